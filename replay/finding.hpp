@@ -1,0 +1,83 @@
+// A finding is data. It stands without its trace, so that reports can be merged and rendered anywhere.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+enum class Kind : std::uint8_t {
+  deadlock,
+  stall,
+  crash,
+  collective_mismatch,
+  type_mismatch,
+  truncation,
+  unreceived_message,
+  invalid_argument,
+  leak,
+  exhaustion,
+  library_defect,
+};
+enum class Severity : std::uint8_t { warning, error };
+enum class Evidence : std::uint8_t { observed, predicted, possible, confirmed };
+enum class Blame : std::uint8_t { application, library, fault, unknown };
+
+// One process's part in a finding.
+struct Site {
+  std::string process;  // as Trace::name_of() gives it
+  std::string call;     // such as "MPI_Send"; empty if the process made none
+  std::string text;     // the call with its arguments, or what the process does instead, such as "after MPI_Recv"
+  Stack stack;
+  EventRef event;
+  bool victim = false;                 // it merely waits for the culprits
+  std::vector<std::string> waits_for;  // processes; for a wide collective, only the first few that are missing
+  bool waits_for_any = false;          // one of them would do
+};
+
+// The smallest message with which a library fails on one transport.
+struct Threshold {
+  std::string library;    // its title
+  std::string transport;  // such as "shared memory"
+  Bytes size;
+  bool recorded_here = false;
+};
+
+// How a resource grows with the cycles of the run's main loop.
+struct Growth {
+  std::string resource;
+  std::vector<std::uint64_t> by_cycle;  // the amount held at the end of each recorded cycle
+  std::optional<std::uint64_t> ceiling;
+};
+
+struct Finding {
+  Kind kind = Kind::deadlock;
+  Severity severity = Severity::error;
+  Evidence evidence = Evidence::observed;
+  Blame blame = Blame::application;
+  std::string summary;  // one line that makes sense alone
+  std::string basis;    // why the evidence is what it is
+  std::vector<std::string> culprits;
+  std::vector<Site> sites;          // culprits first
+  std::vector<std::string> notes;   // facts, a line each
+  std::vector<std::string> advice;  // what to try next, a line each
+  std::vector<Threshold> thresholds;
+  std::optional<Bytes> threshold;  // under the named library, or else the recorded one
+  std::optional<Growth> growth;
+  std::optional<std::uint64_t> first_failing_cycle;
+  std::vector<std::string> story;  // how the failing run differs from the recorded one, a step a line
+  std::string witness_text;        // the content of the witness file; empty if there is none
+  std::string witness;             // its path, once written
+};
+
+// The same for all findings of one cause, whichever ranks and schedules show it: the kind and the culprits' call sites.
+std::string cause_of(const Finding& finding);
+
+// The site of a process at one of its calls.
+Site site_at(const Trace& trace, EventRef event);
+
+}  // namespace mpirewind

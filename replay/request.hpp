@@ -1,0 +1,48 @@
+// What the user asked of replay or check, as typed. The analyses load and validate what it names.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "traces/units.hpp"
+
+namespace mpirewind {
+
+// The ways in which a run is to differ from the recorded one. A witness stores these.
+struct WhatIf {
+  std::optional<std::string> library;  // a name or a file
+  std::optional<std::string> fabric;   // a name or a file
+  std::optional<std::uint32_t> ranks_per_node;
+  std::optional<std::filesystem::path> host_file;
+  std::optional<double> scale_messages;
+  std::optional<std::uint64_t> cycles;
+  std::vector<std::string> limits;  // NAME=N
+  std::vector<std::string> faults;  // one specification each
+  std::optional<std::filesystem::path> fault_file;
+  std::optional<std::uint64_t> seed;
+
+  bool operator==(const WhatIf&) const = default;
+};
+
+struct SearchLimits {
+  std::optional<std::uint64_t> budget;  // in steps
+  std::optional<Duration> time_limit;
+  std::uint32_t jobs = 1;
+  std::uint32_t shard = 0;  // counted from 0
+  std::uint32_t shards = 1;
+  bool require_complete = false;
+  // Called now and then with the share of the budget that is spent. False ends the search with its result so far.
+  std::function<bool(double)> progress;
+};
+
+struct Request {
+  WhatIf what_if;
+  SearchLimits search;
+  std::optional<std::filesystem::path> witness;
+};
+
+}  // namespace mpirewind

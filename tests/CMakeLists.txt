@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One test program for each folder, so that work on one layer builds only that layer.
+foreach(layer traces models sim replay)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_executable(${layer}_tests ${sources})
+    target_link_libraries(${layer}_tests PRIVATE mpirewind_${layer} GTest::gmock_main)
+    target_compile_options(${layer}_tests PRIVATE -O0)
+    gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
+  endif()
+endforeach()

@@ -1,0 +1,8 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/traces/(recorder|examples)/")
+add_library(mpirewind_traces STATIC ${sources})
+target_link_libraries(mpirewind_traces PUBLIC fmt::fmt)
+
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+target_link_libraries(mpirewind_traces PRIVATE PkgConfig::libdw PkgConfig::zstd)

@@ -1,0 +1,131 @@
+// One MPI call: what was asked, and apart from that, what happened. A Call is a plain value without padding, so that
+// equal calls are equal bytes and a loop can store each once. Action, in semantics.hpp, says which fields a function
+// uses; the others keep their defaults, as do arguments that MPI calls insignificant at this process.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "traces/function.hpp"
+#include "traces/units.hpp"
+
+namespace mpirewind {
+
+// The sending or the receiving half of a call.
+//
+// In a collective, `count` is what goes to or comes from one member. Both halves are filled wherever data flows, with
+// MPI_IN_PLACE resolved: a Bcast has `send` at the root and `receive` elsewhere, a Reduce has `send` everywhere and
+// `receive` at the root. A reduce-scatter has each member's share in `send` and its own in `receive`.
+struct Side {
+  std::int64_t count = 0;
+  Rank peer = Rank::none;
+  Tag tag = Tag::none;
+  TypeId type = TypeId::none;
+  ListId counts = ListId::none;  // in place of count: one for each member or neighbour
+  ListId types = ListId::none;   // in place of type: likewise
+  ListId peers = ListId::none;   // the neighbours of a neighbourhood collective, as ranks
+
+  friend bool operator==(const Side&, const Side&) = default;
+};
+
+// The message that a wildcard receive or a probe met.
+struct Status {
+  Rank source = Rank::none;
+  Tag tag = Tag::none;
+  Bytes size;
+
+  friend bool operator==(const Status&, const Status&) = default;
+};
+
+enum class Outcome : std::uint8_t {
+  returned,
+  empty,       // a poll that found nothing
+  rejected,    // the library reported `error`, whether it then returned or aborted
+  unfinished,  // entered and never left; results are absent
+};
+
+// MPI's error classes, as far as reports tell them apart. Their numbers differ between libraries.
+enum class ErrorClass : std::uint8_t {
+  none,
+  buffer,
+  count,
+  type,
+  tag,
+  comm,
+  rank,
+  request,
+  root,
+  group,
+  op,
+  topology,
+  argument,
+  truncate,
+  no_memory,
+  internal,
+  spawn,
+  port,
+  name,
+  window,
+  synchronisation,
+  file,
+  other,
+};
+
+enum class Reduction : std::uint8_t {
+  none,
+  null,
+  user,
+  max,
+  min,
+  sum,
+  prod,
+  land,
+  band,
+  lor,
+  bor,
+  lxor,
+  bxor,
+  minloc,
+  maxloc,
+  replace,
+  no_op,
+};
+
+struct Call {
+  Function function = Function::Other;
+  Outcome outcome = Outcome::returned;
+  ErrorClass error = ErrorClass::none;
+  Reduction reduction = Reduction::none;
+  bool status_ignored = false;  // the program passed MPI_STATUS_IGNORE or MPI_STATUSES_IGNORE
+  bool in_place = false;
+  bool uncommitted = false;  // a datatype was passed before MPI_Type_commit
+  SiteId site = SiteId::none;
+  Handle comm = Handle::none;
+  Handle handle = Handle::none;
+  Handle made = Handle::none;
+  Handle request = Handle::none;  // none if the call never returned
+  Rank root = Rank::none;
+  ListId items = ListId::none;
+  ListId results = ListId::none;
+  TextId text = TextId::none;
+  ListId usage = ListId::none;  // if sampled after this call: open descriptors, resident bytes
+  std::int64_t value = 0;
+  Side send;
+  Side receive;
+  Status status;
+
+  friend bool operator==(const Call&, const Call&) = default;
+};
+static_assert(std::has_unique_object_representations_v<Call>);
+
+// What a Wait or Test call learned about one request. A call lists each request that an any or some form returned,
+// and in every form each wildcard receive and each cancelled request. Trace::completions() reads them.
+struct Completion {
+  std::uint32_t position = 0;  // in the call's items
+  Status status;               // for a wildcard receive
+  bool cancelled = false;
+
+  friend bool operator==(const Completion&, const Completion&) = default;
+};
+
+}  // namespace mpirewind

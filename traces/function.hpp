@@ -1,0 +1,74 @@
+// The MPI functions that a trace can hold, generated from the table in functions.def.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "traces/semantics.hpp"
+#include "traces/units.hpp"
+
+namespace mpirewind {
+
+// The numbers change as the table grows, so a stored file lists the names of the functions that it uses.
+enum class Function : std::uint16_t {
+#define MPIREWIND_FUNCTION(name, ...) name,
+#include "traces/functions.def"
+#undef MPIREWIND_FUNCTION
+};
+
+// The vocabulary in which the table's rows are written.
+namespace function_table {
+
+using enum Action;
+using enum Form;
+using enum SendMode;
+using enum Quantifier;
+using enum Object;
+
+constexpr Semantics does(Action action, Form form = blocking) { return {.action = action, .form = form}; }
+constexpr Semantics sends(Form form, SendMode mode) { return {.action = send, .form = form, .mode = mode}; }
+constexpr Semantics completes(Form form, Quantifier quantifier) {
+  return {.action = complete, .form = form, .quantifier = quantifier};
+}
+constexpr Semantics collects(Form form, Pattern pattern) {
+  return {.action = collective, .form = form, .pattern = pattern};
+}
+constexpr Semantics makes_comm(Action action, Form form = blocking) {
+  return {.action = action, .form = form, .pattern = Pattern::barrier, .makes = communicator};
+}
+constexpr Semantics opens(Object object) {
+  return {.action = collective, .pattern = Pattern::barrier, .makes = object};
+}
+constexpr Semantics closes(Object object, Pattern pattern) {
+  return {.action = collective, .pattern = pattern, .frees = object};
+}
+constexpr Semantics acquires(Object object) { return {.action = acquire, .makes = object}; }
+constexpr Semantics releases(Object object) { return {.action = release, .frees = object}; }
+
+inline constexpr std::array meanings{
+#define MPIREWIND_FUNCTION(name, meaning, ...) meaning,
+#include "traces/functions.def"
+#undef MPIREWIND_FUNCTION
+};
+
+inline constexpr std::array<std::string_view, meanings.size()> names{
+#define MPIREWIND_FUNCTION(name, ...) "MPI_" #name,
+#include "traces/functions.def"
+#undef MPIREWIND_FUNCTION
+};
+
+}  // namespace function_table
+
+inline constexpr std::size_t function_count = function_table::meanings.size();
+
+constexpr const Semantics& semantics(Function function) { return function_table::meanings[index(function)]; }
+
+// The name in the C binding, such as "MPI_Send".
+constexpr std::string_view name_of(Function function) { return function_table::names[index(function)]; }
+
+// Ignores letter case, and takes the name with or without "MPI_".
+std::optional<Function> find_function(std::string_view name);
+
+}  // namespace mpirewind

@@ -1,0 +1,106 @@
+// The few primitives to which the table in functions.def lowers every MPI function. Code asks a function's Semantics
+// what it does, and does not compare function names.
+#pragma once
+
+#include <cstdint>
+
+namespace mpirewind {
+
+// The comment on each action names the fields of a Call that it uses. Every Immediate or Persistent form also sets
+// `request`.
+enum class Action : std::uint8_t {
+  init,             // value: the thread level provided, 0 (single) to 3 (multiple)
+  finalize,         //
+  abort,            // comm, value: the error code
+  send,             // comm, send
+  receive,          // comm, receive, status if a wildcard was used
+  send_receive,     // comm, send, receive, status if a wildcard was used
+  probe,            // comm, receive.peer, receive.tag, status
+  matched_probe,    // as probe, and made: the message (null for MPI_PROC_NULL)
+  matched_receive,  // handle: the message, receive.count, receive.type
+  start,            // items: the persistent requests
+  complete,         // items: the requests, null ones included; results: see Completion
+  inspect,          // as complete, but the request stays (MPI_Request_get_status)
+  cancel,           // handle: the request
+  attach_buffer,    // value: its size in bytes
+  detach_buffer,    //
+  collective,       // comm, root, reduction, send, receive; `made` if it makes; releases comm if it frees
+  derive_comm,      // collective on comm. made: the new communicator, null for a process left out; items: its members
+                    // as ranks of comm, none if all in order; results: likewise its remote group
+  group_comm,       // collective on items alone, ranks of comm; send.tag; made
+  bridge_comms,  // collective on comm. root: the local leader; handle, send.peer, send.tag: the leader's bridge; made
+  merge_comm,    // collective on comm. value: 1 if this side came second in the result, else 0; made
+  spawn,         // collective on comm. root; made; at the root items: the process count of each command as passed,
+                 // text: the commands, one a line, value: the JobId started or -1 if it was not recorded,
+                 // receive.count: the room for error codes if that is known, else -1
+  get_parent,    // made: the communicator to the parents, on the first call of a spawned process only
+  accept,        // collective on comm. root; made; at the root text: the port, and value: a number above 0 that it
+                 // shares with the connect that it took, 0 if it took none, -1 if that peer was not recorded
+  connect,       // as accept
+  join,          // text: a name that both ends of the socket share; value as for accept; made
+  window_post,   // comm: the window; items: the group, as ranks of the window; value: 1 under MPI_MODE_NOCHECK
+  window_start,  // as window_post
+  window_complete,  // comm
+  window_wait,      // comm
+  window_lock,      // comm; send.peer: the target, or any for all; value: 1 if exclusive
+  window_unlock,    // comm; send.peer
+  window_access,    // comm; send.peer, send.count, send.type
+  acquire,          // made: the new object; text: the name of a port
+  release,          // handle: the object released; comm instead for a communicator
+  local,            // nothing waits for it; text: the service name of the name-publishing calls
+  unmodelled,       // may wait in a way that the model lacks
+};
+
+enum class Form : std::uint8_t {
+  blocking,
+  immediate,   // returns a request
+  persistent,  // returns an inactive request
+  poll,        // returns at once, with or without success
+};
+
+enum class SendMode : std::uint8_t { standard, buffered, synchronous, ready };
+
+// How many of its requests a completion call needs.
+enum class Quantifier : std::uint8_t { all, any, some };
+
+// How data flows in a collective.
+enum class Pattern : std::uint8_t {
+  none,
+  barrier,  // nobody leaves before all have entered
+  loose,    // no data, and the library may or may not wait, as in collective file calls
+  bcast,
+  gather,
+  scatter,
+  allgather,
+  alltoall,
+  reduce,
+  allreduce,
+  reduce_scatter,
+  scan,
+  exscan,
+  neighbour_allgather,
+  neighbour_alltoall,
+};
+
+enum class Object : std::uint8_t { none, communicator, window, file, request, datatype, group, port };
+
+struct Semantics {
+  Action action = Action::unmodelled;
+  Form form = Form::blocking;
+  SendMode mode = SendMode::standard;
+  Quantifier quantifier = Quantifier::all;
+  Pattern pattern = Pattern::none;
+  Object makes = Object::none;
+  Object frees = Object::none;
+};
+
+constexpr bool is_rooted(Pattern pattern) {
+  return pattern == Pattern::bcast || pattern == Pattern::gather || pattern == Pattern::scatter ||
+         pattern == Pattern::reduce;
+}
+
+constexpr bool is_neighbourhood(Pattern pattern) {
+  return pattern == Pattern::neighbour_allgather || pattern == Pattern::neighbour_alltoall;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,130 @@
+// A Trace is what happened in one run, whichever format it came from. It holds facts and no beliefs: what a thread
+// would do in another run is the Program's business. Handles stay as each process numbered them, and ranks stay
+// relative to the communicator that they were passed with.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "traces/call.hpp"
+#include "traces/datatype.hpp"
+#include "traces/interner.hpp"
+#include "traces/sequence.hpp"
+
+namespace mpirewind {
+
+struct Frame {
+  std::string module;        // path of the executable or shared library
+  std::uint64_t offset = 0;  // in the module
+  std::string function;
+  std::string file;
+  std::uint32_t line = 0;
+
+  friend auto operator<=>(const Frame&, const Frame&) = default;
+};
+
+// Innermost frame first. A call's stack starts at the program's own frame: MPI's and the recorder's are left out.
+using Stack = std::vector<Frame>;
+using List = std::vector<std::int64_t>;
+
+enum class Fate : std::uint8_t {
+  exited,     // by itself, with status `code`, whether or not it called MPI_Finalize
+  signalled,  // died of fatal signal `code`, which it caused itself
+  vanished,   // died without a word while the rest of the job lived, as under the out-of-memory killer
+  stopped,    // ended together with the job, or still running when the trace was read
+  unknown,    // its log is missing or cut short, so it may have done anything after its last event
+};
+
+// How a process's record ends.
+struct Ending {
+  Fate fate = Fate::exited;
+  int code = 0;
+  SiteId fault = SiteId::none;  // the stack of a fatal signal, from the faulting frame outwards
+  Duration quiet{};             // for how long it was last seen to finish no call; a failed poll is not one
+  bool working = false;         // whether a thread computed in that time, outside MPI or between its polls
+
+  friend bool operator==(const Ending&, const Ending&) = default;
+};
+
+struct Thread {
+  ProcessId process = ProcessId::none;
+  Sequence events;
+};
+
+struct Process {
+  JobId job = JobId::first;
+  Rank rank{};  // in its job's MPI_COMM_WORLD
+  TextId host = TextId::none;
+  std::int64_t pid = 0;
+  std::vector<ThreadId> threads;  // at least one; the first is the one that called MPI_Init
+  Ending ending;
+};
+
+// The processes of one MPI_COMM_WORLD, which have consecutive ids.
+struct Job {
+  ProcessId first{};
+  std::uint32_t size = 0;
+  bool spawned = false;  // by a recorded call, and not from the start
+};
+
+// Something that the trace should hold and does not. A trace with a gap never passes.
+struct Gap {
+  ProcessId process = ProcessId::none;
+  std::string cause;  // a full sentence without the full stop
+
+  friend bool operator==(const Gap&, const Gap&) = default;
+};
+
+// What the calls are like, known without reading them.
+struct Census {
+  std::uint64_t calls = 0;  // a run of failed polls counts once
+  std::bitset<function_count> functions;
+  bool wildcards = false;
+  bool unusual_outcomes = false;  // some call was rejected or is unfinished
+};
+
+struct Trace {
+  std::string library;  // the first line of MPI_Get_library_version, or empty if unknown
+  std::vector<std::pair<std::string, std::string>> settings;  // the MPI settings found in the environment
+  std::optional<int> launcher_status;                         // if the launcher was seen to end by itself
+  std::vector<std::string> blind_spots;                       // what the source format cannot show
+  std::vector<Gap> gaps;
+
+  std::vector<Job> jobs;
+  std::vector<Process> processes;
+  std::vector<Thread> threads;
+  Census census;
+
+  Interner<SiteId, Stack> sites;
+  Interner<TextId, std::string> texts;
+  Interner<ListId, List> lists;
+  Interner<TypeId, Datatype> types = reserved_types();
+
+  // Adds a job of `size` processes with one empty thread each.
+  JobId add_job(std::uint32_t size, bool spawned = false);
+  ThreadId add_thread(ProcessId process);
+  // The one way to add an event, since it keeps the census.
+  void append(ThreadId thread, const Event& event);
+  void seal();
+
+  const Job& operator[](JobId job) const { return jobs[index(job)]; }
+  const Process& operator[](ProcessId process) const { return processes[index(process)]; }
+  Process& operator[](ProcessId process) { return processes[index(process)]; }
+  const Thread& operator[](ThreadId thread) const { return threads[index(thread)]; }
+  Event operator[](EventRef event) const { return threads[index(event.thread)].events.at(event.position); }
+
+  ListId intern(std::span<const Completion> completions);
+  std::vector<Completion> completions(const Call& call) const;
+
+  // "R" in the first job, and "J:R" in the J-th job after it.
+  std::string name_of(ProcessId process) const;
+
+  static Interner<TypeId, Datatype> reserved_types();
+};
+
+}  // namespace mpirewind
