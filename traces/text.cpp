@@ -1,0 +1,173 @@
+#include "traces/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/locale/encoding_utf.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <numeric>
+#include <system_error>
+
+#include "traces/error.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+char lower_letter(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  std::u16string units;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    const auto first = static_cast<unsigned char>(bytes[at]);
+    const auto second = static_cast<unsigned char>(bytes[at + 1]);
+    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
+  }
+  return boost::locale::conv::utf_to_utf<char>(units);
+}
+
+// Insertions, deletions, substitutions and swaps of neighbours.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> older(to.size() + 1);
+  std::vector<std::size_t> previous(to.size() + 1);
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= from.size(); ++i) {
+    older.swap(previous);
+    previous.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= to.size(); ++j) {
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+bool is_harmless(std::uint32_t code) {
+  const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return !control && !reorders && code != 0xfffe && code != 0xffff && code <= 0x10ffff;
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, Bytes size_max) {
+  const auto refusal = [&](std::string_view cause) {
+    return InputError(fmt::format("{}: {}", printable(path.string()), cause));
+  };
+  const auto too_large = [&] {
+    return refusal("the file is larger than the limit of " + format_bytes_rounded(size_max));
+  };
+  const auto unreadable = [&] { return refusal("cannot read it: " + std::generic_category().message(errno)); };
+
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) throw unreadable();
+  std::error_code sizeless;
+  const std::uintmax_t size = std::filesystem::file_size(path, sizeless);
+  if (!sizeless && size > size_max.count) throw too_large();
+
+  std::string bytes;
+  if (!sizeless) bytes.reserve(size);
+  std::string block(std::size_t{1} << 16, '\0');
+  while (const std::size_t got = std::fread(block.data(), 1, block.size(), file.get())) {
+    if (bytes.size() + got > size_max.count) throw too_large();
+    bytes.append(block, 0, got);
+  }
+  if (std::ferror(file.get()) != 0) throw unreadable();
+  return bytes;
+}
+
+std::string normalise_text(std::string bytes) {
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes = from_utf16(bytes, bytes[0] == '\xfe');
+  for (const auto& [saved, meant] :
+       {std::pair<std::string_view, std::string_view>{"\ufeff", ""}, {"\u00a0", " "}, {"\r\n", "\n"}, {"\r", "\n"}}) {
+    if (bytes.find(saved) != std::string::npos) boost::replace_all(bytes, saved, meant);
+  }
+  if (bytes.ends_with('\x1a')) bytes.pop_back();  // how some Windows tools end a file
+  if (!bytes.empty() && bytes.back() != '\n') bytes += '\n';
+  return bytes;
+}
+
+std::string read_text_file(const std::filesystem::path& path, Bytes size_max) {
+  std::string text = normalise_text(read_file(path, size_max));
+  if (const std::size_t at = text.find('\0'); at != std::string::npos) {
+    const auto line = std::ranges::count(std::string_view(text).substr(0, at), '\n') + 1;
+    throw InputError(fmt::format("{}:{}: this is not text: it holds a NUL byte", printable(path.string()), line));
+  }
+  return text;
+}
+
+std::string_view trim(std::string_view text) {
+  const auto is_blank = [](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), lower_letter);
+  return lower;
+}
+
+bool equals_ignoring_case(std::string_view left, std::string_view right) {
+  return left.size() == right.size() && std::ranges::equal(left, right, {}, lower_letter, lower_letter);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  if (trim(text).empty()) return pieces;
+  for (std::size_t at = 0; at <= text.size();) {
+    const std::size_t stop = std::min(text.find(separator, at), text.size());
+    pieces.push_back(trim(text.substr(at, stop - at)));
+    at = stop + 1;
+  }
+  return pieces;
+}
+
+std::optional<std::string> nearest_spelling(std::string_view word, std::span<const std::string_view> choices) {
+  if (word.empty() || word.size() > 100) return std::nullopt;
+  const std::string typed = lower_case(word);
+  const std::size_t distance_max = (typed.size() + 2) / 3;
+  std::optional<std::string> nearest;
+  std::size_t least = distance_max + 1;
+  for (const std::string_view choice : choices) {
+    const std::string known = lower_case(choice);
+    std::size_t distance = edit_distance(typed, known);
+    if (typed.size() >= 3 && known.starts_with(typed)) distance = std::min(distance, distance_max);
+    if (distance >= least || distance >= typed.size()) continue;
+    least = distance;
+    nearest = choice;
+  }
+  return nearest;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto* next = text.begin();
+    if (is_harmless(boost::locale::utf::utf_traits<char>::decode(next, text.end()))) {
+      safe.append(text.begin(), next);
+      text = {next, text.end()};
+    } else {
+      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    }
+  }
+  return safe;
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t length_max = 80;
+  return fmt::format("'{}{}'", printable(text.substr(0, length_max)), text.size() > length_max ? "..." : "");
+}
+
+}  // namespace mpirewind

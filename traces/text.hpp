@@ -1,0 +1,50 @@
+// Text that comes from users: reading it as they save it, helping with their spelling, and showing it safely.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "traces/units.hpp"
+
+namespace mpirewind {
+
+// The bytes of a file or a pipe. Throws InputError if it cannot be read or holds more than `size_max`.
+std::string read_file(const std::filesystem::path& path, Bytes size_max);
+
+// UTF-8 without a byte order mark, with plain spaces for no-break ones, and with "\n" at the end of every line,
+// whether the bytes were UTF-8 or UTF-16 from Linux, Windows or an old Mac.
+std::string normalise_text(std::string bytes);
+
+// Both of the above. Also throws InputError for a file that is not text.
+std::string read_text_file(const std::filesystem::path& path, Bytes size_max = {16 << 20});
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+bool equals_ignoring_case(std::string_view left, std::string_view right);
+
+// The pieces between separators, each trimmed. Empty text has none.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// The choice that `word` most likely misspells, if any is close. Letter case does not count.
+std::optional<std::string> nearest_spelling(std::string_view word, std::span<const std::string_view> choices);
+
+// "; did you mean 'Send'?" to end a message with, or nothing. Takes any range of strings.
+template <typename Range>
+std::string did_you_mean(std::string_view word, const Range& choices) {
+  const std::vector<std::string_view> views(std::begin(choices), std::end(choices));
+  const auto nearest = nearest_spelling(word, views);
+  return nearest ? "; did you mean '" + *nearest + "'?" : "";
+}
+
+// Valid UTF-8 on one line that cannot steer a terminal: control characters, marks that reorder text and stray bytes
+// become "\x1b" and the like. Applying it twice changes nothing more.
+std::string printable(std::string_view text);
+
+// For a message: printable, in single quotes, and cut short if long.
+std::string in_quotes(std::string_view text);
+
+}  // namespace mpirewind
