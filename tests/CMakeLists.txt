@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One test program for each folder, so that work on one layer builds only that layer.
-foreach(layer traces models sim replay)
+foreach(layer traces models sim replay tools)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})
