@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -7,6 +8,12 @@ namespace mpirewind {
 
 // The path that a message takes, which follows from where its two processes run.
 enum class Transport : std::uint8_t { self, shared_memory, network };
+
+inline constexpr std::array transports{Transport::self, Transport::shared_memory, Transport::network};
+inline constexpr std::size_t transport_count = transports.size();
+
+// How model files and faults spell them.
+inline constexpr std::array<std::string_view, transport_count> transport_keys{"self", "shm", "network"};
 
 std::string_view name_of(Transport transport);
 

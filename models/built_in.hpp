@@ -1,0 +1,19 @@
+// The model files of libraries/ and fabrics/, as they were compiled in. Each is parsed only when it is asked for.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace mpirewind {
+
+enum class Shelf : std::uint8_t { libraries, fabrics };
+
+// In alphabetical order.
+std::vector<std::string_view> built_in_names(Shelf shelf);
+
+// The TOML text of a built-in model. Letter case is ignored.
+std::optional<std::string_view> built_in_text(Shelf shelf, std::string_view name);
+
+}  // namespace mpirewind

@@ -1,0 +1,115 @@
+// Reads library files. A file that `extends` another is read on top of it, so every key is optional.
+#include "models/library.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "models/built_in.hpp"
+#include "models/toml_table.hpp"
+#include "models/words.hpp"
+#include "traces/error.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::uint64_t library_format = 1;
+constexpr int extensions_max = 16;
+
+void read_channel(TomlTable& table, Channel& channel) {
+  set_if(channel.title, table.text("title"));
+  if (table.scalar("eager_limit") == "none") {
+    channel.eager_limit.reset();
+  } else {
+    set_if(channel.eager_limit, table.size("eager_limit"));
+  }
+  set_if(channel.detached, table.flag("detached"));
+  set_if(channel.inline_limit, table.size("inline_limit"));
+  set_if(channel.eager_setting, table.text("eager_setting"));
+  set_if(channel.eager_overhead, table.size("eager_overhead"));
+  set_if(channel.selector, table.text("selector"));
+  set_if(channel.selector_names, table.texts("selector_names"));
+}
+
+void read_sections(TomlTable& table, Library& library) {
+  if (const auto bound = table.count("tag_bound")) library.tag_bound = static_cast<std::int64_t>(*bound);
+  table.table("transport", [&](TomlTable& all) {
+    for (const Transport transport : transports) {
+      all.table(transport_keys[index(transport)],
+                [&](TomlTable& one) { read_channel(one, library.channels[index(transport)]); });
+    }
+  });
+}
+
+std::string no_such_library(const std::string& name) {
+  return fmt::format("no built-in library or file is named {}{}", in_quotes(name),
+                     hint_for(name, built_in_libraries()));
+}
+
+Library blank_library() {
+  Library library;
+  for (const Transport transport : transports) library.channels[index(transport)].title = name_of(transport);
+  return library;
+}
+
+class LibraryReader {
+ public:
+  // False if there is no such library. A file is sought from `folder`.
+  bool load(const std::string& name, const std::filesystem::path& folder) {
+    const std::filesystem::path file = folder / name;
+    std::error_code ignored;
+    if (const auto text = built_in_text(Shelf::libraries, name)) {
+      parse(*text, name);
+    } else if (!name.empty() && std::filesystem::exists(file, ignored)) {
+      TomlTable::load(file, [&](TomlTable& table) { read(table, file); });
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void parse(std::string_view text, const std::string& origin) {
+    TomlTable::parse(text, origin, [&](TomlTable& table) { read(table, origin); });
+  }
+
+  Library take() { return std::move(library_); }
+
+ private:
+  void read(TomlTable& table, const std::filesystem::path& origin) {
+    table.check_format(library_format);
+    if (const auto base = table.text("extends")) {
+      if (++extensions_ > extensions_max) table.fail("extends", "these libraries extend each other in a circle");
+      if (!load(*base, origin.parent_path())) {
+        table.fail("extends", no_such_library(*base));
+      }
+    }
+    library_.name = table.text("name").value_or(origin.stem().string());
+    library_.title = table.text("title").value_or(library_.name);
+    library_.portable = table.flag("portable").value_or(false);
+    read_sections(table, library_);
+  }
+
+  Library library_ = blank_library();
+  int extensions_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string_view> built_in_libraries() { return built_in_names(Shelf::libraries); }
+
+Library load_library(const std::string& name_or_file) {
+  LibraryReader reader;
+  if (!reader.load(name_or_file, {})) {
+    throw InputError(no_such_library(name_or_file));
+  }
+  return reader.take();
+}
+
+Library parse_library(std::string_view text, const std::string& origin) {
+  LibraryReader reader;
+  reader.parse(text, origin);
+  return reader.take();
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,73 @@
+// A Library is what one MPI implementation does with the freedoms that the standard leaves it: which sends it buffers,
+// and how it runs its collectives. The values live in libraries/*.toml, each with its source.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/transport.hpp"
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+enum class Protocol : std::uint8_t {
+  eager,       // the send returns, and the data leaves at once
+  detached,    // the send returns, and the data leaves when it is matched
+  rendezvous,  // the send returns once it is matched and the data has moved
+};
+
+// How a library sends over one transport.
+struct Channel {
+  std::string title;                 // such as "TCP"
+  std::optional<Bytes> eager_limit;  // none if even an empty message waits for its receive
+  bool detached = false;
+  Bytes inline_limit = Bytes::unlimited();  // a larger eager send waits until its receiver is inside some MPI call
+
+  // The variable that moves the eager limit, which lies `eager_overhead` below its value.
+  std::string eager_setting;
+  Bytes eager_overhead;
+  // The variable that lists the transports in use, and the names by which it selects this one.
+  std::string selector;
+  std::vector<std::string> selector_names;
+};
+
+struct Library {
+  std::string name;       // such as "openmpi-4.1"
+  std::string title;      // such as "Open MPI 4.1"
+  bool portable = false;  // stands for all that the standard allows: buffers nothing, and every collective synchronises
+  std::int64_t tag_bound = 32767;  // MPI_TAG_UB, and this is the least allowed (MPI 3.1, 8.1.2)
+  std::array<Channel, transport_count> channels;
+
+  // Set by library_for() alone.
+  bool stands_in = false;          // for a recorded library that has no model
+  bool shares_memory = true;       // false if a setting sends the messages inside a node over the network transport
+  std::vector<std::string> notes;  // for the report: what stands in, and which recorded settings changed the model
+
+  const Channel& channel(Transport transport) const { return channels[index(transport)]; }
+  const std::string& title_of(Transport transport) const { return channel(transport).title; }
+
+  // The largest standard send that returns unmatched: Bytes::unlimited() if all do, and nothing if none does.
+  std::optional<Bytes> eager_limit(Transport transport) const { return channel(transport).eager_limit; }
+
+  Protocol protocol(Transport transport, Bytes size) const {
+    const Channel& path = channel(transport);
+    if (!path.eager_limit || size > *path.eager_limit) return Protocol::rendezvous;
+    return path.detached ? Protocol::detached : Protocol::eager;
+  }
+};
+
+// The names of the built-in libraries, in alphabetical order.
+std::vector<std::string_view> built_in_libraries();
+
+// A built-in library, or else a TOML file.
+Library load_library(const std::string& name_or_file);
+Library parse_library(std::string_view text, const std::string& origin);
+
+// The library that the trace was recorded on, or the nearest that has a model, under the recorded settings.
+Library library_for(const Trace& trace);
+
+}  // namespace mpirewind
