@@ -1,0 +1,52 @@
+// Runs a command under the recorder, as if it had been typed: it gets our standard streams and the signals sent to us,
+// and its status is handed back. The job is ended only when that was asked for, and then no process of it is left.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "traces/units.hpp"
+
+namespace mpirewind {
+
+struct JobOptions {
+  std::vector<std::string> command;
+  std::filesystem::path folder;  // made if it is missing; one that holds anything is refused
+  bool join = false;             // add this job to the recording in `folder`, as a client to its server's
+  bool must_record = true;       // if false, a folder that cannot be written costs a warning, and the job runs anyway
+  std::optional<Duration> hang_timeout;
+  std::optional<Bytes> log_size_max;  // of each process
+  std::filesystem::path force_plan;   // a file from write_force_plan()
+  bool silent = false;                // the job's standard streams are /dev/null, as for a rerun
+  bool output_to_stderr = false;      // keeps standard output free for a report
+
+  // Called about five times a second once a process is being recorded, with the time for which none has finished a
+  // call. It may call read_recording() on the folder, and returns true to have the job ended.
+  std::function<bool(Duration quiet)> inspect;
+
+  // Called when the job is about to be ended as hung, by the timeout or by `inspect`. If it returns true, the job is
+  // held for a debugger instead, until it ends or we are interrupted.
+  std::function<bool()> hold;
+};
+
+enum class JobEnd : std::uint8_t {
+  by_itself,
+  timed_out,    // by `hang_timeout`
+  on_request,   // by `inspect`
+  interrupted,  // after we were sent SIGINT, SIGTERM, SIGHUP or SIGQUIT, which it was given too
+};
+
+struct JobResult {
+  JobEnd end = JobEnd::by_itself;
+  int status = 0;             // as a shell shows it: 128 + N after signal N, and 124 if we ended the job
+  int signal = 0;             // that killed the command, unless we ended it
+  std::size_t processes = 0;  // how many were recorded
+};
+
+// Throws InputError, with nothing started and nothing left behind, if the folder is taken or the command cannot run.
+JobResult run_recorded(const JobOptions& options);
+
+}  // namespace mpirewind

@@ -1,0 +1,58 @@
+// A force plan steers a real run through choices that MPI leaves to the library, and never makes it do what MPI
+// forbids. A step names one call by counting the thread's earlier calls, leaving out failed polls, whose number differs
+// from run to run. A thread that makes another call there, or cannot be given its answer in time, has left the plan:
+// it runs on with none of its later steps. The two rules for all calls, and `synchronise`, still hold for it, because
+// the members of a communicator must agree on them.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+enum class Force : std::uint8_t {
+  expect,       // nothing: the step only checks that the thread gets here
+  sender,       // a wildcard receive or probe takes rank `answer`; a poll is retried until it does
+  request,      // an any or some form returns just the request at position `answer`; a poll is retried until it does
+  succeed,      // a poll is retried until it succeeds
+  hold_polls,   // before this call, every other poll of the thread reports failure
+  fail_poll,    // this poll reports failure `answer` times before it may succeed
+  synchronous,  // a standard send completes only once it is matched
+  buffered,     // a standard send completes at once
+  synchronise,  // nobody leaves this blocking collective before all have entered; every member needs the step
+  follow,       // the call starts only once the call of step number `answer` has finished, as one connect after another
+};
+
+enum class SendRule : std::uint8_t { library, synchronous, buffered };
+
+struct ForceStep {
+  Force force = Force::expect;
+  EventRef event;  // in the trace that the plan is made from
+  std::int64_t answer = 0;
+  Tag tag = Tag::none;  // for `sender`: the tag that the message must turn out to have, if that matters
+};
+
+struct ForcePlan {
+  std::vector<ForceStep> steps;                 // in any order; one call may have several
+  SendRule sends = SendRule::library;           // for standard sends without a step of their own
+  bool synchronise_collectives = false;         // every blocking collective that moves data
+  Duration patience = std::chrono::seconds(3);  // for how long one step may hold its thread
+};
+
+// Writes the plan for the recorder, which reads the file named by MPIREWIND_PLAN.
+void write_force_plan(const ForcePlan& plan, const Trace& trace, const std::filesystem::path& file);
+
+enum class StepResult : std::uint8_t {
+  unreached,  // the thread has not got there, or had left the plan before
+  entered,    // the expected call was made and is being forced, and has not finished
+  taken,      // it finished as planned
+  departed,   // the thread made another call there, or the answer did not come in time
+};
+
+// What became of each of a plan's `count` steps in the recording, which may be live.
+std::vector<StepResult> read_step_results(const std::filesystem::path& folder, std::size_t count);
+
+}  // namespace mpirewind
