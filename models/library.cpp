@@ -34,6 +34,7 @@ void read_channel(TomlTable& table, Channel& channel) {
 
 void read_sections(TomlTable& table, Library& library) {
   if (const auto bound = table.count("tag_bound")) library.tag_bound = static_cast<std::int64_t>(*bound);
+  table.table("collective", [&](TomlTable& rules) { library.collectives.read(rules); });
   table.table("transport", [&](TomlTable& all) {
     for (const Transport transport : transports) {
       all.table(transport_keys[index(transport)],
@@ -76,17 +77,24 @@ class LibraryReader {
   Library take() { return std::move(library_); }
 
  private:
+  void load_named(const TomlTable& table, std::string_view key, const std::string& name,
+                  const std::filesystem::path& origin) {
+    if (++extensions_ > extensions_max) table.fail(key, "these libraries refer to each other in a circle");
+    if (!load(name, origin.parent_path())) table.fail(key, no_such_library(name));
+  }
+
   void read(TomlTable& table, const std::filesystem::path& origin) {
     table.check_format(library_format);
-    if (const auto base = table.text("extends")) {
-      if (++extensions_ > extensions_max) table.fail("extends", "these libraries extend each other in a circle");
-      if (!load(*base, origin.parent_path())) {
-        table.fail("extends", no_such_library(*base));
-      }
-    }
+    if (const auto base = table.text("extends")) load_named(table, "extends", *base, origin);
     library_.name = table.text("name").value_or(origin.stem().string());
     library_.title = table.text("title").value_or(library_.name);
     library_.portable = table.flag("portable").value_or(false);
+    if (const auto model = table.text("collectives_like")) {
+      LibraryReader other;
+      other.extensions_ = extensions_;
+      other.load_named(table, "collectives_like", *model, origin);
+      library_.collectives = other.library_.collectives;
+    }
     read_sections(table, library_);
   }
 

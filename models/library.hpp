@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "models/collectives/rules.hpp"
 #include "models/transport.hpp"
 #include "traces/trace.hpp"
 
@@ -41,6 +42,7 @@ struct Library {
   bool portable = false;  // stands for all that the standard allows: buffers nothing, and every collective synchronises
   std::int64_t tag_bound = 32767;  // MPI_TAG_UB, and this is the least allowed (MPI 3.1, 8.1.2)
   std::array<Channel, transport_count> channels;
+  CollectiveRules collectives;
 
   // Set by library_for() alone.
   bool stands_in = false;          // for a recorded library that has no model

@@ -67,7 +67,7 @@ struct TomlTable::State {
     const toml::node* node = ask(key);
     if (node == nullptr || !node->is_table()) return node;
     read({node->as_table(), origin}, [&](TomlTable& wrapping) {
-      for (const std::string_view provenance : provenances) wrapping.text(provenance);
+      wrapping.own_source();
       node = wrapping.state_->ask("value");
       if (node == nullptr) wrapping.fail("value", fmt::format("'{}' takes a value, not a table", key));
     });
@@ -153,6 +153,11 @@ std::optional<std::vector<std::string>> TomlTable::texts(std::string_view key) {
                      [](const toml::node& node) { return node_list(node, node_text); });
 }
 
+std::optional<std::vector<std::string>> TomlTable::scalars(std::string_view key) {
+  return state_->get(key, "a list in square brackets",
+                     [](const toml::node& node) { return node_list(node, scalar_text); });
+}
+
 std::optional<std::vector<std::uint64_t>> TomlTable::counts(std::string_view key) {
   return state_->get(key, "a list of whole numbers such as [4, 8]",
                      [](const toml::node& node) { return node_list(node, node_count); });
@@ -193,6 +198,14 @@ std::string TomlTable::source(std::string_view key) const {
     }
   }
   return "";
+}
+
+std::string TomlTable::own_source() {
+  std::string source;
+  for (const std::string_view provenance : provenances) {
+    if (const auto where = text(provenance)) source = fmt::format("{}: {}", provenance, *where);
+  }
+  return source;
 }
 
 std::vector<std::string> TomlTable::keys() const {

@@ -38,6 +38,7 @@ class TomlTable {
   std::optional<std::vector<std::string>> texts(std::string_view key);
   std::optional<std::vector<std::uint64_t>> counts(std::string_view key);
   std::optional<std::string> scalar(std::string_view key);  // a string, number or flag, as text
+  std::optional<std::vector<std::string>> scalars(std::string_view key);
   // The position of the value among `words`.
   std::optional<std::size_t> choice(std::string_view key, std::span<const std::string_view> words);
 
@@ -47,6 +48,8 @@ class TomlTable {
 
   // Such as "measured: Open MPI 4.1.4 on x86-64"; empty if the value does not say.
   std::string source(std::string_view key) const;
+  // Likewise for a table that names one source for all its values.
+  std::string own_source();
   // For tables whose keys are the user's own words, in the order of the file.
   std::vector<std::string> keys() const;
 

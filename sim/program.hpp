@@ -15,6 +15,7 @@ class Program {
   explicit Program(const Trace& trace, double scale = 1);
 
   const Trace& trace() const { return *trace_; }
+  double scale() const { return scale_; }
   Position length(ThreadId thread) const { return (*trace_)[thread].events.size(); }
   const Call& call(EventRef event) const { return (*trace_)[event.thread].events.call(event.position); }
   ProcessId process_of(ThreadId thread) const { return (*trace_)[thread].process; }

@@ -1,0 +1,128 @@
+// Reductions whose result reaches several members. Most pair members by the bits of their places, after Thakur,
+// Rabenseifner and Gropp, "Optimization of Collective Communication Operations in MPICH" (2005).
+#include <bit>
+
+#include "models/collectives/algorithms.hpp"
+
+namespace mpirewind {
+namespace {
+
+// The largest power of two of a team's members. The surplus is met by pairing off the first places: one of each pair
+// hands its data to the other and stands by.
+class Core {
+ public:
+  Core(Team team, std::uint32_t kept_parity)
+      : team_(team), kept_parity_(kept_parity), surplus_(team.size - std::bit_floor(team.size)) {}
+
+  std::uint32_t size() const { return team_.size - surplus_; }
+  bool paired() const { return team_.place < 2 * surplus_; }
+  bool stands_by() const { return paired() && team_.place % 2 != kept_parity_; }
+  Member twin() const { return team_.at(team_.place ^ 1U); }
+  std::uint32_t place() const { return paired() ? team_.place / 2 : team_.place - surplus_; }
+
+  Member partner(std::uint32_t bit) const {
+    const std::uint32_t other = place() ^ bit;
+    return team_.at(other < surplus_ ? 2 * other + kept_parity_ : other + surplus_);
+  }
+  Step exchange(std::uint32_t bit, Bytes size) const { return {partner(bit), partner(bit), size}; }
+
+  // The steps before and after the core's work. They start nothing in a member that is not paired.
+  Step fold(Bytes size) const {
+    if (!paired()) return wait_for_all();
+    return stands_by() ? send_to(twin(), size) : receive_from(twin());
+  }
+  Step unfold(Bytes size) const {
+    if (!paired()) return wait_for_all();
+    return stands_by() ? receive_from(twin()) : send_to(twin(), size);
+  }
+
+ private:
+  Team team_;
+  std::uint32_t kept_parity_;
+  std::uint32_t surplus_;
+};
+
+// Leaves each member of the core with one piece of the result.
+Steps halve(Core core, Bytes size) {
+  co_yield core.fold(size);
+  if (core.stands_by()) co_return;
+  for (std::uint32_t bit = 1; bit < core.size(); bit *= 2) co_yield core.exchange(bit, piece_of(size, 2ULL * bit));
+}
+
+Steps allreduce_by_doubling(Core core, Bytes size) {
+  co_yield core.fold(size);
+  for (std::uint32_t bit = 1; bit < core.size() && !core.stands_by(); bit *= 2) co_yield core.exchange(bit, size);
+  co_yield core.unfold(size);
+}
+
+Steps allreduce_by_halving(Core core, Bytes size) {
+  co_yield halve(core, size);
+  for (std::uint32_t bit = core.size() / 2; bit > 0 && !core.stands_by(); bit /= 2) {
+    co_yield core.exchange(bit, piece_of(size, 2ULL * bit));
+  }
+  co_yield core.unfold(size);
+}
+
+}  // namespace
+
+Steps halve_then_gather(Team team, Bytes size) {
+  const Core core(team, 0);
+  co_yield halve(core, size);
+  for (std::uint32_t bit = core.size() / 2; bit > 0 && !core.stands_by(); bit /= 2) {
+    if ((core.place() & bit) != 0) {
+      co_yield send_to(core.partner(bit), piece_of(size, 2ULL * bit));
+      co_return;
+    }
+    co_yield receive_from(core.partner(bit));
+  }
+}
+
+Steps allreduce_steps(Algorithm algorithm, Team team, Bytes size) {
+  if (algorithm == Algorithm::recursive_doubling) {
+    co_yield allreduce_by_doubling(Core(team, 1), size);
+  } else if (algorithm == Algorithm::rabenseifner) {
+    co_yield allreduce_by_halving(Core(team, 1), size);
+  } else if (algorithm == Algorithm::ring) {
+    const Blocks pieces{piece_of(size, team.size)};
+    co_yield reduce_scatter_steps(algorithm, team, pieces);
+    co_yield allgather_steps(algorithm, team, pieces);
+  } else {
+    co_yield reduce_steps(Algorithm::binomial, team, size);
+    co_yield bcast_steps(Algorithm::binomial, team, size);
+  }
+}
+
+Steps reduce_scatter_steps(Algorithm algorithm, Team team, const Blocks& shares) {
+  const Blocks own{shares[team.place]};
+  if (algorithm == Algorithm::recursive_halving) {
+    const Core core(team, 1);
+    co_yield halve(core, shares.sum(0, team.size));
+    co_yield core.unfold(shares[team.place ^ 1U]);
+  } else if (algorithm == Algorithm::pairwise) {
+    co_yield alltoall_steps(algorithm, team, shares, own);
+  } else if (algorithm == Algorithm::ring) {
+    for (std::uint32_t round = 1; round < team.size; ++round) {
+      co_yield Step{team.ahead(1), team.behind(1), shares[(team.place + team.size - round) % team.size]};
+    }
+  } else {
+    const Blocks& scattered = team.place == 0 ? shares : own;
+    co_yield reduce_steps(Algorithm::binomial, team, shares.sum(0, team.size));
+    co_yield scatter_steps(Algorithm::linear, team, scattered);
+  }
+}
+
+Steps scan_steps(Algorithm algorithm, Team team, Bytes size) {
+  if (algorithm == Algorithm::chain) {
+    co_yield bcast_steps(algorithm, team, size);
+  } else if (algorithm == Algorithm::flat) {
+    for (std::uint32_t other = 0; other < team.place; ++other) co_yield start_receive(team.at(other));
+    for (std::uint32_t other = team.place + 1; other < team.size; ++other) co_yield start_send(team.at(other), size);
+  } else {
+    for (std::uint32_t bit = 1; bit < team.size; bit *= 2) {
+      const std::uint32_t other = team.place ^ bit;
+      if (other < team.size) co_yield Step{team.at(other), team.at(other), size};
+    }
+  }
+}
+
+}  // namespace mpirewind
