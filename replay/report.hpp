@@ -36,6 +36,14 @@ struct SearchSummary {
   std::string coverage;  // what was and was not searched, in a line
   std::uint32_t shard = 0;
   std::uint32_t shards = 1;
+  std::string task;  // the same in all shards of one search, and in no others; empty if there is one shard
+};
+
+// One entry of a suppression file, and how many findings it took out of the report.
+struct SuppressionUse {
+  std::string place;  // "FILE:LINE"
+  std::string entry;
+  std::uint64_t hits = 0;
 };
 
 struct Report {
@@ -45,6 +53,7 @@ struct Report {
   std::vector<Finding> findings;
   std::vector<std::string> doubts;  // why the absence of an error proves nothing; any one bars a pass
   std::vector<std::string> notes;
+  std::vector<SuppressionUse> suppressions;
 };
 
 // Fail if there is an error; otherwise inconclusive if there is a doubt or a `possible` finding.

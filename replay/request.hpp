@@ -39,10 +39,13 @@ struct SearchLimits {
   std::function<bool(double)> progress;
 };
 
+class Watcher;
+
 struct Request {
   WhatIf what_if;
   SearchLimits search;
   std::optional<std::filesystem::path> witness;
+  Watcher* watcher = nullptr;  // of a replay
 };
 
 }  // namespace mpirewind

@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/tools/(main\\.cpp|commands/[^/]*)$")
 add_library(mpirewind_tools STATIC ${sources})
-target_link_libraries(mpirewind_tools PUBLIC mpirewind_replay PRIVATE CLI11::CLI11)
+target_link_libraries(mpirewind_tools PUBLIC mpirewind_replay PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(mpirewind_tools PRIVATE MPIREWIND_VERSION="${PROJECT_VERSION}")
 
 # Nothing refers to a command but its own registration, so the linker would drop it from a static library.

@@ -8,11 +8,12 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/dispatch.hpp"
 #include "traces/error.hpp"
+#include "traces/text.hpp"
 
 namespace {
 
 int complain(int status, const std::string& message) {
-  std::fprintf(stderr, "mpirewind: %s\n", message.c_str());
+  std::fprintf(stderr, "mpirewind: %s\n", mpirewind::printable(message).c_str());
   return status;
 }
 

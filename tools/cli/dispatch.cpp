@@ -8,6 +8,7 @@
 #include "tools/cli/help.hpp"
 #include "tools/cli/parser.hpp"
 #include "traces/error.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -45,10 +46,13 @@ int dispatch(const std::vector<std::string>& words) {
     fmt::print("{}", program_help(commands));
     return exit_status::pass;
   }
+  std::vector<std::string> names;
   for (const auto& command : commands) {
-    if (command->about().name == first) return run_command(*command, {words.begin() + 1, words.end()});
+    names.push_back(command->about().name);
+    if (names.back() == first) return run_command(*command, {words.begin() + 1, words.end()});
   }
-  throw InputError(fmt::format("unknown command '{}' (see mpirewind --help)", first));
+  throw InputError(
+      fmt::format("unknown command {}{} (see mpirewind --help)", in_quotes(first), did_you_mean(first, names)));
 }
 
 }  // namespace mpirewind

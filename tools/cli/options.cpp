@@ -2,27 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-#include <cmath>
-#include <limits>
+#include <utility>
 
 #include "traces/error.hpp"
+#include "traces/quantity.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
-template <typename Number>
-bool read_whole_word(const std::string& word, Number& value) {
-  const char* const end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, value);
-  return error == std::errc() && stop == end;
-}
-
 template <typename Integer>
 void read_integer_word(const std::string& word, Integer& value) {
-  if (!read_whole_word(word, value)) {
-    throw InputError(fmt::format("'{}' is not a whole number from 0 to {}", word, std::numeric_limits<Integer>::max()));
-  }
+  const auto number = parse_integer(word);
+  if (!number || *number < 0) throw InputError(fmt::format("{} is not a whole number of 0 or more", in_quotes(word)));
+  if (!std::in_range<Integer>(*number)) throw InputError(fmt::format("{} is too large", in_quotes(word)));
+  value = static_cast<Integer>(*number);
 }
 
 }  // namespace
@@ -42,15 +36,17 @@ void read_word(const std::string& word, std::uint32_t& value) { read_integer_wor
 void read_word(const std::string& word, std::uint64_t& value) { read_integer_word(word, value); }
 
 void read_word(const std::string& word, double& value) {
-  if (!read_whole_word(word, value) || !std::isfinite(value) || value <= 0) {
-    throw InputError(fmt::format("'{}' is not a number above zero", word));
-  }
+  const auto number = parse_number(word);
+  if (!number || *number <= 0) throw InputError(fmt::format("{} is not a number above zero", in_quotes(word)));
+  value = *number;
 }
 
 void read_word(const std::string& word, Duration& value) {
-  double seconds = 0;
-  read_word(word, seconds);
-  value = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+  const auto duration = parse_duration(word);
+  if (!duration || *duration <= Duration::zero()) {
+    throw InputError(fmt::format("{} is not a time above zero, such as 30 or 5min", in_quotes(word)));
+  }
+  value = *duration;
 }
 
 Parameter& Options::custom(std::string names, std::string value, std::string help, Reader read) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "traces/error.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -48,6 +49,22 @@ void take_launcher(const LauncherParameter& launcher, std::vector<std::string>& 
   words.erase(dashes, words.end());
 }
 
+void refuse_extras(const Options& options, const std::vector<std::string>& extras) {
+  std::vector<std::string_view> names;
+  for (const Parameter& parameter : options.parameters()) {
+    for (const std::string_view name : split(parameter.names, ',')) names.push_back(name);
+  }
+  for (const std::string& word : extras) {
+    if (word == "--") continue;
+    if (word.starts_with('-')) {
+      const std::string name = word.substr(0, word.find('='));
+      throw InputError(fmt::format("unknown option {}{}", in_quotes(name), did_you_mean(name, names)));
+    }
+    throw InputError(fmt::format("unexpected argument {}{}", in_quotes(word),
+                                 options.launcher().words ? "; a command to run must follow '--'" : ""));
+  }
+}
+
 }  // namespace
 
 void parse_options(const Options& options, std::vector<std::string> words) {
@@ -60,12 +77,10 @@ void parse_options(const Options& options, std::vector<std::string> words) {
   try {
     parser.parse(words);
   } catch (const CLI::ParseError& error) {
+    refuse_extras(options, parser.remaining());  // a misspelt option is the better explanation of a missing one
     throw InputError(error.what());
   }
-  for (const std::string& word : parser.remaining()) {
-    if (word == "--") continue;
-    throw InputError(fmt::format("{} '{}'", word.starts_with('-') ? "unknown option" : "unexpected argument", word));
-  }
+  refuse_extras(options, parser.remaining());
 }
 
 }  // namespace mpirewind

@@ -1,0 +1,59 @@
+#include "tools/cli/request_options.hpp"
+
+#include <fmt/core.h>
+
+#include "traces/error.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::uint32_t search_jobs_max = 4096;
+
+template <typename Count>
+Options::Reader count_reader(Count& target) {
+  return [&target](const std::string& word) {
+    read_word(word, target);
+    if (target == 0U) throw InputError("it must be at least 1");
+  };
+}
+
+}  // namespace
+
+void declare_what_if(Options& options, WhatIf& what_if) {
+  options.heading("What if");
+  options.option("--library", "NAME|FILE", "Assume this MPI library; 'mpirewind models' lists the names",
+                 what_if.library);
+  options.option("--fabric", "NAME|FILE", "Assume this built-in fabric, fabric file or SimGrid platform",
+                 what_if.fabric);
+  options.custom("--ranks-per-node", "N", "Place the processes anew, N to a node",
+                 count_reader(what_if.ranks_per_node));
+  options.option("--host-file", "FILE", "Place the processes on the hosts that this file lists", what_if.host_file);
+  options.option("--scale-messages", "X", "Multiply the sizes of messages and receive buffers", what_if.scale_messages);
+  options.custom("--cycles", "N", "Extend the trace's repeating part to N cycles", count_reader(what_if.cycles));
+  options.option("--limit", "NAME=N", "Override a resource ceiling, such as descriptors=64; may be repeated",
+                 what_if.limits);
+  options.option("--fault", "SPEC", "Inject a fault, such as crash:rank=1,in=MPI_Recv,nth=3; may be repeated",
+                 what_if.faults);
+  options.option("--faults", "FILE", "Inject the faults that this file lists", what_if.fault_file);
+  options.option("--seed", "N", "Pick another ordering", what_if.seed);
+}
+
+void declare_search(Options& options, SearchLimits& limits) {
+  options.heading("Search");
+  options.custom("--budget", "N", "Stop after N steps, which gives the same result on any machine",
+                 count_reader(limits.budget));
+  options.option("--time-limit", "S", "Stop after S seconds", limits.time_limit);
+  options.custom("-j,--jobs", "N", "Search on N cores; the result is the same", [&limits](const std::string& word) {
+    count_reader(limits.jobs)(word);
+    if (limits.jobs > search_jobs_max) throw InputError(fmt::format("it must be at most {}", search_jobs_max));
+  });
+  options.flag("--require-complete", "Call a search that was not complete inconclusive", limits.require_complete);
+}
+
+std::vector<std::filesystem::path> inputs_of(const Request& request) {
+  const WhatIf& what_if = request.what_if;
+  return {what_if.library.value_or(""), what_if.fabric.value_or(""), what_if.host_file.value_or(""),
+          what_if.fault_file.value_or(""), request.witness.value_or("")};
+}
+
+}  // namespace mpirewind

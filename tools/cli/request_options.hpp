@@ -1,0 +1,20 @@
+// The options that several commands share.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "replay/request.hpp"
+#include "tools/cli/options.hpp"
+
+namespace mpirewind {
+
+void declare_what_if(Options& options, WhatIf& what_if);
+
+// All but --shard, which is Sharding's.
+void declare_search(Options& options, SearchLimits& limits);
+
+// The files that the request may name, which no report may overwrite.
+std::vector<std::filesystem::path> inputs_of(const Request& request);
+
+}  // namespace mpirewind

@@ -1,0 +1,30 @@
+// A report stays short at any size by folding the processes that do the same thing at the same place into one group.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "replay/finding.hpp"
+
+namespace mpirewind {
+
+struct SiteGroup {
+  std::vector<const Site*> sites;  // at least one; all have the same call and stack, though maybe other arguments
+  bool culprit = false;
+
+  const Site& first() const { return *sites.front(); }
+  bool victim() const { return first().victim; }
+};
+
+// Culprits first and victims last, and otherwise in the order of the finding's sites, which must outlive the groups.
+std::vector<SiteGroup> group_sites(const Finding& finding);
+
+// The sites of a group, split further by their arguments.
+std::vector<SiteGroup> split_by_arguments(const SiteGroup& group);
+
+// "rank 3", "ranks 0-3, 8, 1:0", "ranks 0, 2, ..., 4094". A long and ragged list is cut short and counted.
+std::string fold_processes(std::span<const std::string> names);
+std::string fold_processes(std::span<const Site* const> sites);
+
+}  // namespace mpirewind

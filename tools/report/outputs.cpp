@@ -1,0 +1,112 @@
+#include "tools/report/outputs.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "replay/names.hpp"
+#include "replay/report_json.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/report/checksum.hpp"
+#include "tools/report/junit.hpp"
+#include "tools/report/output_file.hpp"
+#include "tools/report/sarif.hpp"
+#include "tools/report/text_report.hpp"
+#include "traces/error.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+// A folder that cannot take a witness must not cost the user the report.
+void write_witnesses(Report& report, const std::filesystem::path& folder) {
+  for (Finding& finding : report.findings) {
+    if (finding.witness_text.empty()) continue;
+    const auto path = folder / fmt::format("{}-{}.witness", name_of(finding.kind), checksum(finding.witness_text));
+    try {
+      write_output(path, finding.witness_text);
+      finding.witness = path.string();
+    } catch (const InputError& error) {
+      finding.witness.clear();
+      finding.notes.push_back(fmt::format("no witness was saved, so name another --witness-dir: {}", error.what()));
+    }
+  }
+}
+
+std::string suppression_file_for(const Report& report) {
+  std::string text;
+  for (const SuppressionUse& use : report.suppressions) {
+    if (use.hits > 0) text += printable(use.entry) + '\n';
+  }
+  for (const Finding& finding : report.findings) {
+    text += fmt::format("# {}\n", printable(finding.summary));
+    for (const std::string& entry : suppressions_for(finding)) text += printable(entry) + '\n';
+  }
+  return text;
+}
+
+int exit_status_of(Verdict verdict) {
+  if (verdict == Verdict::pass) return exit_status::pass;
+  return verdict == Verdict::fail ? exit_status::fail : exit_status::inconclusive;
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path*> Outputs::files() {
+  std::vector<std::filesystem::path*> asked;
+  for (File* file : {&json, &junit, &sarif, &html, &perfetto, &new_suppressions}) {
+    if (*file) asked.push_back(&**file);
+  }
+  return asked;
+}
+
+void declare_outputs(Options& options, Outputs& outputs) {
+  options.heading("Reports (a FILE of - is standard output, in place of the text)");
+  options.option("--json", "FILE", "Write the report as JSON", outputs.json);
+  options.option("--junit", "FILE", "Write JUnit XML", outputs.junit);
+  options.option("--sarif", "FILE", "Write SARIF 2.1.0", outputs.sarif);
+  options.option("--witness-dir", "FOLDER", "Save witnesses here instead of in the working folder",
+                 outputs.witness_folder);
+  options.option("--suppressions", "FILE", "Leave out the findings that this file lists", outputs.suppression_files);
+  options.option("--write-suppressions", "FILE", "Write a suppression file that lists every finding",
+                 outputs.new_suppressions);
+  options.flag("-v,--verbose", "Leave nothing out of the text to keep it short", outputs.verbose);
+}
+
+void prepare_outputs(Outputs& outputs, std::vector<std::filesystem::path> inputs) {
+  for (const std::filesystem::path& file : outputs.suppression_files) {
+    for (Suppression& entry : load_suppressions(file)) outputs.suppressions.push_back(std::move(entry));
+    inputs.push_back(file);
+  }
+  std::set<std::filesystem::path> taken;
+  for (const std::filesystem::path* file : outputs.files()) {
+    if (!taken.insert(absolute(*file).lexically_normal()).second) {
+      throw InputError(fmt::format("two reports cannot both go to {}",
+                                   is_standard_output(*file) ? "standard output" : file->string()));
+    }
+    std::error_code absent;
+    if (std::ranges::any_of(inputs, [&](const auto& input) { return equivalent(input, *file, absent); })) {
+      throw InputError(
+          fmt::format("{}: this is an input, so it will not be overwritten with a report", file->string()));
+    }
+    prepare_output(*file);
+  }
+}
+
+int publish(Report report, Outputs outputs, const Subject& subject) {
+  suppress(report, outputs.suppressions);
+  write_witnesses(report, outputs.witness_folder);
+  if (std::ranges::none_of(outputs.files(), [](const auto* file) { return is_standard_output(*file); })) {
+    write_output("-", to_text(report, subject, {.colour = wants_colour(STDOUT_FILENO), .verbose = outputs.verbose}));
+  }
+  if (outputs.json) write_output(*outputs.json, to_json(report));
+  if (outputs.junit) write_output(*outputs.junit, to_junit(report, subject));
+  if (outputs.sarif)
+    write_output(*outputs.sarif, to_sarif(report, subject, source_root_of(std::filesystem::current_path())));
+  if (outputs.new_suppressions) write_output(*outputs.new_suppressions, suppression_file_for(report));
+  return exit_status_of(verdict_of(report));
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,200 @@
+#include "tools/report/phrases.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "replay/names.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+std::string_view last_path_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_start_up_frame(const Frame& frame) {
+  return frame.function == "_start" || frame.function.starts_with("__libc_start") ||
+         last_path_part(frame.module).starts_with("libc.so");
+}
+
+std::string_view general_advice(Kind kind) {
+  switch (kind) {
+    case Kind::deadlock: return "make each of these calls meet its partner whatever the others wait for";
+    case Kind::stall: return "attach a debugger to the culprit, or run over another transport";
+    case Kind::crash: return "run the culprit under a debugger or a memory checker";
+    case Kind::collective_mismatch:
+      return "make all members call the same collectives, in one order, with arguments that agree";
+    case Kind::type_mismatch: return "send and receive with the same type signature";
+    case Kind::truncation: return "enlarge the receive buffer, or learn the size first with MPI_Probe";
+    case Kind::unreceived_message: return "receive the message before MPI_Finalize, or do not send it";
+    case Kind::invalid_argument: return "check the value at this line";
+    case Kind::leak: return "release what this line acquires";
+    case Kind::exhaustion: return "hold fewer at a time, or raise the ceiling";
+    case Kind::library_defect: return "use another release of the library";
+  }
+  return {};
+}
+
+std::string phrase_growth(const Growth& growth) {
+  std::string text =
+      fmt::format("{}: {} after cycle 1, {} after cycle {}", growth.resource, format_count(growth.by_cycle.front()),
+                  format_count(growth.by_cycle.back()), format_count(growth.by_cycle.size()));
+  if (growth.ceiling) text += "; the ceiling is " + format_count(*growth.ceiling);
+  return text;
+}
+
+std::string phrase_search(const SearchSummary& search) {
+  std::string text = search.shards > 1 ? fmt::format("shard {}/{}: ", search.shard, search.shards) : "";
+  text +=
+      fmt::format("{}, {}", search.complete ? "complete" : "not complete", format_count(search.schedules, "schedule"));
+  if (search.leads > 0) text += fmt::format(", {} beyond the trace", format_count(search.leads, "lead"));
+  if (search.reruns > 0) text += fmt::format(", {} of the program", format_count(search.reruns, "rerun"));
+  if (search.refuted > 0) text += fmt::format(", {} refuted", format_count(search.refuted, "finding"));
+  return search.coverage.empty() ? text : text + "; " + search.coverage;
+}
+
+std::string phrase_replay(const ReplaySummary& replay) {
+  std::string text = format_duration(replay.simulated) + " of simulated time";
+  if (!replay.library.empty()) text += " under " + replay.library;
+  if (!replay.fabric.empty()) text += " on " + replay.fabric;
+  return text + "; digest " + replay.digest;
+}
+
+}  // namespace
+
+std::string phrase_frame(const Frame& frame) {
+  const bool bare_name = frame.function.find('(') == std::string::npos && !frame.function.starts_with("MAIN");
+  const std::string function = frame.function.empty() || !bare_name ? frame.function : frame.function + "()";
+  if (!frame.file.empty()) {
+    const std::string line = frame.line == 0 ? "" : fmt::format(":{}", frame.line);
+    return fmt::format("{}{}{}{}", last_path_part(frame.file), line, function.empty() ? "" : " in ", function);
+  }
+  if (function.empty()) return fmt::format("{}+{:#x}", last_path_part(frame.module), frame.offset);
+  return frame.module.empty() ? function : fmt::format("{} of {}", function, last_path_part(frame.module));
+}
+
+std::string phrase_place(const Site& site) {
+  const Frame* const frame = named_frame(site.stack);
+  return frame == nullptr ? "" : phrase_frame(*frame);
+}
+
+std::vector<Remark> phrase_stack(const Site& site) {
+  std::vector<Remark> frames;
+  const Frame* const named = named_frame(site.stack);
+  for (const Frame& frame : site.stack) {
+    if (&frame < named) frames.push_back({"through", phrase_frame(frame)});
+    if (&frame > named && !is_start_up_frame(frame)) frames.push_back({"called from", phrase_frame(frame)});
+    if (frame.function == "main") break;
+  }
+  return frames;
+}
+
+std::string phrase_activity(const Site& site) {
+  if (!site.text.empty()) return site.text;
+  return site.call.empty() ? "outside MPI" : site.call;
+}
+
+std::string phrase_evidence(const Finding& finding) {
+  if (!finding.basis.empty()) return finding.basis;
+  switch (finding.evidence) {
+    case Evidence::observed: return "it is there in the recorded run";
+    case Evidence::predicted: return "it follows from the recorded calls under the model";
+    case Evidence::possible: return "it follows if the program makes the same calls after another match";
+    case Evidence::confirmed: return "the real program failed this way when forced";
+  }
+  return {};
+}
+
+std::string phrase_blame(Blame blame) {
+  switch (blame) {
+    case Blame::application: return "the application";
+    case Blame::library: return "the MPI library, its launcher or its fabric; not the application";
+    case Blame::fault: return "the injected fault";
+    case Blame::unknown: return "unknown; the trace cannot tell the application from the library";
+  }
+  return {};
+}
+
+std::string_view phrase_threshold_verb(const Finding& finding) {
+  return finding.kind == Kind::deadlock ? "hangs from" : "fails from";
+}
+
+std::string phrase_threshold_path(const Threshold& threshold) {
+  return fmt::format("{} {}{}", threshold.library, threshold.transport,
+                     threshold.recorded_here ? " (recorded here)" : "");
+}
+
+std::vector<Remark> phrase_facts(const Finding& finding) {
+  std::vector<Remark> facts;
+  if (finding.growth && finding.growth->by_cycle.size() > 1) facts.push_back({"held", phrase_growth(*finding.growth)});
+  if (finding.first_failing_cycle) facts.push_back({"first failing cycle", format_count(*finding.first_failing_cycle)});
+  for (const std::string& note : finding.notes) facts.push_back({"note", note});
+  return facts;
+}
+
+std::vector<Remark> phrase_next_steps(const Finding& finding, const Subject& subject) {
+  std::vector<Remark> steps;
+  for (const std::string& advice : finding.advice) steps.push_back({"try", advice});
+  if (steps.empty()) steps.push_back({"try", std::string(general_advice(finding.kind))});
+  if (finding.witness.empty()) return steps;
+
+  const std::string witness = shell_word(finding.witness);
+  if (!subject.trace_path.empty()) {
+    steps.push_back(
+        {"see it", fmt::format("mpirewind replay {} --witness {}", shell_word(subject.trace_path), witness), true});
+  }
+  if (finding.evidence == Evidence::possible || subject.trace_path.empty()) {
+    std::string launcher = subject.launcher.empty() ? " LAUNCHER ARGS..." : "";
+    for (const std::string& word : subject.launcher) launcher += ' ' + shell_word(word);
+    steps.push_back({"run it", fmt::format("mpirewind confirm {} --{}", witness, launcher), true});
+  }
+  return steps;
+}
+
+std::string phrase_tally(const Report& report) {
+  const auto errors =
+      static_cast<std::uint64_t>(std::ranges::count(report.findings, Severity::error, &Finding::severity));
+  const auto possible = std::ranges::count(report.findings, Evidence::possible, &Finding::evidence);
+  std::string text = errors == 0 ? "no error" : format_count(errors, "error");
+  if (report.findings.size() > errors) text += ", " + format_count(report.findings.size() - errors, "warning");
+  if (possible > 0)
+    text += fmt::format("; {} to settle on the real program", format_count(possible, "possible finding"));
+  return text;
+}
+
+std::vector<Remark> phrase_scope(const Report& report) {
+  std::vector<Remark> scope;
+  for (const std::string& doubt : report.doubts) scope.push_back({"doubt", doubt});
+  const TraceSummary& trace = report.trace;
+  scope.push_back(
+      {"trace", fmt::format("{}, {}{}{}", format_count(trace.processes, "process", "processes"),
+                            format_count(trace.calls, "call"), trace.library.empty() ? "" : ", recorded on ",
+                            trace.library.substr(0, trace.library.find(',')))});
+  if (!trace.unsupported.empty())
+    scope.push_back({"not modelled", fmt::format("{}", fmt::join(trace.unsupported, ", "))});
+  if (report.replay) scope.push_back({"replay", phrase_replay(*report.replay)});
+  if (report.search) scope.push_back({"search", phrase_search(*report.search)});
+  for (const std::string& note : report.notes) scope.push_back({"note", note});
+  for (const SuppressionUse& use : report.suppressions) {
+    if (use.hits > 0) {
+      scope.push_back({"suppressed", fmt::format("{} by {}", format_count(use.hits, "finding"), use.place)});
+    } else {
+      scope.push_back({"unused suppression", fmt::format("{}: {}", use.place, use.entry)});
+    }
+  }
+  return scope;
+}
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-+=:,./@%").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + '\'';
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,47 @@
+// The wording that all report formats share. It holds names as the trace gave them: each format escapes in its own way.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "replay/report.hpp"
+#include "tools/report/subject.hpp"
+
+namespace mpirewind {
+
+struct Remark {
+  std::string label;  // such as "try"
+  std::string text;
+  bool command = false;  // the text is to be pasted into a shell
+};
+
+// "halo.c:41 in exchange()", or what is known of that, such as "libblacs.so+0x5a10".
+std::string phrase_frame(const Frame& frame);
+// The same for the frame by which a site is known. Empty if it has no stack.
+std::string phrase_place(const Site& site);
+// The site's other frames, from the inside out, without the C library's start-up code.
+std::vector<Remark> phrase_stack(const Site& site);
+// What the process does: its call with the arguments, as far as they are known.
+std::string phrase_activity(const Site& site);
+
+std::string phrase_evidence(const Finding& finding);
+std::string phrase_blame(Blame blame);
+// "hangs from" or "fails from".
+std::string_view phrase_threshold_verb(const Finding& finding);
+// "Open MPI 4.1 shared memory (recorded here)".
+std::string phrase_threshold_path(const Threshold& threshold);
+// The finding's growth and first failing cycle, followed by its notes.
+std::vector<Remark> phrase_facts(const Finding& finding);
+// What to try next. Never empty.
+std::vector<Remark> phrase_next_steps(const Finding& finding, const Subject& subject);
+
+// "1 error, 2 warnings", or why there is no verdict.
+std::string phrase_tally(const Report& report);
+// What was read, replayed, searched and suppressed, and the report's doubts and notes.
+std::vector<Remark> phrase_scope(const Report& report);
+
+// A word that a shell reads back unchanged.
+std::string shell_word(std::string_view word);
+
+}  // namespace mpirewind
