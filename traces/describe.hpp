@@ -1,0 +1,44 @@
+// Calls and places in the words of a report. Names from the trace are left as they are: whoever prints the result
+// makes it safe for that medium.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+// What was asked, such as "MPI_Send(64 B, dest=1, tag=0, MPI_COMM_WORLD)".
+std::string describe(const Trace& trace, const Call& call);
+
+// What happened, such as "source=2, tag=7, 64 B" or "never returned". Empty if there is nothing to say.
+std::string describe_result(const Trace& trace, const Call& call);
+
+// Such as "died of SIGSEGV at solve.c:12".
+std::string describe(const Trace& trace, const Ending& ending);
+
+// The one frame that stands for a stack: the innermost that has a source line outside the system's headers, or
+// failing that a function's name. Null for an empty stack.
+const Frame* shown_frame(const Stack& stack);
+
+// "halo.c:41", or without debugging information "app+0x11c9".
+std::string place_of(const Frame& frame);
+
+// "halo.c:41 in exchange()".
+std::string describe(const Frame& frame);
+
+// The shown frame, described. Empty for an empty stack.
+std::string describe(const Stack& stack);
+
+std::string describe(Rank rank);            // "3", "MPI_ANY_SOURCE"
+std::string describe(Tag tag);              // "7", "MPI_ANY_TAG"
+std::string describe(Reduction reduction);  // "MPI_SUM"
+std::string describe(ErrorClass error);     // "MPI_ERR_RANK"
+std::string signal_name(int signal);        // "SIGSEGV"
+
+// "rank 3", or "ranks 0-3, 7 and 1:0". Past `runs_max` runs of neighbours, the rest are counted.
+std::string describe(const Trace& trace, std::span<const ProcessId> processes, std::size_t runs_max = 6);
+
+}  // namespace mpirewind

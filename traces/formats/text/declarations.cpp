@@ -1,0 +1,200 @@
+#include "traces/formats/text/declarations.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <ostream>
+
+#include "traces/describe.hpp"
+#include "traces/formats/text/values.hpp"
+#include "traces/formats/text/who.hpp"
+#include "traces/predefined.hpp"
+
+namespace mpirewind::text_format {
+namespace {
+
+const std::string& operand(const std::vector<Word>& words, std::size_t at, std::size_t count, std::string_view usage) {
+  if (at >= words.size() || (count > 0 && words.size() != count + 1) || !words[at].key.empty()) {
+    throw InputError(fmt::format("expected '{}'", usage));
+  }
+  return words[at].value;
+}
+
+std::uint64_t unsigned_from(const std::string& text) { return static_cast<std::uint64_t>(evaluate(text, {})); }
+
+// "int*2,double"
+void read_signature(std::string_view text, Scope& scope, Datatype& type) {
+  for (const std::string_view piece : split(text, ',')) {
+    const std::size_t star = piece.find('*');
+    const Datatype& element = scope.trace().types[scope.type_named(piece.substr(0, star))];
+    if (element.signature.size() != 1 || element.signature[0].element_size != element.size) {
+      throw InputError(in_quotes(piece) + " is not a predefined type, which a signature is made of");
+    }
+    const std::int64_t count =
+        star == std::string_view::npos ? 1 : read_integer(piece.substr(star + 1), {}, 1, INT64_MAX);
+    type.signature.push_back({element.signature[0].element, element.size, static_cast<std::uint64_t>(count)});
+  }
+}
+
+void read_type(const std::vector<Word>& words, Scope& scope) {
+  const std::string& name = operand(words, 1, 0, "type NAME signature=int*2,double");
+  Datatype type{.name = "MPI_Type_create_struct"};
+  std::map<std::string, std::int64_t> numbers;
+  for (const Word& word : std::span(words).subspan(2)) {
+    const auto& [key, value, quoted] = word;
+    if (key == "size" || key == "lb" || key == "extent" || key == "true-lb" || key == "true-extent") {
+      numbers[key] = read_size(value, {});
+    } else if (key == "name") {
+      type.name = value;
+    } else if (key == "signature") {
+      read_signature(value, scope, type);
+    } else if (key == "element") {
+      type.signature.push_back({value, {1}, 1});
+    } else if (key == "each" && !type.signature.empty()) {
+      type.signature.back().element_size = {unsigned_from(value)};
+    } else if (key == "times" && !type.signature.empty()) {
+      type.signature.back().count = unsigned_from(value);
+    } else {
+      refuse_word(word, "a type line", "signature, size, lb, extent, true-lb, true-extent, name, element");
+    }
+  }
+  for (const SignatureRun& run : type.signature) type.size += run.element_size * run.count;
+  const auto number = [&](const std::string& key, std::int64_t otherwise) {
+    return numbers.try_emplace(key, otherwise).first->second;
+  };
+  const std::int64_t size = number("size", static_cast<std::int64_t>(type.size.count));
+  type.size = {static_cast<std::uint64_t>(size)};
+  type.lower_bound = number("lb", 0);
+  type.extent = number("extent", size);
+  type.true_lower_bound = number("true-lb", type.lower_bound);
+  type.true_extent = number("true-extent", size);
+  scope.declare_type(name, scope.trace().types.intern(type));
+}
+
+std::string type_line(const std::string& name, const Datatype& type) {
+  const auto size = static_cast<std::int64_t>(type.size.count);
+  std::string line = fmt::format("type {} name={} size={}", name, as_word(type.name), size);
+  if (type.lower_bound != 0) line += fmt::format(" lb={}", type.lower_bound);
+  if (type.extent != size) line += fmt::format(" extent={}", type.extent);
+  if (type.true_lower_bound != type.lower_bound) line += fmt::format(" true-lb={}", type.true_lower_bound);
+  if (type.true_extent != size) line += fmt::format(" true-extent={}", type.true_extent);
+  for (const auto& [element, each, times] : type.signature) {
+    line += fmt::format(" element={} each={} times={}", as_word(element), static_cast<std::int64_t>(each.count),
+                        static_cast<std::int64_t>(times));
+  }
+  return line;
+}
+
+// The word for a type that needs no declaration, or nothing.
+std::string built_in_word(TypeId id, const Datatype& type) {
+  if (id == TypeId::none) return "none";
+  if (id == TypeId::null) return "null";
+  if (id == TypeId::unknown) return "unknown";
+  if (type == untyped_bytes()) return "untyped";
+  return type == predefined_type(type.name) ? lower_case(type.name).substr(4) : "";
+}
+
+void read_frame(const std::vector<Word>& words, Scope& scope) {
+  const std::string& site = operand(words, 1, 0, "frame SITE file=FILE line=N");
+  Frame frame;
+  for (const Word& word : std::span(words).subspan(2)) {
+    if (word.key == "file") {
+      frame.file = word.value;
+    } else if (word.key == "line") {
+      frame.line = static_cast<std::uint32_t>(read_integer(word.value, {}, 0, UINT32_MAX));
+    } else if (word.key == "function") {
+      frame.function = word.value;
+    } else if (word.key == "module") {
+      frame.module = word.value;
+    } else if (word.key == "offset") {
+      frame.offset = unsigned_from(word.value);
+    } else {
+      refuse_word(word, "a frame line", "file, line, function, module, offset");
+    }
+  }
+  scope.declare_frame(site, std::move(frame));
+}
+
+std::string frame_line(const std::string& site, const Frame& frame) {
+  std::string line = "frame " + site;
+  if (!frame.file.empty()) line += " file=" + as_word(frame.file);
+  if (frame.line != 0) line += fmt::format(" line={}", frame.line);
+  if (!frame.function.empty()) line += " function=" + as_word(frame.function);
+  if (!frame.module.empty()) line += " module=" + as_word(frame.module);
+  if (frame.offset > INT64_MAX) return line + fmt::format(" offset={}", static_cast<std::int64_t>(frame.offset));
+  return frame.offset == 0 ? line : line + fmt::format(" offset={:#x}", frame.offset);
+}
+
+void read_gap(const std::vector<Word>& words, Trace& trace) {
+  constexpr std::string_view usage = "gap [PROCESS] \"CAUSE\"";
+  if (words.size() == 2) return trace.gaps.push_back({.cause = operand(words, 1, 1, usage)});
+  for (const ProcessId process : processes_of(parse_who(operand(words, 1, 2, usage)), trace)) {
+    trace.gaps.push_back({process, operand(words, 2, 2, usage)});
+  }
+}
+
+void write_run(const Trace& trace, std::ostream& out) {
+  for (std::size_t job = 0; job < trace.jobs.size(); ++job) {
+    const auto& [first, size, spawned] = trace.jobs[job];
+    out << (job == 0 && !spawned ? fmt::format("ranks {}\n", size)
+                                 : fmt::format("job {} ranks={} {}\n", job, size, spawned ? "spawned" : "launched"));
+  }
+  if (!trace.library.empty()) out << "library " << as_word(trace.library) << '\n';
+  for (const auto& [name, value] : trace.settings) out << "setting " << as_word(name) << ' ' << as_word(value) << '\n';
+  if (trace.launcher_status) out << "launcher-status " << *trace.launcher_status << '\n';
+  for (const std::string& spot : trace.blind_spots) out << "blind-spot " << as_word(spot) << '\n';
+  for (const auto& [process, cause] : trace.gaps) {
+    out << "gap " << (process == ProcessId::none ? "" : trace.name_of(process) + " ") << as_word(cause) << '\n';
+  }
+}
+
+}  // namespace
+
+bool read_declaration(const std::vector<Word>& words, Scope& scope) {
+  Trace& trace = scope.trace();
+  const Word& keyword = words.front();
+  if (keyword.is("library")) {
+    trace.library = operand(words, 1, 1, "library \"NAME AND VERSION\"");
+  } else if (keyword.is("setting")) {
+    trace.settings.emplace_back(operand(words, 1, 2, "setting NAME VALUE"), operand(words, 2, 2, "setting NAME VALUE"));
+  } else if (keyword.is("launcher-status")) {
+    trace.launcher_status = read_integer(operand(words, 1, 1, "launcher-status N"), {}, INT32_MIN, INT32_MAX);
+  } else if (keyword.is("blind-spot")) {
+    trace.blind_spots.push_back(operand(words, 1, 1, "blind-spot \"TEXT\""));
+  } else if (keyword.is("gap")) {
+    read_gap(words, trace);
+  } else if (keyword.is("type")) {
+    read_type(words, scope);
+  } else if (keyword.is("frame")) {
+    read_frame(words, scope);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Vocabulary write_declarations(const Trace& trace, Scope& scope, std::ostream& out) {
+  write_run(trace, out);
+  Vocabulary words{.sites = {""}};
+  std::size_t declared = 0;
+  for (std::size_t at = 0; at < trace.types.size(); ++at) {
+    const auto id = as<TypeId>(at);
+    std::string& word = words.types.emplace_back(built_in_word(id, trace.types[id]));
+    if (!word.empty()) continue;
+    word = fmt::format("t{}", ++declared);
+    scope.declare_type(word, id);
+    out << type_line(word, trace.types[id]) << '\n';
+  }
+  std::map<std::string, int> uses;
+  for (std::size_t at = 1; at < trace.sites.size(); ++at) {
+    const Stack& stack = trace.sites[as<SiteId>(at)];
+    std::string name = place_of(*shown_frame(stack));
+    if (as_word(name) != name || name.find('~') != std::string::npos) name = "site";
+    if (const int use = ++uses[name]; use > 1) name += fmt::format("~{}", use);
+    for (const Frame& frame : stack) out << frame_line(name, frame) << '\n';
+    words.sites.push_back(name);
+  }
+  return words;
+}
+
+}  // namespace mpirewind::text_format

@@ -1,0 +1,62 @@
+#include "traces/formats/text/endings.hpp"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "traces/describe.hpp"
+#include "traces/formats/text/values.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind::text_format {
+namespace {
+
+int read_code(const std::string& text, const Variables& variables) {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (equals_ignoring_case(text, signal_name(signal))) return signal;
+  }
+  return static_cast<int>(read_integer(text, variables, INT32_MIN, INT32_MAX));
+}
+
+}  // namespace
+
+Ending usual_ending(Fate fate) {
+  return {.fate = fate,
+          .code = fate == Fate::signalled ? SIGSEGV : 0,
+          .quiet = std::chrono::seconds(fate == Fate::stopped ? 60 : 0)};
+}
+
+std::optional<Ending> read_ending(const std::vector<Word>& words, Scope& scope) {
+  const auto fate = find_named<Fate>(lower_case(words.front().value));
+  if (!fate || !words.front().is_bare()) return std::nullopt;
+  Ending ending = usual_ending(*fate);
+  Stack fault;
+  for (const Word& word : std::span(words).subspan(1)) {
+    if (word.key == "quiet") {
+      ending.quiet = read_time(word.value);
+    } else if (word.is("working")) {
+      ending.working = true;
+    } else if (word.key.empty() && word.value.starts_with('@')) {
+      const Stack frames = scope.stack_named(std::string_view(word.value).substr(1));
+      fault.insert(fault.end(), frames.begin(), frames.end());
+    } else if (word.key == "code" || (word.key.empty() && &word == &words[1])) {
+      ending.code = read_code(word.value, scope.variables());
+    } else {
+      refuse_word(word, in_quotes(word_for(*fate)), "code, quiet, working");
+    }
+  }
+  ending.fault = scope.trace().sites.intern(fault);
+  return ending;
+}
+
+std::string ending_line(const Ending& ending, const Vocabulary& vocabulary) {
+  std::string line(word_for(ending.fate));
+  if (ending.code != 0 || ending.fate == Fate::signalled) line += fmt::format(" {}", ending.code);
+  if (ending.quiet != Duration{} || ending.fate == Fate::stopped)
+    line += " quiet=" + format_duration_exact(ending.quiet);
+  if (ending.working) line += " working";
+  if (ending.fault != SiteId::none) line += " @" + vocabulary.sites[index(ending.fault)];
+  return line;
+}
+
+}  // namespace mpirewind::text_format

@@ -1,0 +1,161 @@
+#include "traces/formats/text/keys.hpp"
+
+#include <array>
+
+#include "traces/error.hpp"
+#include "traces/formats/text/scope.hpp"
+
+namespace mpirewind::text_format {
+namespace {
+
+template <Action... Actions>
+bool only(const Semantics& meaning) {
+  return ((meaning.action == Actions) || ...);
+}
+
+bool always(const Semantics& /*meaning*/) { return true; }
+bool moves_data(const Semantics& meaning) { return sends_data(meaning) || receives_data(meaning); }
+bool is_data_collective(const Semantics& meaning) {
+  return meaning.action == Action::collective && sends_data(meaning);
+}
+bool has_neighbours(const Semantics& meaning) { return is_neighbourhood(meaning.pattern); }
+bool has_handle(const Semantics& meaning) {
+  return only<Action::matched_receive, Action::cancel, Action::release, Action::local>(meaning);
+}
+bool has_comm(const Semantics& meaning) {
+  return needs_comm(meaning) ||
+         only<Action::local, Action::acquire, Action::unmodelled, Action::matched_receive>(meaning);
+}
+
+constexpr auto key_table = [] {
+  using enum Action;
+  using enum Field;
+  constexpr auto has_destination = only<send, send_receive, window_lock, window_unlock, window_access, bridge_comms>;
+  constexpr auto has_source = only<receive, send_receive, probe, matched_probe>;
+  constexpr auto has_tag = only<send, receive, send_receive, probe, matched_probe, group_comm, bridge_comms>;
+  constexpr auto is_epoch = only<window_post, window_start>;
+  constexpr Half out = Half::send;
+  constexpr Half in = Half::receive;
+  // Of the keys for one field, the writer uses the first that fits.
+  return std::to_array<Key>({
+      {"comm", comm, has_comm},
+      {"win", comm, has_comm},
+      {"file", comm, has_comm},
+      {"bridge", handle, only<bridge_comms>},
+      {"handle", handle, has_handle},
+      {"made", made, makes_handle},
+      {"req", request, makes_request},
+      {"me", own_rank, makes_handle},
+      {"leader", root, only<bridge_comms>},
+      {"root", root, has_root},
+      {"op", reduction, has_reduction},
+      {"requests", items, takes_requests},
+      {"members", items, only<derive_comm, group_comm>},
+      {"procs", items, only<spawn>},
+      {"group", items, is_epoch},
+      {"items", items, only<>},
+      {"remote-members", results, only<derive_comm>},
+      {"results", results, only<>},
+      {"command", text, only<spawn>},
+      {"port", text, only<accept, connect, acquire>},
+      {"name", text, only<join, local, unmodelled>},
+      {"text", text, only<>},
+      {"level", value, only<init>},
+      {"code", value, only<Action::abort>},
+      {"size", value, only<attach_buffer>},
+      {"high", value, only<merge_comm>},
+      {"job", value, only<spawn>},
+      {"link", value, only<accept, connect, join>},
+      {"nocheck", value, is_epoch},
+      {"exclusive", value, only<window_lock>},
+      {"value", value, only<>},
+      {"usage", usage, always},
+      {"to", peer, has_destination, out},
+      {"dest", peer, has_destination, out},
+      {"from", peer, has_source, in},
+      {"source", peer, has_source, in},
+      {"tag", tag, has_tag},
+      {"send-tag", tag, only<send_receive>, out},
+      {"recv-tag", tag, only<send_receive>, in},
+      {"count", count, moves_data},
+      {"send-count", count, sends_data, out},
+      {"errcodes", count, only<spawn>, in},
+      {"recv-count", count, receives_data, in},
+      {"bytes", bytes, moves_data},
+      {"send-bytes", bytes, sends_data, out},
+      {"recv-bytes", bytes, receives_data, in},
+      {"type", type, moves_data},
+      {"send-type", type, sends_data, out},
+      {"recv-type", type, receives_data, in},
+      {"counts", counts, is_data_collective},
+      {"send-counts", counts, is_data_collective, out},
+      {"recv-counts", counts, is_data_collective, in},
+      {"types", types, is_data_collective},
+      {"send-types", types, is_data_collective, out},
+      {"recv-types", types, is_data_collective, in},
+      {"neighbours", peers, has_neighbours},
+      {"neighbors", peers, has_neighbours},
+      {"send-neighbours", peers, has_neighbours, out},
+      {"recv-neighbours", peers, has_neighbours, in},
+      {"at", at, always},
+      {"after", after, always},
+      {"took", took, always},
+      {"repeats", repeats, always},
+  });
+}();
+
+}  // namespace
+
+bool sends_data(const Semantics& meaning) {
+  if (meaning.action == Action::collective)
+    return meaning.pattern != Pattern::barrier && meaning.pattern != Pattern::loose;
+  return only<Action::send, Action::send_receive, Action::window_access>(meaning);
+}
+
+bool receives_data(const Semantics& meaning) {
+  return is_data_collective(meaning) || only<Action::receive, Action::send_receive, Action::matched_receive>(meaning);
+}
+
+bool has_root(const Semantics& meaning) {
+  return is_rooted(meaning.pattern) ||
+         only<Action::spawn, Action::accept, Action::connect, Action::bridge_comms>(meaning);
+}
+
+bool has_reduction(const Semantics& meaning) {
+  return meaning.pattern >= Pattern::reduce && meaning.pattern <= Pattern::exscan;
+}
+
+bool needs_comm(const Semantics& meaning) {
+  using enum Action;
+  if (meaning.action == release) return meaning.frees == Object::communicator;
+  return !takes_requests(meaning) && !only<init, finalize, matched_receive, cancel, attach_buffer, detach_buffer,
+                                           get_parent, join, acquire, local, unmodelled>(meaning);
+}
+
+const Key* find_key(std::string_view name, Function function, bool raw) {
+  for (const Key& key : key_table) {
+    if (key.name == name) return raw || key.fits(semantics(function)) ? &key : nullptr;
+  }
+  return nullptr;
+}
+
+std::string_view key_for(Field field, Half half, Function function) {
+  std::string_view last;
+  for (const Key& key : key_table) {
+    if (key.field != field || key.half != half) continue;
+    if (key.fits(semantics(function))) return key.name;
+    last = key.name;
+  }
+  ensure(!last.empty(), "every field of a call has a key");
+  return last;
+}
+
+std::string keys_of(Function function) {
+  std::string names;
+  for (const Key& key : key_table) {
+    if (key.fits(semantics(function))) names += (names.empty() ? "" : ", ") + std::string(key.name);
+  }
+  return names;
+}
+
+}  // namespace mpirewind::text_format

@@ -1,0 +1,54 @@
+// The names of a trace's enumerations. Files store these, since numbers shift as an enumeration grows.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+template <typename Enum>
+inline constexpr std::array<std::string_view, 0> names_of{};
+
+template <>
+inline constexpr auto names_of<Outcome> = std::to_array<std::string_view>({"returned", "empty", "rejected",
+                                                                           "unfinished"});
+
+template <>
+inline constexpr auto names_of<Fate> = std::to_array<std::string_view>({"exited", "signalled", "vanished", "stopped",
+                                                                        "unknown"});
+
+// As in MPI_ERR_BUFFER.
+template <>
+inline constexpr auto names_of<ErrorClass> = std::to_array<std::string_view>(
+    {"none",  "buffer", "count", "type",     "tag",      "comm",     "rank",   "request",
+     "root",  "group",  "op",    "topology", "arg",      "truncate", "no_mem", "intern",
+     "spawn", "port",   "name",  "win",      "rma_sync", "file",     "other"});
+
+// As in MPI_SUM.
+template <>
+inline constexpr auto names_of<Reduction> = std::to_array<std::string_view>({"none", "null", "user", "max", "min",
+                                                                             "sum", "prod", "land", "band", "lor",
+                                                                             "bor", "lxor", "bxor", "minloc", "maxloc",
+                                                                             "replace", "no_op"});
+
+static_assert(names_of<Outcome>.size() == index(Outcome::unfinished) + 1);
+static_assert(names_of<Fate>.size() == index(Fate::unknown) + 1);
+static_assert(names_of<ErrorClass>.size() == index(ErrorClass::other) + 1);
+static_assert(names_of<Reduction>.size() == index(Reduction::no_op) + 1);
+
+template <typename Enum>
+constexpr std::string_view word_for(Enum value) {
+  return names_of<Enum>[index(value)];
+}
+
+template <typename Enum>
+std::optional<Enum> find_named(std::string_view name) {
+  const auto found = std::ranges::find(names_of<Enum>, name);
+  return found == names_of<Enum>.end() ? std::nullopt : std::optional(as<Enum>(found - names_of<Enum>.begin()));
+}
+
+}  // namespace mpirewind
