@@ -35,6 +35,8 @@ void read_channel(TomlTable& table, Channel& channel) {
 void read_sections(TomlTable& table, Library& library) {
   if (const auto bound = table.count("tag_bound")) library.tag_bound = static_cast<std::int64_t>(*bound);
   table.table("collective", [&](TomlTable& rules) { library.collectives.read(rules); });
+  table.table("resources", [&](TomlTable& resources) { library.resources.read(resources); });
+  table.tables("defect", [&](TomlTable& defect) { read_defect(defect, library.defects); });
   table.table("transport", [&](TomlTable& all) {
     for (const Transport transport : transports) {
       all.table(transport_keys[index(transport)],

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "models/collectives/rules.hpp"
+#include "models/defects.hpp"
+#include "models/resources.hpp"
 #include "models/transport.hpp"
 #include "traces/trace.hpp"
 
@@ -43,6 +45,8 @@ struct Library {
   std::int64_t tag_bound = 32767;  // MPI_TAG_UB, and this is the least allowed (MPI 3.1, 8.1.2)
   std::array<Channel, transport_count> channels;
   CollectiveRules collectives;
+  ResourceModel resources;
+  std::vector<KnownDefect> defects;
 
   // Set by library_for() alone.
   bool stands_in = false;          // for a recorded library that has no model
