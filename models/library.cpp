@@ -17,6 +17,18 @@ namespace {
 constexpr std::uint64_t library_format = 1;
 constexpr int extensions_max = 16;
 
+std::vector<TransferTime> read_times(TomlTable& table) {
+  std::vector<TransferTime> times;
+  table.own_source();
+  table.tables("one_way", [&](TomlTable& row) {
+    const TransferTime point{row.required("size", &TomlTable::size), row.required("time", &TomlTable::duration)};
+    if (!times.empty() && point.size <= times.back().size) row.fail("size", "the sizes must ascend");
+    if (point.time <= Duration{}) row.fail("time", "a message takes some time");
+    times.push_back(point);
+  });
+  return times;
+}
+
 void read_channel(TomlTable& table, Channel& channel) {
   set_if(channel.title, table.text("title"));
   if (table.scalar("eager_limit") == "none") {
@@ -26,6 +38,7 @@ void read_channel(TomlTable& table, Channel& channel) {
   }
   set_if(channel.detached, table.flag("detached"));
   set_if(channel.inline_limit, table.size("inline_limit"));
+  table.table("times", [&](TomlTable& section) { channel.times = read_times(section); });
   set_if(channel.eager_setting, table.text("eager_setting"));
   set_if(channel.eager_overhead, table.size("eager_overhead"));
   set_if(channel.selector, table.text("selector"));

@@ -23,12 +23,18 @@ enum class Protocol : std::uint8_t {
   rendezvous,  // the send returns once it is matched and the data has moved
 };
 
+struct TransferTime {
+  Bytes size;
+  Duration time{};  // one way
+};
+
 // How a library sends over one transport.
 struct Channel {
   std::string title;                 // such as "TCP"
   std::optional<Bytes> eager_limit;  // none if even an empty message waits for its receive
   bool detached = false;
   Bytes inline_limit = Bytes::unlimited();  // a larger eager send waits until its receiver is inside some MPI call
+  std::vector<TransferTime> times;          // as calibrated, by ascending size
 
   // The variable that moves the eager limit, which lies `eager_overhead` below its value.
   std::string eager_setting;

@@ -1,0 +1,178 @@
+#include "sim/smpi/platform.hpp"
+
+#include <simgrid/Exception.hpp>
+#include <simgrid/kernel/resource/NetworkModelIntf.hpp>
+#include <simgrid/s4u/Engine.hpp>
+#include <simgrid/s4u/Host.hpp>
+#include <simgrid/s4u/Link.hpp>
+#include <simgrid/s4u/NetZone.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <string>
+
+#include "traces/error.hpp"
+
+namespace mpirewind {
+namespace {
+
+namespace s4u = simgrid::s4u;
+
+constexpr double host_speed = 1e9;     // unused: computing takes its recorded time
+constexpr double envelope_bytes = 16;  // that SMPI adds to each message
+// A host with more lanes stands for a trace that does not name its hosts, and one memory bus would only distort it.
+constexpr std::ptrdiff_t lanes_on_one_bus_max = 256;
+constexpr auto duplex = s4u::Link::SharingPolicy::SPLITDUPLEX;
+
+double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+// A measured path as a link: the latency lies just below the least time, and the bandwidth is the highest seen.
+struct LinkFigures {
+  double latency;
+  double bandwidth;
+};
+
+LinkFigures figures_of(const Link& link, int links_in_path) {
+  if (link.measured.empty()) return {seconds_in(link.latency), link.bandwidth};
+  const double latency = 0.9 * seconds_in(std::ranges::min(link.measured, {}, &TransferTime::time).time);
+  double bandwidth = 0;
+  for (const TransferTime& point : link.measured) {
+    bandwidth = std::max(bandwidth,
+                         (static_cast<double>(point.size.count) + envelope_bytes) / (seconds_in(point.time) - latency));
+  }
+  return {latency / links_in_path, bandwidth};
+}
+
+// Along straight lines between the measurements, and at the last one's bandwidth beyond them.
+double measured_seconds(const std::vector<TransferTime>& times, double size) {
+  const auto size_of = [](const TransferTime& point) { return static_cast<double>(point.size.count); };
+  const auto above = std::ranges::lower_bound(times, size, {}, size_of);
+  if (above == times.begin()) return seconds_in(above->time);
+  const TransferTime& below = *std::prev(above);
+  if (above == times.end()) return seconds_in(below.time) * size / std::max(size_of(below), 1.0);
+  const double share = (size - size_of(below)) / (size_of(*above) - size_of(below));
+  return seconds_in(below.time) + share * seconds_in(above->time - below.time);
+}
+
+// Scales each transfer's bandwidth so that, alone, it takes the measured time.
+void follow_measurements(const s4u::NetZone& zone, const Fabric& fabric) {
+  if (fabric.memory.measured.empty() && fabric.network.measured.empty()) return;
+  const LinkFigures inside = figures_of(fabric.memory, 1);
+  const LinkFigures between = figures_of(fabric.network, 1);
+  zone.get_network_model()->set_bw_factor_cb(
+      [=](double size, const s4u::Host* from, const s4u::Host* to, const auto& /*links*/, const auto& /*zones*/) {
+        const std::vector<TransferTime>& times = from == to ? fabric.memory.measured : fabric.network.measured;
+        if (times.empty()) return 1.0;
+        const LinkFigures& path = from == to ? inside : between;
+        return size / (measured_seconds(times, size - envelope_bytes) - path.latency) / path.bandwidth;
+      });
+}
+
+class PlatformBuilder {
+ public:
+  explicit PlatformBuilder(const NetworkPlan& plan) : plan_(&plan), cable_(figures_of(plan.fabric.network, 2)) {}
+
+  std::vector<s4u::Host*> build() {
+    s4u::NetZone* zone = make_zone();
+    hosts_.resize(plan_->hosts.size());
+    add_memory(*zone);
+    zone->seal();
+    follow_measurements(*zone, plan_->fabric);
+    return hosts_;
+  }
+
+ private:
+  s4u::Host* add_host(s4u::NetZone& zone) {
+    return hosts_.emplace_back(zone.create_host("node" + std::to_string(hosts_.size()), host_speed)->seal());
+  }
+
+  s4u::NetZone* make_star() {
+    s4u::NetZone* zone = s4u::create_star_zone("fabric");
+    while (hosts_.size() < plan_->hosts.size()) {
+      const s4u::Host* host = add_host(*zone);
+      const s4u::Link* link = zone->create_split_duplex_link(host->get_name() + "-cable", cable_.bandwidth)
+                                  ->set_latency(cable_.latency)
+                                  ->seal();
+      zone->add_route(host->get_netpoint(), nullptr, nullptr, nullptr, {{link, s4u::LinkInRoute::Direction::UP}}, true);
+    }
+    return zone;
+  }
+
+  s4u::NetZone* make_zone() {
+    const std::vector<std::uint32_t>& layout = plan_->layout;
+    const s4u::ClusterCallbacks callbacks([this](s4u::NetZone* zone, const auto& /*coordinates*/, auto /*number*/) {
+      return std::pair(add_host(*zone)->get_netpoint(), static_cast<simgrid::kernel::routing::NetPoint*>(nullptr));
+    });
+    const auto [latency, bandwidth] = cable_;
+    switch (plan_->fabric.topology) {
+      case Topology::star: break;
+      case Topology::fat_tree:
+        return s4u::create_fatTree_zone("fabric", nullptr, {2, {layout[0], layout[1]}, {1, layout[2]}, {1, 1}},
+                                        callbacks, bandwidth, latency, duplex);
+      case Topology::dragonfly:
+        return s4u::create_dragonfly_zone("fabric", nullptr,
+                                          {{layout[0], 1}, {layout[1], 1}, {layout[2], 1}, layout[3]}, callbacks,
+                                          bandwidth, latency, duplex);
+      case Topology::torus:
+        return s4u::create_torus_zone("fabric", nullptr, {layout.begin(), layout.end()}, callbacks, bandwidth, latency,
+                                      duplex);
+    }
+    return make_star();
+  }
+
+  // A route from each host to itself, over a link that limits each transfer and one that limits them together.
+  void add_memory(s4u::NetZone& zone) const {
+    const Fabric& fabric = plan_->fabric;
+    const LinkFigures copying = figures_of(fabric.memory, 1);
+    std::vector<std::ptrdiff_t> lanes(hosts_.size());
+    for (const std::uint32_t host : plan_->lane_hosts) ++lanes[host];
+    for (std::size_t number = 0; number < hosts_.size(); ++number) {
+      const s4u::Host* host = hosts_[number];
+      s4u::Link* core = zone.create_link(host->get_name() + "-core", copying.bandwidth)->set_latency(copying.latency);
+      std::vector route{s4u::LinkInRoute(core->set_sharing_policy(s4u::Link::SharingPolicy::FATPIPE)->seal())};
+      if (fabric.memory_total_bandwidth && lanes[number] <= lanes_on_one_bus_max) {
+        route.emplace_back(zone.create_link(host->get_name() + "-bus", *fabric.memory_total_bandwidth)->seal());
+      }
+      zone.add_bypass_route(host->get_netpoint(), host->get_netpoint(), nullptr, nullptr, route);
+    }
+  }
+
+  const NetworkPlan* plan_;
+  LinkFigures cable_;
+  std::vector<s4u::Host*> hosts_;
+};
+
+std::vector<s4u::Host*> load_platform(const s4u::Engine& engine, const NetworkPlan& plan) {
+  // The engine lists hosts by name, which puts h10 before h2.
+  static std::vector<s4u::Host*> in_file_order;
+  s4u::Host::on_creation_cb([](s4u::Host& host) { in_file_order.push_back(&host); });
+  const std::string file = plan.fabric.platform.string();
+  try {
+    engine.load_platform(file);
+  } catch (const std::exception& error) {
+    const std::string cause = error.what();
+    throw InputError(file + ": SimGrid refuses this platform: " + cause.substr(0, cause.find('\n')));
+  }
+  std::vector<s4u::Host*> named;
+  for (const std::string& name : plan.hosts) named.push_back(engine.host_by_name_or_null(name));
+  if (std::ranges::count(named, nullptr) == 0) return named;
+  if (in_file_order.size() < plan.hosts.size()) {
+    throw InputError(file + ": the processes need " + std::to_string(plan.hosts.size()) +
+                     " hosts and the platform has " + std::to_string(in_file_order.size()) +
+                     "; put more on each with --ranks-per-node");
+  }
+  return in_file_order;
+}
+
+}  // namespace
+
+std::vector<s4u::Host*> make_platform(const s4u::Engine& engine, const NetworkPlan& plan) {
+  if (!plan.fabric.platform.empty()) return load_platform(engine, plan);
+  // A fabric's figures are meant as they stand, without SMPI's corrections for TCP on one particular cluster.
+  s4u::Engine::set_config("network/model:CM02");
+  s4u::Engine::set_config("network/crosstraffic:0");
+  s4u::Engine::set_config("network/TCP-gamma:1e18");
+  return PlatformBuilder(plan).build();
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,111 @@
+#include "sim/timed/child_process.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <iostream>
+#include <system_error>
+
+#include "traces/error.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+// The exit statuses by which the child says what its answer is.
+enum class Answer : std::uint8_t { result = 70, input_error, defect, no_memory };
+
+// A file in memory that the child writes and the parent reads afterwards, so that neither waits for the other.
+class Letterbox {
+ public:
+  Letterbox() : descriptor_(memfd_create("mpirewind", MFD_CLOEXEC)) {
+    if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "memfd_create");
+  }
+  Letterbox(const Letterbox&) = delete;
+  Letterbox& operator=(const Letterbox&) = delete;
+  ~Letterbox() { close(descriptor_); }
+
+  int descriptor() const { return descriptor_; }
+
+  bool post(std::string_view text) const {
+    while (!text.empty()) {
+      const ssize_t written = write(descriptor_, text.data(), text.size());
+      if (written <= 0) return false;
+      text.remove_prefix(static_cast<std::size_t>(written));
+    }
+    return true;
+  }
+
+  std::string collect() const { return read_file(fmt::format("/proc/self/fd/{}", descriptor_), Bytes::unlimited()); }
+
+ private:
+  int descriptor_;
+};
+
+void flush_output() {
+  std::cout.flush();
+  static_cast<void>(std::fflush(nullptr));
+}
+
+// Skips destructors and exit handlers, which are the parent's to run.
+[[noreturn]] void answer_with(Answer answer, std::string_view text, const Letterbox& box) {
+  flush_output();
+  _exit(box.post(text) ? raw(answer) : raw(Answer::no_memory));
+}
+
+[[noreturn]] void be_the_child(const std::function<std::string()>& work, const Letterbox& box, const Letterbox& log) {
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(log.descriptor(), STDERR_FILENO);
+  try {
+    answer_with(Answer::result, work(), box);
+  } catch (const InputError& error) {
+    answer_with(Answer::input_error, error.what(), box);
+  } catch (const std::bad_alloc&) {
+    answer_with(Answer::no_memory, "", box);
+  } catch (const std::exception& error) {
+    answer_with(Answer::defect, error.what(), box);
+  } catch (...) {
+    answer_with(Answer::defect, "an unknown exception ended the replay", box);
+  }
+}
+
+std::string complaint_in(const std::string& log, int status) {
+  for (const std::string_view line : split(log, '\n')) {
+    if (!line.empty()) return printable(line);
+  }
+  return WIFSIGNALED(status) ? fmt::format("ended by signal {}", WTERMSIG(status))
+                             : fmt::format("ended with status {}", WEXITSTATUS(status));
+}
+
+}  // namespace
+
+std::string in_child_process(const std::function<std::string()>& work) {
+  const Letterbox box;
+  const Letterbox log;
+  flush_output();
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (child == 0) be_the_child(work, box, log);
+
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "waitpid");
+  }
+  const int answer = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  if (answer == raw(Answer::result)) return box.collect();
+  if (answer == raw(Answer::input_error)) throw InputError(box.collect());
+  if (answer == raw(Answer::defect)) throw Defect(box.collect());
+  if (answer == raw(Answer::no_memory)) throw std::bad_alloc();
+  throw ChildDied(complaint_in(log.collect(), status));
+}
+
+}  // namespace mpirewind
