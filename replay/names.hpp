@@ -44,13 +44,4 @@ constexpr std::optional<Enum> find_named(std::string_view name) {
   return std::nullopt;
 }
 
-// The frame by which a site is known: the innermost that has a source line, or else the innermost. Null if there is
-// none.
-inline const Frame* named_frame(const Stack& stack) {
-  for (const Frame& frame : stack) {
-    if (!frame.file.empty()) return &frame;
-  }
-  return stack.empty() ? nullptr : &stack.front();
-}
-
 }  // namespace mpirewind

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "replay/names.hpp"
+#include "traces/describe.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
 
@@ -179,7 +180,7 @@ struct Writer {
   }
 
   void stack(const Stack& stack) {
-    const Frame* const frame = named_frame(stack);
+    const Frame* const frame = shown_frame(stack);
     if (frame == nullptr) return;
     (*this)("file", frame->file);
     (*this)("line", frame->line);

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "replay/names.hpp"
+#include "traces/describe.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
 
@@ -157,7 +158,7 @@ std::vector<std::string> suppressions_for(const Finding& finding) {
   std::set<std::string> lines;
   for (const Site* site : sites_to_suppress(finding)) {
     Suppression entry{.kind = finding.kind, .call = site->call.empty() ? "*" : site->call};
-    if (const Frame* const frame = named_frame(site->stack)) {
+    if (const Frame* const frame = shown_frame(site->stack)) {
       entry.file = std::filesystem::path(frame->file).filename();
       entry.function = frame->function;
       if (frame->file.empty()) entry.module = std::filesystem::path(frame->module).filename();

@@ -77,7 +77,7 @@ TEST(TextReport, ReachesTheApplicationThroughALibraryWithoutLines) {
                                {.module = "/lib/libblacs.so", .function = "Cdgsum2d"}});
   const std::string text = to_text(finding, {});
   EXPECT_THAT(text, HasSubstr("grid.c:12 in make_grid()"));
-  EXPECT_THAT(text, HasSubstr("through libblacs.so+0x5a10 < Cdgsum2d() of libblacs.so"));
+  EXPECT_THAT(text, HasSubstr("through libblacs.so+0x5a10 < libblacs.so+0x0 in Cdgsum2d()"));
 }
 
 TEST(TextReport, NamesCannotSteerTheTerminal) {

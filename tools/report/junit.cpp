@@ -9,6 +9,7 @@
 #include "tools/report/markup.hpp"
 #include "tools/report/phrases.hpp"
 #include "tools/report/text_report.hpp"
+#include "traces/describe.hpp"
 
 namespace mpirewind {
 namespace {
@@ -19,12 +20,12 @@ std::string junit_case_name(const Finding& finding) {
   if (finding.sites.empty()) return name;
   const Site& site = finding.sites.front();
   if (!site.call.empty()) name += " at " + site.call;
-  const Frame* const frame = named_frame(site.stack);
+  const Frame* const frame = shown_frame(site.stack);
   return frame == nullptr || frame->function.empty() ? name : name + " in " + frame->function;
 }
 
 std::string junit_location(const Finding& finding) {
-  const Frame* const frame = finding.sites.empty() ? nullptr : named_frame(finding.sites.front().stack);
+  const Frame* const frame = finding.sites.empty() ? nullptr : shown_frame(finding.sites.front().stack);
   if (frame == nullptr || frame->file.empty()) return "";
   return fmt::format(R"( file="{}" line="{}")", escape_markup(frame->file), frame->line);
 }

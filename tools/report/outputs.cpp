@@ -10,6 +10,7 @@
 #include "replay/report_json.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/report/checksum.hpp"
+#include "tools/report/html/page.hpp"
 #include "tools/report/junit.hpp"
 #include "tools/report/output_file.hpp"
 #include "tools/report/sarif.hpp"
@@ -67,6 +68,7 @@ void declare_outputs(Options& options, Outputs& outputs) {
   options.option("--json", "FILE", "Write the report as JSON", outputs.json);
   options.option("--junit", "FILE", "Write JUnit XML", outputs.junit);
   options.option("--sarif", "FILE", "Write SARIF 2.1.0", outputs.sarif);
+  options.option("--html", "FILE", "Write one page with pictures, which works offline", outputs.html);
   options.option("--witness-dir", "FOLDER", "Save witnesses here instead of in the working folder",
                  outputs.witness_folder);
   options.option("--suppressions", "FILE", "Leave out the findings that this file lists", outputs.suppression_files);
@@ -105,6 +107,7 @@ int publish(Report report, Outputs outputs, const Subject& subject) {
   if (outputs.junit) write_output(*outputs.junit, to_junit(report, subject));
   if (outputs.sarif)
     write_output(*outputs.sarif, to_sarif(report, subject, source_root_of(std::filesystem::current_path())));
+  if (outputs.html) write_output(*outputs.html, to_html(report, subject));
   if (outputs.new_suppressions) write_output(*outputs.new_suppressions, suppression_file_for(report));
   return exit_status_of(verdict_of(report));
 }

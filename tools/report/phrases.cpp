@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "replay/names.hpp"
+#include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -63,28 +64,12 @@ std::string phrase_replay(const ReplaySummary& replay) {
 
 }  // namespace
 
-std::string phrase_frame(const Frame& frame) {
-  const bool bare_name = frame.function.find('(') == std::string::npos && !frame.function.starts_with("MAIN");
-  const std::string function = frame.function.empty() || !bare_name ? frame.function : frame.function + "()";
-  if (!frame.file.empty()) {
-    const std::string line = frame.line == 0 ? "" : fmt::format(":{}", frame.line);
-    return fmt::format("{}{}{}{}", last_path_part(frame.file), line, function.empty() ? "" : " in ", function);
-  }
-  if (function.empty()) return fmt::format("{}+{:#x}", last_path_part(frame.module), frame.offset);
-  return frame.module.empty() ? function : fmt::format("{} of {}", function, last_path_part(frame.module));
-}
-
-std::string phrase_place(const Site& site) {
-  const Frame* const frame = named_frame(site.stack);
-  return frame == nullptr ? "" : phrase_frame(*frame);
-}
-
 std::vector<Remark> phrase_stack(const Site& site) {
   std::vector<Remark> frames;
-  const Frame* const named = named_frame(site.stack);
+  const Frame* const named = shown_frame(site.stack);
   for (const Frame& frame : site.stack) {
-    if (&frame < named) frames.push_back({"through", phrase_frame(frame)});
-    if (&frame > named && !is_start_up_frame(frame)) frames.push_back({"called from", phrase_frame(frame)});
+    if (&frame < named) frames.push_back({"through", describe(frame)});
+    if (&frame > named && !is_start_up_frame(frame)) frames.push_back({"called from", describe(frame)});
     if (frame.function == "main") break;
   }
   return frames;

@@ -16,11 +16,7 @@ struct Remark {
   bool command = false;  // the text is to be pasted into a shell
 };
 
-// "halo.c:41 in exchange()", or what is known of that, such as "libblacs.so+0x5a10".
-std::string phrase_frame(const Frame& frame);
-// The same for the frame by which a site is known. Empty if it has no stack.
-std::string phrase_place(const Site& site);
-// The site's other frames, from the inside out, without the C library's start-up code.
+// The frames other than the site's shown one, from the inside out, without the C library's start-up code.
 std::vector<Remark> phrase_stack(const Site& site);
 // What the process does: its call with the arguments, as far as they are known.
 std::string phrase_activity(const Site& site);

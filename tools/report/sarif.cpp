@@ -10,6 +10,7 @@
 #include "tools/report/checksum.hpp"
 #include "tools/report/groups.hpp"
 #include "tools/report/phrases.hpp"
+#include "traces/describe.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -89,7 +90,7 @@ void add_sarif_sites(Sarif& result, const Finding& finding, const std::filesyste
     const Sarif message = sarif_message(
         {fmt::format("{}: {}{}", fold_processes(group.sites), group.victim() ? "waiting in " : "",
                      split_by_arguments(group).size() == 1 || site.call.empty() ? phrase_activity(site) : site.call)});
-    Sarif location = sarif_location(named_frame(site.stack), root);
+    Sarif location = sarif_location(shown_frame(site.stack), root);
     location["id"] = number;
     location["message"] = message;
     result[number++ == 0 ? "locations" : "relatedLocations"].push_back(std::move(location));

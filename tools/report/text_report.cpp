@@ -9,6 +9,7 @@
 #include "replay/names.hpp"
 #include "tools/report/groups.hpp"
 #include "tools/report/phrases.hpp"
+#include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
@@ -187,7 +188,7 @@ class TextReport {
     };
     text_ += "  " + paint(row.culprit ? ink::red : ink::none, row.who) + gap(row.who, who_width) +
              paint(ink::none, row.activity);
-    const std::string place = row.place == nullptr ? "" : phrase_place(*row.place);
+    const std::string place = row.place == nullptr ? "" : describe(row.place->stack);
     if (!place.empty()) text_ += gap(row.activity, activity_width) + paint(ink::bold, place);
     text_ += '\n';
     if (row.stack != nullptr) add_stack(*row.stack, who_width + 6);

@@ -1,0 +1,202 @@
+#include "tools/report/html/page.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "replay/names.hpp"
+#include "tools/report/groups.hpp"
+#include "tools/report/html/style.hpp"
+#include "tools/report/markup.hpp"
+#include "tools/report/phrases.hpp"
+#include "traces/describe.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace html {
+namespace {
+
+// These keep the page small at any number of ranks and findings. A timeline also costs runs of the Machine.
+constexpr std::size_t full_findings_max = 20;
+constexpr std::size_t timelines_max = 5;
+constexpr std::size_t headlines_max = 200;
+constexpr std::size_t roots_max = 3;
+constexpr std::size_t table_groups_max = 30;
+constexpr std::size_t variants_max = 4;
+constexpr std::size_t remarks_max = 60;
+
+std::string element(std::string_view name, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>", name, escape_markup(text));
+}
+
+std::string hint(std::string_view text) { return "<p class=\"hint\">" + escape_markup(text) + "</p>"; }
+
+std::string part(std::string_view title, const std::string& content) {
+  return content.empty() ? "" : element("h3", title) + content + '\n';
+}
+
+std::string panes(const std::string& pictures, std::string_view legend = {}) {
+  return pictures.empty() ? "" : "<div class=\"panes\">" + pictures + "</div>" + hint(legend);
+}
+
+std::string definitions(const std::vector<Remark>& remarks) {
+  std::string list;
+  for (const Remark& remark : std::span(remarks).first(std::min(remarks.size(), remarks_max))) {
+    list += element("dt", remark.label) +
+            (remark.command ? "<dd>" + element("code", remark.text) + "</dd>" : element("dd", remark.text));
+  }
+  if (remarks.size() > remarks_max)
+    list += element("dt", "and") + element("dd", format_count(remarks.size() - remarks_max) + " more");
+  return list.empty() ? "" : "<dl>" + list + "</dl>";
+}
+
+std::string headline(const Finding& finding) {
+  return fmt::format("<h2><span class=\"kind {0}\">{0}: {1}</span>{2}</h2>\n", name_of(finding.severity),
+                     name_of(finding.kind), escape_markup(finding.summary));
+}
+
+// The culprits and their lines: what a reader with ten seconds needs.
+std::string roots(const std::vector<SiteGroup>& groups) {
+  std::string boxes;
+  for (const SiteGroup& group : std::span(groups).first(std::min(groups.size(), roots_max))) {
+    if (group.victim()) break;
+    const Site& site = group.first();
+    const std::string place = describe(site.stack);
+    const std::string activity =
+        site.call.empty() || split_by_arguments(group).size() == 1 ? phrase_activity(site) : site.call;
+    boxes +=
+        fmt::format("<div class=\"root\"><b>{}: {}</b> &nbsp; {}{}{}</div>\n", group.culprit ? "Culprit" : "Involved",
+                    escape_markup(fold_processes(group.sites)), element("code", activity),
+                    place.empty() ? "" : " at " + element("code", place), draw_source(site));
+  }
+  return boxes;
+}
+
+std::string table_row(const SiteGroup& group) {
+  const std::vector<SiteGroup> variants = split_by_arguments(group);
+  std::string calls;
+  for (const SiteGroup& variant : std::span(variants).first(std::min(variants.size(), variants_max))) {
+    const std::string who = variants.size() == 1 ? "" : fold_processes(variant.sites) + ": ";
+    calls += element("code", who + phrase_activity(variant.first())) + "<br>";
+  }
+  if (variants.size() > variants_max) calls += hint("and the others likewise");
+  std::string stack = element("code", describe(group.first().stack));
+  for (const Remark& frame : phrase_stack(group.first())) stack += hint(frame.label + ' ' + frame.text);
+  return fmt::format("<tr{}>{}<td>{}</td><td>{}</td></tr>\n", group.culprit ? " class=\"culprit\"" : "",
+                     element("th", fold_processes(group.sites)), calls, stack);
+}
+
+std::string site_table(const std::vector<SiteGroup>& groups) {
+  std::string rows;
+  for (const SiteGroup& group : std::span(groups).first(std::min(groups.size(), table_groups_max)))
+    rows += table_row(group);
+  if (rows.empty()) return "";
+  const std::string more = groups.size() > table_groups_max
+                               ? hint(fmt::format("and {} other places", groups.size() - table_groups_max))
+                               : "";
+  return "<table>" + rows + "</table>" + more;
+}
+
+std::string timeline_panes(const Trace& trace, const std::vector<Timeline>& timelines) {
+  std::string figures;
+  for (const Timeline& timeline : timelines) {
+    const std::string picture = draw_timeline(trace, timeline);
+    const std::string_view title = &timeline == &timelines.front() ? "As recorded" : "The order that fails";
+    if (!picture.empty()) figures += "<figure>" + element("h4", title) + picture + "</figure>";
+  }
+  return panes(figures,
+               "Time runs downwards. An arrow is a message; a dashed one was not received, and a blue one is matched "
+               "differently in the two orders.");
+}
+
+std::vector<Remark> circumstances(const Finding& finding) {
+  std::vector<Remark> remarks;
+  for (const std::string& step : finding.story) remarks.push_back({"when", step});
+  const std::string verb(phrase_threshold_verb(finding));
+  for (const Threshold& threshold : finding.thresholds) {
+    remarks.push_back({verb, format_bytes(threshold.size) + " on " + phrase_threshold_path(threshold)});
+  }
+  if (finding.thresholds.empty() && finding.threshold) remarks.push_back({verb, format_bytes(*finding.threshold)});
+  for (const Remark& fact : phrase_facts(finding)) remarks.push_back(fact);
+  return remarks;
+}
+
+std::string section(const Finding& finding, const Subject& subject, const std::vector<Timeline>& timelines) {
+  const std::vector<SiteGroup> groups = group_sites(finding);
+  return "<section>" + headline(finding) +
+         definitions({{std::string(name_of(finding.evidence)), phrase_evidence(finding)},
+                      {"at fault", phrase_blame(finding.blame)}}) +
+         roots(groups) +
+         part("Who waits for whom",
+              panes(draw_wait_graph(finding),
+                    "An arrow points at whom a rank waits for; if dashed, any one of several would do.")) +
+         part("Growth by cycle",
+              panes(finding.growth ? draw_growth(*finding.growth, finding.first_failing_cycle) : "")) +
+         part("When it happens", definitions(circumstances(finding))) +
+         part("The last calls", timelines.empty() ? "" : timeline_panes(*subject.trace, timelines)) +
+         part("Where the ranks are", site_table(groups)) +
+         part("What to try next", definitions(phrase_next_steps(finding, subject))) + "</section>\n";
+}
+
+std::string frame(Verdict verdict, const std::string& tally, const std::string& content) {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>mpirewind: {0}, {1}</title>
+<style>{2}</style>
+</head>
+<body>
+<header class="{0}"><h1>{0}</h1>{1}</header>
+<main>
+{3}<p class="hint">mpirewind {4}</p>
+</main>
+</body>
+</html>
+)",
+                     name_of(verdict), escape_markup(tally), html_style, content, MPIREWIND_VERSION);
+}
+
+}  // namespace
+}  // namespace html
+
+std::string to_html(const Report& report, const Subject& subject, const TimelineSource& timelines) {
+  using namespace html;
+  std::string content;
+  for (std::size_t number = 0; number < std::min(report.findings.size(), headlines_max); ++number) {
+    const Finding& finding = report.findings[number];
+    const bool drawn = timelines && subject.trace != nullptr && number < timelines_max && !finding.growth &&
+                       finding.kind != Kind::leak;
+    content += number < full_findings_max
+                   ? section(finding, subject, drawn ? timelines(finding) : std::vector<Timeline>())
+                   : "<section>" + headline(finding) + "</section>\n";
+  }
+  if (report.findings.size() > headlines_max)
+    content += hint(format_count(report.findings.size() - headlines_max) + " more are in the JSON report.");
+  content += "<section><h2>What was checked</h2>" + definitions(phrase_scope(report)) + "</section>\n";
+  return frame(verdict_of(report), phrase_tally(report), content);
+}
+
+std::string sweep_to_html(const std::string& varied, const std::vector<SweepPoint>& points,
+                          const std::vector<std::string>& conclusions) {
+  using namespace html;
+  std::string content = "<section>" + element("h2", "A sweep of " + varied);
+  for (const std::string& conclusion : conclusions)
+    content += "<div class=\"root\">" + element("b", conclusion) + "</div>";
+  content += part("Plot", panes(draw_sweep(varied, points))) + "<table>";
+  for (const SweepPoint& point : points) {
+    content += fmt::format("<tr>{0}<td class=\"{1}\">{1}</td>{2}{3}</tr>\n", element("th", point.value),
+                           name_of(point.verdict), element("td", format_duration(point.simulated)),
+                           element("td", point.outcome));
+  }
+  const auto count = [&](Verdict verdict) { return std::ranges::count(points, verdict, &SweepPoint::verdict); };
+  const Verdict worst = count(Verdict::fail) > 0           ? Verdict::fail
+                        : count(Verdict::inconclusive) > 0 ? Verdict::inconclusive
+                                                           : Verdict::pass;
+  return frame(worst, fmt::format("{} of {} pass", count(Verdict::pass), format_count(points.size(), "replay")),
+               content + "</table></section>\n");
+}
+
+}  // namespace mpirewind
