@@ -35,8 +35,6 @@ int run_command(Command& command, const std::vector<std::string>& words) {
 int dispatch(const std::vector<std::string>& words) {
   if (words.empty()) throw InputError("a command is needed, such as record or check (see mpirewind --help)");
   const std::string& first = words.front();
-  if (first == "help")
-    return dispatch(words.size() > 1 ? std::vector<std::string>{words[1], "-h"} : std::vector<std::string>{"-h"});
   if (first == "--version") {
     fmt::print("mpirewind {}\n", MPIREWIND_VERSION);
     return exit_status::pass;
