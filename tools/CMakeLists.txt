@@ -10,3 +10,9 @@ target_compile_definitions(mpirewind_tools PRIVATE MPIREWIND_VERSION="${PROJECT_
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(mpirewind main.cpp ${commands})
 target_link_libraries(mpirewind PRIVATE mpirewind_tools)
+
+# SimGrid allocates for every message, and a faster malloc can only come from the program itself.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  find_library(MIMALLOC mimalloc REQUIRED)
+  target_link_libraries(mpirewind PRIVATE ${MIMALLOC})
+endif()

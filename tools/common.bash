@@ -26,3 +26,8 @@ install_packages() {
 configure() {
   CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING
 }
+
+# Most of a file's compile time goes to the headers that all files include, so a whole build takes files in batches.
+configure_for_speed() {
+  configure "$@" -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 -DMPIREWIND_WERROR=ON
+}
