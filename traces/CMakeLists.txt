@@ -5,4 +5,5 @@ target_link_libraries(mpirewind_traces PUBLIC fmt::fmt)
 
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-target_link_libraries(mpirewind_traces PRIVATE PkgConfig::libdw PkgConfig::zstd)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+target_link_libraries(mpirewind_traces PRIVATE PkgConfig::libdw PkgConfig::zstd PkgConfig::zlib)

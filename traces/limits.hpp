@@ -22,12 +22,12 @@ namespace trace_limits {
 inline constexpr TraceLimit processes{1 << 20, "processes"};
 inline constexpr TraceLimit threads{1 << 21, "threads"};
 inline constexpr TraceLimit list_length{1 << 24, "entries in a list"};
-inline constexpr TraceLimit handle{1 << 24, "as the number of a handle"};
+inline constexpr TraceLimit handle{1 << 30, "as the number of a handle"};
 inline constexpr TraceLimit nesting{32, "levels of nesting"};
 inline constexpr TraceLimit text_steps{200'000'000, "statements once its repeats and ranges are expanded"};
 inline constexpr TraceLimit text_entries{1 << 26, "entries in all its lists"};
-inline constexpr TraceLimit message_bytes{std::uint64_t{1} << 56, "bytes in a message"};
-inline constexpr TraceLimit table_bytes{512 << 20, "bytes of tables once decompressed"};
+inline constexpr TraceLimit events{std::uint64_t{1} << 36, "calls"};
+inline constexpr TraceLimit table_bytes{256 << 20, "bytes of tables once decompressed"};
 inline constexpr Bytes text_file{std::uint64_t{4} << 30};
 inline constexpr Duration time{std::int64_t{1} << 61};  // 73 years
 

@@ -1,13 +1,130 @@
 #include "traces/sequence.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "traces/error.hpp"
+
 namespace mpirewind {
 
 void Sequence::append(const Event& event) {
-  events_.push_back(event);
+  cache_.chunk = no_chunk;
+  if (open_.empty()) {
+    reopen(size_);
+  } else if (open_.front().size() == chunk_capacity) {
+    packed_.push_back(open_.front().pack());
+    open_.front().clear();
+  }
+  open_.front().append(event.call, event.timing);
   ++size_;
 }
-void Sequence::seal() { events_.shrink_to_fit(); }
-const Call& Sequence::call(Position position) const { return events_[position].call; }
-Timing Sequence::timing(Position position) const { return events_[position].timing; }
+
+// Makes the chunk that holds position `size` the open one, with the events before that position.
+void Sequence::reopen(Position size) {
+  OpenChunk open;
+  for (Position position = size - size % chunk_capacity; position < size; ++position)
+    open.append(call(position), timing(position));
+  cache_.clear();
+  packed_.resize(size / chunk_capacity);
+  open_.clear();
+  open_.push_back(std::move(open));
+  size_ = size;
+}
+
+void Sequence::seal() {
+  if (!open_.empty()) {
+    if (open_.front().size() > 0) packed_.push_back(open_.front().pack());
+    open_ = std::vector<OpenChunk>();
+    cache_.clear();
+  }
+  packed_.shrink_to_fit();
+}
+
+void Sequence::stay_unpacked() {
+  if (!std::exchange(stays_unpacked_, true)) cache_.clear();
+}
+
+void Sequence::truncate(Position size) {
+  if (size >= size_) return;
+  reopen(size);
+  seal();
+}
+
+Sequence::Slot& Sequence::slot_for(std::size_t chunk) const {
+  std::vector<Slot>& slots = cache_.slots;
+  if (stays_unpacked_ || packed_.size() <= 1) {
+    if (slots.size() <= chunk) slots.resize(packed_.size());
+    return slots[chunk];
+  }
+  slots.resize(2);
+  if (slots[0].chunk != chunk) std::swap(slots[0], slots[1]);
+  return slots[0];
+}
+
+void Sequence::turn_to(std::size_t chunk) const {
+  ensure(chunk < chunk_count(), "a position lies inside its sequence");
+  const ChunkCalls* calls = nullptr;
+  if (chunk == packed_.size()) {
+    calls = &open_.front().calls();
+  } else {
+    Slot& slot = slot_for(chunk);
+    if (slot.chunk != chunk)
+      unpack_calls(packed_[chunk], std::min<Position>(chunk_capacity, size_ - chunk * chunk_capacity), slot.calls);
+    slot.chunk = chunk;
+    calls = &slot.calls;
+  }
+  cache_.chunk = chunk;
+  cache_.distinct = calls->distinct.data();
+  cache_.order = calls->order.data();
+}
+
+Timing Sequence::timing(Position position) const {
+  ensure(position < size_, "a position lies inside its sequence");
+  if (!cache_.timings) cache_.timings = std::make_unique<TimingCursor>();
+  auto& [next, offset, held, recent] = *cache_.timings;
+  if (position < next && next - position <= held) return recent[position % 2];
+
+  const std::size_t chunk = position / chunk_capacity;
+  if (position < next || next / chunk_capacity != chunk) {
+    next = chunk * chunk_capacity;
+    held = 0;
+  }
+  if (next % chunk_capacity == 0) offset = 0;
+  const std::string_view all = chunk == packed_.size() ? open_.front().timings() : timings_in(packed_[chunk]);
+  std::string_view rest = all.substr(offset);
+  for (; next <= position; ++next) {
+    recent[next % 2] = unpack_timing(rest, next % chunk_capacity == 0 ? Duration{} : recent[(next - 1) % 2].end());
+    held = std::min(held + 1, recent.size());
+  }
+  offset = all.size() - rest.size();
+  return recent[position % 2];
+}
+
+void Sequence::visit_distinct(const std::function<void(const Call&, Position)>& visit) const {
+  std::vector<Call> unpacked;
+  for (std::size_t chunk = 0; chunk < chunk_count(); ++chunk) {
+    if (chunk < packed_.size()) unpack_distinct(packed_[chunk], unpacked);
+    for (const Call& call : chunk < packed_.size() ? unpacked : open_.front().calls().distinct)
+      visit(call, chunk * chunk_capacity);
+  }
+}
+
+std::string Sequence::packed_chunk(std::size_t chunk) const {
+  return chunk < packed_.size() ? packed_[chunk] : open_.front().pack();
+}
+
+void Sequence::append_packed(std::string_view packed, std::size_t events) {
+  ensure(open_.empty() && size_ % chunk_capacity == 0 && events > 0 && events <= chunk_capacity,
+         "a packed chunk follows a full one");
+  packed_.emplace_back(packed);
+  size_ += events;
+}
+
+Sequence::Cache& Sequence::Cache::clear() {
+  chunk = no_chunk;
+  slots = std::vector<Slot>();
+  timings.reset();
+  return *this;
+}
 
 }  // namespace mpirewind

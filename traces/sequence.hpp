@@ -4,10 +4,14 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "traces/call.hpp"
+#include "traces/chunk.hpp"
 
 namespace mpirewind {
 
@@ -40,23 +44,82 @@ struct EventRef {
   friend auto operator<=>(const EventRef&, const EventRef&) = default;
 };
 
+// Reading fills a cache, so two threads of mpirewind must not read one Sequence at once; each can have a copy.
 class Sequence {
  public:
   void append(const Event& event);
   // Frees what only append() needs. Readers call it on each finished sequence.
   void seal();
+  // Keeps every chunk that has been read, and not just the last two.
+  void stay_unpacked();
+  // Drops the events from `size` on.
+  void truncate(Position size);
 
   Position size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
-  // The reference lasts until two other chunks of this sequence have been read, or the next append().
-  const Call& call(Position position) const;
+  // The reference lasts until two other chunks of this sequence have been read, or the next append() or seal().
+  const Call& call(Position position) const {
+    if (position / chunk_capacity != cache_.chunk) [[unlikely]]
+      turn_to(position / chunk_capacity);
+    return cache_.distinct[cache_.order[position % chunk_capacity]];
+  }
+  // Quickest when positions rise, or go back by one.
   Timing timing(Position position) const;
   Event at(Position position) const { return {call(position), timing(position)}; }
 
+  // Shows every call at least once, with the position at which its chunk starts. On loops this is far quicker than
+  // reading each event.
+  void visit_distinct(const std::function<void(const Call&, Position)>& visit) const;
+
+  // For the native file. Only the last chunk of a sequence may be short.
+  std::size_t chunk_count() const { return (size_ + chunk_capacity - 1) / chunk_capacity; }
+  std::string packed_chunk(std::size_t chunk) const;
+  void append_packed(std::string_view packed, std::size_t events);
+
  private:
-  std::vector<Event> events_;
+  static constexpr std::size_t no_chunk = SIZE_MAX;
+
+  struct Slot {
+    std::size_t chunk = no_chunk;
+    ChunkCalls calls;
+  };
+
+  struct TimingCursor {
+    Position next = 0;
+    std::size_t offset = 0;  // of `next` in its chunk's timings
+    std::size_t held = 0;    // how many of the timings before `next` are in `recent`
+    std::array<Timing, 2> recent;
+  };
+
+  // It points into its own sequence, so a copy starts empty.
+  struct Cache {
+    Cache() = default;
+    Cache(const Cache& /*other*/) {}
+    Cache(Cache&& /*other*/) noexcept {}
+    Cache& operator=(const Cache& /*other*/) {
+      return clear();
+    }  // NOLINT(*-self-assignment,cert-oop54-cpp): copies nothing
+    Cache& operator=(Cache&& /*other*/) noexcept { return clear(); }
+    ~Cache() = default;
+    Cache& clear();
+
+    std::size_t chunk = no_chunk;
+    const Call* distinct = nullptr;
+    const std::uint8_t* order = nullptr;
+    std::vector<Slot> slots;  // one for each chunk, or else two with the latest first
+    std::unique_ptr<TimingCursor> timings;
+  };
+
+  void turn_to(std::size_t chunk) const;
+  Slot& slot_for(std::size_t chunk) const;
+  void reopen(Position size);
+
+  mutable Cache cache_;
   Position size_ = 0;
+  bool stays_unpacked_ = false;
+  std::vector<std::string> packed_;
+  std::vector<OpenChunk> open_;  // the last chunk while it grows, or none
 };
 
 }  // namespace mpirewind

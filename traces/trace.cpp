@@ -5,11 +5,20 @@ namespace {
 
 constexpr std::size_t completion_fields = 5;
 
+// A search goes back and forth, so a trace stays unpacked if that takes 36 MB at the worst.
+constexpr Position unpacked_events_max = 1 << 18;
+
 bool ends_in_failed_poll(const Sequence& events) {
   return !events.empty() && events.call(events.size() - 1).outcome == Outcome::empty;
 }
 
 }  // namespace
+
+void Census::note(const Call& call) {
+  functions.set(index(call.function));
+  wildcards |= call.receive.peer == Rank::any || call.receive.tag == Tag::any;
+  unusual_outcomes |= call.outcome == Outcome::rejected || call.outcome == Outcome::unfinished;
+}
 
 JobId Trace::add_job(std::uint32_t size, bool spawned) {
   const auto job = as<JobId>(jobs.size());
@@ -32,14 +41,23 @@ void Trace::append(ThreadId thread, const Event& event) {
   Sequence& events = threads[index(thread)].events;
   const Call& call = event.call;
   if (call.outcome != Outcome::empty || !ends_in_failed_poll(events)) ++census.calls;
-  census.functions.set(index(call.function));
-  census.wildcards |= call.receive.peer == Rank::any || call.receive.tag == Tag::any;
-  census.unusual_outcomes |= call.outcome == Outcome::rejected || call.outcome == Outcome::unfinished;
+  census.note(call);
   events.append(event);
 }
 
 void Trace::seal() {
-  for (Thread& thread : threads) thread.events.seal();
+  Position events = 0;
+  for (const Thread& thread : threads) events += thread.events.size();
+  for (Thread& thread : threads) {
+    thread.events.seal();
+    if (events <= unpacked_events_max) thread.events.stay_unpacked();
+  }
+}
+
+void Trace::cut(EventRef first_dropped) {
+  Thread& thread = threads[index(first_dropped.thread)];
+  thread.events.truncate(first_dropped.position);
+  (*this)[thread.process].ending = {.fate = Fate::unknown};
 }
 
 ListId Trace::intern(std::span<const Completion> completions) {

@@ -86,6 +86,9 @@ struct Census {
   std::bitset<function_count> functions;
   bool wildcards = false;
   bool unusual_outcomes = false;  // some call was rejected or is unfinished
+
+  // Takes note of all but the number of calls.
+  void note(const Call& call);
 };
 
 struct Trace {
@@ -111,6 +114,9 @@ struct Trace {
   // The one way to add an event, since it keeps the census.
   void append(ThreadId thread, const Event& event);
   void seal();
+  // Drops a thread's events from this one on, after which the fate of its process is unknown. The census is stale
+  // until validate().
+  void cut(EventRef first_dropped);
 
   const Job& operator[](JobId job) const { return jobs[index(job)]; }
   const Process& operator[](ProcessId process) const { return processes[index(process)]; }

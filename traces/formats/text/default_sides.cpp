@@ -75,6 +75,19 @@ SideDraft own_share(const SideDraft& half, const SideDraft& both, Handle comm, S
   return share;
 }
 
+void check_lengths(const Side& side, const Call& call, Scope& scope) {
+  const Trace& trace = scope.trace();
+  const Membership membership = scope.membership(call.comm);
+  const bool by_neighbour = is_neighbourhood(semantics(call.function).pattern);
+  if (!by_neighbour && (membership.inter || !membership.size)) return;
+  const std::int64_t members = by_neighbour ? std::ssize(trace.lists[side.peers]) : *membership.size;
+  for (const ListId list : {side.counts, side.types}) {
+    if (list == ListId::none || std::ssize(trace.lists[list]) == members) continue;
+    throw InputError(fmt::format("a list has {} entries, and needs one for each of {} {}", trace.lists[list].size(),
+                                 members, by_neighbour ? "neighbours" : "ranks"));
+  }
+}
+
 void fill_in_collective(const Draft& draft, Scope& scope, Call& call) {
   using enum Pattern;
   const Pattern pattern = semantics(call.function).pattern;
@@ -95,6 +108,8 @@ void fill_in_collective(const Draft& draft, Scope& scope, Call& call) {
   };
   if (sends) call.send = half(draft.send, sends_share);
   if (receives) call.receive = half(draft.receive, receives_share);
+  check_lengths(call.send, call, scope);
+  check_lengths(call.receive, call, scope);
 }
 
 void address(Side& side, const SideDraft& draft, std::string_view key, Function function) {
