@@ -50,9 +50,9 @@ void declare_search(Options& options, SearchLimits& limits) {
   options.flag("--require-complete", "Call a search that was not complete inconclusive", limits.require_complete);
 }
 
-std::vector<std::filesystem::path> inputs_of(const Request& request) {
+std::vector<std::filesystem::path> inputs_of(const std::filesystem::path& trace, const Request& request) {
   const WhatIf& what_if = request.what_if;
-  return {what_if.library.value_or(""), what_if.fabric.value_or(""), what_if.host_file.value_or(""),
+  return {trace, what_if.library.value_or(""), what_if.fabric.value_or(""), what_if.host_file.value_or(""),
           what_if.fault_file.value_or(""), request.witness.value_or("")};
 }
 

@@ -14,7 +14,7 @@ void declare_what_if(Options& options, WhatIf& what_if);
 // All but --shard, which is Sharding's.
 void declare_search(Options& options, SearchLimits& limits);
 
-// The files that the request may name, which no report may overwrite.
-std::vector<std::filesystem::path> inputs_of(const Request& request);
+// The trace and the files that the request may name, which no report may overwrite.
+std::vector<std::filesystem::path> inputs_of(const std::filesystem::path& trace, const Request& request);
 
 }  // namespace mpirewind

@@ -30,6 +30,22 @@ std::string task_part(const Event& event) {
                      raw(call.receive.peer), call.receive.count, raw(call.status.source), event.timing.start.count());
 }
 
+std::string task_of(const Trace& trace, const Request& request) {
+  const WhatIf& what_if = request.what_if;
+  std::string task =
+      fmt::format("{} {} {} {} {} {} {} {} {} {}", what_if.library.value_or(""), what_if.fabric.value_or(""),
+                  what_if.ranks_per_node.value_or(0), what_if.host_file.value_or("").string(),
+                  what_if.scale_messages.value_or(1), what_if.cycles.value_or(0), fmt::join(what_if.limits, ","),
+                  fmt::join(what_if.faults, ","), what_if.fault_file.value_or("").string(), what_if.seed.value_or(0));
+  for (const Thread& thread : trace.threads) {
+    const Position size = thread.events.size();
+    task = checksum(task) + std::to_string(size);
+    for (Position at = size - std::min(size, events_in_task_max); at < size; ++at)
+      task += task_part(thread.events.at(at));
+  }
+  return checksum(task);
+}
+
 }  // namespace
 
 void read_word(const std::string& word, Shard& shard) {
@@ -68,20 +84,12 @@ std::filesystem::path file_of_shard(const std::filesystem::path& pattern, Shard 
   return file;
 }
 
-std::string task_of(const Trace& trace, const Request& request) {
-  const WhatIf& what_if = request.what_if;
-  std::string task =
-      fmt::format("{} {} {} {} {} {} {} {} {} {}", what_if.library.value_or(""), what_if.fabric.value_or(""),
-                  what_if.ranks_per_node.value_or(0), what_if.host_file.value_or("").string(),
-                  what_if.scale_messages.value_or(1), what_if.cycles.value_or(0), fmt::join(what_if.limits, ","),
-                  fmt::join(what_if.faults, ","), what_if.fault_file.value_or("").string(), what_if.seed.value_or(0));
-  for (const Thread& thread : trace.threads) {
-    const Position size = thread.events.size();
-    task = checksum(task) + std::to_string(size);
-    for (Position at = size - std::min(size, events_in_task_max); at < size; ++at)
-      task += task_part(thread.events.at(at));
-  }
-  return checksum(task);
+void mark_as_shard(Report& report, const Trace& trace, const Request& request) {
+  if (request.search.shards == 1) return;
+  if (!report.search) report.search.emplace();
+  report.search->shard = request.search.shard;
+  report.search->shards = request.search.shards;
+  report.search->task = task_of(trace, request);
 }
 
 }  // namespace mpirewind

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "replay/report.hpp"
 #include "replay/request.hpp"
 #include "traces/trace.hpp"
 
@@ -27,7 +28,7 @@ Shard shard_from_launcher(const std::function<const char*(const char*)>& get_var
 // Puts the shard's number in place of "%s". Throws InputError if a launcher's shards would all write the same file.
 std::filesystem::path file_of_shard(const std::filesystem::path& pattern, Shard shard);
 
-// What tells the shards of one search from those of another trace, or with other options.
-std::string task_of(const Trace& trace, const Request& request);
+// Notes in the report which shard it is, and what tells its search from one of another trace or with other options.
+void mark_as_shard(Report& report, const Trace& trace, const Request& request);
 
 }  // namespace mpirewind
