@@ -77,6 +77,9 @@ struct Finding {
 // The same for all findings of one cause, whichever ranks and schedules show it: the kind and the culprits' call sites.
 std::string cause_of(const Finding& finding);
 
+// Whether the call sites of one finding are all among those of another of its kind.
+bool share_cause(const Finding& one, const Finding& other);
+
 // The site of a process at one of its calls.
 Site site_at(const Trace& trace, EventRef event);
 

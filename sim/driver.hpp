@@ -30,6 +30,9 @@ struct Choice {
   friend auto operator<=>(const Choice&, const Choice&) = default;
 };
 
+// As a recorded answer: the recording took none of the present options, and may never take one.
+inline constexpr std::int64_t no_answer = -1;
+
 struct Option {
   std::int64_t answer = 0;
   OperationId operation = OperationId::none;  // the message, the request, or the client's seat
@@ -67,6 +70,12 @@ class Driver {
   // A member entered a meeting. True if the driver will Machine::dismiss() it. Otherwise it leaves once all have
   // entered, or when it is dismissed before that.
   virtual bool conduct(Machine& /*machine*/, MeetingId /*meeting*/, std::uint32_t /*member*/) { return false; }
+
+  // The only answer that choose() would accept to a sender question, if there is just one. The question has no options
+  // yet. Saying so spares the machine from listing every sender.
+  virtual std::optional<std::int64_t> insist(const Machine& /*machine*/, const Question& /*question*/) {
+    return std::nullopt;
+  }
 
   // The answer, which must be one of the options, or nothing to leave the question open. It is asked again when its
   // options grow or one of their messages arrives, and Machine::open_choices() lists it meanwhile.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "traces/trace.hpp"
@@ -20,7 +21,25 @@ struct Communicator {
   EventRef origin;                 // a call that made it; no thread for the predefined ones
   std::uint64_t key = 0;           // the same in every run of the program
 
+  // Consecutive members.
+  struct Span {
+    std::uint32_t first = 0;
+    std::uint32_t size = 0;
+  };
+
   bool is_inter() const { return split < members.size(); }
+  Span second_group() const { return {split, static_cast<std::uint32_t>(members.size()) - split}; }
+  Span group_of(std::uint32_t member) const { return member < split ? Span{0, split} : second_group(); }
+  // The group whose ranks this member names in its calls (MPI 3.1, section 6.6).
+  Span peers_of(std::uint32_t member) const { return is_inter() && member < split ? second_group() : Span{0, split}; }
+  Rank rank_of(std::uint32_t member) const { return as<Rank>(member - group_of(member).first); }
+
+  // The member that another one means by `rank`, if there is one.
+  std::optional<std::uint32_t> peer_of(std::uint32_t member, Rank rank) const {
+    const Span peers = peers_of(member);
+    if (raw(rank) < 0 || index(rank) >= peers.size) return std::nullopt;
+    return peers.first + static_cast<std::uint32_t>(rank);
+  }
 };
 
 enum class Role : std::uint8_t {
@@ -39,28 +58,45 @@ struct Operation {
   bool complete = false;  // its owner need not wait any longer
   bool matched = false;
   bool arrived = false;     // a send's data has reached the receiver
-  bool claimed = false;     // matched by MPI_Mprobe, and waiting for MPI_Mrecv
+  bool claimed = false;     // the receive of an MPI_Mprobe, until its MPI_Mrecv
   bool cancelling = false;  // MPI_Cancel was called on it
   bool internal = false;    // stands for window synchronisation, and is no message of the program's
+  bool wildcard = false;    // a receive or probe whose source or tag was left open
+  bool undecided = false;   // a posted receive whose match is the driver's to choose
+  bool opaque = false;      // the request of a call that the model lacks, taken to be complete
   bool held = true;         // a handle or a call still refers to it
   bool pending = false;     // a queue, a transfer or a meeting still refers to it
   ProcessId owner = ProcessId::none;
   ProcessId peer = ProcessId::none;  // none for an unmatched wildcard
   CommId comm = CommId::none;
+  std::uint32_t member = 0;  // the owner's place in comm
   Rank source = Rank::none;  // the sender's rank, as the receiver would name it
   Tag tag = Tag::none;
   TypeId type = TypeId::none;
-  Bytes size;
+  SiteId site = SiteId::none;
+  Bytes size;              // of a receive: its room, and once matched the message's size
+  Bytes recorded_size;     // before scaling
   EventRef origin;         // the call that started it
-  std::uint32_t part = 0;  // tells apart the operations of one call; for a seat, the member's index
+  std::uint32_t part = 0;  // tells apart the operations of one call
   OperationId partner = OperationId::none;
   MeetingId meeting = MeetingId::none;
   ThreadId waiter = ThreadId::none;
+
+  // A receive or probe has met this message.
+  void take_envelope_of(const Operation& message) {
+    matched = true;
+    peer = message.owner;
+    source = message.source;
+    tag = message.tag;
+    size = message.size;
+    recorded_size = message.recorded_size;
+  }
 };
 
 struct Seat {
-  EventRef event;  // no thread until the member has entered
-  OperationId operation = OperationId::none;
+  EventRef event;                             // no thread until the member has entered
+  OperationId operation = OperationId::none;  // none again once it is let out
+  bool conducted = false;                     // the driver will dismiss it
   bool dismissed = false;
 
   bool entered() const { return event.thread != ThreadId::none; }
@@ -73,6 +109,7 @@ struct Meeting {
   std::vector<Seat> seats;    // one for each of the communicator's members
   std::uint32_t entered = 0;
   std::uint32_t left = 0;
+  std::uint32_t pins = 0;  // steps under way that still need it
   Call first;              // the call of the member that came first
   std::uint32_t host = 0;  // that member
   bool broken = false;     // the members disagree, so nobody more is let out

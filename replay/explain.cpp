@@ -1,0 +1,241 @@
+#include "replay/explain.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "replay/explain/crashes.hpp"
+#include "replay/explain/hangs.hpp"
+#include "replay/explain/misfits.hpp"
+#include "replay/explain/phrases.hpp"
+#include "replay/explain/standings.hpp"
+#include "traces/describe.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::size_t gaps_listed_max = 5;
+
+std::vector<std::string> unsupported_functions(const Trace& trace) {
+  std::set<std::string> names;
+  for (std::size_t row = 0; row < function_count; ++row) {
+    const auto function = as<Function>(row);
+    if (trace.census.functions[row] && semantics(function).action == Action::unmodelled &&
+        function != Function::Other) {
+      names.emplace(name_of(function));
+    }
+  }
+  for (std::size_t thread = 0; trace.census.functions[index(Function::Other)] && thread < trace.threads.size();
+       ++thread) {
+    const Sequence& events = trace.threads[thread].events;
+    for (Position position = 0; position < events.size(); ++position) {
+      if (events.call(position).function == Function::Other) names.insert(trace.texts[events.call(position).text]);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+template <typename Test>
+std::vector<ProcessId> processes_where(const Trace& trace, Test test) {
+  std::vector<ProcessId> processes;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    if (test(trace.processes[process].ending)) processes.push_back(as<ProcessId>(process));
+  }
+  return processes;
+}
+
+bool has_error(const Report& report) { return verdict_of(report) == Verdict::fail; }
+
+void doubt_stopped_job(const Machine& machine, Report& report) {
+  const Trace& trace = machine.program().trace();
+  const auto stopped = processes_where(trace, [](const Ending& ending) { return ending.fate == Fate::stopped; });
+  if (stopped.empty()) return;
+  const auto working =
+      processes_where(trace, [](const Ending& ending) { return ending.fate == Fate::stopped && ending.working; });
+  Duration quiet = Duration::max();
+  for (const ProcessId process : stopped) quiet = std::min(quiet, trace[process].ending.quiet);
+  const auto unsure = std::find_if(stopped.begin(), stopped.end(), [&](ProcessId process) {
+    const auto call = fatal_call(trace, process);
+    const Action action = call ? semantics(trace[*call].call.function).action : Action::local;
+    return call && (machine.is_blind(call->thread) || action == Action::accept || action == Action::connect ||
+                    action == Action::join);
+  });
+  if (quiet < std::chrono::seconds(1)) {
+    report.doubts.emplace_back("the job was still making progress when its recording ended");
+  } else if (!working.empty()) {
+    report.doubts.push_back(fmt::format("the job was ended while computing on {}, so it may be slow and not hung",
+                                        describe(trace, working)));
+  } else if (unsure != stopped.end()) {
+    report.doubts.push_back(fmt::format("{} waits in {} for something that was not recorded", who(trace, *unsure),
+                                        call_at(trace, *fatal_call(trace, *unsure))));
+  } else {
+    report.doubts.push_back(fmt::format(
+        "the job was ended after {} without progress, too soon to tell a hang from a pause", format_duration(quiet)));
+  }
+}
+
+void doubt_exit_statuses(const Trace& trace, Report& report) {
+  const auto failed =
+      processes_where(trace, [](const Ending& ending) { return ending.fate == Fate::exited && ending.code != 0; });
+  if (!failed.empty()) {
+    report.doubts.push_back(
+        fmt::format("{} exited with status {}", describe(trace, failed), trace[failed.front()].ending.code));
+  } else if (trace.launcher_status.value_or(0) != 0 && report.doubts.empty()) {
+    report.doubts.push_back(fmt::format("the launcher exited with status {}", *trace.launcher_status));
+  }
+}
+
+void doubt_unexplained_calls(const Machine& machine, Report& report) {
+  const Trace& trace = machine.program().trace();
+  if (const auto call = machine.first_blind_call()) {
+    report.doubts.push_back(fmt::format("{} of {} names a communicator or a peer that is not in the trace",
+                                        call_at(trace, *call), who(trace, *call)));
+  }
+  if (const auto call = machine.first_unmatched_call(); call && trace.gaps.empty()) {
+    report.doubts.push_back(fmt::format("{} of {} finished, but the trace holds no call that matches it",
+                                        call_at(trace, *call), who(trace, *call)));
+  }
+}
+
+void add_misfits(const Machine& machine, Report& report, Evidence evidence) {
+  for (Finding& finding : describe_collective_mismatches(machine)) add_finding(report, std::move(finding));
+  for (const Violation& violation : machine.violations()) {
+    if (auto finding = describe_violation(machine, violation)) add_finding(report, std::move(*finding));
+  }
+  if (!machine.quarrels().empty() || !report.trace.unsupported.empty() || machine.first_blind_call() ||
+      machine.fidelity() == Fidelity::guessed)
+    return;
+  for (Finding& finding : describe_unreceived(machine)) {
+    grade(finding, evidence);
+    add_finding(report, std::move(finding));
+  }
+}
+
+bool is_deadlock(const Knot& knot) { return knot.plight == Plight::waiting || knot.plight == Plight::gone; }
+
+bool waits_for_lock(const std::vector<Standing>& standings, const Knot& knot) {
+  return std::any_of(knot.culprits.begin(), knot.culprits.end(), [&](ThreadId thread) {
+    const auto& alternatives = standings[index(thread)].wait.alternatives;
+    return !alternatives.empty() && !alternatives.front().empty() && alternatives.front().front().role == Role::lock;
+  });
+}
+
+int strength_of(const Finding& finding) {
+  return finding.evidence == Evidence::possible ? 0 : finding.evidence == Evidence::predicted ? 1 : 2;
+}
+
+}  // namespace
+
+Report start_report(const Trace& trace) {
+  Report report{.trace = {trace.processes.size(), trace.census.calls, unsupported_functions(trace), trace.library}};
+  for (std::size_t gap = 0; gap < std::min(trace.gaps.size(), gaps_listed_max); ++gap)
+    report.doubts.push_back(trace.gaps[gap].cause);
+  if (trace.gaps.size() > gaps_listed_max) {
+    report.doubts.push_back(
+        fmt::format("the trace has {} like these", format_count(trace.gaps.size() - gaps_listed_max, "more gap")));
+  }
+  const auto lost = processes_where(trace, [](const Ending& ending) { return ending.fate == Fate::unknown; });
+  if (!lost.empty() && trace.gaps.empty())
+    report.doubts.push_back("the record of " + describe(trace, lost) + " ends early");
+  std::string names;
+  for (const std::string& name : report.trace.unsupported) names += (names.empty() ? "" : ", ") + name;
+  if (!names.empty()) report.doubts.push_back("the model lacks " + names);
+  for (const std::string& blind_spot : trace.blind_spots) report.notes.push_back(blind_spot);
+  return report;
+}
+
+bool has_holes(const Machine& recorded_run) {
+  const Trace& trace = recorded_run.program().trace();
+  if (trace.gaps.empty())
+    return recorded_run.first_unmatched_call() &&
+           processes_where(trace, [](const Ending& ending) { return ending.fate != Fate::exited; }).empty();
+  return std::any_of(trace.gaps.begin(), trace.gaps.end(), [&](const Gap& gap) {
+    return gap.process != ProcessId::none && trace[gap.process].ending.fate != Fate::unknown;
+  });
+}
+
+void add_finding(Report& report, Finding finding) {
+  const auto same = std::find_if(report.findings.begin(), report.findings.end(),
+                                 [&](const Finding& old) { return share_cause(old, finding); });
+  if (same == report.findings.end()) {
+    report.findings.push_back(std::move(finding));
+  } else if (std::pair(strength_of(finding), finding.severity) > std::pair(strength_of(*same), same->severity)) {
+    *same = std::move(finding);
+  }
+}
+
+void explain_recorded(const Machine& machine, Report& report) {
+  const Trace& trace = machine.program().trace();
+  const bool intact = !has_holes(machine);
+  if (intact) add_misfits(machine, report, Evidence::observed);
+  const bool ended_well =
+      !trace.census.unusual_outcomes && machine.finished() &&
+      processes_where(trace, [](const Ending& ending) { return ending.fate != Fate::exited; }).empty();
+  bool all_finalized = ended_well;
+  for (std::size_t process = 0; all_finalized && process < trace.processes.size(); ++process) {
+    all_finalized = finalize_of(trace, as<ProcessId>(process)).has_value();
+  }
+  if (!all_finalized) {
+    const std::vector<Standing> standings = recorded_standings(machine);
+    std::vector<Knot> knots = find_knots(machine, standings);
+    for (Finding& crash : describe_crashes(machine, standings, knots, report.findings))
+      report.findings.push_back(std::move(crash));
+    // A mismatch is reported in place of the hang that it causes.
+    std::erase_if(knots,
+                  [&](const Knot& knot) { return knot.plight == Plight::crashed || !machine.quarrels().empty(); });
+    for (const Knot& knot : join_alike(machine, std::move(knots)))
+      add_finding(report, describe_hang(machine, standings, knot));
+  }
+  doubt_unexplained_calls(machine, report);
+  if (has_error(report)) return;
+  doubt_stopped_job(machine, report);
+  doubt_exit_statuses(trace, report);
+  if (!machine.finished() && report.doubts.empty())
+    report.doubts.emplace_back("not all of the recorded calls could be replayed");
+}
+
+std::vector<Finding> predict_deadlocks(const Machine& machine) {
+  std::vector<Finding> findings;
+  if (machine.fidelity() == Fidelity::guessed || !machine.quarrels().empty()) return findings;
+  const std::vector<Standing> standings = predicted_standings(machine);
+  std::vector<Knot> knots = find_knots(machine, standings);
+  std::erase_if(knots, [](const Knot& knot) { return !is_deadlock(knot); });
+  for (const Knot& knot : join_alike(machine, std::move(knots))) {
+    Finding& finding = findings.emplace_back(describe_hang(machine, standings, knot));
+    finding.basis = "under this model none of these calls can complete";
+    // The trace does not show in which order locks were granted, nor what else kept that order.
+    grade(finding, waits_for_lock(standings, knot) ? Evidence::possible : evidence_for(machine.fidelity()));
+  }
+  return findings;
+}
+
+void explain_predicted(const Machine& machine, Report& report) {
+  const Trace& trace = machine.program().trace();
+  add_misfits(machine, report, machine.fidelity() == Fidelity::exact ? Evidence::observed : Evidence::possible);
+  doubt_unexplained_calls(machine, report);
+  const std::vector<Finding> deadlocks =
+      machine.finished() && !trace.census.unusual_outcomes && !machine.program().reacts() ? std::vector<Finding>()
+                                                                                          : predict_deadlocks(machine);
+  for (const Finding& finding : deadlocks) add_finding(report, finding);
+  if (!deadlocks.empty() || has_error(report)) return;
+  std::vector<ProcessId> cut_short;
+  bool hindered = false;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    if (!finalize_of(trace, as<ProcessId>(process)) || has_crashed(trace, as<ProcessId>(process)))
+      cut_short.push_back(as<ProcessId>(process));
+  }
+  for (const Standing& standing : machine.finished() ? std::vector<Standing>() : predicted_standings(machine)) {
+    hindered |= standing.plight == Plight::crashed || standing.plight == Plight::stalled;
+  }
+  if (!cut_short.empty()) {
+    report.doubts.push_back("the recording ends before " + describe(trace, cut_short) +
+                            " had finished, so what follows is unknown");
+  } else if (!machine.finished() && !hindered) {
+    report.doubts.emplace_back(
+        "this run leaves the recorded one where the trace does not show what the program does next");
+  }
+}
+
+}  // namespace mpirewind

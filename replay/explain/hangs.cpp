@@ -1,0 +1,297 @@
+#include "replay/explain/hangs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "replay/explain/near_miss.hpp"
+#include "replay/explain/phrases.hpp"
+#include "replay/explain/standings.hpp"
+#include "traces/describe.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::size_t awaited_names_max = 8;
+constexpr std::size_t notes_max = 4;
+constexpr std::size_t groups_named_max = 3;
+
+class SiteMaker {
+ public:
+  SiteMaker(const Machine& machine, const std::vector<Standing>& standings)
+      : machine_(machine), trace_(machine.program().trace()), standings_(standings) {}
+
+  void add(Finding& finding, ThreadId thread, bool victim) {
+    const Standing& standing = standings_[index(thread)];
+    const ProcessId process = trace_[thread].process;
+    const auto event = standing.plight == Plight::gone ? finalize_of(trace_, process) : latest_call(machine_, thread);
+    Site site =
+        event ? site_at(trace_, *event) : Site{.process = trace_.name_of(process), .text = "before its first call"};
+    site.victim = victim;
+    if (standing.plight == Plight::idle && event) site.text = "outside MPI, after " + site.text;
+    site.waits_for_any = standing.wait.alternatives.size() > 1;
+    for (const std::vector<Operation>& missing : standing.wait.alternatives) {
+      for (const Operation& operation : missing) note_awaited(site, operation);
+    }
+    finding.sites.push_back(std::move(site));
+    if (!victim && event) add_requests(finding, standing.wait, *event);
+  }
+
+ private:
+  void note_awaited(Site& site, const Operation& operation) {
+    site.waits_for_any |= operation.source == Rank::any;
+    if (operation.meeting != MeetingId::none && !meetings_.contains(operation.meeting)) {
+      meetings_[operation.meeting] = awaited_processes(machine_, operation, awaited_names_max);
+    }
+    for (const ProcessId process : operation.meeting != MeetingId::none
+                                       ? meetings_[operation.meeting]
+                                       : awaited_processes(machine_, operation, awaited_names_max)) {
+      std::string name = trace_.name_of(process);
+      const bool known = std::find(site.waits_for.begin(), site.waits_for.end(), name) != site.waits_for.end();
+      if (!known && site.waits_for.size() < awaited_names_max) site.waits_for.push_back(std::move(name));
+    }
+  }
+
+  // A Wait says little by itself, so the calls that started its requests are shown too: one for each call site.
+  void add_requests(Finding& finding, const Wait& wait, EventRef waiting) const {
+    std::set<std::uint64_t> shown{site_key(machine_.program().call(waiting))};
+    for (const std::vector<Operation>& missing : wait.alternatives) {
+      for (const Operation& operation : missing) {
+        if (operation.origin.thread == ThreadId::none || shown.size() > notes_max) continue;
+        if (!shown.insert(site_key(machine_.program().call(operation.origin))).second) continue;
+        finding.sites.push_back(site_at(trace_, operation.origin));
+        const bool is_poll = semantics(machine_.program().call(operation.origin).function).form == Form::poll;
+        finding.sites.back().text.insert(0, is_poll ? "and " : "for ");
+      }
+    }
+  }
+
+  const Machine& machine_;
+  const Trace& trace_;
+  const std::vector<Standing>& standings_;
+  std::map<MeetingId, std::vector<ProcessId>> meetings_;
+};
+
+struct CallGroup {
+  Function function = Function::Other;
+  std::vector<ThreadId> threads;
+};
+
+std::vector<CallGroup> group_by_function(const Machine& machine, const std::vector<ThreadId>& threads) {
+  std::vector<CallGroup> groups;
+  for (const ThreadId thread : threads) {
+    const auto event = latest_call(machine, thread);
+    const Function function = event ? machine.program().call(*event).function : Function::Init;
+    auto group =
+        std::find_if(groups.begin(), groups.end(), [&](const CallGroup& one) { return one.function == function; });
+    if (group == groups.end()) group = groups.insert(group, {function});
+    group->threads.push_back(thread);
+  }
+  return groups;
+}
+
+const char* by_number(const Trace& trace, const std::vector<ThreadId>& threads, const char* one, const char* several) {
+  return processes_of(trace, threads).size() == 1 ? one : several;
+}
+
+// "rank 0 waits in MPI_Bcast and ranks 1-3 poll MPI_Iprobe"
+std::string waiting_phrase(const Machine& machine, const std::vector<ThreadId>& threads) {
+  const Trace& trace = machine.program().trace();
+  const std::vector<CallGroup> groups = group_by_function(machine, threads);
+  if (groups.size() > groups_named_max)
+    return fmt::format("{} wait in {} different calls", who(trace, threads), groups.size());
+  std::string phrase;
+  for (const CallGroup& group : groups) {
+    const char* joint = phrase.empty() ? "" : &group == &groups.back() ? " and " : ", ";
+    const char* verb = semantics(group.function).form == Form::poll
+                           ? by_number(trace, group.threads, "polls", "poll")
+                           : by_number(trace, group.threads, "waits in", "wait in");
+    phrase += fmt::format("{}{} {} {}", joint, who(trace, group.threads), verb, name_of(group.function));
+  }
+  return phrase;
+}
+
+template <typename Visit>
+void for_each_missing(const std::vector<Standing>& standings, const std::vector<ThreadId>& threads, Visit visit) {
+  for (const ThreadId thread : threads) {
+    for (const std::vector<Operation>& missing : standings[index(thread)].wait.alternatives) {
+      for (const Operation& operation : missing) visit(operation);
+    }
+  }
+}
+
+void add_near_misses(Finding& finding, const Machine& machine, const std::vector<Standing>& standings,
+                     const std::vector<ThreadId>& threads) {
+  std::set<SiteId> explained;
+  for_each_missing(standings, threads, [&](const Operation& operation) {
+    if (finding.notes.size() >= notes_max || operation.origin.thread == ThreadId::none ||
+        explained.contains(operation.site))
+      return;
+    for (std::string& note : near_misses(machine, operation)) {
+      explained.insert(operation.site);
+      finding.notes.push_back(std::move(note));
+    }
+  });
+}
+
+void word_cycle(Finding& finding, const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
+  const Trace& trace = machine.program().trace();
+  std::set<Role> roles;
+  for_each_missing(standings, knot.culprits,
+                   [&](const Operation& operation) { roles.insert(operation.internal ? Role::lock : operation.role); });
+  const std::vector<CallGroup> groups = group_by_function(machine, knot.culprits);
+  const bool all_send = roles == std::set{Role::send};
+  const char* aim = all_send ? " to receive" : roles == std::set{Role::receive} ? " to send" : "";
+  if (finding.culprits.size() == 2 && groups.size() == 1) {
+    finding.summary =
+        fmt::format("{} each wait in {} for the other{}", who(trace, knot.culprits), name_of(groups[0].function), aim);
+  } else {
+    const char* whom = finding.culprits.size() == 1 ? " for itself"
+                       : groups.size() == 1         ? " for one another"
+                                                    : ", each for another of them";
+    finding.summary =
+        waiting_phrase(machine, knot.culprits) + (finding.culprits.size() == 2 ? ", each for the other" : whom) + aim;
+  }
+  if (!finding.notes.empty()) {
+    finding.advice.emplace_back("make the send and the receive agree, or give each kind of message a tag of its own");
+  } else if (roles.contains(Role::seat)) {
+    finding.advice.emplace_back(
+        "any collective may wait for all members, so make these calls in the same order on every rank");
+  } else if (roles.contains(Role::send)) {
+    finding.advice.emplace_back("use MPI_Sendrecv, or post the receive first with MPI_Irecv");
+  } else if (roles.contains(Role::lock)) {
+    finding.advice.emplace_back("close each epoch, or release each lock, before waiting for a rank that needs it");
+  } else {
+    finding.advice.emplace_back("let one of these ranks send before it waits, or use MPI_Sendrecv");
+  }
+}
+
+void word_departure(Finding& finding, const Machine& machine, const Knot& knot) {
+  const Trace& trace = machine.program().trace();
+  finding.summary =
+      fmt::format("{} for {}, which {} already reached MPI_Finalize", waiting_phrase(machine, knot.waiters),
+                  who(trace, knot.culprits), by_number(trace, knot.culprits, "has", "have"));
+  finding.advice.push_back(fmt::format("compare what {} did on the way to MPI_Finalize with what is expected of {}",
+                                       who(trace, knot.culprits), by_number(trace, knot.culprits, "it", "them")));
+}
+
+Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads) {
+  Duration quiet = Duration::max();
+  for (const ThreadId thread : threads) quiet = std::min(quiet, trace[trace[thread].process].ending.quiet);
+  return quiet;
+}
+
+void word_idleness(Finding& finding, const Machine& machine, const Knot& knot) {
+  const Trace& trace = machine.program().trace();
+  finding.kind = Kind::stall;
+  finding.summary =
+      fmt::format("{} {} idle outside MPI", who(trace, knot.culprits), by_number(trace, knot.culprits, "sits", "sit"));
+  if (!knot.waiters.empty()) finding.summary += ", while " + waiting_phrase(machine, knot.waiters);
+  finding.basis =
+      fmt::format("no MPI call and no computation for {}", format_duration(quiet_time(trace, knot.culprits)));
+  const Process& first = trace[trace[knot.culprits.front()].process];
+  const std::string host =
+      first.host == TextId::none ? "" : fmt::format(" (it was pid {} on {})", first.pid, trace.texts[first.host]);
+  finding.advice.push_back(
+      "look for a lock, a sleep or I/O that follows this call; next time, attach a debugger to that rank" + host);
+}
+
+// The largest message that this call's process had finished exchanging with the same peer.
+std::optional<Bytes> largest_before(const Program& program, EventRef stuck) {
+  const Call call = program.call(stuck);
+  const bool sends = call.send.peer != Rank::none;
+  std::optional<Bytes> largest;
+  for (EventRef event{stuck.thread, 0}; event.position < stuck.position && sends; ++event.position) {
+    const Call& earlier = program.call(event);
+    const bool alike = earlier.comm == call.comm && earlier.send.peer == call.send.peer &&
+                       semantics(earlier.function).form == Form::blocking;
+    if (alike) largest = std::max(largest.value_or(Bytes{}), program.recorded_size(earlier.send));
+  }
+  return largest;
+}
+
+void word_stuck_transfer(Finding& finding, const Machine& machine, const Knot& knot) {
+  const Trace& trace = machine.program().trace();
+  finding.kind = Kind::stall;
+  finding.blame = Blame::library;
+  finding.summary =
+      waiting_phrase(machine, knot.culprits) + ", although nothing is missing: the calls match, and do not complete";
+  finding.basis = fmt::format("by MPI's rules these calls can return, and nothing moved for {}",
+                              format_duration(quiet_time(trace, knot.culprits)));
+  for (const ThreadId thread : knot.culprits) {
+    const auto event = latest_call(machine, thread);
+    const auto largest = event ? largest_before(machine.program(), *event) : std::nullopt;
+    const Bytes size = event ? machine.program().recorded_size(machine.program().call(*event).send) : Bytes{};
+    if (!largest || *largest >= size) continue;
+    finding.notes.push_back(fmt::format("sends of up to {} on this path had finished, and this one of {} did not",
+                                        format_bytes(*largest), format_bytes(size)));
+    break;
+  }
+  finding.advice.emplace_back("try another transport or another MPI library, and report it with this trace");
+}
+
+void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+std::vector<Knot> join_alike(const Machine& machine, std::vector<Knot> knots) {
+  std::map<std::pair<Plight, std::set<std::uint64_t>>, std::size_t> places;
+  std::vector<Knot> joined;
+  for (Knot& knot : knots) {
+    std::set<std::uint64_t> sites;
+    // The two ends of a stuck transfer are one trouble, and so are all the ranks that left a waiter behind.
+    for (const ThreadId thread : knot.culprits) {
+      const auto event = latest_call(machine, thread);
+      if (event && knot.plight != Plight::stalled && knot.plight != Plight::gone)
+        sites.insert(site_key(machine.program().call(*event)));
+    }
+    const auto [entry, added] = places.try_emplace({knot.plight, std::move(sites)}, joined.size());
+    if (added) joined.push_back({knot.plight});
+    append(joined[entry->second].culprits, knot.culprits);
+    append(joined[entry->second].waiters, knot.waiters);
+    append(joined[entry->second].victims, knot.victims);
+  }
+  for (Knot& knot : joined) {
+    for (std::vector<ThreadId>* threads : {&knot.culprits, &knot.waiters, &knot.victims})
+      std::sort(threads->begin(), threads->end());
+  }
+  return joined;
+}
+
+Finding outline_knot(const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
+  const Trace& trace = machine.program().trace();
+  Finding finding{.culprits = names_of(trace, processes_of(trace, knot.culprits))};
+  SiteMaker sites(machine, standings);
+  for (const ThreadId thread : knot.culprits) sites.add(finding, thread, false);
+  // A rank that has finished is at fault only together with the call that still needs it.
+  for (const ThreadId thread : knot.waiters) sites.add(finding, thread, knot.plight != Plight::gone);
+  for (const ThreadId thread : knot.victims) sites.add(finding, thread, true);
+  return finding;
+}
+
+Finding describe_hang(const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
+  Finding finding = outline_knot(machine, standings, knot);
+  if (knot.plight == Plight::idle) {
+    word_idleness(finding, machine, knot);
+  } else if (knot.plight == Plight::stalled) {
+    word_stuck_transfer(finding, machine, knot);
+  } else {
+    const std::vector<ThreadId>& blocked = knot.plight == Plight::gone ? knot.waiters : knot.culprits;
+    add_near_misses(finding, machine, standings, blocked);
+    finding.basis = fmt::format("none of these calls can ever complete, and none had for {}",
+                                format_duration(quiet_time(machine.program().trace(), blocked)));
+    if (knot.plight == Plight::gone) {
+      word_departure(finding, machine, knot);
+    } else {
+      word_cycle(finding, machine, standings, knot);
+    }
+  }
+  return finding;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,21 @@
+// Findings about calls that do not fit each other, whether or not anybody hangs because of it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "replay/finding.hpp"
+#include "sim/machine.hpp"
+
+namespace mpirewind {
+
+// A truncation, a type mismatch or an early ready send. Nothing if it rests on a guess.
+std::optional<Finding> describe_violation(const Machine& machine, const Violation& violation);
+
+// The messages that wait at processes which have reached MPI_Finalize, although their senders went on.
+std::vector<Finding> describe_unreceived(const Machine& machine);
+
+// Broken meetings, and those that some members never joined although the others went on.
+std::vector<Finding> describe_collective_mismatches(const Machine& machine);
+
+}  // namespace mpirewind

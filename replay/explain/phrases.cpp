@@ -1,0 +1,56 @@
+#include "replay/explain/phrases.hpp"
+
+#include <algorithm>
+
+#include "traces/describe.hpp"
+
+namespace mpirewind {
+
+std::vector<ProcessId> processes_of(const Trace& trace, const std::vector<ThreadId>& threads) {
+  std::vector<ProcessId> processes;
+  processes.reserve(threads.size());
+  for (const ThreadId thread : threads) processes.push_back(trace[thread].process);
+  std::sort(processes.begin(), processes.end());
+  processes.erase(std::unique(processes.begin(), processes.end()), processes.end());
+  return processes;
+}
+
+std::vector<std::string> names_of(const Trace& trace, const std::vector<ProcessId>& processes) {
+  std::vector<std::string> names;
+  names.reserve(processes.size());
+  for (const ProcessId process : processes) names.push_back(trace.name_of(process));
+  return names;
+}
+
+std::string who(const Trace& trace, const std::vector<ThreadId>& threads) {
+  return describe(trace, processes_of(trace, threads), 4);
+}
+std::string who(const Trace& trace, ProcessId process) { return "rank " + trace.name_of(process); }
+std::string who(const Trace& trace, EventRef event) { return who(trace, trace[event.thread].process); }
+
+std::string call_at(const Trace& trace, EventRef event) {
+  const Site site = site_at(trace, event);
+  const Frame* frame = shown_frame(site.stack);
+  return frame == nullptr ? site.call : site.call + " at " + place_of(*frame);
+}
+
+std::string describe_comm(const Machine& machine, CommId comm) {
+  const Communicator& described = machine[comm];
+  if (described.origin.thread != ThreadId::none) {
+    return "the communicator made by " + call_at(machine.program().trace(), described.origin);
+  }
+  return machine.comm_of(described.members.front(), Handle::self) == comm ? "MPI_COMM_SELF" : "MPI_COMM_WORLD";
+}
+
+Evidence evidence_for(Fidelity fidelity) {
+  return fidelity == Fidelity::exact ? Evidence::predicted : Evidence::possible;
+}
+
+void grade(Finding& finding, Evidence evidence) {
+  finding.evidence = evidence;
+  if (evidence != Evidence::possible) return;
+  finding.severity = Severity::warning;
+  finding.basis = "it follows if the program makes the same calls after seeing another order";
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,258 @@
+#include "replay/explain/standings.hpp"
+
+#include <algorithm>
+
+namespace mpirewind {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A healthy job passes through states that look stuck, as when two eager sends cross. It does not stay in them.
+constexpr Duration blocked_min = 700ms;
+// That nothing moves although it could is a claim about time alone, so it takes longer, and longer than any pause of
+// the same thread before.
+constexpr Duration stalled_min = 1500ms;
+constexpr int pause_factor = 2;
+// Slower than any working transport, even on a crowded node.
+constexpr std::uint64_t slowest_bytes_per_second = 20'000'000;
+constexpr Duration file_call_min = 120s;
+
+std::optional<EventRef> last_event(const Trace& trace, ThreadId thread) {
+  const Position length = trace[thread].events.size();
+  return length == 0 ? std::nullopt : std::optional<EventRef>({thread, length - 1});
+}
+
+Duration longest_pause(const Program& program, ThreadId thread) {
+  Duration longest{};
+  // MPI_Init is left out: it waits for the launcher.
+  for (Position position = 1; position < program.length(thread); ++position) {
+    const bool last_polls = program.call({thread, position}).outcome == Outcome::empty;
+    const Duration inside = last_polls ? Duration{} : program.timing({thread, position}).duration;
+    longest = std::max(longest, program.compute_before({thread, position}) + inside);
+  }
+  return longest;
+}
+
+Duration time_to_move(const Machine& machine, ThreadId thread, const Call& call) {
+  if (name_of(call.function).starts_with("MPI_File_")) return file_call_min;
+  Bytes total;
+  for (const OperationId id : machine.awaited(thread)) {
+    const Operation& operation = machine[id];
+    const Call& started = machine.program().call(operation.origin);
+    total += operation.role != Role::seat ? operation.recorded_size
+                                          : std::max(machine.program().recorded_size(started.send),
+                                                     machine.program().recorded_size(started.receive)) *
+                                                machine[operation.comm].members.size();
+  }
+  return std::chrono::milliseconds(total.count / (slowest_bytes_per_second / 1000));
+}
+
+bool could_go_on(const Wait& wait) {
+  return wait.alternatives.empty() ||
+         std::any_of(wait.alternatives.begin(), wait.alternatives.end(),
+                     [](const std::vector<Operation>& missing) { return missing.empty(); });
+}
+
+class PostMortem {
+ public:
+  explicit PostMortem(const Machine& machine) : machine_(machine), trace_(machine.program().trace()) {
+    for (std::size_t number = 0; number < trace_.processes.size(); ++number) {
+      const Ending& ending = trace_.processes[number].ending;
+      if (ending.fate == Fate::stopped) job_quiet_ = std::min(job_quiet_, ending.quiet);
+      all_finalizing_ &= finalize_of(trace_, as<ProcessId>(number)).has_value();
+      any_crash_ |= has_crashed(trace_, as<ProcessId>(number));
+    }
+  }
+
+  std::vector<Standing> standings() {
+    standings_.resize(trace_.threads.size());
+    for (std::size_t process = 0; process < trace_.processes.size(); ++process) judge_process(as<ProcessId>(process));
+    for (std::size_t thread = 0; thread < standings_.size(); ++thread) {
+      if (standings_[thread].plight == Plight::stalled) blame_absent_partners(as<ThreadId>(thread));
+    }
+    return std::move(standings_);
+  }
+
+ private:
+  void judge_process(ProcessId id) {
+    const Process& process = trace_[id];
+    const auto whole_process = [&](Plight plight) {
+      for (const ThreadId thread : process.threads) standings_[index(thread)].plight = Plight::spent;
+      standings_[index(process.threads.front())].plight = plight;
+    };
+    if (has_crashed(trace_, id)) return whole_process(Plight::crashed);
+    if (const auto finalize = finalize_of(trace_, id)) {
+      const bool hangs_there = all_finalizing_ && process.ending.fate == Fate::stopped &&
+                               is_lasting(finalize->thread, {}) &&
+                               trace_[*finalize].call.outcome == Outcome::unfinished;
+      return whole_process(hangs_there ? Plight::stalled : Plight::gone);
+    }
+    if (process.ending.fate != Fate::stopped) return;
+    for (const ThreadId thread : process.threads) standings_[index(thread)] = judge_thread(thread, process.ending);
+    const auto is_outside = [&](ThreadId thread) { return standings_[index(thread)].plight == Plight::spent; };
+    const auto outside = std::find_if(process.threads.begin(), process.threads.end(), is_outside);
+    if (outside == process.threads.end()) return;
+    if (process.ending.working) {
+      standings_[index(*outside)].plight = Plight::free;
+    } else if (std::all_of(process.threads.begin(), process.threads.end(), is_outside)) {
+      whole_process(is_lasting(process.threads.front(), {}) ? Plight::idle : Plight::free);
+    }
+  }
+
+  Standing judge_thread(ThreadId thread, const Ending& ending) const {
+    const std::optional<EventRef> last = last_event(trace_, thread);
+    if (!last) return {Plight::free};
+    const Call call = machine_.program().call(*last);
+    const bool polling = call.outcome == Outcome::empty ||
+                         (call.outcome == Outcome::unfinished && semantics(call.function).form == Form::poll);
+    if (machine_.cursor(thread).position < last->position) return {Plight::free};
+    if (!polling && call.outcome != Outcome::unfinished) return {Plight::spent};
+    if (polling && has_left_its_polls(*last, ending)) return {Plight::spent};
+    if (polling && ending.working) return {Plight::free};
+    Wait wait = machine_.wait_of(thread);
+    // When a process dies, the launcher may end the others before they have waited for long.
+    if (!wait.certain || (ending.quiet < blocked_min && !any_crash_)) return {Plight::free};
+    if (!could_go_on(wait)) return {Plight::waiting, std::move(wait)};
+    return {is_lasting(thread, time_to_move(machine_, thread, call)) ? Plight::stalled : Plight::free};
+  }
+
+  // A few failed polls and then silence is a thread that went on to something else.
+  bool has_left_its_polls(EventRef last, const Ending& ending) const {
+    const Timing timing = machine_.program().timing(last);
+    return machine_.program().call(last).outcome == Outcome::empty && timing.repeats == 1 &&
+           timing.duration < ending.quiet / 4;
+  }
+
+  bool is_lasting(ThreadId thread, Duration allowance) const {
+    return !any_crash_ && job_quiet_ >= stalled_min + allowance &&
+           job_quiet_ > pause_factor * longest_pause(machine_.program(), thread);
+  }
+
+  // Many libraries move a message only while both ends are inside MPI, so a partner that stays outside explains it.
+  void blame_absent_partners(ThreadId thread) {
+    std::vector<Operation> missing;
+    for (const OperationId id : machine_.awaited(thread)) {
+      const Operation& operation = machine_[id];
+      const std::span<const ProcessId> partners = operation.role == Role::seat
+                                                      ? machine_[operation.comm].members
+                                                      : std::span<const ProcessId>(&operation.peer, 1);
+      if (const auto absent = first_absent(operation, partners))
+        missing.push_back({.owner = operation.owner, .peer = *absent});
+    }
+    if (!missing.empty()) standings_[index(thread)] = {Plight::waiting, {{missing}}};
+  }
+
+  std::optional<ProcessId> first_absent(const Operation& operation, std::span<const ProcessId> partners) {
+    if (operation.role == Role::seat && absent_members_.contains(operation.comm))
+      return absent_members_[operation.comm];
+    const auto found = std::find_if(partners.begin(), partners.end(), [&](ProcessId partner) {
+      if (partner == ProcessId::none) return false;
+      const Plight plight = standings_[index(trace_[partner].threads.front())].plight;
+      return plight == Plight::idle || plight == Plight::free;
+    });
+    const auto absent = found == partners.end() ? std::nullopt : std::optional(*found);
+    if (operation.role == Role::seat) absent_members_[operation.comm] = absent;
+    return absent;
+  }
+
+  const Machine& machine_;
+  const Trace& trace_;
+  Duration job_quiet_ = Duration::max();
+  bool all_finalizing_ = true;
+  bool any_crash_ = false;
+  std::vector<Standing> standings_;
+  std::map<CommId, std::optional<ProcessId>> absent_members_;
+};
+
+// A trace that cannot show wildcards names the sender that matched, where the program may have taken any.
+bool may_hide_wildcard(const Machine& machine, const Wait& wait) {
+  if (machine.program().trace().blind_spots.empty() || machine.program().trace().census.wildcards) return false;
+  return std::any_of(wait.alternatives.begin(), wait.alternatives.end(), [&](const std::vector<Operation>& missing) {
+    return std::any_of(missing.begin(), missing.end(), [&](const Operation& receive) {
+      if (receive.role != Role::receive) return false;
+      const std::vector<MatchQueue::Entry> others = machine.unexpected_at(receive.owner);
+      return std::any_of(others.begin(), others.end(),
+                         [&](const auto& other) { return other.envelope.comm == receive.comm; });
+    });
+  });
+}
+
+Standing predicted_standing(const Machine& machine, ThreadId thread) {
+  const Phase phase = machine.phase(thread);
+  if (phase == Phase::gated) return {Plight::spent};
+  const std::optional<EventRef> latest = latest_call(machine, thread);
+  const bool polls_on = phase == Phase::ended && latest && machine.program().call(*latest).outcome == Outcome::empty;
+  const ProcessId process = machine.program().process_of(thread);
+  if (phase == Phase::ended && finalize_of(machine.program().trace(), process)) return {Plight::spent};
+  if (phase != Phase::blocked && !(polls_on && !machine.program().trace()[process].ending.working))
+    return {Plight::free};
+  Wait wait = machine.wait_of(thread);
+  if (!wait.certain || could_go_on(wait) || may_hide_wildcard(machine, wait)) return {Plight::free};
+  const auto is_in_transit = [&](const Operation& one) {
+    return one.role == Role::seat ? machine[one.meeting].full() && !machine[one.meeting].unpaired
+                                  : one.matched && !(one.role == Role::send && machine[one.partner].claimed);
+  };
+  const std::vector<Operation>& first = wait.alternatives.front();
+  if (std::all_of(first.begin(), first.end(), is_in_transit)) return {Plight::stalled};
+  return {Plight::waiting, std::move(wait)};
+}
+
+}  // namespace
+
+std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread) {
+  const EventRef cursor = machine.cursor(thread);
+  if (machine.is_inside(thread)) return cursor;
+  return cursor.position == 0 ? std::nullopt : std::optional<EventRef>({thread, cursor.position - 1});
+}
+
+std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process) {
+  for (const ThreadId thread : trace[process].threads) {
+    const std::optional<EventRef> last = last_event(trace, thread);
+    if (last && semantics(trace[thread].events.call(last->position).function).action == Action::finalize) return last;
+  }
+  return std::nullopt;
+}
+
+std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process) {
+  std::optional<EventRef> fatal;
+  for (const ThreadId thread : trace[process].threads) {
+    const std::optional<EventRef> last = last_event(trace, thread);
+    if (!last) continue;
+    const Call& call = trace[thread].events.call(last->position);
+    if (semantics(call.function).action == Action::abort) return last;
+    if (call.outcome == Outcome::rejected || (call.outcome == Outcome::unfinished && !fatal)) fatal = last;
+  }
+  return fatal;
+}
+
+bool has_crashed(const Trace& trace, ProcessId process) {
+  const Fate fate = trace[process].ending.fate;
+  const std::optional<EventRef> fatal = fatal_call(trace, process);
+  if (fate == Fate::signalled || fate == Fate::vanished) return true;
+  if (fate == Fate::exited) return !finalize_of(trace, process) || fatal;
+  // The launcher may end a process before its own abort does.
+  return fatal && (semantics(trace[*fatal].call.function).action == Action::abort ||
+                   (trace[*fatal].call.outcome == Outcome::rejected && trace[process].ending.quiet < stalled_min &&
+                    trace.launcher_status.value_or(0) != 0));
+}
+
+std::vector<Standing> recorded_standings(const Machine& machine) { return PostMortem(machine).standings(); }
+
+std::vector<Standing> predicted_standings(const Machine& machine) {
+  const Trace& trace = machine.program().trace();
+  std::vector<Standing> standings(trace.threads.size());
+  for (std::size_t number = 0; number < trace.processes.size(); ++number) {
+    const std::vector<ThreadId>& threads = trace.processes[number].threads;
+    const std::optional<EventRef> finalize = finalize_of(trace, as<ProcessId>(number));
+    const bool dead =
+        std::any_of(threads.begin(), threads.end(), [&](ThreadId one) { return machine.phase(one) == Phase::dead; });
+    const bool gone = finalize && latest_call(machine, finalize->thread) == finalize;
+    for (const ThreadId thread : threads) {
+      standings[index(thread)] = dead || gone ? Standing{Plight::spent} : predicted_standing(machine, thread);
+    }
+    if (dead || gone) standings[index(threads.front())].plight = dead ? Plight::crashed : Plight::gone;
+  }
+  return standings;
+}
+
+}  // namespace mpirewind

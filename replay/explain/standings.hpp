@@ -1,0 +1,30 @@
+// Where each thread stands once the machine has stopped.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "replay/explain/wait_graph.hpp"
+
+namespace mpirewind {
+
+// After a run that followed the recording. The machine says what could have completed, and each process's ending says
+// whether it had the time to.
+std::vector<Standing> recorded_standings(const Machine& machine);
+
+// After any other run. Where the trace ends before MPI_Finalize, what comes next is unknown.
+std::vector<Standing> predicted_standings(const Machine& machine);
+
+// The call that a thread is in, or else its last one.
+std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread);
+
+// The process's call of MPI_Finalize, if the recording shows one.
+std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
+
+// Whether the process died, aborted the job, or exited without MPI_Finalize.
+bool has_crashed(const Trace& trace, ProcessId process);
+
+// Its call that never returned or was its last, if the process ended inside one; MPI_Abort first.
+std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process);
+
+}  // namespace mpirewind

@@ -1,0 +1,41 @@
+// The wait-for graph of a machine that has stopped. A Waitall or a collective waits for all of its parts, and a
+// wildcard or a Waitany for any, so a cycle alone proves nothing. Whoever could still be served is released first, to a
+// fixpoint. In what is left, the strongly connected components that wait on no other are the root of the trouble.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/machine.hpp"
+
+namespace mpirewind {
+
+enum class Plight : std::uint8_t {
+  free,     // it may yet do anything, or we cannot tell
+  spent,    // it has nothing more to do, but its process has other threads
+  waiting,  // for what Machine::wait_of() says
+  gone,     // its process has reached MPI_Finalize
+  crashed,
+  idle,     // outside MPI
+  stalled,  // inside a call that needs nothing more from anybody
+};
+
+struct Standing {
+  Plight plight = Plight::free;
+  Wait wait;  // if waiting
+};
+
+struct Knot {
+  Plight plight = Plight::waiting;  // of its culprits; waiting if they wait for each other
+  std::vector<ThreadId> culprits;
+  std::vector<ThreadId> waiters;  // those that wait for the culprits themselves, if the culprits wait for nobody
+  std::vector<ThreadId> victims;  // all others that are held up; each belongs to one knot
+};
+
+// One standing for each thread. A process that is gone makes a knot only if somebody waits for it.
+std::vector<Knot> find_knots(const Machine& machine, const std::vector<Standing>& standings);
+
+// The processes that could end the wait for this operation, at most `limit` of them.
+std::vector<ProcessId> awaited_processes(const Machine& machine, const Operation& operation, std::size_t limit);
+
+}  // namespace mpirewind

@@ -1,0 +1,38 @@
+// A witness repeats one run exactly: the model, and the answers that differ from the recording. It also holds what
+// confirm needs to force the real program the same way, so it works without its trace there.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "replay/finding.hpp"
+#include "replay/request.hpp"
+#include "sim/driver.hpp"
+
+namespace mpirewind {
+
+struct Witness {
+  WhatIf what_if;
+  std::vector<Choice> choices;
+};
+
+// What a forced run of the real program must do and show.
+struct Forecast {
+  std::string plan;       // for the recorder; empty if the failure cannot be forced, as under an injected fault
+  std::size_t steps = 0;  // in the plan
+  std::vector<std::size_t> decisive_steps;  // a rerun that does not get through these settles nothing
+  Kind kind = Kind::deadlock;
+  std::string summary;
+  std::string cause;  // as cause_of() gives it
+};
+
+std::string write_witness(const Trace& trace, const Witness& witness, const Forecast& forecast = {});
+
+// These throw InputError for a file that is no witness, or one of another trace.
+WhatIf read_witness_model(const std::filesystem::path& file);
+Witness parse_witness(const Trace& trace, std::string_view text, const std::string& origin);
+Witness read_witness(const Trace& trace, const std::filesystem::path& file);
+Forecast read_forecast(const std::filesystem::path& file);
+
+}  // namespace mpirewind

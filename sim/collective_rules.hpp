@@ -1,0 +1,50 @@
+// What MPI demands of the members of one collective call (MPI 3.1, chapter 5): on what they must agree, and whose data
+// each needs before any library could let it leave.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sim/operation.hpp"
+#include "sim/program.hpp"
+
+namespace mpirewind {
+
+enum class Disagreement : std::uint8_t { operation, root, reduction, size };
+
+// One member's call, with its index among the communicator's members.
+struct Contribution {
+  std::uint32_t member = 0;
+  const Call& call;
+};
+
+// The member that a call names as root, if it names one.
+std::optional<std::uint32_t> root_of(const Communicator& comm, const Contribution& one);
+
+// Whether every member sends and receives blocks of one size, so that comparing with any one member is enough.
+bool is_uniform(const Communicator& comm, const Call& call);
+
+// The half of a uniform call that gives its block.
+const Side& block_of(const Call& call);
+
+// The first thing on which two members disagree. Sizes are compared only if the call is uniform.
+std::optional<Disagreement> disagreement(const Program& program, const Communicator& comm, const Contribution& one,
+                                         const Contribution& other);
+
+// One block that a member expects.
+struct Inflow {
+  std::uint32_t from = 0;  // a member
+  std::size_t slot = 0;    // in the receiver's counts and types
+};
+
+std::vector<Inflow> inflows(const Program& program, const Communicator& comm, const Contribution& receiver);
+
+// The place, in the sender's counts and types, of its block for `receiver`; none if that is not one place.
+std::optional<std::size_t> outflow_slot(const Program& program, const Communicator& comm, const Contribution& sender,
+                                        std::uint32_t receiver);
+
+// Whether all those have entered whose data this member needs (MPI 3.1, section 5.1).
+bool has_its_data(const Program& program, const Communicator& comm, const Meeting& meeting, std::uint32_t member);
+
+}  // namespace mpirewind

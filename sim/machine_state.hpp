@@ -1,0 +1,135 @@
+// The state of threads and processes inside the Machine, and what it reports about them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sim/collective_rules.hpp"
+#include "sim/match_queue.hpp"
+#include "sim/pool.hpp"
+
+namespace mpirewind {
+
+enum class Phase : std::uint8_t {
+  unborn,   // its job has not been spawned
+  ready,    // run() will step it
+  held,     // by the driver, before its next call
+  gated,    // before its next call, until the other threads of its process have come as far as they had when recorded
+  blocked,  // inside a call
+  ended,    // past its last recorded call
+  astray,   // it saw a result after which the trace does not say what it does
+  dead,     // killed by the driver
+};
+
+// How far a run still is the recorded program's. It only gets worse.
+enum class Fidelity : std::uint8_t {
+  exact,    // every result that a process has seen is as recorded
+  changed,  // some result or the order of threads differs, and we assume that the calls stay the same
+  guessed,  // there is reason to think that the real program would have made other calls
+};
+
+// A send and a receive, or two members of a collective, that matched and do not fit.
+struct Violation {
+  enum class Kind : std::uint8_t { truncation, wrong_type, loose_type, early_ready_send };
+
+  Kind kind = Kind::truncation;
+  Fidelity fidelity = Fidelity::exact;
+  bool as_recorded = true;  // no match so far, this one included, differs from the recording's
+  EventRef send;
+  EventRef receive;  // no thread for an early ready send
+  Bytes sent;
+  Bytes room;
+  TypeId sent_type = TypeId::none;
+  TypeId expected_type = TypeId::none;
+  std::uint64_t sites = 0;  // a hash of both call sites; only the first violation of a kind there is kept
+};
+
+// Why a meeting is broken.
+struct Quarrel {
+  MeetingId meeting = MeetingId::none;
+  Disagreement about = Disagreement::operation;
+  std::uint32_t member = 0;  // two members that disagree, the sender first if it is about size
+  std::uint32_t other = 0;
+  Bytes sent;
+  Bytes expected;
+};
+
+// What a thread waits for: any one of several sets of operations, each of which must complete whole.
+struct Wait {
+  std::vector<std::vector<Operation>> alternatives;
+  bool certain = true;  // false if the real program might stop waiting for reasons that the trace does not show
+};
+
+// What could reach an open wildcard before it is settled, however the rest of the run is ordered and buffered.
+struct Outlook {
+  bool known = false;  // false if that depends on how the program reacts, or lies too far ahead
+  std::size_t messages = 0;
+  std::vector<ProcessId> senders;
+  std::uint64_t steps = 0;  // spent on finding out
+};
+
+// A result that differs from the recording, kept while later arguments follow it.
+struct Surprise {
+  Position result = 0;
+  Position last_use = 0;
+  Status actual;
+};
+
+struct ThreadState {
+  Position position = 0;
+  ProcessId process = ProcessId::none;
+  Phase phase = Phase::unborn;
+  bool inside = false;   // the call at `position` has been entered
+  bool picking = false;  // it waits for an answer to a request question, and not for all of `awaited`
+  bool blind = false;    // the model cannot tell what its latest call waits for
+  bool jumps_gate = false;
+  bool touched = false;
+  std::uint32_t missing = 0;  // of `awaited`
+  std::optional<std::uint32_t> picked;
+  std::vector<OperationId> awaited;
+  std::vector<Surprise> surprises;
+};
+
+struct Membership {
+  CommId comm = CommId::none;
+  std::uint32_t member = 0;
+  std::uint64_t collectives = 0;  // entered so far
+};
+
+// A send or a receive with its handles resolved.
+struct Transfer {
+  Role role = Role::send;
+  SendMode mode = SendMode::standard;
+  bool internal = false;
+  bool claims = false;  // a matched probe
+  Membership membership;
+  Rank peer = Rank::none;
+  Tag tag = Tag::none;
+  TypeId type = TypeId::none;
+  SiteId site = SiteId::none;
+  Bytes recorded_size;
+};
+
+// What a request or message handle names. Both are none while a persistent request is inactive.
+struct RequestSlot {
+  OperationId operation = OperationId::none;
+  OperationId second = OperationId::none;  // the receive of an MPI_Isendrecv
+  bool persistent = false;
+};
+
+struct ProcessState {
+  MatchQueue posted;
+  MatchQueue unexpected;
+  std::uint32_t undecided = 0;  // posted receives whose match is the driver's to choose
+  bool threaded = false;
+  bool unsure_cancel = false;
+  Membership world;
+  HandleTable<RequestSlot> requests;
+  HandleTable<Membership> comms;  // all but the world
+  HandleTable<Transfer> persistent;
+  std::vector<OperationId> probes;
+  std::vector<OperationId> in_attached_buffer;
+};
+
+}  // namespace mpirewind

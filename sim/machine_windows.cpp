@@ -1,0 +1,98 @@
+// One-sided synchronisation (MPI 3.1, section 11.5). A post and a complete are empty messages on the window, which a
+// start and a wait receive, as in the standard's own sketch of an implementation. A fence is a collective.
+#include <algorithm>
+#include <utility>
+
+#include "sim/machine.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr auto posted_tag = as<Tag>(0);
+constexpr auto completed_tag = as<Tag>(1);
+
+}  // namespace
+
+void Machine::synchronise_window(const Step& step) {
+  const Membership* found = membership_for(step);
+  if (found == nullptr) return;
+  const Membership window = *found;
+  const ThreadId thread = step.event.thread;
+  const bool unchecked = step.call.value == 1;
+  const auto epoch = [&]() -> Epoch& { return epochs_[{window.comm, step.process}]; };
+  switch (step.meaning.action) {
+    case Action::window_post:
+      epoch().exposure = signal_group(step, window, step.call.items, Role::receive, completed_tag);
+      if (unchecked) return;
+      for (const OperationId send : signal_group(step, window, step.call.items, Role::send, posted_tag)) release(send);
+      return;
+    case Action::window_start:
+      epoch().access = step.call.items;
+      if (unchecked) return;
+      for (const OperationId post : signal_group(step, window, step.call.items, Role::receive, posted_tag))
+        await(thread, post);
+      return;
+    case Action::window_complete:
+      for (const OperationId send : signal_group(step, window, epoch().access, Role::send, completed_tag))
+        release(send);
+      epoch().access = ListId::none;
+      return;
+    case Action::window_wait:
+      for (const OperationId completion : epoch().exposure) await(thread, completion);
+      epoch().exposure.clear();
+      return;
+    case Action::window_lock: return request_lock(step, window);
+    default:
+      std::erase_if(locks_[window.comm], [&](const Lock& lock) {
+        return lock.holder == step.process && lock.target == step.call.send.peer && lock.waiting == OperationId::none;
+      });
+      return grant_locks(window.comm);
+  }
+}
+
+std::vector<OperationId> Machine::signal_group(const Step& step, const Membership& window, ListId group, Role role,
+                                               Tag tag) {
+  std::vector<OperationId> signals;
+  for (const std::int64_t rank : program_->trace().lists[group]) {
+    if (!(*this)[window.comm].peer_of(window.member, as<Rank>(rank))) continue;
+    const Transfer signal{.role = role,
+                          .internal = true,
+                          .membership = window,
+                          .peer = as<Rank>(rank),
+                          .tag = tag,
+                          .site = step.call.site};
+    const auto part = static_cast<std::uint32_t>(2 * signals.size() + (role == Role::send ? 1 : 0));
+    signals.push_back(launch(signal, step.event, part));
+  }
+  return signals;
+}
+
+void Machine::request_lock(const Step& step, const Membership& window) {
+  if (step.call.send.peer == Rank::null) return;
+  const OperationId waiting = new_operation(Role::lock, step.event, 0);
+  operations_[waiting].comm = window.comm;
+  operations_[waiting].member = window.member;
+  await(step.event.thread, waiting);
+  locks_[window.comm].push_back({step.process, step.call.send.peer, step.call.value == 1, waiting});
+  grant_locks(window.comm);
+}
+
+// Locks go to those who asked first. A lock that must wait names one holder in its way as its peer.
+void Machine::grant_locks(CommId window) {
+  std::vector<Lock>& locks = locks_[window];
+  const bool contested = std::any_of(locks.begin(), locks.end(), [](const Lock& lock) { return lock.exclusive; });
+  for (Lock& wanted : locks) {
+    if (wanted.waiting == OperationId::none) continue;
+    const auto holder = !contested ? locks.end() : std::find_if(locks.begin(), locks.end(), [&](const Lock& held) {
+      const bool overlaps = held.target == wanted.target || held.target == Rank::any || wanted.target == Rank::any;
+      return held.waiting == OperationId::none && overlaps && (held.exclusive || wanted.exclusive);
+    });
+    if (holder == locks.end()) {
+      mark_complete(std::exchange(wanted.waiting, OperationId::none));
+    } else {
+      operations_[wanted.waiting].peer = holder->holder;
+    }
+  }
+}
+
+}  // namespace mpirewind

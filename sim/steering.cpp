@@ -1,0 +1,173 @@
+#include "sim/steering.hpp"
+
+#include <algorithm>
+
+namespace mpirewind {
+namespace {
+
+std::vector<ThreadId> threads_in(const Machine& machine, Phase phase) {
+  std::vector<ThreadId> threads;
+  for (std::size_t thread = 0; thread < machine.thread_count(); ++thread) {
+    if (machine.phase(as<ThreadId>(thread)) == phase) threads.push_back(as<ThreadId>(thread));
+  }
+  return threads;
+}
+
+bool offers_answer(const Question& question, std::int64_t answer) {
+  return std::any_of(question.options.begin(), question.options.end(),
+                     [&](const Option& one) { return one.answer == answer; });
+}
+
+bool waits_for_message(const Machine& machine, ThreadId thread) {
+  const auto awaited = machine.awaited(thread);
+  return std::any_of(awaited.begin(), awaited.end(), [&](OperationId id) {
+    const Operation& operation = machine[id];
+    return !operation.complete && !operation.internal && operation.role != Role::seat && operation.role != Role::lock;
+  });
+}
+
+bool waits_for_absent(const Machine& machine, ThreadId thread) {
+  const auto awaited = machine.awaited(thread);
+  return std::any_of(awaited.begin(), awaited.end(), [&](OperationId id) {
+    const Operation& operation = machine[id];
+    if (operation.complete || operation.peer == ProcessId::none) return false;
+    const std::vector<ThreadId>& theirs = machine.program().trace()[operation.peer].threads;
+    return std::all_of(theirs.begin(), theirs.end(),
+                       [&](ThreadId other) { return !finished_when_recorded(machine, other); });
+  });
+}
+
+// The recording saw these calls return although MPI's rules, as far as the trace shows, do not let them. The mildest
+// explanations go first: a lock or an epoch that the library opened lazily, a partner whose log ends early, a
+// collective that did not wait.
+bool overrule_mildest(Machine& machine, const std::vector<ThreadId>& blocked) {
+  const auto overrule_if = [&](auto is_mild) {
+    bool moved = false;
+    for (const ThreadId thread : blocked) {
+      if (finished_when_recorded(machine, thread) && is_mild(thread)) moved |= machine.overrule(thread);
+    }
+    return moved;
+  };
+  const auto opens_epoch = [&](ThreadId thread) {
+    const Action action = semantics(machine.program().call(machine.cursor(thread)).function).action;
+    return action == Action::window_lock || action == Action::window_start;
+  };
+  return overrule_if(opens_epoch) || overrule_if([&](ThreadId thread) { return waits_for_absent(machine, thread); }) ||
+         overrule_if([&](ThreadId thread) { return !waits_for_message(machine, thread); }) ||
+         overrule_if([](ThreadId /*thread*/) { return true; });
+}
+
+// A poll that the program might have walked past is not waited for. What follows is then a guess.
+bool pass_doubtful_polls(Machine& machine) {
+  for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+    if (!finished_when_recorded(machine, thread) || machine.is_blind(thread)) continue;
+    const Wait wait = machine.wait_of(thread);
+    const bool could_move = std::any_of(wait.alternatives.begin(), wait.alternatives.end(),
+                                        [](const std::vector<Operation>& missing) { return missing.empty(); });
+    if ((wait.certain && !could_move) || !machine.give_up_waiting(thread)) continue;
+    machine.lower_fidelity(Fidelity::guessed);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool finished_when_recorded(const Machine& machine, ThreadId thread) {
+  const Phase phase = machine.phase(thread);
+  if (phase != Phase::blocked && phase != Phase::gated) return false;
+  return machine.program().call(machine.cursor(thread)).outcome != Outcome::unfinished;
+}
+
+bool ungate_earliest(Machine& machine) {
+  std::vector<ThreadId> gated = threads_in(machine, Phase::gated);
+  const auto start = [&](ThreadId thread) { return machine.program().timing(machine.cursor(thread)).start; };
+  std::stable_sort(gated.begin(), gated.end(),
+                   [&](ThreadId left, ThreadId right) { return start(left) < start(right); });
+  return std::any_of(gated.begin(), gated.end(), [&](ThreadId thread) { return machine.ungate(thread); });
+}
+
+Steering::Steering(Mode mode, const std::vector<Choice>& choices) : mode_(mode) {
+  for (const Choice& choice : choices) answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
+}
+
+std::optional<std::int64_t> Steering::listed(Freedom freedom, EventRef event, std::uint32_t part) const {
+  const auto found = answers_.find({freedom, event, part});
+  return found == answers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<std::int64_t> Steering::insist(const Machine& machine, const Question& question) const {
+  if (const auto answer = listed(question.freedom, question.event, question.part)) return answer;
+  if (mode_ != Mode::what_if) return question.recorded.value_or(no_answer);
+  const Program& program = machine.program();
+  const bool may_react = question.freedom != Freedom::sender || question.recorded == no_answer ||
+                         program.resolution(question.event, question.part).status_seen;
+  const Result* result = program.result(question.event);
+  const bool harmless = result != nullptr && !program.steers(question.event) &&
+                        program.call(question.event).receive.tag != Tag::any &&
+                        semantics(program.call(question.event).function).form == Form::blocking;
+  return may_react && !harmless ? question.recorded : std::nullopt;
+}
+
+std::optional<std::int64_t> Steering::choose(const Machine& machine, const Question& question) const {
+  // Nothing comes after the call that a recording ends in, so any request shows that it could have returned.
+  const bool final_wait = question.freedom == Freedom::request && !question.recorded;
+  const auto only = final_wait ? std::nullopt : insist(machine, question);
+  if (only ? !offers_answer(question, *only) : question.options.empty()) return std::nullopt;
+  const std::int64_t answer = only.value_or(question.options.front().answer);
+  if (answer != question.recorded) deviations_.push_back({question.freedom, question.event, question.part, answer});
+  return answer;
+}
+
+bool Steering::take_listed_relaxations(Machine& machine) const {
+  bool moved = false;
+  for (const ThreadId thread : answers_.empty() ? std::vector<ThreadId>() : threads_in(machine, Phase::blocked)) {
+    for (const Choice& choice : machine.relaxations(thread)) moved |= answers_.contains(choice) && machine.take(choice);
+  }
+  return moved;
+}
+
+bool Steering::take_any_open_choice(Machine& machine, bool only_unrecorded) {
+  for (const Choice& choice : machine.open_choices()) {
+    if ((only_unrecorded && machine.recorded_answer(choice)) || !machine.take(choice)) continue;
+    deviations_.push_back(choice);
+    return true;
+  }
+  return false;
+}
+
+bool Steering::finish_recorded_calls(Machine& machine, const std::vector<ThreadId>& threads) {
+  bool moved = false;
+  for (const ThreadId thread : threads) {
+    if (!finished_when_recorded(machine, thread)) continue;
+    for (const Choice& choice : machine.needed_relaxations(thread)) {
+      moved |= machine.take(choice);
+      if (!first_forced_) first_forced_ = choice.event;
+    }
+  }
+  return moved;
+}
+
+bool Steering::unstick_recorded(Machine& machine) {
+  // Those that have just run are looked at first, so that a long chain of small steps does not cost a full scan each.
+  if (finish_recorded_calls(machine, machine.take_touched())) return true;
+  const std::vector<ThreadId> blocked = threads_in(machine, Phase::blocked);
+  if (finish_recorded_calls(machine, blocked) || take_any_open_choice(machine, true)) return true;
+  // After a disagreement, what the library did is no longer MPI's to explain.
+  if (!machine.quarrels().empty()) return false;
+  if (!first_forced_) {
+    const auto stuck = std::find_if(blocked.begin(), blocked.end(),
+                                    [&](ThreadId one) { return finished_when_recorded(machine, one); });
+    if (stuck != blocked.end()) first_forced_ = machine.cursor(*stuck);
+  }
+  return ungate_earliest(machine) || overrule_mildest(machine, blocked);
+}
+
+bool Steering::unstick(Machine& machine) {
+  if (machine.finished() && !machine.program().reacts()) return false;
+  if (mode_ == Mode::recorded) return unstick_recorded(machine);
+  if (take_listed_relaxations(machine) || ungate_earliest(machine)) return true;
+  return take_any_open_choice(machine, false) || (mode_ == Mode::what_if && pass_doubtful_polls(machine));
+}
+
+}  // namespace mpirewind
