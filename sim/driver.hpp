@@ -33,6 +33,13 @@ struct Choice {
 // As a recorded answer: the recording took none of the present options, and may never take one.
 inline constexpr std::int64_t no_answer = -1;
 
+// As the answer of a buffer or leave choice: the same goes for every call from this call site.
+inline constexpr std::int64_t whole_site = 1;
+
+constexpr bool is_relaxation(const Choice& choice) {
+  return choice.freedom == Freedom::buffer || choice.freedom == Freedom::leave;
+}
+
 struct Option {
   std::int64_t answer = 0;
   OperationId operation = OperationId::none;  // the message, the request, or the client's seat

@@ -5,14 +5,6 @@
 namespace mpirewind {
 namespace {
 
-std::vector<ThreadId> threads_in(const Machine& machine, Phase phase) {
-  std::vector<ThreadId> threads;
-  for (std::size_t thread = 0; thread < machine.thread_count(); ++thread) {
-    if (machine.phase(as<ThreadId>(thread)) == phase) threads.push_back(as<ThreadId>(thread));
-  }
-  return threads;
-}
-
 bool offers_answer(const Question& question, std::int64_t answer) {
   return std::any_of(question.options.begin(), question.options.end(),
                      [&](const Option& one) { return one.answer == answer; });
@@ -73,10 +65,32 @@ bool pass_doubtful_polls(Machine& machine) {
 
 }  // namespace
 
+std::vector<ThreadId> threads_in(const Machine& machine, Phase phase) {
+  std::vector<ThreadId> threads;
+  for (std::size_t thread = 0; thread < machine.thread_count(); ++thread) {
+    if (machine.phase(as<ThreadId>(thread)) == phase) threads.push_back(as<ThreadId>(thread));
+  }
+  return threads;
+}
+
 bool finished_when_recorded(const Machine& machine, ThreadId thread) {
   const Phase phase = machine.phase(thread);
   if (phase != Phase::blocked && phase != Phase::gated) return false;
   return machine.program().call(machine.cursor(thread)).outcome != Outcome::unfinished;
+}
+
+bool relax_sites(Machine& machine, std::span<const Choice> examples) {
+  if (examples.empty()) return false;
+  const auto site_of = [&](const Choice& choice) { return site_key(machine.program().call(choice.event)); };
+  std::vector<std::uint64_t> sites(examples.size());
+  std::transform(examples.begin(), examples.end(), sites.begin(), site_of);
+  bool moved = false;
+  for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+    for (const Choice& choice : machine.relaxations(thread)) {
+      moved |= std::find(sites.begin(), sites.end(), site_of(choice)) != sites.end() && machine.take(choice);
+    }
+  }
+  return moved;
 }
 
 bool ungate_earliest(Machine& machine) {
@@ -88,7 +102,10 @@ bool ungate_earliest(Machine& machine) {
 }
 
 Steering::Steering(Mode mode, const std::vector<Choice>& choices) : mode_(mode) {
-  for (const Choice& choice : choices) answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
+  for (const Choice& choice : choices) {
+    answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
+    if (is_relaxation(choice) && choice.answer == whole_site) whole_sites_.push_back(choice);
+  }
 }
 
 std::optional<std::int64_t> Steering::listed(Freedom freedom, EventRef event, std::uint32_t part) const {
@@ -124,7 +141,7 @@ bool Steering::take_listed_relaxations(Machine& machine) const {
   for (const ThreadId thread : answers_.empty() ? std::vector<ThreadId>() : threads_in(machine, Phase::blocked)) {
     for (const Choice& choice : machine.relaxations(thread)) moved |= answers_.contains(choice) && machine.take(choice);
   }
-  return moved;
+  return relax_sites(machine, whole_sites_) || moved;
 }
 
 bool Steering::take_any_open_choice(Machine& machine, bool only_unrecorded) {

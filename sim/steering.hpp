@@ -47,9 +47,15 @@ class Steering {
 
   Mode mode_;
   std::map<Choice, std::int64_t> answers_;  // by the choice with its answer left out
+  std::vector<Choice> whole_sites_;
   mutable std::vector<Choice> deviations_;
   std::optional<EventRef> first_forced_;
 };
+
+std::vector<ThreadId> threads_in(const Machine& machine, Phase phase);
+
+// Takes every open relaxation whose call has the call site of one of these.
+bool relax_sites(Machine& machine, std::span<const Choice> examples);
 
 // Lets the gated thread whose call came first go ahead. False if there is none that can.
 bool ungate_earliest(Machine& machine);

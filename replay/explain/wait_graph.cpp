@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/strong_components.hpp>
+#include <boost/range/iterator_range.hpp>
 #include <map>
 
 namespace mpirewind {
@@ -29,7 +30,8 @@ class WaitGraph {
                  [&](const auto& edge) { return !released[edge.first] && !released[edge.second]; });
     const Graph stuck(boost::edges_are_unsorted_multi_pass, held.begin(), held.end(), needs_all_.size());
     std::vector<std::size_t> component(needs_all_.size());
-    std::vector<bool> is_root(boost::strong_components(stuck, component.data()), true);
+    const auto numbers = boost::make_iterator_property_map(component.begin(), get(boost::vertex_index, stuck));
+    std::vector<bool> is_root(boost::strong_components(stuck, numbers), true);
     for (const auto& [from, to] : held)
       is_root[component[from]] = is_root[component[from]] && component[from] == component[to];
 
