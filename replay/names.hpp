@@ -21,6 +21,9 @@ constexpr auto names_of_all(Evidence /*any*/) {
 constexpr auto names_of_all(Blame /*any*/) {
   return std::to_array<std::string_view>({"application", "library", "fault", "unknown"});
 }
+constexpr auto names_of_all(Course /*any*/) {
+  return std::to_array<std::string_view>({"finishes", "hangs", "aborts", "unknown"});
+}
 constexpr auto names_of_all(Verdict /*any*/) {
   return std::to_array<std::string_view>({"pass", "fail", "inconclusive"});
 }

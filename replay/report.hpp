@@ -19,11 +19,23 @@ struct TraceSummary {
   std::string library;  // as recorded
 };
 
+// What injected faults make of the job.
+enum class Course : std::uint8_t { finishes, hangs, aborts, unknown };
+
+struct InjectedFault {
+  std::string spec;
+  std::optional<Duration> fired;  // when it set in; nothing if it never changed anything
+};
+
 struct ReplaySummary {
   Duration simulated{};
   std::string digest;
   std::string library;
   std::string fabric;
+  std::optional<Duration> recorded;  // the real run's time from MPI_Init to MPI_Finalize, if the trace shows it
+  std::vector<InjectedFault> faults;
+  std::optional<Course> course;     // if there are faults
+  std::optional<Duration> late_by;  // against the same run without them, if both finish
 };
 
 struct SearchSummary {

@@ -88,12 +88,22 @@ void fields(auto& io, Is<TraceSummary> auto& trace) {
   io("library", trace.library);
 }
 
+void fields(auto& io, Is<InjectedFault> auto& fault) {
+  io.always("spec", fault.spec);
+  io.derived("fired", fault.fired.has_value());
+  io("fired_at_ns", fault.fired);
+}
+
 void fields(auto& io, Is<ReplaySummary> auto& replay) {
   io.derived("simulated_seconds", std::chrono::duration<double>(replay.simulated).count());
   io.always("simulated_ns", replay.simulated);
   io.always("digest", replay.digest);
   io("library", replay.library);
   io("fabric", replay.fabric);
+  io("recorded_ns", replay.recorded);
+  io("faults", replay.faults);
+  io("course", replay.course);
+  io("late_by_ns", replay.late_by);
 }
 
 void fields(auto& io, Is<SearchSummary> auto& search) {

@@ -19,6 +19,7 @@ struct WhatIf {
   std::optional<std::uint32_t> ranks_per_node;
   std::optional<std::filesystem::path> host_file;
   std::optional<double> scale_messages;
+  std::optional<Bytes> eager_limit;  // in place of the library's, between any two processes
   std::optional<std::uint64_t> cycles;
   std::vector<std::string> limits;  // NAME=N
   std::vector<std::string> faults;  // one specification each
