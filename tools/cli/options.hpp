@@ -65,17 +65,16 @@ class Options {
 
   // An option with a value. With a vector as its target it may be repeated.
   template <typename Value>
-  Parameter& option(std::string names, std::string value, std::string help, Value& target) {
-    Parameter& added = custom(std::move(names), std::move(value), std::move(help),
-                              [&target](const std::string& word) { read_word(word, target); });
+  Parameter& option(const std::string& names, const std::string& value, const std::string& help, Value& target) {
+    Parameter& added = custom(names, value, help, [&target](const std::string& word) { read_word(word, target); });
     added.repeatable = is_list<Value>;
     return added;
   }
 
   // A positional argument, which is required unless its target is a std::optional.
   template <typename Value>
-  Parameter& argument(std::string name, std::string help, Value& target) {
-    Parameter& added = option(std::move(name), "", std::move(help), target);
+  Parameter& argument(const std::string& name, const std::string& help, Value& target) {
+    Parameter& added = option(name, "", help, target);
     added.required = !is_optional<Value>;
     return added;
   }

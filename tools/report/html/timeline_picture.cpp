@@ -32,7 +32,7 @@ std::string lane_title(const Trace& trace, ThreadId thread) {
 
 // Such as "Recv from any".
 std::string short_call(const Call& call) {
-  const std::string name(name_of(call.function).substr(4));
+  std::string name(name_of(call.function).substr(4));
   const auto peer = [](Rank rank) { return rank == Rank::any ? "any" : rank == Rank::null ? "null" : describe(rank); };
   switch (semantics(call.function).action) {
     case Action::send: return name + " to " + peer(call.send.peer);
