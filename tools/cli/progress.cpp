@@ -7,6 +7,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "traces/load.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -60,6 +62,11 @@ void Progress::draw_until(const std::stop_token& stop) const {
     draw_progress_line({words.data(), words.size()});
   } while (rest(progress_period));
   draw_progress_line("");
+}
+
+Trace load_attended(const std::filesystem::path& path) {
+  const Progress progress("reading the trace");
+  return load_trace(path);
 }
 
 Interruption::Interruption() {

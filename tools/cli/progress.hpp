@@ -2,7 +2,10 @@
 
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <thread>
+
+#include "traces/trace.hpp"
 
 namespace mpirewind {
 
@@ -22,6 +25,9 @@ class Progress {
   std::atomic<double> share_ = -1;
   std::jthread painter_;
 };
+
+// load_trace() with a Progress.
+Trace load_attended(const std::filesystem::path& path);
 
 // While it lives, the first Ctrl-C or SIGTERM only asks for the result so far. The second ends the process.
 class Interruption {

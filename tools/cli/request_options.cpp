@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "models/built_in.hpp"
 #include "traces/error.hpp"
 
 namespace mpirewind {
@@ -17,14 +18,25 @@ Options::Reader count_reader(Count& target) {
   };
 }
 
+std::vector<std::string> suggestions_from(Shelf shelf) {
+  const std::vector<std::string_view> names = built_in_names(shelf);
+  return {names.begin(), names.end()};
+}
+
 }  // namespace
+
+void declare_trace(Options& options, std::filesystem::path& trace) {
+  options.argument("TRACE", "A recording's folder, a converted file, or a text, OTF2 or SimGrid trace", trace);
+}
 
 void declare_what_if(Options& options, WhatIf& what_if) {
   options.heading("What if");
-  options.option("--library", "NAME|FILE", "Assume this MPI library; 'mpirewind models' lists the names",
-                 what_if.library);
-  options.option("--fabric", "NAME|FILE", "Assume this built-in fabric, fabric file or SimGrid platform",
-                 what_if.fabric);
+  options
+      .option("--library", "NAME|FILE", "Assume this MPI library; 'mpirewind models' lists the names", what_if.library)
+      .suggestions = suggestions_from(Shelf::libraries);
+  options
+      .option("--fabric", "NAME|FILE", "Assume this built-in fabric, fabric file or SimGrid platform", what_if.fabric)
+      .suggestions = suggestions_from(Shelf::fabrics);
   options.custom("--ranks-per-node", "N", "Place the processes anew, N to a node",
                  count_reader(what_if.ranks_per_node));
   options.option("--host-file", "FILE", "Place the processes on the hosts that this file lists", what_if.host_file);
@@ -52,8 +64,12 @@ void declare_search(Options& options, SearchLimits& limits) {
 
 std::vector<std::filesystem::path> inputs_of(const std::filesystem::path& trace, const Request& request) {
   const WhatIf& what_if = request.what_if;
-  return {trace, what_if.library.value_or(""), what_if.fabric.value_or(""), what_if.host_file.value_or(""),
-          what_if.fault_file.value_or(""), request.witness.value_or("")};
+  return {trace,
+          what_if.library.value_or(""),
+          what_if.fabric.value_or(""),
+          what_if.host_file.value_or(""),
+          what_if.fault_file.value_or(""),
+          request.witness.value_or("")};
 }
 
 }  // namespace mpirewind

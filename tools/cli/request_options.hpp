@@ -9,6 +9,8 @@
 
 namespace mpirewind {
 
+void declare_trace(Options& options, std::filesystem::path& trace);
+
 void declare_what_if(Options& options, WhatIf& what_if);
 
 // All but --shard, which is Sharding's.

@@ -59,6 +59,7 @@ void read_word(const std::string& word, Shard& shard) {
 }
 
 Shard shard_from_launcher(const std::function<const char*(const char*)>& get_variable) {
+  if (get_variable("SLURM_PTY_PORT") != nullptr) return {};  // a shell under `srun --pty` runs in one task alone
   for (const auto& [rank, size] : launcher_variables) {
     if (get_variable(rank) == nullptr || get_variable(size) == nullptr) continue;
     Shard shard{.from_launcher = true};
@@ -82,6 +83,13 @@ std::filesystem::path file_of_shard(const std::filesystem::path& pattern, Shard 
         file, shard.count));
   }
   return file;
+}
+
+void take_shard(Shard shard, Request& request, Outputs& outputs) {
+  request.search.shard = shard.number;
+  request.search.shards = shard.count;
+  for (std::filesystem::path* file : outputs.files()) *file = file_of_shard(*file, shard);
+  outputs.brief = shard.from_launcher && shard.count > 1 && outputs.json;
 }
 
 void mark_as_shard(Report& report, const Trace& trace, const Request& request) {

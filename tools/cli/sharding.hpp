@@ -9,6 +9,7 @@
 
 #include "replay/report.hpp"
 #include "replay/request.hpp"
+#include "tools/report/outputs.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -27,6 +28,9 @@ Shard shard_from_launcher(const std::function<const char*(const char*)>& get_var
 
 // Puts the shard's number in place of "%s". Throws InputError if a launcher's shards would all write the same file.
 std::filesystem::path file_of_shard(const std::filesystem::path& pattern, Shard shard);
+
+// Narrows the search to the shard, and gives its reports their own names.
+void take_shard(Shard shard, Request& request, Outputs& outputs);
 
 // Notes in the report which shard it is, and what tells its search from one of another trace or with other options.
 void mark_as_shard(Report& report, const Trace& trace, const Request& request);

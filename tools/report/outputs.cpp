@@ -13,6 +13,7 @@
 #include "tools/report/html/page.hpp"
 #include "tools/report/junit.hpp"
 #include "tools/report/output_file.hpp"
+#include "tools/report/phrases.hpp"
 #include "tools/report/sarif.hpp"
 #include "tools/report/text_report.hpp"
 #include "traces/error.hpp"
@@ -46,6 +47,14 @@ std::string suppression_file_for(const Report& report) {
     for (const std::string& entry : suppressions_for(finding)) text += printable(entry) + '\n';
   }
   return text;
+}
+
+std::string text_for(const Report& report, const Outputs& outputs, const Subject& subject) {
+  if (!outputs.brief) {
+    return to_text(report, subject, {.colour = wants_colour(STDOUT_FILENO), .verbose = outputs.verbose});
+  }
+  return fmt::format("shard {}/{}: {}; merge {} with the others for the verdict\n", report.search->shard,
+                     report.search->shards, phrase_tally(report), printable(outputs.json->string()));
 }
 
 int exit_status_of(Verdict verdict) {
@@ -101,7 +110,7 @@ int publish(Report report, Outputs outputs, const Subject& subject) {
   suppress(report, outputs.suppressions);
   write_witnesses(report, outputs.witness_folder);
   if (std::ranges::none_of(outputs.files(), [](const auto* file) { return is_standard_output(*file); })) {
-    write_output("-", to_text(report, subject, {.colour = wants_colour(STDOUT_FILENO), .verbose = outputs.verbose}));
+    write_output("-", text_for(report, outputs, subject));
   }
   if (outputs.json) write_output(*outputs.json, to_json(report));
   if (outputs.junit) write_output(*outputs.junit, to_junit(report, subject));

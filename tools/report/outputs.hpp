@@ -26,6 +26,7 @@ struct Outputs {
   std::filesystem::path witness_folder;
   std::vector<std::filesystem::path> suppression_files;
   bool verbose = false;
+  bool brief = false;  // the text is one line, since many shards share the terminal
 
   std::vector<Suppression> suppressions;  // read by prepare_outputs()
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "replay/retrace.hpp"
 #include "sim/machine.hpp"
 #include "tools/report/output_file.hpp"
 #include "traces/describe.hpp"
@@ -204,10 +205,10 @@ std::unique_ptr<Watcher> make_perfetto_watcher(const std::filesystem::path& file
   return std::make_unique<perfetto::SimulatedRun>(file);
 }
 
-void write_recorded_perfetto(const std::filesystem::path& file, const Trace& trace, const Rerun& recorded) {
+void write_recorded_perfetto(const std::filesystem::path& file, const Trace& trace) {
   perfetto::RecordedRun run(file, trace);
   for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) run.write_calls(as<ThreadId>(thread));
-  recorded(run);
+  retrace(trace, {}, run);
   run.close();
 }
 

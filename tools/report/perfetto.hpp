@@ -6,14 +6,13 @@
 #include <memory>
 
 #include "replay/watcher.hpp"
-#include "tools/report/timeline.hpp"
 
 namespace mpirewind {
 
 // Writes the run that it watches, in simulated time.
 std::unique_ptr<Watcher> make_perfetto_watcher(const std::filesystem::path& file);
 
-// Writes every call at its recorded time. The messages are those that `recorded` matches.
-void write_recorded_perfetto(const std::filesystem::path& file, const Trace& trace, const Rerun& recorded);
+// Writes every call at its recorded time.
+void write_recorded_perfetto(const std::filesystem::path& file, const Trace& trace);
 
 }  // namespace mpirewind

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "replay/retrace.hpp"
 #include "sim/machine.hpp"
 #include "tools/report/groups.hpp"
 
@@ -110,11 +111,11 @@ void focus_on_sites(Focus& focus, const Trace& trace, std::span<const SiteGroup>
   }
 }
 
-void focus_on_changes(Focus& focus, const Rerun& recorded, const Rerun& failing) {
+void focus_on_changes(Focus& focus, const Trace& trace, std::string_view witness) {
   MatchLog before(focus);
   MatchLog after(focus);
-  recorded(before);
-  failing(after);
+  retrace(trace, {}, before);
+  retrace(trace, witness, after);
   const std::map<EventRef, EventRef> recorded_send(before.matches.begin(), before.matches.end());
   for (const auto& [receive, send] : after.matches) {
     const auto other = recorded_send.find(receive);
@@ -198,9 +199,9 @@ void assign_rows(Timeline& timeline) {
   }
 }
 
-Timeline draw(const Trace& trace, const Focus& focus, const Rerun& run, bool shows_failure) {
+Timeline draw(const Trace& trace, const Focus& focus, std::string_view witness, bool shows_failure) {
   Sketcher sketch(focus);
-  run(sketch);
+  retrace(trace, witness, sketch);
   Timeline timeline{.lanes = {focus.threads.begin(), focus.threads.end()}};
   add_boxes(timeline, focus, sketch, shows_failure);
   add_arrows(timeline, trace, focus, sketch);
@@ -211,20 +212,20 @@ Timeline draw(const Trace& trace, const Focus& focus, const Rerun& run, bool sho
 }  // namespace
 }  // namespace timeline
 
-std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding, const Rerun& recorded,
-                                   const Rerun& failing) {
+std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding) {
   using namespace timeline;
   const std::vector<SiteGroup> groups = group_sites(finding);
   const auto victims = std::ranges::find_if(groups, &SiteGroup::victim);
+  const bool failing = finding.evidence != Evidence::observed && !finding.witness_text.empty();
   const Position after = failing ? calls_after_site : 0;
   Focus focus{.lanes_max = failing ? paired_lanes_max : lanes_max};
   focus_on_sites(focus, trace, {groups.begin(), victims}, 1, after);
   if (focus.sites.empty()) return {};
-  if (failing && trace.census.wildcards) focus_on_changes(focus, recorded, failing);
+  if (failing && trace.census.wildcards) focus_on_changes(focus, trace, finding.witness_text);
   focus_on_sites(focus, trace, {groups.begin(), victims}, paired_lanes_max, after);
   focus_on_sites(focus, trace, {victims, groups.end()}, 2, after);
-  if (!failing) return {draw(trace, focus, recorded, true)};
-  return {draw(trace, focus, recorded, false), draw(trace, focus, failing, true)};
+  if (!failing) return {draw(trace, focus, {}, true)};
+  return {draw(trace, focus, {}, false), draw(trace, focus, finding.witness_text, true)};
 }
 
 }  // namespace mpirewind

@@ -2,13 +2,11 @@
 // Which message met which receive is not worked out here: it is seen by watching the Machine run.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "replay/finding.hpp"
-#include "sim/driver.hpp"
 
 namespace mpirewind {
 
@@ -37,11 +35,7 @@ struct Timeline {
   std::vector<Arrow> arrows;
 };
 
-// Runs the Machine on the trace, always in the same way, under an observer.
-using Rerun = std::function<void(Observer&)>;
-
-// The recorded order, and the failing one if there is a way to run it. Nothing if no site is a call of this trace.
-std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding, const Rerun& recorded,
-                                   const Rerun& failing);
+// The recorded order, and the failing one if the finding has a witness. Nothing if no site is a call of this trace.
+std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding);
 
 }  // namespace mpirewind

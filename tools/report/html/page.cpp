@@ -162,15 +162,15 @@ std::string frame(Verdict verdict, const std::string& tally, const std::string& 
 }  // namespace
 }  // namespace html
 
-std::string to_html(const Report& report, const Subject& subject, const TimelineSource& timelines) {
+std::string to_html(const Report& report, const Subject& subject) {
   using namespace html;
   std::string content;
   for (std::size_t number = 0; number < std::min(report.findings.size(), headlines_max); ++number) {
     const Finding& finding = report.findings[number];
-    const bool drawn = timelines && subject.trace != nullptr && number < timelines_max && !finding.growth &&
-                       finding.kind != Kind::leak;
+    const bool drawn =
+        subject.trace != nullptr && number < timelines_max && !finding.growth && finding.kind != Kind::leak;
     content += number < full_findings_max
-                   ? section(finding, subject, drawn ? timelines(finding) : std::vector<Timeline>())
+                   ? section(finding, subject, drawn ? timelines_of(*subject.trace, finding) : std::vector<Timeline>())
                    : "<section>" + headline(finding) + "</section>\n";
   }
   if (report.findings.size() > headlines_max)

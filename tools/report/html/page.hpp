@@ -1,7 +1,6 @@
 // One page that needs no network, no script and no other file, so that it can be attached to a ticket.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,10 +10,7 @@
 
 namespace mpirewind {
 
-// Of a finding in the subject's trace, as timelines_of() gives them.
-using TimelineSource = std::function<std::vector<Timeline>(const Finding&)>;
-
-std::string to_html(const Report& report, const Subject& subject, const TimelineSource& timelines = {});
+std::string to_html(const Report& report, const Subject& subject);
 
 // `conclusions` are such lines as where the verdict turns.
 std::string sweep_to_html(const std::string& varied, const std::vector<SweepPoint>& points,
