@@ -18,6 +18,9 @@ struct Setup {
   const Library& concrete() const { return chosen.portable ? recorded : chosen; }
 };
 
+// As a library's name, the recorded one under its recorded settings.
+inline constexpr const char* recorded_library_name = "recorded";
+
 enum class DefaultLibrary : std::uint8_t { recorded, portable };
 
 Setup load_setup(const Trace& trace, const WhatIf& what_if, DefaultLibrary fallback);

@@ -26,6 +26,7 @@ void for_each_setting(Settings& what_if, Visit visit) {
   visit("ranks-per-node", what_if.ranks_per_node);
   visit("host-file", what_if.host_file);
   visit("scale-messages", what_if.scale_messages);
+  visit("eager-limit", what_if.eager_limit);
   visit("cycles", what_if.cycles);
   visit("limits", what_if.limits);
   visit("faults", what_if.faults);
@@ -37,6 +38,9 @@ template <typename Value>
 void put_setting(WitnessJson& model, const char* name, const std::optional<Value>& value) {
   if (value) model[name] = *value;
 }
+void put_setting(WitnessJson& model, const char* name, const std::optional<Bytes>& size) {
+  if (size) model[name] = size->count;
+}
 void put_setting(WitnessJson& model, const char* name, const std::vector<std::string>& values) {
   if (!values.empty()) model[name] = values;
 }
@@ -44,6 +48,7 @@ template <typename Value>
 void get_setting(const WitnessJson& stored, std::optional<Value>& value) {
   value = stored.get<Value>();
 }
+void get_setting(const WitnessJson& stored, std::optional<Bytes>& size) { size = Bytes{stored.get<std::uint64_t>()}; }
 void get_setting(const WitnessJson& stored, std::vector<std::string>& values) { stored.get_to(values); }
 
 WitnessJson choice_to_json(const Trace& trace, const Choice& choice) {

@@ -46,6 +46,8 @@ class Machine {
   void complete(OperationId send);
   void dismiss(MeetingId meeting, std::uint32_t member);
   void kill(ProcessId process);
+  // Asks again about its open wildcards.
+  void reconsider(ProcessId process) { unsettled_.push_back(process); }
   // False if the choice is not open now.
   bool take(const Choice& choice);
   // Lets a gated thread go ahead of its siblings. False if its call needs a handle that they have yet to make.

@@ -8,7 +8,7 @@ std::uint64_t pair_key(Member from, Member to) { return (std::uint64_t{from} << 
 }  // namespace
 
 void CollectiveRun::enter(Member member, Steps steps) {
-  members_[member] = {std::move(steps), 0, true};
+  members_[member] = {std::move(steps)};
   ready_.push_back(member);
   advance_ready();
 }
@@ -23,7 +23,7 @@ void CollectiveRun::advance_ready() {
   while (!ready_.empty()) {
     const Member member = ready_.back();
     ready_.pop_back();
-    if (members_[member].active) advance(member);
+    advance(member);
   }
 }
 
@@ -38,7 +38,6 @@ void CollectiveRun::advance(Member member) {
     if (step->waits && progress.awaited > 1) break;
   }
   if (--progress.awaited > 0) return;
-  progress.active = false;
   ++finished_;
   carrier_->finished(member);
 }

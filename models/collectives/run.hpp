@@ -29,8 +29,6 @@ class CollectiveRun {
 
   void enter(Member member, Steps steps);
   void arrive(MessageId message);
-  // The member takes no further step, as when it has died.
-  void halt(Member member) { members_[member].active = false; }
 
   std::uint32_t in_flight() const { return in_flight_; }
   std::uint32_t finished() const { return finished_; }
@@ -41,7 +39,6 @@ class CollectiveRun {
   struct Progress {
     Steps steps;
     std::uint32_t awaited = 0;
-    bool active = false;
   };
 
   struct Message {

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <iostream>
 #include <system_error>
+#include <utility>
 
 #include "traces/error.hpp"
 #include "traces/text.hpp"
@@ -21,33 +22,6 @@ namespace {
 
 // The exit statuses by which the child says what its answer is.
 enum class Answer : std::uint8_t { result = 70, input_error, defect, no_memory };
-
-// A file in memory that the child writes and the parent reads afterwards, so that neither waits for the other.
-class Letterbox {
- public:
-  Letterbox() : descriptor_(memfd_create("mpirewind", MFD_CLOEXEC)) {
-    if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "memfd_create");
-  }
-  Letterbox(const Letterbox&) = delete;
-  Letterbox& operator=(const Letterbox&) = delete;
-  ~Letterbox() { close(descriptor_); }
-
-  int descriptor() const { return descriptor_; }
-
-  bool post(std::string_view text) const {
-    while (!text.empty()) {
-      const ssize_t written = write(descriptor_, text.data(), text.size());
-      if (written <= 0) return false;
-      text.remove_prefix(static_cast<std::size_t>(written));
-    }
-    return true;
-  }
-
-  std::string collect() const { return read_file(fmt::format("/proc/self/fd/{}", descriptor_), Bytes::unlimited()); }
-
- private:
-  int descriptor_;
-};
 
 void flush_output() {
   std::cout.flush();
@@ -86,26 +60,54 @@ std::string complaint_in(const std::string& log, int status) {
                              : fmt::format("ended with status {}", WEXITSTATUS(status));
 }
 
-}  // namespace
-
-std::string in_child_process(const std::function<std::string()>& work) {
-  const Letterbox box;
-  const Letterbox log;
+pid_t start_child(const std::function<std::string()>& work, const Letterbox& box, const Letterbox& log) {
   flush_output();
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
   if (child == 0) be_the_child(work, box, log);
+  return child;
+}
 
+}  // namespace
+
+Letterbox::Letterbox() : descriptor_(memfd_create("mpirewind", MFD_CLOEXEC)) {
+  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "memfd_create");
+}
+
+Letterbox::~Letterbox() { close(descriptor_); }
+
+bool Letterbox::post(std::string_view text) const {
+  while (!text.empty()) {
+    const ssize_t written = write(descriptor_, text.data(), text.size());
+    if (written <= 0) return false;
+    text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+std::string Letterbox::collect() const {
+  return read_file(fmt::format("/proc/self/fd/{}", descriptor_), Bytes::unlimited());
+}
+
+ChildProcess::ChildProcess(const std::function<std::string()>& work) : child_(start_child(work, answer_, log_)) {}
+
+ChildProcess::~ChildProcess() {
+  if (child_ > 0 && kill(child_, SIGKILL) == 0) waitpid(child_, nullptr, 0);
+}
+
+std::string ChildProcess::result() {
+  ensure(child_ > 0, "a child's result is taken once");
+  const pid_t child = std::exchange(child_, 0);
   int status = 0;
   while (waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "waitpid");
   }
   const int answer = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  if (answer == raw(Answer::result)) return box.collect();
-  if (answer == raw(Answer::input_error)) throw InputError(box.collect());
-  if (answer == raw(Answer::defect)) throw Defect(box.collect());
+  if (answer == raw(Answer::result)) return answer_.collect();
+  if (answer == raw(Answer::input_error)) throw InputError(answer_.collect());
+  if (answer == raw(Answer::defect)) throw Defect(answer_.collect());
   if (answer == raw(Answer::no_memory)) throw std::bad_alloc();
-  throw ChildDied(complaint_in(log.collect(), status));
+  throw ChildDied(complaint_in(log_.collect(), status));
 }
 
 }  // namespace mpirewind

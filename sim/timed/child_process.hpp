@@ -1,8 +1,11 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace mpirewind {
 
@@ -12,8 +15,38 @@ class ChildDied : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Runs `work` in a forked copy of this process, and returns its result. An InputError or a Defect that it throws is
-// thrown again here. Nothing that the child writes to standard error is shown.
-std::string in_child_process(const std::function<std::string()>& work);
+// A file in memory that a child writes and its parent reads afterwards, so that neither waits for the other.
+class Letterbox {
+ public:
+  Letterbox();
+  Letterbox(const Letterbox&) = delete;
+  Letterbox& operator=(const Letterbox&) = delete;
+  ~Letterbox();
+
+  int descriptor() const { return descriptor_; }
+  bool post(std::string_view text) const;
+  std::string collect() const;
+
+ private:
+  int descriptor_;
+};
+
+// Runs `work` in a forked copy of this process. Nothing that the child writes to standard error is shown.
+class ChildProcess {
+ public:
+  explicit ChildProcess(const std::function<std::string()>& work);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  // Ends a child whose result nobody asked for.
+  ~ChildProcess();
+
+  // Waits for the work's result, once. An InputError or a Defect that it threw is thrown again here.
+  std::string result();
+
+ private:
+  Letterbox answer_;
+  Letterbox log_;
+  pid_t child_;
+};
 
 }  // namespace mpirewind

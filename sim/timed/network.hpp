@@ -50,7 +50,7 @@ class Network {
 void load_smpi();
 
 // SimGrid allows one engine in the life of a process and cannot take it down in mid-run, so this may be called once,
-// and the network lasts until the process ends. See in_child_process().
+// and the network lasts until the process ends. See ChildProcess.
 Network& open_network(const NetworkPlan& plan);
 
 }  // namespace mpirewind

@@ -50,12 +50,12 @@ std::int64_t nanoseconds_for(const Fabric& fabric, std::uint32_t ranks, std::uin
   trace.add_job(ranks);
   const LanePlan lanes = plan_lanes(trace, Placement::packed(trace, ranks_per_node), fabric);
   load_smpi();
-  return std::stoll(in_child_process([&] {
-    Network& network = open_network(lanes.network);
-    Stopwatch stopwatch(network, lanes, shipments);
-    ensure(network.run(stopwatch), "every shipment arrives");
-    return std::to_string(network.now().count());
-  }));
+  return std::stoll(ChildProcess([&] {
+                      Network& network = open_network(lanes.network);
+                      Stopwatch stopwatch(network, lanes, shipments);
+                      ensure(network.run(stopwatch), "every shipment arrives");
+                      return std::to_string(network.now().count());
+                    }).result());
 }
 
 // A byte takes 1 ns on a cable and 0.1 ns in memory. SMPI adds 16 bytes to each message.

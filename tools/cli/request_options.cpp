@@ -4,6 +4,7 @@
 
 #include "models/built_in.hpp"
 #include "traces/error.hpp"
+#include "traces/quantity.hpp"
 
 namespace mpirewind {
 namespace {
@@ -41,6 +42,11 @@ void declare_what_if(Options& options, WhatIf& what_if) {
                  count_reader(what_if.ranks_per_node));
   options.option("--host-file", "FILE", "Place the processes on the hosts that this file lists", what_if.host_file);
   options.option("--scale-messages", "X", "Multiply the sizes of messages and receive buffers", what_if.scale_messages);
+  options.custom("--eager-limit", "SIZE", "Buffer standard sends up to this size, whatever the library does",
+                 [&what_if](const std::string& word) {
+                   what_if.eager_limit = parse_bytes(word);
+                   if (!what_if.eager_limit) throw InputError("expected a size, such as 4096 or 64KiB");
+                 });
   options.custom("--cycles", "N", "Extend the trace's repeating part to N cycles", count_reader(what_if.cycles));
   options.option("--limit", "NAME=N", "Override a resource ceiling, such as descriptors=64; may be repeated",
                  what_if.limits);

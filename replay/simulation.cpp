@@ -1,0 +1,139 @@
+#include "replay/simulation.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "replay/explain.hpp"
+#include "replay/explain/phrases.hpp"
+#include "replay/explain/standings.hpp"
+#include "replay/faults/aftermath.hpp"
+#include "replay/report_json.hpp"
+#include "replay/watcher.hpp"
+#include "replay/witness.hpp"
+#include "sim/timed/timed_run.hpp"
+#include "sim/untimed_driver.hpp"
+#include "traces/error.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Processes have clocks of their own, so this is the longest that any one of them took.
+std::optional<Duration> recorded_run_time(const Program& program) {
+  const Trace& trace = program.trace();
+  Duration longest{};
+  for (std::size_t number = 0; number < trace.processes.size(); ++number) {
+    const std::optional<EventRef> finalize = finalize_of(trace, as<ProcessId>(number));
+    if (!finalize) return std::nullopt;
+    const EventRef init{trace.processes[number].threads.front(), 0};
+    if (!trace[trace.processes[number].job].spawned && program.length(init.thread) > 0)
+      longest = std::max(longest, program.timing(*finalize).start - program.timing(init).end());
+  }
+  return longest > Duration{} ? std::optional(longest) : std::nullopt;
+}
+
+std::string witness_of(const Stage& stage, const Scenario& scenario, const Steering& steering) {
+  Witness witness{stage.setup.what_if, steering.deviations()};
+  if (!witness.what_if.library) witness.what_if.library = recorded_library_name;
+  witness.what_if.fault_file.reset();
+  witness.what_if.faults.clear();
+  for (const Fault& fault : scenario.faults) witness.what_if.faults.push_back(fault.spec.text());
+  witness.what_if.seed = scenario.seed;
+  return write_witness(stage.trace(), witness);
+}
+
+// A send that never returned was not buffered, whatever the model says. So a run that did not end well is judged as
+// check judges it, with nothing buffered that the recording does not show to be.
+void explain_recording(const Stage& stage, const Scenario& scenario, const Machine& timed, Report& report) {
+  const auto exited = [](const Process& process) { return process.ending.fate == Fate::exited; };
+  if (std::ranges::all_of(stage.trace().processes, exited)) return explain_recorded(timed, report);
+  const Library portable = load_library("portable");
+  UntimedDriver driver(portable, stage.setup.placement, Steering(Steering::Mode::recorded, scenario.choices));
+  Machine machine(stage.program, driver);
+  driver.run(machine);
+  explain_recorded(machine, report);
+}
+
+Report account_for(const Stage& stage, const Scenario& scenario, const TimedRun& run, const Steering& steering) {
+  const Library& library = stage.setup.chosen;
+  Report report = start_report(stage.trace());
+  report.replay = {run.last_activity(), fmt::format("{:016x}", run.digest()), library.title,
+                   stage.lanes.network.fabric.title};
+  if (!stage.setup.what_if.cycles) report.replay->recorded = recorded_run_time(stage.program);
+  report.notes.insert(report.notes.end(), library.notes.begin(), library.notes.end());
+  if (scenario.mode == Steering::Mode::recorded) {
+    explain_recording(stage, scenario, run.machine(), report);
+  } else if (scenario.faults.empty()) {
+    explain_predicted(run.machine(), report);
+  } else {
+    explain_faulty(run, stage.setup.placement, report);
+  }
+  if (!scenario.faults.empty()) report.replay->course = course_of(run.machine(), report);
+  if (const auto forced = steering.first_forced()) {
+    report.notes.push_back(fmt::format("under {}, {} of {} would not return; it did when recorded, so it does here",
+                                       library.title, call_at(stage.trace(), *forced), who(stage.trace(), *forced)));
+  }
+  return report;
+}
+
+Report simulate_here(const Stage& stage, const Scenario& scenario) {
+  Steering steering(scenario.mode, scenario.choices);
+  TimedRun run({stage.program, stage.setup.chosen, stage.setup.placement, stage.lanes.of_process, scenario.faults,
+                scenario.seed.value_or(0), scenario.shuffles},
+               steering, open_network(stage.lanes.network));
+  if (scenario.watcher != nullptr) {
+    run.machine().observe(*scenario.watcher);
+    scenario.watcher->begin(stage.trace(), [&run] { return run.now(); });
+  }
+  const bool carried = run.run();
+  if (scenario.watcher != nullptr) scenario.watcher->end();
+  if (!carried) {
+    throw InputError(fmt::format("{}: the platform loses messages; turn links off with --fault link-down instead",
+                                 printable(stage.lanes.network.fabric.name)));
+  }
+  Report report = account_for(stage, scenario, run, steering);
+  for (Finding& finding : report.findings) {
+    if (scenario.gives_witness) finding.witness_text = witness_of(stage, scenario, steering);
+  }
+  return report;
+}
+
+}  // namespace
+
+Stage::Stage(const Trace& trace, const WhatIf& what_if)
+    : setup(load_setup(trace, what_if, DefaultLibrary::recorded)),
+      program(trace, setup.scale()),
+      lanes(plan_lanes(trace, setup.placement, fabric_for(what_if.fabric, setup.concrete(), setup.placement))) {
+  load_smpi();
+}
+
+std::vector<FaultSpec> fault_specs_of(const WhatIf& what_if) {
+  std::vector<FaultSpec> specs = what_if.fault_file ? load_faults(*what_if.fault_file) : std::vector<FaultSpec>();
+  for (const std::string& text : what_if.faults) specs.push_back(parse_fault(text));
+  return specs;
+}
+
+Scenario scenario_with(const Stage& stage, const std::vector<FaultSpec>& specs, std::optional<std::uint64_t> seed) {
+  Scenario scenario{.seed = seed, .shuffles = seed && std::ranges::none_of(specs, leaves_to_chance)};
+  Random random(seed.value_or(0));
+  for (const FaultSpec& spec : draw_faults(specs, stage.trace(), stage.setup.placement, random))
+    scenario.faults.push_back(resolve_fault(spec, stage.trace(), stage.setup.placement));
+  return scenario;
+}
+
+Simulation::Simulation(const Stage& stage, const Scenario& scenario)
+    : stage_(&stage), child_([&] { return to_json(simulate_here(stage, scenario)); }) {}
+
+Report Simulation::report() {
+  try {
+    return report_from_json(child_.result(), "the replay");
+  } catch (const ChildDied& death) {
+    const std::filesystem::path& platform = stage_->lanes.network.fabric.platform;
+    if (platform.empty()) throw Defect(fmt::format("the simulation died: {}", death.what()));
+    throw InputError(
+        fmt::format("{}: SimGrid gave up on this platform: {}", printable(platform.string()), death.what()));
+  }
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,57 @@
+#include "sim/timed/agenda.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace mpirewind {
+
+bool Agenda::run(Task settle) {
+  settle_ = std::move(settle);
+  return network_->run(*this);
+}
+
+void Agenda::transfer(Lane from, Lane to, Bytes size, Task task) {
+  network_->transfer(from, to, size, file({std::move(task)}));
+}
+
+void Agenda::at(Duration time, Task task) {
+  if (time <= now_) return task();
+  network_->set_timer(time - now_, file({std::move(task), time}));
+}
+
+void Agenda::if_still_running_at(Duration time, Task task) {
+  --due_;
+  at(time, [this, task = std::move(task)] {
+    ++due_;
+    task();
+  });
+}
+
+bool Agenda::started() {
+  settle_();
+  return !idle();
+}
+
+std::uint32_t Agenda::file(Entry entry) {
+  ++due_;
+  if (spare_.empty()) {
+    entries_.push_back(std::move(entry));
+    return static_cast<std::uint32_t>(entries_.size() - 1);
+  }
+  const std::uint32_t number = spare_.back();
+  spare_.pop_back();
+  entries_[number] = std::move(entry);
+  return number;
+}
+
+bool Agenda::perform(std::uint32_t number) {
+  const Entry entry = std::move(entries_[number]);
+  spare_.push_back(number);
+  --due_;
+  // The network counts seconds in floating point, so a timer may seem to ring a little early.
+  now_ = std::max({now_, network_->now(), entry.not_before});
+  entry.task();
+  return started();
+}
+
+}  // namespace mpirewind

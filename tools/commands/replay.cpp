@@ -1,0 +1,59 @@
+#include "replay/replay.hpp"
+
+#include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
+#include "tools/cli/request_options.hpp"
+#include "tools/report/outputs.hpp"
+#include "tools/report/perfetto.hpp"
+
+namespace mpirewind {
+namespace {
+
+Report replay_attended(const Trace& trace, const Request& request) {
+  const Progress progress("replaying");
+  return replay(trace, request);
+}
+
+class ReplayCommand : public Command {
+ public:
+  About about() const override {
+    return {.name = "replay",
+            .summary = "Run a trace once inside SMPI: as recorded, as a what-if, or along a witness",
+            .usage = {"TRACE [OPTIONS]"},
+            .description =
+                "Sends every message of the trace through SimGrid's SMPI, and prints the simulated time and a digest "
+                "that is the same on every run. Without options it follows the recording. With any what-if option, "
+                "the model and the simulated order of arrival decide.",
+            .examples = {{"Try messages 1,000 times as large", "mpirewind replay run --scale-messages 1000"},
+                         {"Try a cluster", "mpirewind replay run --fabric infiniband --ranks-per-node 2"},
+                         {"See what a dying rank does to the others",
+                          "mpirewind replay run --fault crash:rank=1,in=MPI_Recv,nth=3"},
+                         {"Repeat a finding of check", "mpirewind replay run --witness deadlock-5c1e07aa.witness"}}};
+  }
+
+  void declare(Options& options) override {
+    declare_trace(options, trace_path_);
+    declare_what_if(options, request_.what_if);
+    options.option("--witness", "FILE", "Repeat the run that a finding's witness describes", request_.witness);
+    declare_outputs(options, outputs_);
+    options.option("--perfetto", "FILE", "Write the simulated timeline for the Perfetto viewer", outputs_.perfetto);
+  }
+
+  int run() override {
+    prepare_outputs(outputs_, inputs_of(trace_path_, request_));
+    const Trace trace = load_attended(trace_path_);
+    const std::unique_ptr<Watcher> watcher = outputs_.perfetto ? make_perfetto_watcher(*outputs_.perfetto) : nullptr;
+    request_.watcher = watcher.get();
+    return publish(replay_attended(trace, request_), outputs_, {.trace_path = trace_path_, .trace = &trace});
+  }
+
+ private:
+  std::filesystem::path trace_path_;
+  Request request_;
+  Outputs outputs_;
+};
+
+const Registration<ReplayCommand> replay_registration;
+
+}  // namespace
+}  // namespace mpirewind
