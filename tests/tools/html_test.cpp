@@ -27,7 +27,7 @@ std::string excerpt_of(const std::string& name, const std::string& content, std:
 TEST(Html, FoldsLikeRanksAndStaysSmall) {
   const std::string page = to_html(sample::report_of({sample::ring_deadlock(2048, 4096)}), {});
   EXPECT_LT(page.size(), 20'000U);
-  EXPECT_THAT(page, HasSubstr("Culprit: ranks 0-2047"));
+  EXPECT_THAT(page, HasSubstr("Culprit: ranks 0-2047 at <code>halo.c:41"));
   EXPECT_THAT(page, HasSubstr("ranks 2048-4095"));
   EXPECT_LT(page.find("<h1>fail</h1>"), page.find("<h2>"));
 }

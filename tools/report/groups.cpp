@@ -71,9 +71,21 @@ std::vector<SiteGroup> group_sites(const Finding& finding) {
     return std::tuple<bool, bool, const std::string&, const Stack&>(is_culprit(site), site.victim, site.call,
                                                                     site.stack);
   });
-  for (SiteGroup& group : groups) group.culprit = is_culprit(group.first());
+  std::set<std::pair<std::string_view, ThreadId>> seen;
+  for (SiteGroup& group : groups) {
+    group.culprit = is_culprit(group.first());
+    const std::size_t known = seen.size();
+    for (const Site* site : group.sites) seen.emplace(site->process, site->event.thread);
+    group.detail = seen.size() == known;
+  }
   std::ranges::stable_sort(groups, {},
                            [](const SiteGroup& group) { return std::pair(group.victim(), !group.culprit); });
+  return groups;
+}
+
+std::vector<SiteGroup> group_threads(const Finding& finding) {
+  std::vector<SiteGroup> groups = group_sites(finding);
+  std::erase_if(groups, [](const SiteGroup& group) { return group.detail; });
   return groups;
 }
 

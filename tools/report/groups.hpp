@@ -12,6 +12,7 @@ namespace mpirewind {
 struct SiteGroup {
   std::vector<const Site*> sites;  // at least one; all have the same call and stack, though maybe other arguments
   bool culprit = false;
+  bool detail = false;  // says more about threads of an earlier group, such as which request their Wait lacks
 
   const Site& first() const { return *sites.front(); }
   bool victim() const { return first().victim; }
@@ -19,6 +20,9 @@ struct SiteGroup {
 
 // Culprits first and victims last, and otherwise in the order of the finding's sites, which must outlive the groups.
 std::vector<SiteGroup> group_sites(const Finding& finding);
+
+// Without the details: one site for each thread.
+std::vector<SiteGroup> group_threads(const Finding& finding);
 
 // The sites of a group, split further by their arguments.
 std::vector<SiteGroup> split_by_arguments(const SiteGroup& group);

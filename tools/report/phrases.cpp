@@ -80,6 +80,12 @@ std::string phrase_activity(const Site& site) {
   return site.call.empty() ? "outside MPI" : site.call;
 }
 
+std::string phrase_activity(const SiteGroup& group) {
+  const Site& site = group.first();
+  const bool alike = std::ranges::all_of(group.sites, [&](const Site* other) { return other->text == site.text; });
+  return alike || site.call.empty() ? phrase_activity(site) : site.call;
+}
+
 std::string phrase_evidence(const Finding& finding) {
   if (!finding.basis.empty()) return finding.basis;
   switch (finding.evidence) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "replay/report.hpp"
+#include "tools/report/groups.hpp"
 #include "tools/report/subject.hpp"
 
 namespace mpirewind {
@@ -20,6 +21,8 @@ struct Remark {
 std::vector<Remark> phrase_stack(const Site& site);
 // What the process does: its call with the arguments, as far as they are known.
 std::string phrase_activity(const Site& site);
+// The call alone, if the arguments differ.
+std::string phrase_activity(const SiteGroup& group);
 
 std::string phrase_evidence(const Finding& finding);
 std::string phrase_blame(Blame blame);

@@ -87,9 +87,8 @@ void add_sarif_sites(Sarif& result, const Finding& finding, const std::filesyste
   for (const SiteGroup& group : group_sites(finding)) {
     if (number == sarif_groups_max) break;
     const Site& site = group.first();
-    const Sarif message = sarif_message(
-        {fmt::format("{}: {}{}", fold_processes(group.sites), group.victim() ? "waiting in " : "",
-                     split_by_arguments(group).size() == 1 || site.call.empty() ? phrase_activity(site) : site.call)});
+    const Sarif message = sarif_message({fmt::format("{}: {}{}", fold_processes(group.sites),
+                                                     group.victim() ? "waiting in " : "", phrase_activity(group))});
     Sarif location = sarif_location(shown_frame(site.stack), root);
     location["id"] = number;
     location["message"] = message;

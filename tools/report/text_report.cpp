@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "replay/names.hpp"
 #include "tools/report/groups.hpp"
@@ -136,7 +137,11 @@ class TextReport {
       who_width = std::max(who_width, row.who.size());
       if (row.activity.size() <= aligned_activity_max) activity_width = std::max(activity_width, row.activity.size());
     }
-    for (const SiteRow& row : rows) add_row(row, who_width, activity_width);
+    std::string above;
+    for (SiteRow& row : rows) {
+      if (std::exchange(above, row.who) == row.who) row.who.clear();
+      add_row(row, who_width, activity_width);
+    }
     if (!rows.empty()) text_ += '\n';
   }
 

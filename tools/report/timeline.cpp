@@ -7,6 +7,7 @@
 #include "replay/retrace.hpp"
 #include "sim/machine.hpp"
 #include "tools/report/groups.hpp"
+#include "traces/describe.hpp"
 
 namespace mpirewind {
 namespace timeline {
@@ -70,8 +71,13 @@ class Sketcher : public Observer {
   void entered(const Machine& /*machine*/, EventRef event, const Call& call) override {
     if (focus_.events.contains(event)) boxes[event] = {.event = event, .call = call, .returned = false};
   }
-  void left(const Machine& /*machine*/, EventRef event, const Call& /*call*/) override {
-    if (const auto box = boxes.find(event); box != boxes.end()) box->second.returned = true;
+  void left(const Machine& machine, EventRef event, const Call& call) override {
+    if (!focus_.threads.contains(event.thread)) return;
+    const std::optional<std::pair<CommId, std::uint64_t>> meeting = count_meeting(machine, event.thread, call);
+    const auto box = boxes.find(event);
+    if (box == boxes.end()) return;
+    box->second.returned = call.outcome != Outcome::unfinished;
+    if (meeting) box->second.meeting = meeting_numbers_.emplace(*meeting, meeting_numbers_.size() + 1).first->second;
   }
   void sent(const Machine& machine, OperationId send) override {
     if (Message* const message = message_of(machine[send])) message->receiver = machine[send].peer;
@@ -88,15 +94,20 @@ class Sketcher : public Observer {
     return !send.internal && focus_.events.contains(send.origin) ? &messages[{send.origin, send.part}] : nullptr;
   }
 
-  const Focus& focus_;
-};
+  std::optional<std::pair<CommId, std::uint64_t>> count_meeting(const Machine& machine, ThreadId thread,
+                                                                const Call& call) {
+    const Semantics& does = semantics(call.function);
+    const bool waits_for_all = does.pattern == Pattern::barrier || does.pattern == Pattern::allreduce ||
+                               does.pattern == Pattern::allgather || does.pattern == Pattern::alltoall;
+    if (!waits_for_all || does.form != Form::blocking || machine.awaited(thread).empty()) return std::nullopt;
+    const CommId comm = machine[machine.awaited(thread).front()].comm;
+    return std::pair(comm, ++meetings_left_[{thread, comm}]);
+  }
 
-// A site of an extended trace, or of another recording, may name an event that is another call here.
-bool is_in_trace(const Trace& trace, const Site& site) {
-  const EventRef event = site.event;
-  return index(event.thread) < trace.threads.size() && event.position < trace[event.thread].events.size() &&
-         trace.name_of(trace[event.thread].process) == site.process;
-}
+  const Focus& focus_;
+  std::map<std::pair<ThreadId, CommId>, std::uint64_t> meetings_left_;
+  std::map<std::pair<CommId, std::uint64_t>, std::size_t> meeting_numbers_;
+};
 
 // One site of each group before the second of any, so that the lanes show as many different things as they can.
 void focus_on_sites(Focus& focus, const Trace& trace, std::span<const SiteGroup> groups, std::size_t per_group,
@@ -108,6 +119,17 @@ void focus_on_sites(Focus& focus, const Trace& trace, std::span<const SiteGroup>
       if (focus.add(event, calls_before_site, after))
         focus.sites[event] = group.victim() ? Mark::victim : Mark::culprit;
     }
+  }
+}
+
+// Those that wait for a thread in focus come first, since only they can have arrows to it.
+void prefer_neighbours(std::span<SiteGroup> groups, const Focus& focus, const Trace& trace) {
+  std::vector<std::string> names;
+  for (const ThreadId thread : focus.threads) names.push_back(trace.name_of(trace[thread].process));
+  for (SiteGroup& group : groups) {
+    std::stable_partition(group.sites.begin(), group.sites.end(), [&](const Site* site) {
+      return std::ranges::find_first_of(site->waits_for, names) != site->waits_for.end();
+    });
   }
 }
 
@@ -143,7 +165,19 @@ std::size_t box_that_completes(const Trace& trace, const Timeline& timeline, std
   return posted;
 }
 
-void add_boxes(Timeline& timeline, const Focus& focus, const Sketcher& sketch, bool shows_failure) {
+std::string epitaph_of(const Trace& trace, const Timeline::Box& box) {
+  const Thread& thread = trace[box.event.thread];
+  const Ending& ending = trace[thread.process].ending;
+  const bool last = box.event.position + 1 == thread.events.size();
+  if (last && ending.fate == Fate::signalled) return "dies of " + signal_name(ending.code);
+  if (last && ending.fate == Fate::vanished) return "vanishes";
+  if (!box.returned) return "never returns";
+  if (!last || semantics(box.call.function).action == Action::finalize) return "";
+  if (box.call.outcome == Outcome::empty) return "polls in vain";
+  return ending.fate == Fate::exited ? "exits" : "makes no further call";
+}
+
+void add_boxes(Timeline& timeline, const Trace& trace, const Focus& focus, const Sketcher& sketch, bool shows_failure) {
   for (const auto& [event, sketched] : sketch.boxes) {
     Timeline::Box box = sketched;
     const bool follows = !timeline.boxes.empty() && timeline.boxes.back().event.thread == event.thread;
@@ -151,6 +185,7 @@ void add_boxes(Timeline& timeline, const Focus& focus, const Sketcher& sketch, b
     box.lane = std::ranges::find(timeline.lanes, event.thread) - timeline.lanes.begin();
     if (focus.changed.contains(event)) box.mark = Mark::changed;
     if (shows_failure && focus.sites.contains(event)) box.mark = focus.sites.at(event);
+    box.epitaph = epitaph_of(trace, box);
     timeline.boxes.push_back(box);
   }
 }
@@ -175,35 +210,11 @@ void add_arrows(Timeline& timeline, const Trace& trace, const Focus& focus, cons
   }
 }
 
-// Pushes each box below the one before it and below the sends that it takes. The rounds are bounded, since an arrow
-// that ends where a receive was posted can point backwards.
-void assign_rows(Timeline& timeline) {
-  std::vector<Timeline::Box>& boxes = timeline.boxes;
-  for (std::size_t round = 0; round < boxes.size(); ++round) {
-    for (std::size_t at = 0; at < boxes.size(); ++at) {
-      const std::size_t free_row = at > 0 && boxes[at - 1].lane == boxes[at].lane ? boxes[at - 1].row + 1 : 0;
-      boxes[at].row = std::max(boxes[at].row, free_row + (boxes[at].skipped > 0 ? 1 : 0));
-    }
-    for (const Timeline::Arrow& arrow : timeline.arrows) {
-      const Semantics* const taker = arrow.to ? &semantics(boxes[*arrow.to].call.function) : nullptr;
-      if (taker == nullptr || taker->form == Form::immediate || taker->action == Action::start) continue;
-      const bool abreast = semantics(boxes[arrow.from].call.function).action == Action::send_receive;
-      boxes[*arrow.to].row = std::max(boxes[*arrow.to].row, boxes[arrow.from].row + (abreast ? 0 : 1));
-    }
-  }
-  // Calls that never return stand side by side at the bottom, since they wait at the same time.
-  std::size_t bottom = 0;
-  for (const Timeline::Box& box : boxes) bottom = std::max(bottom, box.row);
-  for (std::size_t at = 0; at < boxes.size(); ++at) {
-    if (!boxes[at].returned && (at + 1 == boxes.size() || boxes[at + 1].lane != boxes[at].lane)) boxes[at].row = bottom;
-  }
-}
-
 Timeline draw(const Trace& trace, const Focus& focus, std::string_view witness, bool shows_failure) {
   Sketcher sketch(focus);
   retrace(trace, witness, sketch);
   Timeline timeline{.lanes = {focus.threads.begin(), focus.threads.end()}};
-  add_boxes(timeline, focus, sketch, shows_failure);
+  add_boxes(timeline, trace, focus, sketch, shows_failure);
   add_arrows(timeline, trace, focus, sketch);
   assign_rows(timeline);
   return timeline;
@@ -212,9 +223,15 @@ Timeline draw(const Trace& trace, const Focus& focus, std::string_view witness, 
 }  // namespace
 }  // namespace timeline
 
+bool is_in_trace(const Trace& trace, const Site& site) {
+  const EventRef event = site.event;
+  return index(event.thread) < trace.threads.size() && event.position < trace[event.thread].events.size() &&
+         trace.name_of(trace[event.thread].process) == site.process;
+}
+
 std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding) {
   using namespace timeline;
-  const std::vector<SiteGroup> groups = group_sites(finding);
+  std::vector<SiteGroup> groups = group_sites(finding);
   const auto victims = std::ranges::find_if(groups, &SiteGroup::victim);
   const bool failing = finding.evidence != Evidence::observed && !finding.witness_text.empty();
   const Position after = failing ? calls_after_site : 0;
@@ -223,6 +240,7 @@ std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding) {
   if (focus.sites.empty()) return {};
   if (failing && trace.census.wildcards) focus_on_changes(focus, trace, finding.witness_text);
   focus_on_sites(focus, trace, {groups.begin(), victims}, paired_lanes_max, after);
+  prefer_neighbours({victims, groups.end()}, focus, trace);
   focus_on_sites(focus, trace, {victims, groups.end()}, 2, after);
   if (!failing) return {draw(trace, focus, {}, true)};
   return {draw(trace, focus, {}, false), draw(trace, focus, finding.witness_text, true)};

@@ -20,6 +20,8 @@ struct Timeline {
     std::size_t row = 0;
     Position skipped = 0;  // calls of the thread between the box above and this one
     bool returned = true;
+    std::size_t meeting = 0;  // the same above 0 for the members of one collective that waits for them all
+    std::string epitaph;      // if the thread gets no further, such as "never returns"
     Mark mark = Mark::none;
   };
 
@@ -34,6 +36,12 @@ struct Timeline {
   std::vector<Box> boxes;  // lane by lane, from the top
   std::vector<Arrow> arrows;
 };
+
+// A site of an extended trace, or of another recording, may name an event that is another call here.
+bool is_in_trace(const Trace& trace, const Site& site);
+
+// Puts each box below the one before it and below the sends that it takes.
+void assign_rows(Timeline& timeline);
 
 // The recorded order, and the failing one if the finding has a witness. Nothing if no site is a call of this trace.
 std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding);

@@ -38,9 +38,7 @@ struct Axes {
     svg.text({left + width / 2, bottom + 38}, x_title, "small faint");
   }
 
-  std::string finish(const Svg& svg, const std::string& title) const {
-    return svg.finish({left + width + 40, bottom + 48}, title);
-  }
+  std::string finish(const Svg& svg, const std::string& title) const { return svg.finish(left + width + 40, title); }
 };
 
 void draw_recorded_cycles(Svg& svg, const Axes& axes, const std::vector<std::uint64_t>& amounts) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "replay/names.hpp"
 #include "tools/report/groups.hpp"
@@ -20,7 +21,7 @@ namespace {
 constexpr std::size_t full_findings_max = 20;
 constexpr std::size_t timelines_max = 5;
 constexpr std::size_t headlines_max = 200;
-constexpr std::size_t roots_max = 3;
+constexpr std::size_t roots_max = 4;
 constexpr std::size_t table_groups_max = 30;
 constexpr std::size_t variants_max = 4;
 constexpr std::size_t remarks_max = 60;
@@ -41,8 +42,9 @@ std::string panes(const std::string& pictures, std::string_view legend = {}) {
 
 std::string definitions(const std::vector<Remark>& remarks) {
   std::string list;
+  std::string label;
   for (const Remark& remark : std::span(remarks).first(std::min(remarks.size(), remarks_max))) {
-    list += element("dt", remark.label) +
+    list += (std::exchange(label, remark.label) == remark.label ? "" : element("dt", remark.label)) +
             (remark.command ? "<dd>" + element("code", remark.text) + "</dd>" : element("dd", remark.text));
   }
   if (remarks.size() > remarks_max)
@@ -55,21 +57,39 @@ std::string headline(const Finding& finding) {
                      name_of(finding.kind), escape_markup(finding.summary));
 }
 
-// The culprits and their lines: what a reader with ten seconds needs.
-std::string roots(const std::vector<SiteGroup>& groups) {
-  std::string boxes;
-  for (const SiteGroup& group : std::span(groups).first(std::min(groups.size(), roots_max))) {
-    if (group.victim()) break;
-    const Site& site = group.first();
-    const std::string place = describe(site.stack);
-    const std::string activity =
-        site.call.empty() || split_by_arguments(group).size() == 1 ? phrase_activity(site) : site.call;
-    boxes +=
-        fmt::format("<div class=\"root\"><b>{}: {}</b> &nbsp; {}{}{}</div>\n", group.culprit ? "Culprit" : "Involved",
-                    escape_markup(fold_processes(group.sites)), element("code", activity),
-                    place.empty() ? "" : " at " + element("code", place), draw_source(site));
+std::string at_place(const Stack& stack) { return stack.empty() ? "" : " at " + element("code", describe(stack)); }
+
+// The line at which a process died matters more than its last call.
+std::string place_of_death(const Subject& subject, const Site& site) {
+  if (subject.trace == nullptr || !is_in_trace(*subject.trace, site)) return "";
+  const Trace& trace = *subject.trace;
+  const Stack& fault = trace.sites[trace[trace[site.event.thread].process].ending.fault];
+  return fault.empty() ? "" : "<b>died" + at_place(fault) + "</b>" + draw_source({.stack = fault});
+}
+
+// The culprits and their lines: what a reader with ten seconds needs. The odd ones out come first.
+std::string roots(const Finding& finding, const std::vector<SiteGroup>& groups, const Subject& subject) {
+  std::vector<const SiteGroup*> shown;
+  for (const SiteGroup& group : groups) {
+    if (!group.victim() && !group.detail) shown.push_back(&group);
   }
-  return boxes;
+  std::ranges::stable_sort(shown, {},
+                           [](const auto* group) { return std::pair(!group->culprit, group->sites.size()); });
+  shown.resize(std::min(shown.size(), roots_max));
+  std::string boxes;
+  for (const SiteGroup* group : shown) {
+    const Site& site = group->first();
+    const auto detail = std::ranges::find_if(
+        groups, [&](const SiteGroup& other) { return other.detail && other.first().process == site.process; });
+    const std::string death = finding.kind == Kind::crash ? place_of_death(subject, site) : "";
+    std::string calls = element("code", phrase_activity(*group));
+    if (detail != groups.end())
+      calls += ' ' + element("code", phrase_activity(*detail)) + at_place(detail->first().stack);
+    boxes += fmt::format("<div class=\"root\"><b>{}: {}{}</b><p>{}</p>{}</div>\n",
+                         group->culprit ? "Culprit" : "Involved", escape_markup(fold_processes(group->sites)),
+                         at_place(site.stack), calls, death.empty() ? draw_source(site) : death);
+  }
+  return "<div class=\"roots\">" + boxes + "</div>";
 }
 
 std::string table_row(const SiteGroup& group) {
@@ -104,9 +124,10 @@ std::string timeline_panes(const Trace& trace, const std::vector<Timeline>& time
     const std::string_view title = &timeline == &timelines.front() ? "As recorded" : "The order that fails";
     if (!picture.empty()) figures += "<figure>" + element("h4", title) + picture + "</figure>";
   }
-  return panes(figures,
-               "Time runs downwards. An arrow is a message; a dashed one was not received, and a blue one is matched "
-               "differently in the two orders.");
+  return panes(
+      figures,
+      std::string("Time runs downwards, and # marks a tag. An arrow is a message; a dashed one was not received.") +
+          (timelines.size() > 1 ? " A blue one is matched differently in the two orders." : ""));
 }
 
 std::vector<Remark> circumstances(const Finding& finding) {
@@ -126,13 +147,12 @@ std::string section(const Finding& finding, const Subject& subject, const std::v
   return "<section>" + headline(finding) +
          definitions({{std::string(name_of(finding.evidence)), phrase_evidence(finding)},
                       {"at fault", phrase_blame(finding.blame)}}) +
-         roots(groups) +
+         roots(finding, groups, subject) + definitions(circumstances(finding)) +
          part("Who waits for whom",
               panes(draw_wait_graph(finding),
                     "An arrow points at whom a rank waits for; if dashed, any one of several would do.")) +
          part("Growth by cycle",
               panes(finding.growth ? draw_growth(*finding.growth, finding.first_failing_cycle) : "")) +
-         part("When it happens", definitions(circumstances(finding))) +
          part("The last calls", timelines.empty() ? "" : timeline_panes(*subject.trace, timelines)) +
          part("Where the ranks are", site_table(groups)) +
          part("What to try next", definitions(phrase_next_steps(finding, subject))) + "</section>\n";

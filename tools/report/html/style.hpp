@@ -25,14 +25,15 @@ code, pre { font: 13px/1.5 var(--mono); }
   background: var(--amber); white-space: nowrap; }
 .kind.error { background: var(--red); }
 .hint { font-size: 13px; color: var(--faint); }
-.root { margin-top: 12px; padding: 10px 14px; border-left: 5px solid var(--red); background: #fff6f6; }
-.root code { font-size: 15px; font-weight: 600; }
+.roots { display: flex; flex-wrap: wrap; gap: 0 12px; margin-bottom: 12px; }
+.root { flex: 1 1 480px; min-width: 0; margin-top: 12px; padding: 10px 14px; border-left: 5px solid var(--red); background: #fff6f6; }
+.root b, .root b code { font-size: 16px; font-weight: 700; }
 .source { margin: 8px 0 0; padding: 6px 0; overflow-x: auto; background: #fff; border: 1px solid var(--rule); }
 .source span { display: block; min-width: max-content; padding-right: 12px; }
 .source i { font-style: normal; color: var(--faint); user-select: none; }
 .source .here { background: #fbd0d0; font-weight: 700; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 3px 14px; margin: 6px 0; }
-dt { color: var(--faint); } dd { margin: 0; }
+dt { color: var(--faint); } dd { grid-column: 2; margin: 0; }
 dd code { padding: 2px 6px; background: #eef1f6; border-radius: 4px; user-select: all; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; }
 td, th { padding: 4px 16px 4px 0; text-align: left; vertical-align: top; border-top: 1px solid var(--rule); }

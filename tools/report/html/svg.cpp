@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "tools/report/markup.hpp"
@@ -12,6 +13,8 @@ namespace {
 
 constexpr double arrow_head_length = 10;
 constexpr double arrow_head_half_width = 4.5;
+constexpr double text_height = 12;
+constexpr double picture_margin = 6;
 
 std::string svg_tip(std::string_view tip) { return tip.empty() ? "" : "<title>" + escape_markup(tip) + "</title>"; }
 
@@ -29,6 +32,7 @@ std::string cut_to_letters(std::string_view words, std::size_t letters_max) {
 }  // namespace
 
 void Svg::box(Point corner, Point size, std::string_view classes, std::string_view tip) {
+  reach(corner.y, corner.y + size.y);
   body_ += fmt::format(R"(<rect class="{}" x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}" rx="6">{}</rect>)",
                        classes, corner.x, corner.y, size.x, size.y, svg_tip(tip));
 }
@@ -43,6 +47,8 @@ void Svg::line(Point from, Point to, std::string_view classes) {
 }
 
 void Svg::arrow(Point from, Point bend, Point to, std::string_view classes) {
+  const double summit = (from.y + 2 * bend.y + to.y) / 4;
+  reach(summit, summit);
   const double angle = std::atan2(to.y - bend.y, to.x - bend.x);
   const Point neck{to.x - arrow_head_length * std::cos(angle), to.y - arrow_head_length * std::sin(angle)};
   const Point wing{arrow_head_half_width * std::sin(angle), -arrow_head_half_width * std::cos(angle)};
@@ -58,13 +64,20 @@ void Svg::arrow(Point from, Point to, std::string_view classes) {
 
 void Svg::text(Point at, std::string_view words, std::string_view classes, std::size_t letters_max) {
   if (words.empty()) return;
+  reach(at.y - text_height, at.y);
   body_ += fmt::format(R"(<text class="{}" x="{:.0f}" y="{:.0f}">{}</text>)", classes, at.x, at.y,
                        escape_markup(cut_to_letters(words, letters_max)));
 }
 
-std::string Svg::finish(Point size, std::string_view title) const {
-  return fmt::format(R"(<svg role="img" aria-label="{2}" width="{0:.0f}" viewBox="0 0 {0:.0f} {1:.0f}">{3}</svg>)",
-                     size.x, size.y, escape_markup(title), body_);
+void Svg::reach(double top, double bottom) {
+  top_ = std::min(top_, top - picture_margin);
+  bottom_ = std::max(bottom_, bottom + picture_margin);
+}
+
+std::string Svg::finish(double width, std::string_view title) const {
+  return fmt::format(
+      R"(<svg role="img" aria-label="{0}" width="{1:.0f}" viewBox="0 {2:.0f} {1:.0f} {3:.0f}">{4}</svg>)",
+      escape_markup(title), width, top_, bottom_ - top_, body_);
 }
 
 }  // namespace mpirewind

@@ -23,11 +23,15 @@ class Svg {
   // Cut to `letters_max`.
   void text(Point at, std::string_view words, std::string_view classes, std::size_t letters_max = 200);
 
-  // `title` is what a screen reader says.
-  std::string finish(Point size, std::string_view title) const;
+  // The picture is as high as what was drawn. `title` is what a screen reader says.
+  std::string finish(double width, std::string_view title) const;
 
  private:
+  void reach(double top, double bottom);
+
   std::string body_;
+  double top_ = 0;
+  double bottom_ = 0;
 };
 
 }  // namespace mpirewind

@@ -11,10 +11,11 @@ namespace mpirewind {
 namespace timeline_picture {
 namespace {
 
-constexpr Point box_size{116, 34};
-constexpr Point cell_size{156, 46};
+constexpr Point box_size{128, 34};
+constexpr Point cell_size{164, 46};
 constexpr double header_height = 30;
-constexpr std::size_t box_letters_max = 17;
+constexpr std::size_t box_letters_max = 19;
+constexpr std::size_t lane_letters_max = 24;
 
 double lane_middle(std::size_t lane) { return (static_cast<double>(lane) + 0.5) * cell_size.x; }
 
@@ -30,15 +31,18 @@ std::string lane_title(const Trace& trace, ThreadId thread) {
                              : fmt::format("{}, thread {}", name, std::ranges::find(threads, thread) - threads.begin());
 }
 
-// Such as "Recv from any".
+// Such as "Recv from any #7", where 7 is the tag.
 std::string short_call(const Call& call) {
   std::string name(name_of(call.function).substr(4));
-  const auto peer = [](Rank rank) { return rank == Rank::any ? "any" : rank == Rank::null ? "null" : describe(rank); };
+  const auto peer = [](const Side& side) {
+    const std::string rank = side.peer == Rank::any ? "any" : side.peer == Rank::null ? "null" : describe(side.peer);
+    return raw(side.tag) > 0 ? rank + " #" + describe(side.tag) : rank;
+  };
   switch (semantics(call.function).action) {
-    case Action::send: return name + " to " + peer(call.send.peer);
+    case Action::send: return name + " to " + peer(call.send);
     case Action::receive:
     case Action::probe:
-    case Action::matched_probe: return name + " from " + peer(call.receive.peer);
+    case Action::matched_probe: return name + " from " + peer(call.receive);
     default: return name;
   }
 }
@@ -55,7 +59,7 @@ void draw_box(Svg& svg, const Trace& trace, const Timeline::Box& box) {
   if (box.skipped > 0)
     svg.text({centre.x, centre.y - cell_size.y + 12}, "… " + format_count(box.skipped, "call") + " …",
              "small faint halo");
-  if (!box.returned) svg.text({centre.x, centre.y + box_size.y / 2 + 15}, "never returns", "small alarm halo");
+  svg.text({centre.x, centre.y + box_size.y / 2 + 15}, box.epitaph, "small alarm halo", lane_letters_max);
 }
 
 void draw_message(Svg& svg, const Timeline& timeline, const Timeline::Arrow& arrow) {
@@ -88,10 +92,9 @@ std::string draw_timeline(const Trace& trace, const Timeline& timeline) {
     svg.text({lane_middle(lane), 18}, lane_title(trace, timeline.lanes[lane]), "name");
     svg.line({lane_middle(lane), header_height}, {lane_middle(lane), height - cell_size.y / 2}, "grid");
   }
-  for (const Timeline::Box& box : timeline.boxes) draw_box(svg, trace, box);
   for (const Timeline::Arrow& arrow : timeline.arrows) draw_message(svg, timeline, arrow);
-  return svg.finish({static_cast<double>(timeline.lanes.size()) * cell_size.x, height},
-                    "the last calls and their messages");
+  for (const Timeline::Box& box : timeline.boxes) draw_box(svg, trace, box);
+  return svg.finish(static_cast<double>(timeline.lanes.size()) * cell_size.x, "the last calls and their messages");
 }
 
 }  // namespace mpirewind

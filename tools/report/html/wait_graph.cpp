@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/erase.hpp>
 #include <map>
 
 #include "tools/report/groups.hpp"
@@ -15,11 +16,11 @@ namespace wait_picture {
 namespace {
 
 constexpr std::size_t row_nodes_max = 4;
-constexpr Point node_size{230, 84};
-constexpr Point node_gap{56, 64};
+constexpr Point node_size{244, 84};
+constexpr Point node_gap{48, 56};
 constexpr double arc_height = 30;
 constexpr double margin = 8;
-constexpr std::size_t node_letters_max = 29;
+constexpr std::size_t node_letters_max = 31;
 
 struct Node {
   SiteGroup group;
@@ -43,12 +44,14 @@ std::vector<Node> make_row(std::vector<SiteGroup> groups) {
   return row;
 }
 
-// A cycle reads best rank by rank, so ranks leave their group while the row has room.
+// A cycle reads best rank by rank. Ranks leave their groups if all then have room, or if there is just one group.
 std::vector<SiteGroup> unfold(std::span<const SiteGroup> groups) {
-  std::size_t room = row_nodes_max - std::min(row_nodes_max, groups.size());
+  std::size_t ranks = 0;
+  for (const SiteGroup& group : groups) ranks += group.sites.size();
+  std::size_t room = groups.size() == 1 || ranks <= row_nodes_max ? row_nodes_max - groups.size() : 0;
   std::vector<SiteGroup> unfolded;
   for (SiteGroup group : groups) {
-    for (; room > 0 && group.sites.size() > 1 && !group.first().waits_for.empty(); --room) {
+    for (; room > 0 && group.first().waits_for != group.sites.back()->waits_for; --room) {
       unfolded.push_back({{group.sites.front()}, group.culprit});
       group.sites.erase(group.sites.begin());
     }
@@ -57,14 +60,26 @@ std::vector<SiteGroup> unfold(std::span<const SiteGroup> groups) {
   return unfolded;
 }
 
+// Where it can, puts next to each node one that it waits for, which keeps the arrows short.
+void line_up(std::vector<Node>& row) {
+  for (auto node = row.begin(); node != row.end() && node + 1 != row.end(); ++node) {
+    const std::vector<std::string>& awaited = node->group.first().waits_for;
+    const auto next = std::find_if(node + 1, row.end(), [&](const Node& other) {
+      return std::ranges::find_first_of(other.group.sites, awaited, {}, &Site::process) != other.group.sites.end();
+    });
+    if (next != row.end()) std::rotate(node + 1, next, next + 1);
+  }
+}
+
 std::vector<Node> place_nodes(const Finding& finding) {
-  const std::vector<SiteGroup> groups = group_sites(finding);
+  const std::vector<SiteGroup> groups = group_threads(finding);
   const auto victims = std::ranges::find_if(groups, &SiteGroup::victim);
-  const std::array rows = {make_row(unfold({groups.begin(), victims})), make_row({victims, groups.end()})};
+  std::array rows = {make_row(unfold({groups.begin(), victims})), make_row({victims, groups.end()})};
   const std::size_t columns = std::max(rows[0].size(), rows[1].size());
   std::vector<Node> nodes;
-  double top = 2 * arc_height;
-  for (const std::vector<Node>& row : rows) {
+  double top = 0;
+  for (std::vector<Node>& row : rows) {
+    line_up(row);
     double column = static_cast<double>(columns - row.size()) / 2;
     for (const Node& node : row) {
       nodes.push_back(node);
@@ -107,8 +122,9 @@ void draw_edge(Svg& svg, const Node& from, const Node& to, bool mutual, const st
   } else {  // round the row, on the side away from the other row
     const bool below = from.group.victim();
     const double y = from.corner.y + (below ? node_size.y : 0);
-    const double height = (below ? 1 : -1) * (2 * arc_height + std::abs(reach) / 20);
-    const double inset = reach == 0 ? -28 : side * 48;
+    const double outer = mutual && reach < 0 ? 1 : 0;  // keeps two opposite arcs apart
+    const double height = (below ? 1 : -1) * ((2 + outer) * arc_height + std::abs(reach) / 20);
+    const double inset = reach == 0 ? -28 : side * (80 - 36 * outer);
     svg.arrow({from.middle() + inset, y}, {from.middle() + reach / 2, y + height}, {to.middle() - inset, y}, classes);
   }
 }
@@ -118,10 +134,8 @@ void draw_node(Svg& svg, const Node& node) {
   const Site& site = group.first();
   const std::string_view role = group.culprit ? "culprit" : group.victim() ? "victim" : "party";
   const std::string who = fold_processes(group.sites);
-  const bool alike = node.places == 1 && (site.call.empty() || split_by_arguments(group).size() == 1);
-  const std::string activity = node.places > 1 ? fmt::format("at {} other places", node.places)
-                               : alike         ? phrase_activity(site)
-                                               : site.call;
+  const std::string activity =
+      node.places > 1 ? fmt::format("at {} other places", node.places) : phrase_activity(group);
   const Frame* const frame = node.places == 1 ? shown_frame(site.stack) : nullptr;
   const std::string tag = group.culprit ? "culprit" : group.victim() ? "only waiting" : "involved";
   const auto at = [&](double y) { return Point{node.middle(), node.corner.y + y}; };
@@ -129,7 +143,7 @@ void draw_node(Svg& svg, const Node& node) {
   svg.text(at(17), group.sites.size() > 1 ? fmt::format("{} · {}", tag, format_count(group.sites.size(), "rank")) : tag,
            fmt::format("tag {}", role));
   svg.text(at(37), who, "name", node_letters_max - 4);
-  svg.text(at(56), activity, "code", node_letters_max);
+  svg.text(at(56), boost::erase_first_copy(activity, ", MPI_COMM_WORLD"), "code", node_letters_max);
   if (frame != nullptr) svg.text(at(73), place_of(*frame), "code strong", node_letters_max);
 }
 
@@ -142,21 +156,19 @@ std::string draw_wait_graph(const Finding& finding) {
   const Edges edges = find_edges(nodes);
   if (edges.empty()) return "";
   Svg svg;
-  Point size;
+  double width = 0;
   for (const Node& node : nodes) {
     draw_node(svg, node);
-    size = {std::max(size.x, node.corner.x + node_size.x + margin),
-            std::max(size.y, node.corner.y + node_size.y + margin)};
+    width = std::max(width, node.corner.x + node_size.x + margin);
   }
   for (const auto& [ends, any] : edges) {
     const Node& from = nodes[ends.first];
     const Node& to = nodes[ends.second];
     if (from.group.victim() && ends.first == ends.second) continue;
-    if (from.group.victim() && to.group.victim()) size.y = from.corner.y + node_size.y + 2 * arc_height;
     draw_edge(svg, from, to, edges.contains({ends.second, ends.first}),
               fmt::format("{}{}", from.group.victim() ? "victim" : "culprit", any ? " dashed" : ""));
   }
-  return svg.finish(size, "who waits for whom");
+  return svg.finish(width, "who waits for whom");
 }
 
 }  // namespace mpirewind
