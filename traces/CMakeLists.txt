@@ -1,3 +1,5 @@
+add_subdirectory(recorder)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/traces/(recorder|examples)/")
 add_library(mpirewind_traces STATIC ${sources})

@@ -16,6 +16,7 @@ struct JobOptions {
   std::vector<std::string> command;
   std::filesystem::path folder;  // made if it is missing; one that holds anything is refused
   bool join = false;             // add this job to the recording in `folder`, as a client to its server's
+  bool may_be_rank = false;      // we may have been started by a launcher, once for each rank of the job
   bool must_record = true;       // if false, a folder that cannot be written costs a warning, and the job runs anyway
   std::optional<Duration> hang_timeout;
   std::optional<Bytes> log_size_max;  // of each process
@@ -44,6 +45,7 @@ struct JobResult {
   int status = 0;             // as a shell shows it: 128 + N after signal N, and 124 if we ended the job
   int signal = 0;             // that killed the command, unless we ended it
   std::size_t processes = 0;  // how many were recorded
+  bool writable = true;       // false if the job ran unrecorded, which has been said
 };
 
 // Throws InputError, with nothing started and nothing left behind, if the folder is taken or the command cannot run.

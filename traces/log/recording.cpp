@@ -1,11 +1,203 @@
 #include "traces/log/recording.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "traces/describe.hpp"
 #include "traces/error.hpp"
+#include "traces/limits.hpp"
+#include "traces/log/events.hpp"
+#include "traces/log/fates.hpp"
+#include "traces/log/links.hpp"
+#include "traces/quantity.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
+namespace {
 
-Trace read_recording(const std::filesystem::path& folder) {
-  throw InputError(folder.string() + ": this build cannot read recordings (see traces/log/recording.cpp)");
-}
+class RecordingReader {
+ public:
+  explicit RecordingReader(const std::filesystem::path& folder) : folder_(folder) {}
+
+  Trace read() {
+    std::vector<LogHead> heads = read_heads();
+    if (heads.empty()) return without_logs();
+    worlds_ = sort_into_worlds(std::move(heads));
+    add_jobs();
+    for_each_member([&](ProcessId process, const LoggedProcess& member) { note_links(process, member); });
+    links_.pair();
+    for_each_member([&](ProcessId process, const LoggedProcess& member) { add_events(process, member); });
+    const std::vector<std::string> claims = list_claims(folder_);
+    fates_.settle(notes_, worlds_.wall_origin, !claims.empty() && !claims[0].starts_with(inside_launcher_prefix));
+    if (notes_ && notes_->status >= 0) trace_.launcher_status = static_cast<int>(notes_->status);
+    for (const auto& [cause, processes] : lacks_) {
+      trace_.gaps.push_back({processes.size() == 1 ? processes[0] : ProcessId::none,
+                             fmt::format("{}{}{}", cause.first, describe(trace_, processes), cause.second)});
+    }
+    return std::move(trace_);
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw InputError(fmt::format("{}: {}", printable(folder_.string()), cause));
+  }
+
+  // Processes that lack the same thing share one gap, whose sentence names them in the middle.
+  void lacks(ProcessId process, std::string before, std::string after) {
+    lacks_[{std::move(before), std::move(after)}].push_back(process);
+  }
+
+  std::vector<LogHead> read_heads() {
+    constexpr std::size_t named_max = 8;
+    std::vector<LogHead> heads;
+    std::size_t unreadable = 0;
+    for (const std::filesystem::path& path : list_logs(folder_)) {
+      try {
+        heads.push_back(read_log_head(path));
+      } catch (const InputError& error) {
+        const std::string cause = fmt::format("the log {} {}", printable(path.filename().string()), error.what());
+        if (unreadable == 0) first_refusal_ = cause;
+        if (++unreadable <= named_max) trace_.gaps.push_back({.cause = cause});
+      }
+    }
+    if (unreadable > named_max) {
+      trace_.gaps.push_back({.cause = format_count(unreadable - named_max, "more log") + " cannot be read"});
+    }
+    return heads;
+  }
+
+  Trace without_logs() {
+    const bool claimed = !list_claims(folder_).empty();
+    const bool nascent = std::ranges::all_of(list_logs(folder_), [](const std::filesystem::path& path) {
+      std::error_code error;
+      return std::filesystem::file_size(path, error) == 0;
+    });
+    if (!nascent || (!first_refusal_.empty() && (!claimed || notes_))) refuse(first_refusal_);
+    if (!claimed) refuse("the folder holds no recording");
+    if (notes_ && notes_->ended_wall_ns == 0) refuse("no MPI process was recorded");
+    trace_[trace_[trace_.add_job(1)].first].ending.fate = Fate::unknown;
+    trace_.gaps.push_back({.cause = "no process had reached MPI_Init"});
+    return std::move(trace_);
+  }
+
+  void add_jobs() {
+    std::uint64_t processes = 0;
+    for (const World& world : worlds_.list) processes += world.size;
+    try {
+      trace_limits::processes.check(processes);
+    } catch (const InputError& error) {
+      refuse(error.what());
+    }
+    for (const World& world : worlds_.list) {
+      const ProcessId first = trace_[trace_.add_job(world.size)].first;
+      auto member = world.members.begin();
+      for (std::uint32_t rank = 0; rank < world.size; ++rank) {
+        const auto id = as<ProcessId>(raw(first) + rank);
+        Process& process = trace_[id];
+        process.ending.fate = Fate::unknown;
+        if (member == world.members.end() || member->rank != rank) {
+          lacks(id, "the log of ", " is missing");
+          continue;
+        }
+        process.host = trace_.texts.intern(member->log.identity.host);
+        process.pid = (member++)->log.identity.pid;
+      }
+    }
+    trace_.library = worlds_.list.front().identity().library;
+    trace_.settings = worlds_.list.front().identity().settings;
+    if (worlds_.runs > 1) {
+      trace_.gaps.push_back({.cause = fmt::format("the folder holds logs of {} different runs", worlds_.runs)});
+    }
+  }
+
+  void for_each_member(const std::function<void(ProcessId, const LoggedProcess&)>& visit) {
+    for (std::size_t job = 0; job < worlds_.list.size(); ++job) {
+      for (const LoggedProcess& member : worlds_.list[job].members) {
+        const auto process = as<ProcessId>(raw(trace_.jobs[job].first) + member.rank);
+        try {
+          visit(process, member);
+        } catch (const InputError& error) {
+          lacks(process, "the log of ", fmt::format(" {}", error.what()));
+        }
+      }
+    }
+  }
+
+  // A live log would give other times at a second reading, so it keeps the pulse of the first.
+  static Log reread(const LoggedProcess& member, Pulse& latest) {
+    Log log = read_log(member.log.path);
+    latest = std::exchange(log.head.pulse, member.log.pulse);
+    return log;
+  }
+
+  void note_links(ProcessId process, const LoggedProcess& member) {
+    if ((member.log.marks & log_mark::dynamic) == 0) return;
+    Pulse latest;
+    Log log = reread(member, latest);
+    read_events(log, member.origin, {trace_, sites_},
+                [&](std::uint32_t thread, const Event& event) { links_.note(process, thread, event); });
+  }
+
+  ThreadId thread_of(ProcessId process, std::uint32_t number) {
+    if (number < trace_[process].threads.size()) return trace_[process].threads[number];
+    if (trace_.threads.size() + number - trace_[process].threads.size() >= trace_limits::threads.most)
+      throw Undecodable();
+    while (trace_[process].threads.size() <= number) trace_.add_thread(process);
+    return trace_[process].threads[number];
+  }
+
+  void add_events(ProcessId process, const LoggedProcess& member) {
+    Pulse latest;
+    Log log = reread(member, latest);
+    const bool dynamic = (log.head.marks & log_mark::dynamic) != 0;
+    read_events(log, member.origin, {trace_, sites_}, [&](std::uint32_t number, const Event& event) {
+      const ThreadId thread = thread_of(process, number);
+      if (dynamic) {
+        trace_.append(thread, {links_.linked(process, number, event), event.timing});
+      } else {
+        trace_.append(thread, event);
+      }
+    });
+    for (const ThreadId thread : trace_[process].threads) trace_.threads[index(thread)].events.seal();
+    log.head.pulse = latest;
+    fates_.note(process, log, member.origin);
+    note_losses(process, log);
+  }
+
+  void note_losses(ProcessId process, const Log& log) {
+    const LogHeader& header = log.header;
+    if (!log.damage.empty()) {
+      lacks(process, fmt::format("the log {} of ", printable(log.head.name())), " " + log.damage);
+      return;
+    }
+    if (header.loss != Loss::none) {
+      lacks(process, "calls of ", " were not recorded: " + describe_loss(header));
+    }
+    if (log.wrapped) lacks(process, "the early calls of ", " were dropped to keep the logs within their size limit");
+    if ((header.marks & log_mark::crowded) != 0 && trace_[process].ending.fate != Fate::exited) {
+      lacks(process, "too many threads of ", " were in MPI for all their last calls to be kept");
+      trace_[process].ending = {.fate = Fate::unknown};
+    }
+  }
+
+  const std::filesystem::path& folder_;
+  Trace trace_;
+  std::optional<JobNotes> notes_ = read_notes(folder_, trace_.gaps);
+  SourceLines lines_{folder_, trace_.gaps};
+  SiteTable sites_{trace_, lines_};
+  Worlds worlds_;
+  Links links_{trace_, worlds_.list};
+  Fates fates_{trace_, sites_};
+  std::string first_refusal_;
+  std::map<std::pair<std::string, std::string>, std::vector<ProcessId>> lacks_;
+};
+
+}  // namespace
+
+bool is_recording(const std::filesystem::path& path) { return !list_logs(path).empty() || !list_claims(path).empty(); }
+
+Trace read_recording(const std::filesystem::path& folder) { return RecordingReader(folder).read(); }
 
 }  // namespace mpirewind

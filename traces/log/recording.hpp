@@ -1,5 +1,5 @@
-// A recording is a folder with one log for each process, which the recorder writes, and two small files that `record`
-// adds: its notes on how the job ended, and the source lines of the call sites.
+// A recording is a folder with one log for each process, which the recorder writes, and the small files that `record`
+// adds: its claim, its notes on how the job ended, and the source lines of the call sites.
 #pragma once
 
 #include <filesystem>

@@ -1,0 +1,41 @@
+#include "tools/job/environment.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "traces/error.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+std::filesystem::path find_recorder() {
+  const auto library =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libmpirewind.so";
+  if (!exists(library)) throw InputError(fmt::format("the recorder {} is missing", printable(library.string())));
+  return library;
+}
+
+std::string put_first(const std::string& entry, const char* variable, char separator = ':') {
+  const char* const list = std::getenv(variable);
+  return list != nullptr && *list != '\0' ? entry + separator + list : entry;
+}
+
+}  // namespace
+
+JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
+  const std::filesystem::path library = find_recorder();
+  JobVariables variables{{"MPIREWIND_DIR", claim.folder}, {"MPIREWIND_RUN", claim.run}};
+  // The loader splits this list at spaces too, and has no quoting.
+  const bool spaced = library.string().find(' ') != std::string::npos;
+  variables["LD_PRELOAD"] = put_first(spaced ? library.filename() : library, "LD_PRELOAD");
+  if (spaced) variables["LD_LIBRARY_PATH"] = put_first(library.parent_path(), "LD_LIBRARY_PATH");
+  // A program built with AddressSanitizer would refuse to start behind any preloaded library.
+  variables["ASAN_OPTIONS"] = put_first("verify_asan_link_order=0", "ASAN_OPTIONS");
+  if (options.log_size_max) variables["MPIREWIND_MAX_BYTES"] = std::to_string(options.log_size_max->count);
+  if (!options.force_plan.empty()) variables["MPIREWIND_PLAN"] = absolute(options.force_plan);
+  return variables;
+}
+
+}  // namespace mpirewind

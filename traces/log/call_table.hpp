@@ -1,0 +1,57 @@
+// Turns the calls of one log into the trace's: its sites, types and lists get their places in the trace's tables.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "traces/log/source_lines.hpp"
+
+namespace mpirewind {
+
+// The stacks of all logs. Most processes have the same ones.
+class SiteTable {
+ public:
+  SiteTable(Trace& trace, SourceLines& lines) : trace_(trace), lines_(lines) {}
+
+  SourceLines::Module& module(const LoggedModule& identity) { return lines_.module(identity); }
+  SiteId site_at(const std::vector<SourceLines::Address>& addresses);
+
+ private:
+  Trace& trace_;
+  SourceLines& lines_;
+  std::map<std::vector<SourceLines::Address>, SiteId> known_;
+};
+
+// Throws Undecodable for a record that makes no sense.
+class CallTable {
+ public:
+  CallTable(Trace& trace, SiteTable& sites) : trace_(trace), all_sites_(sites) {}
+
+  // Each era numbers its modules and sites anew.
+  void begin_era();
+  void add(const LoggedModule& module) { modules_.push_back(&all_sites_.module(module)); }
+  void add(const LoggedSite& site);
+  void add(std::uint64_t number, const LoggedType& type);
+
+  Call call_of(const LoggedCall& logged);
+
+ private:
+  struct Site {
+    Function function = Function::Other;
+    SiteId stack = SiteId::none;
+    TextId name = TextId::none;  // of a function that a later release has added
+  };
+
+  TypeId type_of(std::int64_t number);
+  Side side_of(const LoggedSide& side);
+  void set_list(Call& call, CallList which, List values);
+
+  Trace& trace_;
+  SiteTable& all_sites_;
+  std::vector<SourceLines::Module*> modules_;
+  std::vector<Site> sites_;
+  std::unordered_map<std::uint64_t, TypeId> types_;
+};
+
+}  // namespace mpirewind

@@ -1,0 +1,147 @@
+#include "traces/log/debug_info.hpp"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+namespace mpirewind {
+namespace {
+
+constexpr Dwfl_Callbacks offline_callbacks{.find_elf = dwfl_build_id_find_elf,
+                                           .find_debuginfo = dwfl_standard_find_debuginfo,
+                                           .section_address = dwfl_offline_section_address};
+
+// "Comm::exchange" for the symbol of "Comm::exchange(int) const".
+std::string readable_name(const std::string& symbol) {
+  std::string plain = symbol.substr(0, symbol.find_first_of(".@"));
+  if (!plain.starts_with("_Z")) return plain;
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr),
+                                                    std::free);
+  if (!text) return plain;
+  const std::string name = text.get();
+  int depth = 0;
+  for (std::size_t at = name.rfind(')'); at != std::string::npos; --at) {
+    depth += name[at] == ')' ? 1 : 0;
+    if (name[at] == '(' && --depth == 0) return name.substr(0, at);
+  }
+  return text.get();
+}
+
+std::string text_attribute(Dwarf_Die& entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  const char* text = dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
+  return text != nullptr ? text : "";
+}
+
+Dwarf_Word number_attribute(Dwarf_Die& entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr(&entry, name, &attribute), &number);
+  return number;
+}
+
+// A template's full name runs over several lines.
+std::string function_name(Dwarf_Die& function) {
+  const std::string symbol = text_attribute(function, DW_AT_linkage_name);
+  const std::string full = symbol.starts_with("_Z") ? readable_name(symbol) : "";
+  return full.empty() || full.find('<') != std::string::npos ? text_attribute(function, DW_AT_name) : full;
+}
+
+std::string full_path(Dwarf_Die& unit, const char* file) {
+  if (file == nullptr) return {};
+  return (std::filesystem::path(text_attribute(unit, DW_AT_comp_dir)) / file).lexically_normal();
+}
+
+// Outermost first. The code of a lambda, of a Fortran `contains` or of an OpenMP region lies outside its parent's.
+bool find_functions(Dwarf_Die& scope, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    const int tag = dwarf_tag(&child);
+    if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) && dwarf_haspc(&child, address) > 0) {
+      if (tag == DW_TAG_subprogram) functions.clear();
+      functions.push_back(child);
+      find_functions(child, address, functions);
+      return true;
+    }
+    if (dwarf_haschildren(&child) > 0 && find_functions(child, address, functions)) return true;
+  }
+  return false;
+}
+
+std::vector<SourceLine> lines_in_unit(Dwarf_Die& unit, Dwarf_Addr address) {
+  Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
+  int number = 0;
+  if (row == nullptr || dwarf_lineno(row, &number) != 0) return {{}};
+  SourceLine line{.file = full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), .line = static_cast<unsigned>(number)};
+  std::vector<Dwarf_Die> functions;
+  if (!find_functions(unit, address, functions)) return {line};
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&unit, &files, nullptr);
+  std::vector<SourceLine> lines;
+  for (; !functions.empty(); functions.pop_back()) {
+    Dwarf_Die& function = functions.back();
+    line.function = function_name(function);
+    lines.push_back(line);
+    line.file = full_path(unit, dwarf_filesrc(files, number_attribute(function, DW_AT_call_file), nullptr, nullptr));
+    line.line = number_attribute(function, DW_AT_call_line);
+  }
+  return lines;
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(const LoggedModule& module) : session_(dwfl_begin(&offline_callbacks), dwfl_end) {
+  std::error_code error;
+  if (!session_ || !std::filesystem::is_regular_file(module.path, error)) return;
+  Dwfl_Module* found = dwfl_report_elf(session_.get(), module.path.c_str(), module.path.c_str(), -1, 0, true);
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+  Dwarf_Addr unused = 0;
+  if (found == nullptr || dwfl_module_getelf(found, &unused) == nullptr) return;
+  const unsigned char* id = nullptr;
+  const int length = std::max(dwfl_module_build_id(found, &id, &unused), 0);
+  if (std::string_view(reinterpret_cast<const char*>(id), length) != module.build_id) return;
+  module_ = found;
+  index_units();
+}
+
+// libdw's own index needs .debug_aranges, which clang does not write.
+void DebugInfo::index_units() {
+  Dwarf_Addr bias = 0;
+  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;) {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    for (std::ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
+      if (start != 0) units_.push_back({start + bias, end + bias, dwarf_dieoffset(unit)});  // 0: dropped by the linker
+    }
+  }
+  std::ranges::stable_sort(units_, {}, &UnitRange::start);
+}
+
+// In a stripped binary the nearest symbol may belong to another function.
+std::string DebugInfo::symbol_at(std::uint64_t offset) const {
+  GElf_Off inside = 0;
+  GElf_Sym symbol{};
+  const char* name = dwfl_module_addrinfo(module_, offset, &inside, &symbol, nullptr, nullptr, nullptr);
+  return name != nullptr && inside < symbol.st_size ? readable_name(name) : "";
+}
+
+std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset) const {
+  std::vector<SourceLine> lines(1);
+  const auto after = std::ranges::upper_bound(units_, offset, {}, &UnitRange::start);
+  if (after != units_.begin() && offset < std::prev(after)->end) {
+    Dwarf_Addr bias = 0;
+    Dwarf_Die unit;
+    if (dwarf_offdie(dwfl_module_getdwarf(module_, &bias), std::prev(after)->unit, &unit) != nullptr) {
+      lines = lines_in_unit(unit, offset - bias);
+    }
+  }
+  if (lines.back().function.empty()) lines.back().function = symbol_at(offset);
+  return lines;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,38 @@
+// Source lines and function names, from a binary's DWARF or else its symbols. The only code that uses libdw.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "traces/log/records.hpp"
+
+struct Dwfl;
+struct Dwfl_Module;
+
+namespace mpirewind {
+
+class DebugInfo {
+ public:
+  explicit DebugInfo(const LoggedModule& module);
+
+  // False if the binary is gone, or has been built anew since the run.
+  bool usable() const { return module_ != nullptr; }
+  // Innermost first, and more than one where functions were inlined. Never empty.
+  std::vector<SourceLine> lines_at(std::uint64_t offset) const;
+
+ private:
+  struct UnitRange {
+    std::uint64_t start;
+    std::uint64_t end;
+    std::uint64_t unit;  // the offset of its entry
+  };
+
+  void index_units();
+  std::string symbol_at(std::uint64_t offset) const;
+
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
+  Dwfl_Module* module_ = nullptr;
+  std::vector<UnitRange> units_;  // in order of their starts
+};
+
+}  // namespace mpirewind

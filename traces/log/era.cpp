@@ -1,0 +1,93 @@
+#include "traces/log/era.hpp"
+
+namespace mpirewind {
+namespace {
+
+class EraReader {
+ public:
+  EraReader(std::string_view era, RecordVisitor& visitor) : decoder_(era), visitor_(visitor) {}
+
+  bool done() const { return decoder_.done(); }
+  std::size_t position() const { return decoder_.position(); }
+
+  // Gives a checkpoint's bytes, and none for any other record.
+  std::string_view read_record() {
+    const auto start = decoder_.take<std::uint64_t>();
+    const auto kind = as<RecordKind>(start & 3U);
+    const std::uint64_t number = start >> 2U;
+    if (number >= dictionary_size) throw Undecodable();
+    if (start == record_start(OtherRecord::checkpoint)) return decoder_.take_bytes(checkpoint_size);
+    if (kind == RecordKind::other) {
+      read_other(number);
+    } else if (kind == RecordKind::definition) {
+      decoder_.get(call_, last_at_site_);
+      visitor_.definition(number, call_);
+    } else {
+      last_end_ += decoder_.take<std::uint64_t>();
+      visitor_.event(number, kind == RecordKind::failed, last_end_ - decoder_.take<std::uint64_t>(), last_end_);
+    }
+    return {};
+  }
+
+ private:
+  void read_other(std::uint64_t kind) {
+    if (kind > raw(OtherRecord::kept)) throw Undecodable();
+    const auto first = decoder_.take<std::uint64_t>();
+    switch (as<OtherRecord>(kind)) {
+      case OtherRecord::module: visitor_.module(decoder_.take<LoggedModule>()); break;
+      case OtherRecord::site:
+        visitor_.site(decoder_.take<LoggedSite>());
+        last_at_site_.emplace_back();
+        break;
+      case OtherRecord::type: visitor_.type(first, decoder_.take<LoggedType>()); break;
+      case OtherRecord::tally: {
+        const auto position = decoder_.take<std::uint64_t>();
+        visitor_.tally(first, position, decoder_.take<std::uint64_t>());
+        break;
+      }
+      case OtherRecord::run_end: {
+        const Ticks end = last_end_ + static_cast<Ticks>(decoder_.take<std::int64_t>());
+        const bool worked = decoder_.take<std::uint64_t>() != 0;
+        decoder_.get(failures_);
+        visitor_.run_end(first, end, worked, failures_);
+        break;
+      }
+      default: decoder_.get(call_, last_at_site_); visitor_.kept(first, call_);
+    }
+  }
+
+  Decoder decoder_;
+  RecordVisitor& visitor_;
+  Ticks last_end_ = 0;
+  std::vector<CallFields> last_at_site_;
+  LoggedCall call_;
+  std::vector<std::uint64_t> failures_;
+};
+
+}  // namespace
+
+void visit_records(std::string_view era, RecordVisitor& visitor) {
+  for (EraReader reader(era, visitor); !reader.done();) reader.read_record();
+}
+
+std::size_t sound_length(std::string_view era, bool cut) {
+  RecordVisitor nobody;
+  EraReader reader(era, nobody);
+  std::size_t checked = 0;
+  std::size_t whole = 0;
+  std::uint32_t sum = log_checksum({});
+  try {
+    while (!reader.done()) {
+      const std::string_view checkpoint = reader.read_record();
+      if (!checkpoint.empty() && checkpoint != bytes_of(sum).substr(0, checkpoint_size)) return checked;
+      sum = log_checksum(era.substr(whole, reader.position() - whole), sum);
+      whole = reader.position();
+      if (!checkpoint.empty()) checked = whole;
+    }
+  } catch (const Undecodable&) {
+    return cut ? whole : checked;
+  }
+  return cut ? whole : checked;
+}
+
+}  // namespace mpirewind

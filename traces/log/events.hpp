@@ -1,0 +1,18 @@
+// The events of one log: the calls that are over, the runs of failed polls, and the calls that were in progress.
+#pragma once
+
+#include <functional>
+
+#include "traces/log/call_table.hpp"
+#include "traces/log/log.hpp"
+
+namespace mpirewind {
+
+// Is given each thread's events in order, with the log's number of the thread. It may throw Undecodable.
+using EventSink = std::function<void(std::uint32_t thread, const Event& event)>;
+
+// `origin` is when the process entered MPI_Init, on the trace's clock. Records that make no sense become the log's
+// damage.
+void read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink);
+
+}  // namespace mpirewind

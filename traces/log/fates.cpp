@@ -1,0 +1,106 @@
+#include "traces/log/fates.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+namespace mpirewind {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Open MPI lets a second pass between a rank's death and its signal to the others, and pulses are a tenth apart.
+constexpr Duration outlived_by_job = milliseconds(850);
+// It takes time to kill a large job.
+constexpr Duration outlived_by_killed_job = milliseconds(3000);
+// Libraries fail at once. An exit from a call that has waited this long is a signal handler's, as the job is ended.
+constexpr Duration waited_long = milliseconds(1000);
+// Two hosts' clocks run apart by up to a part in this many.
+constexpr std::int64_t drift_ratio = 10'000;
+
+bool is_finalize(const Call& call) { return call.function == Function::Finalize && call.outcome == Outcome::returned; }
+bool is_fatal(const Call& call) { return call.function == Function::Abort || call.outcome == Outcome::rejected; }
+bool is_waiting(const Call& call) { return call.outcome == Outcome::unfinished && !is_fatal(call); }
+
+}  // namespace
+
+bool Fates::ends_in(ProcessId process, bool (*fits)(const Call&)) const {
+  return std::ranges::any_of(trace_[process].threads, [&](ThreadId thread) {
+    const Sequence& events = trace_[thread].events;
+    return !events.empty() && fits(events.call(events.size() - 1));
+  });
+}
+
+void Fates::note(ProcessId process, const Log& log, Duration origin) {
+  const LogHeader& header = log.header;
+  const Pulse& pulse = log.head.pulse;
+  const Duration progress = origin + log.head.elapsed(header.progress);
+  const Duration last_seen = std::max(progress, origin + log.head.elapsed(pulse.ticks));
+  Duration& job_seen = last_seen_[trace_[process].job];
+  job_seen = std::max(job_seen, last_seen);
+
+  Ending& ending = trace_[process].ending = {.fate = Fate::unknown};
+  if (!log.damage.empty() || header.loss != Loss::none) return;
+  const Duration quiet = last_seen - progress;
+  const bool exited = (header.marks & log_mark::exited) != 0;
+  const bool was_ended = quiet > waited_long && ends_in(process, is_waiting);
+  if (header.fault.signal != 0 && header.fault.ticks >= header.progress) {
+    std::vector<SourceLines::Address> addresses;
+    for (const auto& [module, offset] : addresses_in(header.fault))
+      addresses.emplace_back(&sites_.module(module), offset);
+    ending = {.fate = Fate::signalled, .code = header.fault.signal, .fault = sites_.site_at(addresses)};
+  } else if (exited && !was_ended) {
+    ending = {.fate = Fate::exited, .code = header.exit_status};
+  } else if ((header.marks & log_mark::unmapped) != 0 && quiet < milliseconds(50) && !ends_in(process, is_finalize)) {
+    trace_.gaps.push_back({process, fmt::format("the log of rank {} could not be mapped, so it may lack the calls of "
+                                                "its last tenth of a second",
+                                                trace_.name_of(process))});
+  } else {
+    // Work that stopped long ago led up to the hang, and does not explain it.
+    const bool working =
+        pulse.worked > header.progress && last_seen - origin - log.head.elapsed(pulse.worked) <= quiet / 2;
+    ending = {.fate = Fate::stopped, .quiet = quiet, .working = working};
+    if (!exited && !ends_in(process, is_finalize) && !ends_in(process, is_fatal)) {
+      silent_.push_back({process, log.head.name(), progress, last_seen, log.alive});
+    }
+  }
+  explained_ |= ending.fate == Fate::signalled || ends_in(process, is_fatal) ||
+                (ending.fate == Fate::exited && !ends_in(process, is_finalize));
+}
+
+// Hydra kills the other ranks within milliseconds. Its status then tells that one was killed, and the order which.
+void Fates::blame_first_death(const JobNotes& notes) {
+  const bool outlived = std::ranges::any_of(
+      silent_, [&](const Silence& silence) { return trace_[silence.process].ending.fate == Fate::vanished; });
+  if (explained_ || outlived || notes.status != SIGKILL) return;
+  for (const std::string& log : notes.deaths) {
+    const auto first = std::ranges::find(silent_, log, &Silence::log);
+    if (first == silent_.end()) continue;
+    trace_[first->process].ending = {.fate = Fate::vanished};
+    return;
+  }
+}
+
+void Fates::settle(const std::optional<JobNotes>& notes, Duration wall_origin, bool watched) {
+  const bool ended = notes && notes->ended_wall_ns != 0;
+  const Duration margin = ended || (watched && !notes) ? outlived_by_killed_job : outlived_by_job;
+  const std::set<std::string> living =
+      notes ? std::set(notes->living.begin(), notes->living.end()) : std::set<std::string>();
+  for (const Silence& silence : silent_) {
+    Process& process = trace_[silence.process];
+    Duration job_end = last_seen_[process.job];
+    // A spawned job is part of its parent's, as far as its launcher is concerned.
+    if (trace_[process.job].spawned) job_end = std::max(job_end, last_seen_[JobId::first]);
+    if (ended) job_end = std::min(job_end, std::max(Duration(notes->ended_wall_ns), wall_origin) - wall_origin);
+    if (silence.alive || living.contains(silence.log)) {  // it has no pulse while it is suspended
+      process.ending.quiet = std::max(process.ending.quiet, job_end - silence.progress);
+    } else if (!explained_ && job_end - silence.last_seen > margin + job_end / drift_ratio) {
+      process.ending = {.fate = Fate::vanished};
+    }
+  }
+  if (notes) blame_first_death(*notes);
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,238 @@
+#include "traces/log/log.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+
+#include "traces/error.hpp"
+#include "traces/limits.hpp"
+#include "traces/log/era.hpp"
+
+namespace mpirewind {
+namespace {
+
+class OpenLog {
+ public:
+  explicit OpenLog(const std::filesystem::path& path) {
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path, error)) throw InputError("is not a file");
+    file_.rdbuf()->pubsetbuf(nullptr, 0);  // a live file must be read anew each time
+    file_.open(path, std::ios::binary);
+    if (!file_) throw InputError(fmt::format("cannot be read: {}", std::strerror(errno)));
+  }
+
+  std::uint64_t size() {
+    file_.clear();
+    return static_cast<std::uint64_t>(file_.seekg(0, std::ios::end).tellg());
+  }
+
+  // Fewer bytes if the file ends first.
+  std::string read(std::uint64_t offset, std::uint64_t wanted) {
+    const std::uint64_t end = size();
+    std::string bytes(offset < end ? std::min(wanted, end - offset) : 0, '\0');
+    bytes.resize(file_.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes)).gcount());
+    return bytes;
+  }
+
+  LogHeader header() {
+    const std::string bytes = read(0, sizeof(LogHeader));
+    if (bytes.empty()) throw InputError("is empty");
+    const std::string_view magic(log_magic.data(), std::min(log_magic.size(), bytes.size()));
+    if (!bytes.starts_with(magic)) throw InputError("is damaged, or is no log of mpirewind's");
+    LogHeader found;
+    std::ranges::copy(bytes, reinterpret_cast<char*>(&found));
+    if (found.version > log_version) {
+      throw InputError(fmt::format("has format version {}, which is newer than this mpirewind reads ({})",
+                                   found.version, log_version));
+    }
+    if (found.version == 0) throw InputError("is damaged in its header");
+    if (bytes.size() < sizeof found) throw InputError("is cut short inside its header");
+    return found;
+  }
+
+ private:
+  std::ifstream file_;
+};
+
+LogHead head_of(OpenLog& file, const LogHeader& header, const std::filesystem::path& path) {
+  constexpr std::uint32_t identity_size_max = 1 << 20;
+  LogHead head{.path = path, .marks = header.marks};
+  const std::string identity = file.read(sizeof header, std::min(header.identity_size, identity_size_max));
+  if (file.size() < header.offset_of(0)) throw InputError("is cut short inside its header");
+  bool whole = false;
+  for (const Pulse& pulse : header.pulses) {
+    if (pulse.sum != pulse.expected_sum() || (whole && pulse.ticks < head.pulse.ticks)) continue;
+    head.pulse = pulse;
+    whole = true;
+  }
+  try {
+    if (!whole || log_checksum(identity) != header.identity_sum) throw Undecodable();
+    Decoder(identity).get(head.identity);
+  } catch (const Undecodable&) {
+    throw InputError("is damaged in its header");
+  }
+  const auto most = static_cast<std::int32_t>(trace_limits::processes.most);
+  if (head.pulse.size > most || head.pulse.rank >= most) throw InputError("names an impossibly large job");
+  return head;
+}
+
+bool is_sealed(const LogHeader& header) { return header.seal != 0 || header.sealed_size != 0; }
+
+std::vector<std::size_t> parts_in_order(const LogHeader& header) {
+  std::vector<std::size_t> order;
+  for (std::size_t part = 0; part < header.parts.size(); ++part) {
+    if (header.parts[part].era != 0) order.push_back(part);
+  }
+  std::ranges::sort(order, {}, [&](std::size_t part) { return header.parts[part].era; });
+  return order;
+}
+
+void read_eras(OpenLog& file, Log& log) {
+  const LogHeader& header = log.header;
+  const std::vector<std::size_t> order = parts_in_order(header);
+  log.wrapped = !order.empty() && header.parts[order[0]].era > 1;
+  for (const std::size_t part : order) {
+    const Commit commit = header.parts[part].commit;
+    std::string& bytes = log.eras.emplace_back(file.read(header.offset_of(part), commit.size()));
+    const bool cut = bytes.size() < commit.size();
+    if (!cut && commit.fits(log_checksum(bytes))) continue;
+    bytes.resize(sound_length(bytes, cut));
+    log.damage = cut ? "is cut short" : fmt::format("is damaged after byte {}", header.offset_of(part) + bytes.size());
+    return;
+  }
+  if (!is_sealed(header)) return;
+  if (header.seal != header.expected_seal()) {
+    log.damage = "is damaged in its header";
+  } else if (file.size() != header.sealed_size) {
+    log.damage = "has bytes after its end";
+  }
+}
+
+void collect_places(OpenLog& file, const LogHeader& header, std::size_t part, std::vector<LoggedModule>& modules,
+                    std::vector<LoggedSite>& sites) {
+  for (std::uint64_t link = header.parts[part].last_place; link != 0;) {
+    const std::string bytes = file.read(header.offset_of(part) + link - 1, place_size_max);
+    Decoder decoder(bytes);
+    const bool is_module = decoder.take<std::uint64_t>() == record_start(OtherRecord::module);
+    const auto earlier = decoder.take<std::uint64_t>();
+    if (earlier >= link) throw Undecodable();
+    if (is_module) {
+      decoder.get(modules.emplace_back());
+    } else {
+      decoder.get(sites.emplace_back());
+    }
+    link = earlier;
+  }
+  std::ranges::reverse(modules);
+}
+
+}  // namespace
+
+Duration LogHead::elapsed(Ticks moment) const {
+  constexpr double nominal_tick_ns = 8;  // only for a process that died before its first pulse
+  const double measured_ns = static_cast<double>(pulse.steady_ns) - static_cast<double>(identity.origin_steady_ns);
+  const double tick_ns = pulse.ticks > identity.origin
+                             ? measured_ns / static_cast<double>(pulse.ticks - identity.origin)
+                             : nominal_tick_ns;
+  const double ticks = moment > identity.origin ? static_cast<double>(moment - identity.origin) : 0;
+  return Duration(static_cast<std::int64_t>(std::clamp(ticks * tick_ns, 0.0, trace_limits::time.count() / 4.0)));
+}
+
+std::vector<std::filesystem::path> list_logs(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> logs;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
+    const std::string name = entry.path().filename().string();
+    if (name.ends_with(log_extension) && !name.starts_with('.')) logs.push_back(entry.path());
+  }
+  std::ranges::sort(logs);
+  return logs;
+}
+
+LogHead read_log_head(const std::filesystem::path& path) {
+  OpenLog file(path);
+  return head_of(file, file.header(), path);
+}
+
+Log read_log(const std::filesystem::path& path) {
+  OpenLog file(path);
+  for (int attempts_left = 3;; --attempts_left) {
+    Log log{.header = file.header(), .alive = is_being_written(path)};
+    log.moving = file.header().parts != log.header.parts;
+    log.head = head_of(file, log.header, path);
+    read_eras(file, log);
+    // The writer may have begun an era over the one that was being read, or have been sealing the header.
+    if (log.damage.empty() || !log.alive || attempts_left == 0) return log;
+  }
+}
+
+std::optional<LogHeader> read_log_header(const std::filesystem::path& path) {
+  try {
+    return OpenLog(path).header();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+std::string describe_loss(const LogHeader& header) {
+  const std::string cause(describe(header.loss));
+  return header.loss_errno == 0 ? cause : fmt::format("{} ({})", cause, std::strerror(header.loss_errno));
+}
+
+bool is_being_written(const std::filesystem::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return false;
+  const bool locked = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(file);
+  return locked;
+}
+
+std::vector<std::pair<LoggedModule, std::uint64_t>> addresses_in(const LoggedFault& fault) {
+  std::vector<std::pair<LoggedModule, std::uint64_t>> frames;
+  Decoder decoder({fault.stack.data(), std::min<std::size_t>(fault.size, fault.stack.size())});
+  try {
+    while (!decoder.done()) frames.push_back(decoder.take<std::pair<LoggedModule, std::uint64_t>>());
+  } catch (const Undecodable&) {
+    return frames;  // the inner frames are still worth showing
+  }
+  return frames;
+}
+
+std::vector<std::pair<LoggedModule, std::uint64_t>> read_addresses(const std::filesystem::path& path) {
+  std::vector<LoggedModule> modules;
+  std::vector<LoggedSite> sites;
+  std::vector<std::pair<LoggedModule, std::uint64_t>> addresses;
+  try {
+    OpenLog file(path);
+    const LogHeader header = file.header();
+    addresses = addresses_in(header.fault);
+    if (const auto order = parts_in_order(header); !order.empty())
+      collect_places(file, header, order.back(), modules, sites);
+  } catch (const InputError&) {
+    return addresses;  // read_log() names the damage
+  } catch (const Undecodable&) {
+    return addresses;
+  }
+  for (const LoggedSite& site : sites) {
+    for (const auto& [module, offset] : site.frames) {
+      if (module < modules.size()) addresses.emplace_back(modules[module], offset);
+    }
+  }
+  return addresses;
+}
+
+void close_log(const std::filesystem::path& path) {
+  std::optional<LogHeader> header = is_being_written(path) ? std::nullopt : read_log_header(path);
+  std::error_code error;
+  if (!header || is_sealed(*header) || std::filesystem::file_size(path, error) < header->size_in_use()) return;
+  header->close();
+  std::filesystem::resize_file(path, header->sealed_size, error);
+  if (!error) std::fstream(path, std::ios::in | std::ios::out | std::ios::binary) << bytes_of(*header);
+}
+
+}  // namespace mpirewind

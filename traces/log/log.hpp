@@ -1,0 +1,58 @@
+// Reads one log, whose process may be running, may have been killed at any instruction, or whose file may be damaged.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "traces/log/records.hpp"
+
+namespace mpirewind {
+
+// All that is known of a process without reading its calls.
+struct LogHead {
+  std::filesystem::path path;
+  LogIdentity identity;
+  Pulse pulse;  // the latest
+  std::uint32_t marks = 0;
+
+  std::string name() const { return path.filename().string(); }
+  // Since MPI_Init was entered.
+  Duration elapsed(Ticks moment) const;
+};
+
+struct Log {
+  LogHead head;
+  LogHeader header;
+  std::vector<std::string> eras;  // the sound records, oldest first
+  bool wrapped = false;           // its first era has been overwritten
+  bool alive = false;
+  bool moving = false;  // it made calls while it was read, so its slots may not fit its records
+  std::string damage;   // such as "is cut short", or empty
+};
+
+// In order of their names.
+std::vector<std::filesystem::path> list_logs(const std::filesystem::path& folder);
+
+// These throw InputError, with a cause such as "is empty", if it cannot even be told whose log this is.
+LogHead read_log_head(const std::filesystem::path& path);
+Log read_log(const std::filesystem::path& path);
+
+// Nothing unless the file starts with a whole header of this version.
+std::optional<LogHeader> read_log_header(const std::filesystem::path& path);
+
+// Why calls are lacking, such as "the log could not grow (No space left on device)".
+std::string describe_loss(const LogHeader& header);
+
+// Whether its process still runs. Where the file system has no locks, the answer is no.
+bool is_being_written(const std::filesystem::path& path);
+
+// Each module with the offsets in it that the log's stacks hold. This skips the calls, so it is quick on any log.
+std::vector<std::pair<LoggedModule, std::uint64_t>> read_addresses(const std::filesystem::path& path);
+std::vector<std::pair<LoggedModule, std::uint64_t>> addresses_in(const LoggedFault& fault);
+
+// Does for a process that died what it would have done at its exit: frees the reserved space and seals the header.
+void close_log(const std::filesystem::path& path);
+
+}  // namespace mpirewind

@@ -1,0 +1,41 @@
+// Turns the addresses in logs into stacks. `record` stores the lines in the recording, so that they outlive the
+// binaries; what is not stored there is looked up in the binaries, if they are still the same.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "traces/log/debug_info.hpp"
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+class SourceLines {
+ public:
+  struct Module {
+    LoggedModule identity;
+    std::map<std::uint64_t, std::vector<SourceLine>> lines;  // by offset
+    std::unique_ptr<DebugInfo> binary;                       // opened on demand
+  };
+  using Address = std::pair<Module*, std::uint64_t>;
+
+  // A damaged file becomes a gap.
+  SourceLines(const std::filesystem::path& folder, std::vector<Gap>& gaps);
+
+  Module& module(const LoggedModule& identity);
+  // It ends at the program's main function.
+  Stack stack_of(const std::vector<Address>& addresses);
+
+  // Looks up every address in the folder's logs. False, with errno set, if there are new lines that cannot be stored.
+  static bool store(const std::filesystem::path& folder);
+
+ private:
+  const std::vector<SourceLine>& lines_at(Address address);
+
+  std::map<LoggedModule, Module> modules_;
+  bool grown_ = false;
+};
+
+}  // namespace mpirewind

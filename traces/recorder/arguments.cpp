@@ -1,0 +1,189 @@
+#include "traces/recorder/arguments.hpp"
+
+#include "traces/recorder/system.hpp"
+
+namespace mpirewind::recorder {
+namespace {
+
+void read_comm(Invocation& call) {
+  Handle& comm = call.logged.fixed.comm;
+  const Object freed = call.meaning->frees;
+  if (call.has(Role::comm)) {
+    comm = find_comm(call.handle(Role::comm), Object::communicator);
+  } else if (call.has(Role::window)) {
+    comm = find_comm(call.handle(Role::window), Object::window);
+  } else if (call.has(Role::file)) {
+    comm = find_comm(call.word(Role::file), Object::file);
+  } else if (freed == Object::communicator || freed == Object::window || freed == Object::file) {
+    comm = call.pointer(Role::object) != nullptr ? find_comm(call.handle_behind(Role::object, freed), freed)
+                                                 : Handle::unknown;
+  }
+}
+
+// Freeing MPI_GROUP_EMPTY, or a type that the library handed out, ends nothing that the program acquired.
+bool read_released(Invocation& call) {
+  const Abi& abi = state->abi;
+  Handle& handle = call.logged.fixed.handle;
+  const Object kind = call.meaning->frees;
+  if (kind == Object::request) {
+    read_requests(call);
+  } else if (kind == Object::port) {
+    call.logged.text = read_string_safely(call.pointer<char>(Role::name));
+    handle = state->ports.find(port_value(call.logged.text));
+  } else if (kind != Object::communicator && call.pointer(Role::object) == nullptr) {
+    handle = Handle::unknown;
+  } else if (kind == Object::group) {
+    const Word group = call.handle_behind(Role::object, kind);
+    handle = group == abi.group_null ? Handle::null : state->groups.find(group);
+    return group != abi.group_empty;
+  } else if (kind == Object::datatype) {
+    const Word type = call.handle_behind(Role::object, kind);
+    const Handle lent = state->lent_types.find(type);
+    if (lent != Handle::unknown && !state->lent_types[lent].predefined) {
+      state->lent_types.release(lent, state->free_lent_types);
+      return false;
+    }
+    handle = type == abi.type_null ? Handle::null : state->types.find(type);
+  }
+  return true;
+}
+
+void release(Invocation& call) {
+  const CallFields& fixed = call.logged.fixed;
+  ThreadNumbers& free = call.thread->free;
+  switch (call.meaning->frees) {
+    case Object::none: break;
+    case Object::request: settle_requests(call, true); break;
+    case Object::datatype: state->types.release(fixed.handle, free.types); break;
+    case Object::group: state->groups.release(fixed.handle, free.groups); break;
+    case Object::port: state->ports.release(fixed.handle, free.ports); break;
+    default: state->comms.release(fixed.comm, free.comms);
+  }
+}
+
+void read_made(Invocation& call) {
+  ThreadNumbers& free = call.thread->free;
+  switch (const Object kind = call.meaning->makes) {
+    case Object::datatype: read_made_type(call); break;
+    case Object::group: {
+      const Word group = call.handle_behind(Role::made, kind);
+      const bool needs_no_free = group == state->abi.group_empty || group == state->abi.group_null;
+      call.revise().made = needs_no_free ? Handle::null : state->groups.add(free.groups, group);
+      break;
+    }
+    case Object::port:
+      call.logged.text = call.pointer<char>(Role::made);
+      call.revise().made = state->ports.add(free.ports, port_value(call.logged.text));
+      break;
+    default: read_made_comm(call, kind == Object::none ? Object::communicator : kind);
+  }
+}
+
+void read_window_target(Invocation& call) {
+  CallFields& fixed = call.logged.fixed;
+  fixed.send.peer = call.has(Role::dest) ? state->abi.rank(call.integer(Role::dest)) : Rank::any;
+  if (call.has(Role::value)) fixed.value = call.integer(Role::value) == state->abi.lock_exclusive ? 1 : 0;
+  if (!call.has(Role::type)) return;
+  fixed.send.count = call.has(Role::count) ? call.count(Role::count) : 1;
+  fixed.send.type = find_type(call, call.handle(Role::type));
+}
+
+void read_local_results(Invocation& call) {
+  if (call.binding.function != Function::Type_commit) return read_lent_types(call);
+  const Handle type = state->types.find(call.handle_behind(Role::object, Object::datatype));
+  if (type != Handle::unknown) state->types[type].committed = true;
+}
+
+}  // namespace
+
+bool read_arguments(Invocation& call) {
+  CallFields& fixed = call.logged.fixed;
+  call.requests.clear();
+  read_comm(call);
+  switch (call.meaning->action) {
+    case Action::abort: fixed.value = call.integer(Role::value); break;
+    case Action::send: read_send(call); break;
+    case Action::send_receive: read_send(call); [[fallthrough]];
+    case Action::receive:
+    case Action::probe:
+    case Action::matched_probe: read_receive(call); break;
+    case Action::matched_receive: read_message(call); break;
+    case Action::start:
+    case Action::complete:
+    case Action::inspect:
+    case Action::cancel: read_requests(call); break;
+    case Action::attach_buffer: fixed.value = call.count(Role::count); break;
+    case Action::collective: read_collective(call); break;
+    case Action::group_comm:
+      fixed.send.tag = Abi::send_tag(call.integer(Role::send_tag));
+      read_group(call);
+      break;
+    case Action::bridge_comms: read_bridge(call); break;
+    case Action::spawn:
+    case Action::accept:
+    case Action::connect:
+    case Action::join: read_dynamic(call); break;
+    case Action::window_post:
+    case Action::window_start:
+      fixed.value = (call.integer(Role::value) & state->abi.mode_nocheck) != 0 ? 1 : 0;
+      read_group(call);
+      break;
+    case Action::window_lock:
+    case Action::window_unlock:
+    case Action::window_access: read_window_target(call); break;
+    case Action::release: return read_released(call);
+    case Action::local:
+      if (call.has(Role::name)) call.logged.text = read_string_safely(call.pointer<char>(Role::name));
+      break;
+    default: break;
+  }
+  // Numbered now, so that the call is the same before and after, and is looked up once.
+  if (call.has(Role::new_request)) fixed.request = state->requests.reserve(call.thread->free.requests);
+  return true;
+}
+
+void read_results(Invocation& call) {
+  switch (call.meaning->action) {
+    case Action::init:
+      if (phase == Phase::initialising) learn_world(call);
+      break;
+    case Action::send: break;
+    case Action::send_receive:
+    case Action::receive:
+    case Action::probe:
+    case Action::matched_probe: read_received(call); break;
+    case Action::matched_receive: state->requests.release(call.logged.fixed.handle, call.thread->free.requests); break;
+    case Action::start:
+    case Action::cancel: settle_requests(call, false); break;
+    case Action::complete:
+    case Action::inspect: read_completions(call); break;
+    case Action::get_parent: read_parent(call); break;
+    case Action::local: read_local_results(call); break;
+    default:
+      if (call.has(Role::made)) read_made(call);
+      release(call);
+      sample_usage(call);
+  }
+  if (call.has(Role::new_request)) bind_request(call);
+}
+
+void read_failure(Invocation& call, bool failed_poll) {
+  settle_requests(call, !failed_poll);
+  if (!call.has(Role::new_request)) return;
+  state->requests.release(std::exchange(call.revise().request, Handle::none), call.thread->free.requests);
+}
+
+// MPI 3.1, 3.7.5: after MPI_ERR_IN_STATUS, each status says what became of its request.
+ErrorClass error_class_of(const Invocation& call, int code) {
+  const Abi& abi = state->abi;
+  if (Abi::class_number(code) != abi.error_in_status || !call.has(Role::statuses)) return abi.error_class(code);
+  if (call.word(Role::statuses) == abi.status_ignore) return ErrorClass::other;
+  const std::size_t filled = call.has(Role::done) ? std::max(*call.pointer<int>(Role::done), 0) : call.requests.size();
+  for (std::size_t at = 0; at < filled; ++at) {
+    const int error = abi.error_of(call.pointer<char>(Role::statuses) + at * abi.status_size);
+    if (error != 0 && Abi::class_number(error) != abi.error_pending) return abi.error_class(error);
+  }
+  return ErrorClass::other;
+}
+
+}  // namespace mpirewind::recorder

@@ -1,0 +1,52 @@
+// Fills in a call as traces/semantics.hpp describes it. Arguments may be junk wherever MPI calls them insignificant,
+// and a query about a bad handle aborts the job. So only significant ones are read, and the library is asked only about
+// handles that it is known to have made.
+#pragma once
+
+#include "traces/recorder/state.hpp"
+
+namespace mpirewind::recorder {
+
+// Before the call. False if it is not to be recorded.
+bool read_arguments(Invocation& call);
+// After it succeeded; or after it was rejected or, being a poll, found nothing.
+void read_results(Invocation& call);
+void read_failure(Invocation& call, bool failed_poll);
+ErrorClass error_class_of(const Invocation& call, int code);
+
+// point_to_point.cpp
+void read_send(Invocation& call);
+void read_receive(Invocation& call);
+void read_message(Invocation& call);
+void read_received(Invocation& call);
+void read_requests(Invocation& call);
+void read_completions(Invocation& call);
+void settle_requests(Invocation& call, bool may_have_freed);
+void bind_request(Invocation& call);
+
+// collectives.cpp
+void read_collective(Invocation& call);
+
+// communicators.cpp
+CommInfo ask_about_comm(Word comm);
+Handle find_comm(Word value, Object kind);
+// The call's communicator. One that is null or unknown has no members.
+CommInfo& comm_of(const Invocation& call);
+// The members of the call's group, as ranks of its communicator or window.
+void read_group(Invocation& call);
+void read_bridge(Invocation& call);
+void read_made_comm(Invocation& call, Object kind);
+
+// datatypes.cpp
+void list_predefined_types();
+LoggedTypeId find_type(Invocation& call, Word value);
+void read_made_type(Invocation& call);
+void read_lent_types(Invocation& call);
+
+// dynamic.cpp
+void read_dynamic(Invocation& call);
+void read_parent(Invocation& call);
+Word port_value(const std::string& name);
+void sample_usage(Invocation& call);
+
+}  // namespace mpirewind::recorder

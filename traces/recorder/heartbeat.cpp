@@ -1,0 +1,134 @@
+#include "traces/recorder/heartbeat.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "traces/recorder/state.hpp"
+
+namespace mpirewind::recorder {
+namespace {
+
+constexpr useconds_t beat_interval_us = 100'000;
+constexpr std::uint64_t beats_between_sharing = 10;
+
+struct ThreadSample {
+  std::uint32_t number = ThreadState::unnumbered;
+  bool in_call = false;
+  std::uint64_t attempts = 0;
+  Duration processor_time{};
+  Effort effort;
+};
+
+struct Sample {
+  Duration wall{};
+  Ticks progress = 0;
+  Duration processor_time{};  // of the process, without this thread
+  std::int64_t sleeps = 0;
+  std::vector<ThreadSample> threads;
+};
+
+// The threads' fields are read without their lock. A stale one misjudges one beat at most.
+Sample take_sample() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  Sample sample{read_clock(CLOCK_MONOTONIC), state->header().progress, {}, usage.ru_nvcsw};
+  for (const ThreadState& thread : state->threads) {
+    ThreadSample& taken = sample.threads.emplace_back();
+    if (!thread.alive) continue;
+    taken = {thread.number, thread.slot->call != 0, thread.slot->attempts, read_clock(thread.processor_clock),
+             thread.meter.total()};
+  }
+  sample.processor_time = read_clock(CLOCK_PROCESS_CPUTIME_ID) - read_clock(CLOCK_THREAD_CPUTIME_ID);
+  return sample;
+}
+
+// Processor time counts as work if it was spent neither inside MPI, nor spinning between polls, nor on falling asleep.
+bool worked_between(const Sample& before, const Sample& after) {
+  constexpr Duration sleep_cost = std::chrono::microseconds(50);
+  if (before.progress != after.progress || before.threads.size() != after.threads.size()) return false;
+  const Duration wall = after.wall - before.wall;
+  Duration outside = after.processor_time - before.processor_time - sleep_cost * (after.sleeps - before.sleeps);
+  bool blocked = false;
+  for (std::size_t at = 0; at < after.threads.size(); ++at) {
+    const ThreadSample& earlier = before.threads[at];
+    const ThreadSample& later = after.threads[at];
+    if (earlier.number != later.number) return false;
+    const bool polled = earlier.attempts != later.attempts;
+    const Effort effort = later.effort - earlier.effort;
+    if (polled && effort.is_work_in(wall * 6)) return true;
+    if (polled || earlier.in_call || later.in_call) outside -= later.processor_time - earlier.processor_time;
+    blocked |= !polled && later.in_call;
+  }
+  // Idle OpenMP threads may spin. Below MPI_THREAD_MULTIPLE they cannot free a thread that is blocked in MPI.
+  return outside * 50 > wall && (!blocked || state->thread_level == thread_multiple);
+}
+
+bool beats() { return phase == Phase::initialising || phase == Phase::recording; }
+
+void beat(Sample& last) {
+  {
+    const std::scoped_lock lock(state->threads_mutex);
+    if (!beats()) return;
+    Sample sample = take_sample();
+    if (worked_between(last, sample)) state->pulse.worked = state->clock.now();
+    last = std::move(sample);
+    write_pulse();
+  }
+  LogFile& file = state->journal.file();
+  if (!file.mapped()) {
+    const std::scoped_lock lock(state->mutex);
+    file.flush();
+  }
+}
+
+void* keep_beating(void* /*unused*/) {
+  Sample last;
+  for (std::uint64_t count = 0; beats(); ++count) {
+    usleep(beat_interval_us);
+    try {
+      beat(last);
+    } catch (const std::bad_alloc&) {
+      last = {};
+    }
+    if (count % beats_between_sharing == 0) state->journal.file().share();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void start_heartbeat() {
+  constexpr std::size_t small_stack = 256 << 10;
+  sigset_t all;
+  sigset_t programs;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &programs);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, small_stack);
+  pthread_t thread{};
+  // The small stack is refused if the program's thread-local variables do not fit into it.
+  if (pthread_create(&thread, &attributes, keep_beating, nullptr) == 0 ||
+      pthread_create(&thread, nullptr, keep_beating, nullptr) == 0) {
+    pthread_setname_np(thread, "mpirewind");
+    pthread_detach(thread);
+  }
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &programs, nullptr);
+}
+
+void write_pulse() {
+  state->clock.stamp(state->pulse);
+  state->pulse.sum = state->pulse.expected_sum();
+  state->header().pulses[++state->pulses % 2] = state->pulse;
+}
+
+void last_pulse() {
+  const std::scoped_lock lock(state->threads_mutex);
+  write_pulse();
+  state->journal.file().flush();
+}
+
+}  // namespace mpirewind::recorder

@@ -1,0 +1,152 @@
+#include "traces/recorder/journal.hpp"
+
+#include <cstdlib>
+
+namespace mpirewind::recorder {
+namespace {
+
+constexpr std::uint64_t checkpoint_interval = 256;
+constexpr std::size_t remembered_types_max = 16384;
+
+// A killed run has no exact counts. These few tell the polls of a loop from those that the thread walked past.
+bool deserves_tally(std::uint64_t failures) {
+  return failures == 2 || failures == 1U << 6U || failures == 1U << 12U || failures == 1U << 18U;
+}
+
+// The program may change its working folder, and the trace is read from yet another.
+std::string absolute_path(const char* path) {
+  const std::unique_ptr<char, void (*)(void*)> resolved(path[0] == '/' ? nullptr : realpath(path, nullptr), std::free);
+  return resolved ? resolved.get() : path;
+}
+
+}  // namespace
+
+Encoder Journal::begin_record(OtherRecord kind) {
+  record_.clear();
+  Encoder encoder(record_);
+  encoder.put(record_start(kind));
+  return encoder;
+}
+
+void Journal::checkpoint() {
+  begin_record(OtherRecord::checkpoint);
+  record_ += bytes_of(file_->sum()).substr(0, checkpoint_size);
+  file_->append(record_);
+  next_checkpoint_ = file_->used() + checkpoint_interval;
+}
+
+void Journal::define(std::uint32_t number) {
+  Dictionary::Entry& entry = dictionary_[number];
+  record_.clear();
+  Encoder encoder(record_);
+  encoder.put(std::uint64_t{number} << 2U | raw(RecordKind::definition));
+  encoder.put(entry.call, last_at_site_[entry.call.fixed.site]);
+  file_->append(record_);
+  entry.era = era_;
+}
+
+void Journal::write_place(OtherRecord kind, const std::string& content) {
+  const std::uint64_t offset = file_->used();
+  begin_record(kind).put(file_->part().last_place);
+  file_->append(record_ + content);
+  publish(file_->part().last_place, offset + 1);
+}
+
+std::uint64_t Journal::number_of(const LoadedModule& module) {
+  const auto [entry, added] =
+      modules_.try_emplace({absolute_path(module.path), std::string(module.build_id)}, modules_.size());
+  if (added) write_place(OtherRecord::module, places_.emplace_back(OtherRecord::module, encoded(entry->first)).second);
+  return entry->second;
+}
+
+std::uint32_t Journal::define(CallSite& site) {
+  LoggedSite logged{.function = std::string(name_of(site.function).substr(std::string_view("MPI_").size()))};
+  for (const Word address : site.addresses) {
+    const LoadedModule module = module_at(address);
+    logged.frames.emplace_back(number_of(module), address - module.bias);
+  }
+  write_place(OtherRecord::site, places_.emplace_back(OtherRecord::site, encoded(logged)).second);
+  last_at_site_.emplace_back();
+  return site.number = last_at_site_.size() - 1;
+}
+
+void Journal::write_type(LoggedTypeId number, const std::string& content) {
+  begin_record(OtherRecord::type).put(std::uint64_t{number});
+  file_->append(record_ + content);
+}
+
+LoggedTypeId Journal::number_of(const LoggedType& type) {
+  if (types_.size() == remembered_types_max) types_.clear();
+  const auto [entry, added] = types_.try_emplace(encoded(type), next_type_);
+  if (added) write_type(next_type_++, entry->first);
+  return entry->second;
+}
+
+void Journal::failed(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot) {
+  if (run.failures.size() == dictionary_size) end_run(run, slot);
+  if (run.serial == 0) run.serial = ++runs_;
+  Dictionary::Entry& entry = dictionary_[number];
+  if (entry.run != run.serial) {
+    entry.run = run.serial;
+    entry.position = run.failures.size();
+    run.failures.push_back(0);
+    event(RecordKind::failed, number, start, end);
+  }
+  const std::uint64_t failures = ++run.failures[entry.position];
+  if (deserves_tally(failures)) {
+    Encoder encoder = begin_record(OtherRecord::tally);
+    for (const std::uint64_t field : {std::uint64_t{slot.thread}, std::uint64_t{entry.position}, failures}) {
+      encoder.put(field);
+    }
+    file_->append(record_);
+  }
+  slot.last_attempt = end;
+  ++slot.attempts;
+}
+
+// The thread's next call ends a run too, which is all that a reader needs if no poll was repeated.
+void Journal::end_run(PollRun& run, ThreadSlot& slot) {
+  if (slot.attempts > run.failures.size() || run.failures.size() == dictionary_size) {
+    Encoder encoder = begin_record(OtherRecord::run_end);
+    encoder.put(std::uint64_t{slot.thread});
+    encoder.put(static_cast<std::int64_t>(slot.last_attempt - last_end_));
+    encoder.put(std::uint64_t{slot.worked});
+    encoder.put(run.failures);
+    file_->append(record_);
+  }
+  run.serial = 0;
+  run.failures.clear();
+  publish(slot.attempts, std::uint64_t{0});
+  slot.worked = 0;
+}
+
+void Journal::begin_era() {
+  file_->turn_part();
+  ++era_;
+  last_end_ = origin_;
+  next_checkpoint_ = 0;
+  types_.clear();
+  std::ranges::fill(last_at_site_, CallFields{});
+  for (const auto& [kind, content] : places_) write_place(kind, content);
+}
+
+void Journal::keep(LoggedTypeId number, const LoggedType& type) { write_type(number, encoded(type)); }
+
+// Half of an era is left for calls, however much is open.
+void Journal::keep(const Origin& origin) {
+  if (origin.start == 0 || file_->used() > era_size_ / 2) return;
+  Encoder encoder = begin_record(OtherRecord::kept);
+  encoder.put(origin.start - origin_);
+  encoder.put(origin.call, last_at_site_[origin.call.fixed.site]);
+  file_->append(record_);
+}
+
+void Journal::open_era() {
+  for (std::uint32_t number = 0; number < dictionary_.size(); ++number) {
+    if (dictionary_[number].pins > 0) define(number);
+  }
+  file_->open_era();
+  if (era_is_full()) file_->lose(Loss::oversized);
+}
+
+}  // namespace mpirewind::recorder

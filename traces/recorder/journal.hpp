@@ -1,0 +1,100 @@
+// Turns calls into the records of a log, as traces/log/format.hpp lays them out.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "traces/recorder/call_sites.hpp"
+#include "traces/recorder/dictionary.hpp"
+#include "traces/recorder/log_file.hpp"
+#include "traces/recorder/work_meter.hpp"
+
+namespace mpirewind::recorder {
+
+// A thread's present run of failed polls.
+struct PollRun {
+  std::uint64_t serial = 0;             // 0 if there is none
+  std::vector<std::uint64_t> failures;  // of each distinct poll
+  Ticks start = 0;
+  Effort effort_before;
+};
+
+// The call that made something which may outlive its era.
+struct Origin {
+  LoggedCall call;
+  Ticks start = 0;  // 0 if no call did
+};
+
+class Journal {
+ public:
+  Journal(std::unique_ptr<LogFile> file, Ticks origin) : file_(std::move(file)), origin_(origin), last_end_(origin) {}
+
+  LogFile& file() { return *file_; }
+
+  std::uint32_t number_of(CallSite& site) { return site.number != CallSite::unlogged ? site.number : define(site); }
+  LoggedTypeId number_of(const LoggedType& type);
+
+  // The call's number in the dictionary, which it keeps until unpin().
+  std::uint32_t pin(const LoggedCall& call) {
+    const std::uint32_t number = dictionary_.intern(call);
+    if (dictionary_[number].era != era_) define(number);
+    ++dictionary_[number].pins;
+    return number;
+  }
+  void unpin(std::uint32_t number) { --dictionary_[number].pins; }
+
+  void finished(std::uint32_t number, Ticks start, Ticks end) {
+    event(RecordKind::finished, number, start, end);
+    publish(file_->header().progress, end);
+  }
+  void failed(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot);
+  void end_run(PollRun& run, ThreadSlot& slot);
+
+  // Once it is, every run must be ended. Then begin_era(), the live types and origins, and open_era().
+  bool era_is_full() const { return file_->used() > era_size_; }
+  void begin_era();
+  void keep(LoggedTypeId number, const LoggedType& type);
+  void keep(const Origin& origin);
+  void open_era();
+
+ private:
+  void event(RecordKind kind, std::uint32_t number, Ticks start, Ticks end) {
+    const Ticks advance = end > last_end_ ? end - last_end_ : 0;  // another thread may have got here first
+    last_end_ += advance;
+    char* out = file_->reserve(3 * number_size_max);
+    out = put_number(out, number << 2U | raw(kind));
+    out = put_number(out, advance);
+    file_->commit(put_number(out, last_end_ - start));
+    if (file_->used() >= next_checkpoint_) checkpoint();
+  }
+
+  Encoder begin_record(OtherRecord kind);
+  void checkpoint();
+  void define(std::uint32_t number);
+  std::uint32_t define(CallSite& site);
+  std::uint64_t number_of(const LoadedModule& module);
+  void write_place(OtherRecord kind, const std::string& content);
+  void write_type(LoggedTypeId number, const std::string& content);
+
+  std::unique_ptr<LogFile> file_;
+  Dictionary dictionary_;
+  std::string record_;
+  Ticks origin_;
+  Ticks last_end_;
+  std::uint32_t era_ = 1;
+  // The rest of a part is left for the call that fills it, and for the ends of the runs.
+  std::uint64_t era_size_ = file_->header().part_capacity / 8 * 7;
+  std::uint64_t next_checkpoint_ = 0;
+  std::uint64_t runs_ = 0;
+
+  std::vector<std::pair<OtherRecord, std::string>> places_;  // every module and site, to be repeated in each era
+  std::map<LoggedModule, std::uint64_t> modules_;
+  std::vector<CallFields> last_at_site_;
+  std::unordered_map<std::string, LoggedTypeId> types_;  // those defined lately
+  LoggedTypeId next_type_ = first_logged_type;
+};
+
+}  // namespace mpirewind::recorder

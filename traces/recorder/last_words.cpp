@@ -1,0 +1,199 @@
+#include "traces/recorder/last_words.hpp"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include <cerrno>
+#include <csetjmp>
+#include <csignal>
+
+#include "traces/recorder/heartbeat.hpp"
+#include "traces/recorder/state.hpp"
+
+namespace mpirewind::recorder {
+namespace {
+
+constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+std::array<struct sigaction, NSIG> earlier_actions{};
+std::atomic<bool> noting_fault = false;
+thread_local sigjmp_buf* unwinding_escape = nullptr;
+
+// Not in a child of fork() or vfork(), nor once the log is closed.
+bool has_log() { return state != nullptr && state->pid == getpid() && state->header().seal == 0; }
+
+bool append_field(LoggedFault& fault, std::size_t& size, std::uint64_t number, std::string_view bytes = {}) {
+  if (size + number_size_max + bytes.size() > fault.stack.size()) return false;
+  size = std::ranges::copy(bytes, put_number(&fault.stack[size], number)).out - fault.stack.data();
+  return true;
+}
+
+// Frames are skipped up to the one that the signal interrupted, whose address is exact.
+_Unwind_Reason_Code note_frame(_Unwind_Context* context, void* /*unused*/) {
+  LoggedFault& fault = state->header().fault;
+  int interrupted = 0;
+  const Word address = _Unwind_GetIPInfo(context, &interrupted) - (interrupted != 0 ? 0 : 1);
+  if (fault.size == 0 && interrupted == 0) return _URC_NO_REASON;
+  if (address == ~Word{0}) return _URC_END_OF_STACK;
+  const LoadedModule module = module_at(address);
+  if (fault.size > 0 && module.bias == module_at(to_word(&note_frame)).bias) return _URC_NO_REASON;
+  const std::string_view path = module.path;
+  std::size_t size = fault.size;
+  if (!append_field(fault, size, path.size(), path) ||
+      !append_field(fault, size, module.build_id.size(), module.build_id) ||
+      !append_field(fault, size, address - module.bias)) {
+    return _URC_END_OF_STACK;
+  }
+  fault.size = size;
+  return _URC_NO_REASON;
+}
+
+// A smashed stack can make the unwinder fault in turn, which must not keep the program's own handler from running.
+void note_fault(int signal) {
+  LoggedFault& fault = state->header().fault;
+  fault.size = 0;
+  fault.ticks = state->clock.now();
+  publish(fault.signal, signal);
+  sigset_t faults;
+  sigset_t blocked;
+  sigemptyset(&faults);
+  sigaddset(&faults, SIGSEGV);
+  sigaddset(&faults, SIGBUS);
+  pthread_sigmask(SIG_UNBLOCK, &faults, &blocked);
+  sigjmp_buf escape;
+  if (sigsetjmp(escape, 0) == 0) {
+    unwinding_escape = &escape;
+    _Unwind_Backtrace(note_frame, nullptr);
+  }
+  unwinding_escape = nullptr;
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  state->journal.file().flush();
+}
+
+bool ends_process(int signal) {
+  struct sigaction now {};
+  sigaction(signal, nullptr, &now);
+  return now.sa_handler == SIG_DFL || signal == SIGABRT;
+}
+
+void on_fatal_signal(int signal, siginfo_t* info, void* context) {
+  if (unwinding_escape != nullptr) siglongjmp(*unwinding_escape, 1);
+  const int programs_errno = errno;
+  // The first fault stands, also when its handler goes on to abort(), unless the process has lived on since.
+  const bool notes = has_log() &&
+                     (state->header().fault.signal == 0 || state->header().fault.ticks < state->header().progress) &&
+                     !noting_fault.exchange(true);
+  if (notes) {
+    note_fault(signal);
+    noting_fault = false;
+  }
+  const struct sigaction earlier = earlier_actions[signal];
+  if (earlier.sa_handler == SIG_DFL || (earlier.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
+  errno = programs_errno;
+  if (earlier.sa_handler == SIG_DFL) {
+    if (info == nullptr || info->si_code <= 0) raise(signal);  // a real fault comes again by itself
+    return;
+  }
+  if ((earlier.sa_flags & SA_SIGINFO) != 0) {
+    earlier.sa_sigaction(signal, info, context);
+  } else {
+    earlier.sa_handler(signal);
+  }
+  if (notes && !ends_process(signal)) state->header().fault.signal = 0;  // the program has dealt with it
+}
+
+// Without one, a stack overflow would leave no word.
+void provide_signal_stack() {
+  stack_t stack{};
+  if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
+  stack = {.ss_size = 1 << 20};
+  stack.ss_sp = mmap(nullptr, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (stack.ss_sp != MAP_FAILED) sigaltstack(&stack, nullptr);
+}
+
+// When its launcher has gone, the library ends the process from a thread of its own. That is not the program's exit.
+void note_exit(int status, bool by_library_thread) {
+  if (!has_log() || (by_library_thread && phase == Phase::recording)) return;
+  state->header().exit_status = status & 0xff;
+  state->mark(log_mark::exited);
+  state->journal.file().flush();
+}
+
+void on_normal_exit(int status, void* /*unused*/) {
+  note_exit(status, false);
+  if (!has_log() || phase != Phase::finalised) return;
+  const auto lock = lock_state();
+  phase = Phase::off;
+  state->journal.file().close();
+}
+
+void (*real_exit)(int) = nullptr;
+
+// Registered before the program's own handlers, so that it runs after them: they may call MPI_Finalize.
+[[gnu::constructor]] void prepare_for_exit() {
+  real_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+  on_exit(on_normal_exit, nullptr);
+}
+
+[[noreturn]] void exit_at_once(int status, const void* caller) {
+  if (has_log())
+    note_exit(status, current_thread == nullptr && kind_of_module_at(to_word(caller)) != ModuleKind::program);
+  if (real_exit != nullptr) real_exit(status);
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+void note_error(int code) {
+  ThreadState* thread = current_thread;
+  if (code == 0 || thread == nullptr || thread->depth == 0 || thread->busy || !has_log()) return;
+  Invocation& call = thread->calls[thread->depth - 1];
+  call.raised = state->abi.error_class(code);
+  thread->slot->error = raw(call.raised);
+  const auto lock = lock_state();
+  state->journal.file().flush();
+}
+
+}  // namespace
+
+void watch_fatal_signals() {
+  provide_signal_stack();
+  for (const int signal : fatal_signals) {
+    struct sigaction& earlier = earlier_actions[signal];
+    if (sigaction(signal, nullptr, &earlier) != 0 || earlier.sa_handler == SIG_IGN) continue;
+    struct sigaction ours = earlier;
+    ours.sa_sigaction = on_fatal_signal;
+    ours.sa_flags = (earlier.sa_flags & (SA_NODEFER | SA_RESTART)) | SA_SIGINFO | SA_ONSTACK;
+    sigaction(signal, &ours, nullptr);
+  }
+}
+
+}  // namespace mpirewind::recorder
+
+#pragma GCC visibility push(default)
+extern "C" {
+using mpirewind::recorder::ask;
+using mpirewind::recorder::Word;
+
+void _exit(int status) { mpirewind::recorder::exit_at_once(status, __builtin_return_address(0)); }
+void _Exit(int status) noexcept { mpirewind::recorder::exit_at_once(status, __builtin_return_address(0)); }
+
+// Through these, each library finds the error handler. Under the default one the call never returns, so only here can
+// its error be learnt. Where a library does not call them by name, the call shows as unfinished.
+// NOLINTBEGIN(readability-identifier-naming)
+int ompi_errhandler_invoke(Word handler, Word object, Word kind, int code, Word message) {
+  mpirewind::recorder::note_error(code);
+  return ask<"ompi_errhandler_invoke">(handler, object, kind, code, message);
+}
+int MPIR_Err_return_comm(Word comm, Word function, int code) {
+  mpirewind::recorder::note_error(code);
+  return ask<"MPIR_Err_return_comm">(comm, function, code);
+}
+int MPIR_Err_return_win(Word window, Word function, int code) {
+  mpirewind::recorder::note_error(code);
+  return ask<"MPIR_Err_return_win">(window, function, code);
+}
+// NOLINTEND(readability-identifier-naming)
+}
+#pragma GCC visibility pop

@@ -1,0 +1,120 @@
+// The real MPI library, which is found when it is first called and used without its header. Every parameter of an MPI
+// function is an integer or a pointer, so a call is a row of machine words, and the two families of libraries differ
+// only in their constants and in the width of a handle.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+#include "traces/call.hpp"
+
+namespace mpirewind::recorder {
+
+using Word = std::uintptr_t;
+using Words = std::array<Word, 13>;  // as many as MPI_Rget_accumulate takes
+using Entry = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+
+// The definition that ours hides, or null. It also looks into libraries that were loaded privately, as by Python.
+void* find_real(const char* name);
+
+inline int invoke(Entry entry, const Words& words) { return std::apply(entry, words); }
+
+template <typename Value>
+Word to_word(Value value) {
+  if constexpr (std::is_pointer_v<Value>) {
+    return reinterpret_cast<Word>(value);
+  } else {
+    return static_cast<Word>(value);
+  }
+}
+
+template <std::size_t size>
+struct SymbolName {
+  std::array<char, size> text{};
+  constexpr SymbolName(const char (&name)[size]) { std::copy_n(name, size, text.begin()); }
+};
+
+// Calls the library on the recorder's own behalf: ask<"PMPI_Comm_size">(comm, &size).
+template <SymbolName name>
+int ask(auto... arguments) {
+  static const auto entry = reinterpret_cast<Entry>(find_real(name.text.data()));
+  return entry != nullptr ? invoke(entry, {to_word(arguments)...}) : -1;
+}
+
+// Room for an MPI_Status of either family.
+struct alignas(8) RawStatus {
+  std::array<std::int32_t, 6> words{};
+};
+
+struct Abi {
+  static constexpr int undefined = -32766;
+  static constexpr int any_tag = -1;
+
+  bool open_mpi = false;  // whose handles are pointers; the others follow MPICH, whose handles are integers
+  int any_source = 0;
+  int proc_null = 0;
+  int root = 0;
+  int lock_exclusive = 0;
+  int mode_nocheck = 0;
+  int cartesian = 0;
+  int graph = 0;
+  int error_in_status = 0;
+  int error_pending = 0;
+  Word in_place = 0;
+  Word status_ignore = 0;
+  std::size_t status_size = 0;
+  Word comm_world = 0;
+  Word comm_self = 0;
+  Word comm_null = 0;
+  Word window_null = 0;
+  Word file_null = 0;
+  Word group_null = 0;
+  Word group_empty = 0;
+  Word type_null = 0;
+  Word request_null = 0;
+  Word message_null = 0;
+  Word message_no_proc = 0;
+  Word packed = 0;
+  Word byte = 0;
+  std::vector<std::pair<Word, Reduction>> reductions;
+
+  std::size_t handle_size() const { return open_mpi ? sizeof(Word) : sizeof(std::uint32_t); }
+  // A register that carries a narrower argument has junk in its upper half.
+  Word handle(Word word) const { return open_mpi ? word : static_cast<std::uint32_t>(word); }
+  Word handle_at(const void* array, std::size_t position = 0) const {
+    return open_mpi ? static_cast<const Word*>(array)[position] : static_cast<const std::uint32_t*>(array)[position];
+  }
+
+  Rank rank(int passed) const {
+    if (passed >= 0) return as<Rank>(passed);
+    if (passed == any_source) return Rank::any;
+    if (passed == proc_null) return Rank::null;
+    return passed == root ? Rank::root : as<Rank>(std::max(passed, raw(Rank::root) + 1));
+  }
+  static Tag send_tag(int passed) { return as<Tag>(std::max(passed, raw(Tag::any) + 1)); }
+  static Tag receive_tag(int passed) { return passed == any_tag ? Tag::any : send_tag(passed); }
+
+  Reduction reduction(Word op) const;
+  Status status(const void* raw_status) const;
+  bool cancelled(const void* raw_status) const;
+  int error_of(const void* raw_status) const;
+  static int class_number(int code);
+  ErrorClass error_class(int code) const;
+};
+
+struct Library {
+  std::string version;  // its first line
+  bool known = false;
+  Abi abi;
+};
+
+// May be called before MPI_Init.
+Library identify_library();
+
+}  // namespace mpirewind::recorder

@@ -1,0 +1,89 @@
+// The vocabulary of the table's parameter column, and where each function has the parameter of each role.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+
+#include "traces/function.hpp"
+
+namespace mpirewind::recorder {
+
+enum class Role : std::uint8_t {
+  _,       // passed on unread
+  buffer,  // the one that may be MPI_IN_PLACE
+  count,   // of both halves
+  type,    // of both halves, or the one that a datatype is made from
+  send_count,
+  send_counts,
+  send_type,
+  send_types,
+  dest,
+  send_tag,
+  receive_count,
+  receive_counts,
+  receive_type,
+  receive_types,
+  source,
+  receive_tag,
+  root,
+  op,
+  comm,
+  window,
+  file,
+  bridge,  // the second communicator of MPI_Intercomm_create
+  group,
+  object,  // points to the handle that the call uses up or changes
+  made,    // points to where the new handle goes
+  new_request,
+  request,   // by value
+  requests,  // points to `length` of them, or to one
+  length,
+  flag,
+  done,  // points to how many requests completed
+  indices,
+  status,
+  statuses,
+  value,  // an integer whose meaning depends on the action
+  name,   // a port, a service or a command
+  commands,
+  error_codes,
+  lent_type,  // points to where the library puts a datatype that the program did not construct
+  second_lent_type,
+  lent_types,
+};
+
+struct Signature {
+  static constexpr std::int8_t absent = -1;
+
+  std::array<std::int8_t, index(Role::lent_types) + 1> position{};
+
+  constexpr Signature(std::initializer_list<Role> roles) {
+    position.fill(absent);
+    std::int8_t at = 0;
+    for (const Role role : roles) {
+      position[index(role)] = at;
+      if (role == Role::count) position[index(Role::send_count)] = position[index(Role::receive_count)] = at;
+      if (role == Role::type) position[index(Role::send_type)] = position[index(Role::receive_type)] = at;
+      ++at;
+    }
+  }
+};
+
+inline constexpr auto signatures = [] {
+  using enum Role;
+  return std::array{
+#define MPIREWIND_FUNCTION(name, meaning, bindings, ...) Signature{__VA_ARGS__},
+#include "traces/functions.def"
+#undef MPIREWIND_FUNCTION
+  };
+}();
+
+// One exported name of a function.
+struct Binding {
+  Function function;
+  bool profiling;  // PMPI_ in place of MPI_
+  bool large;      // with the suffix _c, and 64-bit counts
+};
+
+}  // namespace mpirewind::recorder

@@ -1,0 +1,179 @@
+// Sends, receives, probes and their requests.
+#include "traces/recorder/arguments.hpp"
+#include "traces/recorder/system.hpp"
+
+namespace mpirewind::recorder {
+namespace {
+
+// MPICH gives a message the handle of the request that will receive it.
+constexpr Word message_bit = Word{1} << 63U;
+
+bool is_wildcard(const LoggedSide& side) { return side.peer == Rank::any || side.tag == Tag::any; }
+
+Role status_role(const Invocation& call) { return call.has(Role::status) ? Role::status : Role::statuses; }
+
+// Notes whether the program ignores its statuses, and if we need them, passes our own.
+void secure_statuses(Invocation& call, bool needed, std::size_t count) {
+  const Role role = status_role(call);
+  if (!call.has(role) || call.word(role) != call.abi->status_ignore) return;
+  call.logged.fixed.flags |= call_flag::status_ignored;
+  if (!needed) return;
+  if (call.own_statuses.size() < count) call.own_statuses.resize(count);
+  call.word(role) = to_word(call.own_statuses.data());
+}
+
+const void* status_at(const Invocation& call, std::size_t position) {
+  return call.pointer<char>(status_role(call)) + position * call.abi->status_size;
+}
+
+// A length that is junk must not lead us past the array, where the library would have stopped at a bad handle.
+std::size_t request_count(const Invocation& call) {
+  constexpr std::size_t trusted_max = 4096;
+  if (call.has(Role::request)) return 1;
+  if (call.pointer(Role::requests) == nullptr) return 0;
+  const std::size_t length = call.has(Role::length) ? std::max(call.integer(Role::length), 0) : 1;
+  const std::size_t size = call.abi->handle_size();
+  return length <= trusted_max ? length : readable_bytes(call.pointer(Role::requests), length * size) / size;
+}
+
+Word request_at(const Invocation& call, std::size_t position) {
+  return call.has(Role::request) ? call.handle(Role::request)
+                                 : call.abi->handle_at(call.pointer(Role::requests), position);
+}
+
+bool needs_status(const RequestInfo& request) { return request.active && (request.wildcard || request.cancelled); }
+
+// Appends to the list of completions, which starts at `list` in the call's lists if it has been begun.
+void note_completion(Invocation& call, std::size_t position, std::size_t status_position, std::size_t list) {
+  const Handle handle = call.requests[position];
+  Status status;
+  bool cancelled = false;
+  if (raw(handle) >= 0 && needs_status(state->requests[handle])) {
+    cancelled = call.abi->cancelled(status_at(call, status_position));
+    if (!cancelled && state->requests[handle].wildcard) status = call.abi->status(status_at(call, status_position));
+  }
+  if (raw(handle) >= 0 && call.meaning->action == Action::complete) state->requests[handle].active = false;
+  if (call.meaning->quantifier == Quantifier::all && !cancelled && status.source == Rank::none) return;
+
+  std::vector<std::int64_t>& lists = call.logged.lists;
+  if (lists.size() == list) call.begin_list(CallList::completions, 0);
+  lists.insert(lists.end(), {static_cast<std::int64_t>(position), raw(status.source), raw(status.tag),
+                             static_cast<std::int64_t>(status.size.count), cancelled ? 1 : 0});
+  lists[list + 1] += 5;
+  call.revise();
+}
+
+}  // namespace
+
+void read_send(Invocation& call) {
+  LoggedSide& send = call.logged.fixed.send;
+  send.count = call.count(Role::send_count);
+  send.peer = call.abi->rank(call.integer(Role::dest));
+  send.tag = Abi::send_tag(call.integer(Role::send_tag));
+  send.type = find_type(call, call.handle(Role::send_type));
+}
+
+void read_receive(Invocation& call) {
+  LoggedSide& receive = call.logged.fixed.receive;
+  receive.peer = call.abi->rank(call.integer(Role::source));
+  receive.tag = Abi::receive_tag(call.integer(Role::receive_tag));
+  const bool probes = !call.has(Role::receive_count);
+  secure_statuses(call, probes || is_wildcard(receive), 1);
+  if (probes) return;
+  receive.count = call.count(Role::receive_count);
+  receive.type = find_type(call, call.handle(Role::receive_type));
+}
+
+void read_message(Invocation& call) {
+  CallFields& fixed = call.logged.fixed;
+  const Abi& abi = *call.abi;
+  const Word message = call.pointer(Role::object) != nullptr ? abi.handle_at(call.pointer(Role::object)) : 0;
+  const bool nothing = message == abi.message_no_proc || message == abi.message_null;
+  fixed.handle = nothing ? Handle::null : state->requests.find(message | message_bit);
+  fixed.receive.count = call.count(Role::count);
+  fixed.receive.type = find_type(call, call.handle(Role::type));
+  secure_statuses(call, false, 1);
+}
+
+void read_received(Invocation& call) {
+  if (!call.has(Role::status)) return;
+  if (!call.has(Role::receive_count) || is_wildcard(call.logged.fixed.receive)) {
+    if (status_at(call, 0) != nullptr) call.revise().status = call.abi->status(status_at(call, 0));
+  }
+  if (!call.has(Role::made)) return;
+  CallFields& fixed = call.revise();
+  fixed.made = Handle::null;
+  if (fixed.receive.peer == Rank::null) return;
+  const Word message = call.abi->handle_at(call.pointer(Role::made));
+  fixed.made = state->requests.add(call.thread->free.requests, message | message_bit);
+  state->requests[fixed.made] = {.origin = {call.logged, call.start}};
+}
+
+void read_requests(Invocation& call) {
+  const std::size_t count = request_count(call);
+  const Word array = call.has(Role::requests) ? call.word(Role::requests) : 0;
+  bool statuses_needed = false;
+  for (std::size_t at = 0; at < count; ++at) {
+    const Word value = request_at(call, at);
+    const Handle handle = value == call.abi->request_null
+                              ? Handle::null
+                              : state->requests.claim(value, array + at * call.abi->handle_size());
+    call.requests.push_back(handle);
+    statuses_needed |= raw(handle) >= 0 && needs_status(state->requests[handle]);
+  }
+  const Action action = call.meaning->action;
+  if (action == Action::cancel || action == Action::release) {
+    call.logged.fixed.handle = count > 0 ? call.requests[0] : Handle::unknown;
+    return;
+  }
+  std::vector<std::int64_t>& items = call.begin_list(CallList::items, count);
+  for (const Handle handle : call.requests) items.push_back(raw(handle));
+  secure_statuses(call, statuses_needed, count);
+}
+
+void read_completions(Invocation& call) {
+  const std::size_t list = call.logged.lists.size();
+  if (call.meaning->quantifier == Quantifier::all) {
+    for (std::size_t at = 0; at < call.requests.size(); ++at) note_completion(call, at, at, list);
+  } else {
+    const int done = call.has(Role::done) ? *call.pointer<int>(Role::done) : 1;
+    for (int at = 0; at < done; ++at) {
+      const auto position = static_cast<std::size_t>(call.pointer<int>(Role::indices)[at]);
+      if (position < call.requests.size()) note_completion(call, position, at, list);
+    }
+  }
+  settle_requests(call, call.meaning->action == Action::complete);
+}
+
+// A request is over when the library has nulled the program's handle, which also holds after an error.
+void settle_requests(Invocation& call, bool may_have_freed) {
+  for (std::size_t at = 0; at < call.requests.size(); ++at) {
+    const Handle handle = call.requests[at];
+    if (raw(handle) < 0 || !state->requests.live(handle)) continue;
+    state->requests.unclaim(handle);
+    RequestInfo& request = state->requests[handle];
+    if (call.meaning->action == Action::cancel) request.cancelled = true;
+    if (call.meaning->action == Action::start) {
+      request.active = true;
+      request.cancelled = false;
+    }
+    if (may_have_freed && request_at(call, at) == call.abi->request_null) {
+      state->requests.release(handle, call.thread->free.requests);
+    }
+  }
+}
+
+void bind_request(Invocation& call) {
+  const CallFields& fixed = call.logged.fixed;
+  const Word value = call.abi->handle_at(call.pointer(Role::new_request));
+  RequestInfo& request = state->requests.bind(fixed.request, value, call.word(Role::new_request));
+  request.persistent = call.meaning->form == Form::persistent;
+  request.active = !request.persistent;
+  request.wildcard = is_wildcard(fixed.receive);
+  request.cancelled = false;
+  request.origin.start = call.start;
+  request.origin.call.fixed = fixed;
+  request.origin.call.lists = call.logged.lists;
+}
+
+}  // namespace mpirewind::recorder

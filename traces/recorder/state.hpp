@@ -1,0 +1,137 @@
+// All that the recorder knows about its process. It comes into being at MPI_Init and is never destroyed, since MPI may
+// be called from exit handlers. One lock guards it, which is never held across the program's own MPI call.
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "traces/recorder/clock.hpp"
+#include "traces/recorder/handles.hpp"
+#include "traces/recorder/invocation.hpp"
+#include "traces/recorder/journal.hpp"
+#include "traces/recorder/steering.hpp"
+
+namespace mpirewind::recorder {
+
+// A communicator, a window or a file.
+struct CommInfo {
+  Object kind = Object::communicator;
+  int rank = -1;
+  int size = 0;
+  int remote_size = 0;  // 0 in an intracommunicator
+  bool neighbours_known = false;
+  std::vector<std::int64_t> sources;
+  std::vector<std::int64_t> destinations;
+  Origin origin;
+
+  bool is_inter() const { return remote_size > 0; }
+  std::size_t peers() const { return is_inter() ? remote_size : size; }
+};
+
+// A request or a matched message.
+struct RequestInfo {
+  bool persistent = false;
+  bool active = false;
+  bool wildcard = false;
+  bool cancelled = false;
+  Origin origin;
+};
+
+struct TypeInfo {
+  LoggedType description;
+  LoggedTypeId number = 0;
+  bool committed = false;
+  bool predefined = false;
+};
+
+struct NoInfo {};
+
+struct ThreadNumbers {
+  FreeNumbers comms;
+  FreeNumbers requests;
+  FreeNumbers types;
+  FreeNumbers groups;
+  FreeNumbers ports;
+};
+
+struct ThreadState {
+  static constexpr std::uint32_t unnumbered = UINT32_MAX;
+
+  bool alive = true;
+  bool busy = false;  // inside the recorder, where a signal handler's MPI call must not follow
+  std::uint32_t number = unnumbered;
+  ThreadSlot spare_slot;
+  ThreadSlot* slot = &spare_slot;
+  std::size_t depth = 0;
+  std::array<Invocation, 4> calls;  // the later ones are made by the program's callbacks
+  Ticks last_end = 0;
+  PollRun run;
+  WorkMeter meter;
+  ThreadNumbers free;
+  clockid_t processor_clock{};
+  SteeredThread steered;
+};
+
+inline constexpr int thread_multiple = 3;
+
+enum class Phase : std::uint8_t { dormant, initialising, recording, finalised, off };
+
+struct State {
+  State(Library found, const Clock& started, std::unique_ptr<LogFile> file)
+      : abi(std::move(found.abi)), clock(started), journal(std::move(file), clock.origin()) {}
+
+  Abi abi;
+  Clock clock;
+  Journal journal;
+  CallSites sites;
+  HandleTable<CommInfo> comms;
+  HandleTable<RequestInfo> requests;
+  HandleTable<TypeInfo> types;
+  HandleTable<TypeInfo> lent_types;  // predefined, or handed out by the library; their numbers are not logged
+  FreeNumbers free_lent_types;
+  std::vector<Word> predefined_types;  // of Open MPI, whose handles do not show it
+  HandleTable<NoInfo> groups;
+  HandleTable<NoInfo> ports;
+  bool parent_taken = false;
+  std::unique_ptr<Steering> steering;
+
+  std::mutex mutex;
+  std::atomic<bool> contended = false;  // a process with one thread in MPI spares itself the lock
+  std::mutex threads_mutex;             // guards `threads` and `pulse` against the heartbeat
+  std::deque<ThreadState> threads;
+  std::uint32_t threads_numbered = 0;
+  pthread_key_t thread_end{};
+  int thread_level = 0;
+  Pulse pulse;
+  std::uint64_t pulses = 0;
+  pid_t pid = 0;
+
+  LogHeader& header() { return journal.file().header(); }
+  void mark(std::uint32_t marks) { __atomic_fetch_or(&header().marks, marks, __ATOMIC_RELEASE); }
+};
+
+inline std::atomic<Phase> phase = Phase::dormant;
+inline State* state = nullptr;
+inline thread_local ThreadState* current_thread = nullptr;
+
+inline std::unique_lock<std::mutex> lock_state() {
+  return state->contended.load(std::memory_order_relaxed) ? std::unique_lock(state->mutex)
+                                                          : std::unique_lock<std::mutex>();
+}
+
+// At the first MPI_Init. Unless the phase is then `initialising`, this process goes unrecorded.
+void start_recording(Function function);
+// After it has succeeded.
+void learn_world(Invocation& init);
+// Makes the state of the calling thread.
+ThreadState& join_thread();
+// At the thread's first call that is recorded.
+void number_thread(ThreadState& thread);
+void change_era();
+
+}  // namespace mpirewind::recorder

@@ -1,0 +1,103 @@
+#include "traces/recorder/system.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+namespace mpirewind::recorder {
+namespace {
+
+constexpr std::uintptr_t smallest_page = 4096;
+
+// The kernel reads the signal set before it looks at the invalid request, and says which of the two was wrong.
+bool page_is_readable(std::uintptr_t page) {
+  constexpr std::size_t kernel_sigset_size = 8;
+  return page != 0 && (syscall(SYS_rt_sigprocmask, -1, page, nullptr, kernel_sigset_size) == 0 || errno != EFAULT);
+}
+
+// Counted from 1, as in proc(5).
+std::uint64_t process_statistic(int field) {
+  const std::string line = read_small_file("/proc/self/stat");
+  std::size_t at = line.rfind(')');
+  for (int passed = 2; passed < field && at != std::string::npos; ++passed) at = line.find(' ', at + 1);
+  return at == std::string::npos ? 0 : std::strtoull(line.c_str() + at, nullptr, 10);
+}
+
+}  // namespace
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string read_small_file(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  std::string bytes;
+  std::array<char, 1024> block{};
+  for (ssize_t got = 0; (got = read(file, block.data(), block.size())) > 0;) bytes.append(block.data(), got);
+  close(file);
+  return bytes;
+}
+
+void say(const std::string& message) {
+  const std::string line = "mpirewind: " + message + "\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+std::size_t readable_bytes(const void* start, std::size_t size) {
+  const auto first = reinterpret_cast<std::uintptr_t>(start);
+  std::uintptr_t page = first / smallest_page * smallest_page;
+  while (page < first + size && page_is_readable(page)) page += smallest_page;
+  return page <= first ? 0 : std::min(size, page - first);
+}
+
+std::string read_string_safely(const char* text) {
+  const std::size_t readable = readable_bytes(text, smallest_page);
+  return readable == 0 ? "" : std::string(text, strnlen(text, readable));
+}
+
+// Walks the blocks from the heap's start, by the size in front of each. Only a walk that ends exactly at the heap's end
+// is believed, which rules out other allocators, other users of sbrk(), and a heap that changed meanwhile.
+std::optional<Bytes> room_in_heap_block(const void* pointer) {
+  constexpr int heap_start_field = 47;
+  constexpr std::uintptr_t alignment = 16;
+  constexpr std::uintptr_t size_field = sizeof(std::size_t);
+  const auto target = reinterpret_cast<std::uintptr_t>(pointer);
+  const auto end = reinterpret_cast<std::uintptr_t>(sbrk(0));
+  std::uintptr_t block = (process_statistic(heap_start_field) + alignment - 1) / alignment * alignment;
+  if (block == 0 || target < block || target >= end) return std::nullopt;
+  std::optional<Bytes> room;
+  while (block + alignment <= end) {
+    const std::size_t size = *reinterpret_cast<const std::size_t*>(block + size_field) / alignment * alignment;
+    if (size == 0 || size > end - block) return std::nullopt;
+    // A block's user may also fill the first field of the next block.
+    const std::uintptr_t usable_end = block + size + size_field;
+    if (target >= block + alignment && target < usable_end) room = Bytes{usable_end - target};
+    block += size;
+  }
+  return block == end ? room : std::nullopt;
+}
+
+std::int64_t open_descriptors() {
+  DIR* folder = opendir("/proc/self/fd");
+  if (folder == nullptr) return 0;
+  std::int64_t entries = 0;
+  while (readdir(folder) != nullptr) ++entries;
+  closedir(folder);
+  return entries - 4;  // ".", "..", this listing and the log
+}
+
+Bytes resident_memory() {
+  constexpr int resident_pages_field = 24;
+  return {process_statistic(resident_pages_field) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE))};
+}
+
+}  // namespace mpirewind::recorder

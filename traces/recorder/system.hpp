@@ -1,0 +1,31 @@
+// What the recorder asks of the operating system about its own process.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "traces/units.hpp"
+
+namespace mpirewind::recorder {
+
+// Empty if the variable is not set, or the file cannot be read.
+std::string environment(const char* name);
+std::string read_small_file(const std::string& path);
+
+// One line on standard error, past the program's buffers.
+void say(const std::string& message);
+
+// How many of the `size` bytes from `start` can be read without a fault.
+std::size_t readable_bytes(const void* start, std::size_t size);
+std::string read_string_safely(const char* text);
+
+// The bytes from `pointer` to the end of its block, if it lies in the main heap of glibc's allocator.
+std::optional<Bytes> room_in_heap_block(const void* pointer);
+
+std::int64_t open_descriptors();
+Bytes resident_memory();
+
+}  // namespace mpirewind::recorder
