@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
+#include <charconv>
 #include <fstream>
 #include <map>
+#include <set>
 
 #include "traces/error.hpp"
 #include "traces/log/plan.hpp"
@@ -68,22 +69,131 @@ PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& tr
           .tag = raw(step.tag)};
 }
 
-}  // namespace
+// A persistent send gets its mode when it is made, so the calls that made a start's requests are what is forced.
+std::vector<ForceStep> steps_for_start(const Trace& trace, EventRef start) {
+  const Sequence& events = trace[start.thread].events;
+  const List& started = trace.lists[events.call(start.position).items];
+  std::set<std::int64_t> sought(started.begin(), started.end());
+  std::vector<ForceStep> steps;
+  for (Position at = start.position; at-- > 0 && !sought.empty();) {
+    const Call& call = events.call(at);
+    if (sought.erase(raw(call.request)) > 0 && call.function == Function::Send_init && call.send.peer != Rank::null) {
+      steps.push_back({Force::synchronous, {start.thread, at}});
+    }
+  }
+  return sought.empty() ? steps : std::vector<ForceStep>();
+}
 
-void write_force_plan(const ForcePlan& plan, const Trace& trace, const std::filesystem::path& file) {
-  std::multimap<EventRef, std::size_t> in_order;
-  for (std::size_t number = 0; number < plan.steps.size(); ++number) in_order.emplace(plan.steps[number].event, number);
-  LoggedPlan logged{raw(plan.sends), plan.synchronise_collectives ? 1U : 0U, plan.patience.count()};
-  CallCounter counter(trace);
-  for (const auto& [event, number] : in_order) {
+std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const Trace& trace) {
+  for (std::size_t number = 0, given = steps.size(); number < given; ++number) {
+    const EventRef event = steps[number].event;
     ensure(index(event.thread) < trace.threads.size() && event.position < trace[event.thread].events.size(),
            "a forced step names a call of the trace");
-    logged.steps.push_back(plan_step(plan.steps[number], number, trace, counter));
+    if (steps[number].force != Force::synchronous || semantics(trace[event].call.function).action != Action::start)
+      continue;
+    const std::vector<ForceStep> makers = steps_for_start(trace, event);
+    if (!makers.empty()) steps[number].force = Force::expect;
+    steps.insert(steps.end(), makers.begin(), makers.end());
   }
-  std::ofstream out(file, std::ios::binary);
-  if (!(out << encoded(logged) << std::flush)) {
-    throw InputError(fmt::format("cannot write {}: {}", printable(file.string()), std::strerror(errno)));
+  return steps;
+}
+
+constexpr std::int64_t plan_version = 1;
+constexpr auto force_names =
+    std::to_array<std::string_view>({"expect", "sender", "request", "succeed", "hold-polls", "fail-poll", "synchronous",
+                                     "buffered", "synchronise", "follow"});
+constexpr auto send_rule_names = std::to_array<std::string_view>({"library", "synchronous", "buffered"});
+static_assert(force_names.size() == index(Force::follow) + 1);
+
+// The words of one line, which are read in a fixed order.
+class PlanLine {
+ public:
+  PlanLine(std::string_view line, std::size_t number) : words_(split(line, ' ')), number_(number) {}
+
+  std::string_view word(std::string_view key) {
+    const std::string start = std::string(key) + "=";
+    if (next_ == words_.size() || !words_[next_].starts_with(start)) refuse(fmt::format("'{}' is expected", start));
+    return words_[next_++].substr(start.size());
   }
+  std::int64_t number(std::string_view key) {
+    const std::string_view text = word(key);
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end()) refuse(fmt::format("{} is no number", in_quotes(text)));
+    return value;
+  }
+  std::uint64_t count(std::string_view key) { return static_cast<std::uint64_t>(number(key)); }
+  std::uint64_t choice(std::string_view key, std::span<const std::string_view> names) {
+    const std::string_view name = word(key);
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) refuse(fmt::format("{} is unknown", in_quotes(name)));
+    return found - names.begin();
+  }
+  void finish() const {
+    if (next_ < words_.size()) refuse(fmt::format("{} is unknown", in_quotes(words_[next_])));
+  }
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw InputError(fmt::format("line {} of the force plan: {}", number_, cause));
+  }
+
+ private:
+  std::vector<std::string_view> words_;
+  std::size_t number_;
+  std::size_t next_ = 0;
+};
+
+std::string write_step(const PlannedStep& step) {
+  return fmt::format(
+      "force={} job={} rank={} thread={} ordinal={} call={} offset={} comm={} subject={} answer={} tag={}\n",
+      force_names[step.force], step.job, step.rank, step.thread, step.ordinal, function_table::names[step.function],
+      step.offset, step.comm, step.subject, step.answer, step.tag);
+}
+
+PlannedStep read_step(PlanLine& line, std::uint64_t number) {
+  return {number,
+          line.choice("force", force_names),
+          line.count("job"),
+          line.number("rank"),
+          line.count("thread"),
+          line.count("ordinal"),
+          line.choice("call", function_table::names),
+          line.count("offset"),
+          line.number("comm"),
+          line.number("subject"),
+          line.number("answer"),
+          line.number("tag")};
+}
+
+}  // namespace
+
+std::string force_plan_text(const ForcePlan& plan, const Trace& trace) {
+  const std::vector<ForceStep> steps = with_starts_resolved(plan.steps, trace);
+  std::multimap<EventRef, std::size_t> in_order;
+  for (std::size_t number = 0; number < steps.size(); ++number) in_order.emplace(steps[number].event, number);
+  std::vector<PlannedStep> planned(steps.size());
+  CallCounter counter(trace);
+  for (const auto& [event, number] : in_order) planned[number] = plan_step(steps[number], number, trace, counter);
+  std::string text =
+      fmt::format("plan={} sends={} synchronise={} patience-ns={}\n", plan_version, send_rule_names[index(plan.sends)],
+                  plan.synchronise_collectives ? 1 : 0, plan.patience.count());
+  for (const PlannedStep& step : planned) text += write_step(step);
+  return text;
+}
+
+std::string compile_force_plan(std::string_view text) {
+  const std::vector<std::string_view> lines = split(trim(text), '\n');
+  PlanLine first(lines.empty() ? "" : lines[0], 1);
+  if (first.number("plan") != plan_version) first.refuse("its format is newer than this mpirewind reads");
+  LoggedPlan plan{first.choice("sends", send_rule_names), first.count("synchronise"), first.number("patience-ns")};
+  first.finish();
+  for (std::size_t at = 1; at < lines.size(); ++at) {
+    if (lines[at].empty()) continue;
+    PlanLine line(lines[at], at + 1);
+    plan.steps.push_back(read_step(line, plan.steps.size()));
+    line.finish();
+  }
+  std::ranges::stable_sort(plan.steps, {}, &PlannedStep::ordinal);
+  return encoded(plan);
 }
 
 std::vector<StepResult> read_step_results(const std::filesystem::path& folder, std::size_t count) {

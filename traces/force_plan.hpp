@@ -7,6 +7,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "traces/trace.hpp"
@@ -20,7 +22,7 @@ enum class Force : std::uint8_t {
   succeed,      // a poll is retried until it succeeds
   hold_polls,   // before this call, every other poll of the thread reports failure
   fail_poll,    // this poll reports failure `answer` times before it may succeed
-  synchronous,  // a standard send completes only once it is matched
+  synchronous,  // a standard send completes only once it is matched; on a start, so does every send of its requests
   buffered,     // a standard send completes at once
   synchronise,  // nobody leaves this blocking collective before all have entered; every member needs the step
   follow,       // the call starts only once the call of step number `answer` has finished, as one connect after another
@@ -42,8 +44,11 @@ struct ForcePlan {
   Duration patience = std::chrono::seconds(3);  // for how long one step may hold its thread
 };
 
-// Writes the plan for the recorder, which reads the file named by MPIREWIND_PLAN.
-void write_force_plan(const ForcePlan& plan, const Trace& trace, const std::filesystem::path& file);
+// The plan in a form that needs no trace and that later releases read, as a witness stores it: a line for each step.
+std::string force_plan_text(const ForcePlan& plan, const Trace& trace);
+
+// What the recorder reads from the file named by MPIREWIND_PLAN. Throws InputError if the text is no plan.
+std::string compile_force_plan(std::string_view text);
 
 enum class StepResult : std::uint8_t {
   unreached,  // the thread has not got there, or had left the plan before

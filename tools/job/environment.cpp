@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 
 #include "traces/error.hpp"
+#include "traces/force_plan.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -22,6 +25,13 @@ std::string put_first(const std::string& entry, const char* variable, char separ
   return list != nullptr && *list != '\0' ? entry + separator + list : entry;
 }
 
+// In the recording, since every host can read that.
+std::filesystem::path store_in(const Claim& claim, const char* name, const std::string& content) {
+  std::filesystem::path path = claim.folder / name;
+  if (std::ofstream(path, std::ios::binary) << content << std::flush) return path;
+  throw InputError(fmt::format("cannot write {}: {}", printable(path.string()), std::strerror(errno)));
+}
+
 }  // namespace
 
 JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
@@ -34,7 +44,8 @@ JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
   // A program built with AddressSanitizer would refuse to start behind any preloaded library.
   variables["ASAN_OPTIONS"] = put_first("verify_asan_link_order=0", "ASAN_OPTIONS");
   if (options.log_size_max) variables["MPIREWIND_MAX_BYTES"] = std::to_string(options.log_size_max->count);
-  if (!options.force_plan.empty()) variables["MPIREWIND_PLAN"] = absolute(options.force_plan);
+  if (!options.force_plan.empty())
+    variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_force_plan(options.force_plan));
   return variables;
 }
 

@@ -11,7 +11,7 @@ namespace mpirewind {
 
 using JobVariables = std::map<std::string, std::string>;
 
-// The variables to set. Throws InputError if the recorder is not where it was installed.
+// The variables to set. Throws InputError if the recorder is not where it was installed, or the plan is bad.
 JobVariables recorder_variables(const JobOptions& options, const Claim& claim);
 
 }  // namespace mpirewind

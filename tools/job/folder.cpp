@@ -38,6 +38,7 @@ bool is_ours(const Claim& claim, const Launch& launch) {
 void Claim::withdraw() const {
   std::error_code ignored;
   if (made_claim) fs::remove(claim_file(*this), ignored);
+  if (made_claim) fs::remove(folder / plan_file, ignored);
   if (made_folder) fs::remove(folder, ignored);
 }
 
@@ -45,7 +46,7 @@ Claim claim_folder(const fs::path& folder, const Launch& launch, bool join) {
   if (folder.empty()) throw InputError("the name of the recording's folder is empty");
   Claim claim{.folder = fs::absolute(folder), .run = new_run_id(launch)};
   const auto refuse = [&](std::string_view cause) {
-    claim.withdraw();
+    if (std::error_code ignored; claim.made_claim) fs::remove(claim_file(claim), ignored);
     throw InputError(fmt::format("{} {}; name another folder, or remove it first", printable(folder.string()), cause));
   };
   std::error_code error;

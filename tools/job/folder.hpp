@@ -8,6 +8,8 @@
 
 namespace mpirewind {
 
+inline constexpr const char* plan_file = "plan";
+
 struct Claim {
   std::filesystem::path folder;  // absolute
   std::string run;

@@ -20,7 +20,7 @@ struct JobOptions {
   bool must_record = true;       // if false, a folder that cannot be written costs a warning, and the job runs anyway
   std::optional<Duration> hang_timeout;
   std::optional<Bytes> log_size_max;  // of each process
-  std::filesystem::path force_plan;   // a file from write_force_plan()
+  std::string force_plan;             // from force_plan_text(), or empty
   bool silent = false;                // the job's standard streams are /dev/null, as for a rerun
   bool output_to_stderr = false;      // keeps standard output free for a report
 

@@ -89,7 +89,7 @@ void read_window_target(Invocation& call) {
 }
 
 void read_local_results(Invocation& call) {
-  if (call.binding.function != Function::Type_commit) return read_lent_types(call);
+  if (call.binding->function != Function::Type_commit) return read_lent_types(call);
   const Handle type = state->types.find(call.handle_behind(Role::object, Object::datatype));
   if (type != Handle::unknown) state->types[type].committed = true;
 }

@@ -117,7 +117,7 @@ void read_made_comm(Invocation& call, Object kind) {
 
   // The result of MPI_Comm_idup may not be used yet, not even for a query.
   const CommInfo& parent = comm_of(call);
-  const bool like_parent = kind != Object::communicator || duplicates(call.binding.function);
+  const bool like_parent = kind != Object::communicator || duplicates(call.binding->function);
   CommInfo info = like_parent ? CommInfo{kind, parent.rank, parent.size, parent.remote_size} : ask_about_comm(made);
   if (call.meaning->action == Action::derive_comm && !like_parent) read_members(call, made, parent);
   if (call.meaning->action == Action::merge_comm) fixed.value = info.rank != parent.rank ? 1 : 0;

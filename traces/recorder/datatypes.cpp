@@ -88,7 +88,7 @@ std::size_t types_in_envelope(const Invocation& call) {
   std::int64_t types = 0;  // the library fills the low half, or all
   int combiner = 0;
   const Word type = call.handle(Role::type);
-  if (call.binding.large) {
+  if (call.binding->large) {
     ask<"PMPI_Type_get_envelope_c">(type, others.data(), &others[1], &others[2], &types, &combiner);
   } else {
     ask<"PMPI_Type_get_envelope">(type, others.data(), &others[1], &types, &combiner);
@@ -118,12 +118,12 @@ LoggedTypeId find_type(Invocation& call, Word value) {
 
 void read_made_type(Invocation& call) {
   const Word value = call.handle_behind(Role::made, Object::datatype);
-  TypeInfo info{.description = ask_about_type(value, std::string(name_of(call.binding.function)))};
+  TypeInfo info{.description = ask_about_type(value, std::string(name_of(call.binding->function)))};
   if (call.has(Role::send_types)) {
     info.description.signature = struct_signature(call);
   } else if (const TypeInfo* old = find_info(call.handle(Role::type))) {
     info.description.signature = old->description.signature;
-    info.committed = old->committed && call.binding.function == Function::Type_dup;  // MPI 3.1, 4.1.10
+    info.committed = old->committed && call.binding->function == Function::Type_dup;  // MPI 3.1, 4.1.10
   }
   info.number = state->journal.number_of(info.description);
   const Handle made = call.revise().made = state->types.add(call.thread->free.types, value);
@@ -136,7 +136,7 @@ void read_lent_types(Invocation& call) {
   }
   if (!call.has(Role::lent_types)) return;
   // The large-count form has a length and an array more.
-  const auto* array = reinterpret_cast<const void*>((&call.word(Role::lent_types))[call.binding.large ? 2 : 0]);
+  const auto* array = reinterpret_cast<const void*>((&call.word(Role::lent_types))[call.binding->large ? 2 : 0]);
   const std::size_t count = types_in_envelope(call);
   for (std::size_t at = 0; at < count; ++at) accept_loan(call.abi->handle_at(array, at));
 }

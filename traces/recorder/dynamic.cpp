@@ -86,7 +86,7 @@ void sample_usage(Invocation& call) {
   const Semantics& meaning = *call.meaning;
   const bool dynamic = meaning.action == Action::spawn || meaning.action == Action::accept ||
                        meaning.action == Action::connect || meaning.action == Action::join ||
-                       call.binding.function == Function::Comm_disconnect;
+                       call.binding->function == Function::Comm_disconnect;
   const bool opens =
       meaning.makes == Object::communicator || meaning.makes == Object::window || meaning.makes == Object::file;
   if (!dynamic && !opens) return;

@@ -13,19 +13,10 @@ namespace mpirewind::recorder {
 namespace {
 
 // Each name leads to the next definition of that same name, so a profiling tool behind us stays in the chain.
-[[gnu::noinline]] Entry resolve(Binding binding) noexcept {
-  const std::string name =
-      (binding.profiling ? "P" : "") + std::string(name_of(binding.function)) + (binding.large ? "_c" : "");
-  if (void* real = find_real(name.c_str())) return reinterpret_cast<Entry>(real);
-  say("the program calls " + name + ", which no loaded library defines");
+[[gnu::noinline]] Entry resolve(Binding& binding) noexcept {
+  if (void* real = find_real(binding.symbol)) return binding.real = reinterpret_cast<Entry>(real);
+  say("the program calls " + std::string(binding.symbol) + ", which no loaded library defines");
   _exit(127);  // as the loader would
-}
-
-Entry real_entry(Binding binding) {
-  static constinit std::array<std::atomic<Entry>, function_count * 4> entries{};
-  auto& entry = entries[index(binding.function) * 4 + (binding.profiling ? 2 : 0) + (binding.large ? 1 : 0)];
-  if (entry.load(std::memory_order_relaxed) == nullptr) entry = resolve(binding);
-  return entry.load(std::memory_order_relaxed);
 }
 
 class Busy {
@@ -105,11 +96,11 @@ void close_call(Invocation& call, ErrorClass error, Ticks end) {
 }
 
 // A call that arrives inside another is recorded only if a callback of the program's makes it.
-bool is_programs_call(const ThreadState& thread, Binding binding, const CallSite& site) {
+bool is_programs_call(const ThreadState& thread, const Binding& binding, const CallSite& site) {
   return !site.internal && (thread.depth == 0 || !binding.profiling || site.through_binding);
 }
 
-Invocation* open_call(ThreadState& thread, Binding binding, Words& words, const void* frame) {
+Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame) {
   const Ticks start = std::max(state->clock.now(), thread.last_end);
   CallSite& site = state->sites.find(binding.function, frame);
   if (phase.load(std::memory_order_relaxed) != Phase::initialising && !is_programs_call(thread, binding, site)) {
@@ -123,7 +114,7 @@ Invocation* open_call(ThreadState& thread, Binding binding, Words& words, const 
   if (thread.number == ThreadState::unnumbered) number_thread(thread);
 
   Invocation& call = thread.calls[thread.depth];
-  call.binding = binding;
+  call.binding = &binding;
   call.meaning = &semantics(binding.function);
   call.signature = &signatures[index(binding.function)];
   call.words = &words;
@@ -149,7 +140,7 @@ bool starts_mpi(Function function) {
 }
 
 // These two hold all that can throw. intercept() then has no handler, and the program's exceptions pass through it.
-[[gnu::noinline]] Invocation* enter(Binding binding, Words& words, const void* frame) noexcept {
+[[gnu::noinline]] Invocation* enter(const Binding& binding, Words& words, const void* frame) noexcept {
   try {
     const Phase now = phase.load(std::memory_order_acquire);
     if (now != Phase::recording && now != Phase::finalised) {
@@ -186,8 +177,9 @@ bool starts_mpi(Function function) {
 
 }  // namespace
 
-[[gnu::noinline]] int intercept(Binding binding, Words& words, const void* frame) {
-  const Entry real = real_entry(binding);
+[[gnu::noinline]] int intercept(Binding& binding, Words& words, const void* frame) {
+  Entry real = binding.real.load(std::memory_order_relaxed);
+  if (real == nullptr) real = resolve(binding);
   Invocation* call = enter(binding, words, frame);
   if (call == nullptr) return invoke(real, words);
   const int code = state->steering ? state->steering->perform(*call, real) : invoke(real, words);

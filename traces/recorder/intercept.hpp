@@ -8,6 +8,6 @@
 namespace mpirewind::recorder {
 
 // `frame` is the wrapper's, which holds the caller's frame pointer and then the return address.
-int intercept(Binding binding, Words& words, const void* frame);
+int intercept(Binding& binding, Words& words, const void* frame);
 
 }  // namespace mpirewind::recorder

@@ -15,7 +15,7 @@ struct ThreadState;
 struct Invocation {
   const Abi* abi = nullptr;
   ThreadState* thread = nullptr;
-  Binding binding{};
+  const Binding* binding = nullptr;
   const Semantics* meaning = nullptr;
   const Signature* signature = nullptr;
   Words* words = nullptr;
@@ -34,14 +34,14 @@ struct Invocation {
   Word& word(Role role) const { return (*words)[signature->position[index(role)]]; }
   int integer(Role role) const { return static_cast<int>(word(role)); }
   Word handle(Role role) const { return abi->handle(word(role)); }
-  std::int64_t count(Role role) const { return binding.large ? static_cast<std::int64_t>(word(role)) : integer(role); }
+  std::int64_t count(Role role) const { return binding->large ? static_cast<std::int64_t>(word(role)) : integer(role); }
 
   template <typename Value = void>
   Value* pointer(Role role) const {
     return reinterpret_cast<Value*>(word(role));
   }
   std::int64_t count_at(Role role, std::size_t position) const {
-    return binding.large ? pointer<std::int64_t>(role)[position] : pointer<int>(role)[position];
+    return binding->large ? pointer<std::int64_t>(role)[position] : pointer<int>(role)[position];
   }
   // A file is a pointer in both families.
   Word handle_behind(Role role, Object kind) const {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <initializer_list>
 
 #include "traces/function.hpp"
+#include "traces/recorder/library.hpp"
 
 namespace mpirewind::recorder {
 
@@ -81,9 +83,11 @@ inline constexpr auto signatures = [] {
 
 // One exported name of a function.
 struct Binding {
+  const char* symbol;
   Function function;
-  bool profiling;  // PMPI_ in place of MPI_
-  bool large;      // with the suffix _c, and 64-bit counts
+  bool profiling;             // PMPI_ in place of MPI_
+  bool large;                 // with the suffix _c, and 64-bit counts
+  std::atomic<Entry> real{};  // found at the first call
 };
 
 }  // namespace mpirewind::recorder

@@ -37,7 +37,7 @@ bool names(const PlannedStep& step, const Invocation& call) {
   const LoggedSide& receive = call.logged.fixed.receive;
   const std::int64_t first_request = call.requests.empty() ? 0 : raw(call.requests[0]);
   const Word address = call.site->addresses[0];
-  return step.function == index(call.binding.function) &&
+  return step.function == index(call.binding->function) &&
          step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag) &&
          (step.offset == 0 || step.offset == address - module_at(address).bias);
 }
@@ -182,7 +182,7 @@ bool Steering::prepare(Invocation& call, const PlannedStep& step) const {
 
 const PlannedStep* Steering::synchronise(const Invocation& call) {
   const Handle comm = call.logged.fixed.comm;
-  if (!can_synchronise(call.binding.function) || raw(comm) < 0) return nullptr;
+  if (!can_synchronise(call.binding->function) || raw(comm) < 0) return nullptr;
   std::uint64_t ordinal = 0;
   {
     const std::scoped_lock lock(mutex_);

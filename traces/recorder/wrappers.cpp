@@ -3,22 +3,25 @@
 #include "traces/recorder/intercept.hpp"
 
 using mpirewind::Function;
+using mpirewind::recorder::Binding;
 using mpirewind::recorder::Word;
 
 #define MPIREWIND_WRAPPER(symbol, name, profiling, large)                                                              \
   extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, \
                                                        Word i, Word j, Word k, Word l, Word m) {                       \
+    static constinit Binding binding{#symbol, Function::name, profiling, large};                                       \
     mpirewind::recorder::Words words{a, b, c, d, e, f, g, h, i, j, k, l, m};                                           \
-    return mpirewind::recorder::intercept({Function::name, profiling, large}, words, __builtin_frame_address(0));      \
+    return mpirewind::recorder::intercept(binding, words, __builtin_frame_address(0));                                 \
   }
+#define MPIREWIND_WRAPPERS(symbol, name, large) \
+  MPIREWIND_WRAPPER(symbol, name, false, large) \
+  MPIREWIND_WRAPPER(P##symbol, name, true, large)
 
 #define MPIREWIND_WRAP_absent(name)
-#define MPIREWIND_WRAP_plain(name)                  \
-  MPIREWIND_WRAPPER(MPI_##name, name, false, false) \
-  MPIREWIND_WRAPPER(PMPI_##name, name, true, false)
-#define MPIREWIND_WRAP_large(name)                                                \
-  MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPER(MPI_##name##_c, name, false, true) \
-      MPIREWIND_WRAPPER(PMPI_##name##_c, name, true, true)
+#define MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name, name, false)
+#define MPIREWIND_WRAP_large(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name##_c, name, true)
+#define MPIREWIND_WRAP_early(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPIX_##name, name, false)
+#define MPIREWIND_WRAP_large_early(name) MPIREWIND_WRAP_large(name) MPIREWIND_WRAPPERS(MPIX_##name, name, false)
 
 #define MPIREWIND_FUNCTION(name, meaning, bindings, ...) MPIREWIND_WRAP_##bindings(name)
 #include "traces/functions.def"
