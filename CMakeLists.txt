@@ -19,12 +19,23 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
 set(CMAKE_CXX_FLAGS_SANITIZE "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
 
+# Most of a file's compile time goes to the headers that all files include, so whole builds take files in batches.
+if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
+  option(CMAKE_UNITY_BUILD "Compile files in batches" ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many files a batch has")
+endif()
+
 option(BUILD_TESTING "Build the tests" ON)
 option(MPIREWIND_RECORDER_ONLY "Build libmpirewind.so alone, which needs nothing but a compiler" OFF)
-option(MPIREWIND_WERROR "Make compiler warnings errors" ON)
+option(MPIREWIND_WERROR "Make compiler warnings errors" OFF)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers $<$<BOOL:${MPIREWIND_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
+
+if(MPIREWIND_RECORDER_ONLY)
+  add_subdirectory(traces/recorder)
+  return()
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
@@ -34,6 +45,7 @@ add_subdirectory(models)
 add_subdirectory(sim)
 add_subdirectory(replay)
 add_subdirectory(tools)
+include(cmake/package.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

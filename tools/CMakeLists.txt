@@ -17,3 +17,15 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   find_library(MIMALLOC mimalloc REQUIRED)
   target_link_libraries(mpirewind PRIVATE ${MIMALLOC})
 endif()
+
+# The command finds its libraries at ../lib from itself, so these folders are fixed and the tree can be moved.
+set_target_properties(mpirewind PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS mpirewind EXPORT mpirewind-targets RUNTIME DESTINATION bin)
+
+add_custom_command(TARGET mpirewind POST_BUILD
+                   COMMAND mpirewind help --as man > mpirewind.1
+                   COMMAND mpirewind help --as bash > mpirewind.bash
+                   BYPRODUCTS mpirewind.1 mpirewind.bash
+                   VERBATIM)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mpirewind.1 DESTINATION share/man/man1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mpirewind.bash DESTINATION share/bash-completion/completions RENAME mpirewind)

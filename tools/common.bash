@@ -24,10 +24,5 @@ install_packages() {
 
 # configure FOLDER OPTION...: a folder that was configured before keeps its generator.
 configure() {
-  CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING
-}
-
-# Most of a file's compile time goes to the headers that all files include, so a whole build takes files in batches.
-configure_for_speed() {
-  configure "$@" -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 -DMPIREWIND_WERROR=ON
+  CMAKE_GENERATOR=Ninja cmake -S . -B "$@" -DMPIREWIND_WERROR=ON --log-level=WARNING
 }

@@ -15,3 +15,4 @@ target_link_options(mpirewind_recorder PRIVATE -fno-sanitize=all -static-libstdc
   LINKER:--as-needed,--gc-sections,-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 find_package(Threads REQUIRED)
 target_link_libraries(mpirewind_recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS mpirewind_recorder LIBRARY DESTINATION lib)
