@@ -213,11 +213,26 @@ void add_arrows(Timeline& timeline, const Trace& trace, const Focus& focus, cons
 Timeline draw(const Trace& trace, const Focus& focus, std::string_view witness, bool shows_failure) {
   Sketcher sketch(focus);
   retrace(trace, witness, sketch);
-  Timeline timeline{.lanes = {focus.threads.begin(), focus.threads.end()}};
+  Timeline timeline{.title = witness.empty() ? "As recorded" : "The order that fails",
+                    .lanes = {focus.threads.begin(), focus.threads.end()}};
   add_boxes(timeline, trace, focus, sketch, shows_failure);
   add_arrows(timeline, trace, focus, sketch);
   assign_rows(timeline);
   return timeline;
+}
+
+Focus focus_of(const Trace& trace, const Finding& finding, std::string_view witness) {
+  std::vector<SiteGroup> groups = group_sites(finding);
+  const auto victims = std::ranges::find_if(groups, &SiteGroup::victim);
+  const Position after = witness.empty() ? 0 : calls_after_site;
+  Focus focus{.lanes_max = witness.empty() ? lanes_max : paired_lanes_max};
+  focus_on_sites(focus, trace, {groups.begin(), victims}, 1, after);
+  if (focus.sites.empty()) return focus;
+  if (!witness.empty() && trace.census.wildcards) focus_on_changes(focus, trace, witness);
+  focus_on_sites(focus, trace, {groups.begin(), victims}, paired_lanes_max, after);
+  prefer_neighbours({victims, groups.end()}, focus, trace);
+  focus_on_sites(focus, trace, {victims, groups.end()}, 2, after);
+  return focus;
 }
 
 }  // namespace
@@ -230,20 +245,15 @@ bool is_in_trace(const Trace& trace, const Site& site) {
 }
 
 std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding) {
-  using namespace timeline;
-  std::vector<SiteGroup> groups = group_sites(finding);
-  const auto victims = std::ranges::find_if(groups, &SiteGroup::victim);
-  const bool failing = finding.evidence != Evidence::observed && !finding.witness_text.empty();
-  const Position after = failing ? calls_after_site : 0;
-  Focus focus{.lanes_max = failing ? paired_lanes_max : lanes_max};
-  focus_on_sites(focus, trace, {groups.begin(), victims}, 1, after);
+  const bool observed = finding.evidence == Evidence::observed;
+  // Retracing has no clock, so it injects no fault, and it knows no defect.
+  const std::string witness = observed || finding.blame != Blame::application ? "" : finding.witness_text;
+  const timeline::Focus focus = timeline::focus_of(trace, finding, witness);
   if (focus.sites.empty()) return {};
-  if (failing && trace.census.wildcards) focus_on_changes(focus, trace, finding.witness_text);
-  focus_on_sites(focus, trace, {groups.begin(), victims}, paired_lanes_max, after);
-  prefer_neighbours({victims, groups.end()}, focus, trace);
-  focus_on_sites(focus, trace, {victims, groups.end()}, 2, after);
-  if (!failing) return {draw(trace, focus, {}, true)};
-  return {draw(trace, focus, {}, false), draw(trace, focus, finding.witness_text, true)};
+  if (!witness.empty()) return {timeline::draw(trace, focus, {}, false), timeline::draw(trace, focus, witness, true)};
+  Timeline recorded = timeline::draw(trace, focus, {}, true);
+  if (!observed) recorded.title += ", up to the calls in which the other run fails";
+  return {recorded};
 }
 
 }  // namespace mpirewind

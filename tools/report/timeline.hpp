@@ -32,6 +32,7 @@ struct Timeline {
     bool changed = false;           // the other run matches this receive otherwise
   };
 
+  std::string title;
   std::vector<ThreadId> lanes;
   std::vector<Box> boxes;  // lane by lane, from the top
   std::vector<Arrow> arrows;
@@ -43,7 +44,8 @@ bool is_in_trace(const Trace& trace, const Site& site);
 // Puts each box below the one before it and below the sends that it takes.
 void assign_rows(Timeline& timeline);
 
-// The recorded order, and the failing one if the finding has a witness. Nothing if no site is a call of this trace.
+// The recorded order, and the failing one if a witness leads there without a fault. Nothing if no site is a call of
+// this trace.
 std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding);
 
 }  // namespace mpirewind

@@ -121,8 +121,7 @@ std::string timeline_panes(const Trace& trace, const std::vector<Timeline>& time
   std::string figures;
   for (const Timeline& timeline : timelines) {
     const std::string picture = draw_timeline(trace, timeline);
-    const std::string_view title = &timeline == &timelines.front() ? "As recorded" : "The order that fails";
-    if (!picture.empty()) figures += "<figure>" + element("h4", title) + picture + "</figure>";
+    if (!picture.empty()) figures += "<figure>" + element("h4", timeline.title) + picture + "</figure>";
   }
   return panes(
       figures,

@@ -62,6 +62,13 @@ void Svg::arrow(Point from, Point to, std::string_view classes) {
   arrow(from, {(from.x + to.x) / 2, (from.y + to.y) / 2}, to, classes);
 }
 
+void Svg::route(const std::vector<Point>& points, std::string_view classes) {
+  body_ += fmt::format(R"(<g class="arrow {}">)", classes);
+  for (std::size_t leg = 0; leg + 2 < points.size(); ++leg) line(points[leg], points[leg + 1], "leg");
+  body_ += "</g>";
+  arrow(points[points.size() - 2], points.back(), classes);
+}
+
 void Svg::text(Point at, std::string_view words, std::string_view classes, std::size_t letters_max) {
   if (words.empty()) return;
   reach(at.y - text_height, at.y);

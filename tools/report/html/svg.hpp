@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mpirewind {
 
@@ -20,6 +21,8 @@ class Svg {
   // A curve that is pulled towards `bend`, with a head at `to`.
   void arrow(Point from, Point bend, Point to, std::string_view classes);
   void arrow(Point from, Point to, std::string_view classes);
+  // Straight from each point to the next.
+  void route(const std::vector<Point>& points, std::string_view classes);
   // Cut to `letters_max`.
   void text(Point at, std::string_view words, std::string_view classes, std::size_t letters_max = 200);
 

@@ -72,9 +72,10 @@ void draw_message(Svg& svg, const Timeline& timeline, const Timeline::Arrow& arr
   const std::string_view classes = !arrow.to ? "culprit dashed thin" : arrow.changed ? "changed" : "message thin";
   if (target.x == source.x) {
     svg.arrow(from, {from.x + 30, (from.y + to.y) / 2}, {to.x, to.y + 12}, classes);
-  } else if (std::abs(target.x - source.x) > cell_size.x && source.y == target.y) {  // over the boxes in between
-    svg.arrow({from.x, source.y - box_size.y / 2}, {(from.x + to.x) / 2, source.y - box_size.y},
-              {to.x, source.y - box_size.y / 2}, classes);
+  } else if (std::abs(target.x - source.x) > cell_size.x) {  // between two rows, clear of the boxes on the way
+    const double gap = source.y + (target.y > source.y ? 1 : -1) * cell_size.y / 2;
+    const double turn = to.x - side * 20;
+    svg.route({from, {from.x + side * 8, gap}, {turn, gap}, {turn, to.y}, to}, classes);
   } else {
     svg.arrow(from, to, classes);
   }
