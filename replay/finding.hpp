@@ -69,6 +69,7 @@ struct Finding {
   std::optional<Bytes> threshold;  // under the named library, or else the recorded one
   std::optional<Growth> growth;
   std::optional<std::uint64_t> first_failing_cycle;
+  std::string fault;               // the injected one that is to blame
   std::vector<std::string> story;  // how the failing run differs from the recorded one, a step a line
   std::string witness_text;        // the content of the witness file; empty if there is none
   std::string witness;             // its path, once written

@@ -76,6 +76,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("threshold_bytes", finding.threshold);
   io("growth", finding.growth);
   io("first_failing_cycle", finding.first_failing_cycle);
+  io("fault", finding.fault);
   io("story", finding.story);
   io("witness", finding.witness);
   io("witness_text", finding.witness_text);

@@ -33,6 +33,20 @@ std::optional<Duration> recorded_run_time(const Program& program) {
   return longest > Duration{} ? std::optional(longest) : std::nullopt;
 }
 
+// The first call of each thread in this cycle, counted from 0.
+std::vector<EventRef> starts_of(const Trace& trace, const Cycles& cycles, std::size_t cycle) {
+  std::vector<EventRef> starts;
+  for (const Loop& strand : cycles.strands) {
+    if (cycle < strand.cycles()) starts.push_back({strand.thread, strand.starts[cycle]});
+  }
+  for (const auto& [job, its_cycle] : cycles.jobs) {
+    for (std::size_t rank = 0; its_cycle == cycle && rank < trace[job].size; ++rank)
+      starts.push_back({trace.processes[index(trace[job].first) + rank].threads.front(), 0});
+  }
+  std::ranges::sort(starts);
+  return starts;
+}
+
 std::string witness_of(const Stage& stage, const Scenario& scenario, const Steering& steering) {
   Witness witness{stage.setup.what_if, steering.deviations()};
   if (!witness.what_if.library) witness.what_if.library = recorded_library_name;
@@ -101,16 +115,20 @@ Report simulate_here(const Stage& stage, const Scenario& scenario) {
 
 }  // namespace
 
-Stage::Stage(const Trace& trace, const WhatIf& what_if)
-    : setup(load_setup(trace, what_if, DefaultLibrary::recorded)),
-      program(trace, setup.scale()),
-      lanes(plan_lanes(trace, setup.placement, fabric_for(what_if.fabric, setup.concrete(), setup.placement))) {
+Stage::Stage(const Trace& recording, const WhatIf& what_if)
+    : extended(what_if.cycles ? std::make_unique<ExtendedTrace>(extend_cycles(recording, *what_if.cycles)) : nullptr),
+      setup(load_setup(extended ? extended->trace : recording, what_if, DefaultLibrary::recorded)),
+      program(extended ? extended->trace : recording, setup.scale()),
+      lanes(plan_lanes(trace(), setup.placement, fabric_for(what_if.fabric, setup.concrete(), setup.placement))) {
   load_smpi();
 }
 
 std::vector<FaultSpec> fault_specs_of(const WhatIf& what_if) {
   std::vector<FaultSpec> specs = what_if.fault_file ? load_faults(*what_if.fault_file) : std::vector<FaultSpec>();
-  for (const std::string& text : what_if.faults) specs.push_back(parse_fault(text));
+  std::size_t count = 0;
+  for (const std::string& text : what_if.faults)
+    specs.push_back(
+        parse_fault(text, what_if.faults.size() == 1 ? "--fault" : fmt::format("--fault number {}", ++count)));
   return specs;
 }
 
@@ -119,6 +137,16 @@ Scenario scenario_with(const Stage& stage, const std::vector<FaultSpec>& specs, 
   Random random(seed.value_or(0));
   for (const FaultSpec& spec : draw_faults(specs, stage.trace(), stage.setup.placement, random))
     scenario.faults.push_back(resolve_fault(spec, stage.trace(), stage.setup.placement));
+  const auto waits_for_cycle = [](const Fault& fault) { return fault.onset.cycle.has_value(); };
+  const auto first = std::ranges::find_if(scenario.faults, waits_for_cycle);
+  if (first == scenario.faults.end()) return scenario;
+  const std::vector<Cycles> readings =
+      stage.extended ? std::vector{stage.extended->cycles} : find_cycles(stage.trace());
+  if (readings.empty()) first->spec.fail("'cycle' needs a trace with a repeating part");
+  for (Fault& fault : scenario.faults) {
+    if (fault.onset.cycle)
+      fault.onset.cycle_starts = starts_of(stage.trace(), readings.front(), *fault.onset.cycle - 1);
+  }
   return scenario;
 }
 

@@ -2,10 +2,12 @@
 // run these.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "models/faults/fault.hpp"
+#include "replay/cycles/extend.hpp"
 #include "replay/report.hpp"
 #include "replay/setup.hpp"
 #include "sim/steering.hpp"
@@ -16,11 +18,12 @@ namespace mpirewind {
 
 // What several runs of one trace can share.
 struct Stage {
-  // The trace has the cycles that `what_if` asks for, and must outlive the stage.
-  Stage(const Trace& trace, const WhatIf& what_if);
+  // The recording must outlive the stage.
+  Stage(const Trace& recording, const WhatIf& what_if);
 
   const Trace& trace() const { return program.trace(); }
 
+  std::unique_ptr<const ExtendedTrace> extended;  // under --cycles, what is run in place of the recording
   Setup setup;
   Program program;
   LanePlan lanes;

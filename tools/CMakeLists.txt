@@ -29,3 +29,9 @@ add_custom_command(TARGET mpirewind POST_BUILD
                    VERBATIM)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mpirewind.1 DESTINATION share/man/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mpirewind.bash DESTINATION share/bash-completion/completions RENAME mpirewind)
+
+# calibrate builds its probe with the user's MPI, so the command carries the source.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS calibrate/probe.c)
+file(READ calibrate/probe.c probe)
+file(CONFIGURE OUTPUT probe.inc CONTENT "R\"probe(@probe@)probe\"" @ONLY)
+target_include_directories(mpirewind_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

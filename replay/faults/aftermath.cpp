@@ -38,7 +38,8 @@ class FaultFinding {
     finding_.kind = kills(fault_->kind()) ? Kind::crash : Kind::stall;
     finding_.evidence = Evidence::predicted;
     finding_.blame = Blame::fault;
-    finding_.basis = fmt::format("it follows from the injected fault {}", fault_->spec.text());
+    finding_.fault = fault_->spec.text();
+    finding_.basis = "it follows from the injected fault " + finding_.fault;
     const auto message = hindrances_->messages.find(number_);
     if (message != hindrances_->messages.end()) {
       word_message(*message->second);

@@ -174,6 +174,13 @@ TEST_F(Faults, AChildIsStruckWhenItIsSpawned) {
               ElementsAre("1:0"));
 }
 
+TEST_F(Faults, AreSetOffByACycleOfTheRecordedOrTheExtendedRun) {
+  EXPECT_THAT(harm("crash:rank=1,cycle=4", Course::aborts).basis, HasSubstr("struck at 336 us"));
+  EXPECT_THAT(inject("crash:rank=1,cycle=9").notes, Contains(HasSubstr("the run ended before that cycle")));
+  what_if.cycles = 20;
+  EXPECT_THAT(harm("crash:rank=1,cycle=9", Course::aborts).basis, HasSubstr("struck at 896 us"));
+}
+
 TEST_F(Faults, ThatNeverFireAreSaidSo) {
   EXPECT_THAT(inject("crash:rank=1,in=MPI_Recv,nth=6").notes,
               Contains(HasSubstr("never fired: the run makes 5 calls")));

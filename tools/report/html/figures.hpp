@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "replay/report.hpp"
+#include "replay/sweep.hpp"
 #include "tools/report/timeline.hpp"
 
 namespace mpirewind {
@@ -20,13 +21,6 @@ std::string draw_source(const Site& site);
 
 // Growth by cycle, carried on to the cycle that meets the ceiling.
 std::string draw_growth(const Growth& growth, std::optional<std::uint64_t> first_failing_cycle);
-
-struct SweepPoint {
-  std::string value;
-  Verdict verdict = Verdict::pass;
-  Duration simulated{};
-  std::string outcome;  // a line about it
-};
 
 // Simulated time at each value, in the order given, with the values that do not pass marked.
 std::string draw_sweep(const std::string& varied, const std::vector<SweepPoint>& points);

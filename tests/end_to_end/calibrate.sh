@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# calibrate finds the limits of both libraries to the byte, and its file is a model that replay takes.
+# shellcheck source=tests/end_to_end/common.bash
+source "$(dirname "$0")/common.bash"
+
+expect 0 mpirewind calibrate -o mpich.toml -- mpirun.mpich -n 2
+says 'eager up to 8,255 B'
+says 'up to 268,435,455'
+says 'up to 2,046'
+
+# Not the default of 4,096, so that the result cannot have come from the built-in model.
+expect 0 mpirewind calibrate -o 'my model.toml' -- mpirun --mca btl_vader_eager_limit 6000 -n 2
+says 'eager up to 5,944 B'
+says 'eager up to 968 B'
+says 'up to 65,532'
+echo '0-1: Send to=next; Recv from=prev' >exchange.trace
+expect 1 mpirewind sweep exchange.trace --vary size=5000,7000 --library 'my model.toml'
+says 'from pass to fail at size 5,945 B'
+
+expect 2 mpirewind calibrate -o one.toml -- mpirun -n 1
+says 'the probe ran as one rank'
+expect 2 mpirewind calibrate -o one.toml --compiler no-such-compiler -- mpirun -n 2
+says "cannot run 'no-such-compiler'"
+expect 2 mpirewind calibrate -o one.toml -- no-such-launcher
+says "cannot run 'no-such-launcher'"
+[[ ! -e one.toml && -z $(find . -name '.mpirewind-probe-*') ]] || fail 'a failed calibration left something behind'
