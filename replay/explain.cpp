@@ -152,7 +152,7 @@ bool has_holes(const Machine& recorded_run) {
     return recorded_run.first_unmatched_call() &&
            processes_where(trace, [](const Ending& ending) { return ending.fate != Fate::exited; }).empty();
   return std::any_of(trace.gaps.begin(), trace.gaps.end(), [&](const Gap& gap) {
-    return gap.process != ProcessId::none && trace[gap.process].ending.fate != Fate::unknown;
+    return gap.hole || (gap.process != ProcessId::none && trace[gap.process].ending.fate != Fate::unknown);
   });
 }
 

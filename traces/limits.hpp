@@ -22,6 +22,7 @@ namespace trace_limits {
 inline constexpr TraceLimit processes{1 << 20, "processes"};
 inline constexpr TraceLimit threads{1 << 21, "threads"};
 inline constexpr TraceLimit list_length{1 << 24, "entries in a list"};
+inline constexpr TraceLimit count{std::uint64_t{1} << 48, "as a count of elements"};
 inline constexpr TraceLimit handle{1 << 30, "as the number of a handle"};
 inline constexpr TraceLimit nesting{32, "levels of nesting"};
 inline constexpr TraceLimit text_steps{200'000'000, "statements once its repeats and ranges are expanded"};

@@ -76,6 +76,7 @@ struct Job {
 struct Gap {
   ProcessId process = ProcessId::none;
   std::string cause;  // a full sentence without the full stop
+  bool hole = false;  // calls are missing or guessed before the end of a record, so those that remain may not fit
 
   friend bool operator==(const Gap&, const Gap&) = default;
 };

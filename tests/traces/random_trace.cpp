@@ -20,7 +20,8 @@ class TraceDice {
     for (auto jobs = number(3); jobs >= 0; --jobs)
       trace_.add_job(static_cast<std::uint32_t>(number(3)) + 1, sometimes());
     if (sometimes())
-      trace_.gaps.push_back({sometimes() ? ProcessId::none : as<ProcessId>(trace_.processes.size() - 1), text()});
+      trace_.gaps.push_back(
+          {sometimes() ? ProcessId::none : as<ProcessId>(trace_.processes.size() - 1), text(), sometimes()});
     for (std::size_t process = 0; process < trace_.processes.size(); ++process) fill(as<ProcessId>(process));
     trace_.seal();
     return std::move(trace_);

@@ -38,7 +38,7 @@ void fields(Codec& codec, Datatype& type) {
 }
 template <typename Codec>
 void fields(Codec& codec, Gap& gap) {
-  codec(gap.process, gap.cause);
+  codec(gap.process, gap.cause, gap.hole);
 }
 template <typename Codec>
 void fields(Codec& codec, std::pair<std::string, std::string>& setting) {

@@ -127,9 +127,10 @@ std::string frame_line(const std::string& site, const Frame& frame) {
 
 void read_gap(const std::vector<Word>& words, Trace& trace) {
   constexpr std::string_view usage = "gap [PROCESS] \"CAUSE\"";
-  if (words.size() == 2) return trace.gaps.push_back({.cause = operand(words, 1, 1, usage)});
+  const bool hole = words.front().is("hole");
+  if (words.size() == 2) return trace.gaps.push_back({.cause = operand(words, 1, 1, usage), .hole = hole});
   for (const ProcessId process : processes_of(parse_who(operand(words, 1, 2, usage)), trace)) {
-    trace.gaps.push_back({process, operand(words, 2, 2, usage)});
+    trace.gaps.push_back({process, operand(words, 2, 2, usage), hole});
   }
 }
 
@@ -143,8 +144,9 @@ void write_run(const Trace& trace, std::ostream& out) {
   for (const auto& [name, value] : trace.settings) out << "setting " << as_word(name) << ' ' << as_word(value) << '\n';
   if (trace.launcher_status) out << "launcher-status " << *trace.launcher_status << '\n';
   for (const std::string& spot : trace.blind_spots) out << "blind-spot " << as_word(spot) << '\n';
-  for (const auto& [process, cause] : trace.gaps) {
-    out << "gap " << (process == ProcessId::none ? "" : trace.name_of(process) + " ") << as_word(cause) << '\n';
+  for (const auto& [process, cause, hole] : trace.gaps) {
+    out << (hole ? "hole " : "gap ") << (process == ProcessId::none ? "" : trace.name_of(process) + " ")
+        << as_word(cause) << '\n';
   }
 }
 
@@ -161,7 +163,7 @@ bool read_declaration(const std::vector<Word>& words, Scope& scope) {
     trace.launcher_status = read_integer(operand(words, 1, 1, "launcher-status N"), {}, INT32_MIN, INT32_MAX);
   } else if (keyword.is("blind-spot")) {
     trace.blind_spots.push_back(operand(words, 1, 1, "blind-spot \"TEXT\""));
-  } else if (keyword.is("gap")) {
+  } else if (keyword.is("gap") || keyword.is("hole")) {
     read_gap(words, trace);
   } else if (keyword.is("type")) {
     read_type(words, scope);

@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <iostream>
+
+#include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
+#include "tools/cli/request_options.hpp"
+#include "tools/report/output_file.hpp"
+#include "traces/error.hpp"
+#include "traces/formats/native.hpp"
+#include "traces/formats/simgrid.hpp"
+#include "traces/formats/text.hpp"
+#include "traces/load.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Writer = std::function<void(std::ostream&)>;
+
+void write_stream(std::ostream& out, const fs::path& name, const Writer& write) {
+  if (out) write(out);
+  if (!out.flush()) throw std::system_error(errno, std::generic_category(), name.string() + ": cannot write");
+}
+
+// A file or folder that takes its name only once it is whole, so that a failure costs nothing that was there.
+class Unfinished {
+ public:
+  explicit Unfinished(const fs::path& target) : path_(fmt::format("{}.{}.part", target.string(), getpid())) {}
+  Unfinished(const Unfinished&) = delete;
+  Unfinished& operator=(const Unfinished&) = delete;
+  ~Unfinished() {
+    std::error_code ignored;
+    remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+void write_whole_file(const fs::path& path, const Writer& write) {
+  if (is_standard_output(path)) return write_stream(std::cout, "standard output", write);
+  if (exists(path) && !is_regular_file(path)) {
+    std::ofstream device(path, std::ios::binary);
+    return write_stream(device, path, write);
+  }
+  const fs::path target = weakly_canonical(path);
+  const Unfinished draft(target);
+  std::ofstream file(draft.path(), std::ios::binary);
+  write_stream(file, path, write);
+  rename(draft.path(), target);
+}
+
+// smpirun takes a list of files, and looks for them from its working folder, so the list gives their full paths.
+void write_simgrid_files(const Trace& trace, const fs::path& list) {
+  const fs::path folder = absolute(list).lexically_normal().concat("_files");
+  const auto file_of = [](std::size_t rank) { return fmt::format("rank-{}.txt", rank); };
+  const Unfinished draft(folder);
+  create_directory(draft.path());
+  for (std::size_t rank = 0; rank < trace.processes.size(); ++rank) {
+    std::ofstream file(draft.path() / file_of(rank));
+    write_stream(file, folder / file_of(rank),
+                 [&](std::ostream& out) { write_simgrid_actions(trace, as<ProcessId>(rank), out); });
+  }
+  create_directory(folder);
+  write_whole_file(list, [&](std::ostream& out) {
+    for (std::size_t rank = 0; rank < trace.processes.size(); ++rank) {
+      rename(draft.path() / file_of(rank), folder / file_of(rank));
+      out << (folder / file_of(rank)).string() << '\n';
+    }
+  });
+}
+
+class ConvertCommand : public Command {
+ public:
+  About about() const override {
+    return {.name = "convert",
+            .summary = "Write a trace in another format",
+            .usage = {"TRACE -o OUT [--to native|text|simgrid]"},
+            .description =
+                "The native format is one compressed file that holds the source lines and needs no binaries. The text "
+                "format holds the same, for reading and editing. SimGrid's format is a list, OUT, and a file for each "
+                "rank in OUT_files; a trace that it cannot express is refused.",
+            .examples = {{"Pack a recording to take it home", "mpirewind convert run -o run.trace"},
+                         {"Edit a run to try a fix", "mpirewind convert run --to text -o run.txt"},
+                         {"Make a trace for smpirun -replay", "mpirewind convert run --to simgrid -o list.txt"}}};
+  }
+
+  void declare(Options& options) override {
+    declare_trace(options, trace_);
+    options.option("-o,--output", "OUT", "The file to write, or - for standard output", output_).required = true;
+    options.option("--to", "FORMAT", "native (the default), text or simgrid", format_).suggestions = formats();
+  }
+
+  int run() override {
+    const std::string format = lower_case(format_);
+    if (std::ranges::count(formats(), format) == 0) {
+      throw InputError(fmt::format("--to: {} is not native, text or simgrid{}", in_quotes(format_),
+                                   did_you_mean(format, formats())));
+    }
+    check_output(format);
+    Progress progress("reading the trace");
+    const Trace trace = load_trace(trace_);
+    progress.show("writing");
+    write(trace, format);
+    for (const Gap& gap : trace.gaps) fmt::print(stderr, "mpirewind: the trace has a gap: {}\n", printable(gap.cause));
+    return exit_status::pass;
+  }
+
+ private:
+  static std::vector<std::string> formats() { return {"native", "text", "simgrid"}; }
+
+  void check_output(std::string_view format) const {
+    std::error_code absent;
+    if (equivalent(trace_, output_, absent))
+      throw InputError(output_.string() + ": this is the trace itself; give -o another name");
+    if (format == "native" && is_standard_output(output_) && isatty(STDOUT_FILENO) != 0)
+      throw InputError("the native format is not for a terminal; give -o a file, or add --to text");
+    prepare_output(output_);
+  }
+
+  void write(const Trace& trace, std::string_view format) const {
+    if (format == "simgrid" && !is_standard_output(output_)) return write_simgrid_files(trace, output_);
+    write_whole_file(output_, [&](std::ostream& out) {
+      if (format == "native") return write_native_trace(trace, out);
+      if (format == "text") return write_text_trace(trace, out);
+      for (std::size_t rank = 0; rank < trace.processes.size(); ++rank)
+        write_simgrid_actions(trace, as<ProcessId>(rank), out);
+    });
+  }
+
+  fs::path trace_;
+  fs::path output_;
+  std::string format_ = "native";
+};
+
+const Registration<ConvertCommand> convert_registration;
+
+}  // namespace
+}  // namespace mpirewind
