@@ -1,11 +1,23 @@
 #pragma once
 
+#include <vector>
+
 #include "replay/report.hpp"
 #include "replay/request.hpp"
+#include "replay/witness.hpp"
 
 namespace mpirewind {
 
 // Everything that the trace shows: what happened, and what other sizes, libraries and orderings would do.
 Report check(const Trace& trace, const Request& request);
+
+// Also gives the plans that would take the real program into the branches that the trace does not hold.
+Report check(const Trace& trace, const Request& request, std::vector<Forecast>& leads);
+
+// Only what happened.
+Report check_recorded_run(const Trace& trace);
+
+// Whether the job that is being recorded can never go on.
+bool is_hopeless(const Trace& live);
 
 }  // namespace mpirewind

@@ -113,17 +113,11 @@ void add_misfits(const Machine& machine, Report& report, Evidence evidence) {
   }
 }
 
-bool is_deadlock(const Knot& knot) { return knot.plight == Plight::waiting || knot.plight == Plight::gone; }
-
 bool waits_for_lock(const std::vector<Standing>& standings, const Knot& knot) {
   return std::any_of(knot.culprits.begin(), knot.culprits.end(), [&](ThreadId thread) {
     const auto& alternatives = standings[index(thread)].wait.alternatives;
     return !alternatives.empty() && !alternatives.front().empty() && alternatives.front().front().role == Role::lock;
   });
-}
-
-int strength_of(const Finding& finding) {
-  return finding.evidence == Evidence::possible ? 0 : finding.evidence == Evidence::predicted ? 1 : 2;
 }
 
 }  // namespace
@@ -161,7 +155,7 @@ void add_finding(Report& report, Finding finding) {
                                  [&](const Finding& old) { return share_cause(old, finding); });
   if (same == report.findings.end()) {
     report.findings.push_back(std::move(finding));
-  } else if (std::pair(strength_of(finding), finding.severity) > std::pair(strength_of(*same), same->severity)) {
+  } else if (is_stronger(finding, *same)) {
     *same = std::move(finding);
   }
 }
@@ -200,9 +194,7 @@ std::vector<Finding> predict_deadlocks(const Machine& machine) {
   std::vector<Finding> findings;
   if (machine.fidelity() == Fidelity::guessed || !machine.quarrels().empty()) return findings;
   const std::vector<Standing> standings = predicted_standings(machine);
-  std::vector<Knot> knots = find_knots(machine, standings);
-  std::erase_if(knots, [](const Knot& knot) { return !is_deadlock(knot); });
-  for (const Knot& knot : join_alike(machine, std::move(knots))) {
+  for (const Knot& knot : deadlocked_knots(machine, standings)) {
     Finding& finding = findings.emplace_back(describe_hang(machine, standings, knot));
     finding.basis = "under this model none of these calls can complete";
     // The trace does not show in which order locks were granted, nor what else kept that order.

@@ -7,7 +7,6 @@
 #include "traces/describe.hpp"
 
 namespace mpirewind {
-namespace {
 
 std::set<std::string> places_at_fault(const Finding& finding) {
   std::set<std::string> places;
@@ -18,7 +17,13 @@ std::set<std::string> places_at_fault(const Finding& finding) {
   return places;
 }
 
-}  // namespace
+bool is_stronger(const Finding& one, const Finding& other) {
+  const auto strength = [](const Finding& finding) {
+    const Evidence evidence = finding.evidence;
+    return std::pair(evidence == Evidence::possible ? 0 : evidence == Evidence::predicted ? 1 : 2, finding.severity);
+  };
+  return strength(one) > strength(other);
+}
 
 std::string cause_of(const Finding& finding) {
   std::string cause(name_of(finding.kind));

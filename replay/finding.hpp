@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -73,7 +74,14 @@ struct Finding {
   std::vector<std::string> story;  // how the failing run differs from the recorded one, a step a line
   std::string witness_text;        // the content of the witness file; empty if there is none
   std::string witness;             // its path, once written
+  std::string recording;           // of the rerun that its sites and witness belong to; empty for the checked trace
 };
+
+// Such as "MPI_Send@halo.c:41", for each site that is no victim's.
+std::set<std::string> places_at_fault(const Finding& finding);
+
+// By evidence, and then by severity.
+bool is_stronger(const Finding& one, const Finding& other);
 
 // The same for all findings of one cause, whichever ranks and schedules show it: the kind and the culprits' call sites.
 std::string cause_of(const Finding& finding);

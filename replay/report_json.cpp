@@ -78,6 +78,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("first_failing_cycle", finding.first_failing_cycle);
   io("fault", finding.fault);
   io("story", finding.story);
+  io("recording", finding.recording);
   io("witness", finding.witness);
   io("witness_text", finding.witness_text);
 }

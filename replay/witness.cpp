@@ -122,11 +122,9 @@ std::string write_witness(const Trace& trace, const Witness& witness, const Fore
                    [&](const char* name, const auto& member) { put_setting(document["model"], name, member); });
   for (const Choice& choice : witness.choices) document["choices"].push_back(choice_to_json(trace, choice));
   if (!forecast.plan.empty()) {
-    document["forecast"] = {{"kind", name_of(forecast.kind)},
-                            {"summary", forecast.summary},
-                            {"cause", forecast.cause},
-                            {"steps", forecast.steps},
-                            {"decisive-steps", forecast.decisive_steps},
+    document["forecast"] = {{"kind", name_of(forecast.kind)}, {"summary", forecast.summary},
+                            {"places", forecast.places},      {"story", forecast.story},
+                            {"steps", forecast.steps},        {"decisive-steps", forecast.decisive_steps},
                             {"plan", forecast.plan}};
   }
   return document.dump(1, ' ', false, WitnessJson::error_handler_t::replace) + "\n";
@@ -162,23 +160,30 @@ Witness read_witness(const Trace& trace, const std::filesystem::path& file) {
   return parse_witness(trace, read_text_file(file, witness_size_max), file);
 }
 
-Forecast read_forecast(const std::filesystem::path& file) {
-  return with_document(read_text_file(file, witness_size_max), file, [&](const WitnessJson& document) {
-    if (!document.contains("forecast"))
-      throw InputError(file.string() +
-                       ": this witness rests on a model that a real run cannot be given, such as an injected fault");
+Forecast parse_forecast(std::string_view text, const std::string& origin) {
+  return with_document(text, origin, [&](const WitnessJson& document) {
+    if (!document.contains("forecast")) return Forecast{};
     const WitnessJson& stored = document["forecast"];
     const std::optional<Kind> kind = find_named<Kind>(stored.at("kind").get<std::string>());
-    Forecast forecast{stored.at("plan"),           stored.at("steps"),
-                      stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
-                      stored.at("summary"),        stored.at("cause")};
+    Forecast forecast{
+        stored.at("plan"),    stored.at("steps"),  stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
+        stored.at("summary"), stored.at("places"), stored.at("story")};
     const auto is_outside = [&](std::size_t step) { return step >= forecast.steps; };
     if (!kind || forecast.steps > forecast.plan.size() ||
         std::any_of(forecast.decisive_steps.begin(), forecast.decisive_steps.end(), is_outside)) {
-      throw InputError(file.string() + ": the witness's forecast is damaged");
+      throw InputError(origin + ": the witness's forecast is damaged");
     }
     return forecast;
   });
+}
+
+Forecast read_forecast(const std::filesystem::path& file) {
+  Forecast forecast = parse_forecast(read_text_file(file, witness_size_max), file);
+  if (forecast.plan.empty()) {
+    throw InputError(file.string() +
+                     ": this witness rests on a model that a real run cannot be given, such as an injected fault");
+  }
+  return forecast;
 }
 
 }  // namespace mpirewind

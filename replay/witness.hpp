@@ -21,10 +21,11 @@ struct Witness {
 struct Forecast {
   std::string plan;       // for the recorder; empty if the failure cannot be forced, as under an injected fault
   std::size_t steps = 0;  // in the plan
-  std::vector<std::size_t> decisive_steps;  // a rerun that does not get through these settles nothing
+  std::vector<std::size_t> decisive_steps;  // only a rerun that gets through these refutes; with none, none does
   Kind kind = Kind::deadlock;
   std::string summary;
-  std::string cause;  // as cause_of() gives it
+  std::set<std::string> places;  // as places_at_fault() gives them
+  std::vector<std::string> story;
 };
 
 std::string write_witness(const Trace& trace, const Witness& witness, const Forecast& forecast = {});
@@ -34,5 +35,7 @@ WhatIf read_witness_model(const std::filesystem::path& file);
 Witness parse_witness(const Trace& trace, std::string_view text, const std::string& origin);
 Witness read_witness(const Trace& trace, const std::filesystem::path& file);
 Forecast read_forecast(const std::filesystem::path& file);
+// Its plan is empty if the witness has none.
+Forecast parse_forecast(std::string_view text, const std::string& origin);
 
 }  // namespace mpirewind

@@ -50,8 +50,9 @@ struct Question {
   Freedom freedom = Freedom::sender;
   EventRef event;
   std::uint32_t part = 0;
-  std::span<const Option> options;       // oldest first
-  std::optional<std::int64_t> recorded;  // what the recording answered, if it shows that; maybe no option yet
+  std::span<const Option> options;        // oldest first
+  std::optional<std::int64_t> recorded;   // what the recording answered, if it shows that; maybe no option yet
+  OperationId asker = OperationId::none;  // of a sender question: the receive or probe
 };
 
 struct Departure {

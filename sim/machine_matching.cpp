@@ -88,7 +88,7 @@ std::vector<Option> Machine::senders_for(OperationId receive, Rank source) const
 
 bool Machine::try_match(OperationId receive) {
   const Operation& wanted = operations_[receive];
-  Question question{Freedom::sender, wanted.origin, wanted.part};
+  Question question{.event = wanted.origin, .part = wanted.part, .asker = receive};
   Rank source = wanted.source;
   if (wanted.undecided) {
     question.recorded = recorded_sender(wanted);

@@ -263,6 +263,12 @@ std::vector<Knot> join_alike(const Machine& machine, std::vector<Knot> knots) {
   return joined;
 }
 
+std::vector<Knot> deadlocked_knots(const Machine& machine, const std::vector<Standing>& standings) {
+  std::vector<Knot> knots = find_knots(machine, standings);
+  std::erase_if(knots, [](const Knot& knot) { return knot.plight != Plight::waiting && knot.plight != Plight::gone; });
+  return join_alike(machine, std::move(knots));
+}
+
 Finding outline_knot(const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
   const Trace& trace = machine.program().trace();
   Finding finding{.culprits = names_of(trace, processes_of(trace, knot.culprits))};
@@ -271,6 +277,7 @@ Finding outline_knot(const Machine& machine, const std::vector<Standing>& standi
   // A rank that has finished is at fault only together with the call that still needs it.
   for (const ThreadId thread : knot.waiters) sites.add(finding, thread, knot.plight != Plight::gone);
   for (const ThreadId thread : knot.victims) sites.add(finding, thread, true);
+  show_scaled_sizes(machine.program(), finding);
   return finding;
 }
 

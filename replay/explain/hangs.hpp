@@ -11,6 +11,9 @@ namespace mpirewind {
 // Joins the knots whose culprits are at the same call sites, since those are one cause.
 std::vector<Knot> join_alike(const Machine& machine, std::vector<Knot> knots);
 
+// Those in which threads wait for each other, or for a process that has finished, joined in that way.
+std::vector<Knot> deadlocked_knots(const Machine& machine, const std::vector<Standing>& standings);
+
 // A finding with the knot's culprits and sites, and nothing else. Whoever knows the cause adds the words.
 Finding outline_knot(const Machine& machine, const std::vector<Standing>& standings, const Knot& knot);
 

@@ -95,6 +95,7 @@ std::optional<Finding> describe_violation(const Machine& machine, const Violatio
     (violation.kind == Violation::Kind::truncation ? word_truncation : word_type_mismatch)(finding, trace, violation);
   }
   finding.culprits = names_of(trace, processes_of(trace, threads));
+  show_scaled_sizes(machine.program(), finding);
   if (violation.as_recorded && violation.fidelity == Fidelity::exact) return finding;
   // A loose fit in an order that may never occur is not worth an inconclusive verdict.
   if (finding.severity == Severity::warning) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "traces/describe.hpp"
+#include "traces/quantity.hpp"
 
 namespace mpirewind {
 
@@ -40,6 +41,22 @@ std::string describe_comm(const Machine& machine, CommId comm) {
     return "the communicator made by " + call_at(machine.program().trace(), described.origin);
   }
   return machine.comm_of(described.members.front(), Handle::self) == comm ? "MPI_COMM_SELF" : "MPI_COMM_WORLD";
+}
+
+void show_scaled_sizes(const Program& program, Finding& finding) {
+  for (Site& site : program.scale() == 1 ? std::span<Site>() : finding.sites) {
+    if (site.event.thread == ThreadId::none) continue;
+    const Call call = program.call(site.event);
+    std::size_t done = 0;
+    for (const Side& side : {call.send, call.receive}) {
+      const std::string recorded = format_bytes(program.recorded_size(side));
+      const std::size_t place = site.text.find(recorded, done);
+      if (side.count <= 0 || place == std::string::npos) continue;
+      const std::string scaled = format_bytes(program.size(side));
+      site.text.replace(place, recorded.size(), scaled);
+      done = place + scaled.size();
+    }
+  }
 }
 
 Evidence evidence_for(Fidelity fidelity) {

@@ -24,6 +24,9 @@ std::string call_at(const Trace& trace, EventRef event);
 // "MPI_COMM_WORLD", or "the communicator made by MPI_Comm_dup at solver.c:17".
 std::string describe_comm(const Machine& machine, CommId comm);
 
+// Puts the sizes of this run in place of the recorded ones in the text of each site.
+void show_scaled_sizes(const Program& program, Finding& finding);
+
 // How the evidence of a prediction follows from the run's fidelity. A guess is no finding at all.
 Evidence evidence_for(Fidelity fidelity);
 void grade(Finding& finding, Evidence evidence);

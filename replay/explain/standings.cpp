@@ -53,9 +53,9 @@ bool could_go_on(const Wait& wait) {
                      [](const std::vector<Operation>& missing) { return missing.empty(); });
 }
 
-class PostMortem {
+class EndingReader {
  public:
-  explicit PostMortem(const Machine& machine) : machine_(machine), trace_(machine.program().trace()) {
+  explicit EndingReader(const Machine& machine) : machine_(machine), trace_(machine.program().trace()) {
     for (std::size_t number = 0; number < trace_.processes.size(); ++number) {
       const Ending& ending = trace_.processes[number].ending;
       if (ending.fate == Fate::stopped) job_quiet_ = std::min(job_quiet_, ending.quiet);
@@ -236,7 +236,7 @@ bool has_crashed(const Trace& trace, ProcessId process) {
                     trace.launcher_status.value_or(0) != 0));
 }
 
-std::vector<Standing> recorded_standings(const Machine& machine) { return PostMortem(machine).standings(); }
+std::vector<Standing> recorded_standings(const Machine& machine) { return EndingReader(machine).standings(); }
 
 std::vector<Standing> predicted_standings(const Machine& machine) {
   const Trace& trace = machine.program().trace();

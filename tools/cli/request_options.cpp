@@ -26,8 +26,8 @@ std::vector<std::string> suggestions_from(Shelf shelf) {
 
 }  // namespace
 
-void declare_trace(Options& options, std::filesystem::path& trace) {
-  options.argument("TRACE", "A recording's folder, a converted file, or a text, OTF2 or SimGrid trace", trace);
+Parameter& declare_trace(Options& options, std::filesystem::path& trace) {
+  return options.argument("TRACE", "A recording's folder, a converted file, or a text, OTF2 or SimGrid trace", trace);
 }
 
 void declare_what_if(Options& options, WhatIf& what_if) {

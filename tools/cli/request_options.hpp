@@ -9,7 +9,7 @@
 
 namespace mpirewind {
 
-void declare_trace(Options& options, std::filesystem::path& trace);
+Parameter& declare_trace(Options& options, std::filesystem::path& trace);
 
 void declare_what_if(Options& options, WhatIf& what_if);
 

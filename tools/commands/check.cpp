@@ -1,19 +1,26 @@
 #include "replay/check.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cstdlib>
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/cli/sharding.hpp"
+#include "tools/job/live.hpp"
 #include "tools/report/outputs.hpp"
 #include "tools/report/perfetto.hpp"
+#include "traces/error.hpp"
 
 namespace mpirewind {
 namespace {
 
+constexpr std::uint32_t default_reruns = 8;
+
 // Shows how far the search is, and lets Ctrl-C end it with its result so far.
-Report check_attended(const Trace& trace, Request request) {
+Report attended(Request request, const std::function<Report(const Request&)>& work) {
   const Interruption interruption;
   Progress progress("checking");
   std::atomic<bool> cut_short = false;
@@ -22,7 +29,7 @@ Report check_attended(const Trace& trace, Request request) {
     if (Interruption::asked()) cut_short = true;
     return !cut_short;
   };
-  Report report = check(trace, request);
+  Report report = work(request);
   if (cut_short) report.doubts.emplace_back("the search was interrupted");
   return report;
 }
@@ -30,21 +37,31 @@ Report check_attended(const Trace& trace, Request request) {
 class CheckCommand : public Command {
  public:
   About about() const override {
-    return {.name = "check",
-            .summary = "Explain a run, and find the hangs that other sizes, libraries and orderings would bring",
-            .usage = {"TRACE [OPTIONS]"},
-            .description =
-                "Says why a recorded run hung or crashed. Of a run that finished, it searches every ordering and "
-                "buffering that MPI allows, or with --library those of one library. Under mpirun or srun each process "
-                "searches one shard, and merge joins their reports.",
-            .examples = {{"Explain a recording, with pictures", "mpirewind check run --html report.html"},
-                         {"Would it hang on MPICH with messages 100 times as large",
-                          "mpirewind check run --library mpich-4.0 --scale-messages 100"},
-                         {"Spread a long search", "srun -n 64 mpirewind check run --json shard-%s.json"}}};
+    return {
+        .name = "check",
+        .summary = "Explain a run, and find the hangs that other sizes, libraries and orderings would bring",
+        .usage = {"TRACE [OPTIONS]", "[-o TRACE] [OPTIONS] -- LAUNCHER ARGS..."},
+        .description =
+            "Says why a recorded run hung or crashed. Of a run that finished, it searches every ordering and "
+            "buffering that MPI allows, or with --library those of one library. Under mpirun or srun each process "
+            "searches one shard, and merge joins their reports. Given a launcher, it records the program, and then "
+            "runs it again, forced into each hang that it foresees and into branches that the first run did not take.",
+        .examples = {{"Explain a recording, with pictures", "mpirewind check run --html report.html"},
+                     {"Would it hang on MPICH with messages 100 times as large",
+                      "mpirewind check run --library mpich-4.0 --scale-messages 100"},
+                     {"Gate a change in CI", "mpirewind check --junit mpi.xml -- mpirun -n 4 ./app"},
+                     {"Spread a long search", "srun -n 64 mpirewind check run --json shard-%s.json"}}};
   }
 
   void declare(Options& options) override {
-    declare_trace(options, trace_path_);
+    declare_trace(options, trace_path_).required = false;
+    options.optional_launcher(job_.command);
+    options.heading("With a launcher");
+    options.option("-o,--output", "TRACE", "Keep the recording in this folder", folder_);
+    options.option("--hang-timeout", "S", "Also end a run after S seconds in which no process finished a call",
+                   job_.hang_timeout);
+    options.option("--reruns", "N", fmt::format("Run the program again at most N times (default {})", default_reruns),
+                   reruns_);
     declare_what_if(options, request_.what_if);
     declare_search(options, request_.search);
     options.option("--shard", "I/N", "Search only the I-th of N shares; %s in a report's name stands for I", shard_);
@@ -53,17 +70,61 @@ class CheckCommand : public Command {
   }
 
   int run() override {
-    take_shard(shard_ ? *shard_ : shard_from_launcher(std::getenv), request_, outputs_);
-    prepare_outputs(outputs_, inputs_of(trace_path_, request_));
-    const Trace trace = load_attended(trace_path_);
-    Report report = check_attended(trace, request_);
-    mark_as_shard(report, trace, request_);
-    if (outputs_.perfetto) write_recorded_perfetto(*outputs_.perfetto, trace);
-    return publish(std::move(report), outputs_, {.trace_path = trace_path_, .trace = &trace});
+    if (job_.command.empty() == trace_path_.empty())
+      throw InputError(
+          "check takes either a TRACE or a launcher after --, as in: mpirewind check -- mpirun -n 4 ./app");
+    return job_.command.empty() ? check_trace() : check_program();
   }
 
  private:
+  int check_trace() {
+    if (folder_ || job_.hang_timeout || reruns_)
+      throw InputError("-o, --hang-timeout and --reruns need a launcher after --, in place of the TRACE");
+    take_shard(shard_ ? *shard_ : shard_from_launcher(std::getenv), request_, outputs_);
+    prepare_outputs(outputs_, inputs_of(trace_path_, request_));
+    const Trace trace = load_attended(trace_path_);
+    Report report = attended(request_, [&](const Request& request) { return check(trace, request); });
+    mark_as_shard(report, trace, request_);
+    return conclude(std::move(report), trace);
+  }
+
+  int check_program() {
+    if (shard_) throw InputError("--shard splits the search of one TRACE, so record the program first");
+    prepare_outputs(outputs_, inputs_of({}, request_));
+    const std::vector<std::filesystem::path*> files = outputs_.files();
+    job_.output_to_stderr = std::any_of(files.begin(), files.end(), [](const auto* file) { return *file == "-"; });
+    RecordingFolder folder(folder_);
+    trace_path_ = job_.folder = folder.path();
+    const auto started = std::chrono::steady_clock::now();
+    const JobResult first = run_watched(job_);
+    if (first.processes == 0) {
+      const std::string doubt =
+          fmt::format("no MPI process was recorded, and the command exited with status {}", first.status);
+      return publish({.doubts = {doubt}}, outputs_, {.launcher = job_.command});
+    }
+    folder.keep(true);
+    Reruns reruns(job_, std::chrono::steady_clock::now() - started);
+    const Trace trace = load_attended(trace_path_);
+    const std::uint32_t reruns_max = first.end == JobEnd::by_itself ? reruns_.value_or(default_reruns) : 0;
+    Report report = attended(
+        request_, [&](const Request& request) { return check_with_reruns(trace, request, reruns, reruns_max); });
+    if (first.status != 0 && verdict_of(report) == Verdict::pass)
+      report.doubts.push_back(fmt::format("the command ended with status {}", first.status));
+    reruns.tidy_up(report);
+    const int status = conclude(std::move(report), trace);
+    folder.keep(status != exit_status::pass);
+    return status;
+  }
+
+  int conclude(Report report, const Trace& trace) {
+    if (outputs_.perfetto) write_recorded_perfetto(*outputs_.perfetto, trace);
+    return publish(std::move(report), outputs_, {.trace_path = trace_path_, .launcher = job_.command, .trace = &trace});
+  }
+
   std::filesystem::path trace_path_;
+  std::optional<std::filesystem::path> folder_;
+  std::optional<std::uint32_t> reruns_;
+  JobOptions job_;
   Request request_;
   std::optional<Shard> shard_;
   Outputs outputs_;

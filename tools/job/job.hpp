@@ -21,7 +21,8 @@ struct JobOptions {
   std::optional<Duration> hang_timeout;
   std::optional<Bytes> log_size_max;  // of each process
   std::string force_plan;             // from force_plan_text(), or empty
-  bool silent = false;                // the job's standard streams are /dev/null, as for a rerun
+  bool silent = false;                // the job's standard streams are /dev/null
+  std::filesystem::path transcript;   // takes the job's output; it then reads our input anew if that is a file, or none
   bool output_to_stderr = false;      // keeps standard output free for a report
 
   // Called about five times a second once a process is being recorded, with the time for which none has finished a

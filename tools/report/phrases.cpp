@@ -128,12 +128,17 @@ std::vector<Remark> phrase_next_steps(const Finding& finding, const Subject& sub
   std::vector<Remark> steps;
   for (const std::string& advice : finding.advice) steps.push_back({"try", advice});
   if (steps.empty()) steps.push_back({"try", std::string(general_advice(finding.kind))});
+  if (finding.witness.empty() && !finding.recording.empty())
+    steps.push_back({"see it", "mpirewind check " + shell_word(finding.recording), true});
   if (finding.witness.empty()) return steps;
 
   const std::string witness = shell_word(finding.witness);
   if (!subject.trace_path.empty()) {
     steps.push_back(
-        {"see it", fmt::format("mpirewind replay {} --witness {}", shell_word(subject.trace_path), witness), true});
+        {"see it",
+         fmt::format("mpirewind replay {} --witness {}",
+                     shell_word(finding.recording.empty() ? subject.trace_path : finding.recording), witness),
+         true});
   }
   if (finding.evidence == Evidence::possible || subject.trace_path.empty()) {
     std::string launcher = subject.launcher.empty() ? " LAUNCHER ARGS..." : "";

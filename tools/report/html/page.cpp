@@ -186,10 +186,11 @@ std::string to_html(const Report& report, const Subject& subject) {
   std::string content;
   for (std::size_t number = 0; number < std::min(report.findings.size(), headlines_max); ++number) {
     const Finding& finding = report.findings[number];
-    const bool drawn =
-        subject.trace != nullptr && number < timelines_max && !finding.growth && finding.kind != Kind::leak;
+    Subject own = subject;
+    if (!finding.recording.empty()) own.trace = nullptr;
+    const bool drawn = own.trace != nullptr && number < timelines_max && !finding.growth && finding.kind != Kind::leak;
     content += number < full_findings_max
-                   ? section(finding, subject, drawn ? timelines_of(*subject.trace, finding) : std::vector<Timeline>())
+                   ? section(finding, own, drawn ? timelines_of(*subject.trace, finding) : std::vector<Timeline>())
                    : "<section>" + headline(finding) + "</section>\n";
   }
   if (report.findings.size() > headlines_max)

@@ -1,0 +1,165 @@
+#include "replay/confirm/trial.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "replay/check.hpp"
+#include "replay/explain.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+// A refuted race often comes back mirrored in the trace of the run that refuted it.
+constexpr int hearings_per_cause = 2;
+// The trace of a rerun is mostly the first one again.
+constexpr std::uint64_t rerun_budget = 5'000'000;
+
+std::optional<Forecast> forecast_of(const Finding& finding) {
+  const bool is_settled = finding.evidence == Evidence::observed || finding.evidence == Evidence::confirmed;
+  if (is_settled || finding.witness_text.empty()) return std::nullopt;
+  Forecast forecast = parse_forecast(finding.witness_text, "witness");
+  return forecast.plan.empty() ? std::nullopt : std::optional(std::move(forecast));
+}
+
+class Trial {
+ public:
+  Trial(const Request& request, RealProgram& program, std::uint32_t reruns_max)
+      : request_(request), program_(program), reruns_max_(reruns_max) {}
+
+  Report run(const Trace& first) {
+    std::vector<Forecast> leads;
+    report_ = check(first, request_, leads);
+    if (first.launcher_status != 0) return std::move(report_);
+    take_in(std::exchange(report_.findings, {}), std::move(leads));
+    while (summary().reruns < reruns_max_ && !interrupted_ && (!suspects_.empty() || !leads_.empty())) {
+      suspects_.empty() ? follow_next_lead() : hear_next_suspect();
+    }
+    for (Finding& suspect : suspects_) leave_unsettled(std::move(suspect), "no rerun was left for it");
+    if (interrupted_) report_.doubts.emplace_back("the reruns were interrupted");
+    if (!leads_.empty())
+      report_.notes.push_back(format_count(leads_.size(), "lead was", "leads were") +
+                              " not followed; --reruns allows more");
+    std::stable_sort(report_.findings.begin(), report_.findings.end(), is_stronger);
+    return std::move(report_);
+  }
+
+ private:
+  SearchSummary& summary() { return report_.search.value(); }
+
+  bool is_known(const Finding& finding) const {
+    const auto is_same = [&](const Finding& known) { return share_cause(known, finding); };
+    const auto is_proven = [&](const Finding& known) { return is_same(known) && !forecast_of(known); };
+    return std::any_of(report_.findings.begin(), report_.findings.end(), is_proven) ||
+           std::any_of(suspects_.begin(), suspects_.end(), is_same);
+  }
+
+  void take_in(std::vector<Finding> findings, std::vector<Forecast> leads) {
+    for (Finding& finding : findings) {
+      if (!forecast_of(finding)) {
+        report_.findings.push_back(std::move(finding));
+      } else if (!is_known(finding) && hearings_[cause_of(finding)] < hearings_per_cause) {
+        suspects_.push_back(std::move(finding));
+      }
+    }
+    for (Forecast& lead : leads) {
+      if (stories_.insert(lead.story).second) leads_.push_back(std::move(lead));
+    }
+  }
+
+  std::optional<ForcedRun> rerun(const Forecast& forecast) {
+    std::optional<ForcedRun> run = program_.run(forecast);
+    interrupted_ = !run;
+    summary().reruns += run ? 1 : 0;
+    return run;
+  }
+
+  void hear_next_suspect() {
+    const Forecast forecast = forecast_of(suspects_.front()).value();
+    const std::optional<ForcedRun> run = rerun(forecast);
+    if (!run) return;
+    Finding suspect = std::move(suspects_.front());
+    suspects_.pop_front();
+    ++hearings_[cause_of(suspect)];
+    Hearing hearing = hear(forecast, *run);
+    if (hearing.ruling == Ruling::confirmed) {
+      // Its witness and thresholds say more than the forced run's finding does.
+      suspect.evidence = Evidence::confirmed;
+      suspect.severity = Severity::error;
+      suspect.basis = hearing.failures.front().basis;
+      hearing.failures.front() = std::move(suspect);
+    } else if (hearing.ruling == Ruling::refuted) {
+      std::erase_if(report_.findings,
+                    [&](const Finding& old) { return share_cause(old, suspect) && forecast_of(old); });
+      if (refuted_.insert(cause_of(suspect)).second) ++summary().refuted;
+    } else {
+      leave_unsettled(std::move(suspect), "the real program was forced this way, but " + hearing.reason);
+    }
+    learn_from(*run, forecast, std::move(hearing.failures));
+  }
+
+  void follow_next_lead() {
+    const std::optional<ForcedRun> run = rerun(leads_.front());
+    if (!run) return;
+    const Forecast lead = std::move(leads_.front());
+    leads_.pop_front();
+    learn_from(*run, lead, hear(lead, *run).failures);
+  }
+
+  void leave_unsettled(Finding suspect, const std::string& why) {
+    if (refuted_.contains(cause_of(suspect))) return;
+    suspect.notes.push_back("not settled: " + why);
+    add_finding(report_, std::move(suspect));
+  }
+
+  void learn_from(const ForcedRun& run, const Forecast& forecast, std::vector<Finding> failures) {
+    if (run.status != 0 && failures.empty()) {
+      const std::string end = run.status ? fmt::format("exited with status {}", *run.status) : "did not finish";
+      report_.doubts.push_back(fmt::format("the program {} in the rerun that is recorded in {}{}{}", end, run.recording,
+                                           forecast.story.empty() ? "" : ", when ",
+                                           fmt::join(forecast.story, ", and ")));
+    }
+    for (Finding& failure : failures) add_finding(report_, std::move(failure));
+    std::erase_if(suspects_, [&](const Finding& suspect) {
+      return std::any_of(report_.findings.begin(), report_.findings.end(), [&](const Finding& known) {
+        return share_cause(known, suspect) && known.evidence == Evidence::confirmed;
+      });
+    });
+    // What could not be settled any more is not worth finding.
+    if (run.status == 0 && summary().reruns < reruns_max_) search_further(run);
+  }
+
+  void search_further(const ForcedRun& run) {
+    Request request = request_;
+    request.search.budget = request.search.budget.value_or(rerun_budget);
+    std::vector<Forecast> leads;
+    Report further = check(run.trace, request, leads);
+    summary().schedules += further.search->schedules;
+    summary().steps += further.search->steps;
+    std::erase_if(further.findings, [](const Finding& finding) { return !forecast_of(finding); });
+    for (Finding& finding : further.findings) finding.recording = run.recording;
+    take_in(std::move(further.findings), std::move(leads));
+  }
+
+  const Request& request_;
+  RealProgram& program_;
+  std::uint32_t reruns_max_;
+  Report report_;
+  std::deque<Finding> suspects_;
+  std::deque<Forecast> leads_;
+  std::map<std::string, int> hearings_;  // by cause
+  std::set<std::string> refuted_;
+  std::set<std::vector<std::string>> stories_;
+  bool interrupted_ = false;
+};
+
+}  // namespace
+
+Report check_with_reruns(const Trace& first, const Request& request, RealProgram& program, std::uint32_t reruns_max) {
+  return Trial(request, program, reruns_max).run(first);
+}
+
+}  // namespace mpirewind

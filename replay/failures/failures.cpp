@@ -1,0 +1,96 @@
+#include "replay/failures/failures.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "replay/explain.hpp"
+#include "replay/explain/phrases.hpp"
+#include "replay/failures/forcing.hpp"
+#include "replay/failures/shrink.hpp"
+#include "replay/failures/thresholds.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::size_t routes_told_max = 32;
+
+// A message that nobody receives, or a collective that some skip, hangs as soon as it has to wait: one fault.
+bool is_other_face_of(const Finding& deadlock, const Finding& known) {
+  if (deadlock.kind != Kind::deadlock || known.severity != Severity::error ||
+      (known.kind != Kind::unreceived_message && known.kind != Kind::collective_mismatch)) {
+    return false;
+  }
+  const std::set<std::string> theirs = places_at_fault(known);
+  const std::set<std::string> ours = places_at_fault(deadlock);
+  return std::any_of(ours.begin(), ours.end(), [&](const std::string& place) {
+    return theirs.contains(place) && !place.starts_with(name_of(Function::Finalize));
+  });
+}
+
+bool is_news(const Report& report, const Finding& failure) {
+  return std::none_of(report.findings.begin(), report.findings.end(), [&](const Finding& known) {
+    return (share_cause(known, failure) && !is_stronger(failure, known)) || is_other_face_of(failure, known);
+  });
+}
+
+std::string why_it_passed(const Machine& stuck, const Setup& setup, const Finding& deadlock) {
+  const std::vector<Choice> ways = ways_out(stuck, deadlock);
+  if (ways.empty()) return "MPI lets these calls wait, though the recorded library did not";
+  const Trace& trace = stuck.program().trace();
+  const Operation& first = stuck[stuck.subject_of(ways.front())];
+  if (first.role == Role::seat) {
+    return fmt::format("the recorded run got past only because {} let {} leave before all had entered",
+                       name_of(trace[first.origin].call.function), who(trace, first.owner));
+  }
+  if (!setup.chosen.portable)
+    return fmt::format("{} does not buffer these {} messages", setup.chosen.title, format_bytes(first.size));
+  return fmt::format("the recorded run got past only because its {} messages were buffered",
+                     format_bytes(first.recorded_size));
+}
+
+// All that a replay needs: the relaxations, and every answer that is not as recorded.
+Witness witness_of(const WitnessRun& run, const Setup& setup) {
+  const WhatIf& asked = setup.what_if;
+  Witness witness{{.library = asked.library.value_or("portable"),
+                   .fabric = asked.fabric,
+                   .ranks_per_node = asked.ranks_per_node,
+                   .host_file = asked.host_file,
+                   .scale_messages = asked.scale_messages,
+                   .eager_limit = asked.eager_limit},
+                  run.deviations()};
+  std::copy_if(run.given().begin(), run.given().end(), std::back_inserter(witness.choices), is_relaxation);
+  return witness;
+}
+
+Finding tell_failure(const WitnessRun& run, const Setup& setup, Finding failure) {
+  if (failure.kind == Kind::deadlock) {
+    if (failure.evidence == Evidence::predicted) failure.basis = why_it_passed(run.machine(), setup, failure);
+    add_thresholds(run.machine(), setup, failure);
+  }
+  const Forecast forecast = forecast_failure(run, failure);
+  failure.story = forecast.story;
+  failure.witness_text = write_witness(run.machine().program().trace(), witness_of(run, setup), forecast);
+  return failure;
+}
+
+}  // namespace
+
+void add_failures(const Program& program, const Setup& setup, const std::vector<Route>& routes, Report& report) {
+  for (std::size_t nth = 0; nth < std::min(routes.size(), routes_told_max); ++nth) {
+    const WitnessRun run(program, setup, routes[nth].choices);
+    for (Finding& failure : run.failures()) {
+      if (!is_news(report, failure)) continue;
+      const std::vector<Choice> fewest = shrink(program, setup, run.given(), failure);
+      if (fewest == run.given()) {
+        add_finding(report, tell_failure(run, setup, std::move(failure)));
+      } else {
+        const WitnessRun shortest(program, setup, fewest);
+        add_finding(report, tell_failure(shortest, setup, find_again(shortest, failure).value()));
+      }
+    }
+  }
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,61 @@
+#include "replay/post_mortem.hpp"
+
+#include <algorithm>
+
+#include "replay/explain.hpp"
+#include "replay/explain/standings.hpp"
+#include "replay/failures/thresholds.hpp"
+#include "replay/unseen_matches.hpp"
+
+namespace mpirewind {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A loop of polls may have a timeout of its own, and after a mismatch the machine cannot say what the library does.
+constexpr Duration doubtful_quiet_min = 10s;
+
+}  // namespace
+
+PostMortem::PostMortem(const Program& program, const Setup& setup)
+    : setup_(setup),
+      driver_(portable_, setup.placement, Steering(Steering::Mode::recorded, unseen_matches(program, setup))),
+      machine_(program, driver_) {
+  driver_.run(machine_);
+}
+
+void PostMortem::explain(Report& report) const {
+  explain_recorded(machine_, report);
+  for (Finding& finding : report.findings) {
+    if (finding.kind == Kind::deadlock) add_thresholds(machine_, setup_, finding);
+  }
+}
+
+bool PostMortem::is_understood() const {
+  const Trace& trace = machine_.program().trace();
+  return !has_holes(machine_) && machine_.quarrels().empty() && !machine_.first_unmatched_call() &&
+         !machine_.first_blind_call() && start_report(trace).trace.unsupported.empty();
+}
+
+bool PostMortem::is_hopeless() const {
+  const Trace& trace = machine_.program().trace();
+  if (!trace.gaps.empty()) return false;
+  const std::vector<Standing> standings = recorded_standings(machine_);
+  const bool mismatched = !machine_.quarrels().empty();
+  bool somebody_waits = false;
+  for (std::size_t thread = 0; thread < standings.size(); ++thread) {
+    const Plight plight = standings[thread].plight;
+    if (plight == Plight::gone || plight == Plight::spent || plight == Plight::crashed) continue;
+    const Sequence& events = trace.threads[thread].events;
+    const Ending& ending = trace[trace.threads[thread].process].ending;
+    if (events.empty() || ending.working) return false;
+    const Call& last = events.call(events.size() - 1);
+    const bool stuck = plight == Plight::waiting || (mismatched && last.outcome == Outcome::unfinished);
+    const bool doubtful = mismatched || semantics(last.function).form == Form::poll;
+    if (!stuck || (doubtful && ending.quiet < doubtful_quiet_min)) return false;
+    somebody_waits = true;
+  }
+  return somebody_waits && (mismatched || !find_knots(machine_, standings).empty());
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,39 @@
+// The recorded run, gone through again without a clock.
+#pragma once
+
+#include "replay/report.hpp"
+#include "replay/setup.hpp"
+#include "sim/untimed_driver.hpp"
+
+namespace mpirewind {
+
+class PostMortem {
+ public:
+  // `program` is at the recorded scale.
+  PostMortem(const Program& program, const Setup& setup);
+  PostMortem(const PostMortem&) = delete;
+  PostMortem& operator=(const PostMortem&) = delete;
+  ~PostMortem() = default;
+
+  const Machine& machine() const { return machine_; }
+
+  // Adds what did happen.
+  void explain(Report& report) const;
+
+  // Whether some call returned only because a send was buffered, or by some other grace of the library.
+  bool needed_grace() const { return driver_.steering().first_forced().has_value(); }
+
+  // Whether the machine accounts for every call that returned, without which no other run can be foretold.
+  bool is_understood() const;
+
+  // For a job that is still running: whether no call can ever complete and nobody is at work, so that it may be ended.
+  bool is_hopeless() const;
+
+ private:
+  const Setup& setup_;
+  Library portable_ = load_library("portable");
+  UntimedDriver driver_;
+  Machine machine_;
+};
+
+}  // namespace mpirewind

@@ -1,0 +1,38 @@
+// What a part of a search brings back. It holds choices and no words, since every failure is run again to be told.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/machine.hpp"
+
+namespace mpirewind {
+
+// The choices that lead somewhere, in order, without those that are as recorded.
+struct Route {
+  Fidelity fidelity = Fidelity::exact;
+  std::vector<Choice> choices;
+};
+
+// The surer, then the one with fewer other answers, then the one that leaves the recording later.
+bool is_better(const Route& one, const Route& other);
+
+struct Haul {
+  std::map<std::uint64_t, Route> failures;  // the best for each set of call sites at fault
+  std::map<std::uint64_t, Route> leads;     // the best for each call site whose other answer starts one
+  std::uint64_t lead_count = 0;
+  std::uint64_t schedules = 0;
+  std::uint64_t steps = 0;
+  bool exhaustive = true;  // nothing was left for want of steps or memory
+
+  void add_routes_of(const Haul& other);
+};
+
+// Between processes of one run of mpirewind.
+std::string pack(const std::vector<Haul>& hauls);
+std::vector<Haul> unpack_hauls(std::string_view packed);
+
+}  // namespace mpirewind

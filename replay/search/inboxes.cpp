@@ -1,0 +1,37 @@
+#include "replay/search/inboxes.hpp"
+
+#include <algorithm>
+
+#include "sim/hash.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::size_t inbox_senders_max = 2'000'000;
+
+}  // namespace
+
+void Inboxes::sent(const Machine& machine, OperationId send) {
+  overflowed_ |= senders_.size() > inbox_senders_max;
+  if (overflowed_) return;
+  const Operation& message = machine[send];
+  const std::uint64_t comm = machine[message.comm].key;
+  const std::span<const Binding> bindings = machine.program().bindings(message.origin);
+  const auto redirects = [](const Binding& binding) { return binding.argument < Binding::Argument::send_size; };
+  if (std::any_of(bindings.begin(), bindings.end(), redirects)) redirected_.insert(comm);
+  for (const Tag tag : {message.tag, Tag::any}) {
+    const std::uint64_t key = hash_of(comm, message.peer, tag);
+    Inbox& inbox = inboxes_[key];
+    ++inbox.messages;
+    if (senders_.insert(hash_of(key, message.owner)).second) ++inbox.senders;
+  }
+}
+
+std::optional<Inbox> Inboxes::of(const Machine& machine, const Operation& receive) const {
+  const std::uint64_t comm = machine[receive.comm].key;
+  const auto found = inboxes_.find(hash_of(comm, receive.owner, receive.tag));
+  if (overflowed_ || found == inboxes_.end() || redirected_.contains(comm)) return std::nullopt;
+  return found->second;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,206 @@
+#include "replay/search/search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "models/random.hpp"
+#include "replay/search/explorer.hpp"
+#include "replay/search/unknowns.hpp"
+#include "sim/timed/child_process.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+// The default budget grows with the trace, so that a long one is searched as thoroughly as a short one.
+constexpr std::uint64_t base_budget = 30'000'000;
+constexpr std::uint64_t budget_per_call = 20;
+constexpr std::uint64_t default_budget_max = 200'000'000;
+// Less than this, in machine footprints, does not get a checkpoint past its first alternatives.
+constexpr std::uint64_t useful_share = 64;
+
+struct Task {
+  std::size_t checkpoint = 0;
+  std::uint64_t tried = 0;  // the largest budget that was not enough
+  Haul latest;
+};
+
+// Each situation gets a turn before any gets a second, and within one the order is drawn, so that neither the start of
+// the trace nor its busiest loop uses up the budget.
+std::deque<Task> tasks_in_order(const Spine& spine, std::uint64_t seed, const SearchLimits& limits) {
+  Random random(seed);
+  std::vector<std::pair<std::uint64_t, std::size_t>> order;
+  for (std::size_t checkpoint = 0; checkpoint < spine.checkpoints.size(); ++checkpoint)
+    order.emplace_back(random.next(), checkpoint);
+  std::sort(order.begin(), order.end());
+  std::unordered_map<std::uint64_t, std::uint64_t> turns;
+  for (auto& [turn, checkpoint] : order) turn = turns[spine.checkpoints[checkpoint].situation]++;
+  std::stable_sort(order.begin(), order.end(),
+                   [](const auto& one, const auto& other) { return one.first < other.first; });
+  std::deque<Task> tasks;
+  for (std::size_t nth = limits.shard; nth < order.size(); nth += limits.shards) tasks.push_back({order[nth].second});
+  return tasks;
+}
+
+class Campaign {
+ public:
+  Campaign(const Terrain& terrain, const Spine& spine, const SearchLimits& limits, std::uint64_t budget)
+      : terrain_(terrain), spine_(spine), limits_(limits), budget_(budget), total_(spine.haul) {
+    total_.steps = 0;
+  }
+
+  // Shares out what is left of the budget, again and again, among the tasks that are not done.
+  void run(std::deque<Task> tasks) {
+    task_count_ = tasks.size();
+    while (!tasks.empty() && keep_going(0)) {
+      const std::uint64_t left = budget_ - std::min(budget_, total_.steps);
+      const std::uint64_t useful = useful_share * spine_.checkpoints[tasks.front().checkpoint].walk.machine.footprint();
+      const std::uint64_t share = std::max({left / tasks.size(), std::min(useful, left), 2 * tasks.front().tried});
+      if (share == 0 || share > left) {
+        if (limits_.budget || !limits_.time_limit) break;
+        budget_ *= 2;
+        continue;
+      }
+      const auto count = std::min<std::size_t>(tasks.size(), left / share);
+      for (Haul& haul : explore_first(tasks, count, share)) {
+        Task task{tasks.front().checkpoint, share, std::move(haul)};
+        tasks.pop_front();
+        total_.add_routes_of(task.latest);
+        total_.steps += task.latest.steps;
+        task.latest.exhaustive ? close(task) : tasks.push_back(std::move(task));
+      }
+    }
+    unfinished_ = tasks.size();
+    for (const Task& task : tasks) close(task);
+  }
+
+  const Haul& total() const { return total_; }
+
+  std::string shortfall() const {
+    if (unfinished_ == 0) return "";
+    const char* bound = interrupted_ ? "the interruption" : out_of_time() ? "the time limit" : "the budget";
+    return fmt::format("{} of {} of the trace fully searched within {}", format_count(task_count_ - unfinished_),
+                       format_count(task_count_, "stretch", "stretches"), bound);
+  }
+
+ private:
+  void close(const Task& task) {
+    total_.schedules += task.latest.schedules;
+    total_.lead_count += task.latest.lead_count;
+  }
+
+  bool out_of_time() const {
+    return limits_.time_limit && std::chrono::steady_clock::now() - started_ >= *limits_.time_limit;
+  }
+
+  bool keep_going(std::uint64_t unbooked) {
+    const double share = static_cast<double>(total_.steps + unbooked) / static_cast<double>(budget_ + 1);
+    interrupted_ |= limits_.progress && !limits_.progress(std::min(share, 1.0));
+    return !interrupted_ && !out_of_time();
+  }
+
+  std::vector<Haul> explore_lane(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share,
+                                 std::size_t lane, std::size_t lanes) {
+    std::vector<Haul> hauls;
+    std::uint64_t spent = 0;
+    for (std::size_t nth = lane; nth < count; nth += lanes) {
+      hauls.push_back(explore(terrain_, spine_, tasks[nth].checkpoint, share,
+                              [&](std::uint64_t steps) { return keep_going((spent + steps) * lanes); }));
+      spent += hauls.back().steps;
+    }
+    return hauls;
+  }
+
+  // Tasks share nothing, so it does not matter which process runs which. Processes, as reading a trace fills caches.
+  std::vector<Haul> explore_first(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share) {
+    const std::size_t lanes = std::clamp<std::size_t>(limits_.jobs, 1, count);
+    std::deque<ChildProcess> children;
+    for (std::size_t lane = 1; lane < lanes; ++lane)
+      children.emplace_back([&] { return pack(explore_lane(tasks, count, share, lane, lanes)); });
+    std::vector<Haul> hauls(count);
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      std::size_t nth = lane;
+      for (Haul& haul :
+           lane == 0 ? explore_lane(tasks, count, share, 0, lanes) : unpack_hauls(children[lane - 1].result()))
+        hauls[std::exchange(nth, nth + lanes)] = std::move(haul);
+    }
+    keep_going(0);
+    return hauls;
+  }
+
+  const Terrain& terrain_;
+  const Spine& spine_;
+  const SearchLimits& limits_;
+  std::uint64_t budget_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  Haul total_;
+  std::size_t task_count_ = 0;
+  std::size_t unfinished_ = 0;
+  bool interrupted_ = false;
+};
+
+std::vector<Route> best_first(const std::map<std::uint64_t, Route>& found) {
+  std::vector<Route> routes;
+  routes.reserve(found.size());
+  for (const auto& [key, route] : found) routes.push_back(route);
+  std::stable_sort(routes.begin(), routes.end(), is_better);
+  return routes;
+}
+
+SearchResult sum_up(const Program& program, const Haul& haul, const std::string& shortfall) {
+  Unknowns unknowns = unknowns_of(program);
+  SearchResult result{{haul.schedules, haul.steps, haul.lead_count + unknowns.count},
+                      best_first(haul.failures),
+                      best_first(haul.leads),
+                      std::move(unknowns.lucky_polls)};
+  SearchSummary& summary = result.summary;
+  summary.complete = shortfall.empty() && summary.leads == 0;
+  summary.coverage = !shortfall.empty() ? shortfall
+                     : summary.complete ? "every order of matches, and every mixture of buffered sends"
+                                        : "every order that the trace can follow";
+  if (haul.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "some other matches");
+  if (!unknowns.kinds.empty())
+    summary.coverage += fmt::format("; it does not show what follows {}", fmt::join(unknowns.kinds, ", "));
+  return result;
+}
+
+Inboxes inboxes_of(const Program& program, const Placement& placement) {
+  Inboxes inboxes;
+  if (!program.trace().census.wildcards) return inboxes;
+  const Library portable = load_library("portable");
+  UntimedDriver driver(portable, placement, Steering(Steering::Mode::recorded));
+  Machine machine(program, driver);
+  machine.observe(inboxes);
+  driver.run(machine);
+  return inboxes;
+}
+
+}  // namespace
+
+SearchResult search(const Program& program, const Setup& setup, const SearchLimits& limits) {
+  const Inboxes inboxes = inboxes_of(program, setup.placement);
+  const Terrain terrain{program, setup.chosen, setup.placement, inboxes};
+  const std::uint64_t usual =
+      std::min(base_budget + budget_per_call * program.trace().census.calls, default_budget_max);
+  const Spine spine = walk_spine(terrain, usual);
+  Campaign campaign(terrain, spine, limits, limits.budget.value_or(usual));
+  campaign.run(tasks_in_order(spine, setup.what_if.seed.value_or(0), limits));
+  SearchResult result = sum_up(program, campaign.total(), campaign.shortfall());
+  result.summary.steps += spine.haul.steps;
+  return result;
+}
+
+SearchResult sole_schedule(const Program& program, std::uint64_t steps) {
+  return sum_up(program, {.schedules = 1, .steps = steps}, "");
+}
+
+bool has_questions(const Program& program) {
+  return program.reacts() || program.trace().census.functions[index(Function::Comm_accept)];
+}
+
+}  // namespace mpirewind

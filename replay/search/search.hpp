@@ -1,0 +1,28 @@
+// The search over everything that MPI leaves open: the spine, then its checkpoints within a budget of steps.
+#pragma once
+
+#include <vector>
+
+#include "replay/report.hpp"
+#include "replay/search/haul.hpp"
+#include "replay/setup.hpp"
+
+namespace mpirewind {
+
+struct SearchResult {
+  SearchSummary summary;
+  std::vector<Route> failures;  // best first
+  std::vector<Route> leads;
+  std::vector<EventRef> lucky_polls;  // as in Unknowns
+};
+
+// The same result at any number of jobs.
+SearchResult search(const Program& program, const Setup& setup, const SearchLimits& limits);
+
+// For a program that has no question to ask and that finished with nothing buffered, which is its one schedule.
+SearchResult sole_schedule(const Program& program, std::uint64_t steps);
+
+// Whether any call can get another answer.
+bool has_questions(const Program& program);
+
+}  // namespace mpirewind

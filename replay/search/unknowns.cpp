@@ -1,0 +1,66 @@
+#include "replay/search/unknowns.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace mpirewind {
+namespace {
+
+struct PollHistory {
+  std::optional<EventRef> first_success;
+  bool failed = false;
+  bool only_waits = true;  // each success ended a loop that polls nothing else
+};
+
+struct SiteSurvey {
+  std::map<std::uint64_t, PollHistory> polls;
+  std::set<std::uint64_t> batches;
+  std::set<std::uint64_t> cancels;
+  std::set<std::uint64_t> locks;
+
+  void read(const Program& program, EventRef event) {
+    const Call call = program.call(event);
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.action == Action::cancel) cancels.insert(site_key(call));
+    if (meaning.action == Action::window_lock && call.value == 1) locks.insert(site_key(call));
+    if (meaning.quantifier == Quantifier::some && call.results != ListId::none && !program.drains(event))
+      batches.insert(site_key(call));
+    if (meaning.form != Form::poll) return;
+    PollHistory& history = polls[site_key(call)];
+    history.failed |= call.outcome == Outcome::empty;
+    if (call.outcome != Outcome::returned) return;
+    if (!history.first_success) history.first_success = event;
+    history.only_waits &= program.loop_start(event).value_or(0) + 1 >= event.position && program.loop_start(event);
+  }
+};
+
+}  // namespace
+
+Unknowns unknowns_of(const Program& program) {
+  const Trace& trace = program.trace();
+  SiteSurvey survey;
+  const bool worth_reading = program.reacts() || trace.census.functions[index(Function::Win_lock)];
+  for (std::size_t thread = 0; worth_reading && thread < trace.threads.size(); ++thread) {
+    for (EventRef event{as<ThreadId>(thread), 0}; event.position < program.length(event.thread); ++event.position)
+      survey.read(program, event);
+  }
+  Unknowns unknowns;
+  std::erase_if(survey.polls, [](const auto& site) { return site.second.first_success && site.second.only_waits; });
+  for (const auto& [site, history] : survey.polls) {
+    if (!history.failed && history.first_success) unknowns.lucky_polls.push_back(*history.first_success);
+  }
+  const auto note = [&](std::size_t count, const char* kind) {
+    unknowns.count += count;
+    if (count > 0) unknowns.kinds.emplace_back(kind);
+  };
+  note(survey.polls.size(), "other outcomes of polls");
+  note(survey.batches.size(), "other batches of requests");
+  note(survey.cancels.size(), "other outcomes of cancels");
+  note(survey.locks.size(), "other orders of locks");
+  note(trace.threads.size() > trace.processes.size() ? 1 : 0, "other orders of threads");
+  note(trace.blind_spots.empty() ? 0 : 1, "the choices that its format leaves out");
+  return unknowns;
+}
+
+}  // namespace mpirewind

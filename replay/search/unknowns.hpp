@@ -1,0 +1,19 @@
+// The freedoms that a search cannot follow, because the trace holds only one of the program's reactions to them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/program.hpp"
+
+namespace mpirewind {
+
+struct Unknowns {
+  std::uint64_t count = 0;            // of call sites and other such places
+  std::vector<std::string> kinds;     // such as "the order of threads"
+  std::vector<EventRef> lucky_polls;  // for each call site that never failed, its first success
+};
+
+Unknowns unknowns_of(const Program& program);
+
+}  // namespace mpirewind

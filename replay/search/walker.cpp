@@ -1,0 +1,186 @@
+#include "replay/search/walker.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "replay/explain/hangs.hpp"
+#include "replay/explain/standings.hpp"
+#include "sim/hash.hpp"
+#include "traces/error.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::size_t marks_max = 64;
+// Building the wait-for graph costs as much as this many calls of each thread.
+constexpr std::uint64_t graph_cost = 16;
+
+std::vector<ThreadId> threads_at_fault(const Knot& knot) {
+  std::vector<ThreadId> threads = knot.culprits;
+  threads.insert(threads.end(), knot.waiters.begin(), knot.waiters.end());
+  return threads;
+}
+
+std::uint64_t sites_of(const Machine& machine, const std::vector<ThreadId>& threads) {
+  std::set<std::uint64_t> sites;
+  for (const ThreadId thread : threads) {
+    if (const auto event = latest_call(machine, thread)) sites.insert(site_key(machine.program().call(*event)));
+    for (const OperationId id : machine.awaited(thread)) {
+      if (!machine[id].complete) sites.insert(site_key(machine.program().call(machine[id].origin)));
+    }
+  }
+  std::uint64_t hash = 0;
+  for (const std::uint64_t site : sites) hash = hash_of(hash, site);
+  return hash;
+}
+
+}  // namespace
+
+TrailId Trails::extend(TrailId trail, const Choice& choice) {
+  links_.emplace_back(choice, trail);
+  return as<TrailId>(links_.size() - 1);
+}
+
+std::vector<Choice> Trails::choices(TrailId trail) const {
+  std::vector<Choice> choices;
+  for (; trail != TrailId::start; trail = links_[index(trail)].second) choices.push_back(links_[index(trail)].first);
+  std::reverse(choices.begin(), choices.end());
+  return choices;
+}
+
+bool Walker::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
+
+bool Walker::is_settled(const Walk& walk, const Choice& question) const {
+  return question.freedom == Freedom::sender &&
+         std::any_of(walk.settled.begin(), walk.settled.end(),
+                     [&](const Twins& twins) { return twins.include(terrain_.program, question.event); });
+}
+
+std::optional<std::int64_t> Walker::insist(const Machine& machine, const Question& question) {
+  if (!question.recorded) return std::nullopt;
+  const Choice name{question.freedom, question.event, question.part};
+  if (skipped_ > 0 || is_settled(*walk_, name)) return question.recorded;
+  if (question.freedom != Freedom::sender) return std::nullopt;
+  const std::optional<Inbox> inbox = terrain_.inboxes.of(machine, machine[question.asker]);
+  return inbox && inbox->senders == 1 ? *question.recorded : no_answer;
+}
+
+std::optional<std::int64_t> Walker::choose(const Machine& machine, const Question& question) {
+  const std::optional<std::int64_t> answer = insist(machine, question);
+  const auto gives_it = [&](const Option& option) { return option.answer == answer; };
+  if (std::none_of(question.options.begin(), question.options.end(), gives_it)) return std::nullopt;
+  if (skipped_ > 0) --skipped_;
+  return answer;
+}
+
+bool Walker::advance(Walk& walk) {
+  Machine& machine = walk.machine;
+  walk_ = &walk;
+  machine.drive_with(*this);
+  do {
+    settle(machine);
+  } while (relax_sites(machine, walk.excused));
+  std::erase_if(walk.settled,
+                [&](const Twins& twins) { return machine.cursor(twins.first.thread).position > twins.over_at; });
+  bool goes_on = !is_spent() && machine.quarrels().empty();
+  for (const Violation& violation : machine.violations()) {
+    const bool fatal = violation.kind == Violation::Kind::truncation || violation.kind == Violation::Kind::wrong_type;
+    if (violation.as_recorded || !fatal || violation.fidelity == Fidelity::guessed) continue;
+    mark(failures_, hash_of(violation.kind, violation.sites), walk, violation.fidelity);
+    goes_on = false;
+  }
+  if (machine.fidelity() != Fidelity::guessed) return goes_on;
+  note_lead(walk);
+  return false;
+}
+
+void Walker::take(Walk& walk, const Choice& choice) {
+  const bool other_answer = !is_relaxation(choice) && walk.machine.recorded_answer(choice) != choice.answer;
+  walk_ = &walk;
+  walk.machine.drive_with(*this);
+  ensure(walk.machine.take(choice), "a search takes only open choices");
+  if (other_answer || is_relaxation(choice)) walk.trail = trails_.extend(walk.trail, choice);
+  if (!other_answer) return;
+  ++walk.other_answers;
+  walk.latest_site = site_key(terrain_.program.call(choice.event));
+}
+
+bool Walker::pass_standstill(Walk& walk, bool cancel_could_fail) {
+  Machine& machine = walk.machine;
+  if (machine.finished()) return false;
+  if (ungate_earliest(machine)) return true;
+  charge(graph_cost * machine.thread_count());
+  const std::vector<Knot> knots =
+      cancel_could_fail ? std::vector<Knot>() : deadlocked_knots(machine, predicted_standings(machine));
+  if (knots.empty()) {
+    note_lead(walk);
+    return relax_towards_recording(walk);
+  }
+  std::vector<ThreadId> at_fault;
+  for (const Knot& knot : knots) {
+    const std::vector<ThreadId> threads = threads_at_fault(knot);
+    mark(failures_, sites_of(machine, threads), walk, machine.fidelity());
+    at_fault.insert(at_fault.end(), threads.begin(), threads.end());
+  }
+  return excuse(walk, at_fault);
+}
+
+bool Walker::excuse(Walk& walk, const std::vector<ThreadId>& threads) {
+  std::set<std::uint64_t> sites;
+  for (const ThreadId thread : threads) {
+    for (Choice choice : walk.machine.relaxations(thread)) {
+      if (!sites.insert(site_key(terrain_.program.call(choice.event))).second) continue;
+      choice.answer = whole_site;
+      walk.excused.push_back(choice);
+      walk.trail = trails_.extend(walk.trail, choice);
+    }
+  }
+  return !sites.empty();
+}
+
+// Nobody is surely stuck, as when a thread is in a poll that it might have walked past. Such threads get what they had
+// in the recording, and only if that does not help do the others.
+bool Walker::relax_towards_recording(Walk& walk) {
+  const std::vector<ThreadId> blocked = threads_in(walk.machine, Phase::blocked);
+  const std::vector<Standing> standings = predicted_standings(walk.machine);
+  for (const bool only_unsure : {true, false}) {
+    bool moved = false;
+    for (const ThreadId thread : blocked) {
+      if (only_unsure && standings[index(thread)].plight == Plight::waiting) continue;
+      for (const Choice& choice : walk.machine.needed_relaxations(thread)) {
+        take(walk, choice);
+        moved = true;
+      }
+    }
+    if (moved) return true;
+  }
+  return false;
+}
+
+void Walker::mark(Marks& marks, std::uint64_t key, const Walk& walk, Fidelity fidelity) {
+  if (marks.size() == marks_max && !marks.contains(key)) return;
+  const Mark fresh{fidelity, walk.other_answers, walk.trail};
+  Mark& kept = marks.try_emplace(key, fresh).first->second;
+  if (std::pair(fresh.fidelity, fresh.other_answers) < std::pair(kept.fidelity, kept.other_answers)) kept = fresh;
+}
+
+void Walker::note_lead(const Walk& walk) {
+  ++lead_count_;
+  if (walk.other_answers > 0) mark(leads_, walk.latest_site, walk, Fidelity::guessed);
+}
+
+Haul Walker::haul(const Trails& earlier, TrailId before) const {
+  Haul haul{.lead_count = lead_count_, .steps = steps_};
+  const auto collect = [&](const Marks& marks, std::map<std::uint64_t, Route>& routes) {
+    for (const auto& [key, found] : marks) {
+      Route& route = routes[key] = {found.fidelity, earlier.choices(before)};
+      const std::vector<Choice> own = trails_.choices(found.trail);
+      route.choices.insert(route.choices.end(), own.begin(), own.end());
+    }
+  };
+  collect(failures_, haul.failures);
+  collect(leads_, haul.leads);
+  return haul;
+}
+
+}  // namespace mpirewind

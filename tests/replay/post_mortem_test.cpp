@@ -1,0 +1,123 @@
+#include "tests/support/checking.hpp"
+
+namespace mpirewind {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+TEST(PostMortem, TellsCulpritsFromThoseWhoWaitForThem) {
+  const Report report = check_text(R"(
+    0: Recv from=1 @a.c:1 -> unfinished
+    1: Recv from=0 @a.c:1 -> unfinished
+    2-5: Barrier @a.c:9 -> unfinished)");
+  ASSERT_THAT(outline(report), ElementsAre("deadlock observed 0,1"));
+  EXPECT_EQ(report.findings[0].blame, Blame::application);
+  EXPECT_EQ(report.findings[0].sites.size(), 6U);
+  EXPECT_TRUE(report.findings[0].sites.back().victim);
+}
+
+TEST(PostMortem, BlamesTheRankThatFinishedWithoutSending) {
+  EXPECT_THAT(outline_of("0: Recv from=1 -> unfinished\n1: Finalize -> unfinished"),
+              ElementsAre("deadlock observed 1"));
+}
+
+TEST(PostMortem, ACycleThroughAWildcardThatOthersCanServeIsNoDeadlock) {
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text(R"(
+    0: Recv from=any -> unfinished
+    1: Recv from=0 -> unfinished
+    2: stopped quiet=60s working)")));
+}
+
+TEST(PostMortem, WaitanyNeedsOneRequestAndWaitallNeedsAll) {
+  const std::string others = "\n1: Recv from=0 -> unfinished\n2: stopped quiet=60s working";
+  const std::string posts = "0: Irecv from=1 -> a; Irecv from=2 -> b; ";
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text(posts + "Waitany a,b -> unfinished" + others)));
+  EXPECT_THAT(outline_of(posts + "Waitall a,b -> unfinished" + others), ElementsAre("deadlock observed 0,1"));
+}
+
+TEST(PostMortem, CallsThatMatchAndDoNotCompleteAreTheLibrarysStall) {
+  const Report report = check_text("0: Send to=1 bytes=1MB -> unfinished\n1: Recv from=0 -> unfinished");
+  ASSERT_THAT(outline(report), ElementsAre("stall observed 0,1"));
+  EXPECT_EQ(report.findings[0].blame, Blame::library);
+}
+
+TEST(PostMortem, AWildcardThatTookTheWrongMessageIsNotBlamedOnTheLibrary) {
+  const Report report = check_text(R"(
+    0: Irecv from=any -> a; Irecv from=2 -> b; Waitall a,b -> unfinished
+    1,2: Send to=0; Finalize -> unfinished)");
+  EXPECT_THAT(outline(report), Contains("deadlock observed 2"));
+  for (const Finding& finding : report.findings) EXPECT_EQ(finding.blame, Blame::application);
+}
+
+TEST(PostMortem, AnIdleRankStallsAndABusyOneIsOnlySlow) {
+  EXPECT_THAT(outline_of("0: Recv from=1 -> unfinished\n1: stopped quiet=60s"), ElementsAre("stall observed 1"));
+  EXPECT_TRUE(
+      is_inconclusive_without_findings(check_text("0: Recv from=1 -> unfinished\n1: stopped quiet=60s working")));
+}
+
+TEST(PostMortem, AJobKilledInMidStrideIsNotHung) {
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text(R"(
+    0: Send to=1 -> unfinished; stopped quiet=1ms
+    1: Recv from=0 -> unfinished; stopped quiet=1ms)")));
+}
+
+TEST(PostMortem, NobodyIsDeadlockedOnAProcessWhoseLogIsLost) {
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text("0: Recv from=1 -> unfinished\n1: unknown")));
+}
+
+TEST(PostMortem, ACrashIsReportedInPlaceOfTheWaitsThatItCauses) {
+  const Report report = check_text("0: Recv from=1 -> unfinished\n1: signalled SIGSEGV @solve.c:12");
+  ASSERT_THAT(outline(report), ElementsAre("crash observed 1"));
+  EXPECT_EQ(report.findings[0].blame, Blame::unknown);
+}
+
+TEST(PostMortem, SpinningOnAPollIsWaitingUnlessWorkIsDoneBetween) {
+  const std::string spins = "0: Recv from=1 -> unfinished\n1: Iprobe from=0 -> empty repeats=90000 took=60s";
+  EXPECT_THAT(outline_of(spins + "; stopped"), ElementsAre("deadlock observed 0,1"));
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text(spins + " worked; stopped working")));
+}
+
+TEST(PostMortem, PointsAtAMessageThatMissesByItsTagOrCommunicator) {
+  const Report tag = check_text("0: Recv from=1 tag=5 -> unfinished\n1: Send to=0 tag=6; Recv from=0 -> unfinished");
+  ASSERT_EQ(tag.findings.size(), 1U);
+  EXPECT_THAT(tag.findings[0].notes, Contains(HasSubstr("tag 6")));
+  const Report comm = check_text(R"(
+    0-1: Comm_dup @lib.c:7 -> c
+    0: Recv from=1 -> unfinished
+    1: Send to=0 c; Recv from=0 -> unfinished)");
+  ASSERT_EQ(comm.findings.size(), 1U);
+  EXPECT_THAT(comm.findings[0].notes, Contains(HasSubstr("MPI_Comm_dup at lib.c:7")));
+}
+
+TEST(PostMortem, WindowEpochsWaitForEachOther) {
+  EXPECT_TRUE(passes(check_text(R"(
+    0-1: Win_create; Win_post group=next; Win_start group=next; Win_complete; Win_wait; Win_free)")));
+  EXPECT_THAT(outline_of("0-1: Win_create; Win_post group=next; Win_wait -> unfinished"),
+              ElementsAre("deadlock observed 0,1"));
+}
+
+TEST(PostMortem, ACallThatTheModelLacksBarsAPass) {
+  const Report report = check_text("0-1: Other name=MPI_Psend_init; Barrier");
+  EXPECT_TRUE(is_inconclusive_without_findings(report));
+  EXPECT_THAT(report.trace.unsupported, ElementsAre("MPI_Psend_init"));
+}
+
+TEST(PostMortem, ANonZeroExitBarsAPass) {
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text("0-1: Barrier; Finalize\n1: exited 2")));
+}
+
+TEST(PostMortem, ALiveJobIsHopelessOnlyIfNobodyCanMoveOrIsAtWork) {
+  const auto hopeless = [](const std::string& text) { return is_hopeless(parse_text_trace(text)); };
+  const std::string knot = "0: Recv from=1 -> unfinished\n1: Recv from=0 -> unfinished\n";
+  EXPECT_TRUE(hopeless(knot));
+  EXPECT_FALSE(hopeless(knot + "2: stopped quiet=60s working"));
+  EXPECT_FALSE(hopeless(knot + "2: stopped quiet=60s"));
+  EXPECT_FALSE(hopeless("0: Send to=1 -> unfinished\n1: Recv from=0 -> unfinished"));
+  EXPECT_FALSE(hopeless("0-1: Iprobe from=next -> empty repeats=900 took=2s; stopped quiet=2s"));
+  EXPECT_TRUE(hopeless("0-1: Iprobe from=next -> empty repeats=900 took=20s; stopped quiet=20s"));
+}
+
+}  // namespace
+}  // namespace mpirewind

@@ -1,0 +1,54 @@
+// Runs of the real program that end as soon as their live trace shows a hang, for `check --` and `confirm`.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "replay/confirm/trial.hpp"
+#include "tools/job/job.hpp"
+
+namespace mpirewind {
+
+// The folder that the user named, or else a new one in the working folder, which the job's hosts are likely to share.
+// The new one is removed again unless it is kept.
+class RecordingFolder {
+ public:
+  explicit RecordingFolder(const std::optional<std::filesystem::path>& named);
+  RecordingFolder(const RecordingFolder&) = delete;
+  RecordingFolder& operator=(const RecordingFolder&) = delete;
+  ~RecordingFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  void keep(bool kept) { kept_ = kept; }
+
+ private:
+  std::filesystem::path path_;
+  bool named_;
+  bool kept_ = false;
+};
+
+// The job is ended once no call can complete and nobody is at work, or after `deadline` in any case.
+JobResult run_watched(JobOptions options, std::optional<Duration> deadline = std::nullopt);
+
+// Nothing if the user interrupted it.
+std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast,
+                                    std::optional<Duration> deadline = std::nullopt);
+
+// Each rerun is recorded beside the first run, with its output in a file.
+class Reruns : public RealProgram {
+ public:
+  Reruns(JobOptions first, Duration first_took) : first_(std::move(first)), first_took_(first_took) {}
+
+  std::optional<ForcedRun> run(const Forecast& forecast) override;
+
+  // Removes the reruns of which the report does not speak.
+  void tidy_up(const Report& report) const;
+
+ private:
+  JobOptions first_;
+  Duration first_took_;
+  std::vector<std::filesystem::path> folders_;
+};
+
+}  // namespace mpirewind
