@@ -34,6 +34,13 @@ std::uint64_t hash_choice(const Choice& choice) {
   return hash_of(choice.freedom, choice.event.thread, choice.event.position, choice.part, choice.answer);
 }
 
+// Programs that lean on an order mostly lean on the lowest rank coming first or the highest last.
+std::int64_t farthest_answer(const OpenQuestion& question) {
+  const auto distance = [&](std::int64_t answer) { return std::abs(answer - question.recorded.value_or(0)); };
+  return *std::max_element(question.answers.begin(), question.answers.end(),
+                           [&](std::int64_t one, std::int64_t other) { return distance(one) < distance(other); });
+}
+
 class Explorer {
  public:
   Explorer(const Terrain& terrain, const Spine& spine, const std::function<bool(std::uint64_t)>& keep_going)
@@ -148,6 +155,8 @@ class Explorer {
       if (before != nullptr && before->question.offers(answer)) continue;
       turns.insert(answer == question.recorded ? turns.begin() : turns.end(), {Turn::Way::take, question.with(answer)});
     }
+    if (const std::int64_t farthest = farthest_answer(question); farthest != question.recorded)
+      walker_.note_variation(node.walk, question.with(farthest));
     std::vector<ProcessId> sources;
     if (!walker_.is_settled(node.walk, question.name)) sources = later_sources(node.walk, question, before == nullptr);
     if (walker_.is_settled(node.walk, question.name)) return {turns.front()};

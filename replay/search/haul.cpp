@@ -73,6 +73,7 @@ bool is_better(const Route& one, const Route& other) { return rank_of_route(one)
 void Haul::add_routes_of(const Haul& other) {
   keep_best(failures, other.failures);
   keep_best(leads, other.leads);
+  keep_best(variations, other.variations);
 }
 
 std::string pack(const std::vector<Haul>& hauls) {
@@ -80,6 +81,7 @@ std::string pack(const std::vector<Haul>& hauls) {
   for (const Haul& haul : hauls) {
     writer.put_routes(haul.failures);
     writer.put_routes(haul.leads);
+    writer.put_routes(haul.variations);
     for (const std::uint64_t count : {haul.lead_count, haul.schedules, haul.steps}) writer.put(count);
     writer.put(haul.exhaustive);
   }
@@ -89,8 +91,8 @@ std::string pack(const std::vector<Haul>& hauls) {
 std::vector<Haul> unpack_hauls(std::string_view packed) {
   std::vector<Haul> hauls;
   for (HaulReader reader{packed}; !reader.rest.empty();) {
-    hauls.push_back({reader.get_routes(), reader.get_routes(), reader.get<std::uint64_t>(), reader.get<std::uint64_t>(),
-                     reader.get<std::uint64_t>(), reader.get<bool>()});
+    hauls.push_back({reader.get_routes(), reader.get_routes(), reader.get_routes(), reader.get<std::uint64_t>(),
+                     reader.get<std::uint64_t>(), reader.get<std::uint64_t>(), reader.get<bool>()});
   }
   return hauls;
 }

@@ -23,6 +23,8 @@ bool is_better(const Route& one, const Route& other);
 struct Haul {
   std::map<std::uint64_t, Route> failures;  // the best for each set of call sites at fault
   std::map<std::uint64_t, Route> leads;     // the best for each call site whose other answer starts one
+  // For each call site, a way to another answer that does no harm here, but to which the real program might react.
+  std::map<std::uint64_t, Route> variations;
   std::uint64_t lead_count = 0;
   std::uint64_t schedules = 0;
   std::uint64_t steps = 0;

@@ -158,11 +158,15 @@ SearchResult sum_up(const Program& program, const Haul& haul, const std::string&
                       best_first(haul.failures),
                       best_first(haul.leads),
                       std::move(unknowns.lucky_polls)};
+  std::map<std::uint64_t, Route> variations = haul.variations;
+  std::erase_if(variations, [&](const auto& site) { return haul.leads.contains(site.first); });
+  for (Route& route : best_first(variations)) result.leads.push_back(std::move(route));
   SearchSummary& summary = result.summary;
   summary.complete = shortfall.empty() && summary.leads == 0;
   summary.coverage = !shortfall.empty() ? shortfall
                      : summary.complete ? "every order of matches, and every mixture of buffered sends"
                                         : "every order that the trace can follow";
+  if (summary.complete && !variations.empty()) summary.coverage += ", if the program makes the same calls in each";
   if (haul.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "some other matches");
   if (!unknowns.kinds.empty())
     summary.coverage += fmt::format("; it does not show what follows {}", fmt::join(unknowns.kinds, ", "));

@@ -11,8 +11,8 @@ namespace mpirewind {
 
 struct SearchResult {
   SearchSummary summary;
-  std::vector<Route> failures;  // best first
-  std::vector<Route> leads;
+  std::vector<Route> failures;        // best first
+  std::vector<Route> leads;           // and after them, the variations at other call sites
   std::vector<EventRef> lucky_polls;  // as in Unknowns
 };
 

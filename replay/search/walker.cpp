@@ -169,6 +169,12 @@ void Walker::note_lead(const Walk& walk) {
   if (walk.other_answers > 0) mark(leads_, walk.latest_site, walk, Fidelity::guessed);
 }
 
+void Walker::note_variation(const Walk& walk, const Choice& answer) {
+  const std::uint64_t site = site_key(terrain_.program.call(answer.event));
+  if (walk.other_answers > 0 || variations_.size() == marks_max || variations_.contains(site)) return;
+  variations_[site] = {Fidelity::changed, 1, trails_.extend(walk.trail, answer)};
+}
+
 Haul Walker::haul(const Trails& earlier, TrailId before) const {
   Haul haul{.lead_count = lead_count_, .steps = steps_};
   const auto collect = [&](const Marks& marks, std::map<std::uint64_t, Route>& routes) {
@@ -180,6 +186,7 @@ Haul Walker::haul(const Trails& earlier, TrailId before) const {
   };
   collect(failures_, haul.failures);
   collect(leads_, haul.leads);
+  collect(variations_, haul.variations);
   return haul;
 }
 

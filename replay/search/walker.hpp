@@ -54,6 +54,9 @@ class Walker : public LibraryDriver {
   // For a walk with no open question: notes the deadlock or the lead, and gets it moving again. False if it is over.
   bool pass_standstill(Walk& walk, bool cancel_could_fail);
 
+  // Remembers an open answer that differs from the recording, if the walk has taken none yet.
+  void note_variation(const Walk& walk, const Choice& answer);
+
   bool is_settled(const Walk& walk, const Choice& question) const;
   // The next so many questions get their recorded answers as soon as those are there.
   void skip_questions(std::uint64_t count) { skipped_ = count; }
@@ -89,6 +92,7 @@ class Walker : public LibraryDriver {
   Trails trails_;
   Marks failures_;
   Marks leads_;
+  Marks variations_;
   std::uint64_t lead_count_ = 0;
   std::uint64_t skipped_ = 0;
   std::uint64_t steps_ = 0;

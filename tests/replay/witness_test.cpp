@@ -1,0 +1,50 @@
+#include "replay/witness.hpp"
+
+#include <fstream>
+
+#include "replay/replay.hpp"
+#include "tests/replay/brute_force.hpp"
+#include "tests/support/checking.hpp"
+#include "tests/traces/scratch_folder.hpp"
+#include "traces/error.hpp"
+
+namespace mpirewind {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const char* const raced = "0: Recv from=any ignore-status -> from=1; Recv from=2\n1,2: Send to=0";
+
+TEST(Witness, EveryFindingOfRandomProgramsComesAgainInsideSmpi) {
+  const ScratchFolder folder;
+  int repeated = 0;
+  for (std::uint64_t seed = 0; repeated < 40; ++seed) {
+    const std::optional<std::string> text = brute_force::record(brute_force::random_script(seed), seed);
+    if (!text) continue;
+    const Trace trace = parse_text_trace(*text);
+    for (const Finding& finding : check_text(*text).findings) {
+      if (finding.witness_text.empty()) continue;
+      const std::vector<Finding> again = replay(trace, {.witness = folder.write("w", finding.witness_text)}).findings;
+      EXPECT_TRUE(
+          std::any_of(again.begin(), again.end(), [&](const Finding& one) { return share_cause(one, finding); }))
+          << *text << finding.witness_text;
+      ++repeated;
+    }
+  }
+}
+
+TEST(Witness, OfAnotherTraceOrVersionOrCutShortIsRefused) {
+  std::string text = check_text(raced).findings.at(0).witness_text;
+  const Trace trace = parse_text_trace(raced);
+  EXPECT_EQ(parse_witness(trace, text, "w").choices.size(), 1U);
+  EXPECT_THAT([&] { parse_witness(parse_text_trace("0-1: Barrier"), text, "w"); },
+              ThrowsMessage<InputError>(HasSubstr("3 processes")));
+  EXPECT_THAT([&] { parse_witness(trace, text.substr(0, text.size() / 2), "w"); },
+              ThrowsMessage<InputError>(HasSubstr("not a whole witness")));
+  text.replace(text.find(": 1"), 3, ": 2");
+  EXPECT_THAT([&] { parse_witness(trace, text, "w"); }, ThrowsMessage<InputError>(HasSubstr("version 2")));
+}
+
+}  // namespace
+}  // namespace mpirewind
