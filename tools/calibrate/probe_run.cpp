@@ -24,7 +24,7 @@ constexpr std::string_view probe_source =
     ;
 
 // The statuses of timeout(1).
-constexpr int timed_out_status = 124;
+constexpr int status_of_timeout = 124;
 constexpr int cannot_run_status = 126;
 constexpr int not_found_status = 127;
 
@@ -84,7 +84,7 @@ std::string failure_of(const std::string& command, int status, const std::string
   const auto said = std::ranges::find_if(
       lines, [](std::string_view line) { return line.find_first_not_of("-= ") != std::string_view::npos; });
   return fmt::format("{} {}{}", in_quotes(command),
-                     status == timed_out_status ? "met the --time-limit" : fmt::format("ended with status {}", status),
+                     status == status_of_timeout ? "met the --time-limit" : fmt::format("ended with status {}", status),
                      said == lines.end() ? "" : ": " + printable(*said));
 }
 
