@@ -10,6 +10,7 @@
 #include "replay/faults/fault_search.hpp"
 #include "replay/faults/likeness.hpp"
 #include "replay/post_mortem.hpp"
+#include "replay/resources/audit.hpp"
 #include "replay/search/search.hpp"
 #include "traces/quantity.hpp"
 
@@ -66,6 +67,7 @@ Report check_all(const Trace& trace, const Request& request, std::vector<Forecas
   const PostMortem recorded(program, setup);
   Report report = start_report(trace);
   recorded.explain(report);
+  audit(trace, setup, Purpose::check, report);
   offer_likenesses(recorded.machine(), setup, report);
   foretell(recorded, setup, request.search, report, leads);
   search_faults(trace, request, report);

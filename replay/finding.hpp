@@ -55,6 +55,13 @@ struct Growth {
   std::optional<std::uint64_t> ceiling;
 };
 
+// Where one library gives out if the run's cycles go on.
+struct FailingCycle {
+  std::string library;  // its title
+  std::uint64_t cycle = 0;
+  std::string cause;  // such as "it has 2,046 communicator ids"
+};
+
 struct Finding {
   Kind kind = Kind::deadlock;
   Severity severity = Severity::error;
@@ -69,6 +76,7 @@ struct Finding {
   std::vector<Threshold> thresholds;
   std::optional<Bytes> threshold;  // under the named library, or else the recorded one
   std::optional<Growth> growth;
+  std::vector<FailingCycle> failing_cycles;
   std::optional<std::uint64_t> first_failing_cycle;
   std::string fault;               // the injected one that is to blame
   std::vector<std::string> story;  // how the failing run differs from the recorded one, a step a line

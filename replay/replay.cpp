@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "replay/explain.hpp"
+#include "replay/resources/audit.hpp"
 #include "replay/simulation.hpp"
 #include "replay/unseen_matches.hpp"
 #include "replay/witness.hpp"
@@ -72,6 +73,8 @@ Report replay(const Trace& trace, const Request& request) {
   if (!specs.empty() && scenario.faults.empty()) report.notes.emplace_back("no fault came up under this seed");
   if (std::ranges::any_of(report.replay->faults, [](const InjectedFault& fault) { return fault.fired.has_value(); }))
     compare_with_no_faults(stage, scenario, report);
+  const Purpose purpose = scenario.mode == Steering::Mode::recorded ? Purpose::repeat : Purpose::what_if;
+  audit(trace, stage.extended ? load_setup(trace, what_if, DefaultLibrary::recorded) : stage.setup, purpose, report);
   return report;
 }
 

@@ -55,6 +55,12 @@ void fields(auto& io, Is<Threshold> auto& threshold) {
   io("recorded_here", threshold.recorded_here);
 }
 
+void fields(auto& io, Is<FailingCycle> auto& failing) {
+  io.always("library", failing.library);
+  io.always("cycle", failing.cycle);
+  io.always("cause", failing.cause);
+}
+
 void fields(auto& io, Is<Growth> auto& growth) {
   io.always("resource", growth.resource);
   io.always("by_cycle", growth.by_cycle);
@@ -75,6 +81,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("thresholds", finding.thresholds);
   io("threshold_bytes", finding.threshold);
   io("growth", finding.growth);
+  io("failing_cycles", finding.failing_cycles);
   io("first_failing_cycle", finding.first_failing_cycle);
   io("fault", finding.fault);
   io("story", finding.story);

@@ -9,6 +9,7 @@
 #include "replay/explain/standings.hpp"
 #include "replay/faults/aftermath.hpp"
 #include "replay/report_json.hpp"
+#include "replay/resources/run_audit.hpp"
 #include "replay/watcher.hpp"
 #include "replay/witness.hpp"
 #include "sim/timed/timed_run.hpp"
@@ -96,6 +97,10 @@ Report simulate_here(const Stage& stage, const Scenario& scenario) {
   TimedRun run({stage.program, stage.setup.chosen, stage.setup.placement, stage.lanes.of_process, scenario.faults,
                 scenario.seed.value_or(0), scenario.shuffles},
                steering, open_network(stage.lanes.network));
+  RunAudit audit(stage.program, stage.setup, stage.extended.get());
+  const bool departs = scenario.mode != Steering::Mode::recorded;
+  if (departs) audit.watch(run.machine());
+  run.on_ceiling([&audit](const std::string& limit) { audit.lower_ceiling(limit); });
   if (scenario.watcher != nullptr) {
     run.machine().observe(*scenario.watcher);
     scenario.watcher->begin(stage.trace(), [&run] { return run.now(); });
@@ -107,6 +112,7 @@ Report simulate_here(const Stage& stage, const Scenario& scenario) {
                                  printable(stage.lanes.network.fabric.name)));
   }
   Report report = account_for(stage, scenario, run, steering);
+  if (departs) audit.add_findings(report);
   for (Finding& finding : report.findings) {
     if (scenario.gives_witness) finding.witness_text = witness_of(stage, scenario, steering);
   }

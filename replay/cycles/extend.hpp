@@ -12,6 +12,7 @@ namespace mpirewind {
 struct ExtendedTrace {
   Trace trace;
   Cycles cycles;  // of the new trace
+  std::size_t recorded_cycles = 0;
 };
 
 // Throws InputError if nothing repeats, or if the cycles cannot be carried on.

@@ -30,7 +30,7 @@ class Splicer {
     for (const NewJob& job : jobs) write_job(job);
     for (Gap& gap : target_.gaps) gap.process = moved(gap.process);
     if (splice_.drops) woven_.steady = {woven_.count() - 1, woven_.count()};
-    return {std::move(target_), std::move(woven_)};
+    return {std::move(target_), std::move(woven_), cycles_.count()};
   }
 
  private:

@@ -21,6 +21,14 @@ Duration unmodelled_time(const Program& program, EventRef event) {
   return local ? program.timing(event).duration : Duration{};
 }
 
+// The launcher needs as long to start a job as the root's spawn took, and some time even where the trace has none.
+// Without that a parent would outrun all its children.
+Duration launch_time(const Program& program, EventRef event) {
+  const Call& call = program.call(event);
+  if (semantics(call.function).action != Action::spawn || call.items == ListId::none) return {};
+  return std::max<Duration>(program.timing(event).duration, std::chrono::milliseconds(1));
+}
+
 }  // namespace
 
 bool TimedRun::admit(Machine& /*machine*/, EventRef event) {
@@ -28,7 +36,8 @@ bool TimedRun::admit(Machine& /*machine*/, EventRef event) {
   const ProcessId process = program_->process_of(event.thread);
   if (approach.stage == Approach::Stage::fresh) {
     if (!doomed_.empty() && is_stillborn(process)) return false;
-    approach = {Approach::Stage::computing, now(), program_->compute_before(event) + approach.unmodelled};
+    approach = {Approach::Stage::computing, now(),
+                program_->compute_before(event) + approach.unmodelled + launch_time(*program_, event)};
   }
   if (!finish_work(event)) return false;
   if (approach.stage == Approach::Stage::computing && !injector_.faults().empty()) {

@@ -169,7 +169,8 @@ TEST_F(Faults, AFailingSpawnOrConnectAbortsItsCaller) {
 
 TEST_F(Faults, AChildIsStruckWhenItIsSpawned) {
   EXPECT_THAT(harm("crash:rank=1:0", Course::aborts,
-                   "0: Comm_spawn -> child; Recv from=0 child\n1:0: Comm_get_parent -> parent; Send to=0 parent")
+                   "0: Comm_spawn -> child; Recv from=0 child; Comm_free child\n1:0: Comm_get_parent -> parent; Send "
+                   "to=0 parent")
                   .culprits,
               ElementsAre("1:0"));
 }

@@ -119,7 +119,11 @@ std::string phrase_threshold_path(const Threshold& threshold) {
 std::vector<Remark> phrase_facts(const Finding& finding) {
   std::vector<Remark> facts;
   if (finding.growth && finding.growth->by_cycle.size() > 1) facts.push_back({"held", phrase_growth(*finding.growth)});
-  if (finding.first_failing_cycle) facts.push_back({"first failing cycle", format_count(*finding.first_failing_cycle)});
+  for (const auto& [library, cycle, cause] : finding.failing_cycles) {
+    facts.push_back({"first failing cycle", fmt::format("{} on {} ({})", format_count(cycle), library, cause)});
+  }
+  if (finding.first_failing_cycle && finding.failing_cycles.empty())
+    facts.push_back({"first failing cycle", format_count(*finding.first_failing_cycle)});
   for (const std::string& note : finding.notes) facts.push_back({"note", note});
   return facts;
 }

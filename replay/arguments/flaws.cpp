@@ -1,0 +1,144 @@
+#include "replay/arguments/flaws.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "replay/cycles/handles.hpp"
+#include "traces/describe.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+class FlawFinder {
+ public:
+  FlawFinder(const Trace& trace, const Call& call, std::optional<PeerGroup> peers, std::int64_t tag_bound)
+      : trace_(trace), call_(call), meaning_(semantics(call.function)), peers_(peers), tag_bound_(tag_bound) {}
+
+  std::vector<ArgumentFlaw> find() && {
+    check_handles();
+    check_peer(call_.send.peer, meaning_.action == Action::window_lock || meaning_.action == Action::window_unlock);
+    check_peer(call_.receive.peer, true);
+    check_root();
+    check_tag(call_.send);
+    check_tag(call_.receive);
+    // A spawn keeps the room for its error codes there.
+    if (meaning_.action != Action::spawn) {
+      check_data(call_.send);
+      check_data(call_.receive);
+    }
+    if (call_.uncommitted)
+      add(ErrorClass::type, "a datatype that was not committed",
+          "MPI_Type_commit must come before any communication with it", false);
+    if (call_.reduction == Reduction::null) add(ErrorClass::op, "MPI_OP_NULL", "a reduction needs an operator");
+    return std::move(flaws_);
+  }
+
+ private:
+  void add(ErrorClass error, std::string what, std::string rule, bool certain = true) {
+    flaws_.push_back({error, std::move(what), std::move(rule), certain});
+  }
+
+  void check_handle(Handle handle, ErrorClass error, std::string_view noun) {
+    if (handle == Handle::null)
+      add(error, fmt::format("a null {}", noun),
+          "a handle is null once it is freed, and where a call that makes one left this rank out", false);
+    if (handle == Handle::unknown)
+      add(error, fmt::format("an invalid {}", noun), "it was never made, or has been released", false);
+  }
+
+  void check_handles() {
+    if (call_.outcome == Outcome::returned || call_.outcome == Outcome::empty) return;
+    const std::string_view name = name_of(call_.function);
+    const bool on_comm =
+        meaning_.makes != Object::none ||
+        !(name.starts_with("MPI_Win_") || name.starts_with("MPI_File_") || meaning_.action == Action::window_access);
+    check_handle(call_.comm, on_comm ? ErrorClass::comm : ErrorClass::window,
+                 on_comm                         ? "communicator"
+                 : name.starts_with("MPI_File_") ? "file"
+                                                 : "window");
+    if (meaning_.frees == Object::datatype) check_handle(call_.handle, ErrorClass::type, "datatype");
+    if (meaning_.frees == Object::group) check_handle(call_.handle, ErrorClass::group, "group");
+    if (meaning_.frees == Object::request || meaning_.action == Action::cancel)
+      check_handle(call_.handle, ErrorClass::request, "request");
+    if (meaning_.frees == Object::communicator && (call_.comm == Handle::world || call_.comm == Handle::self)) {
+      add(ErrorClass::comm, "a predefined communicator", "only those that the program made can be freed");
+    }
+    if (!lists_requests(meaning_.action)) return;
+    const List& requests = trace_.lists[call_.items];
+    const auto bad = std::ranges::find_if(requests, [&](std::int64_t request) {
+      return as<Handle>(request) == Handle::unknown ||
+             (meaning_.action == Action::start && as<Handle>(request) == Handle::null);
+    });
+    if (bad == requests.end()) return;
+    check_handle(as<Handle>(*bad), ErrorClass::request,
+                 requests.size() == 1 ? "request" : fmt::format("request at index {}", bad - requests.begin()));
+  }
+
+  bool names_a_peer(Rank rank) const { return raw(rank) >= 0 && (!peers_ || index(rank) < peers_->size); }
+
+  std::string ranks_allowed() const {
+    if (!peers_) return "ranks count from 0";
+    return fmt::format("the {} has {}", peers_->remote ? "remote group" : "communicator",
+                       peers_->size == 1 ? "only rank 0" : "ranks 0 to " + format_count(peers_->size - 1));
+  }
+
+  void check_peer(Rank peer, bool may_be_any) {
+    const bool special = peer == Rank::none || peer == Rank::null || (peer == Rank::any && may_be_any);
+    // That call names a rank of its bridge.
+    if (special || meaning_.action == Action::bridge_comms || names_a_peer(peer)) return;
+    add(ErrorClass::rank, peer == Rank::any ? "MPI_ANY_SOURCE as its destination" : "rank " + describe(peer),
+        ranks_allowed());
+  }
+
+  void check_root() {
+    const Rank root = call_.root;
+    const bool across = (root == Rank::root || root == Rank::null) && (!peers_ || peers_->remote);
+    if (root != Rank::none && !across && !names_a_peer(root))
+      add(ErrorClass::root, "root " + describe(root), ranks_allowed());
+  }
+
+  void check_tag(const Side& side) {
+    if (side.tag == Tag::none || side.peer == Rank::null || (side.tag == Tag::any && &side == &call_.receive)) return;
+    if (raw(side.tag) < 0)
+      add(ErrorClass::tag, "tag " + describe(side.tag), "a tag must not be negative, and only a receive may take any");
+    if (raw(side.tag) > tag_bound_) {
+      add(ErrorClass::tag, "tag " + format_count(index(side.tag)),
+          "the library's MPI_TAG_UB is " + format_count(static_cast<std::uint64_t>(tag_bound_)), false);
+    }
+  }
+
+  void check_data(const Side& side) {
+    const List& counts = trace_.lists[side.counts];
+    const List& types = trace_.lists[side.types];
+    for (std::size_t member = 0; member < std::max({counts.size(), types.size(), std::size_t{1}}); ++member) {
+      const std::int64_t count = member < counts.size() ? counts[member] : side.count;
+      const TypeId type = member < types.size() ? as<TypeId>(types[member]) : side.type;
+      if (count >= 0 && type != TypeId::null && type != TypeId::unknown) continue;
+      const std::string whose = counts.empty() ? "" : fmt::format(" for rank {}", member);
+      if (count < 0)
+        return add(ErrorClass::count, fmt::format("count {}{}", count, whose),
+                   "a count must not be negative, as one is that overflowed an int");
+      if (count == 0 && !counts.empty()) continue;
+      return add(ErrorClass::type, trace_.types[type].name + whose, "the datatype was never made, or has been freed",
+                 false);
+    }
+  }
+
+  const Trace& trace_;
+  const Call& call_;
+  const Semantics& meaning_;
+  std::optional<PeerGroup> peers_;
+  std::int64_t tag_bound_;
+  std::vector<ArgumentFlaw> flaws_;
+};
+
+}  // namespace
+
+std::vector<ArgumentFlaw> flaws_in(const Trace& trace, const Call& call, std::optional<PeerGroup> peers,
+                                   std::int64_t tag_bound) {
+  return FlawFinder(trace, call, peers, tag_bound).find();
+}
+
+}  // namespace mpirewind

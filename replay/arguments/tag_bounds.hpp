@@ -1,0 +1,18 @@
+// Tags that the recorded library took and another would not.
+#pragma once
+
+#include <optional>
+
+#include "replay/cycles/cycles.hpp"
+#include "replay/finding.hpp"
+#include "replay/setup.hpp"
+
+namespace mpirewind {
+
+// An error above the chosen library's MPI_TAG_UB. `portable` only warns, above the least bound that MPI allows.
+std::optional<Finding> describe_high_tags(const Trace& trace, const Setup& setup);
+
+// An error if tags that count up pass the bound of the named library, or else the recorded one, within --cycles.
+std::optional<Finding> foretell_high_tags(const Trace& trace, const Cycles& cycles, const Setup& setup);
+
+}  // namespace mpirewind

@@ -1,0 +1,62 @@
+// The buffer that MPI_Bsend copies into. A message takes its size and MPI_BSEND_OVERHEAD, until it would have
+// completed as a standard send (MPI 3.1, section 3.6.1).
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "sim/machine.hpp"
+
+namespace mpirewind {
+
+struct BufferUse {
+  EventRef send;
+  EventRef attach;  // no thread if nothing is attached
+  Bytes room;
+  Bytes needed;
+  std::size_t messages = 0;  // this one included
+};
+
+class AttachedBuffers : public Observer {
+ public:
+  // `overhead` is that of the library which the program was built with, since the program sized its buffer by it.
+  explicit AttachedBuffers(Bytes overhead) : overhead_(overhead) {}
+
+  void on_use(std::function<void(const BufferUse&)> listener) { listener_ = std::move(listener); }
+  // The first of each process.
+  const std::vector<BufferUse>& overflows() const { return overflows_; }
+
+  // How the buffer would stand with one more message.
+  BufferUse use_with(const Machine& machine, EventRef send, Bytes size);
+
+  void entered(const Machine& machine, EventRef event, const Call& call) override;
+  void sent(const Machine& machine, OperationId send) override;
+  void matched(const Machine& machine, OperationId send, OperationId receive) override;
+
+ private:
+  struct Stored {
+    EventRef origin;
+    Bytes size;
+  };
+
+  struct Buffer {
+    EventRef attach;
+    Bytes room;
+    Bytes taken;
+    std::map<OperationId, Stored> stored;
+    bool overflowed = false;
+  };
+
+  static void forget(Buffer& buffer, OperationId send);
+
+  Bytes overhead_;
+  std::map<ProcessId, Buffer> buffers_;
+  std::function<void(const BufferUse&)> listener_;
+  std::vector<BufferUse> overflows_;
+};
+
+// Whether the trace has buffered sends, and would show their buffer.
+bool uses_attached_buffer(const Trace& trace);
+
+}  // namespace mpirewind

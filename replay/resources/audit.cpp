@@ -1,0 +1,190 @@
+#include "replay/resources/audit.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "replay/arguments/refusals.hpp"
+#include "replay/arguments/spawn_entries.hpp"
+#include "replay/arguments/tag_bounds.hpp"
+#include "replay/explain.hpp"
+#include "replay/resources/autopsy.hpp"
+#include "replay/resources/forecasts.hpp"
+#include "replay/resources/leaks.hpp"
+#include "replay/resources/libraries.hpp"
+#include "replay/resources/run_audit.hpp"
+#include "traces/error.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool connects_jobs(const Trace& trace) {
+  for (std::size_t row = 0; row < function_count; ++row) {
+    if (trace.census.functions[row] && connects(semantics(as<Function>(row)).action)) return true;
+  }
+  return false;
+}
+
+// Takes the place of the crashes and stalls at its calls, and with them over those who were left waiting.
+void supersede(Report& report, Finding finding) {
+  std::set<EventRef> events;
+  for (const Site& site : finding.sites) events.insert(site.event);
+  std::erase_if(report.findings, [&](const Finding& old) {
+    const bool is_symptom = finding.severity == Severity::error && (old.kind == Kind::crash || old.kind == Kind::stall);
+    if (!is_symptom ||
+        std::ranges::none_of(old.sites, [&](const Site& site) { return !site.victim && events.contains(site.event); }))
+      return false;
+    std::ranges::copy_if(old.sites, std::back_inserter(finding.sites),
+                         [&](const Site& site) { return site.victim && !events.contains(site.event); });
+    return true;
+  });
+  report.findings.push_back(std::move(finding));
+}
+
+class Audit {
+ public:
+  Audit(const Trace& recording, const Setup& setup, Purpose purpose, Report& report)
+      : trace_(recording),
+        setup_(setup),
+        purpose_(purpose),
+        report_(report),
+        library_(with_limits(setup.concrete(), recording, setup.what_if)) {}
+
+  void run() {
+    const std::optional<std::uint64_t> cycles = setup_.what_if.cycles;
+    if (cycles && prognosis().cycles() == nullptr) throw InputError(no_repeating_part);
+    if (purpose_ != Purpose::what_if && trace_.census.unusual_outcomes) explain_exhaustion();
+    explain_arguments();
+    if (purpose_ != Purpose::what_if) explain_crashes();
+    if (purpose_ == Purpose::check) predict();
+    const bool looks_ahead = cycles || !setup_.what_if.limits.empty() || connects_jobs(trace_);
+    if (looks_ahead) look_ahead();
+    add_leaks();
+    if (looks_ahead) add_notes();
+  }
+
+ private:
+  const Prognosis& prognosis() {
+    if (!prognosis_) prognosis_.emplace(trace_, setup_, library_);
+    return *prognosis_;
+  }
+
+  // What did happen is the recorded library's doing, whichever was named.
+  const Prognosis& recorded_prognosis() {
+    if (was_recorded_on(library_, setup_)) return prognosis();
+    if (!recorded_prognosis_)
+      recorded_prognosis_.emplace(trace_, setup_, with_limits(setup_.recorded, trace_, setup_.what_if));
+    return *recorded_prognosis_;
+  }
+
+  bool has_error(Kind kind) const {
+    return std::ranges::any_of(report_.findings,
+                               [&](const Finding& one) { return one.kind == kind && one.severity == Severity::error; });
+  }
+
+  void explain_exhaustion() {
+    if (!has_failed_acquisition(trace_)) return;
+    for (Finding& finding : explain_failed_acquisitions(recorded_prognosis(), setup_))
+      supersede(report_, std::move(finding));
+  }
+
+  void explain_arguments() {
+    for (Finding& finding : describe_spawn_entries(trace_)) supersede(report_, std::move(finding));
+    const Library& judge = purpose_ == Purpose::what_if ? library_ : setup_.recorded;
+    for (Finding& finding : describe_refusals(trace_, judge, report_)) supersede(report_, std::move(finding));
+  }
+
+  void explain_crashes() {
+    for (Finding& crash : report_.findings) {
+      if (crash.kind != Kind::crash || crash.blame != Blame::unknown ||
+          crash.sites.front().event.thread == ThreadId::none)
+        continue;
+      blame_crash(crash, trace_, setup_);
+      const Call call = trace_[crash.sites.front().event].call;
+      const bool handles_objects =
+          semantics(call.function).makes != Object::none || semantics(call.function).frees != Object::none;
+      if (connects_jobs(trace_) || handles_objects) place_crash(crash, recorded_prognosis());
+    }
+  }
+
+  void predict() {
+    const Program program(trace_, setup_.scale());
+    Report predicted;
+    RunAudit run(program, setup_);
+    run.rehearse();
+    run.add_findings(predicted);
+    for (Finding& finding : predicted.findings) {
+      const bool too_late = finding.first_failing_cycle > setup_.what_if.cycles.value_or(UINT64_MAX);
+      if (!too_late && !has_error(finding.kind)) report_.findings.push_back(std::move(finding));
+    }
+  }
+
+  void look_ahead() {
+    const Cycles* cycles = prognosis().cycles();
+    const bool simulated = purpose_ == Purpose::what_if && setup_.what_if.cycles;
+    if (cycles != nullptr && !simulated && !has_error(Kind::exhaustion) && !has_error(Kind::crash)) {
+      add_forecasts(prognosis(), setup_, report_);
+      if (auto finding = setup_.what_if.cycles ? foretell_high_tags(trace_, *cycles, setup_) : std::nullopt)
+        add_finding(report_, *std::move(finding));
+    }
+    for (Finding& finding : report_.findings) {
+      const bool blames_library =
+          finding.blame == Blame::library && finding.kind != Kind::crash && finding.first_failing_cycle;
+      if (blames_library && is_balanced(prognosis()))
+        finding.notes.insert(finding.notes.begin(), "the cycles are balanced: each releases what it acquires");
+    }
+  }
+
+  void add_leaks() {
+    const std::optional<std::uint64_t> asked = setup_.what_if.cycles;
+    for (const Leak& leak : find_leaks(trace_, asked ? 2 : 3)) {
+      const Hoard& hoard = leak.hoards[leak.accrual ? leak.accrual->hoard : 0];
+      const bool in_cycles = leak.accrual && prognosis().cycle_of(hoard.made[hoard.made.size() / 2]);
+      const double stretch =
+          in_cycles && asked ? static_cast<double>(*asked) / static_cast<double>(prognosis().cycles()->count()) : 1;
+      Finding& finding = report_.findings.emplace_back(describe_leak(trace_, leak, stretch));
+      if (in_cycles) add_outlook(finding, leak.holding, hoard.process);
+    }
+  }
+
+  void add_outlook(Finding& leak, Holding holding, ProcessId process) {
+    const auto concerns = [&](const Shortage& shortage) {
+      return shortage.demand.account == Account{Scope::process, raw(process)} &&
+             shortage.ceiling.supply().costs[holding] > 0;
+    };
+    add_failing_cycles(leak, prognosis(), concerns);
+    for (const Shortage& shortage : prognosis().shortages()) {
+      const bool is_drawn = concerns(shortage) && shortage.ceiling.library == &prognosis().library() &&
+                            shortage.cycle == leak.first_failing_cycle;
+      if (is_drawn && shortage.ceiling.supply().costs[holding] == 1) leak.growth->ceiling = shortage.ceiling.limit();
+    }
+    std::ranges::copy(describe_measured_growth(prognosis(), setup_, process), std::back_inserter(leak.notes));
+  }
+
+  // What a finding has said of the cycles is not said again.
+  void add_notes() {
+    const auto has_forecast = [](const Finding& finding) { return finding.first_failing_cycle || finding.growth; };
+    const auto is_growing_leak = [](const Finding& finding) { return finding.kind == Kind::leak && finding.growth; };
+    if (std::ranges::none_of(report_.findings, has_forecast))
+      std::ranges::copy(describe_prognosis(prognosis()), std::back_inserter(report_.notes));
+    if (std::ranges::none_of(report_.findings, is_growing_leak)) {
+      std::ranges::copy(describe_measured_growth(prognosis(), setup_), std::back_inserter(report_.notes));
+    }
+  }
+
+  const Trace& trace_;
+  const Setup& setup_;
+  Purpose purpose_;
+  Report& report_;
+  Library library_;
+  std::optional<Prognosis> prognosis_;
+  std::optional<Prognosis> recorded_prognosis_;
+};
+
+}  // namespace
+
+void audit(const Trace& recording, const Setup& setup, Purpose purpose, Report& report) {
+  Audit(recording, setup, purpose, report).run();
+  std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
+}
+
+}  // namespace mpirewind

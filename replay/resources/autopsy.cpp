@@ -1,0 +1,201 @@
+#include "replay/resources/autopsy.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "replay/arguments/flaws.hpp"
+#include "replay/cycles/rehearsal.hpp"
+#include "replay/explain/standings.hpp"
+#include "replay/resources/forecasts.hpp"
+#include "replay/resources/paced_run.hpp"
+#include "replay/resources/wording.hpp"
+#include "traces/describe.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Libraries, and the libraries on top of them, hold a little that the trace does not show.
+constexpr double near_ceiling = 0.9;
+// So many of one kind explain a refusal even where no ceiling is known.
+constexpr std::int64_t plenty_held = 1000;
+// A defect that takes many calls to strike may strike sooner in another release, but hardly before this.
+constexpr std::uint64_t resembling_calls_min = 10;
+
+bool is_refused_buffered_send(const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  return call.outcome == Outcome::rejected && call.error == ErrorClass::buffer && meaning.mode == SendMode::buffered;
+}
+
+// A launcher that cannot start the children often leaves their parent waiting.
+bool has_failed(const Trace& trace, EventRef event, const Call& call) {
+  if (call.outcome == Outcome::rejected) return !is_about_an_argument(call.error);
+  if (call.outcome != Outcome::unfinished) return false;
+  const bool spawns = semantics(call.function).action == Action::spawn;
+  return has_crashed(trace, trace[event.thread].process) ||
+         (spawns && (trace.launcher_status.value_or(0) != 0 ||
+                     trace[trace[event.thread].process].ending.quiet > std::chrono::seconds(1)));
+}
+
+std::optional<Ceiling> ceiling_near(const Demand& demand, const Call& call, const Prognosis& prognosis) {
+  for (const Ceiling& ceiling : ceilings_of(std::span(prognosis.libraries()).first(1))) {
+    const Supply& supply = ceiling.supply();
+    if (scope_of(ceiling.resource) != demand.account.scope) continue;
+    const bool takes_some = demand.account.scope != Scope::process || supply.use(acquired_by(call)) > supply.base;
+    const double share = static_cast<double>(supply.use(demand.held)) / static_cast<double>(ceiling.limit());
+    if (takes_some && share >= near_ceiling && (demand.account.scope != Scope::process || share * near_ceiling <= 1))
+      return ceiling;
+  }
+  return std::nullopt;
+}
+
+// The library as it turned out to be, if the refused call met a ceiling that its model lacks.
+std::optional<Resource> ceiling_shown(const Demand& demand, const Call& call, Library& library) {
+  const Holdings taken = acquired_by(call);
+  for (std::size_t resource = 0; resource <= index(Resource::ports); ++resource) {
+    Supply& supply = library.resources[as<Resource>(resource)];
+    if (call.outcome != Outcome::rejected || supply.use(taken) == 0 || supply.use(demand.held) < plenty_held) continue;
+    supply.ceiling = supply.use(demand.held) - 1;
+    supply.source = "as this run shows";
+    return as<Resource>(resource);
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> explain_shortage(const Prognosis& prognosis, const Setup& setup) {
+  const Trace& trace = prognosis.program().trace();
+  Library shown = prognosis.library();
+  std::vector<Breach> breaches;
+  for (const Demand& demand : prognosis.failed_demands()) {
+    const Call call = prognosis.program().call(demand.event);
+    const auto is_same = [&](const Breach& breach) { return breach.demand.account == demand.account; };
+    if (!has_failed(trace, demand.event, call) || std::ranges::any_of(breaches, is_same)) continue;
+    std::optional<Ceiling> ceiling = ceiling_near(demand, call, prognosis);
+    if (const auto resource = ceiling ? std::nullopt : ceiling_shown(demand, call, shown))
+      ceiling = {&shown, *resource};
+    if (ceiling && (breaches.empty() || breaches.front().ceiling == *ceiling)) breaches.push_back({*ceiling, demand});
+  }
+  if (breaches.empty()) return std::nullopt;
+  const auto& [ceiling, demand] = breaches.front();
+  const Call call = prognosis.program().call(demand.event);
+  Finding finding = describe_exhaustion(trace, setup.placement, breaches);
+  finding.basis =
+      fmt::format("the call {}, at a ceiling of {} ({})",
+                  call.outcome == Outcome::rejected ? "failed with " + describe(call.error) : "never returned",
+                  describe(ceiling), ceiling.supply().source);
+  place_in_cycle(finding, prognosis.cycle_of(demand.event));
+  if (finding.first_failing_cycle) {
+    finding.growth = {std::string(noun_of(ceiling.resource)), prognosis.use_by_cycle(demand.account, ceiling.supply()),
+                      ceiling.limit()};
+  }
+  return finding;
+}
+
+// Asks how full the buffer could have been at each refused send.
+class RefusedSends : public Observer {
+ public:
+  explicit RefusedSends(AttachedBuffers& buffers) : buffers_(&buffers) {}
+
+  void entered(const Machine& machine, EventRef event, const Call& call) override {
+    if (!is_refused_buffered_send(call) || !seen_.insert(event.thread).second) return;
+    const BufferUse use = buffers_->use_with(machine, event, machine.program().recorded_size(call.send));
+    if (use.needed > use.room || use.messages > 1) overflows.push_back(use);
+  }
+
+  std::vector<BufferUse> overflows;
+
+ private:
+  AttachedBuffers* buffers_;
+  std::set<ThreadId> seen_;
+};
+
+std::optional<Finding> explain_overflow(const Program& program, const Setup& setup) {
+  if (!uses_attached_buffer(program.trace())) return std::nullopt;
+  const Bytes overhead = setup.recorded.resources.buffer_overhead;
+  AttachedBuffers buffers(overhead);
+  RefusedSends refused(buffers);
+  PacedRun run(program, setup.recorded, setup.placement, Pace::late_receivers, buffers);
+  run.observe(refused);
+  run.run();
+  if (refused.overflows.empty()) return std::nullopt;
+  Finding finding = describe_overflow(program.trace(), refused.overflows, overhead);
+  finding.basis = "the call failed with MPI_ERR_BUFFER";
+  return finding;
+}
+
+std::uint64_t calls_named_by(const Trace& trace, ProcessId process, const Trigger& trigger) {
+  std::uint64_t count = 0;
+  for_each_call_of(trace, process,
+                   [&](EventRef /*event*/, const Call& call) { count += trigger.names(call.function) ? 1 : 0; });
+  return count;
+}
+
+// A fatal defect strikes inside MPI, and before the next call that would meet it. Other harm can show at any time.
+bool fits_crash(const Trace& trace, const Encounter& encounter, ProcessId crashed) {
+  const KnownDefect& defect = *encounter.defect;
+  if (trace[encounter.event.thread].process != crashed) return false;
+  if (!defect.fatal) return trace[crashed].ending.fate == Fate::signalled;
+  return fatal_call(trace, crashed) && calls_named_by(trace, crashed, defect.trigger) == defect.trigger.after + 1;
+}
+
+}  // namespace
+
+bool has_failed_acquisition(const Trace& trace) {
+  bool failed = false;
+  for (std::size_t thread = 0; trace.census.unusual_outcomes && thread < trace.threads.size(); ++thread) {
+    trace.threads[thread].events.visit_distinct([&](const Call& call, Position chunk) {
+      failed |=
+          is_refused_buffered_send(call) || (acquires(call) && has_failed(trace, {as<ThreadId>(thread), chunk}, call));
+    });
+  }
+  return failed;
+}
+
+std::vector<Finding> explain_failed_acquisitions(const Prognosis& prognosis, const Setup& setup) {
+  std::vector<Finding> findings;
+  if (auto finding = explain_shortage(prognosis, setup)) findings.push_back(*std::move(finding));
+  if (auto finding = explain_overflow(prognosis.program(), setup)) findings.push_back(*std::move(finding));
+  return findings;
+}
+
+void blame_crash(Finding& crash, const Trace& trace, const Setup& setup) {
+  const Library& library = setup.recorded;
+  DefectWatch watch(trace, library, Placement::recorded(trace));
+  if (!watch.is_needed()) return;
+  const Program program(trace);
+  Rehearsal rehearsal(program, true);
+  rehearsal.observe(watch);
+  rehearsal.run();
+  const ProcessId crashed = trace[crash.sites.front().event.thread].process;
+  for (const KnownDefect* defect : watch.defects()) {
+    const bool fits = std::ranges::any_of(watch.encounters(), [&](const Encounter& one) {
+      return one.defect == defect && fits_crash(trace, one, crashed);
+    });
+    if (fits && !library.stands_in) return blame_defect(crash, library, *defect);
+    const bool resembles = defect->trigger.after > 0 && fatal_call(trace, crashed) &&
+                           calls_named_by(trace, crashed, defect->trigger) >= resembling_calls_min;
+    if (!fits && !resembles) continue;
+    crash.notes.push_back(fmt::format("this resembles a known defect, without meeting it for sure: {} {}",
+                                      library.title, defect->effect));
+    if (!defect->workaround.empty()) crash.advice.insert(crash.advice.begin(), defect->workaround);
+  }
+}
+
+void place_crash(Finding& crash, const Prognosis& prognosis) {
+  const auto cycle = prognosis.cycle_of(crash.sites.front().event);
+  if (!cycle || *cycle == 1) return;
+  if (crash.blame == Blame::library) {
+    place_in_cycle(crash, cycle);
+  } else {
+    crash.summary += ", in cycle " + format_count(*cycle);
+  }
+  if (is_balanced(prognosis)) {
+    crash.notes.insert(crash.notes.begin(),
+                       fmt::format("the {} before it were balanced: each released what it acquired",
+                                   format_count(*cycle - 1, "cycle")));
+  }
+}
+
+}  // namespace mpirewind

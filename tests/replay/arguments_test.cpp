@@ -1,0 +1,119 @@
+#include "tests/support/audited.hpp"
+
+namespace mpirewind::audited {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Arguments, ARefusalNamesTheArgumentAndTakesThePlaceOfTheCrash) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"Send to=2 -> error=rank", "rank 2 to MPI_Send"},
+      {"Send to=1 tag=-5 -> error=tag", "tag -5 to MPI_Send"},
+      {"Send to=1 tag=268435456 -> error=tag", "tag 268,435,456 to MPI_Send"},
+      {"Recv from=1 count=-1 type=int -> error=count", "count -1 to MPI_Recv"},
+      {"Bcast root=7 -> error=root", "root 7 to MPI_Bcast"},
+      {"Barrier comm=null -> error=comm", "a null communicator to MPI_Barrier"},
+      {"Send to=1 type=null -> error=type", "MPI_DATATYPE_NULL to MPI_Send"},
+      {"Send to=1 uncommitted -> error=type", "a datatype that was not committed to MPI_Send"},
+      {"Allreduce op=null -> error=op", "MPI_OP_NULL to MPI_Allreduce"},
+      {"Send to=1 -> error=buffer", "an argument that the library refuses to MPI_Send"},
+  };
+  for (const auto& [call, said] : cases) {
+    const Report report = checked(on_mpich + "0: " + call + "; exited 1\n1: Recv from=0 tag=3 -> unfinished");
+    ASSERT_EQ(report.findings.size(), 1) << to_json(report);
+    const Finding finding = the(Kind::invalid_argument, report);
+    EXPECT_EQ(finding.summary, "rank 0 passes " + said);
+    EXPECT_EQ(finding.severity, Severity::error);
+    EXPECT_THAT(finding.culprits, testing::ElementsAre("0"));
+    EXPECT_TRUE(finding.sites.back().victim);
+  }
+}
+
+TEST(Arguments, ARankIsJudgedByItsOwnCommunicator) {
+  const Finding finding = the(Kind::invalid_argument, checked(R"(
+    0-3: Comm_split members=0,1 -> c
+    0: Send c to=3 -> error=rank; Comm_free c
+    1: Comm_free c)"));
+  EXPECT_THAT(finding.notes, has_line_with("the communicator has ranks 0 to 1"));
+}
+
+TEST(Arguments, ACallThatDiedOfItsArgumentIsExplained) {
+  const Report report =
+      checked("0: Send to=1 comm=unknown -> unfinished; signalled SIGSEGV\n1: Recv from=0 -> unfinished");
+  EXPECT_THAT(the(Kind::invalid_argument, report).summary, HasSubstr("an invalid communicator"));
+  EXPECT_EQ(count_of(report, Kind::crash), 0);
+}
+
+TEST(Arguments, ACrashWithSoundArgumentsStaysACrash) {
+  const Report report = checked("0: Send to=1 -> unfinished; signalled SIGSEGV\n1: Barrier -> unfinished");
+  EXPECT_EQ(count_of(report, Kind::invalid_argument), 0);
+  EXPECT_EQ(count_of(report, Kind::crash), 1);
+}
+
+TEST(Arguments, WhatTheLibraryLetPassIsStillInvalid) {
+  EXPECT_EQ(the(Kind::invalid_argument, checked("0-1: Comm_dup -> c\n0: Send c to=5\n0-1: Comm_free c")).severity,
+            Severity::error);
+  EXPECT_EQ(the(Kind::invalid_argument, checked("0: Send to=1 uncommitted\n1: Recv from=0")).severity,
+            Severity::warning);
+}
+
+TEST(Arguments, SpecialValuesAndHandledFailuresAreNoFault) {
+  EXPECT_THAT(
+      checked("0: Send to=null; Recv from=any tag=any -> from=1 tag=0; Lookup_name name=x -> error=name\n1: Send to=0"),
+      IsClean());
+}
+
+const std::string rising_tags =
+    "repeat 4 as i { 0: Send to=1 tag=i*1048576 @a.c:1\n1: Recv from=0 tag=i*1048576 @a.c:2 }";
+
+TEST(Arguments, AHighTagIsAWarningUntilALibraryRefusesIt) {
+  EXPECT_THAT(checked("0: Send to=1 tag=32767\n1: Recv from=0 tag=32767"), IsClean());
+  EXPECT_EQ(the(Kind::invalid_argument, checked(on_open_mpi + rising_tags)).severity, Severity::warning);
+  for (const auto analyse : {checked, replayed}) {
+    EXPECT_THAT(analyse(on_open_mpi + rising_tags, {.library = "mpich-4.0"}), IsClean());
+    const Finding finding = the(Kind::invalid_argument, analyse(on_open_mpi + rising_tags, {.library = "intel-2021"}));
+    EXPECT_EQ(finding.severity, Severity::error);
+    EXPECT_EQ(finding.evidence, Evidence::predicted);
+  }
+}
+
+// Cycle 257 has tag 256 << 20, which is one above MPICH's bound.
+TEST(Arguments, TagsThatCountUpAreForecast) {
+  for (const auto analyse : {checked, replayed}) {
+    EXPECT_THAT(analyse(rising_tags, {.library = "mpich-4.0", .cycles = 256}), IsClean());
+    EXPECT_EQ(
+        the(Kind::invalid_argument, analyse(rising_tags, {.library = "mpich-4.0", .cycles = 300})).first_failing_cycle,
+        257);
+  }
+}
+
+TEST(SpawnEntries, ANegativeCountIsAnErrorEvenIfTheCallNeverReturned) {
+  const Report report = checked("0: Comm_spawn_multiple job=-1 procs=5,5,-7,32767000 -> unfinished; signalled SIGABRT");
+  const Finding finding = the(Kind::invalid_argument, report);
+  EXPECT_EQ(finding.severity, Severity::error);
+  EXPECT_THAT(finding.notes, has_line_with("entry 3 of 4 is -7, which is invalid"));
+  EXPECT_THAT(finding.notes, has_line_with("entry 4 of 4 is 32767000, which is implausible"));
+  EXPECT_THAT(finding.advice, has_line_with("ends after 2"));
+  EXPECT_EQ(report.findings.size(), 1);
+}
+
+TEST(SpawnEntries, JunkThatLooksValidIsAWarningBesideTheCrash) {
+  const Report report = checked("0: Comm_spawn_multiple job=-1 procs=5,5,32767000 -> unfinished; signalled SIGABRT");
+  EXPECT_EQ(the(Kind::invalid_argument, report).severity, Severity::warning);
+  EXPECT_EQ(count_of(report, Kind::crash), 1);
+}
+
+TEST(SpawnEntries, ErrorCodesMustFitTheirBlock) {
+  const auto with_room = [](const std::string& room) {
+    return checked("0: Comm_spawn_multiple procs=1,3 " + room +
+                   " -> c; Comm_disconnect c\n1:0-3: Comm_get_parent -> p; Comm_disconnect p");
+  };
+  EXPECT_THAT(with_room(""), IsClean());
+  EXPECT_THAT(with_room("errcodes=4"), IsClean());
+  const Finding finding = the(Kind::invalid_argument, with_room("errcodes=3"));
+  EXPECT_EQ(finding.severity, Severity::warning);
+  EXPECT_THAT(finding.summary, HasSubstr("writes 4 error codes into a heap block with room for 3"));
+}
+
+}  // namespace
+}  // namespace mpirewind::audited
