@@ -52,6 +52,7 @@ void read_bounded(TomlTable& table, std::string_view key, std::uint32_t most, st
 
 // What a file leaves out comes from the built-in fabric that it extends, or else from the Ethernet.
 void read_fabric(TomlTable& table, Fabric& fabric, const std::filesystem::path& origin) {
+  if (table.keys().empty()) table.fail({}, "the file describes no fabric");
   table.check_format(fabric_format);
   const std::vector<std::string_view> names = built_in_fabrics();
   if (const auto base = table.choice("extends", names)) {

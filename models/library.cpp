@@ -1,4 +1,4 @@
-// Reads library files. A file that `extends` another is read on top of it, so every key is optional.
+// Reads library files. A file that `extends` another is read on top of it, and then every key is optional.
 #include "models/library.hpp"
 
 #include <fmt/format.h>
@@ -45,17 +45,22 @@ void read_channel(TomlTable& table, Channel& channel) {
   set_if(channel.selector_names, table.texts("selector_names"));
 }
 
-void read_sections(TomlTable& table, Library& library) {
+// Returns how many transports are given an eager limit.
+std::size_t read_sections(TomlTable& table, Library& library) {
+  std::size_t limits = 0;
   if (const auto bound = table.count("tag_bound")) library.tag_bound = static_cast<std::int64_t>(*bound);
   table.table("collective", [&](TomlTable& rules) { library.collectives.read(rules); });
   table.table("resources", [&](TomlTable& resources) { library.resources.read(resources); });
   table.tables("defect", [&](TomlTable& defect) { read_defect(defect, library.defects); });
   table.table("transport", [&](TomlTable& all) {
     for (const Transport transport : transports) {
-      all.table(transport_keys[index(transport)],
-                [&](TomlTable& one) { read_channel(one, library.channels[index(transport)]); });
+      all.table(transport_keys[index(transport)], [&](TomlTable& one) {
+        limits += one.scalar("eager_limit") ? 1 : 0;
+        read_channel(one, library.channels[index(transport)]);
+      });
     }
   });
+  return limits;
 }
 
 std::string no_such_library(const std::string& name) {
@@ -89,7 +94,14 @@ class LibraryReader {
     TomlTable::parse(text, origin, [&](TomlTable& table) { read(table, origin); });
   }
 
-  Library take() { return std::move(library_); }
+  // A file that lacks its `extends` would buffer nothing, and so foretell hangs that no library has.
+  Library take() {
+    if (incomplete_.empty()) return std::move(library_);
+    throw InputError(
+        fmt::format("{}: a library needs a line such as extends = \"openmpi-4.1\", or else an eager_limit "
+                    "under each of [transport.self], [transport.shm] and [transport.network]",
+                    printable(incomplete_.string())));
+  }
 
  private:
   void load_named(const TomlTable& table, std::string_view key, const std::string& name,
@@ -100,7 +112,8 @@ class LibraryReader {
 
   void read(TomlTable& table, const std::filesystem::path& origin) {
     table.check_format(library_format);
-    if (const auto base = table.text("extends")) load_named(table, "extends", *base, origin);
+    const auto base = table.text("extends");
+    if (base) load_named(table, "extends", *base, origin);
     library_.name = table.text("name").value_or(origin.stem().string());
     library_.title = table.text("title").value_or(library_.name);
     library_.portable = table.flag("portable").value_or(false);
@@ -110,10 +123,11 @@ class LibraryReader {
       other.load_named(table, "collectives_like", *model, origin);
       library_.collectives = other.library_.collectives;
     }
-    read_sections(table, library_);
+    if (read_sections(table, library_) < transport_count && !base) incomplete_ = origin;
   }
 
   Library library_ = blank_library();
+  std::filesystem::path incomplete_;
   int extensions_ = 0;
 };
 

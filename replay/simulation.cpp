@@ -8,12 +8,12 @@
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
 #include "replay/faults/aftermath.hpp"
+#include "replay/post_mortem.hpp"
 #include "replay/report_json.hpp"
 #include "replay/resources/run_audit.hpp"
 #include "replay/watcher.hpp"
 #include "replay/witness.hpp"
 #include "sim/timed/timed_run.hpp"
-#include "sim/untimed_driver.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
 
@@ -59,15 +59,11 @@ std::string witness_of(const Stage& stage, const Scenario& scenario, const Steer
 }
 
 // A send that never returned was not buffered, whatever the model says. So a run that did not end well is judged as
-// check judges it, with nothing buffered that the recording does not show to be.
-void explain_recording(const Stage& stage, const Scenario& scenario, const Machine& timed, Report& report) {
+// check judges it.
+void explain_recording(const Stage& stage, const Machine& timed, Report& report) {
   const auto exited = [](const Process& process) { return process.ending.fate == Fate::exited; };
   if (std::ranges::all_of(stage.trace().processes, exited)) return explain_recorded(timed, report);
-  const Library portable = load_library("portable");
-  UntimedDriver driver(portable, stage.setup.placement, Steering(Steering::Mode::recorded, scenario.choices));
-  Machine machine(stage.program, driver);
-  driver.run(machine);
-  explain_recorded(machine, report);
+  PostMortem(stage.program, stage.setup).explain(report);
 }
 
 Report account_for(const Stage& stage, const Scenario& scenario, const TimedRun& run, const Steering& steering) {
@@ -78,13 +74,12 @@ Report account_for(const Stage& stage, const Scenario& scenario, const TimedRun&
   if (!stage.setup.what_if.cycles) report.replay->recorded = recorded_run_time(stage.program);
   report.notes.insert(report.notes.end(), library.notes.begin(), library.notes.end());
   if (scenario.mode == Steering::Mode::recorded) {
-    explain_recording(stage, scenario, run.machine(), report);
+    explain_recording(stage, run.machine(), report);
   } else if (scenario.faults.empty()) {
     explain_predicted(run.machine(), report);
   } else {
     explain_faulty(run, stage.setup.placement, report);
   }
-  if (!scenario.faults.empty()) report.replay->course = course_of(run.machine(), report);
   if (const auto forced = steering.first_forced()) {
     report.notes.push_back(fmt::format("under {}, {} of {} would not return; it did when recorded, so it does here",
                                        library.title, call_at(stage.trace(), *forced), who(stage.trace(), *forced)));
@@ -113,6 +108,7 @@ Report simulate_here(const Stage& stage, const Scenario& scenario) {
   }
   Report report = account_for(stage, scenario, run, steering);
   if (departs) audit.add_findings(report);
+  if (!scenario.faults.empty()) conclude_faulty(run, report);
   for (Finding& finding : report.findings) {
     if (scenario.gives_witness) finding.witness_text = witness_of(stage, scenario, steering);
   }

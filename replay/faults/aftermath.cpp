@@ -46,6 +46,7 @@ class FaultFinding {
     } else {
       word_casualties();
     }
+    show_scaled_sizes(run_->machine().program(), finding_);
     return std::move(finding_);
   }
 
@@ -199,6 +200,17 @@ void list_faults(const Injector& injector, Report& report) {
   }
 }
 
+Course course_of(const Machine& machine, const Report& report) {
+  const auto has = [&](Kind kind) {
+    return std::ranges::any_of(report.findings, [&](const Finding& finding) {
+      return finding.kind == kind && (finding.severity == Severity::error || kind == Kind::deadlock);
+    });
+  };
+  if (has(Kind::crash) || has(Kind::exhaustion)) return Course::aborts;
+  if (has(Kind::stall) || has(Kind::deadlock)) return Course::hangs;
+  return machine.finished() && !machine.program().trace().census.unusual_outcomes ? Course::finishes : Course::unknown;
+}
+
 }  // namespace
 
 void explain_faulty(const TimedRun& run, const Placement& placement, Report& report) {
@@ -212,15 +224,16 @@ void explain_faulty(const TimedRun& run, const Placement& placement, Report& rep
   list_faults(run.injector(), report);
 }
 
-Course course_of(const Machine& machine, const Report& report) {
-  const auto has = [&](Kind kind) {
-    return std::ranges::any_of(report.findings, [&](const Finding& finding) {
-      return finding.kind == kind && (finding.severity == Severity::error || kind == Kind::deadlock);
-    });
-  };
-  if (has(Kind::crash) || has(Kind::exhaustion)) return Course::aborts;
-  if (has(Kind::stall) || has(Kind::deadlock)) return Course::hangs;
-  return machine.finished() && !machine.program().trace().census.unusual_outcomes ? Course::finishes : Course::unknown;
+void conclude_faulty(const TimedRun& run, Report& report) {
+  report.replay->course = course_of(run.machine(), report);
+  // The ledger knows that a ceiling was lowered, but not by which fault.
+  for (std::size_t number = 0; number < run.injector().faults().size(); ++number) {
+    const Fault& fault = run.injector().faults()[number];
+    if (fault.kind() != FaultKind::ceiling || !run.injector().state(number).began) continue;
+    for (Finding& finding : report.findings) {
+      if (finding.blame == Blame::fault && finding.fault.empty()) finding.fault = fault.spec.text();
+    }
+  }
 }
 
 }  // namespace mpirewind

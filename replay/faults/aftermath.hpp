@@ -9,7 +9,7 @@ namespace mpirewind {
 // of each. The report has its ReplaySummary.
 void explain_faulty(const TimedRun& run, const Placement& placement, Report& report);
 
-// What becomes of the job, once the report has all its findings.
-Course course_of(const Machine& machine, const Report& report);
+// Says what becomes of the job, once the report has all its findings.
+void conclude_faulty(const TimedRun& run, Report& report);
 
 }  // namespace mpirewind

@@ -158,30 +158,33 @@ std::string why_unbuffered(const Library& library, Transport transport, Bytes si
   return note;
 }
 
-// A deadlock that some library would have let pass says something about the library in use.
-std::optional<std::string> setting_for(const Program& program, const Setup& setup,
-                                       const std::vector<Operation>& stuck) {
-  std::optional<Operation> smallest;
-  for (const Operation& one : stuck) {
-    const bool could_buffer = one.role == Role::send && one.mode != SendMode::synchronous && !one.complete;
-    if (could_buffer && (!smallest || one.size < smallest->size)) smallest = one;
-  }
-  if (!smallest && std::ranges::count(stuck, Role::seat, &Operation::role) == 0) return std::nullopt;
+// A deadlock that buffering would have let pass says something about the library in use.
+std::optional<std::string> setting_for(const Program& program, const Setup& setup, std::vector<Operation> stuck) {
+  std::erase_if(stuck, [](const Operation& one) {
+    return one.complete || (one.role != Role::seat && (one.role != Role::send || one.mode == SendMode::synchronous));
+  });
   const auto fits = [&](const WhatIf& what_if) {
     return library_fits(program, load_setup(program.trace(), what_if, DefaultLibrary::recorded));
   };
+  if (stuck.empty() || fits({.eager_limit = Bytes::unlimited()})) return std::nullopt;
+  std::erase_if(stuck, [](const Operation& one) { return one.role == Role::seat; });
+  std::ranges::stable_sort(stuck, {}, &Operation::size);
   if (fits({})) {
-    if (!smallest) return std::nullopt;
-    return why_unbuffered(setup.recorded, setup.placement.transport(smallest->owner, smallest->peer), smallest->size);
+    for (const Operation& send : stuck) {
+      const Transport transport = setup.placement.transport(send.owner, send.peer);
+      if (setup.recorded.protocol(transport, send.size) == Protocol::rendezvous)
+        return why_unbuffered(setup.recorded, transport, send.size);
+    }
+    return fmt::format("replay ends in the same calls under the recorded {}, and not with --eager-limit unlimited",
+                       setup.recorded.title);
   }
   const auto other_model = [&](const std::string& option) {
     return fmt::format("replay ends in the same calls with {}, but not under the model of {}; calibrate measures yours",
                        option, setup.recorded.title);
   };
-  if (smallest && smallest->size > Bytes{} && fits({.eager_limit = smallest->size - Bytes{1}}))
-    return other_model(fmt::format("--eager-limit {}", smallest->size.count - 1));
-  if (fits({.library = "portable"})) return other_model("--library portable");
-  return std::nullopt;
+  if (!stuck.empty() && stuck.front().size > Bytes{} && fits({.eager_limit = stuck.front().size - Bytes{1}}))
+    return other_model(fmt::format("--eager-limit {}", stuck.front().size.count - 1));
+  return fits({.library = "portable"}) ? std::optional(other_model("--library portable")) : std::nullopt;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 // rate, or not at all. Work that takes T without faults is finished once T of progress has been made.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -56,7 +57,8 @@ class Injector {
   // The faults that set in as this call is about to start.
   std::vector<std::size_t> reach_call(ProcessId process, EventRef event, const Call& call, Duration now);
   void count_effect(std::size_t fault, Duration now) {
-    if (states_[fault].effects++ == 0) states_[fault].first_effect = now;
+    ++states_[fault].effects;
+    states_[fault].first_effect = std::min(states_[fault].first_effect.value_or(now), now);
   }
 
   // When a message that is ready now may start.

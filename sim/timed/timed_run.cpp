@@ -51,6 +51,7 @@ Departure TimedRun::depart(Machine& /*machine*/, OperationId send) {
   if (index(send) >= flights_.size()) flights_.resize(index(send) + 1);
   Flight& flight = flights_[index(send)];
   flight = {message.internal ? Protocol::eager : library_->protocol(transport, message.size)};
+  digest_ = hash_of(digest_, message.peer, message.size.count);
   flight.clearance = courier_.clear(passage_of(send));
 
   if (flight.protocol != Protocol::eager) {
@@ -74,7 +75,7 @@ bool TimedRun::fetch(Machine& /*machine*/, OperationId send) {
 void TimedRun::move(OperationId send) {
   courier_.move(passage_of(send), flights_[index(send)].clearance, [this, send] {
     const EventRef origin = machine_[send].origin;
-    digest_ = hash_of(digest_, now().count(), origin.thread, origin.position, machine_[send].size.count);
+    digest_ = hash_of(digest_, now().count(), origin.thread, origin.position);
     flights_[index(send)].known_at = now();
     machine_.deliver(send);
   });

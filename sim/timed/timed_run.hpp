@@ -48,7 +48,7 @@ class TimedRun final : private Driver, private Observer {
   Duration now() const { return agenda_.now(); }
   // When a call was last entered or left, or a process died.
   Duration last_activity() const { return last_activity_; }
-  // Of the time at which each call returned and each of the program's messages arrived.
+  // Of when each call was entered and left, and of each of the program's messages and its arrival.
   std::uint64_t digest() const { return digest_; }
 
   const Injector& injector() const { return injector_; }

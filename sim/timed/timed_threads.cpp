@@ -47,6 +47,7 @@ bool TimedRun::admit(Machine& /*machine*/, EventRef event) {
   }
   approach = {.unmodelled = unmodelled_time(*program_, event)};
   last_activity_ = now();
+  digest_ = hash_of(digest_, now().count(), event.thread);
   acknowledge(process);
   return true;
 }

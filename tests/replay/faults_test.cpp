@@ -167,6 +167,17 @@ TEST_F(Faults, AFailingSpawnOrConnectAbortsItsCaller) {
   EXPECT_THAT(sites_of(connect), Contains("0 MPI_Comm_accept"));
 }
 
+TEST_F(Faults, ALoweredCeilingStopsTheFirstCallAboveIt) {
+  // Three communicators are held when the ceiling drops to four, so the fifth fails.
+  const Report report =
+      inject("ceiling:communicators=4,at=3500us", "0: repeat 8 { compute 1ms; Comm_dup }; repeat 8 { Comm_free }");
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(report.findings[0].kind, Kind::exhaustion);
+  EXPECT_EQ(report.findings[0].fault, "ceiling:communicators=4,at=3500us");
+  EXPECT_EQ(report.findings[0].sites.at(0).event.position, 5);
+  EXPECT_EQ(report.replay->course, Course::aborts);
+}
+
 TEST_F(Faults, AChildIsStruckWhenItIsSpawned) {
   EXPECT_THAT(harm("crash:rank=1:0", Course::aborts,
                    "0: Comm_spawn -> child; Recv from=0 child; Comm_free child\n1:0: Comm_get_parent -> parent; Send "

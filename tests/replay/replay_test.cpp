@@ -109,6 +109,8 @@ TEST_F(Replay, HasADigestThatFollowsEveryTime) {
   };
   EXPECT_EQ(digest("5ns"), digest("5ns"));
   EXPECT_NE(digest("5ns"), digest("6ns"));
+  EXPECT_NE(run("0-1: Send to=next bytes=1MB; Recv from=prev").replay->digest,
+            run("0-1: compute 1ns; Send to=next bytes=1MB; Recv from=prev").replay->digest);
 }
 
 TEST_F(Replay, RepeatsAWitnessUnderItsOwnModelOrTheGivenOne) {
