@@ -31,7 +31,7 @@ class EraReader {
 
  private:
   void read_other(std::uint64_t kind) {
-    if (kind > raw(OtherRecord::kept)) throw Undecodable();
+    if (kind > raw(OtherRecord::traffic)) throw Undecodable();
     const auto first = decoder_.take<std::uint64_t>();
     switch (as<OtherRecord>(kind)) {
       case OtherRecord::module: visitor_.module(decoder_.take<LoggedModule>()); break;
@@ -40,6 +40,7 @@ class EraReader {
         last_at_site_.emplace_back();
         break;
       case OtherRecord::type: visitor_.type(first, decoder_.take<LoggedType>()); break;
+      case OtherRecord::traffic: visitor_.traffic(as<Handle>(first), decoder_.take<Traffic>()); break;
       case OtherRecord::tally: {
         const auto position = decoder_.take<std::uint64_t>();
         visitor_.tally(first, position, decoder_.take<std::uint64_t>());

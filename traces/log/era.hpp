@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "traces/log/records.hpp"
+#include "traces/log/traffic.hpp"
 
 namespace mpirewind {
 
@@ -22,6 +23,7 @@ class RecordVisitor {
   virtual void run_end(std::uint64_t /*thread*/, Ticks /*end*/, bool /*worked*/,
                        const std::vector<std::uint64_t>& /*failures*/) {}
   virtual void kept(Ticks /*start*/, const LoggedCall& /*call*/) {}
+  virtual void traffic(Handle /*comm*/, const Traffic& /*traffic*/) {}
 };
 
 // Throws Undecodable.

@@ -30,6 +30,8 @@ class EventReader : public RecordVisitor {
     }
   }
 
+  const EarlierTraffic& earlier_traffic() const { return earlier_; }
+
   void end_all_runs() {
     for (auto& [number, thread] : threads_) end_run(number, thread);
   }
@@ -63,6 +65,10 @@ class EventReader : public RecordVisitor {
 
   void kept(Ticks start, const LoggedCall& call) override {
     if (takes_kept_) kept_.emplace_back(call.fixed.thread, Event{calls_.call_of(call), {time_of(start)}});
+  }
+
+  void traffic(Handle comm, const Traffic& traffic) override {
+    if (takes_kept_) earlier_[comm] = traffic;
   }
 
   void event(std::size_t number, bool failed, Ticks start, Ticks end) override {
@@ -169,12 +175,13 @@ class EventReader : public RecordVisitor {
   std::vector<Entry> dictionary_;
   std::map<std::uint32_t, ThreadRecord> threads_;
   bool takes_kept_;
+  EarlierTraffic earlier_;
   std::vector<std::pair<std::uint32_t, Event>> kept_;
 };
 
 }  // namespace
 
-void read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink) {
+EarlierTraffic read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink) {
   EventReader reader(log, origin, calls, sink);
   try {
     for (const std::string& era : log.eras) reader.read_era(era);
@@ -183,6 +190,7 @@ void read_events(Log& log, Duration origin, CallTable calls, const EventSink& si
   } catch (const Undecodable&) {
     if (log.damage.empty() && !log.alive) log.damage = "is damaged";
   }
+  return reader.earlier_traffic();
 }
 
 }  // namespace mpirewind

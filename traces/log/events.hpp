@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "traces/log/alignment.hpp"
 #include "traces/log/call_table.hpp"
 #include "traces/log/log.hpp"
 
@@ -13,6 +14,7 @@ using EventSink = std::function<void(std::uint32_t thread, const Event& event)>;
 
 // `origin` is when the process entered MPI_Init, on the trace's clock. Records that make no sense become the log's
 // damage.
-void read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink);
+// Gives the traffic that came before the events, if the log has dropped any.
+EarlierTraffic read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink);
 
 }  // namespace mpirewind

@@ -162,6 +162,7 @@ enum class OtherRecord : std::uint8_t {
   tally,       // a thread, the position of a poll in its run, and how often that has failed so far
   run_end,     // a thread, the time to the run's end, whether it worked, and how often each poll failed
   kept,        // a call of an earlier era that made something which still lives: its start, and the call
+  traffic,     // a communicator that lives on from an earlier era, and its Traffic
 };
 
 constexpr std::uint64_t record_start(OtherRecord kind) {

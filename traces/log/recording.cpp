@@ -31,6 +31,7 @@ class RecordingReader {
     for_each_member([&](ProcessId process, const LoggedProcess& member) { add_events(process, member); });
     const std::vector<std::string> claims = list_claims(folder_);
     fates_.settle(notes_, worlds_.wall_origin, !claims.empty() && !claims[0].starts_with(inside_launcher_prefix));
+    if (!earlier_.empty()) align_recent_calls(trace_, earlier_);
     if (notes_ && notes_->status >= 0) trace_.launcher_status = static_cast<int>(notes_->status);
     for (const auto& [cause, processes] : lacks_) {
       trace_.gaps.push_back({processes.size() == 1 ? processes[0] : ProcessId::none,
@@ -152,15 +153,17 @@ class RecordingReader {
     Pulse latest;
     Log log = reread(member, latest);
     const bool dynamic = (log.head.marks & log_mark::dynamic) != 0;
-    read_events(log, member.origin, {trace_, sites_}, [&](std::uint32_t number, const Event& event) {
-      const ThreadId thread = thread_of(process, number);
-      if (dynamic) {
-        trace_.append(thread, {links_.linked(process, number, event), event.timing});
-      } else {
-        trace_.append(thread, event);
-      }
-    });
+    EarlierTraffic earlier =
+        read_events(log, member.origin, {trace_, sites_}, [&](std::uint32_t number, const Event& event) {
+          const ThreadId thread = thread_of(process, number);
+          if (dynamic) {
+            trace_.append(thread, {links_.linked(process, number, event), event.timing});
+          } else {
+            trace_.append(thread, event);
+          }
+        });
     for (const ThreadId thread : trace_[process].threads) trace_.threads[index(thread)].events.seal();
+    if (log.wrapped) earlier_[process] = std::move(earlier);
     log.head.pulse = latest;
     fates_.note(process, log, member.origin);
     note_losses(process, log);
@@ -175,7 +178,7 @@ class RecordingReader {
     if (header.loss != Loss::none) {
       lacks(process, "calls of ", " were not recorded: " + describe_loss(header));
     }
-    if (log.wrapped) lacks(process, "the early calls of ", " were dropped to keep the logs within their size limit");
+
     if ((header.marks & log_mark::crowded) != 0 && trace_[process].ending.fate != Fate::exited) {
       lacks(process, "too many threads of ", " were in MPI for all their last calls to be kept");
       trace_[process].ending = {.fate = Fate::unknown};
@@ -190,6 +193,7 @@ class RecordingReader {
   Worlds worlds_;
   Links links_{trace_, worlds_.list};
   Fates fates_{trace_, sites_};
+  std::map<ProcessId, EarlierTraffic> earlier_;
   std::string first_refusal_;
   std::map<std::pair<std::string, std::string>, std::vector<ProcessId>> lacks_;
 };

@@ -96,6 +96,8 @@ struct LoggedSide {
   Tag tag = Tag::none;
   LoggedTypeId type = 0;
   std::uint32_t unused = 0;
+
+  friend bool operator==(const LoggedSide&, const LoggedSide&) = default;
 };
 
 // The fields of a Call that have a fixed size. Unlike Call, this layout belongs to the format's version.
@@ -115,6 +117,8 @@ struct CallFields {
   Rank root = Rank::none;
   std::int64_t value = 0;
   Status status;
+
+  friend bool operator==(const CallFields&, const CallFields&) = default;
 };
 static_assert(std::has_unique_object_representations_v<CallFields> && sizeof(CallFields) == 104);
 static_assert(raw(ErrorClass::other) == 22 && raw(Reduction::no_op) == 16, "logs store these numbers: add at the end");

@@ -147,7 +147,11 @@ void read_results(Invocation& call) {
     case Action::init:
       if (phase == Phase::initialising) learn_world(call);
       break;
-    case Action::send: break;
+    case Action::send:
+      if (call.meaning->form == Form::blocking) count_traffic(call.logged.fixed, Rank::none, Tag::none);
+      break;
+    case Action::attach_buffer: state->attached_buffer = {call.logged, call.start}; break;
+    case Action::detach_buffer: state->attached_buffer = {}; break;
     case Action::send_receive:
     case Action::receive:
     case Action::probe:
@@ -160,6 +164,8 @@ void read_results(Invocation& call) {
     case Action::get_parent: read_parent(call); break;
     case Action::local: read_local_results(call); break;
     default:
+      if (call.meaning->form == Form::blocking && what_counts(*call.meaning) == Counted::collective)
+        ++comm_of(call).collectives;
       if (call.has(Role::made)) read_made(call);
       release(call);
       sample_usage(call);
@@ -167,8 +173,8 @@ void read_results(Invocation& call) {
   if (call.has(Role::new_request)) bind_request(call);
 }
 
-void read_failure(Invocation& call, bool failed_poll) {
-  settle_requests(call, !failed_poll);
+void read_failure(Invocation& call, bool may_have_freed) {
+  settle_requests(call, may_have_freed);
   if (!call.has(Role::new_request)) return;
   state->requests.release(std::exchange(call.revise().request, Handle::none), call.thread->free.requests);
 }

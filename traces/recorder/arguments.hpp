@@ -11,7 +11,7 @@ namespace mpirewind::recorder {
 bool read_arguments(Invocation& call);
 // After it succeeded; or after it was rejected or, being a poll, found nothing.
 void read_results(Invocation& call);
-void read_failure(Invocation& call, bool failed_poll);
+void read_failure(Invocation& call, bool may_have_freed);
 ErrorClass error_class_of(const Invocation& call, int code);
 
 // point_to_point.cpp
@@ -42,6 +42,12 @@ void list_predefined_types();
 LoggedTypeId find_type(Invocation& call, Word value);
 void read_made_type(Invocation& call);
 void read_lent_types(Invocation& call);
+
+// traffic.cpp
+// `source` and `tag` are those of the message that the call received, if it did.
+void count_traffic(const CallFields& fixed, Rank source, Tag tag);
+void count_request(const RequestInfo& request, const Status& status);
+void change_era();
 
 // dynamic.cpp
 void read_dynamic(Invocation& call);

@@ -101,7 +101,7 @@ LoadedModule module_at(Word address) {
     for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
       if (segment.p_type != PT_LOAD || wanted - module->dlpi_addr - segment.p_vaddr >= segment.p_memsz) continue;
       const char* path = module->dlpi_name[0] != '\0' ? module->dlpi_name : executable_path().c_str();
-      found = {path, build_id_of(*module), module->dlpi_addr};
+      found = {path, build_id_of(*module), module->dlpi_addr, module->dlpi_addr + segment.p_vaddr, segment.p_memsz};
       return 1;
     }
     return 0;
@@ -126,6 +126,39 @@ ModuleKind kind_of_module_at(Word address) {
   return binding ? ModuleKind::binding : ModuleKind::program;
 }
 
+CallSite& CallSites::find(Function function, const ScriptStack& stack) {
+  const auto lines = std::span(stack.lines).first(stack.depth);
+  script_key_ = bytes_of(function);
+  for (const ScriptStack::Line& line : lines)
+    script_key_.append(bytes_of(line.number)).append(line.function).append(line.file);
+  const auto [entry, added] = script_sites_.try_emplace(script_key_);
+  CallSite& site = entry->second;
+  if (!added) return site;
+  site.function = function;
+  constexpr std::size_t text_max = place_size_max / 2 / std::tuple_size_v<decltype(stack.lines)> - 2 * number_size_max;
+  for (const ScriptStack::Line& line : lines) {
+    site.script.push_back({std::string(line.function).substr(0, text_max), std::string(line.file).substr(0, text_max),
+                           static_cast<std::uint64_t>(std::max(line.number, 0))});
+  }
+  return site;
+}
+
+[[gnu::noinline]] CallSite& CallSites::look_up(Function function, const void* frame) {
+  std::uint64_t key = mix(static_cast<const Word*>(frame)[1] + index(function), to_word(frame));
+  for (std::int32_t at = 0; (at = cached_at_.find(key)) != WordMap::missing;) {
+    Cached& cached = cached_[at];
+    if (cached.frame != frame || cached.function != function) {
+      key = mix(key, 1);
+    } else if (const Check* differs = cached.first_difference()) {
+      key = mix(key + 1, *differs->word);
+    } else {
+      last_ = last_->successor = &cached;
+      return *cached.site;
+    }
+  }
+  return unwind(function, frame, key);
+}
+
 CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t key) {
   Unwinding unwinding{.first_stack = to_word(frame) + 2 * sizeof(Word)};
   _Unwind_Backtrace(collect_frame, &unwinding);
@@ -139,14 +172,19 @@ CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t 
   const std::size_t used = std::min(unwinding.count, first + (site.internal ? 1 : site_frames_max));
   for (std::size_t at = first; at < used; ++at) site.addresses.push_back(unwinding.frames[at].return_address - 1);
 
-  Cached cached{frame, &sites_.try_emplace({function, site.addresses}, site).first->second, {}};
-  CallSite& found = *cached.site;
+  CallSite& found = sites_.try_emplace({function, site.addresses}, site).first->second;
   if (cached_.size() == cached_stacks_max) {
     cached_.clear();
     cached_at_ = {};
-  } else if (knows_frame_layout && list_checks(unwinding, used, cached.checks)) {
-    cached_.push_back(std::move(cached));
-    cached_at_.set(key, static_cast<std::int32_t>(cached_.size() - 1));
+    last_ = &cached_.emplace_back();
+  }
+  if (std::vector<Check> checks; knows_frame_layout && list_checks(unwinding, used, checks)) {
+    cached_at_.set(key, static_cast<std::int32_t>(cached_.size()));
+    Cached& cached = cached_.emplace_back();
+    cached.frame = frame;
+    cached.function = function;
+    cached.site = &found;
+    cached.checks = std::move(checks);
   }
   return found;
 }

@@ -5,11 +5,14 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "traces/log/records.hpp"
 #include "traces/recorder/library.hpp"
+#include "traces/recorder/python.hpp"
 #include "traces/recorder/word_map.hpp"
 
 namespace mpirewind::recorder {
@@ -19,6 +22,8 @@ struct LoadedModule {
   const char* path = "";
   std::string_view build_id;
   Word bias = 0;
+  Word segment_start = 0;  // of the part that holds the address
+  Word segment_size = 0;
 };
 LoadedModule module_at(Word address);
 
@@ -32,8 +37,9 @@ struct CallSite {
   static constexpr std::uint32_t unlogged = UINT32_MAX;
 
   Function function = Function::Other;
-  std::vector<Word> addresses;  // inside each call instruction, from the program's innermost frame outwards
-  bool internal = false;        // the library calls itself
+  std::vector<Word> addresses;     // inside each call instruction, from the program's innermost frame outwards
+  std::vector<SourceLine> script;  // in their place, for a call from Python
+  bool internal = false;           // the library calls itself
   bool through_binding = false;
   std::uint32_t number = unlogged;
   std::uint64_t uses = 0;  // counted only where usage is sampled
@@ -41,22 +47,17 @@ struct CallSite {
 
 class CallSites {
  public:
-  // The result lasts for ever.
+  // The result lasts for ever. In a loop it is the one that followed the last one before.
   CallSite& find(Function function, const void* frame) {
-    const auto* words = static_cast<const Word*>(frame);
-    std::uint64_t key = mix(words[1] + index(function), to_word(frame));
-    for (std::int32_t at = 0; (at = cached_at_.find(key)) != WordMap::missing;) {
-      const Cached& cached = cached_[at];
-      if (cached.frame != frame || cached.site->function != function) {
-        key = mix(key, 1);
-        continue;
-      }
-      const auto differs = std::ranges::find_if(cached.checks, [](Check check) { return *check.word != check.value; });
-      if (differs == cached.checks.end()) return *cached.site;
-      key = mix(key + 1, *differs->word);
+    Cached* const guess = last_->successor;
+    if (guess->frame != frame || guess->function != function || guess->first_difference() != nullptr) {
+      return look_up(function, frame);
     }
-    return unwind(function, frame, key);
+    last_ = guess;
+    return *guess->site;
   }
+
+  CallSite& find(Function function, const ScriptStack& stack);
 
   struct Check {
     const Word* word;
@@ -65,15 +66,28 @@ class CallSites {
 
  private:
   struct Cached {
-    const void* frame;
-    CallSite* site;
+    const void* frame = nullptr;
+    Function function = Function::Other;
+    CallSite* site = nullptr;
     std::vector<Check> checks;  // innermost first, so that none is read unless its frame is there
+    Cached* successor = this;
+
+    const Check* first_difference() const {
+      for (const Check& check : checks) {
+        if (*check.word != check.value) return &check;
+      }
+      return nullptr;
+    }
   };
 
+  CallSite& look_up(Function function, const void* frame);
   CallSite& unwind(Function function, const void* frame, std::uint64_t key);
 
   std::map<std::pair<Function, std::vector<Word>>, CallSite> sites_;
-  std::vector<Cached> cached_;
+  std::unordered_map<std::string, CallSite> script_sites_;
+  std::string script_key_;
+  std::deque<Cached> cached_ = std::deque<Cached>(1);
+  Cached* last_ = &cached_.front();
   WordMap cached_at_;
 };
 

@@ -116,11 +116,16 @@ void read_made_comm(Invocation& call, Object kind) {
   if (made == null_handle(kind)) return;
 
   // The result of MPI_Comm_idup may not be used yet, not even for a query.
-  const CommInfo& parent = comm_of(call);
+  CommInfo& parent = comm_of(call);
   const bool like_parent = kind != Object::communicator || duplicates(call.binding->function);
   CommInfo info = like_parent ? CommInfo{kind, parent.rank, parent.size, parent.remote_size} : ask_about_comm(made);
   if (call.meaning->action == Action::derive_comm && !like_parent) read_members(call, made, parent);
   if (call.meaning->action == Action::merge_comm) fixed.value = info.rank != parent.rank ? 1 : 0;
+  const Action action = call.meaning->action;
+  if (action == Action::derive_comm || action == Action::group_comm) {
+    const std::uint64_t brood = brood_of(call.list(CallList::items), fixed.send.tag);
+    info.name = name_of_offspring(parent.name, brood, parent.offspring[brood]++);
+  }
   fixed.made = state->comms.add(call.thread->free.comms, made);
   info.origin = {call.logged, call.start};
   state->comms[fixed.made] = std::move(info);

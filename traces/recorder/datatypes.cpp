@@ -37,7 +37,7 @@ TypeInfo& lend(Word value, TypeInfo info) {
   return &lend(value, {.description = std::move(type), .predefined = true});
 }
 
-TypeInfo* find_info(Word value) {
+[[gnu::always_inline]] inline TypeInfo* find_info(Word value) {
   if (const Handle lent = state->lent_types.find(value); lent != Handle::unknown) return &state->lent_types[lent];
   if (const Handle own = state->types.find(value); own != Handle::unknown) return &state->types[own];
   return learn_predefined(value);

@@ -17,16 +17,16 @@ class Dictionary {
     std::uint32_t pins = 0;      // calls in progress that refer to it
     std::uint64_t run = 0;       // of failed polls, in which it last took part
     std::uint32_t position = 0;  // in that run
+    std::uint32_t successor = 0;
+    std::uint32_t instants = 0;  // how often in a row it has ended within an instant of the call before
   };
 
-  // The number of an entry with this call, which is new if need be.
-  std::uint32_t intern(const LoggedCall& call) {
-    Bucket& bucket = buckets_[hash(call) % buckets_.size()];
-    for (const std::uint16_t number : bucket) {
-      if (equal(entries_[number].call, call)) return number;
-    }
-    bucket = {replace(call), bucket[0]};
-    return bucket[0];
+  // The number of an entry with this call, which is new if need be. In a loop it is what followed `previous` last time.
+  std::uint32_t intern(const LoggedCall& call, std::uint32_t previous) {
+    const std::uint32_t guess = entries_[previous].successor;
+    if (equal(entries_[guess].call, call)) return guess;
+    const std::uint32_t number = look_up(call);
+    return entries_[previous].successor = number;
   }
 
   Entry& operator[](std::uint32_t number) { return entries_[number]; }
@@ -50,9 +50,22 @@ class Dictionary {
     return mix(0, mix(0, sum));
   }
 
-  static bool equal(const LoggedCall& left, const LoggedCall& right) {
-    return std::memcmp(&left.fixed, &right.fixed, sizeof left.fixed) == 0 && left.lists == right.lists &&
-           left.text == right.text;
+  // Field by field: wider loads would have to wait for the stores that have just made `right`.
+  [[gnu::always_inline]] static bool equal(const LoggedCall& left, const LoggedCall& right) {
+    if (left.fixed != right.fixed || left.lists.size() != right.lists.size()) return false;
+    for (std::size_t at = 0; at < left.lists.size(); ++at) {
+      if (left.lists[at] != right.lists[at]) return false;
+    }
+    return left.text.size() == right.text.size() && (left.text.empty() || left.text == right.text);
+  }
+
+  [[gnu::noinline]] std::uint32_t look_up(const LoggedCall& call) {
+    Bucket& bucket = buckets_[hash(call) % buckets_.size()];
+    for (const std::uint16_t number : bucket) {
+      if (equal(entries_[number].call, call)) return number;
+    }
+    bucket = {replace(call), bucket[0]};
+    return bucket[0];
   }
 
   [[gnu::noinline]] std::uint16_t replace(const LoggedCall& call) {
@@ -65,6 +78,7 @@ class Dictionary {
     list_words_ -= entry.call.lists.capacity();
     entry.call = call;
     entry.era = 0;
+    entry.instants = 0;
     entry.run = 0;
     list_words_ += entry.call.lists.capacity();
     return static_cast<std::uint16_t>(next_);

@@ -98,19 +98,13 @@ class HandleTable {
   }
   void unclaim(Handle handle) { entries_[index(handle)].claimed = false; }
 
-  // Whether a live handle has this value and was stored at this address too, so that the two cannot be told apart.
-  bool has_twin(Word value, Word address) const {
-    const Handle newest = find(value);
-    return newest != Handle::unknown && entries_[index(newest)].address == address;
-  }
-
   bool live(Handle handle) const { return entries_[index(handle)].next != WordMap::missing; }
-  Word value(Handle handle) const { return entries_[index(handle)].value; }
+
   Info& operator[](Handle handle) { return entries_[index(handle)].info; }
 
   void for_each(const auto& visit) {
-    for (Slot& entry : entries_) {
-      if (entry.next != WordMap::missing) visit(entry.info);
+    for (std::size_t number = 0; number < entries_.size(); ++number) {
+      if (live(as<Handle>(number))) visit(as<Handle>(number), entries_[number].info);
     }
   }
 

@@ -13,7 +13,8 @@ namespace mpirewind::recorder {
 namespace {
 
 // Each name leads to the next definition of that same name, so a profiling tool behind us stays in the chain.
-[[gnu::noinline]] Entry resolve(Binding& binding) noexcept {
+[[gnu::noinline]] Entry resolve(Binding& binding, Word caller) noexcept {
+  look_for_mpi4py(caller);
   if (void* real = find_real(binding.symbol)) return binding.real = reinterpret_cast<Entry>(real);
   say("the program calls " + std::string(binding.symbol) + ", which no loaded library defines");
   _exit(127);  // as the loader would
@@ -38,7 +39,7 @@ void give_up() {
   if (phase.exchange(Phase::off) != Phase::off && state != nullptr) state->journal.file().lose(Loss::no_memory);
 }
 
-void show_innermost_call(ThreadState& thread) {
+[[gnu::always_inline]] inline void show_innermost_call(ThreadState& thread) {
   publish(thread.slot->call, std::uint32_t{0});
   if (thread.depth == 0) return;
   const Invocation& call = thread.calls[thread.depth - 1];
@@ -50,67 +51,99 @@ void show_innermost_call(ThreadState& thread) {
 void log_failed_poll(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
   const Clock& clock = state->clock;
-  const Duration now = clock.duration(end - clock.origin());
   PollRun& run = thread.run;
   if (run.serial == 0) {
-    thread.meter.begin(now);
+    thread.meter.begin(clock.duration(end - clock.origin()));
     run.start = call.start;
     run.effort_before = thread.meter.total();
-  } else {
-    thread.meter.leave_poll(now);
+  } else if (call.timed) {
+    thread.meter.leave_poll(clock.duration(end - clock.origin()));
     thread.slot->worked =
         (thread.meter.total() - run.effort_before).is_work_in(clock.duration(end - run.start)) ? 1 : 0;
   }
   state->journal.failed(call.entry, call.start, end, run, *thread.slot);
 }
 
-void log_finished_call(Invocation& call, Ticks end) {
+[[gnu::always_inline]] inline void log_finished_call(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
   Journal& journal = state->journal;
   if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
-  if (call.revised) journal.unpin(std::exchange(call.entry, journal.pin(call.logged)));
+  if (call.revised) journal.unpin(std::exchange(call.entry, thread.last_entry = journal.pin(call.logged, call.entry)));
   journal.finished(call.entry, call.start, end);
+  if (state->steering) state->steering->finished(call);
 }
 
-void close_call(Invocation& call, ErrorClass error, Ticks end) {
+[[gnu::always_inline]] inline void pop_call(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
-  const bool failed_poll = error == ErrorClass::none && call.found_nothing();
-  if (error != ErrorClass::none) call.revise().error = error;
-  if (error == ErrorClass::none && !failed_poll) {
-    read_results(call);
-  } else {
-    read_failure(call, failed_poll);
-  }
   thread.last_end = end;
-  if (failed_poll) {
-    log_failed_poll(call, end);
-  } else {
-    log_finished_call(call, end);
-  }
-  if (state->steering && !failed_poll) state->steering->finished(call);
   state->journal.unpin(call.entry);
   call.open = false;
-  thread.depth = &call - thread.calls.data();
+  thread.depth = call.depth;
   show_innermost_call(thread);
   if (state->journal.era_is_full()) change_era();
 }
 
-// A call that arrives inside another is recorded only if a callback of the program's makes it.
-bool is_programs_call(const ThreadState& thread, const Binding& binding, const CallSite& site) {
-  return !site.internal && (thread.depth == 0 || !binding.profiling || site.through_binding);
+// If the call has been left by a jump, its arguments are gone.
+[[gnu::cold]] void reject_call(Invocation& call, ErrorClass error, bool returned) {
+  const Ticks end = std::max(state->clock.now(), call.start + 1);
+  call.revise().error = error;
+  read_failure(call, returned);
+  log_finished_call(call, end);
+  pop_call(call, end);
 }
 
-Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame) {
-  const Ticks start = std::max(state->clock.now(), thread.last_end);
-  CallSite& site = state->sites.find(binding.function, frame);
-  if (phase.load(std::memory_order_relaxed) != Phase::initialising && !is_programs_call(thread, binding, site)) {
-    return nullptr;
+// An error handler is running, or it or a signal handler has jumped out of the call.
+[[gnu::cold]] void close_abandoned_calls(ThreadState& thread, const void* frame) {
+  while (thread.depth > 0) {
+    Invocation& call = thread.calls[thread.depth - 1];
+    if (call.raised == ErrorClass::none && frame < call.frame) return;
+    reject_call(call, call.raised != ErrorClass::none ? call.raised : ErrorClass::other, false);
   }
-  // An error handler is running, or has jumped out of the call that it was run for.
-  if (thread.depth > 0 && thread.calls[thread.depth - 1].raised != ErrorClass::none) {
-    close_call(thread.calls[thread.depth - 1], thread.calls[thread.depth - 1].raised, start);
+}
+
+// A call that arrives inside another is recorded only if a callback of the program's makes it. One that ends in
+// `return MPI_Comm_free(...)` leaves no frame, so that call counts if the communicator turns out to be the program's.
+bool is_programs_call(const ThreadState& thread, const Binding& binding, const CallSite& site) {
+  if (site.internal) return !binding.profiling && binding.function == Function::Comm_free;
+  return thread.depth == 0 || !binding.profiling || site.through_binding;
+}
+
+// Reading the clock is a third of what a call costs here. A call that always ends within an instant of the one before
+// it is timed at its end alone, and if for once that is later, the time counts as spent before the call.
+constexpr Ticks instant = 32;  // about 200 ns
+constexpr std::uint32_t instants_trusted = 256;
+
+void time_entry(ThreadState& thread, Invocation& call) {
+  if (thread.run.serial == 0) {
+    call.timed = state->journal.instants(call.entry) < instants_trusted;
+  } else {
+    call.timed = !state->journal.is_in_run(call.entry, thread.run) || !thread.meter.skips();
   }
-  if (thread.depth == thread.calls.size()) return nullptr;
+  call.start = call.timed ? std::max(state->clock.now(), thread.last_end) : thread.last_end;
+  if (thread.run.serial != 0 && call.timed) {
+    thread.meter.enter_poll(state->clock.duration(call.start - state->clock.origin()), !call.site->script.empty());
+  }
+}
+
+Ticks time_return(Invocation& call) {
+  ThreadState& thread = *call.thread;
+  const Ticks end = std::max(state->clock.now(), call.start + 1);
+  const bool quick = end - thread.last_end < instant;
+  std::uint32_t& instants = state->journal.instants(call.entry);
+  instants = quick && call.meaning->form != Form::poll ? std::min(instants + 1, instants_trusted) : 0;
+  if (!call.timed && !quick) call.start = thread.slot->start = end - 1;
+  return end;
+}
+
+Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame,
+                      const ScriptStack* script) {
+  CallSite& site =
+      script != nullptr ? state->sites.find(binding.function, *script) : state->sites.find(binding.function, frame);
+  if (site.internal || thread.depth > 0) [[unlikely]] {
+    if (phase != Phase::initialising && !is_programs_call(thread, binding, site)) return nullptr;
+    close_abandoned_calls(thread, frame);
+    if (thread.depth == thread.calls.size()) return nullptr;
+  }
   if (thread.number == ThreadState::unnumbered) number_thread(thread);
 
   Invocation& call = thread.calls[thread.depth];
@@ -119,15 +152,16 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
   call.signature = &signatures[index(binding.function)];
   call.words = &words;
   call.site = &site;
+  call.frame = frame;
   call.revised = false;
   call.raised = ErrorClass::none;
-  call.start = start;
   call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
   call.logged.lists.clear();
   call.logged.text.clear();
   if (!read_arguments(call)) return nullptr;
-  if (thread.run.serial != 0) thread.meter.enter_poll(state->clock.duration(start - state->clock.origin()));
-  call.entry = state->journal.pin(call.logged);
+  if (site.internal && binding.function == Function::Comm_free && raw(call.logged.fixed.comm) < 0) return nullptr;
+  thread.last_entry = call.entry = state->journal.pin(call.logged, thread.last_entry);
+  time_entry(thread, call);
   call.open = true;
   ++thread.depth;
   show_innermost_call(thread);
@@ -135,12 +169,26 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
   return &call;
 }
 
+void close_call(Invocation& call) {
+  if (call.found_nothing()) {
+    const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
+    read_failure(call, false);
+    log_failed_poll(call, end);
+    return pop_call(call, end);
+  }
+  const Ticks end = time_return(call);
+  read_results(call);
+  log_finished_call(call, end);
+  pop_call(call, end);
+}
+
 bool starts_mpi(Function function) {
   return semantics(function).action == Action::init || function == Function::Session_init;
 }
 
 // These two hold all that can throw. intercept() then has no handler, and the program's exceptions pass through it.
-[[gnu::noinline]] Invocation* enter(const Binding& binding, Words& words, const void* frame) noexcept {
+[[gnu::noinline]] Invocation* enter(const Binding& binding, Words& words, const void* frame,
+                                    const ScriptStack* script) noexcept {
   try {
     const Phase now = phase.load(std::memory_order_acquire);
     if (now != Phase::recording && now != Phase::finalised) {
@@ -152,21 +200,21 @@ bool starts_mpi(Function function) {
     if (thread.busy) return nullptr;
     const Busy busy(thread);
     const auto lock = lock_state();
-    return open_call(thread, binding, words, frame);
+    return open_call(thread, binding, words, frame, script);
   } catch (const std::bad_alloc&) {
     give_up();
     return nullptr;
   }
 }
 
-[[gnu::noinline]] void leave(Invocation& call, int code) noexcept {
-  if (!call.open || phase.load(std::memory_order_relaxed) == Phase::off) return;
+[[gnu::noinline]] void leave(Invocation& call, const void* frame, int code) noexcept {
+  if (!call.open || call.frame != frame || phase.load(std::memory_order_relaxed) == Phase::off) return;
   try {
-    const Ticks end = std::max(state->clock.now(), call.start + 1);
     const Busy busy(*call.thread);
     const auto lock = lock_state();
-    close_call(call, code == 0 ? ErrorClass::none : error_class_of(call, code), end);
-    if (call.meaning->action == Action::finalize && code == 0) {
+    if (code != 0) return reject_call(call, error_class_of(call, code), true);
+    close_call(call);
+    if (call.meaning->action == Action::finalize) {
       phase = Phase::finalised;
       last_pulse();
     }
@@ -175,15 +223,23 @@ bool starts_mpi(Function function) {
   }
 }
 
+[[gnu::noinline]] Invocation* enter_from_python(const Binding& binding, Words& words, const void* frame) {
+  ScriptStack script;
+  read_script_stack(script);
+  return enter(binding, words, frame, script.depth > 0 ? &script : nullptr);
+}
+
 }  // namespace
 
 [[gnu::noinline]] int intercept(Binding& binding, Words& words, const void* frame) {
+  const Word caller = static_cast<const Word*>(frame)[1];
   Entry real = binding.real.load(std::memory_order_relaxed);
-  if (real == nullptr) real = resolve(binding);
-  Invocation* call = enter(binding, words, frame);
+  if (real == nullptr) real = resolve(binding, caller);
+  Invocation* call =
+      is_in_mpi4py(caller) ? enter_from_python(binding, words, frame) : enter(binding, words, frame, nullptr);
   if (call == nullptr) return invoke(real, words);
   const int code = state->steering ? state->steering->perform(*call, real) : invoke(real, words);
-  leave(*call, code);
+  leave(*call, frame, code);
   return code;
 }
 

@@ -15,13 +15,17 @@ struct ThreadState;
 struct Invocation {
   const Abi* abi = nullptr;
   ThreadState* thread = nullptr;
+  std::size_t depth = 0;  // how many calls it is inside
   const Binding* binding = nullptr;
   const Semantics* meaning = nullptr;
   const Signature* signature = nullptr;
   Words* words = nullptr;
   CallSite* site = nullptr;
 
+  const void* frame = nullptr;
+
   bool open = false;
+  bool timed = false;
   bool revised = false;  // `logged` has gained results since it was entered in the dictionary
   ErrorClass raised = ErrorClass::none;
   std::uint32_t entry = 0;
@@ -61,6 +65,13 @@ struct Invocation {
   }
   void add_list(CallList list, std::span<const std::int64_t> values) {
     begin_list(list, values.size()).insert(logged.lists.end(), values.begin(), values.end());
+  }
+
+  std::span<const std::int64_t> list(CallList wanted) const {
+    for (std::span<const std::int64_t> rest = logged.lists; !rest.empty(); rest = rest.subspan(2 + rest[1])) {
+      if (rest[0] == raw(wanted)) return rest.subspan(2, rest[1]);
+    }
+    return {};
   }
 
   // For results: the fields, noting that they change.

@@ -61,6 +61,7 @@ std::uint64_t Journal::number_of(const LoadedModule& module) {
 
 std::uint32_t Journal::define(CallSite& site) {
   LoggedSite logged{.function = std::string(name_of(site.function).substr(std::string_view("MPI_").size()))};
+  logged.script = site.script;
   for (const Word address : site.addresses) {
     const LoadedModule module = module_at(address);
     logged.frames.emplace_back(number_of(module), address - module.bias);
@@ -82,26 +83,21 @@ LoggedTypeId Journal::number_of(const LoggedType& type) {
   return entry->second;
 }
 
-void Journal::failed(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot) {
+void Journal::add_to_run(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot) {
   if (run.failures.size() == dictionary_size) end_run(run, slot);
   if (run.serial == 0) run.serial = ++runs_;
   Dictionary::Entry& entry = dictionary_[number];
-  if (entry.run != run.serial) {
-    entry.run = run.serial;
-    entry.position = run.failures.size();
-    run.failures.push_back(0);
-    event(RecordKind::failed, number, start, end);
-  }
-  const std::uint64_t failures = ++run.failures[entry.position];
-  if (deserves_tally(failures)) {
-    Encoder encoder = begin_record(OtherRecord::tally);
-    for (const std::uint64_t field : {std::uint64_t{slot.thread}, std::uint64_t{entry.position}, failures}) {
-      encoder.put(field);
-    }
-    file_->append(record_);
-  }
-  slot.last_attempt = end;
-  ++slot.attempts;
+  entry.run = run.serial;
+  entry.position = run.failures.size();
+  run.failures.push_back(0);
+  event(RecordKind::failed, number, start, end);
+}
+
+void Journal::tally(std::uint64_t thread, std::uint64_t position, std::uint64_t failures) {
+  if (!deserves_tally(failures)) return;
+  Encoder encoder = begin_record(OtherRecord::tally);
+  for (const std::uint64_t field : {thread, position, failures}) encoder.put(field);
+  file_->append(record_);
 }
 
 // The thread's next call ends a run too, which is all that a reader needs if no poll was repeated.
@@ -132,13 +128,25 @@ void Journal::begin_era() {
 
 void Journal::keep(LoggedTypeId number, const LoggedType& type) { write_type(number, encoded(type)); }
 
-// Half of an era is left for calls, however much is open.
-void Journal::keep(const Origin& origin) {
-  if (origin.start == 0 || file_->used() > era_size_ / 2) return;
+void Journal::write_origin(const Origin& origin) {
+  if (origin.start == 0) return;
   Encoder encoder = begin_record(OtherRecord::kept);
   encoder.put(origin.start - origin_);
   encoder.put(origin.call, last_at_site_[origin.call.fixed.site]);
   file_->append(record_);
+}
+
+// Half of an era is left for calls, however much is open.
+void Journal::keep(const Origin& origin) {
+  if (file_->used() <= era_size_ / 2) write_origin(origin);
+}
+
+void Journal::keep(const Origin& origin, Handle comm, const Traffic& traffic) {
+  const std::string counts = encoded(traffic);
+  if (file_->used() + counts.size() > era_size_ / 2) return;
+  begin_record(OtherRecord::traffic).put(std::uint64_t{index(comm)});
+  file_->append(record_ + counts);
+  write_origin(origin);
 }
 
 void Journal::open_era() {

@@ -37,9 +37,9 @@ class Journal {
   std::uint32_t number_of(CallSite& site) { return site.number != CallSite::unlogged ? site.number : define(site); }
   LoggedTypeId number_of(const LoggedType& type);
 
-  // The call's number in the dictionary, which it keeps until unpin().
-  std::uint32_t pin(const LoggedCall& call) {
-    const std::uint32_t number = dictionary_.intern(call);
+  // The call's number in the dictionary, which it keeps until unpin(). `previous` is the number of the call before.
+  std::uint32_t pin(const LoggedCall& call, std::uint32_t previous) {
+    const std::uint32_t number = dictionary_.intern(call, previous);
     if (dictionary_[number].era != era_) define(number);
     ++dictionary_[number].pins;
     return number;
@@ -50,7 +50,16 @@ class Journal {
     event(RecordKind::finished, number, start, end);
     publish(file_->header().progress, end);
   }
-  void failed(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot);
+  std::uint32_t& instants(std::uint32_t number) { return dictionary_[number].instants; }
+  bool is_in_run(std::uint32_t number, const PollRun& run) { return dictionary_[number].run == run.serial; }
+  void failed(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot) {
+    if (run.serial == 0 || !is_in_run(number, run)) add_to_run(number, start, end, run, slot);
+    const std::uint32_t position = dictionary_[number].position;
+    const std::uint64_t failures = ++run.failures[position];
+    if ((failures & (failures - 1)) == 0) tally(slot.thread, position, failures);
+    slot.last_attempt = end;
+    ++slot.attempts;
+  }
   void end_run(PollRun& run, ThreadSlot& slot);
 
   // Once it is, every run must be ended. Then begin_era(), the live types and origins, and open_era().
@@ -58,25 +67,33 @@ class Journal {
   void begin_era();
   void keep(LoggedTypeId number, const LoggedType& type);
   void keep(const Origin& origin);
+  void keep(const Origin& origin, Handle comm, const Traffic& traffic);
   void open_era();
 
  private:
   void event(RecordKind kind, std::uint32_t number, Ticks start, Ticks end) {
     const Ticks advance = end > last_end_ ? end - last_end_ : 0;  // another thread may have got here first
     last_end_ += advance;
-    char* out = file_->reserve(3 * number_size_max);
-    out = put_number(out, number << 2U | raw(kind));
-    out = put_number(out, advance);
-    file_->commit(put_number(out, last_end_ - start));
+    const std::array<std::uint64_t, 3> numbers{number << 2U | raw(kind), advance, last_end_ - start};
+    char* out = file_->reserve(numbers.size() * number_size_max);
+    if ((numbers[0] | numbers[1] | numbers[2]) < 0x80) {  // a known length lets the checksum be unrolled
+      file_->commit(
+          std::ranges::transform(numbers, out, [](std::uint64_t small) { return static_cast<char>(small); }).out);
+    } else {
+      file_->commit(put_number(put_number(put_number(out, numbers[0]), numbers[1]), numbers[2]));
+    }
     if (file_->used() >= next_checkpoint_) checkpoint();
   }
 
   Encoder begin_record(OtherRecord kind);
   void checkpoint();
+  void add_to_run(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot);
+  void tally(std::uint64_t thread, std::uint64_t position, std::uint64_t failures);
   void define(std::uint32_t number);
   std::uint32_t define(CallSite& site);
   std::uint64_t number_of(const LoadedModule& module);
   void write_place(OtherRecord kind, const std::string& content);
+  void write_origin(const Origin& origin);
   void write_type(LoggedTypeId number, const std::string& content);
 
   std::unique_ptr<LogFile> file_;

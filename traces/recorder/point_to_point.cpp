@@ -48,11 +48,16 @@ void note_completion(Invocation& call, std::size_t position, std::size_t status_
   const Handle handle = call.requests[position];
   Status status;
   bool cancelled = false;
-  if (raw(handle) >= 0 && needs_status(state->requests[handle])) {
-    cancelled = call.abi->cancelled(status_at(call, status_position));
-    if (!cancelled && state->requests[handle].wildcard) status = call.abi->status(status_at(call, status_position));
+  if (raw(handle) >= 0) {
+    RequestInfo& request = state->requests[handle];
+    if (needs_status(request)) {
+      cancelled = call.abi->cancelled(status_at(call, status_position));
+      if (!cancelled && request.wildcard) status = call.abi->status(status_at(call, status_position));
+    }
+    if (call.meaning->action == Action::complete && std::exchange(request.active, false) && !cancelled) {
+      count_request(request, status);
+    }
   }
-  if (raw(handle) >= 0 && call.meaning->action == Action::complete) state->requests[handle].active = false;
   if (call.meaning->quantifier == Quantifier::all && !cancelled && status.source == Rank::none) return;
 
   std::vector<std::int64_t>& lists = call.logged.lists;
@@ -100,13 +105,19 @@ void read_received(Invocation& call) {
   if (!call.has(Role::receive_count) || is_wildcard(call.logged.fixed.receive)) {
     if (status_at(call, 0) != nullptr) call.revise().status = call.abi->status(status_at(call, 0));
   }
+  if (call.meaning->action != Action::probe) {
+    const CallFields& done = call.logged.fixed;
+    const bool wildcard = is_wildcard(done.receive);
+    count_traffic(done, wildcard ? done.status.source : done.receive.peer,
+                  wildcard ? done.status.tag : done.receive.tag);
+  }
   if (!call.has(Role::made)) return;
   CallFields& fixed = call.revise();
   fixed.made = Handle::null;
   if (fixed.receive.peer == Rank::null) return;
   const Word message = call.abi->handle_at(call.pointer(Role::made));
   fixed.made = state->requests.add(call.thread->free.requests, message | message_bit);
-  state->requests[fixed.made] = {.origin = {call.logged, call.start}};
+  state->requests[fixed.made] = {};
 }
 
 void read_requests(Invocation& call) {
@@ -156,8 +167,11 @@ void settle_requests(Invocation& call, bool may_have_freed) {
     if (call.meaning->action == Action::start) {
       request.active = true;
       request.cancelled = false;
+      request.start_site = call.logged.fixed.site;
+      request.started = call.start;
     }
     if (may_have_freed && request_at(call, at) == call.abi->request_null) {
+      if (request.active && !request.cancelled) count_request(request, {});
       state->requests.release(handle, call.thread->free.requests);
     }
   }
@@ -171,9 +185,10 @@ void bind_request(Invocation& call) {
   request.active = !request.persistent;
   request.wildcard = is_wildcard(fixed.receive);
   request.cancelled = false;
+  request.counts = what_counts(*call.meaning);
   request.origin.start = call.start;
   request.origin.call.fixed = fixed;
-  request.origin.call.lists = call.logged.lists;
+  if (!call.logged.lists.empty() || !request.origin.call.lists.empty()) request.origin.call.lists = call.logged.lists;
 }
 
 }  // namespace mpirewind::recorder

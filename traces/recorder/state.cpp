@@ -108,6 +108,8 @@ void learn_world(Invocation& init) {
     state->comms[state->comms.add(init.thread->free.comms, comm)] = ask_about_comm(comm);
   }
   state->comms[Handle::world].origin = {init.logged, init.start};
+  state->comms[Handle::world].name = Traffic::world;
+  state->comms[Handle::self].name = Traffic::self_of(state->comms[Handle::world].rank);
   list_predefined_types();
 
   int parents = 0;
@@ -144,6 +146,7 @@ ThreadState& join_thread() {
   for (Invocation& call : thread.calls) {
     call.abi = &state->abi;
     call.thread = &thread;
+    call.depth = &call - thread.calls.data();
   }
   pthread_getcpuclockid(pthread_self(), &thread.processor_clock);
   pthread_setspecific(state->thread_end, &thread);
@@ -154,20 +157,6 @@ void number_thread(ThreadState& thread) {
   thread.number = state->threads_numbered++;
   *thread.slot = {.thread = thread.number};
   if (state->steering) state->steering->attach(thread.steered, thread.number);
-}
-
-void change_era() {
-  Journal& journal = state->journal;
-  for (ThreadState& thread : state->threads) {
-    if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
-  }
-  journal.begin_era();
-  for (auto* types : {&state->lent_types, &state->types}) {
-    types->for_each([&](const TypeInfo& type) { journal.keep(type.number, type.description); });
-  }
-  state->comms.for_each([&](const CommInfo& comm) { journal.keep(comm.origin); });
-  state->requests.for_each([&](const RequestInfo& request) { journal.keep(request.origin); });
-  journal.open_era();
 }
 
 }  // namespace mpirewind::recorder

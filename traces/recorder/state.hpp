@@ -28,6 +28,10 @@ struct CommInfo {
   std::vector<std::int64_t> sources;
   std::vector<std::int64_t> destinations;
   Origin origin;
+  std::uint64_t name = Traffic::uncounted;  // these four are as in Traffic
+  std::uint64_t collectives = 0;
+  Counters balances;
+  Counters offspring;
 
   bool is_inter() const { return remote_size > 0; }
   std::size_t peers() const { return is_inter() ? remote_size : size; }
@@ -39,6 +43,9 @@ struct RequestInfo {
   bool active = false;
   bool wildcard = false;
   bool cancelled = false;
+  Counted counts = Counted::nothing;
+  std::uint32_t start_site = 0;  // of the call that last started it, if it is persistent
+  Ticks started = 0;
   Origin origin;
 };
 
@@ -70,6 +77,7 @@ struct ThreadState {
   std::size_t depth = 0;
   std::array<Invocation, 4> calls;  // the later ones are made by the program's callbacks
   Ticks last_end = 0;
+  std::uint32_t last_entry = 0;  // in the dictionary, of its last call as it was entered
   PollRun run;
   WorkMeter meter;
   ThreadNumbers free;
@@ -98,6 +106,7 @@ struct State {
   HandleTable<NoInfo> groups;
   HandleTable<NoInfo> ports;
   bool parent_taken = false;
+  Origin attached_buffer;
   std::unique_ptr<Steering> steering;
 
   std::mutex mutex;
@@ -132,6 +141,5 @@ void learn_world(Invocation& init);
 ThreadState& join_thread();
 // At the thread's first call that is recorded.
 void number_thread(ThreadState& thread);
-void change_era();
 
 }  // namespace mpirewind::recorder

@@ -36,7 +36,7 @@ std::span<PlannedStep> due_steps(SteeredThread& thread) {
 bool names(const PlannedStep& step, const Invocation& call) {
   const LoggedSide& receive = call.logged.fixed.receive;
   const std::int64_t first_request = call.requests.empty() ? 0 : raw(call.requests[0]);
-  const Word address = call.site->addresses[0];
+  const Word address = call.site->addresses.empty() ? 0 : call.site->addresses[0];
   return step.function == index(call.binding->function) &&
          step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag) &&
          (step.offset == 0 || step.offset == address - module_at(address).bias);

@@ -3,12 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-namespace mpirewind::recorder {
+#include "traces/log/traffic.hpp"
 
-constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-  return hash ^ hash >> 32U;
-}
+namespace mpirewind::recorder {
 
 // Maps words to small numbers. It is consulted several times in each MPI call, where std::unordered_map would divide
 // and allocate.
@@ -45,7 +42,7 @@ class WordMap {
     std::int32_t value = missing;
   };
 
-  std::size_t home(std::uint64_t key) const { return mix(0, key) & mask_; }
+  std::size_t home(std::uint64_t key) const { return (key ^ key >> 29U) * 0x9e3779b97f4a7c15U >> 36U & mask_; }
   std::size_t locate(std::uint64_t key) const {
     std::size_t at = home(key);
     while (cells_[at].value != missing && cells_[at].key != key) at = (at + 1) & mask_;
@@ -60,9 +57,27 @@ class WordMap {
     }
   }
 
-  std::size_t mask_ = 63;
+  std::size_t mask_ = 7;
   std::vector<Cell> cells_ = std::vector<Cell>(mask_ + 1);
   std::size_t size_ = 0;
+};
+
+class Counters {
+ public:
+  std::int64_t& operator[](std::uint64_t key) {
+    const std::int32_t place = places_.find(key);
+    return place != WordMap::missing ? counts_[place].second : add(key);
+  }
+  const TrafficCounts& list() const { return counts_; }
+
+ private:
+  [[gnu::noinline]] std::int64_t& add(std::uint64_t key) {
+    places_.set(key, static_cast<std::int32_t>(counts_.size()));
+    return counts_.emplace_back(key, 0).second;
+  }
+
+  WordMap places_;
+  TrafficCounts counts_;
 };
 
 }  // namespace mpirewind::recorder

@@ -1,6 +1,10 @@
 // Tells whether a thread computes between its failed polls, or only spins or sleeps there. Short gaps are spinning. At
 // the end of a long one the thread's processor time is read, since it may as well have slept or lost its processor.
+// In a loop so tight that the clock would be most of its cost, only one poll of each batch is timed.
 #pragma once
+
+#include <algorithm>
+#include <utility>
 
 #include "traces/recorder/clock.hpp"
 
@@ -22,12 +26,25 @@ class WorkMeter {
   // At the first failed poll of a run.
   void begin(Duration now) {
     last_ = now;
-    if (now - sampled_at_ > trust) sample(now);
+    skipped_ = 0;
+    if (now - sampled_at_ > trust && quick_polls_ < batch) sample(now);
   }
 
-  void enter_poll(Duration now) {
-    const Duration gap = now - std::exchange(last_, now);
-    if (gap < gap_min) {
+  // Whether the next attempt of a poll goes untimed.
+  bool skips() {
+    if (quick_polls_ < batch || skipped_ == batch) return false;
+    ++skipped_;
+    return true;
+  }
+
+  void enter_poll(Duration now, bool interpreted) {
+    Duration gap = now - std::exchange(last_, now);
+    const int skipped = std::exchange(skipped_, 0);
+    quick_polls_ = gap < quick * (skipped + 1) ? std::min(quick_polls_ + 1, batch) : 0;
+    const Duration polling = std::min<Duration>(gap, gap_min * skipped);
+    total_.spin += polling;
+    gap -= polling;
+    if (gap < (interpreted ? interpreted_gap_min : gap_min)) {
       total_.spin += gap;
     } else if (busy_ && gap < long_poll && now - sampled_at_ < trust) {
       total_.work += gap;
@@ -38,6 +55,7 @@ class WorkMeter {
 
   void leave_poll(Duration now) {
     const Duration inside = now - std::exchange(last_, now);
+    if (inside >= quick) quick_polls_ = 0;
     if (inside < long_poll) {
       total_.spin += inside;
     } else {
@@ -46,7 +64,10 @@ class WorkMeter {
   }
 
  private:
+  static constexpr int batch = 64;
+  static constexpr Duration quick = std::chrono::nanoseconds(400);
   static constexpr Duration gap_min = std::chrono::microseconds(2);
+  static constexpr Duration interpreted_gap_min = std::chrono::microseconds(20);
   static constexpr Duration long_poll = std::chrono::microseconds(30);
   static constexpr Duration trust = std::chrono::microseconds(200);       // how long one reading is relied on
   static constexpr Duration sleep_cost = std::chrono::microseconds(100);  // to fall asleep and wake, even in Python
@@ -70,6 +91,8 @@ class WorkMeter {
   Duration sampled_at_{};
   Duration processor_time_{};
   bool busy_ = false;
+  int quick_polls_ = 0;  // in a row, of those that were timed
+  int skipped_ = 0;
 };
 
 }  // namespace mpirewind::recorder
