@@ -16,3 +16,4 @@ foreach(layer traces models sim replay tools)
 endforeach()
 
 add_subdirectory(end_to_end)
+add_subdirectory(recording)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -32,6 +33,22 @@ std::filesystem::path store_in(const Claim& claim, const char* name, const std::
   throw InputError(fmt::format("cannot write {}: {}", printable(path.string()), std::strerror(errno)));
 }
 
+// Open MPI passes no environment to other hosts unless asked, and its ways of asking exclude each other. So its daemon
+// there is started with ours. That line is split at spaces, and may or may not go through a shell.
+void reach_other_hosts(JobVariables& variables) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter >= 0x80 ||
+           std::string_view("/._-+:=,@%").find(letter) != std::string::npos;
+  };
+  std::string agent = "env";
+  for (const auto& [name, value] : variables) {
+    if (!std::ranges::all_of(value, is_plain)) return;
+    agent += fmt::format(" {}={}", name, value);
+  }
+  constexpr const char* setting = "OMPI_MCA_orte_launch_agent";
+  if (std::getenv(setting) == nullptr) variables[setting] = agent + " orted";
+}
+
 }  // namespace
 
 JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
@@ -46,6 +63,7 @@ JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
   if (options.log_size_max) variables["MPIREWIND_MAX_BYTES"] = std::to_string(options.log_size_max->count);
   if (!options.force_plan.empty())
     variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_force_plan(options.force_plan));
+  reach_other_hosts(variables);
   return variables;
 }
 

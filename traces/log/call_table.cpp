@@ -33,9 +33,9 @@ std::vector<SignatureRun> signature_of(const LoggedType& type) {
 
 }  // namespace
 
-SiteId SiteTable::site_at(const std::vector<SourceLines::Address>& addresses) {
+SiteId SiteTable::site_at(const std::vector<SourceLines::Address>& addresses, std::string_view callee) {
   const auto [entry, added] = known_.try_emplace(addresses);
-  if (added) entry->second = trace_.sites.intern(lines_.stack_of(addresses));
+  if (added) entry->second = trace_.sites.intern(lines_.stack_of(addresses, callee));
   return entry->second;
 }
 
@@ -55,9 +55,10 @@ void CallTable::add(const LoggedSite& site) {
     script.push_back({.function = line.function, .file = line.file, .line = static_cast<std::uint32_t>(line.line)});
   }
   const std::optional<Function> function = find_function(site.function);
-  sites_.push_back({function.value_or(Function::Other),
-                    script.empty() ? all_sites_.site_at(addresses) : trace_.sites.intern(script),
-                    function ? TextId::none : trace_.texts.intern("MPI_" + site.function)});
+  sites_.push_back(
+      {function.value_or(Function::Other),
+       script.empty() ? all_sites_.site_at(addresses, "MPI_" + site.function) : trace_.sites.intern(script),
+       function ? TextId::none : trace_.texts.intern("MPI_" + site.function)});
 }
 
 void CallTable::add(std::uint64_t number, const LoggedType& type) {

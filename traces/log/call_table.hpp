@@ -15,7 +15,7 @@ class SiteTable {
   SiteTable(Trace& trace, SourceLines& lines) : trace_(trace), lines_(lines) {}
 
   SourceLines::Module& module(const LoggedModule& identity) { return lines_.module(identity); }
-  SiteId site_at(const std::vector<SourceLines::Address>& addresses);
+  SiteId site_at(const std::vector<SourceLines::Address>& addresses, std::string_view callee);
 
  private:
   Trace& trace_;

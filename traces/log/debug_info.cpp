@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
+
+#include "traces/log/fortran_source.hpp"
 
 namespace mpirewind {
 namespace {
@@ -72,13 +75,56 @@ bool find_functions(Dwarf_Die& scope, Dwarf_Addr address, std::vector<Dwarf_Die>
   return false;
 }
 
-std::vector<SourceLine> lines_in_unit(Dwarf_Die& unit, Dwarf_Addr address) {
+// How many x86-64 call instructions in `code` have the target of the one with which it ends.
+std::size_t like_calls_in(std::string_view code) {
+  constexpr std::size_t call_size = 5;
+  const auto target_at = [&](std::size_t at) {
+    std::int32_t distance = 0;
+    std::memcpy(&distance, &code[at + 1], sizeof distance);
+    return code[at] == '\xe8' ? std::optional(static_cast<std::int64_t>(at) + distance) : std::nullopt;
+  };
+  std::size_t count = 0;
+  for (std::size_t at = 0; at + 2 * call_size <= code.size(); ++at) {
+    count += target_at(at) && target_at(at) == target_at(code.size() - call_size) ? 1 : 0;
+  }
+  return count;
+}
+
+std::string_view code_between(Dwfl_Module* module, Dwarf_Addr first, Dwarf_Addr last) {
+  Dwarf_Addr offset = first;
+  Dwarf_Addr bias = 0;
+  const Elf_Data* section = elf_getdata(dwfl_module_address_section(module, &offset, &bias), nullptr);
+  if (section == nullptr || section->d_buf == nullptr || offset + (last - first) >= section->d_size) return {};
+  return {static_cast<const char*>(section->d_buf) + offset, last - first + 1};
+}
+
+void mend_fortran_line(Dwfl_Module* module, Dwarf_Die& unit, Dwarf_Die& procedure, Dwarf_Addr address,
+                       std::string_view callee, SourceLine& line) {
+  int first_line = 0;
+  if (callee.empty() || !text_attribute(unit, DW_AT_producer).starts_with("GNU Fortran") ||
+      dwarf_decl_line(&procedure, &first_line) != 0 || line.line != static_cast<unsigned>(first_line)) {
+    return;
+  }
+  int previous_line = first_line;
+  Dwarf_Addr start = address + 1;  // of the code that has no line
+  while (Dwarf_Line* row = dwarf_haspc(&procedure, start - 1) > 0 ? dwarf_getsrc_die(&unit, start - 1) : nullptr) {
+    if (dwarf_lineno(row, &previous_line) != 0 || previous_line != first_line || dwarf_lineaddr(row, &start) != 0)
+      break;
+  }
+  const LostCall call{callee, line.line, static_cast<unsigned>(previous_line),
+                      like_calls_in(code_between(module, start, address))};
+  line.line = find_fortran_call(line.file, call).value_or(line.line);
+}
+
+std::vector<SourceLine> lines_in_unit(Dwfl_Module* module, Dwarf_Die& unit, Dwarf_Addr address,
+                                      std::string_view callee) {
   Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
   int number = 0;
   if (row == nullptr || dwarf_lineno(row, &number) != 0) return {{}};
   SourceLine line{.file = full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), .line = static_cast<unsigned>(number)};
   std::vector<Dwarf_Die> functions;
   if (!find_functions(unit, address, functions)) return {line};
+  mend_fortran_line(module, unit, functions.back(), address, callee, line);
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit, &files, nullptr);
   std::vector<SourceLine> lines;
@@ -130,14 +176,14 @@ std::string DebugInfo::symbol_at(std::uint64_t offset) const {
   return name != nullptr && inside < symbol.st_size ? readable_name(name) : "";
 }
 
-std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset) const {
+std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset, std::string_view callee) const {
   std::vector<SourceLine> lines(1);
   const auto after = std::ranges::upper_bound(units_, offset, {}, &UnitRange::start);
   if (after != units_.begin() && offset < std::prev(after)->end) {
     Dwarf_Addr bias = 0;
     Dwarf_Die unit;
     if (dwarf_offdie(dwfl_module_getdwarf(module_, &bias), std::prev(after)->unit, &unit) != nullptr) {
-      lines = lines_in_unit(unit, offset - bias);
+      lines = lines_in_unit(module_, unit, offset - bias, callee);
     }
   }
   if (lines.back().function.empty()) lines.back().function = symbol_at(offset);

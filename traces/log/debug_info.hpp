@@ -17,8 +17,9 @@ class DebugInfo {
 
   // False if the binary is gone, or has been built anew since the run.
   bool usable() const { return module_ != nullptr; }
-  // Innermost first, and more than one where functions were inlined. Never empty.
-  std::vector<SourceLine> lines_at(std::uint64_t offset) const;
+  // Innermost first, and more than one where functions were inlined. Never empty. `callee` is the MPI
+  // function that is called there, if any.
+  std::vector<SourceLine> lines_at(std::uint64_t offset, std::string_view callee) const;
 
  private:
   struct UnitRange {

@@ -48,9 +48,9 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
   const bool was_ended = quiet > waited_long && ends_in(process, is_waiting);
   if (header.fault.signal != 0 && header.fault.ticks >= header.progress) {
     std::vector<SourceLines::Address> addresses;
-    for (const auto& [module, offset] : addresses_in(header.fault))
-      addresses.emplace_back(&sites_.module(module), offset);
-    ending = {.fate = Fate::signalled, .code = header.fault.signal, .fault = sites_.site_at(addresses)};
+    for (const LoggedAddress& frame : addresses_in(header.fault))
+      addresses.emplace_back(&sites_.module(frame.module), frame.offset);
+    ending = {.fate = Fate::signalled, .code = header.fault.signal, .fault = sites_.site_at(addresses, "")};
   } else if (exited && !was_ended) {
     ending = {.fate = Fate::exited, .code = header.exit_status};
   } else if ((header.marks & log_mark::unmapped) != 0 && quiet < milliseconds(50) && !ends_in(process, is_finalize)) {

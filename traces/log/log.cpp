@@ -192,21 +192,21 @@ bool is_being_written(const std::filesystem::path& path) {
   return locked;
 }
 
-std::vector<std::pair<LoggedModule, std::uint64_t>> addresses_in(const LoggedFault& fault) {
-  std::vector<std::pair<LoggedModule, std::uint64_t>> frames;
+std::vector<LoggedAddress> addresses_in(const LoggedFault& fault) {
+  std::vector<LoggedAddress> frames;
   Decoder decoder({fault.stack.data(), std::min<std::size_t>(fault.size, fault.stack.size())});
   try {
-    while (!decoder.done()) frames.push_back(decoder.take<std::pair<LoggedModule, std::uint64_t>>());
+    while (!decoder.done()) frames.push_back({decoder.take<LoggedModule>(), decoder.take<std::uint64_t>()});
   } catch (const Undecodable&) {
     return frames;  // the inner frames are still worth showing
   }
   return frames;
 }
 
-std::vector<std::pair<LoggedModule, std::uint64_t>> read_addresses(const std::filesystem::path& path) {
+std::vector<LoggedAddress> read_addresses(const std::filesystem::path& path) {
   std::vector<LoggedModule> modules;
   std::vector<LoggedSite> sites;
-  std::vector<std::pair<LoggedModule, std::uint64_t>> addresses;
+  std::vector<LoggedAddress> addresses;
   try {
     OpenLog file(path);
     const LogHeader header = file.header();
@@ -219,8 +219,9 @@ std::vector<std::pair<LoggedModule, std::uint64_t>> read_addresses(const std::fi
     return addresses;
   }
   for (const LoggedSite& site : sites) {
+    std::string callee = "MPI_" + site.function;
     for (const auto& [module, offset] : site.frames) {
-      if (module < modules.size()) addresses.emplace_back(modules[module], offset);
+      if (module < modules.size()) addresses.push_back({modules[module], offset, std::exchange(callee, {})});
     }
   }
   return addresses;

@@ -48,9 +48,15 @@ std::string describe_loss(const LogHeader& header);
 // Whether its process still runs. Where the file system has no locks, the answer is no.
 bool is_being_written(const std::filesystem::path& path);
 
-// Each module with the offsets in it that the log's stacks hold. This skips the calls, so it is quick on any log.
-std::vector<std::pair<LoggedModule, std::uint64_t>> read_addresses(const std::filesystem::path& path);
-std::vector<std::pair<LoggedModule, std::uint64_t>> addresses_in(const LoggedFault& fault);
+struct LoggedAddress {
+  LoggedModule module;
+  std::uint64_t offset = 0;
+  std::string callee;  // the MPI function, at the innermost frame of a call
+};
+
+// Every address that the log's stacks hold. This skips the calls, so it is quick on any log.
+std::vector<LoggedAddress> read_addresses(const std::filesystem::path& path);
+std::vector<LoggedAddress> addresses_in(const LoggedFault& fault);
 
 // Does for a process that died what it would have done at its exit: frees the reserved space and seals the header.
 void close_log(const std::filesystem::path& path);

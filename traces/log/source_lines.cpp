@@ -41,20 +41,20 @@ SourceLines::Module& SourceLines::module(const LoggedModule& identity) {
   return entry->second;
 }
 
-const std::vector<SourceLine>& SourceLines::lines_at(Address address) {
+const std::vector<SourceLine>& SourceLines::lines_at(Address address, std::string_view callee) {
   static const std::vector<SourceLine> unknown(1);
   auto& [module, offset] = address;
   if (const auto known = module->lines.find(offset); known != module->lines.end()) return known->second;
   if (!module->binary) module->binary = std::make_unique<DebugInfo>(module->identity);
   if (!module->binary->usable()) return unknown;
   grown_ = true;
-  return module->lines[offset] = module->binary->lines_at(offset);
+  return module->lines[offset] = module->binary->lines_at(offset, callee);
 }
 
-Stack SourceLines::stack_of(const std::vector<Address>& addresses) {
+Stack SourceLines::stack_of(const std::vector<Address>& addresses, std::string_view callee) {
   Stack stack;
   for (const Address& address : addresses) {
-    for (const SourceLine& line : lines_at(address)) {
+    for (const SourceLine& line : lines_at(address, std::exchange(callee, {}))) {
       stack.push_back({address.first->identity.path, address.second, line.function, line.file,
                        static_cast<std::uint32_t>(line.line)});
     }
@@ -69,7 +69,8 @@ bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<Gap> replaced;
   SourceLines source(folder, replaced);
   for (const std::filesystem::path& log : list_logs(folder)) {
-    for (const auto& [identity, offset] : read_addresses(log)) source.lines_at({&source.module(identity), offset});
+    for (const auto& [identity, offset, callee] : read_addresses(log))
+      source.lines_at({&source.module(identity), offset}, callee);
   }
   if (!source.grown_) return true;
   std::vector<StoredModule> stored;

@@ -26,13 +26,13 @@ class SourceLines {
 
   Module& module(const LoggedModule& identity);
   // It ends at the program's main function.
-  Stack stack_of(const std::vector<Address>& addresses);
+  Stack stack_of(const std::vector<Address>& addresses, std::string_view callee);
 
   // Looks up every address in the folder's logs. False, with errno set, if there are new lines that cannot be stored.
   static bool store(const std::filesystem::path& folder);
 
  private:
-  const std::vector<SourceLine>& lines_at(Address address);
+  const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
 
   std::map<LoggedModule, Module> modules_;
   bool grown_ = false;

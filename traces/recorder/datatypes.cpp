@@ -37,7 +37,7 @@ TypeInfo& lend(Word value, TypeInfo info) {
   return &lend(value, {.description = std::move(type), .predefined = true});
 }
 
-[[gnu::always_inline]] inline TypeInfo* find_info(Word value) {
+TypeInfo* find_info(Word value) {
   if (const Handle lent = state->lent_types.find(value); lent != Handle::unknown) return &state->lent_types[lent];
   if (const Handle own = state->types.find(value); own != Handle::unknown) return &state->types[own];
   return learn_predefined(value);
@@ -110,9 +110,12 @@ void list_predefined_types() {
 }
 
 LoggedTypeId find_type(Invocation& call, Word value) {
+  auto& [last_value, last_number] = state->last_predefined_type;
+  if (value == last_value) return last_number;
   const TypeInfo* type = find_info(value);
   if (type == nullptr) return raw(value == state->abi.type_null ? TypeId::null : TypeId::unknown);
   if (!type->committed) call.logged.fixed.flags |= call_flag::uncommitted;
+  if (type->predefined) state->last_predefined_type = {value, type->number};
   return type->number;
 }
 

@@ -67,6 +67,7 @@ void log_failed_poll(Invocation& call, Ticks end) {
 [[gnu::always_inline]] inline void log_finished_call(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
   Journal& journal = state->journal;
+  call.repeatable = false;
   if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
   if (call.revised) journal.unpin(std::exchange(call.entry, thread.last_entry = journal.pin(call.logged, call.entry)));
   journal.finished(call.entry, call.start, end);
@@ -111,7 +112,7 @@ bool is_programs_call(const ThreadState& thread, const Binding& binding, const C
 // Reading the clock is a third of what a call costs here. A call that always ends within an instant of the one before
 // it is timed at its end alone, and if for once that is later, the time counts as spent before the call.
 constexpr Ticks instant = 32;  // about 200 ns
-constexpr std::uint32_t instants_trusted = 256;
+constexpr std::uint32_t instants_trusted = 32;
 
 void time_entry(ThreadState& thread, Invocation& call) {
   if (thread.run.serial == 0) {
@@ -135,6 +136,23 @@ Ticks time_return(Invocation& call) {
   return end;
 }
 
+[[gnu::always_inline]] inline Invocation* show_call(Invocation& call) {
+  ThreadState& thread = *call.thread;
+  time_entry(thread, call);
+  call.open = true;
+  ++thread.depth;
+  show_innermost_call(thread);
+  return &call;
+}
+
+// Some programs poll after every few instructions of their own. If nothing has happened since this very poll failed,
+// all that was read of it still holds.
+bool repeats_failed_poll(const ThreadState& thread, const Binding& binding, const CallSite& site, const Words& words) {
+  const Invocation& last = thread.calls[0];
+  return last.repeatable && thread.depth == 0 && last.site == &site && last.binding == &binding &&
+         !state->contended.load(std::memory_order_relaxed) && asks_the_same(last, words);
+}
+
 Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame,
                       const ScriptStack* script) {
   CallSite& site =
@@ -143,6 +161,14 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
     if (phase != Phase::initialising && !is_programs_call(thread, binding, site)) return nullptr;
     close_abandoned_calls(thread, frame);
     if (thread.depth == thread.calls.size()) return nullptr;
+  }
+  if (repeats_failed_poll(thread, binding, site, words)) {
+    Invocation& again = thread.calls[0];
+    again.words = &words;
+    again.frame = frame;
+    if (again.borrows_statuses) lend_statuses(again);
+    state->journal.pin_again(again.entry);
+    return show_call(again);
   }
   if (thread.number == ThreadState::unnumbered) number_thread(thread);
 
@@ -154,17 +180,17 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
   call.site = &site;
   call.frame = frame;
   call.revised = false;
+  call.repeatable = false;
+  call.borrows_statuses = false;
   call.raised = ErrorClass::none;
   call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
   call.logged.lists.clear();
   call.logged.text.clear();
+  if (call.meaning->form == Form::poll) call.asked = words;
   if (!read_arguments(call)) return nullptr;
   if (site.internal && binding.function == Function::Comm_free && raw(call.logged.fixed.comm) < 0) return nullptr;
   thread.last_entry = call.entry = state->journal.pin(call.logged, thread.last_entry);
-  time_entry(thread, call);
-  call.open = true;
-  ++thread.depth;
-  show_innermost_call(thread);
+  show_call(call);
   if (call.meaning->action == Action::abort) state->journal.file().flush();
   return &call;
 }
@@ -172,7 +198,8 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
 void close_call(Invocation& call) {
   if (call.found_nothing()) {
     const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
-    read_failure(call, false);
+    if (!call.repeatable) read_failure(call, false);
+    call.repeatable = call.meaning->action != Action::unmodelled;
     log_failed_poll(call, end);
     return pop_call(call, end);
   }

@@ -26,12 +26,16 @@ struct Invocation {
 
   bool open = false;
   bool timed = false;
+  bool repeatable = false;  // a poll that has failed, and was the thread's last call
+  bool borrows_statuses = false;
   bool revised = false;  // `logged` has gained results since it was entered in the dictionary
   ErrorClass raised = ErrorClass::none;
   std::uint32_t entry = 0;
   Ticks start = 0;
   LoggedCall logged;
   std::vector<Handle> requests;
+  Words asked{};  // of a poll: its words, and the values of its requests
+  std::vector<Word> asked_requests;
   std::vector<RawStatus> own_statuses;  // for a program that ignores them
 
   bool has(Role role) const { return signature->position[index(role)] != Signature::absent; }

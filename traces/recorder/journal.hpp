@@ -44,6 +44,7 @@ class Journal {
     ++dictionary_[number].pins;
     return number;
   }
+  void pin_again(std::uint32_t number) { ++dictionary_[number].pins; }
   void unpin(std::uint32_t number) { --dictionary_[number].pins; }
 
   void finished(std::uint32_t number, Ticks start, Ticks end) {

@@ -60,7 +60,9 @@ struct Signature {
 
   std::array<std::int8_t, index(Role::lent_types) + 1> position{};
 
-  constexpr Signature(std::initializer_list<Role> roles) {
+  std::uint8_t length = 0;
+
+  constexpr Signature(std::initializer_list<Role> roles) : length(roles.size()) {
     position.fill(absent);
     std::int8_t at = 0;
     for (const Role role : roles) {

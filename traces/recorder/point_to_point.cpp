@@ -19,7 +19,8 @@ void secure_statuses(Invocation& call, bool needed, std::size_t count) {
   call.logged.fixed.flags |= call_flag::status_ignored;
   if (!needed) return;
   if (call.own_statuses.size() < count) call.own_statuses.resize(count);
-  call.word(role) = to_word(call.own_statuses.data());
+  call.borrows_statuses = true;
+  lend_statuses(call);
 }
 
 const void* status_at(const Invocation& call, std::size_t position) {
@@ -69,6 +70,18 @@ void note_completion(Invocation& call, std::size_t position, std::size_t status_
 }
 
 }  // namespace
+
+void lend_statuses(Invocation& call) { call.word(status_role(call)) = to_word(call.own_statuses.data()); }
+
+bool asks_the_same(const Invocation& poll, const Words& words) {
+  Word differences = 0;
+  for (std::size_t at = 0; at < poll.signature->length; ++at) differences |= words[at] ^ poll.asked[at];
+  if (differences != 0 || !poll.has(Role::requests)) return differences == 0;
+  const auto* array = reinterpret_cast<const void*>(words[poll.signature->position[index(Role::requests)]]);
+  for (std::size_t at = 0; at < poll.requests.size(); ++at)
+    differences |= poll.abi->handle_at(array, at) ^ poll.asked_requests[at];
+  return differences == 0;
+}
 
 void read_send(Invocation& call) {
   LoggedSide& send = call.logged.fixed.send;
@@ -124,12 +137,14 @@ void read_requests(Invocation& call) {
   const std::size_t count = request_count(call);
   const Word array = call.has(Role::requests) ? call.word(Role::requests) : 0;
   bool statuses_needed = false;
+  call.asked_requests.clear();
   for (std::size_t at = 0; at < count; ++at) {
     const Word value = request_at(call, at);
     const Handle handle = value == call.abi->request_null
                               ? Handle::null
                               : state->requests.claim(value, array + at * call.abi->handle_size());
     call.requests.push_back(handle);
+    if (call.meaning->form == Form::poll) call.asked_requests.push_back(value);
     statuses_needed |= raw(handle) >= 0 && needs_status(state->requests[handle]);
   }
   const Action action = call.meaning->action;

@@ -103,6 +103,7 @@ struct State {
   HandleTable<TypeInfo> lent_types;  // predefined, or handed out by the library; their numbers are not logged
   FreeNumbers free_lent_types;
   std::vector<Word> predefined_types;  // of Open MPI, whose handles do not show it
+  std::pair<Word, LoggedTypeId> last_predefined_type{0, raw(TypeId::unknown)};
   HandleTable<NoInfo> groups;
   HandleTable<NoInfo> ports;
   bool parent_taken = false;

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Whatever happens to the recorder, the job runs on unchanged, one line says what was lost, and the trace says so too.
+# shellcheck source=tests/end_to_end/common.bash
+source "$(dirname "$0")/common.bash"
+programs=$build/tests/recording
+
+one_line() {
+  says "$1"
+  [[ $(grep -c '^mpirewind:' output) == 1 ]] || fail "not one line in:"$'\n'"$(<output)"
+}
+
+echo "ulimit -f"
+expect 0 env UCX_TLS=self bash -c 'ulimit -f 40; exec "$@"' - \
+  mpirewind record -o limited -- "$programs/loops.mpich" to_itself 50000
+says "made 50000 turns"
+one_line "File too large"
+expect 3 mpirewind check limited
+says "File too large"
+
+echo "a full disk"
+expect 0 env LD_PRELOAD="$programs/libfull_disk.so" mpirewind record -o full -- \
+  mpirun.mpich -n 2 "$programs/loops.mpich" to_itself 50000
+says "rank 1 made 50000 turns"
+one_line "No space left on device"
+expect 3 mpirewind check full
+says "No space left on device"
+
+echo "a folder that cannot be made"
+touch file
+expect 0 mpirewind record -o file/run --hang-timeout 0.1 -- mpirun.mpich -n 2 "$programs/loops.mpich" to_itself 10
+says "rank 1 made 10 turns"
+one_line "the job runs unrecorded"
+expect 0 env LD_PRELOAD="$build/lib/libmpirewind.so" MPIREWIND_DIR=file/run mpirun.mpich -n 2 "$programs/loops.mpich" to_itself 10
+one_line "the job runs unrecorded"
+
+echo "a program that takes over the log's descriptor"
+expect 0 mpirewind record -o robbed -- "$programs/hardships.mpich" takes_descriptors
+one_line "Bad file descriptor"
+
+echo "no mapped files"
+export MPIREWIND_NO_MMAP=1
+expect 0 mpirewind record -o unmapped -- mpirun.mpich -n 2 "$programs/loops.mpich" to_itself 5000
+expect 0 mpirewind check unmapped --json report.json
+holds '.trace.calls == 2 * (3 * 5000 + 2)' report.json
+expect 124 mpirewind record -o unmapped-hang --hang-timeout 3 -- mpirun.mpich -n 2 "$programs/forced.mpich" crossing 1000000
+expect 1 mpirewind check unmapped-hang --json report.json
+holds '[.findings[] | .kind, .evidence] == ["deadlock", "observed"]' report.json
+unset MPIREWIND_NO_MMAP
+
+echo "an unknown ABI, whose silence is no hang"
+expect 0 mpirewind record -o foreign --hang-timeout 1 -- "$programs/foreign_program"
+says "barrier gave 42"
+one_line "neither Open MPI's nor MPICH's ABI"
+expect 3 mpirewind check foreign

@@ -1,0 +1,73 @@
+#include <csignal>
+
+#include "tests/recording/recorded.hpp"
+
+namespace mpirewind {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::HasSubstr;
+
+class Endings : public OnBothMpis {
+ protected:
+  // Rank 0 is never more than a victim.
+  static Recorded play(const std::string& scene, Duration quiet = 30s) {
+    Recorded run(ended_when_quiet(job_of(GetParam(), 2, {"endings", scene}), 2, quiet));
+    EXPECT_EQ(run.ending(0).fate, Fate::stopped);
+    EXPECT_EQ(run.last_call(0).function, Function::Recv);
+    EXPECT_EQ(run.last_call(0).outcome, Outcome::unfinished);
+    EXPECT_EQ(gaps_of(run.trace), "");
+    return run;
+  }
+};
+MPIREWIND_ON_BOTH_MPIS(Endings);
+
+TEST_P(Endings, AFaultHasItsStack) {
+  const Recorded run = play("segfaults");
+  EXPECT_EQ(run.ending(1).fate, Fate::signalled);
+  EXPECT_EQ(run.ending(1).code, SIGSEGV);
+  EXPECT_THAT(source_line_of(run.trace.sites[run.ending(1).fault].at(0)), HasSubstr("*(volatile int*)8 = 1"));
+}
+
+TEST(MpichEndings, AStackOverflowLeavesWord) {
+  const Recorded run(job_of("mpich", 2, {"endings", "overflows_stack"}));
+  EXPECT_EQ(run.trace.sites[run.ending(1).fault].at(0).function, "descend");
+}
+
+TEST_P(Endings, OneThatWasKilledAloneHasVanished) { EXPECT_EQ(play("is_killed").ending(1).fate, Fate::vanished); }
+
+TEST_P(Endings, AnExitKeepsItsStatus) { EXPECT_EQ(play("exits").ending(1), (Ending{Fate::exited, 7})); }
+
+TEST_P(Endings, AnAbortKeepsItsCode) {
+  const Call last = play("aborts").last_call(1);
+  EXPECT_EQ(last.function, Function::Abort);
+  EXPECT_EQ(last.value, 5);
+}
+
+TEST_P(Endings, ACallThatTheLibraryAbortsKeepsItsArguments) {
+  const Recorded run = play("passes_bad_rank");
+  EXPECT_EQ(run.last_call(1).send.peer, Rank{99});
+  EXPECT_EQ(run.last_call(1).error, ErrorClass::rank);
+}
+
+TEST(MpichEndings, SleepIsToldFromWork) {
+  for (const std::string scene : {"sleeps", "computes"}) {
+    const Recorded run(ended_when_quiet(job_of("mpich", 2, {"endings", scene}), 2, 1s));
+    EXPECT_EQ(run.result.end, JobEnd::on_request);
+    EXPECT_EQ(run.ending(1).fate, Fate::stopped);
+    EXPECT_GT(run.ending(1).quiet, 500ms);
+    EXPECT_EQ(run.ending(1).working, scene == "computes");
+    EXPECT_FALSE(run.ending(0).working);
+    EXPECT_EQ(run.trace.launcher_status, std::nullopt);
+    EXPECT_NE(kill(static_cast<pid_t>(run.trace.processes[0].pid), 0), 0);
+  }
+}
+
+TEST(MpichEndings, OneThatIsSuspendedHasNotDied) {
+  const Recorded run(ended_when_quiet(job_of("mpich", 2, {"endings", "is_suspended"}), 2, 3500ms));
+  EXPECT_EQ(run.ending(1).fate, Fate::stopped);
+  EXPECT_GT(run.ending(1).quiet, 2s);
+}
+
+}  // namespace
+}  // namespace mpirewind

@@ -1,0 +1,56 @@
+#include "scenes.h"
+
+static void start(const char* scene, int count) {
+  char* words[] = {(char*)scene, NULL};
+  MPI_Comm children;
+  MPI_Comm_spawn(arguments[0], words, count, MPI_INFO_NULL, 0, WORLD, &children, MPI_ERRCODES_IGNORE);
+  if (rank == 0) MPI_Recv(data, 1, MPI_INT, 0, 0, children, IGNORE);
+  MPI_Comm_disconnect(&children);
+}
+
+static void child(void) {
+  MPI_Comm parents;
+  MPI_Comm_get_parent(&parents);
+  if (rank == 0) MPI_Send(data, 1, MPI_INT, 0, 0, parents);
+  MPI_Comm_disconnect(&parents);
+}
+
+static void middle(void) {
+  start("child", 1);
+  child();
+}
+
+static void family(void) {
+  start("middle", 2);
+  start("child", 1);
+}
+
+static void stranger(void) {
+  char* words[] = {"-u", "LD_PRELOAD", arguments[0], "child", NULL};
+  int* codes = malloc(sizeof *codes);
+  MPI_Comm children;
+  MPI_Comm_spawn("env", words, 1, MPI_INFO_NULL, 0, WORLD, &children, codes);
+  MPI_Recv(data, 1, MPI_INT, 0, 0, children, IGNORE);
+  MPI_Comm_disconnect(&children);
+  free(codes);
+}
+
+// Rank 2 connects first, and then rank 1.
+static void clients(void) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  MPI_Comm link;
+  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
+  for (int client = 2; client > 0; --client) {
+    if (rank == 0) MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
+    if (rank == client) MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
+    if (rank == 0 || rank == client) MPI_Comm_disconnect(&link);
+    MPI_Barrier(WORLD);
+  }
+  if (rank == 0) MPI_Close_port(port);
+}
+
+int main(int argc, char** argv) {
+  const struct Scene scenes[] = {SCENE(child), SCENE(middle), SCENE(family), SCENE(stranger), SCENE(clients), {0}};
+  return play(argc, argv, scenes);
+}

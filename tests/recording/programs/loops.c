@@ -1,0 +1,50 @@
+// Healthy loops with as many turns as the second argument says. With a third, rank 1 then stops for good.
+#include "scenes.h"
+
+static int turns(void) { return atoi(arguments[2]); }
+
+static void stop_if_asked(int turn) {
+  while (arguments[3] != NULL && rank == 1 && turn == turns() - 1) pause();
+}
+
+static void halo(void) {
+  MPI_Comm ring, scratch;
+  MPI_Request requests[4];
+  MPI_Comm_split(WORLD, 0, -rank, &scratch);
+  MPI_Comm_dup(scratch, &ring);
+  MPI_Comm_free(&scratch);
+  const int left = (size - rank) % size;
+  const int right = (2 * size - rank - 2) % size;
+  MPI_Recv_init(data, 1, MPI_INT, left, 0, ring, &requests[0]);
+  for (int turn = 0; turn < turns(); ++turn) {
+    stop_if_asked(turn);
+    MPI_Start(&requests[0]);
+    MPI_Irecv(data + 8, 8, MPI_INT, MPI_ANY_SOURCE, 1 + turn % 3, ring, &requests[1]);
+    MPI_Isend(data + 1, 1, MPI_INT, right, 0, ring, &requests[2]);
+    MPI_Isend(data + 16, 1 + turn % 3, MPI_INT, left, 1 + turn % 3, ring, &requests[3]);
+    MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    // So that the ranks' logs fill at different rates.
+    for (int extra = 0; extra < rank; ++extra) MPI_Send(data, 0, MPI_INT, MPI_PROC_NULL, 0, ring);
+    if (turn % 16 != 0) continue;
+    MPI_Comm_dup(ring, &scratch);
+    MPI_Allreduce(MPI_IN_PLACE, data + 32, 1 + turn % 5, MPI_INT, MPI_MAX, scratch);
+    MPI_Comm_free(&scratch);
+  }
+  MPI_Request_free(&requests[0]);
+  MPI_Comm_free(&ring);
+}
+
+static void to_itself(void) {
+  MPI_Request request;
+  for (int turn = 0; turn < turns(); ++turn) {
+    MPI_Irecv(data, 1, MPI_INT, rank, 0, WORLD, &request);
+    MPI_Send(data + 1, 1, MPI_INT, rank, 0, WORLD);
+    MPI_Wait(&request, IGNORE);
+  }
+  printf("rank %d made %d turns\n", rank, turns());
+}
+
+int main(int argc, char** argv) {
+  const struct Scene scenes[] = {SCENE(halo), SCENE(to_itself), {0}};
+  return play(argc, argv, scenes);
+}

@@ -1,0 +1,47 @@
+#include "traces/log/fortran_source.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Blanks and letter case mean nothing, in either source form.
+std::string fortran_statement(const std::string& line) {
+  std::string text = lower_case(line.substr(0, line.find('!')));
+  if (text.starts_with("c ") || text.starts_with('*')) return {};
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; });
+  return text;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> find_fortran_call(const std::string& file, const LostCall& call) {
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(file, unreadable)) return std::nullopt;
+  const std::string wanted = "call" + lower_case(call.callee);
+  std::vector<std::uint64_t> all;
+  std::vector<std::uint64_t> later;
+  std::ifstream source(file);
+  std::uint64_t number = 0;
+  for (std::string line; std::getline(source, line);) {
+    if (++number <= call.procedure_line) continue;
+    const std::string text = fortran_statement(line);
+    const bool ends = text == "end" || text == "contains" || text.starts_with("endsubroutine") ||
+                      text.starts_with("endfunction") || text.starts_with("endprogram");
+    if (ends && number > call.previous_line) break;
+    if (text.find(wanted + "(") == std::string::npos && text.find(wanted + "&") == std::string::npos) continue;
+    all.push_back(number);
+    // The condition of `if (...) call` has the line that the call lacks.
+    if (number > call.previous_line || (number == call.previous_line && text.starts_with("if(")))
+      later.push_back(number);
+  }
+  if (all.size() == 1) return all[0];
+  return call.like_calls_before < later.size() ? std::optional(later[call.like_calls_before]) : std::nullopt;
+}
+
+}  // namespace mpirewind
