@@ -64,6 +64,22 @@ TEST(TextReport, StaysOneScreenAtAnySize) {
   EXPECT_THAT(text, HasSubstr("at 95 other places"));
 }
 
+TEST(TextReport, PutsTheOddOneOutFirstAndARequestBelowItsWait) {
+  const Stack wait = sample::stack_at("a.c", 12, "f");
+  const Finding finding{.culprits = {"0", "1", "2"},
+                        .sites = {{"0", "MPI_Wait", "MPI_Wait()", wait},
+                                  {"1", "MPI_Wait", "MPI_Wait()", wait},
+                                  {"2", "MPI_Barrier", "MPI_Barrier()"},
+                                  {"0", "MPI_Irecv", "for MPI_Irecv()", sample::stack_at("a.c", 10, "f")}}};
+  EXPECT_THAT(to_text(finding, {}), HasSubstr(R"(
+  rank 2     MPI_Barrier()
+  ranks 0-1  MPI_Wait()       a.c:12 in f()
+               called from main.c:7 in main()
+  rank 0     for MPI_Irecv()  a.c:10 in f()
+
+)"));
+}
+
 TEST(TextReport, CountsTheFindingsThatItLeavesOut) {
   const Report report = sample::report_of(std::vector(20, sample::leak()));
   EXPECT_THAT(to_text(report, {}), HasSubstr("and 7 more; --verbose"));

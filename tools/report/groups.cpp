@@ -60,6 +60,27 @@ std::vector<SiteGroup> group_by_key(std::span<const Site* const> sites, KeyOf ke
   return groups;
 }
 
+// A group is a detail if it names no new thread, and is then told with the group that first named its thread.
+std::vector<SiteGroup> in_telling_order(std::vector<SiteGroup> groups) {
+  std::map<std::pair<std::string_view, ThreadId>, std::size_t> named_by;
+  std::vector<std::tuple<bool, bool, std::size_t, std::size_t, std::size_t>> order;
+  for (std::size_t number = 0; number < groups.size(); ++number) {
+    SiteGroup& group = groups[number];
+    const std::size_t known = named_by.size();
+    for (const Site* site : group.sites) named_by.try_emplace({site->process, site->event.thread}, number);
+    const std::size_t earlier = named_by.at({group.first().process, group.first().event.thread});
+    group.detail = named_by.size() == known && groups[earlier].victim() == group.victim();
+    const std::size_t main = group.detail ? earlier : number;
+    order.emplace_back(group.victim(), !groups[main].culprit, group.victim() ? 0 : groups[main].sites.size(), main,
+                       number);
+  }
+  std::sort(order.begin(), order.end());
+  std::vector<SiteGroup> ordered;
+  ordered.reserve(groups.size());
+  for (const auto& key : order) ordered.push_back(std::move(groups[std::get<4>(key)]));
+  return ordered;
+}
+
 }  // namespace
 
 std::vector<SiteGroup> group_sites(const Finding& finding) {
@@ -71,16 +92,8 @@ std::vector<SiteGroup> group_sites(const Finding& finding) {
     return std::tuple<bool, bool, const std::string&, const Stack&>(is_culprit(site), site.victim, site.call,
                                                                     site.stack);
   });
-  std::set<std::pair<std::string_view, ThreadId>> seen;
-  for (SiteGroup& group : groups) {
-    group.culprit = is_culprit(group.first());
-    const std::size_t known = seen.size();
-    for (const Site* site : group.sites) seen.emplace(site->process, site->event.thread);
-    group.detail = seen.size() == known;
-  }
-  std::ranges::stable_sort(groups, {},
-                           [](const SiteGroup& group) { return std::pair(group.victim(), !group.culprit); });
-  return groups;
+  for (SiteGroup& group : groups) group.culprit = is_culprit(group.first());
+  return in_telling_order(std::move(groups));
 }
 
 std::vector<SiteGroup> group_threads(const Finding& finding) {

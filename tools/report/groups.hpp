@@ -18,7 +18,7 @@ struct SiteGroup {
   bool victim() const { return first().victim; }
 };
 
-// Culprits first and victims last, and otherwise in the order of the finding's sites, which must outlive the groups.
+// Culprits first, the odd ones out before the many, and victims last. The finding must outlive the groups.
 std::vector<SiteGroup> group_sites(const Finding& finding);
 
 // Without the details: one site for each thread.

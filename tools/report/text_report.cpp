@@ -154,7 +154,7 @@ class TextReport {
       } else {
         collect_variants(group, groups.size() > 2 ? 2 : variants_max, rows);
       }
-      rows.back().stack = &group.first();
+      if (!group.detail || style_.verbose) rows.back().stack = &group.first();
     }
     if (shown == groups.size()) return;
     rows.push_back({fold_groups(groups.subspan(shown)),

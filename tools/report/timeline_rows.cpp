@@ -42,6 +42,19 @@ void level_endless_waits(Boxes& boxes) {
   }
 }
 
+// A box that nothing ties to its row stays close to what its thread does next.
+void close_gaps(Boxes& boxes, const std::vector<Timeline::Arrow>& arrows) {
+  std::set<std::size_t> tied;
+  for (const Timeline::Arrow& arrow : arrows) {
+    if (arrow.to) tied.insert({arrow.from, *arrow.to});
+  }
+  for (std::size_t next = boxes.size(); next-- > 1;) {
+    Timeline::Box& box = boxes[next - 1];
+    if (box.lane == boxes[next].lane && boxes[next].skipped == 0 && box.meeting == 0 && !tied.contains(next - 1))
+      box.row = boxes[next].row - 1;
+  }
+}
+
 void drop_empty_rows(Boxes& boxes) {
   std::set<std::size_t> used;
   for (const Timeline::Box& box : boxes) used.insert({box.row, box.row - (box.skipped > 0 ? 1 : 0)});
@@ -58,6 +71,7 @@ void assign_rows(Timeline& timeline) {
     push_below_earlier_calls(timeline.boxes);
   }
   level_endless_waits(timeline.boxes);
+  close_gaps(timeline.boxes, timeline.arrows);
   drop_empty_rows(timeline.boxes);
 }
 

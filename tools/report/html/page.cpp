@@ -11,6 +11,7 @@
 #include "tools/report/markup.hpp"
 #include "tools/report/phrases.hpp"
 #include "traces/describe.hpp"
+#include "traces/load.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -67,14 +68,12 @@ std::string place_of_death(const Subject& subject, const Site& site) {
   return fault.empty() ? "" : "<b>died" + at_place(fault) + "</b>" + draw_source({.stack = fault});
 }
 
-// The culprits and their lines: what a reader with ten seconds needs. The odd ones out come first.
+// The culprits and their lines: what a reader with ten seconds needs.
 std::string roots(const Finding& finding, const std::vector<SiteGroup>& groups, const Subject& subject) {
   std::vector<const SiteGroup*> shown;
   for (const SiteGroup& group : groups) {
     if (!group.victim() && !group.detail) shown.push_back(&group);
   }
-  std::ranges::stable_sort(shown, {},
-                           [](const auto* group) { return std::pair(!group->culprit, group->sites.size()); });
   shown.resize(std::min(shown.size(), roots_max));
   std::string boxes;
   for (const SiteGroup* group : shown) {
@@ -84,7 +83,7 @@ std::string roots(const Finding& finding, const std::vector<SiteGroup>& groups, 
     const std::string death = finding.kind == Kind::crash ? place_of_death(subject, site) : "";
     std::string calls = element("code", phrase_activity(*group));
     if (detail != groups.end())
-      calls += ' ' + element("code", phrase_activity(*detail)) + at_place(detail->first().stack);
+      calls += "<br>" + element("code", phrase_activity(detail->first())) + at_place(detail->first().stack);
     boxes += fmt::format("<div class=\"root\"><b>{}: {}{}</b><p>{}</p>{}</div>\n",
                          group->culprit ? "Culprit" : "Involved", escape_markup(fold_processes(group->sites)),
                          at_place(site.stack), calls, death.empty() ? draw_source(site) : death);
@@ -129,9 +128,17 @@ std::string timeline_panes(const Trace& trace, const std::vector<Timeline>& time
           (timelines.size() > 1 ? " A blue one is matched differently in the two orders." : ""));
 }
 
+std::vector<Remark> gist(const Finding& finding) {
+  std::vector<Remark> remarks;
+  remarks.reserve(finding.story.size() + 2);
+  for (const std::string& step : finding.story) remarks.push_back({"when", step});
+  remarks.push_back({std::string(name_of(finding.evidence)), phrase_evidence(finding)});
+  remarks.push_back({"at fault", phrase_blame(finding.blame)});
+  return remarks;
+}
+
 std::vector<Remark> circumstances(const Finding& finding) {
   std::vector<Remark> remarks;
-  for (const std::string& step : finding.story) remarks.push_back({"when", step});
   const std::string verb(phrase_threshold_verb(finding));
   for (const Threshold& threshold : finding.thresholds) {
     remarks.push_back({verb, format_bytes(threshold.size) + " on " + phrase_threshold_path(threshold)});
@@ -141,18 +148,17 @@ std::vector<Remark> circumstances(const Finding& finding) {
   return remarks;
 }
 
-std::string section(const Finding& finding, const Subject& subject, const std::vector<Timeline>& timelines) {
+std::string section(const Finding& finding, const Subject& subject) {
+  const bool drawn = subject.trace != nullptr && !finding.growth && finding.kind != Kind::leak;
   const std::vector<SiteGroup> groups = group_sites(finding);
-  return "<section>" + headline(finding) +
-         definitions({{std::string(name_of(finding.evidence)), phrase_evidence(finding)},
-                      {"at fault", phrase_blame(finding.blame)}}) +
-         roots(finding, groups, subject) + definitions(circumstances(finding)) +
+  return "<section>" + headline(finding) + definitions(gist(finding)) + roots(finding, groups, subject) +
+         definitions(circumstances(finding)) +
          part("Who waits for whom",
               panes(draw_wait_graph(finding),
                     "An arrow points at whom a rank waits for; if dashed, any one of several would do.")) +
          part("Growth by cycle",
               panes(finding.growth ? draw_growth(*finding.growth, finding.first_failing_cycle) : "")) +
-         part("The last calls", timelines.empty() ? "" : timeline_panes(*subject.trace, timelines)) +
+         part("The last calls", drawn ? timeline_panes(*subject.trace, timelines_of(*subject.trace, finding)) : "") +
          part("Where the ranks are", site_table(groups)) +
          part("What to try next", definitions(phrase_next_steps(finding, subject))) + "</section>\n";
 }
@@ -186,12 +192,15 @@ std::string to_html(const Report& report, const Subject& subject) {
   std::string content;
   for (std::size_t number = 0; number < std::min(report.findings.size(), headlines_max); ++number) {
     const Finding& finding = report.findings[number];
+    if (number >= full_findings_max) {
+      content += "<section>" + headline(finding) + "</section>\n";
+      continue;
+    }
     Subject own = subject;
-    if (!finding.recording.empty()) own.trace = nullptr;
-    const bool drawn = own.trace != nullptr && number < timelines_max && !finding.growth && finding.kind != Kind::leak;
-    content += number < full_findings_max
-                   ? section(finding, own, drawn ? timelines_of(*subject.trace, finding) : std::vector<Timeline>())
-                   : "<section>" + headline(finding) + "</section>\n";
+    std::optional<Trace> rerun;
+    if (number >= timelines_max) own.trace = nullptr;
+    if (own.trace != nullptr && !finding.recording.empty()) own.trace = &rerun.emplace(load_trace(finding.recording));
+    content += section(finding, own);
   }
   if (report.findings.size() > headlines_max)
     content += hint(format_count(report.findings.size() - headlines_max) + " more are in the JSON report.");

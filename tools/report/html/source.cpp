@@ -17,9 +17,9 @@ constexpr std::size_t source_line_max = 200;
 
 // A trace may come from anyone and the page may go to anyone, so a trace cannot have just any file quoted.
 bool is_source_file(const std::filesystem::path& file) {
-  constexpr std::array<std::string_view, 22> endings = {".c",   ".cc",  ".cpp", ".cxx", ".c++", ".cu", ".h",   ".hh",
-                                                        ".hpp", ".hxx", ".inl", ".ipp", ".tcc", ".f",  ".for", ".f77",
-                                                        ".f90", ".f95", ".f03", ".f08", ".fpp", ".pyx"};
+  constexpr std::array<std::string_view, 23> endings = {".c",   ".cc",  ".cpp", ".cxx", ".c++", ".cu",  ".h",   ".hh",
+                                                        ".hpp", ".hxx", ".inl", ".ipp", ".tcc", ".f",   ".for", ".f77",
+                                                        ".f90", ".f95", ".f03", ".f08", ".fpp", ".pyx", ".py"};
   std::error_code absent;
   const std::filesystem::path real = canonical(file, absent);
   return is_regular_file(real, absent) &&
@@ -57,7 +57,7 @@ std::string draw_source(const Site& site) {
                            escape_markup(without_tabs(line.substr(0, source_line_max))));
   }
   if (number < frame->line) return "";
-  const bool suspect = !names_call && frame == &site.stack.front();
+  const bool suspect = !names_call && frame == &site.stack.front() && !frame->file.ends_with(".py");
   return fmt::format(
       "<pre class=\"source\">{}</pre>{}", excerpt,
       suspect ? "<p class=\"hint\">These lines do not name the call: the file may have changed since the run.</p>"

@@ -28,8 +28,8 @@ code, pre { font: 13px/1.5 var(--mono); }
 .roots { display: flex; flex-wrap: wrap; gap: 0 12px; margin-bottom: 12px; }
 .root { flex: 1 1 480px; min-width: 0; margin-top: 12px; padding: 10px 14px; border-left: 5px solid var(--red); background: #fff6f6; }
 .root b, .root b code { font-size: 16px; font-weight: 700; }
-.source { margin: 8px 0 0; padding: 6px 0; overflow-x: auto; background: #fff; border: 1px solid var(--rule); }
-.source span { display: block; min-width: max-content; padding-right: 12px; }
+.source { margin: 8px 0 0; padding: 6px 0; background: #fff; border: 1px solid var(--rule); }
+.source span { display: block; padding: 0 12px 0 11ch; text-indent: -11ch; white-space: pre-wrap; }
 .source i { font-style: normal; color: var(--faint); user-select: none; }
 .source .here { background: #fbd0d0; font-weight: 700; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 3px 14px; margin: 6px 0; }
