@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include "models/built_in.hpp"
+#include "models/fabric.hpp"
+#include "replay/setup.hpp"
+#include "replay/simulation.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 
@@ -66,6 +69,12 @@ void declare_search(Options& options, SearchLimits& limits) {
     if (limits.jobs > search_jobs_max) throw InputError(fmt::format("it must be at most {}", search_jobs_max));
   });
   options.flag("--require-complete", "Call a search that was not complete inconclusive", limits.require_complete);
+}
+
+void require_readable(const WhatIf& what_if) {
+  if (what_if.library && *what_if.library != recorded_library_name) load_library(*what_if.library);
+  if (what_if.fabric) load_fabric(*what_if.fabric);
+  fault_specs_of(what_if);
 }
 
 std::vector<std::filesystem::path> inputs_of(const std::filesystem::path& trace, const Request& request) {

@@ -73,6 +73,7 @@ class CheckCommand : public Command {
     if (job_.command.empty() == trace_path_.empty())
       throw InputError(
           "check takes either a TRACE or a launcher after --, as in: mpirewind check -- mpirun -n 4 ./app");
+    require_readable(request_.what_if);
     return job_.command.empty() ? check_trace() : check_program();
   }
 
