@@ -3,10 +3,15 @@ install(FILES README.md CHANGELOG.md DESTINATION share/doc/mpirewind)
 install(DIRECTORY docs DESTINATION share/doc/mpirewind)
 install(DIRECTORY traces/examples DESTINATION share/doc/mpirewind/traces)
 
+# The build tree is laid out like a prefix, so find_package takes either.
+set(package lib/cmake/mpirewind)
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(${PROJECT_BINARY_DIR}/mpirewind-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT mpirewind-targets NAMESPACE mpirewind:: DESTINATION lib/cmake/mpirewind)
-install(FILES cmake/mpirewind-config.cmake ${PROJECT_BINARY_DIR}/mpirewind-config-version.cmake DESTINATION lib/cmake/mpirewind)
+write_basic_package_version_file(${package}/mpirewind-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+configure_file(cmake/mpirewind-config.cmake ${package}/ COPYONLY)
+export(EXPORT mpirewind-targets NAMESPACE mpirewind:: FILE ${PROJECT_BINARY_DIR}/${package}/mpirewind-targets.cmake)
+install(EXPORT mpirewind-targets NAMESPACE mpirewind:: DESTINATION ${package})
+install(FILES cmake/mpirewind-config.cmake ${PROJECT_BINARY_DIR}/${package}/mpirewind-config-version.cmake
+        DESTINATION ${package})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The mpirewind project")
