@@ -1,0 +1,111 @@
+#include "tools/report/comparison_text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "traces/describe.hpp"
+#include "traces/divergence.hpp"
+#include "traces/quantity.hpp"
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr auto contrast_phrases = std::to_array<std::string_view>(
+    {"another function", "the same function from another place", "other arguments", "another result", "another end",
+     "one run makes no more calls", "it returned in one run only"});
+static_assert(contrast_phrases.size() == index(Contrast::unfinished) + 1);
+
+class ComparisonPrinter {
+ public:
+  ComparisonPrinter(const Trace& good, const Trace& bad) : good_(&good), bad_(&bad) {}
+
+  std::string print(const Comparison& comparison, std::size_t groups_max) {
+    line(comparison.same() ? "the runs make the same calls, with the same results" : "the runs differ");
+    print_circumstances(comparison);
+    std::vector<ProcessId> unshown;
+    for (std::size_t group = 0; group < comparison.partings.size(); ++group) {
+      const Parting& parting = comparison.partings[group];
+      if (group < groups_max) print_parting(parting);
+      if (group >= groups_max) unshown.insert(unshown.end(), parting.processes.begin(), parting.processes.end());
+    }
+    if (!comparison.same() && !(unshown.empty() && comparison.alike.empty())) line("");
+    if (!unshown.empty()) line(describe(*bad_, unshown) + ": other differences, which --all shows");
+    if (!comparison.same() && !comparison.alike.empty()) line(describe(*bad_, comparison.alike) + ": no difference");
+    return std::move(text_);
+  }
+
+ private:
+  void line(std::string_view text) { text_ += printable(text) + '\n'; }
+
+  void print_circumstances(const Comparison& comparison) {
+    if (!comparison.only_in_good.empty()) line("  only the good run has " + describe(*good_, comparison.only_in_good));
+    if (!comparison.only_in_bad.empty()) line("  only the bad run has " + describe(*bad_, comparison.only_in_bad));
+    if (good_->library != bad_->library && !good_->library.empty() && !bad_->library.empty()) {
+      line("  the good run used " + good_->library);
+      line("  the bad run used " + bad_->library);
+    }
+    print_own_facts("good", *good_, *bad_);
+    print_own_facts("bad", *bad_, *good_);
+  }
+
+  void print_own_facts(std::string_view name, const Trace& own, const Trace& other) {
+    for (const auto& setting : own.settings) {
+      if (!other.settings.empty() && std::ranges::count(other.settings, setting) == 0)
+        line(fmt::format("  only the {} run has {}={}", name, setting.first, setting.second));
+    }
+    for (const Gap& gap : own.gaps) line(fmt::format("  the {} trace has a gap: {}", name, gap.cause));
+  }
+
+  void print_parting(const Parting& parting) {
+    const bool several = parting.processes.size() > 1;
+    line("");
+    line(fmt::format("{} {} after {}{}: {}", describe(*bad_, parting.processes), several ? "part" : "parts",
+                     format_count(parting.first.calls_before, "call"),
+                     several ? " of rank " + bad_->name_of(parting.example) : "",
+                     contrast_phrases.at(index(parting.first.contrast))));
+    print_difference(parting.first);
+    if (!parting.path) return;
+    line(fmt::format("  then after {}: {}", format_count(parting.path->calls_before, "call"),
+                     contrast_phrases.at(index(parting.path->contrast))));
+    print_difference(*parting.path);
+  }
+
+  static Stack stack_at(const Trace& trace, EventRef event) {
+    const bool exists = event.thread != ThreadId::none && event.position < trace[event.thread].events.size();
+    return exists ? trace.sites[trace[event].call.site] : Stack();
+  }
+
+  void print_difference(const Difference& difference) {
+    const Stack good = stack_at(*good_, difference.good);
+    const Stack bad = stack_at(*bad_, difference.bad);
+    const bool parts_in_code = difference.contrast <= Contrast::place;
+    print_side("good", *good_, difference.good, parts_in_code ? describe_branch(good, bad) : describe(good));
+    print_side("bad", *bad_, difference.bad, parts_in_code ? describe_branch(bad, good) : describe(bad));
+  }
+
+  void print_side(std::string_view name, const Trace& trace, EventRef event, const std::string& place) {
+    if (event.thread == ThreadId::none) return line(fmt::format("  {:<4}  has no such thread", name));
+    const Thread& thread = trace[event.thread];
+    if (event.position == thread.events.size())
+      return line(fmt::format("  {:<4}  {}", name, describe(trace, trace[thread.process].ending)));
+    const Call call = trace[event].call;
+    const std::string result = describe_result(trace, call);
+    line(fmt::format("  {:<4}  {}{}{}", name, describe(trace, call), result.empty() ? "" : " -> " + result,
+                     place.empty() ? "" : "   " + place));
+  }
+
+  const Trace* good_;
+  const Trace* bad_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string comparison_text(const Trace& good, const Trace& bad, const Comparison& comparison, std::size_t groups_max) {
+  return ComparisonPrinter(good, bad).print(comparison, groups_max);
+}
+
+}  // namespace mpirewind
