@@ -11,6 +11,8 @@
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
 #include "traces/describe.hpp"
+#include "traces/divergence.hpp"
+#include "traces/formats/otf2.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -120,6 +122,33 @@ bool waits_for_lock(const std::vector<Standing>& standings, const Knot& knot) {
   });
 }
 
+// OTF2 shows a wildcard as the sender that it took, and a wait for any request as one for the request that finished.
+bool may_hide_a_way_out(const Machine& machine) {
+  const Trace& trace = machine.program().trace();
+  if (std::ranges::count(trace.blind_spots, otf2_hides_choices) == 0) return false;
+  for (std::size_t row = 0; row < function_count; ++row) {
+    if (trace.census.functions[row] && semantics(as<Function>(row)).quantifier != Quantifier::all) return true;
+  }
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    const auto messages = machine.unexpected_at(as<ProcessId>(process));
+    for (const auto& posted : machine.posted_at(as<ProcessId>(process))) {
+      const Operation& receive = machine[posted.operation];
+      const auto could_take = [&](const auto& message) {
+        return machine[message.operation].comm == receive.comm && machine[message.operation].source != receive.source;
+      };
+      if (std::ranges::any_of(messages, could_take)) return true;
+    }
+  }
+  return false;
+}
+
+void add_partings(const Trace& trace, Report& report) {
+  const auto hang = std::ranges::find_if(report.findings, [](const Finding& finding) {
+    return finding.kind == Kind::deadlock || finding.kind == Kind::stall || finding.kind == Kind::collective_mismatch;
+  });
+  if (hang != report.findings.end()) std::ranges::copy(describe_partings(trace), std::back_inserter(hang->notes));
+}
+
 }  // namespace
 
 Report start_report(const Trace& trace) {
@@ -181,6 +210,7 @@ void explain_recorded(const Machine& machine, Report& report) {
                   [&](const Knot& knot) { return knot.plight == Plight::crashed || !machine.quarrels().empty(); });
     for (const Knot& knot : join_alike(machine, std::move(knots)))
       add_finding(report, describe_hang(machine, standings, knot));
+    add_partings(trace, report);
   }
   doubt_unexplained_calls(machine, report);
   if (has_error(report)) return;
@@ -198,7 +228,8 @@ std::vector<Finding> predict_deadlocks(const Machine& machine) {
     Finding& finding = findings.emplace_back(describe_hang(machine, standings, knot));
     finding.basis = "under this model none of these calls can complete";
     // The trace does not show in which order locks were granted, nor what else kept that order.
-    grade(finding, waits_for_lock(standings, knot) ? Evidence::possible : evidence_for(machine.fidelity()));
+    const bool unsure = waits_for_lock(standings, knot) || may_hide_a_way_out(machine);
+    grade(finding, unsure ? Evidence::possible : evidence_for(machine.fidelity()));
   }
   return findings;
 }
