@@ -82,7 +82,8 @@ class CallComparer {
     if (in_good == in_bad) return true;
     if (in_good.functions != in_bad.functions) return false;
     if (!statements_) statements_.emplace(statements_of(*good_), statements_of(*bad_));
-    return !statements_->first.contains({bad.function, in_bad}) && !statements_->second.contains({good.function, in_good});
+    return !statements_->first.contains({bad.function, in_bad}) &&
+           !statements_->second.contains({good.function, in_good});
   }
 
   bool same_list(ListId good, ListId bad) const { return good_->lists[good] == bad_->lists[bad]; }
@@ -206,7 +207,8 @@ class RunComparer {
         result_.alike.push_back(process);
       }
     }
-    std::ranges::stable_sort(result_.partings, {}, [](const Parting& parting) { return rank_of_difference(parting.first); });
+    std::ranges::stable_sort(result_.partings, {},
+                             [](const Parting& parting) { return rank_of_difference(parting.first); });
     return std::move(result_);
   }
 
@@ -237,10 +239,9 @@ class RunComparer {
   }
 
   void add(ProcessId process, const Parting& own) {
-    const auto [entry, added] =
-        groups_.try_emplace({own.first.contrast, statement_at(*good_, own.first.good), statement_at(*bad_, own.first.bad),
-                             (*bad_)[process].ending.fate},
-                            result_.partings.size());
+    const auto [entry, added] = groups_.try_emplace({own.first.contrast, statement_at(*good_, own.first.good),
+                                                     statement_at(*bad_, own.first.bad), (*bad_)[process].ending.fate},
+                                                    result_.partings.size());
     Parting& group = added ? result_.partings.emplace_back() : result_.partings[entry->second];
     group.processes.push_back(process);
     if (!added && group.first.calls_before <= own.first.calls_before) return;

@@ -14,12 +14,23 @@ namespace mpirewind {
 namespace {
 
 constexpr std::size_t branches_shown_max = 4;
-constexpr std::size_t parting_lines_max = 9;
+constexpr std::size_t parting_lines_max = 7;
 // Ranks that have both made more steps than this since they differed have different roles.
 constexpr std::size_t steps_since_parting_max = 24;
 
 std::string routine_name(const Frame& frame) {
   return frame.function.empty() ? place_of(frame) : describe(Frame{.function = frame.function});
+}
+
+// Without a source line, the module is named once for the whole routine.
+std::string short_place(const Frame& frame) {
+  return frame.file.empty() && !frame.module.empty() ? fmt::format("+{:#x}", frame.offset) : place_of(frame);
+}
+
+std::string routine_title(const Frame& frame) {
+  const std::string name = frame.function.empty() ? "one routine" : routine_name(frame);
+  const bool has_module = frame.file.empty() && !frame.module.empty();
+  return has_module ? name + " of " + frame.module.substr(frame.module.rfind('/') + 1) : name;
 }
 
 // " > solve() > halo()" for the frames inside the one at `depth`.
@@ -103,7 +114,7 @@ class Statements {
   std::string text_of(Number number) const {
     const auto& [stack, depth, function] = known_[number];
     const std::string callee = depth == 0 ? std::string(name_of(function)) : routine_name((*stack)[depth - 1]);
-    const std::string place = place_of((*stack)[depth]);
+    const std::string place = short_place((*stack)[depth]);
     return place.empty() ? callee : callee + " at " + place;
   }
 
@@ -117,7 +128,8 @@ class Statements {
   // How often a rank polls, or picks among requests, depends on timing.
   static bool keeps_step(const Call& call) {
     const Semantics& meaning = semantics(call.function);
-    const bool local = meaning.action == Action::acquire || meaning.action == Action::release || meaning.action == Action::local;
+    const bool local =
+        meaning.action == Action::acquire || meaning.action == Action::release || meaning.action == Action::local;
     return !local && meaning.form != Form::poll && meaning.quantifier != Quantifier::some;
   }
 
@@ -144,7 +156,8 @@ History shared_steps(const History& own, const History& other, std::size_t state
 std::optional<std::size_t> steps_before_parting(const History& one, const History& other) {
   const auto common = static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
   const std::size_t since = std::min(one.size(), other.size()) - common;
-  return common > 1 && since > 0 && since <= std::min(steps_since_parting_max, common) ? std::optional(common) : std::nullopt;
+  return common > 1 && since > 0 && since <= std::min(steps_since_parting_max, common) ? std::optional(common)
+                                                                                       : std::nullopt;
 }
 
 class PartingFinder {
@@ -174,7 +187,8 @@ class PartingFinder {
 
   static std::vector<ProcessId> processes_in(const Branch& branch) {
     std::vector<ProcessId> processes;
-    for (const Stand* stand : branch) processes.insert(processes.end(), stand->processes.begin(), stand->processes.end());
+    for (const Stand* stand : branch)
+      processes.insert(processes.end(), stand->processes.begin(), stand->processes.end());
     return processes;
   }
 
@@ -183,7 +197,8 @@ class PartingFinder {
     if (routine.empty()) return;
     Statements statements(*trace_, routine);
     std::map<Statements::Number, Branch> by_statement;
-    for (const Stand* stand : stands) by_statement[statements.number_of(stand->function, *stand->stack)].push_back(stand);
+    for (const Stand* stand : stands)
+      by_statement[statements.number_of(stand->function, *stand->stack)].push_back(stand);
     if (by_statement.size() < 2) return;
     std::vector<Branch> branches;
     for (auto& [statement, branch] : by_statement) branches.push_back(std::move(branch));
@@ -191,12 +206,15 @@ class PartingFinder {
     std::ranges::stable_sort(branches, {}, [](const Branch& branch) { return processes_in(branch).size(); });
 
     lines_.push_back(fmt::format("{} are at {} places in {}", describe(*trace_, processes_in(stands)), branches.size(),
-                                 routine[0].function.empty() ? "one routine" : routine_name(routine[0])));
-    if (branches.size() > branches_shown_max) branches.erase(branches.begin() + branches_shown_max - 1, branches.end() - 1);
+                                 routine_title(routine[0])));
+    if (branches.size() > branches_shown_max)
+      branches.erase(branches.begin() + branches_shown_max - 1, branches.end() - 1);
+    bool parted = false;
+    for (std::size_t odd = 0; odd + 1 < branches.size() && !parted; ++odd)
+      parted = describe_history(statements, branches[odd].front()->example, branches.back().front()->example);
     for (const Branch& branch : branches) describe_stand(branch, routine);
-    for (std::size_t odd = 0; odd + 1 < branches.size(); ++odd) {
-      if (describe_history(statements, branches[odd].front()->example, branches.back().front()->example)) break;
-    }
+    // Further in, ranks that have parted differ as a matter of course.
+    if (parted) return pending_.clear();
     pending_.insert(pending_.end(), branches.begin(), branches.end());
   }
 
@@ -205,7 +223,7 @@ class PartingFinder {
     const std::size_t depth = depth_in(stack, routine).value_or(0);
     const bool forks_again = branch.size() > 1;
     telling_ |= depth > 1;
-    lines_.push_back(fmt::format("  {}: {}{}{}", describe(*trace_, processes_in(branch)), place_of(stack[depth]),
+    lines_.push_back(fmt::format("  now {}: {}{}{}", describe(*trace_, processes_in(branch)), short_place(stack[depth]),
                                  callees_of(stack, depth, forks_again ? 1 : 3),
                                  forks_again ? "" : fmt::format(" > {}", name_of(branch.front()->function))));
   }
@@ -226,9 +244,10 @@ class PartingFinder {
     const auto visits = static_cast<std::uint64_t>(std::ranges::count(std::span(one).first(*common), last));
     const std::array names{trace_->name_of((*trace_)[first].process), trace_->name_of((*trace_)[second].process)};
     lines_.push_back(fmt::format("  ranks {} and {} were in step up to {}{}", names[0], names[1],
-                                 visits > 1 ? fmt::format("call {} of ", format_count(visits)) : "", statements.text_of(last)));
-    lines_.push_back(fmt::format("  then rank {} went to {}, and rank {} to {}", names[0], statements.text_of(one[*common]),
-                                 names[1], statements.text_of(other[*common])));
+                                 visits > 1 ? fmt::format("call {} of ", format_count(visits)) : "",
+                                 statements.text_of(last)));
+    lines_.push_back(fmt::format("  then rank {} went to {}, and rank {} to {}", names[0],
+                                 statements.text_of(one[*common]), names[1], statements.text_of(other[*common])));
     return telling_ = true;
   }
 

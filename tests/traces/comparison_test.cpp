@@ -25,7 +25,8 @@ TEST(Comparison, IgnoresTimesAndFailedPolls) {
 }
 
 TEST(Comparison, IgnoresLinesThatAnEditShifted) {
-  EXPECT_TRUE(compared("0: Barrier @old/a.c:5:main; Bcast @old/a.c:6:main", "0: Barrier @a.c:6:main; Bcast @a.c:7:main").same());
+  EXPECT_TRUE(compared("0: Barrier @old/a.c:5:main; Bcast @old/a.c:6:main", "0: Barrier @a.c:6:main; Bcast @a.c:7:main")
+                  .same());
 }
 
 TEST(Comparison, NamesWhatDiffers) {
@@ -39,7 +40,7 @@ TEST(Comparison, NamesWhatDiffers) {
   EXPECT_EQ(contrast_of("0: Iprobe from=0", "0: Iprobe from=0 -> empty repeats=99; stopped"), Contrast::unfinished);
   EXPECT_EQ(contrast_of("0: Barrier", "0: Barrier; signalled SIGSEGV"), Contrast::length);
   EXPECT_EQ(contrast_of("0: Finalize", "0: Finalize; exited 3"), Contrast::ending);
-  EXPECT_EQ(contrast_of("0: Barrier\n0.1: Send to=0", "0: Barrier"), Contrast::length);
+  EXPECT_EQ(contrast_of("0: Barrier\n0.1: Send to=0", "0: Init_thread; Barrier"), Contrast::length);
 }
 
 TEST(Comparison, GroupsRanksAndPutsTheCauseBeforeItsVictims) {
