@@ -15,5 +15,6 @@ foreach(layer traces models sim replay tools)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(end_to_end)
 add_subdirectory(recording)

@@ -234,10 +234,11 @@ class PartingFinder {
     auto common = steps_before_parting(one, other);
     if (!common) {
       // A root has statements of its own all along.
+      const std::size_t all_steps = one.size() + other.size();
       History shared = shared_steps(one, other, statements.size());
       other = shared_steps(other, one, statements.size());
       one = std::move(shared);
-      common = steps_before_parting(one, other);
+      if (2 * (one.size() + other.size()) >= all_steps) common = steps_before_parting(one, other);
     }
     if (!common) return false;
     const auto last = one[*common - 1];

@@ -102,12 +102,11 @@ TEST_F(Otf2Format, AMissingRankCostsOnlyThatRank) {
   EXPECT_THAT(trace.gaps, ElementsAre(Field(&Gap::cause, HasSubstr("(rank 1)"))));
 }
 
-// The last two bytes of a file only mark its end.
 TEST_F(Otf2Format, NoticesACutAtAnyByteOfAnyFile) {
   const auto anchor = write({"MPI_Send send 1 0 0 8", "MPI_Recv recv 0 0 0 8"});
   for (const char* const name : {"traces/1.evt", "traces.def"}) {
     const std::string whole = read_file(folder() / name, Bytes::unlimited());
-    for (std::size_t length = 0; length + 2 < whole.size(); length += 3) {
+    for (std::size_t length = 0; length < whole.size(); ++length) {
       resize_file(folder() / name, length);
       try {
         EXPECT_THAT(load_trace(anchor).gaps, testing::Not(IsEmpty())) << name << " cut at " << length;

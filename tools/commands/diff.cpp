@@ -9,14 +9,15 @@ namespace {
 class DiffCommand : public Command {
  public:
   About about() const override {
-    return {.name = "diff",
-            .summary = "Find where two runs part",
-            .usage = {"GOOD BAD [--all]"},
-            .description =
-                "Compares each rank with its namesake, and shows for each group of ranks the first call that differs. "
-                "Times and failed polls do not count. The status is 0 if the runs are the same, 1 if they differ, and 3 if "
-                "a trace has a gap and the rest is the same.",
-            .examples = {{"See where the run that hung left the one that finished", "mpirewind diff monday tuesday"}}};
+    return {
+        .name = "diff",
+        .summary = "Find where two runs part",
+        .usage = {"GOOD BAD [--all]"},
+        .description =
+            "Compares each rank with its namesake, and shows for each group of ranks the first call that differs. "
+            "Times and failed polls do not count. The status is 0 if the runs are the same, 1 if they differ, and 3 if "
+            "a trace has a gap and the rest is the same.",
+        .examples = {{"See where the run that hung left the one that finished", "mpirewind diff monday tuesday"}}};
   }
 
   void declare(Options& options) override {

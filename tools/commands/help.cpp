@@ -3,6 +3,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/dispatch.hpp"
 #include "tools/cli/manual.hpp"
+#include "tools/report/calls_page.hpp"
 #include "tools/report/output_file.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
@@ -15,15 +16,17 @@ class HelpCommand : public Command {
   About about() const override {
     return {.name = "help",
             .summary = "Explain a command, or print the man page or the bash completion",
-            .usage = {"[COMMAND]", "--as man|markdown|bash"},
+            .usage = {"[COMMAND]", "--as man|markdown|bash|calls"},
             .description = "Prints what --help prints, or the description of all commands in another form.",
             .examples = {{"Turn on completion in this shell", "source <(mpirewind help --as bash)"}}};
   }
 
   void declare(Options& options) override {
     options.argument("COMMAND", "The command to explain", command_);
-    options.option("--as", "FORM", "man, markdown, or bash for the completion script", form_).suggestions = {
-        "man", "markdown", "bash"};
+    options
+        .option("--as", "FORM", "man, markdown, bash for the completion script, or calls for the modelled MPI calls",
+                form_)
+        .suggestions = {"man", "markdown", "bash", "calls"};
   }
 
   int run() override {
@@ -38,7 +41,8 @@ class HelpCommand : public Command {
     if (form == "man") return man_page();
     if (form == "markdown") return markdown_reference();
     if (form == "bash") return bash_completion();
-    throw InputError(fmt::format("--as: {} is not man, markdown or bash", in_quotes(form)));
+    if (form == "calls") return calls_page();
+    throw InputError(fmt::format("--as: {} is not man, markdown, bash or calls", in_quotes(form)));
   }
 
   std::optional<std::string> command_;

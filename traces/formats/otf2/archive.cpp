@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 #include <exception>
+#include <fstream>
 #include <span>
 
 #include "traces/error.hpp"
@@ -181,11 +182,14 @@ void set_callbacks(OTF2_EvtReaderCallbacks* on) {
   OTF2_EvtReaderCallbacks_SetMeasurementOnOffCallback(on, on_event<measurement_off, fill_switch>);
 }
 
-// Every record takes at least a byte. Past the end of a file that was cut short the library may go round for ever.
+// The library reads on past the end of a file that was cut short, through whatever its memory held before. So a file
+// counts only if it has its end mark, and then for at most one record a byte.
 std::uint64_t records_max(const fs::path& file) {
-  std::error_code missing;
-  const std::uintmax_t size = file_size(file, missing);
-  return missing ? 0 : size;
+  constexpr std::array<char, 2> end_mark{2, 1};
+  std::array<char, 2> ending{};
+  std::ifstream in(file, std::ios::binary);
+  in.seekg(-std::ssize(ending), std::ios::end).read(ending.data(), ending.size());
+  return in && ending == end_mark ? static_cast<std::uint64_t>(in.tellg()) : 0;
 }
 
 }  // namespace
@@ -226,15 +230,18 @@ void Archive::read_definitions() {
   std::uint64_t read = 0;
   const OTF2_ErrorCode status = OTF2_Reader_ReadGlobalDefinitions(reader_.get(), reader, records_max(file), &read);
   guarded.rethrow();
-  if (status != OTF2_SUCCESS || read == records_max(file))
+  std::uint64_t written = 0;
+  OTF2_Reader_GetNumberOfGlobalDefinitions(reader_.get(), &written);
+  if (status != OTF2_SUCCESS || read == records_max(file) || read != written)
     throw InputError("its definitions, " + file.filename().string() + ", are cut short or damaged");
   OTF2_Reader_CloseGlobalDefReader(reader_.get(), reader);
 }
 
 // They map the numbers in a thread's events to those of the archive. A thread need not have any.
 bool Archive::read_local_definitions(LocationRef location) {
-  const std::uint64_t most = records_max(folder_ / (std::to_string(location) + ".def"));
-  if (most == 0) return !definitions_.from_score_p();
+  const fs::path file = folder_ / (std::to_string(location) + ".def");
+  const std::uint64_t most = records_max(file);
+  if (most == 0) return !exists(file) && !definitions_.from_score_p();
   OTF2_DefReader* const reader = OTF2_Reader_GetDefReader(reader_.get(), location);
   if (reader == nullptr) return false;
   std::uint64_t read = 0;

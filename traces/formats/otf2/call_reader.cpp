@@ -103,7 +103,7 @@ void CallReader::fill_message(Call& call, Side& side, const Record& record) {
   const auto seat = seat_for(record);
   if (seat || call.comm == Handle::none) call.comm = seat ? seat->handle : Handle::world;
   // Each library has its own small negative number for MPI_PROC_NULL.
-  if (!seat || static_cast<std::int32_t>(record.peer) < 0) return;
+  if (!seat || (!reading_->from_score_p && static_cast<std::int32_t>(record.peer) < 0)) return;
   const auto peer = reading_->comms.member(record.comm, record.peer);
   if (!peer || record.tag > INT32_MAX || record.sent.count > trace_limits::count.most)
     return hole("the OTF2 trace has a message with an impossible rank, tag or size");
