@@ -9,6 +9,7 @@
 #include "replay/failures/forcing.hpp"
 #include "replay/faults/fault_search.hpp"
 #include "replay/faults/likeness.hpp"
+#include "replay/holes.hpp"
 #include "replay/post_mortem.hpp"
 #include "replay/resources/audit.hpp"
 #include "replay/search/search.hpp"
@@ -71,6 +72,7 @@ Report check_all(const Trace& trace, const Request& request, std::vector<Forecas
   offer_likenesses(recorded.machine(), setup, report);
   foretell(recorded, setup, request.search, report, leads);
   search_faults(trace, request, report);
+  withhold_what_holes_could_cause(trace, report);
   if (request.search.require_complete && !report.search->complete)
     report.doubts.emplace_back("the search is not complete, and that was required");
   std::stable_sort(report.findings.begin(), report.findings.end(),

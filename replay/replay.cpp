@@ -1,4 +1,5 @@
 #include "replay/replay.hpp"
+#include "replay/holes.hpp"
 
 #include <fmt/format.h>
 
@@ -75,6 +76,7 @@ Report replay(const Trace& trace, const Request& request) {
     compare_with_no_faults(stage, scenario, report);
   const Purpose purpose = scenario.mode == Steering::Mode::recorded ? Purpose::repeat : Purpose::what_if;
   audit(trace, stage.extended ? load_setup(trace, what_if, DefaultLibrary::recorded) : stage.setup, purpose, report);
+  withhold_what_holes_could_cause(trace, report);
   return report;
 }
 

@@ -8,6 +8,7 @@
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
 #include "replay/faults/aftermath.hpp"
+#include "replay/holes.hpp"
 #include "replay/post_mortem.hpp"
 #include "replay/report_json.hpp"
 #include "replay/resources/run_audit.hpp"
@@ -109,6 +110,7 @@ Report simulate_here(const Stage& stage, const Scenario& scenario) {
   Report report = account_for(stage, scenario, run, steering);
   if (departs) audit.add_findings(report);
   if (!scenario.faults.empty()) conclude_faulty(run, report);
+  withhold_what_holes_could_cause(stage.trace(), report);
   for (Finding& finding : report.findings) {
     if (scenario.gives_witness) finding.witness_text = witness_of(stage, scenario, steering);
   }
