@@ -18,7 +18,8 @@ static_assert(sizeof(Call) == sizeof(CallWords) && offsetof(Call, status_ignored
                   std::endian::native == std::endian::little,
               "the layout of a Call is part of the native format");
 
-constexpr auto blank_words = std::bit_cast<CallWords>(Call{});
+// The number of a Call's default function moves as the table grows, and a file must not depend on that.
+constexpr auto blank_words = std::bit_cast<CallWords>(Call{.function = Function{0}});
 constexpr std::uint32_t flag_bits = 0x010101ff;  // of the second word, whose upper bytes are bools
 
 CallWords words_of(const Call& call) {

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "traces/formats/otf2.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -59,7 +61,8 @@ Unknowns unknowns_of(const Program& program) {
   note(survey.cancels.size(), "other outcomes of cancels");
   note(survey.locks.size(), "other orders of locks");
   note(trace.threads.size() > trace.processes.size() ? 1 : 0, "other orders of threads");
-  note(trace.blind_spots.empty() ? 0 : 1, "the choices that its format leaves out");
+  note(static_cast<std::size_t>(std::ranges::count(trace.blind_spots, otf2_hides_choices)),
+       "the choices that its format leaves out");
   return unknowns;
 }
 

@@ -35,6 +35,13 @@ double packed_bytes_per_call(bool counting) {
   return static_cast<double>(bytes) / events;
 }
 
+// A chunk with no differences at all, as a release with any table of functions would read it.
+TEST(Sequence, APackedCallDoesNotDependOnTheNumberOfFunctions) {
+  Sequence events;
+  events.append_packed(std::string_view("\2\0\0\0\0\0", 6), 1);
+  EXPECT_EQ(events.call(0).function, Function{0});
+}
+
 TEST(Sequence, ALoopCostsLittleMoreThanItsFourBytesOfTiming) {
   EXPECT_LT(packed_bytes_per_call(false), 4.7);
   EXPECT_LT(packed_bytes_per_call(true), 6.0);
