@@ -27,6 +27,10 @@ expect 2 mpirewind record -o "my runs/é" -- touch ran
 says "already holds a recording"
 [[ ! -e ran && $before == "$(cksum "my runs/é"/*)" ]] || fail "the recording changed"
 
+expect 0 mpirewind record -o "my runs/é" --join -- "${loop[@]}"
+expect 0 mpirewind check "my runs/é" --json report.json
+holds '.trace.processes == 4' report.json
+
 echo "inside the launcher"
 expect 0 mpirun -n 2 mpirewind record -o inside -- "$programs/loops.openmpi" to_itself 10
 expect 0 mpirewind check inside

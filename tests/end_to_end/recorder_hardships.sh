@@ -17,6 +17,11 @@ one_line "File too large"
 expect 3 mpirewind check limited
 says "File too large"
 
+echo "no room at all, which is no hang"
+expect 0 bash -c 'ulimit -f 1; exec "$@"' - mpirewind record -o roomless --hang-timeout 1 -- "$programs/foreign_program"
+says "barrier gave 42"
+one_line "no room for its log"
+
 echo "a full disk"
 expect 0 env LD_PRELOAD="$programs/libfull_disk.so" mpirewind record -o full -- \
   mpirun.mpich -n 2 "$programs/loops.mpich" to_itself 50000

@@ -6,7 +6,6 @@ namespace mpirewind {
 namespace {
 
 using namespace std::chrono_literals;
-using ::testing::HasSubstr;
 
 class Endings : public OnBothMpis {
  protected:
@@ -26,7 +25,8 @@ TEST_P(Endings, AFaultHasItsStack) {
   const Recorded run = play("segfaults");
   EXPECT_EQ(run.ending(1).fate, Fate::signalled);
   EXPECT_EQ(run.ending(1).code, SIGSEGV);
-  EXPECT_THAT(source_line_of(run.trace.sites[run.ending(1).fault].at(0)), HasSubstr("*(volatile int*)8 = 1"));
+  EXPECT_THAT(source_line_of(run.trace.sites[run.ending(1).fault].at(0)),
+              ::testing::HasSubstr("*(volatile int*)8 = 1"));
 }
 
 TEST(MpichEndings, AStackOverflowLeavesWord) {

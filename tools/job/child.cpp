@@ -69,10 +69,12 @@ SignalQueue::SignalQueue() {
   sigaddset(&queued_, SIGCHLD);
   const struct sigaction by_default {};
   sigaction(SIGCHLD, &by_default, &earlier_child_action_);  // ignoring it would discard the job's status
+  sigaction(SIGXFSZ, nullptr, &earlier_size_action_);
   sigprocmask(SIG_BLOCK, &queued_, &earlier_mask_);
 }
 
 SignalQueue::~SignalQueue() {
+  sigaction(SIGXFSZ, &earlier_size_action_, nullptr);
   sigaction(SIGCHLD, &earlier_child_action_, nullptr);
   sigprocmask(SIG_SETMASK, &earlier_mask_, nullptr);
 }
@@ -102,6 +104,7 @@ Child::Child(const JobOptions& options, const JobVariables& variables, const Sig
     cause = errno;
     _exit(write(failure[1], &cause, sizeof cause) > 0 ? 127 : 126);
   }
+  std::signal(SIGXFSZ, SIG_IGN);  // under `ulimit -f`, our own files must not cost the job its status
   close(failure[1]);
   const bool failed = read(failure[0], &cause, sizeof cause) > 0;
   close(failure[0]);

@@ -29,6 +29,7 @@ class SignalQueue {
   sigset_t queued_{};
   sigset_t earlier_mask_{};
   struct sigaction earlier_child_action_ {};
+  struct sigaction earlier_size_action_ {};
 };
 
 class Child {

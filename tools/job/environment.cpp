@@ -15,8 +15,7 @@ namespace mpirewind {
 namespace {
 
 std::filesystem::path find_recorder() {
-  const auto library =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libmpirewind.so";
+  auto library = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libmpirewind.so";
   if (!exists(library)) throw InputError(fmt::format("the recorder {} is missing", printable(library.string())));
   return library;
 }

@@ -147,8 +147,8 @@ class Supervisor {
     std::string cause;
     for (const std::filesystem::path& log : logs) {
       const std::optional<LogHeader> header = read_log_header(log);
-      if (!header || header->loss == Loss::none) continue;
-      if (lacking++ == 0) cause = describe_loss(*header);
+      if (header && header->loss == Loss::none) continue;
+      if (lacking++ == 0) cause = header ? describe_loss(*header) : "there was no room for its log";
     }
     if (lacking > 0)
       warn(fmt::format("the recording lacks calls of {}: {}", format_count(lacking, "process", "processes"), cause));

@@ -22,7 +22,10 @@ LogWatch::~LogWatch() {
 bool LogWatch::has_moved(const std::filesystem::path& log, Ticks& last) {
   constexpr Ticks closed = UINT64_MAX;
   const std::optional<LogHeader> header = last == closed ? std::nullopt : read_log_header(log);
-  if (!header) return false;
+  if (!header) {
+    if (last != closed) empty_log_ = true;
+    return false;
+  }
   blind_ |= stops_the_recorder(header->loss);
   const Ticks now = header->seal != 0 ? closed : header->progress;
   return std::exchange(last, now) != now;
@@ -31,6 +34,7 @@ bool LogWatch::has_moved(const std::filesystem::path& log, Ticks& last) {
 bool LogWatch::sees_progress() {
   if (!liveliest_.empty() && has_moved(liveliest_, progress_[liveliest_])) return true;
   liveliest_.clear();
+  empty_log_ = false;
   for (const std::filesystem::path& log : list_logs(folder_)) {
     if (has_moved(log, progress_[log])) liveliest_ = log;
   }

@@ -24,7 +24,7 @@ class LogWatch {
   bool sees_progress();
   bool sees_processes() const { return !progress_.empty(); }
   // Whether some process runs unrecorded, so that it may well make progress unseen.
-  bool blind() const { return blind_; }
+  bool blind() const { return blind_ || empty_log_; }
 
   // The names of the logs that their processes on this host let go of, in that order. Call it often enough.
   const std::vector<std::string>& deaths();
@@ -42,6 +42,7 @@ class LogWatch {
   std::map<std::filesystem::path, Ticks> progress_;
   std::filesystem::path liveliest_;
   bool blind_ = false;
+  bool empty_log_ = false;  // at the last look: it is being begun, or the disk had no room for its header
   int closings_ = -1;
   std::vector<std::string> deaths_;
 };

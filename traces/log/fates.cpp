@@ -74,7 +74,10 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
 void Fates::blame_first_death(const JobNotes& notes) {
   const bool outlived = std::ranges::any_of(
       silent_, [&](const Silence& silence) { return trace_[silence.process].ending.fate == Fate::vanished; });
-  if (explained_ || outlived || notes.status != SIGKILL) return;
+  const std::set<std::string> seen(notes.deaths.begin(), notes.deaths.end());
+  const bool all_seen =
+      std::ranges::all_of(silent_, [&](const Silence& silence) { return seen.contains(silence.log); });
+  if (explained_ || outlived || !all_seen || notes.status != SIGKILL) return;
   for (const std::string& log : notes.deaths) {
     const auto first = std::ranges::find(silent_, log, &Silence::log);
     if (first == silent_.end()) continue;

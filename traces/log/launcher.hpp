@@ -82,6 +82,8 @@ inline Launch current_launch() {
   } else {
     found.launch = digest(first_variable({"PALS_APID", "FLUX_JOB_ID", "SLURM_JOB_ID"}) + step);
   }
+  // Since MPICH 4.1 one proxy serves all worlds, and Intel's never names them.
+  if (!first_variable({"PMI_SPAWNED"}).empty()) found.world += " spawned";
   return found;
 }
 

@@ -19,7 +19,7 @@ namespace mpirewind {
 struct LogIdentity {
   std::string run;           // shared by all that one `record` started; empty without it
   std::string launch;        // shared by all that one launcher started; empty if it does not tell
-  std::string world;         // shared by one MPI_COMM_WORLD within the launch; sorts in order of starting
+  std::string world;         // shared by one MPI_COMM_WORLD within the launch, and perhaps by later ones
   std::string parent_world;  // of the root that spawned this job, if the launcher tells
   std::int64_t parent_rank = -1;
   std::string host;

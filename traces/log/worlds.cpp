@@ -29,8 +29,7 @@ std::vector<World> group_logs(std::vector<LogHead> logs) {
     const LogIdentity& identity = log.identity;
     const auto rank = static_cast<std::uint32_t>(std::max(log.pulse.rank, 0));
     const auto size = std::max(static_cast<std::uint32_t>(std::max(log.pulse.size, 0)), rank + 1);
-    Series& series =
-        named[{identity.run, identity.launch, identity.world, identity.launch.empty() ? log.pulse.size : 0}];
+    Series& series = named[{identity.run, identity.launch, identity.world, log.pulse.size}];
     const std::size_t turn = series.starts[rank]++;
     if (turn == series.worlds.size()) {
       series.worlds.push_back(worlds.size());

@@ -240,6 +240,8 @@ bool starts_mpi(Function function) {
     const Busy busy(*call.thread);
     const auto lock = lock_state();
     if (code != 0) return reject_call(call, error_class_of(call, code), true);
+    // MPICH 5 returns from MPI_Abort, and the program runs on for the moment that its launcher takes.
+    if (call.meaning->action == Action::abort) return phase.store(Phase::off);
     close_call(call);
     if (call.meaning->action == Action::finalize) {
       phase = Phase::finalised;

@@ -4,7 +4,7 @@
 #include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -20,12 +20,6 @@ namespace {
 // A window is an eighth of the log so far, so that little is reserved in vain and the file seldom grows.
 constexpr std::uint64_t window_size_min = 8 << 10;
 constexpr std::uint64_t window_size_max = 2 << 20;
-
-// Passing the limit raises SIGXFSZ, which would end the program.
-std::uint64_t file_size_limit() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
 
 bool write_at(int file, std::string_view bytes, std::uint64_t offset) {
   while (!bytes.empty()) {
@@ -85,7 +79,8 @@ std::unique_ptr<LogFile> LogFile::create(const std::string& stem, const std::str
   log->file_size_ = first.offset_of(0);
   if (log->file_size_ > file_size_limit() || !write_at(log->descriptor_, std::string(bytes_of(first)) + identity, 0)) {
     const int cause = errno;
-    unlink(path.c_str());
+    [[maybe_unused]] const int failed =
+        ftruncate(log->descriptor_, 0);  // an empty log tells that a process went unrecorded
     log->abandon();
     errno = cause;
     return nullptr;

@@ -76,7 +76,7 @@ struct Signature {
 
 inline constexpr auto signatures = [] {
   using enum Role;
-  return std::array{
+  return std::array<Signature, function_count>{
 #define MPIREWIND_FUNCTION(name, meaning, bindings, ...) Signature{__VA_ARGS__},
 #include "traces/functions.def"
 #undef MPIREWIND_FUNCTION

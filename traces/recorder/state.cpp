@@ -79,7 +79,10 @@ void start_recording(Function function) {
   auto file =
       LogFile::create(log_stem(folder, identity, launch.rank), encoded(identity), pulse, log_size_max(launch.size));
   if (!file) {
-    if (launch.rank <= 0) say("the job runs unrecorded: cannot write to " + folder + ": " + std::strerror(errno));
+    // `record` speaks for a log that was made and stayed empty.
+    const bool made = errno == EFBIG || errno == ENOSPC || errno == EDQUOT;
+    if (speaks || (launch.rank <= 0 && !made))
+      say("the job runs unrecorded: cannot write to " + folder + ": " + std::strerror(errno));
     return;
   }
   if (!library.known || function == Function::Session_init) {

@@ -15,7 +15,13 @@ namespace {
 // Jobs are numbered in the order in which they start. The first process of each claims the next link in the folder.
 std::uint64_t claim_job_number(const std::string& folder) {
   const Launch launch = current_launch();
-  const std::string name = launch.rank < 0 ? std::to_string(getpid()) : launch.launch + "-" + launch.world;
+  std::string name = launch.launch + "-" + launch.world + "-" + std::to_string(launch.size);
+  std::ranges::replace(name, '/', '_');
+  // Worlds of one name are told apart by how often this rank has started in them.
+  const std::string starts = folder + "/start-" + name + "-" + std::to_string(launch.rank) + "-";
+  std::uint64_t turn = 0;
+  while (symlink("claimed", (starts + std::to_string(turn)).c_str()) != 0 && errno == EEXIST) ++turn;
+  name += "-" + std::to_string(turn);
   for (std::uint64_t job = 0;; ++job) {
     const std::string link = folder + "/job-" + std::to_string(job);
     if (symlink(name.c_str(), link.c_str()) == 0 || errno != EEXIST) return job;

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -47,8 +49,17 @@ std::string read_small_file(const std::string& path) {
   return bytes;
 }
 
+std::uint64_t file_size_limit() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 void say(const std::string& message) {
   const std::string line = "mpirewind: " + message + "\n";
+  struct stat stream {};
+  if (fstat(STDERR_FILENO, &stream) != 0 ||
+      (S_ISREG(stream.st_mode) && stream.st_size + line.size() > file_size_limit()))
+    return;
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }
 

@@ -15,6 +15,9 @@ namespace mpirewind::recorder {
 std::string environment(const char* name);
 std::string read_small_file(const std::string& path);
 
+// Passing it raises SIGXFSZ, which would end the program.
+std::uint64_t file_size_limit();
+
 // One line on standard error, past the program's buffers.
 void say(const std::string& message);
 
