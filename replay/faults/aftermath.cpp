@@ -112,7 +112,7 @@ class FaultFinding {
     finding_.notes.push_back(fmt::format("it was sent by {} over {}; the calls are in order, so this is no deadlock",
                                          call_at(*trace_, passage.origin), name_of(transport)));
     if (fault_->messages.transport == Transport::shared_memory) {
-      finding_.advice.emplace_back("try another transport: --ranks-per-node 1 shows the run without shared memory");
+      finding_.advice.emplace_back("use another transport: --ranks-per-node 1 shows the run without shared memory");
     } else if (fault_->kind() == FaultKind::lose_message) {
       finding_.advice.emplace_back("MPI never sends a message again, so only a time limit ends such a job");
     } else {

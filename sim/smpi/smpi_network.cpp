@@ -121,9 +121,10 @@ class SmpiNetwork final : public Network {
     smpi_init_options();
     auto* engine = new s4u::Engine("mpirewind");
     xbt_log_control_set("root.thresh:critical root.fmt:%m%n");
-    // As defaults, so that a platform file may set its own.
+    // As a default, so that a platform file may set its own. SimGrid heeds it only if some model is named outright.
     simgrid::config::set_default<std::string>("network/model", "SMPI");
-    for (const char* option : {"surf/precision:1e-9", "smpi/simulate-computation:no", "smpi/host-speed:1Gf"}) {
+    for (const char* option :
+         {"cpu/model:Cas01", "surf/precision:1e-9", "smpi/simulate-computation:no", "smpi/host-speed:1Gf"}) {
       s4u::Engine::set_config(option);
     }
     const bool guarded = plan.lane_hosts.size() <= guarded_stacks_max;

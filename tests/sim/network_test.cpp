@@ -141,6 +141,14 @@ TEST(Network, TakesAPlatformFileWithItsOwnSettings) {
   std::filesystem::remove(fabric.platform);
 }
 
+TEST(Network, RunsAPlatformFileUnderSmpisOwnModel) {
+  const Fabric fabric =
+      platform_file("<cluster id='c' prefix='h' suffix='' radical='0-1' speed='1Gf' bw='1GBps' lat='1us'/>");
+  // The factors of smpi/lat-factor and smpi/bw-factor for 732 to 1,426 bytes.
+  EXPECT_NEAR(nanoseconds_for(fabric, 2, 1, {{0, 1, 984}}), 2000 * 1.9503 + 1000 / 0.341987, 1);
+  std::filesystem::remove(fabric.platform);
+}
+
 TEST(Network, TurnsSimGridsComplaintsIntoOneLine) {
   EXPECT_THAT(
       [] {
