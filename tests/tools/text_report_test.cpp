@@ -82,7 +82,9 @@ TEST(TextReport, PutsTheOddOneOutFirstAndARequestBelowItsWait) {
 
 TEST(TextReport, CountsTheFindingsThatItLeavesOut) {
   const Report report = sample::report_of(std::vector(20, sample::leak()));
-  EXPECT_THAT(to_text(report, {}), HasSubstr("and 7 more; --verbose"));
+  const std::string text = to_text(report, {});
+  EXPECT_LE(std::ranges::count(text, '\n'), 60) << text;
+  EXPECT_THAT(text, HasSubstr("and 8 more; --verbose"));  // four of eleven lines fit, and then eight headlines
   EXPECT_THAT(to_text(report, {}, {.verbose = true}), Not(HasSubstr("--verbose")));
 }
 

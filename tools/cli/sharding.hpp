@@ -9,7 +9,7 @@
 
 #include "replay/report.hpp"
 #include "replay/request.hpp"
-#include "tools/report/outputs.hpp"
+#include "tools/cli/outputs.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {

@@ -6,11 +6,11 @@
 #include <cstdlib>
 
 #include "tools/cli/command.hpp"
+#include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/cli/sharding.hpp"
 #include "tools/job/live.hpp"
-#include "tools/report/outputs.hpp"
 #include "tools/report/perfetto.hpp"
 #include "traces/error.hpp"
 
@@ -118,7 +118,10 @@ class CheckCommand : public Command {
   }
 
   int conclude(Report report, const Trace& trace) {
-    if (outputs_.perfetto) write_recorded_perfetto(*outputs_.perfetto, trace);
+    if (outputs_.perfetto) {
+      const Progress progress("writing the timeline");
+      write_recorded_perfetto(*outputs_.perfetto, trace);
+    }
     return publish(std::move(report), outputs_, {.trace_path = trace_path_, .launcher = job_.command, .trace = &trace});
   }
 

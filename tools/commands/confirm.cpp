@@ -4,8 +4,8 @@
 
 #include "replay/check.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/outputs.hpp"
 #include "tools/job/live.hpp"
-#include "tools/report/outputs.hpp"
 #include "traces/log/recording.hpp"
 #include "traces/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "replay/report_json.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/report/outputs.hpp"
+#include "tools/cli/outputs.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {

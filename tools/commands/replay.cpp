@@ -1,9 +1,9 @@
 #include "replay/replay.hpp"
 
 #include "tools/cli/command.hpp"
+#include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
-#include "tools/report/outputs.hpp"
 #include "tools/report/perfetto.hpp"
 
 namespace mpirewind {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "tools/cli/command.hpp"
+#include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/report/output_file.hpp"
-#include "tools/report/outputs.hpp"
 #include "tools/report/sweep_report.hpp"
 
 namespace mpirewind {

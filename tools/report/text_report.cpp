@@ -18,8 +18,8 @@ namespace mpirewind {
 namespace {
 
 // Together these keep a report near one screen, however many ranks it is about.
-constexpr std::size_t full_findings_max = 3;
-constexpr std::size_t headlines_max = 10;
+constexpr std::ptrdiff_t finding_lines_max = 44;
+constexpr std::size_t headlines_max = 8;
 constexpr std::size_t groups_max = 5;  // of culprits, and again of victims
 constexpr std::size_t variants_max = 4;
 constexpr std::size_t like_remarks_max = 8;
@@ -42,18 +42,11 @@ class TextReport {
  public:
   TextReport(const Subject& subject, TextStyle style) : subject_(subject), style_(style) {}
 
-  void add_findings(const std::vector<Finding>& findings) {
-    std::size_t shown = 0;
-    for (const Finding& finding : findings) {
-      if (shown == limit(full_findings_max + headlines_max)) break;
-      if (shown++ < limit(full_findings_max)) {
-        add_finding(finding);
-        text_ += '\n';
-      } else {
-        add_headline(finding);
-      }
-    }
-    if (shown <= limit(full_findings_max)) return;
+  void add_findings(std::span<const Finding> findings) {
+    while (!findings.empty() && add_if_it_fits(findings.front())) findings = findings.subspan(1);
+    if (findings.empty()) return;
+    const std::size_t shown = std::min(findings.size(), headlines_max);
+    for (const Finding& finding : findings.first(shown)) add_headline(finding);
     const std::string more =
         shown < findings.size() ? fmt::format("and {} more; ", format_count(findings.size() - shown)) : "";
     text_ += paint(ink::faint, more + "--verbose shows every finding in full") + "\n\n";
@@ -84,6 +77,16 @@ class TextReport {
 
  private:
   std::size_t limit(std::size_t usual) const { return style_.verbose ? SIZE_MAX : usual; }
+
+  // The first finding always does.
+  bool add_if_it_fits(const Finding& finding) {
+    const std::size_t before = text_.size();
+    add_finding(finding);
+    text_ += '\n';
+    if (before == 0 || style_.verbose || std::ranges::count(text_, '\n') <= finding_lines_max) return true;
+    text_.resize(before);
+    return false;
+  }
 
   // Everything that may come from a trace passes through here.
   std::string paint(std::string_view colour, std::string_view words) const {

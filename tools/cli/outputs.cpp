@@ -1,4 +1,4 @@
-#include "tools/report/outputs.hpp"
+#include "tools/cli/outputs.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -9,6 +9,7 @@
 #include "replay/names.hpp"
 #include "replay/report_json.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/progress.hpp"
 #include "tools/report/checksum.hpp"
 #include "tools/report/html/page.hpp"
 #include "tools/report/junit.hpp"
@@ -55,6 +56,12 @@ std::string text_for(const Report& report, const Outputs& outputs, const Subject
   }
   return fmt::format("shard {}/{}: {}; merge {} with the others for the verdict\n", report.search->shard,
                      report.search->shards, phrase_tally(report), printable(outputs.json->string()));
+}
+
+// Its timelines take a few runs through the trace.
+std::string page_for(const Report& report, const Subject& subject) {
+  const Progress progress("drawing the page");
+  return to_html(report, subject);
 }
 
 int exit_status_of(Verdict verdict) {
@@ -116,7 +123,7 @@ int publish(Report report, Outputs outputs, const Subject& subject) {
   if (outputs.junit) write_output(*outputs.junit, to_junit(report, subject));
   if (outputs.sarif)
     write_output(*outputs.sarif, to_sarif(report, subject, source_root_of(std::filesystem::current_path())));
-  if (outputs.html) write_output(*outputs.html, to_html(report, subject));
+  if (outputs.html) write_output(*outputs.html, page_for(report, subject));
   if (outputs.new_suppressions) write_output(*outputs.new_suppressions, suppression_file_for(report));
   return exit_status_of(verdict_of(report));
 }
