@@ -17,3 +17,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(mpirewind_models STATIC ${sources})
 target_include_directories(mpirewind_models SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mpirewind_models PUBLIC mpirewind_traces PRIVATE PkgConfig::toml)
+
+# In a batch, GCC takes a coroutine's file for a header, and warns of the lambdas in its frame.
+if(CMAKE_UNITY_BUILD)
+  target_compile_options(mpirewind_models PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()

@@ -28,13 +28,13 @@ Whereabouts whereabouts_of(const Stack& stack) {
   return found;
 }
 
-using Statements = std::set<std::pair<Function, Whereabouts>>;
+using StatementSet = std::set<std::pair<Function, Whereabouts>>;
 
-Statements statements_of(const Trace& trace) {
+StatementSet statements_of(const Trace& trace) {
   std::set<std::pair<Function, SiteId>> used;
   for (const Thread& thread : trace.threads)
     thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) { used.emplace(call.function, call.site); });
-  Statements statements;
+  StatementSet statements;
   for (const auto& [function, site] : used) statements.emplace(function, whereabouts_of(trace.sites[site]));
   return statements;
 }
@@ -113,7 +113,7 @@ class CallComparer {
   const Trace* bad_;
   std::map<std::tuple<Function, SiteId, SiteId>, bool> places_;
   std::map<std::pair<TypeId, TypeId>, bool> types_;
-  std::optional<std::pair<Statements, Statements>> statements_;
+  std::optional<std::pair<StatementSet, StatementSet>> statements_;
 };
 
 // Walks a thread's calls past its failed polls. Those that end the record are a call that never returned.
