@@ -15,6 +15,8 @@ add_dependencies(mpirewind mpirewind_recorder)
 # SimGrid allocates for every message, and a faster malloc can only come from the program itself.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   find_library(MIMALLOC mimalloc REQUIRED)
+  # Its own operator new aborts when memory runs out. That of libstdc++ comes first, calls its malloc, and throws.
+  target_link_options(mpirewind PRIVATE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
   target_link_libraries(mpirewind PRIVATE ${MIMALLOC})
 endif()
 

@@ -39,7 +39,6 @@ Trace read_text_formats(const fs::path& path, std::string bytes) {
   if (trim(start).empty() && bytes.size() <= 1 << 20) refuse_trace(path, "the file is empty");
   if (is_simgrid_actions(start)) return parse_simgrid_actions(std::move(bytes), path.string());
   if (is_simgrid_list(start, path)) return read_simgrid_list(std::move(bytes), path);
-  if (start.find('\0') < 512) refuse_trace(path, "this is not a trace in any format that mpirewind reads");
   return parse_text_trace(normalise_text(std::move(bytes)), path.string());
 }
 
@@ -79,6 +78,8 @@ Trace read_any_format(const fs::path& path) {
   file.clear();
   if (is_native_trace(start)) return read_native_format(path, file.seekg(0));
   if (is_otf2_anchor(start)) return read_otf2_format(path);
+  if (normalise_text(start).find('\0') != std::string::npos)
+    refuse_trace(path, "this is not a trace: it is no native file or OTF2 anchor, and no text, as it holds a NUL byte");
   return read_text_formats(path, read_file(path, trace_limits::text_file));
 }
 

@@ -87,3 +87,7 @@ refused '0: repeat 100000 { repeat 100000 { Barrier } }' 'statements once its re
 refused "0: $(printf 'repeat 1 { %.0s' {1..40})" 'at most 32 levels of nesting'
 refused '0: Comm_split members=0..2000000000' 'entries in a list'
 refused $'0 init\n0 send 0 0 9e18' 'as a count of elements'
+
+# What is within the limits and still too much for the memory ends as cleanly.
+expect 2 bash -c 'ulimit -v 1048576 && exec mpirewind check /dev/zero'
+says 'out of memory'
