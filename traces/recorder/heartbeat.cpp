@@ -22,7 +22,6 @@ struct ThreadSample {
 };
 
 struct Sample {
-  Duration wall{};
   Ticks progress = 0;
   Duration processor_time{};  // of the process, without this thread
   std::int64_t sleeps = 0;
@@ -33,7 +32,7 @@ struct Sample {
 Sample take_sample() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  Sample sample{read_clock(CLOCK_MONOTONIC), state->header().progress, {}, usage.ru_nvcsw};
+  Sample sample{state->header().progress, {}, usage.ru_nvcsw};
   for (const ThreadState& thread : state->threads) {
     ThreadSample& taken = sample.threads.emplace_back();
     if (!thread.alive) continue;
@@ -45,34 +44,51 @@ Sample take_sample() {
 }
 
 // Processor time counts as work if it was spent neither inside MPI, nor spinning between polls, nor on falling asleep.
-bool worked_between(const Sample& before, const Sample& after) {
+Duration work_between(const Sample& before, const Sample& after) {
   constexpr Duration sleep_cost = std::chrono::microseconds(50);
-  if (before.progress != after.progress || before.threads.size() != after.threads.size()) return false;
-  const Duration wall = after.wall - before.wall;
+  if (before.progress != after.progress || before.threads.size() != after.threads.size()) return {};
   Duration outside = after.processor_time - before.processor_time - sleep_cost * (after.sleeps - before.sleeps);
+  Duration between_polls{};
   bool blocked = false;
   for (std::size_t at = 0; at < after.threads.size(); ++at) {
     const ThreadSample& earlier = before.threads[at];
     const ThreadSample& later = after.threads[at];
-    if (earlier.number != later.number) return false;
+    if (earlier.number != later.number) return {};
     const bool polled = earlier.attempts != later.attempts;
     const Effort effort = later.effort - earlier.effort;
-    if (polled && effort.is_work_in(wall * 6)) return true;
+    if (polled && effort.is_work_in({})) between_polls += effort.work;
     if (polled || earlier.in_call || later.in_call) outside -= later.processor_time - earlier.processor_time;
     blocked |= !polled && later.in_call;
   }
   // Idle OpenMP threads may spin. Below MPI_THREAD_MULTIPLE they cannot free a thread that is blocked in MPI.
-  return outside * 50 > wall && (!blocked || state->thread_level == thread_multiple);
+  const bool matters = !blocked || state->thread_level == thread_multiple;
+  return between_polls + (matters ? std::max(outside, Duration{}) : Duration{});
 }
+
+// Interrupts and a hypervisor's pauses are charged to whoever runs, so work must be a part in a hundred of the last
+// few seconds.
+class Diligence {
+ public:
+  bool shows_work(const Sample& before, const Sample& after) {
+    constexpr int beats_remembered = 30;
+    constexpr Duration beat_share = std::chrono::microseconds(beat_interval_us) / 100;
+    const Duration work = work_between(before, after);
+    recent_ = before.progress != after.progress ? Duration{} : recent_ - recent_ / beats_remembered + work;
+    return work > beat_share && recent_ > beat_share * beats_remembered;
+  }
+
+ private:
+  Duration recent_{};
+};
 
 bool beats() { return phase == Phase::initialising || phase == Phase::recording; }
 
-void beat(Sample& last) {
+void beat(Sample& last, Diligence& diligence) {
   {
     const std::scoped_lock lock(state->threads_mutex);
     if (!beats()) return;
     Sample sample = take_sample();
-    if (worked_between(last, sample)) state->pulse.worked = state->clock.now();
+    if (diligence.shows_work(last, sample)) state->pulse.worked = state->clock.now();
     last = std::move(sample);
     write_pulse();
   }
@@ -85,10 +101,11 @@ void beat(Sample& last) {
 
 void* keep_beating(void* /*unused*/) {
   Sample last;
+  Diligence diligence;
   for (std::uint64_t count = 0; beats(); ++count) {
     usleep(beat_interval_us);
     try {
-      beat(last);
+      beat(last, diligence);
     } catch (const std::bad_alloc&) {
       last = {};
     }
