@@ -7,6 +7,7 @@
 #include "replay/arguments/spawn_entries.hpp"
 #include "replay/arguments/tag_bounds.hpp"
 #include "replay/explain.hpp"
+#include "replay/explain/standings.hpp"
 #include "replay/resources/autopsy.hpp"
 #include "replay/resources/forecasts.hpp"
 #include "replay/resources/leaks.hpp"
@@ -24,19 +25,22 @@ bool connects_jobs(const Trace& trace) {
   return false;
 }
 
-// Takes the place of the crashes and stalls at its calls, and with them over those who were left waiting.
-void supersede(Report& report, Finding finding) {
+// An error takes the place of the crashes and stalls at its calls, and takes over those who were left waiting.
+void supersede(const Trace& trace, Report& report, Finding finding) {
   std::set<EventRef> events;
   for (const Site& site : finding.sites) events.insert(site.event);
-  std::erase_if(report.findings, [&](const Finding& old) {
-    const bool is_symptom = finding.severity == Severity::error && (old.kind == Kind::crash || old.kind == Kind::stall);
-    if (!is_symptom ||
-        std::ranges::none_of(old.sites, [&](const Site& site) { return !site.victim && events.contains(site.event); }))
-      return false;
-    std::ranges::copy_if(old.sites, std::back_inserter(finding.sites),
-                         [&](const Site& site) { return site.victim && !events.contains(site.event); });
-    return true;
-  });
+  const auto is_explained = [&](const Site& site) { return !site.victim && events.contains(site.event); };
+  const auto is_victim = [&](const Site& site) { return site.victim && !events.contains(site.event); };
+  if (finding.severity == Severity::error) {
+    std::erase_if(report.findings, [&](const Finding& old) {
+      const bool is_symptom =
+          (old.kind == Kind::crash || old.kind == Kind::stall) && std::ranges::any_of(old.sites, is_explained);
+      if (is_symptom) std::ranges::copy_if(old.sites, std::back_inserter(finding.sites), is_victim);
+      return is_symptom;
+    });
+    // Why the run ended as it did is no longer in doubt.
+    report.doubts = start_report(trace).doubts;
+  }
   report.findings.push_back(std::move(finding));
 }
 
@@ -55,6 +59,8 @@ class Audit {
     if (purpose_ != Purpose::what_if && trace_.census.unusual_outcomes) explain_exhaustion();
     explain_arguments();
     if (purpose_ != Purpose::what_if) explain_crashes();
+    // Calls that are missing may have released or received anything.
+    if (std::ranges::any_of(trace_.gaps, &Gap::hole)) return;
     if (purpose_ == Purpose::check) predict();
     const bool looks_ahead = cycles || !setup_.what_if.limits.empty() || connects_jobs(trace_);
     if (looks_ahead) look_ahead();
@@ -84,13 +90,13 @@ class Audit {
   void explain_exhaustion() {
     if (!has_failed_acquisition(trace_)) return;
     for (Finding& finding : explain_failed_acquisitions(recorded_prognosis(), setup_))
-      supersede(report_, std::move(finding));
+      supersede(trace_, report_, std::move(finding));
   }
 
   void explain_arguments() {
-    for (Finding& finding : describe_spawn_entries(trace_)) supersede(report_, std::move(finding));
+    for (Finding& finding : describe_spawn_entries(trace_)) supersede(trace_, report_, std::move(finding));
     const Library& judge = purpose_ == Purpose::what_if ? library_ : setup_.recorded;
-    for (Finding& finding : describe_refusals(trace_, judge, report_)) supersede(report_, std::move(finding));
+    for (Finding& finding : describe_refusals(trace_, judge, report_)) supersede(trace_, report_, std::move(finding));
   }
 
   void explain_crashes() {
@@ -141,8 +147,12 @@ class Audit {
       const bool in_cycles = leak.accrual && prognosis().cycle_of(hoard.made[hoard.made.size() / 2]);
       const double stretch =
           in_cycles && asked ? static_cast<double>(*asked) / static_cast<double>(prognosis().cycles()->count()) : 1;
-      Finding& finding = report_.findings.emplace_back(describe_leak(trace_, leak, stretch));
+      Finding finding = describe_leak(trace_, leak, stretch);
+      // What a run held when it ran out may have been meant for release, and the exhaustion names it already.
+      if (finding.severity == Severity::warning && !finalize_of(trace_, hoard.process) && has_error(Kind::exhaustion))
+        continue;
       if (in_cycles) add_outlook(finding, leak.holding, hoard.process);
+      report_.findings.push_back(std::move(finding));
     }
   }
 
@@ -162,7 +172,9 @@ class Audit {
 
   // What a finding has said of the cycles is not said again.
   void add_notes() {
-    const auto has_forecast = [](const Finding& finding) { return finding.first_failing_cycle || finding.growth; };
+    const auto has_forecast = [](const Finding& finding) {
+      return finding.first_failing_cycle || finding.growth || finding.kind == Kind::crash;
+    };
     const auto is_growing_leak = [](const Finding& finding) { return finding.kind == Kind::leak && finding.growth; };
     if (std::ranges::none_of(report_.findings, has_forecast))
       std::ranges::copy(describe_prognosis(prognosis()), std::back_inserter(report_.notes));

@@ -132,12 +132,15 @@ std::uint64_t calls_named_by(const Trace& trace, ProcessId process, const Trigge
   return count;
 }
 
-// A fatal defect strikes inside MPI, and before the next call that would meet it. Other harm can show at any time.
-bool fits_crash(const Trace& trace, const Encounter& encounter, ProcessId crashed) {
-  const KnownDefect& defect = *encounter.defect;
-  if (trace[encounter.event.thread].process != crashed) return false;
-  if (!defect.fatal) return trace[crashed].ending.fate == Fate::signalled;
-  return fatal_call(trace, crashed) && calls_named_by(trace, crashed, defect.trigger) == defect.trigger.after + 1;
+// Silent harm can show at any time, and a fatal defect inside MPI. One that builds up over many calls damages the
+// library's memory, so it shows in the last call that is safe, in the next, or as late as MPI_Finalize.
+bool fits_crash(const Trace& trace, const DefectWatch& watch, const KnownDefect& defect, ProcessId crashed) {
+  const std::optional<EventRef> fatal = fatal_call(trace, crashed);
+  if (defect.trigger.after > 0) return fatal && calls_named_by(trace, crashed, defect.trigger) >= defect.trigger.after;
+  return std::ranges::any_of(watch.encounters(), [&](const Encounter& one) {
+    if (one.defect != &defect || trace[one.event.thread].process != crashed) return false;
+    return defect.fatal ? fatal == one.event : trace[crashed].ending.fate == Fate::signalled;
+  });
 }
 
 }  // namespace
@@ -170,9 +173,7 @@ void blame_crash(Finding& crash, const Trace& trace, const Setup& setup) {
   rehearsal.run();
   const ProcessId crashed = trace[crash.sites.front().event.thread].process;
   for (const KnownDefect* defect : watch.defects()) {
-    const bool fits = std::ranges::any_of(watch.encounters(), [&](const Encounter& one) {
-      return one.defect == defect && fits_crash(trace, one, crashed);
-    });
+    const bool fits = fits_crash(trace, watch, *defect, crashed);
     if (fits && !library.stands_in) return blame_defect(crash, library, *defect);
     const bool resembles = defect->trigger.after > 0 && fatal_call(trace, crashed) &&
                            calls_named_by(trace, crashed, defect->trigger) >= resembling_calls_min;
@@ -184,18 +185,21 @@ void blame_crash(Finding& crash, const Trace& trace, const Setup& setup) {
 }
 
 void place_crash(Finding& crash, const Prognosis& prognosis) {
-  const auto cycle = prognosis.cycle_of(crash.sites.front().event);
-  if (!cycle || *cycle == 1) return;
+  const EventRef event = crash.sites.front().event;
+  const auto cycle = prognosis.cycle_of(event);
+  if (prognosis.cycles() == nullptr || cycle == 1U) return;
   if (crash.blame == Blame::library) {
     place_in_cycle(crash, cycle);
-  } else {
+  } else if (cycle) {
     crash.summary += ", in cycle " + format_count(*cycle);
   }
-  if (is_balanced(prognosis)) {
-    crash.notes.insert(crash.notes.begin(),
-                       fmt::format("the {} before it were balanced: each released what it acquired",
-                                   format_count(*cycle - 1, "cycle")));
-  }
+  const auto is_before = [&](const Loop& strand) {
+    return strand.thread == event.thread && strand.end() <= event.position;
+  };
+  if (!is_balanced(prognosis) || (!cycle && std::ranges::none_of(prognosis.cycles()->strands, is_before))) return;
+  const std::uint64_t before = cycle ? *cycle - 1 : prognosis.cycles()->count();
+  crash.notes.insert(crash.notes.begin(), fmt::format("the {} before it were balanced: each released what it acquired",
+                                                      format_count(before, "cycle")));
 }
 
 }  // namespace mpirewind

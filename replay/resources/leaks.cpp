@@ -30,8 +30,7 @@ bool has_acquiring_calls(const Trace& trace) {
 
 // Those whose record may lack the call that released something.
 std::vector<bool> processes_with_gaps(const Trace& trace) {
-  const bool all = std::ranges::count(trace.gaps, ProcessId::none, &Gap::process) > 0 && trace.jobs.size() == 1;
-  std::vector<bool> gapped(trace.processes.size(), all);
+  std::vector<bool> gapped(trace.processes.size());
   for (const Gap& gap : trace.gaps) {
     if (gap.process != ProcessId::none) gapped[index(gap.process)] = true;
   }
@@ -185,6 +184,9 @@ void describe_accrual(Finding& finding, const Trace& trace, const Leak& leak, co
   const bool finished = finalize_of(trace, hoard.process).has_value();
   finding.basis = fmt::format("it grew in {} of the main loop, and still did when the {} ended",
                               format_count(accrual.growing, "cycle"), finished ? "work" : "recording");
+  if (!finished)
+    finding.notes.emplace_back(
+        "the run did not finish, so the trace cannot show a release that was to come at its end");
   // That libraries release a connection whose communicator is freed is measured, if not promised.
   if (leak.holding == Holding::connection) return;
   const std::size_t least = finished ? error_cycles_min : unfinished_error_cycles_min;

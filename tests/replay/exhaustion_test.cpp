@@ -97,6 +97,16 @@ TEST(Exhaustion, ARefusalAtTheCeilingTakesThePlaceOfTheCrash) {
   EXPECT_EQ(count_of(report, Kind::crash), 0);
 }
 
+TEST(Exhaustion, ASpawnThatNeverReturnedAtTheRecordedLimitIsExplained) {
+  const Report report = checked(on_open_mpi + R"(setting RLIMIT_NOFILE 80
+    launcher-status 1
+    0: repeat 12 { Comm_spawn self @a.c:1 }; Comm_spawn self job=-1 procs=1 @a.c:1 -> unfinished
+    1-12:0: Comm_get_parent -> p; Recv p from=0 -> unfinished)");
+  EXPECT_EQ(the(Kind::exhaustion, report).first_failing_cycle, 13);
+  EXPECT_EQ(report.findings.size(), 1);
+  EXPECT_THAT(report.doubts, testing::IsEmpty());
+}
+
 TEST(Exhaustion, ARefusalShowsTheCeilingOfAnUnknownLibrary) {
   const std::string refusal = "; Comm_dup world @a.c:1 -> error=intern; exited 1";
   EXPECT_THAT(the(Kind::exhaustion, checked("0: repeat 4094 { Comm_dup world @a.c:1 }" + refusal)).basis,

@@ -58,6 +58,14 @@ TEST(KnownDefects, ACrashThatFitsIsTheLibrarys) {
   EXPECT_THAT(crash.notes, has_line_with("2,049 cycles before it were balanced"));
 }
 
+TEST(KnownDefects, TheDamageOfManyCallsMayShowACallSoonerOrMuchLater) {
+  EXPECT_EQ(the(Kind::crash, checked(on_intel + crash_after(2048))).blame, Blame::library);
+  const Finding late = the(
+      Kind::crash, checked(on_intel + connect_cycles(2100, "Close_port; Finalize -> unfinished; signalled SIGABRT")));
+  EXPECT_EQ(late.blame, Blame::library);
+  EXPECT_THAT(late.notes, has_line_with("2,100 cycles before it were balanced"));
+}
+
 TEST(KnownDefects, ACrashThatDoesNotFitIsNobodysYet) {
   const Finding early = the(Kind::crash, checked(on_intel + crash_after(60)));
   EXPECT_EQ(early.blame, Blame::unknown);
