@@ -198,8 +198,8 @@ class LoopFinder {
     const bool ends_early = within.size() > 1 && usual == std::ranges::max(within) && last < usual && !cut_;
     const bool grows = kept > 0 || (starts_requests && !completes_requests);
     const std::size_t cycles = outer.size() - 1;
-    return (ends_early && usual >= few_cycles) ||
-           (grows && cycles < few_cycles && usual > 4 * cycles && usual >= few_cycles);
+    const bool long_inside = usual >= few_cycles || (inner.front() == outer.front() && usual * cycles >= few_cycles);
+    return (ends_early && usual >= few_cycles) || (grows && cycles < few_cycles && usual > cycles && long_inside);
   }
 
   void add(const Marks& starts) {

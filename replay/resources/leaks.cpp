@@ -141,17 +141,17 @@ class AccrualFinder {
     Accrual accrual{.cycles = loop.cycles(), .by_cycle = std::vector<std::uint64_t>(loop.cycles())};
     std::size_t last = 0;
     std::size_t longest_pause = 0;
-    std::size_t used = 0;
     for (const EventRef made : hoard.made) {
       if (!loop.holds(made)) continue;
       const std::size_t cycle = loop.cycle_at(made.position);
       if (accrual.kept++ > 0) longest_pause = std::max(longest_pause, cycle - last);
       if (accrual.by_cycle[last = cycle]++ == 0) ++accrual.growing;
-      used += std::ranges::binary_search(facts.used_later, made) ? 1 : 0;
+      // A program that leaks has lost all but its newest handle.
+      if (cycle + 1 < loop.cycles() && std::ranges::binary_search(facts.used_later, made)) return std::nullopt;
     }
     // The last cycle often does something of its own.
     const bool still_grows = loop.cycles() - 1 - last <= longest_pause;
-    if (accrual.growing < least || !still_grows || 2 * used > accrual.kept) return std::nullopt;
+    if (accrual.growing < least || !still_grows) return std::nullopt;
     accrual.by_cycle.resize(std::min(loop.cycles(), charted_cycles_max));
     std::partial_sum(accrual.by_cycle.begin(), accrual.by_cycle.end(), accrual.by_cycle.begin());
     return accrual;

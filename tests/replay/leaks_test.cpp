@@ -50,8 +50,8 @@ TEST(Leaks, EachLibraryHasItsFirstFailingCycle) {
             2046);
 }
 
-// Cycle 3k makes communicator k, and the one made before the loop takes the last id.
-TEST(Leaks, ALeakInEveryThirdCycleIsForecastToo) {
+// The one made before the loop takes the id that cycle 2,046 needs.
+TEST(Leaks, WhatWasMadeBeforeTheLoopCountsTowardsTheCeiling) {
   const Finding leak = the(Kind::leak, checked(on_mpich + R"(0-1: Comm_split @a.c:1 -> c
       repeat 12 { repeat 3 { Allreduce @a.c:2 }; Comm_dup @a.c:3 }; Comm_free c)"));
   EXPECT_EQ(leak.severity, Severity::error);
@@ -61,12 +61,20 @@ TEST(Leaks, ALeakInEveryThirdCycleIsForecastToo) {
 TEST(Leaks, ASetUpLoopIsOnlyAWarning) {
   for (const char* text : {
            "0-1: repeat 30 { Comm_dup @a.c:1 }; repeat 5 { Allreduce @a.c:2 }",
+           "0-1: Comm_dup @a.c:1 -> c; repeat 15 { Comm_dup world @a.c:1 }; Allreduce c @a.c:2",
            "0-1: repeat 26 { Type_vector @a.c:1 }; Sendrecv to=next from=next @a.c:2",
            "0-1: repeat 12 as i { Send_init to=null tag=i @a.c:1 }; Startall @a.c:2; Waitall @a.c:3",
            "0-1: repeat 15 { Comm_split @a.c:1; Bcast @a.c:2 }; repeat 40 { Allreduce @a.c:3 }",
        }) {
     EXPECT_EQ(the(Kind::leak, checked(text)).severity, Severity::warning) << text;
   }
+}
+
+TEST(Leaks, AStepThatReducesNowAndThenIsStillOneCycle) {
+  const Finding leak =
+      the(Kind::leak, checked("0-1: repeat 4 { repeat 5 { Type_vector @a.c:1; Barrier @a.c:2 }; Allreduce @a.c:3 }"));
+  EXPECT_EQ(leak.severity, Severity::error);
+  EXPECT_EQ(leak.growth->by_cycle.size(), 20);
 }
 
 TEST(Leaks, GrowthThatHasStoppedIsOnlyAWarning) {
