@@ -105,6 +105,16 @@ TEST_P(Calls, ARequestMayFinishOnAnotherThread) {
   EXPECT_LE(run.events(0, 1)[1].timing.end(), run.events(0).back().timing.start);
 }
 
+TEST_P(Calls, ALoopIsNotTakenForTheSameWhenItsHandlesChange) {
+  const Recorded run = play("same_words");
+  for (std::size_t nth = 0; nth < 18; ++nth) {
+    const Bytes size{4 * (1 + nth / 6)};
+    EXPECT_EQ(run.trace.types[run.call(0, Send, nth).send.type].size, size);
+    const std::vector<Completion> wildcard{{0, {Rank{1}, Tag{0}, size}}};
+    EXPECT_EQ(run.trace.completions(run.call(0, Wait, nth)), nth % 3 == 2 ? wildcard : std::vector<Completion>());
+  }
+}
+
 TEST_P(Calls, BadArgumentsAreSurvivedAndKept) {
   const Recorded run(job_of(GetParam(), 1, {"calls", "rejected"}));
   EXPECT_EQ(run.result.status, 0);

@@ -17,7 +17,8 @@ ErrorClass error_class_of(const Invocation& call, int code);
 // point_to_point.cpp
 // Has the library fill in our own statuses, for a program that ignores them.
 void lend_statuses(Invocation& call);
-bool asks_the_same(const Invocation& poll, const Words& words);
+// Whether the call has the same requests as last time. If not, none is left claimed.
+bool reclaim_requests(Invocation& call);
 void read_send(Invocation& call);
 void read_receive(Invocation& call);
 void read_message(Invocation& call);

@@ -61,6 +61,17 @@ _Unwind_Reason_Code collect_frame(_Unwind_Context* context, void* progress) {
   return unwinding.count < unwinding.frames.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+// Below main() and a thread's function lie only libc's frames and `_start`, which say nothing and cost checks.
+void drop_start_up_frames(Unwinding& unwinding) {
+  const auto is_libc = [&](std::size_t at) {
+    return std::strstr(module_at(unwinding.frames[at].return_address).path, "/libc.so") != nullptr;
+  };
+  if (unwinding.count == unwinding.frames.size() || unwinding.count < 3 || !is_libc(unwinding.count - 2)) return;
+  do {
+    --unwinding.count;
+  } while (unwinding.count > 1 && is_libc(unwinding.count - 1));
+}
+
 // The words on which the first `used` frames rest, or false if the stack is not laid out as expected.
 bool list_checks(const Unwinding& unwinding, std::size_t used, std::vector<CallSites::Check>& checks) {
   constexpr Word realignment_max = 96;
@@ -165,6 +176,7 @@ CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t 
   if (unwinding.count == 0)
     unwinding.frames[unwinding.count++] = {static_cast<const Word*>(frame)[1], unwinding.first_stack};
 
+  drop_start_up_frames(unwinding);
   const auto kind_at = [&](std::size_t at) { return kind_of_module_at(unwinding.frames[at].return_address - 1); };
   std::size_t first = 0;
   while (first + 1 < unwinding.count && kind_at(first) == ModuleKind::binding) ++first;

@@ -33,6 +33,8 @@ const std::string& executable_path();
 enum class ModuleKind : std::uint8_t { program, binding, library };
 ModuleKind kind_of_module_at(Word address);
 
+struct Invocation;
+
 struct CallSite {
   static constexpr std::uint32_t unlogged = UINT32_MAX;
 
@@ -42,7 +44,8 @@ struct CallSite {
   bool internal = false;           // the library calls itself
   bool through_binding = false;
   std::uint32_t number = unlogged;
-  std::uint64_t uses = 0;  // counted only where usage is sampled
+  Invocation* last = nullptr;  // see repeats.hpp
+  std::uint64_t uses = 0;      // counted only where usage is sampled
 };
 
 class CallSites {

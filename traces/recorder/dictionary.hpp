@@ -30,6 +30,7 @@ class Dictionary {
   }
 
   Entry& operator[](std::uint32_t number) { return entries_[number]; }
+  std::uint64_t evictions() const { return evictions_; }
   std::size_t size() const { return entries_.size(); }
 
  private:
@@ -75,6 +76,7 @@ class Dictionary {
       if (next_ == entries_.size()) entries_.emplace_back();
     } while (entries_[next_].pins > 0);
     Entry& entry = entries_[next_];
+    if (entry.era != 0) ++evictions_;
     list_words_ -= entry.call.lists.capacity();
     entry.call = call;
     entry.era = 0;
@@ -85,6 +87,7 @@ class Dictionary {
   }
 
   void drop_lists() {
+    ++evictions_;
     for (Entry& entry : entries_) {
       if (entry.pins > 0 || entry.call.lists.capacity() == 0) continue;
       list_words_ -= entry.call.lists.capacity();
@@ -96,6 +99,7 @@ class Dictionary {
   std::array<Bucket, dictionary_size> buckets_{};
   std::size_t next_ = 0;
   std::size_t list_words_ = 0;
+  std::uint64_t evictions_ = 0;
 };
 
 }  // namespace mpirewind::recorder

@@ -22,6 +22,7 @@ class FreeNumbers {
     heap_.push_back(number);
     if (heap_.size() > 1) std::ranges::push_heap(heap_, std::greater());
   }
+  std::int32_t lowest() const { return heap_.front(); }
   std::int32_t take_lowest() {
     if (heap_.size() > 1) std::ranges::pop_heap(heap_, std::greater());
     const std::int32_t number = heap_.back();

@@ -6,6 +6,7 @@
 
 #include "traces/recorder/arguments.hpp"
 #include "traces/recorder/heartbeat.hpp"
+#include "traces/recorder/repeats.hpp"
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/system.hpp"
 
@@ -42,7 +43,7 @@ void give_up() {
 [[gnu::always_inline]] inline void show_innermost_call(ThreadState& thread) {
   publish(thread.slot->call, std::uint32_t{0});
   if (thread.depth == 0) return;
-  const Invocation& call = thread.calls[thread.depth - 1];
+  const Invocation& call = *thread.calls[thread.depth - 1];
   thread.slot->start = call.start;
   thread.slot->error = raw(call.raised);
   publish(thread.slot->call, call.entry + 1);
@@ -67,7 +68,7 @@ void log_failed_poll(Invocation& call, Ticks end) {
 [[gnu::always_inline]] inline void log_finished_call(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
   Journal& journal = state->journal;
-  call.repeatable = false;
+  if (changes_handles(*call.meaning)) journal.begin_generation();
   if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
   if (call.revised) journal.unpin(std::exchange(call.entry, thread.last_entry = journal.pin(call.logged, call.entry)));
   journal.finished(call.entry, call.start, end);
@@ -96,7 +97,7 @@ void log_failed_poll(Invocation& call, Ticks end) {
 // An error handler is running, or it or a signal handler has jumped out of the call.
 [[gnu::cold]] void close_abandoned_calls(ThreadState& thread, const void* frame) {
   while (thread.depth > 0) {
-    Invocation& call = thread.calls[thread.depth - 1];
+    Invocation& call = *thread.calls[thread.depth - 1];
     if (call.raised == ErrorClass::none && frame < call.frame) return;
     reject_call(call, call.raised != ErrorClass::none ? call.raised : ErrorClass::other, false);
   }
@@ -114,7 +115,7 @@ bool is_programs_call(const ThreadState& thread, const Binding& binding, const C
 constexpr Ticks instant = 32;  // about 200 ns
 constexpr std::uint32_t instants_trusted = 32;
 
-void time_entry(ThreadState& thread, Invocation& call) {
+[[gnu::always_inline]] inline void time_entry(ThreadState& thread, Invocation& call) {
   if (thread.run.serial == 0) {
     call.timed = state->journal.instants(call.entry) < instants_trusted;
   } else {
@@ -136,21 +137,53 @@ Ticks time_return(Invocation& call) {
   return end;
 }
 
-[[gnu::always_inline]] inline Invocation* show_call(Invocation& call) {
+[[gnu::always_inline]] inline Invocation* show_call(Invocation& call, const void* frame) {
   ThreadState& thread = *call.thread;
+  thread.last_entry = call.entry;
   time_entry(thread, call);
+  call.frame = frame;
+  call.raised = ErrorClass::none;
   call.open = true;
-  ++thread.depth;
+  thread.calls[thread.depth++] = &call;
   show_innermost_call(thread);
   return &call;
 }
 
-// Some programs poll after every few instructions of their own. If nothing has happened since this very poll failed,
-// all that was read of it still holds.
-bool repeats_failed_poll(const ThreadState& thread, const Binding& binding, const CallSite& site, const Words& words) {
-  const Invocation& last = thread.calls[0];
-  return last.repeatable && thread.depth == 0 && last.site == &site && last.binding == &binding &&
-         !state->contended.load(std::memory_order_relaxed) && asks_the_same(last, words);
+Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSite& site, bool may_repeat) {
+  const Semantics& meaning = semantics(binding.function);
+  const Signature& signature = signatures[index(binding.function)];
+  may_repeat = may_repeat && can_repeat(meaning, signature);
+  if (may_repeat && site.last == nullptr) site.last = &state->repeatable_calls.emplace_back();
+  Invocation& call = may_repeat ? *site.last : thread.own_calls[thread.depth];
+  call.abi = &state->abi;
+  call.thread = &thread;
+  call.depth = thread.depth;
+  call.binding = &binding;
+  call.meaning = &meaning;
+  call.signature = &signature;
+  call.site = &site;
+  call.revised = false;
+  call.borrows_statuses = false;
+  call.generation = 0;
+  call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
+  call.logged.lists.clear();
+  call.logged.text.clear();
+  return call;
+}
+
+[[gnu::noinline]] Invocation* open_new_call(ThreadState& thread, const Binding& binding, Words& words, CallSite& site,
+                                            const void* frame, bool may_repeat) {
+  if (thread.number == ThreadState::unnumbered) number_thread(thread);
+  Invocation& call = begin_invocation(thread, binding, site, may_repeat);
+  call.words = &words;
+  call.asked = words;
+  if (!read_arguments(call)) return nullptr;
+  if (site.internal && binding.function == Function::Comm_free && raw(call.logged.fixed.comm) < 0) return nullptr;
+  call.entry = state->journal.pin(call.logged, thread.last_entry);
+  call.generation = state->journal.generation();
+  show_call(call, frame);
+  if (call.meaning->action == Action::abort) state->journal.file().flush();
+  return &call;
 }
 
 Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame,
@@ -162,44 +195,19 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
     close_abandoned_calls(thread, frame);
     if (thread.depth == thread.calls.size()) return nullptr;
   }
-  if (repeats_failed_poll(thread, binding, site, words)) {
-    Invocation& again = thread.calls[0];
-    again.words = &words;
-    again.frame = frame;
-    if (again.borrows_statuses) lend_statuses(again);
-    state->journal.pin_again(again.entry);
-    return show_call(again);
+  const bool may_repeat = thread.depth == 0 && !state->contended.load(std::memory_order_relaxed);
+  Invocation* const last = site.last;
+  if (!may_repeat || last == nullptr || last->binding != &binding || !repeat_arguments(*last, words)) {
+    return open_new_call(thread, binding, words, site, frame, may_repeat);
   }
-  if (thread.number == ThreadState::unnumbered) number_thread(thread);
-
-  Invocation& call = thread.calls[thread.depth];
-  call.binding = &binding;
-  call.meaning = &semantics(binding.function);
-  call.signature = &signatures[index(binding.function)];
-  call.words = &words;
-  call.site = &site;
-  call.frame = frame;
-  call.revised = false;
-  call.repeatable = false;
-  call.borrows_statuses = false;
-  call.raised = ErrorClass::none;
-  call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
-  call.logged.lists.clear();
-  call.logged.text.clear();
-  if (call.meaning->form == Form::poll) call.asked = words;
-  if (!read_arguments(call)) return nullptr;
-  if (site.internal && binding.function == Function::Comm_free && raw(call.logged.fixed.comm) < 0) return nullptr;
-  thread.last_entry = call.entry = state->journal.pin(call.logged, thread.last_entry);
-  show_call(call);
-  if (call.meaning->action == Action::abort) state->journal.file().flush();
-  return &call;
+  state->journal.pin_again(last->entry);
+  return show_call(*last, frame);
 }
 
 void close_call(Invocation& call) {
   if (call.found_nothing()) {
     const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
-    if (!call.repeatable) read_failure(call, false);
-    call.repeatable = call.meaning->action != Action::unmodelled;
+    read_failure(call, false);
     log_failed_poll(call, end);
     return pop_call(call, end);
   }

@@ -26,7 +26,7 @@ struct Invocation {
 
   bool open = false;
   bool timed = false;
-  bool repeatable = false;  // a poll that has failed, and was the thread's last call
+
   bool borrows_statuses = false;
   bool revised = false;  // `logged` has gained results since it was entered in the dictionary
   ErrorClass raised = ErrorClass::none;
@@ -34,8 +34,8 @@ struct Invocation {
   Ticks start = 0;
   LoggedCall logged;
   std::vector<Handle> requests;
-  Words asked{};  // of a poll: its words, and the values of its requests
-  std::vector<Word> asked_requests;
+  Words asked{};                        // before the recorder changed any
+  std::uint64_t generation = 0;         // the journal's, if `logged` and `entry` still are what was asked
   std::vector<RawStatus> own_statuses;  // for a program that ignores them
 
   bool has(Role role) const { return signature->position[index(role)] != Signature::absent; }
@@ -81,6 +81,7 @@ struct Invocation {
   // For results: the fields, noting that they change.
   CallFields& revise() {
     revised = true;
+    generation = 0;
     return logged.fixed;
   }
 };

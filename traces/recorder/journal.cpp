@@ -119,6 +119,7 @@ void Journal::end_run(PollRun& run, ThreadSlot& slot) {
 void Journal::begin_era() {
   file_->turn_part();
   ++era_;
+  begin_generation();
   last_end_ = origin_;
   next_checkpoint_ = 0;
   types_.clear();

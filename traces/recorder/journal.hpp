@@ -44,6 +44,9 @@ class Journal {
     ++dictionary_[number].pins;
     return number;
   }
+  // While it lasts, a call's arguments mean the same, and its number stays defined without a pin.
+  std::uint64_t generation() const { return generation_ + dictionary_.evictions(); }
+  void begin_generation() { ++generation_; }
   void pin_again(std::uint32_t number) { ++dictionary_[number].pins; }
   void unpin(std::uint32_t number) { --dictionary_[number].pins; }
 
@@ -72,7 +75,7 @@ class Journal {
   void open_era();
 
  private:
-  void event(RecordKind kind, std::uint32_t number, Ticks start, Ticks end) {
+  [[gnu::always_inline]] void event(RecordKind kind, std::uint32_t number, Ticks start, Ticks end) {
     const Ticks advance = end > last_end_ ? end - last_end_ : 0;  // another thread may have got here first
     last_end_ += advance;
     const std::array<std::uint64_t, 3> numbers{number << 2U | raw(kind), advance, last_end_ - start};
@@ -107,6 +110,7 @@ class Journal {
   std::uint64_t era_size_ = file_->header().part_capacity / 8 * 7;
   std::uint64_t next_checkpoint_ = 0;
   std::uint64_t runs_ = 0;
+  std::uint64_t generation_ = 1;
 
   std::vector<std::pair<OtherRecord, std::string>> places_;  // every module and site, to be repeated in each era
   std::map<LoggedModule, std::uint64_t> modules_;

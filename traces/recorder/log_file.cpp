@@ -132,6 +132,8 @@ int LogFile::place_window(std::uint64_t position, std::uint64_t end) {
   const std::uint64_t start = position - position % static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
   char* window = map_shared(descriptor_, start, end - start);
   if (window == nullptr) return errno;
+  constexpr int populate_for_writing = 23;  // since Linux 5.14; one call costs less than a fault for each page
+  madvise(window, end - start, populate_for_writing);
   if (window_ != nullptr) munmap(window_, limit_ - window_);
   window_ = window;
   cursor_ = window + (position - start);

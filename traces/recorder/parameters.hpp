@@ -60,15 +60,16 @@ struct Signature {
 
   std::array<std::int8_t, index(Role::lent_types) + 1> position{};
 
-  std::uint8_t length = 0;
+  std::uint32_t telling = 0;  // a bit for each position whose word decides what is logged
 
-  constexpr Signature(std::initializer_list<Role> roles) : length(roles.size()) {
+  constexpr Signature(std::initializer_list<Role> roles) {
     position.fill(absent);
     std::int8_t at = 0;
     for (const Role role : roles) {
       position[index(role)] = at;
       if (role == Role::count) position[index(Role::send_count)] = position[index(Role::receive_count)] = at;
       if (role == Role::type) position[index(Role::send_type)] = position[index(Role::receive_type)] = at;
+      if (role != Role::_ && role != Role::requests && role != Role::new_request) telling |= 1U << at;
       ++at;
     }
   }

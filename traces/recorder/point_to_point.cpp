@@ -37,12 +37,20 @@ std::size_t request_count(const Invocation& call) {
   return length <= trusted_max ? length : readable_bytes(call.pointer(Role::requests), length * size) / size;
 }
 
-Word request_at(const Invocation& call, std::size_t position) {
+[[gnu::always_inline]] inline Word request_at(const Invocation& call, std::size_t position) {
   return call.has(Role::request) ? call.handle(Role::request)
                                  : call.abi->handle_at(call.pointer(Role::requests), position);
 }
 
 bool needs_status(const RequestInfo& request) { return request.active && (request.wildcard || request.cancelled); }
+
+bool ignores_statuses(const Invocation& call) { return (call.logged.fixed.flags & call_flag::status_ignored) != 0; }
+
+[[gnu::always_inline]] inline Handle claim_request(const Invocation& call, Word array, std::size_t position) {
+  const Word value = request_at(call, position);
+  return value == call.abi->request_null ? Handle::null
+                                         : state->requests.claim(value, array + position * call.abi->handle_size());
+}
 
 // Appends to the list of completions, which starts at `list` in the call's lists if it has been begun.
 void note_completion(Invocation& call, std::size_t position, std::size_t status_position, std::size_t list) {
@@ -73,14 +81,21 @@ void note_completion(Invocation& call, std::size_t position, std::size_t status_
 
 void lend_statuses(Invocation& call) { call.word(status_role(call)) = to_word(call.own_statuses.data()); }
 
-bool asks_the_same(const Invocation& poll, const Words& words) {
-  Word differences = 0;
-  for (std::size_t at = 0; at < poll.signature->length; ++at) differences |= words[at] ^ poll.asked[at];
-  if (differences != 0 || !poll.has(Role::requests)) return differences == 0;
-  const auto* array = reinterpret_cast<const void*>(words[poll.signature->position[index(Role::requests)]]);
-  for (std::size_t at = 0; at < poll.requests.size(); ++at)
-    differences |= poll.abi->handle_at(array, at) ^ poll.asked_requests[at];
-  return differences == 0;
+bool reclaim_requests(Invocation& call) {
+  const Word array = call.word(Role::requests);
+  if (array == 0) return false;
+  bool statuses_needed = false;
+  for (std::size_t at = 0; at < call.requests.size(); ++at) {
+    const Handle handle = claim_request(call, array, at);
+    statuses_needed |= raw(handle) >= 0 && needs_status(state->requests[handle]);
+    if (handle == call.requests[at] && (!statuses_needed || call.borrows_statuses || !ignores_statuses(call))) continue;
+    call.requests[at] = handle;
+    for (const Handle claimed : std::span(call.requests).first(at + 1)) {
+      if (raw(claimed) >= 0) state->requests.unclaim(claimed);
+    }
+    return false;
+  }
+  return true;
 }
 
 void read_send(Invocation& call) {
@@ -137,14 +152,10 @@ void read_requests(Invocation& call) {
   const std::size_t count = request_count(call);
   const Word array = call.has(Role::requests) ? call.word(Role::requests) : 0;
   bool statuses_needed = false;
-  call.asked_requests.clear();
+
   for (std::size_t at = 0; at < count; ++at) {
-    const Word value = request_at(call, at);
-    const Handle handle = value == call.abi->request_null
-                              ? Handle::null
-                              : state->requests.claim(value, array + at * call.abi->handle_size());
+    const Handle handle = claim_request(call, array, at);
     call.requests.push_back(handle);
-    if (call.meaning->form == Form::poll) call.asked_requests.push_back(value);
     statuses_needed |= raw(handle) >= 0 && needs_status(state->requests[handle]);
   }
   const Action action = call.meaning->action;

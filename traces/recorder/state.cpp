@@ -146,11 +146,6 @@ ThreadState& join_thread() {
   auto& slots = state->header().slots;
   thread.slot = place < slots.size() ? &slots[place] : &thread.spare_slot;
   if (place >= slots.size()) state->mark(log_mark::crowded);
-  for (Invocation& call : thread.calls) {
-    call.abi = &state->abi;
-    call.thread = &thread;
-    call.depth = &call - thread.calls.data();
-  }
   pthread_getcpuclockid(pthread_self(), &thread.processor_clock);
   pthread_setspecific(state->thread_end, &thread);
   return *(current_thread = &thread);

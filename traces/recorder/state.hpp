@@ -75,7 +75,8 @@ struct ThreadState {
   ThreadSlot spare_slot;
   ThreadSlot* slot = &spare_slot;
   std::size_t depth = 0;
-  std::array<Invocation, 4> calls;  // the later ones are made by the program's callbacks
+  std::array<Invocation*, 4> calls{};   // in progress; the later ones are made by the program's callbacks
+  std::array<Invocation, 4> own_calls;  // for those that no site keeps
   Ticks last_end = 0;
   std::uint32_t last_entry = 0;  // in the dictionary, of its last call as it was entered
   PollRun run;
@@ -97,6 +98,7 @@ struct State {
   Clock clock;
   Journal journal;
   CallSites sites;
+  std::deque<Invocation> repeatable_calls;
   HandleTable<CommInfo> comms;
   HandleTable<RequestInfo> requests;
   HandleTable<TypeInfo> types;

@@ -38,7 +38,6 @@ void count_request(const RequestInfo& request, const Status& status) {
 void change_era() {
   Journal& journal = state->journal;
   for (ThreadState& thread : state->threads) {
-    thread.calls[0].repeatable = false;  // the new era has not defined it
     if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
   }
   journal.begin_era();

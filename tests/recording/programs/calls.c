@@ -125,6 +125,22 @@ static void threads(void) {
   pthread_join(thread, NULL);
 }
 
+// Each turn passes the same words, which mean something else.
+static void same_words(void) {
+  MPI_Datatype type;
+  MPI_Request request;
+  for (int turn = 0; turn < 6; ++turn) {
+    MPI_Type_contiguous(1 + turn / 2, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    for (int again = 0; again < 3; ++again) {
+      MPI_Irecv(other, 9, MPI_INT, again == 2 ? MPI_ANY_SOURCE : 1 - rank, 0, WORLD, &request);
+      MPI_Send(data, 1, type, 1 - rank, 0, WORLD);
+      MPI_Wait(&request, IGNORE);
+    }
+    MPI_Type_free(&type);
+  }
+}
+
 static void rejected(void) {
   MPI_Datatype pair;
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -140,7 +156,8 @@ static void rejected(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(messages),          SCENE(collectives), SCENE(communicators), SCENE(datatypes),
-                                 SCENE(windows_and_files), SCENE(threads),     SCENE(rejected),      {0}};
+  const struct Scene scenes[] = {SCENE(messages),   SCENE(collectives),       SCENE(communicators),
+                                 SCENE(datatypes),  SCENE(windows_and_files), SCENE(threads),
+                                 SCENE(same_words), SCENE(rejected),          {0}};
   return play(argc, argv, scenes);
 }
