@@ -158,6 +158,8 @@ class FaultSearch {
     search.schedules += runs_;
     search.steps += runs_ * calls();
     search.complete = search.complete && complete;
+    if (!complete)
+      search.coverage += search.coverage.empty() ? "a sample of the faults" : ", but only a sample with faults";
     std::vector<std::string> tally;
     for (const auto& [course, count] : courses_)
       tally.push_back(fmt::format("{} in {}", course == Course::unknown ? "leaves the trace" : name_of(course),
