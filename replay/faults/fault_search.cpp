@@ -149,7 +149,13 @@ class FaultSearch {
       std::string way = way_of_failing(finding);
       if (shrunk_ == shrunk_findings_max || !ways_.insert(way).second) continue;
       ++shrunk_;
-      add_finding(*report_, FaultShrinker(stage_, scenario, std::move(way)).shrink());
+      Finding shrunk = FaultShrinker(stage_, scenario, std::move(way)).shrink();
+      // Two faults that stop the job in the same call are still two causes.
+      if (shrunk.fault.empty()) {
+        add_finding(*report_, std::move(shrunk));
+      } else {
+        report_->findings.push_back(std::move(shrunk));
+      }
     }
   }
 

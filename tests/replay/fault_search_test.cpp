@@ -55,6 +55,11 @@ TEST_F(SearchOfFaults, KeepsTwoFaultsThatFailOnlyTogether) {
               ElementsAre("inject pause:rank=1,in=Send,for=600us", "inject delay-message:from=1,for=600us"));
 }
 
+TEST_F(SearchOfFaults, TellsApartKindsOfFaultThatStopTheSameCall) {
+  what_if.faults = {"link-down:node=1,probability=0.5", "lose-message:to=1,nth=1..9"};
+  EXPECT_EQ(search(ring, 20).findings.size(), 2);
+}
+
 TEST_F(SearchOfFaults, SaysHowLateHarmlessFaultsMakeTheJob) {
   what_if.faults = {"pause:rank=any,at=0..4ms,for=1s"};
   const Report report = search(ring, 5);

@@ -77,9 +77,8 @@ int run_logged(std::vector<std::string> words, Duration time_limit, const std::s
 
 // The first line that has words, since Open MPI frames its messages with dashes.
 std::string failure_of(const std::string& command, int status, const std::string& log) {
-  if (status == not_found_status || status == cannot_run_status)
-    return fmt::format("cannot run {}", in_quotes(command));
   const std::string text = read_file(log, Bytes::unlimited());
+  if (text.starts_with("timeout: ")) return fmt::format("cannot run {}", in_quotes(command));
   const std::vector<std::string_view> lines = split(text, '\n');
   const auto said = std::ranges::find_if(
       lines, [](std::string_view line) { return line.find_first_not_of("-= ") != std::string_view::npos; });
@@ -94,7 +93,7 @@ std::string compiler_for(const std::vector<std::string>& launcher) {
   for (const std::filesystem::path word : launcher) {
     const std::string stem = word.stem();
     if (stem != "mpirun" && stem != "mpiexec") continue;
-    const bool names_library = word.extension() != ".hydra";
+    const bool names_library = word.extension() != ".hydra" && word.extension() != ".gforker";
     return word.parent_path() / ("mpicc" + (names_library ? word.extension().string() : ""));
   }
   return "mpicc";
