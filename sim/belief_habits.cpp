@@ -22,8 +22,10 @@ std::uint64_t unbound_shape(const ThreadBeliefs& beliefs, Position position, Cal
   return hash_of(site_key(call), call.send.peer, call.receive.peer);
 }
 
-void read_reply(const Sequence& events, const ThreadBeliefs& beliefs, Position position, Result& result) {
+// Returns the shape of the reply's first call, or 0 if it has none.
+std::uint64_t read_reply(const Sequence& events, const ThreadBeliefs& beliefs, Position position, Result& result) {
   std::uint64_t next_site = 0;
+  std::uint64_t opening = 0;
   for (int calls = 0; ++position < events.size() && calls < reply_calls_max;) {
     const Call& call = events.call(position);
     if (call.outcome == Outcome::empty) continue;
@@ -31,9 +33,10 @@ void read_reply(const Sequence& events, const ThreadBeliefs& beliefs, Position p
     const bool is_message = call.send.peer != Rank::none || call.receive.peer != Rank::none;
     if (!is_message || is_wildcard(call.receive) || beliefs.results.contains(position)) break;
     result.reply = hash_of(result.reply, unbound_shape(beliefs, position, call));
-    ++calls;
+    if (++calls == 1) opening = result.reply;
   }
   result.sequel = hash_of(result.reply, next_site);
+  return opening;
 }
 
 }  // namespace
@@ -43,20 +46,22 @@ void infer_habits(const Sequence& events, ThreadBeliefs& beliefs) {
     std::uint32_t habit = 0;
     const Result* first = nullptr;
     const Result* previous = nullptr;
+    std::uint64_t opening = 0;
   };
   std::unordered_map<std::uint64_t, SiteHistory> sites;
   for (auto& [position, result] : beliefs.results) {
-    read_reply(events, beliefs, position, result);
+    const std::uint64_t opening = read_reply(events, beliefs, position, result);
     const auto habit_if_new = static_cast<std::uint32_t>(beliefs.habits.size());
     const auto [entry, is_new] =
-        sites.try_emplace(site_key(events.call(position)), SiteHistory{habit_if_new, &result, &result});
+        sites.try_emplace(site_key(events.call(position)), SiteHistory{habit_if_new, &result, &result, opening});
     if (is_new) beliefs.habits.emplace_back();
     SiteHistory& site = entry->second;
     Habit& habit = beliefs.habits[result.habit = site.habit];
     habit.serves_repeatedly |= !habit.replies.emplace(result.recorded.source, result.reply).second;
     habit.sequels.emplace(result.recorded.tag, result.sequel);
-    // What follows a site's last result is the code after its loop. A tag often ends a loop; a source seldom does.
-    habit.replies_vary |= site.previous->reply != site.first->reply;
+    // What follows a site's last result runs on into the code after its loop, so only its opening is compared.
+    // A tag often ends a loop; a source seldom does.
+    habit.replies_vary |= site.previous->reply != site.first->reply || (site.opening != 0 && opening != site.opening);
     habit.sequels_vary |= result.sequel != site.first->sequel;
     site.previous = &result;
   }

@@ -18,11 +18,22 @@ constexpr int hearings_per_cause = 2;
 // The trace of a rerun is mostly the first one again.
 constexpr std::uint64_t rerun_budget = 5'000'000;
 
+constexpr const char* unsettled_mark = "not settled: ";
+
 std::optional<Forecast> forecast_of(const Finding& finding) {
   const bool is_settled = finding.evidence == Evidence::observed || finding.evidence == Evidence::confirmed;
   if (is_settled || finding.witness_text.empty()) return std::nullopt;
   Forecast forecast = parse_forecast(finding.witness_text, "witness");
   return forecast.plan.empty() ? std::nullopt : std::optional(std::move(forecast));
+}
+
+// A foretold finding says more than that of the run which confirms it, as it has a witness and thresholds.
+Finding borne_out(Finding foretold, const Finding& met) {
+  foretold.evidence = Evidence::confirmed;
+  foretold.severity = Severity::error;
+  foretold.basis = met.basis;
+  std::erase_if(foretold.notes, [](const std::string& note) { return note.starts_with(unsettled_mark); });
+  return foretold;
 }
 
 class Trial {
@@ -86,16 +97,13 @@ class Trial {
     ++hearings_[cause_of(suspect)];
     Hearing hearing = hear(forecast, *run);
     if (hearing.ruling == Ruling::confirmed) {
-      // Its witness and thresholds say more than the forced run's finding does.
-      suspect.evidence = Evidence::confirmed;
-      suspect.severity = Severity::error;
-      suspect.basis = hearing.failures.front().basis;
-      hearing.failures.front() = std::move(suspect);
+      hearing.failures.front() = borne_out(std::move(suspect), hearing.failures.front());
     } else if (hearing.ruling == Ruling::refuted) {
       std::erase_if(report_.findings,
                     [&](const Finding& old) { return share_cause(old, suspect) && forecast_of(old); });
       if (refuted_.insert(cause_of(suspect)).second) ++summary().refuted;
     } else {
+      hearings_[cause_of(suspect)] = hearings_per_cause;
       leave_unsettled(std::move(suspect), "the real program was forced this way, but " + hearing.reason);
     }
     learn_from(*run, forecast, std::move(hearing.failures));
@@ -111,7 +119,7 @@ class Trial {
 
   void leave_unsettled(Finding suspect, const std::string& why) {
     if (refuted_.contains(cause_of(suspect))) return;
-    suspect.notes.push_back("not settled: " + why);
+    suspect.notes.push_back(unsettled_mark + why);
     add_finding(report_, std::move(suspect));
   }
 
@@ -122,7 +130,12 @@ class Trial {
                                            forecast.story.empty() ? "" : ", when ",
                                            fmt::join(forecast.story, ", and ")));
     }
-    for (Finding& failure : failures) add_finding(report_, std::move(failure));
+    for (Finding& failure : failures) {
+      const auto foretold = std::find_if(report_.findings.begin(), report_.findings.end(), [&](const Finding& open) {
+        return share_cause(open, failure) && forecast_of(open);
+      });
+      add_finding(report_, foretold == report_.findings.end() ? std::move(failure) : borne_out(*foretold, failure));
+    }
     std::erase_if(suspects_, [&](const Finding& suspect) {
       return std::any_of(report_.findings.begin(), report_.findings.end(), [&](const Finding& known) {
         return share_cause(known, suspect) && known.evidence == Evidence::confirmed;

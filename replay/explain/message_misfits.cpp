@@ -99,7 +99,7 @@ std::optional<Finding> describe_violation(const Machine& machine, const Violatio
   if (violation.as_recorded && violation.fidelity == Fidelity::exact) return finding;
   // A loose fit in an order that may never occur is not worth an inconclusive verdict.
   if (finding.severity == Severity::warning) return std::nullopt;
-  finding.basis = "MPI allows this match, and everything that a rank saw before it is as recorded";
+  finding.basis = unseen_change_basis;
   grade(finding, evidence_for(violation.fidelity));
   return finding;
 }

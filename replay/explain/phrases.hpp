@@ -27,6 +27,9 @@ std::string describe_comm(const Machine& machine, CommId comm);
 // Puts the sizes of this run in place of the recorded ones in the text of each site.
 void show_scaled_sizes(const Program& program, Finding& finding);
 
+inline constexpr const char* unseen_change_basis =
+    "MPI allows this match, and everything that a rank saw before the failure is as recorded";
+
 // How the evidence of a prediction follows from the run's fidelity. A guess is no finding at all.
 Evidence evidence_for(Fidelity fidelity);
 void grade(Finding& finding, Evidence evidence);

@@ -15,6 +15,7 @@ constexpr Duration stalled_min = 1500ms;
 constexpr int pause_factor = 2;
 // Slower than any working transport, even on a crowded node.
 constexpr std::uint64_t slowest_bytes_per_second = 20'000'000;
+constexpr Duration slowest_operation = 200us;
 constexpr Duration file_call_min = 120s;
 
 std::optional<EventRef> last_event(const Trace& trace, ThreadId thread) {
@@ -33,9 +34,16 @@ Duration longest_pause(const Program& program, ThreadId thread) {
   return longest;
 }
 
-Duration time_to_move(const Machine& machine, ThreadId thread, const Call& call) {
-  if (name_of(call.function).starts_with("MPI_File_")) return file_call_min;
+Duration time_to_move(const Machine& machine, ThreadId thread, Function function) {
+  if (name_of(function).starts_with("MPI_File_")) return file_call_min;
   Bytes total;
+  std::size_t operations = machine.awaited(thread).size();
+  // One-sided transfers may all be put off until the call that ends their epoch.
+  for (EventRef earlier{thread, machine.program().length(thread) - 1}; earlier.position-- > 0; ++operations) {
+    const Call& access = machine.program().call(earlier);
+    if (semantics(access.function).action != Action::window_access) break;
+    total += machine.program().recorded_size(access.send);
+  }
   for (const OperationId id : machine.awaited(thread)) {
     const Operation& operation = machine[id];
     const Call& started = machine.program().call(operation.origin);
@@ -44,7 +52,8 @@ Duration time_to_move(const Machine& machine, ThreadId thread, const Call& call)
                                                      machine.program().recorded_size(started.receive)) *
                                                 machine[operation.comm].members.size();
   }
-  return std::chrono::milliseconds(total.count / (slowest_bytes_per_second / 1000));
+  return std::chrono::milliseconds(total.count / (slowest_bytes_per_second / 1000)) +
+         slowest_operation * static_cast<std::int64_t>(operations);
 }
 
 bool could_go_on(const Wait& wait) {
@@ -113,7 +122,7 @@ class EndingReader {
     // When a process dies, the launcher may end the others before they have waited for long.
     if (!wait.certain || (ending.quiet < blocked_min && !any_crash_)) return {Plight::free};
     if (!could_go_on(wait)) return {Plight::waiting, std::move(wait)};
-    return {is_lasting(thread, time_to_move(machine_, thread, call)) ? Plight::stalled : Plight::free};
+    return {is_lasting(thread, time_to_move(machine_, thread, call.function)) ? Plight::stalled : Plight::free};
   }
 
   // A few failed polls and then silence is a thread that went on to something else.

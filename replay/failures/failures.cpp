@@ -66,7 +66,8 @@ Witness witness_of(const WitnessRun& run, const Setup& setup) {
 
 Finding tell_failure(const WitnessRun& run, const Setup& setup, Finding failure) {
   if (failure.kind == Kind::deadlock) {
-    if (failure.evidence == Evidence::predicted) failure.basis = why_it_passed(run.machine(), setup, failure);
+    if (failure.evidence == Evidence::predicted)
+      failure.basis = run.deviations().empty() ? why_it_passed(run.machine(), setup, failure) : unseen_change_basis;
     add_thresholds(run.machine(), setup, failure);
   }
   const Forecast forecast = forecast_failure(run, failure);

@@ -24,6 +24,7 @@ class PlanMaker {
     for (std::size_t thread = 0; program_.reacts() && thread < machine_.thread_count(); ++thread)
       keep_polls_in_order(machine_.cursor(as<ThreadId>(thread)));
     for (const Choice& choice : run.given()) {
+      buffers_whole_sites_ |= choice.freedom == Freedom::buffer && choice.answer == whole_site;
       leaves_early_ |= choice.freedom == Freedom::leave;
       if (choice.freedom == Freedom::buffer && choice.answer != whole_site) add({Force::buffered, choice.event});
     }
@@ -37,6 +38,8 @@ class PlanMaker {
       if (!closed.insert(way.event).second) continue;
       const bool sends = way.freedom == Freedom::buffer;
       const bool can_wait = !leaves_early_ && can_synchronise(program_.call(way.event).function);
+      // The rule still holds if the run leaves its steps, as one that polls is apt to.
+      if (sends && run_.is_strict() && !buffers_whole_sites_) plan_.sends = SendRule::synchronous;
       plan_.synchronise_collectives |= !sends && can_wait;
       enforceable_ &= sends || can_wait;
       add({sends ? Force::synchronous : Force::expect, way.event}, !has_decisive_answers);
@@ -107,6 +110,7 @@ class PlanMaker {
   std::set<EventRef> answered_;
   std::map<ProcessId, EventRef> next_connects_;
   std::map<ThreadId, std::size_t> last_connects_;  // by the accepting thread
+  bool buffers_whole_sites_ = false;
   bool leaves_early_ = false;
   bool enforceable_ = true;
 };

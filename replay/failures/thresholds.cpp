@@ -76,6 +76,7 @@ class ThresholdFinder {
     for (const Choice& choice : ways_out(stuck, deadlock)) {
       const Operation& operation = stuck[stuck.subject_of(choice)];
       const Bytes size = size_of(operation);
+      relaxable_ = true;
       if (size == Bytes{}) continue;
       if (operations_.empty() || size < size_of(operations_.front()))
         operations_.insert(operations_.begin(), operation);
@@ -87,9 +88,10 @@ class ThresholdFinder {
     }
   }
 
-  bool depends_on_size(const Setup& setup) const {
-    return !operations_.empty() && !Loosener(stuck_, setup.chosen, setup.placement).holds(threads_, 1, true);
+  bool has_way_out(const Setup& setup) const {
+    return relaxable_ && !Loosener(stuck_, setup.chosen, setup.placement).holds(threads_, 1, true);
   }
+  bool has_sizes() const { return !operations_.empty(); }
 
   Transport transport(const Placement& placement) const {
     const Operation& smallest = operations_.front();
@@ -158,6 +160,7 @@ class ThresholdFinder {
 
   const Machine& stuck_;
   std::set<ThreadId> threads_;
+  bool relaxable_ = false;
   std::vector<Operation> operations_;  // one of each size, the smallest first
 };
 
@@ -174,7 +177,11 @@ std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock) {
 
 void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock) {
   const ThresholdFinder finder(stuck, deadlock);
-  if (!finder.depends_on_size(setup)) return;
+  if (!finder.has_way_out(setup)) return;
+  if (!finder.has_sizes()) {
+    deadlock.notes.emplace_back("these calls carry no data, and common libraries do not make such calls wait");
+    return;
+  }
   const Trace& trace = stuck.program().trace();
   std::set<std::pair<std::string, Transport>> tried;
   const auto add = [&](const Library& library, const Placement& placement, bool recorded_here) {

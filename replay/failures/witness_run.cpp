@@ -7,6 +7,7 @@ namespace mpirewind {
 
 WitnessRun::WitnessRun(const Program& program, const Setup& setup, const std::vector<Choice>& choices)
     : UntimedDriver(setup.chosen, setup.placement, Steering(Steering::Mode::witness, choices)),
+      strict_(setup.chosen.portable),
       given_(choices),
       machine_(program, *this) {
   run(machine_);

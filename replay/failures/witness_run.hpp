@@ -18,6 +18,8 @@ class WitnessRun : private UntimedDriver {
 
   const Machine& machine() const { return machine_; }
   const std::vector<Choice>& given() const { return given_; }
+  // Whether nothing is buffered but what is given.
+  bool is_strict() const { return strict_; }
   // Every answer that it got, and all those that were not as recorded, which includes what the given ones entail.
   std::vector<Choice> answers() const;
   const std::vector<Choice>& deviations() const { return steering().deviations(); }
@@ -29,6 +31,7 @@ class WitnessRun : private UntimedDriver {
   bool admit(Machine& machine, EventRef event) override;
   std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override;
 
+  bool strict_;
   std::vector<Choice> given_;
   std::vector<Choice> recorded_answers_;
   Machine machine_;

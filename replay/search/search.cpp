@@ -167,9 +167,9 @@ SearchResult sum_up(const Program& program, const Haul& haul, const std::string&
                      : summary.complete ? "every order of matches, and every mixture of buffered sends"
                                         : "every order that the trace can follow";
   if (summary.complete && !variations.empty()) summary.coverage += ", if the program makes the same calls in each";
-  if (haul.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "some other matches");
+  if (haul.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "how some branches go on");
   if (!unknowns.kinds.empty())
-    summary.coverage += fmt::format("; it does not show what follows {}", fmt::join(unknowns.kinds, ", "));
+    summary.coverage += fmt::format("; it does not show {}", fmt::join(unknowns.kinds, ", "));
   return result;
 }
 

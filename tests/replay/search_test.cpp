@@ -108,6 +108,16 @@ TEST(Search, ABranchThatTheTraceDoesNotHoldIsALead) {
   EXPECT_FALSE(report.search->complete);
 }
 
+TEST(Search, AProbeWhoseSourcePicksTheReceiveIsNoRace) {
+  const Report report = check_text(R"(
+    2: Probe from=any @p.c:1 -> from=0; Recv from=0 type=int @p.c:2
+    2: Probe from=any @p.c:1 -> from=1; Recv from=1 type=double @p.c:3
+    0: Send to=2 type=int
+    1: Send to=2 type=double)");
+  EXPECT_TRUE(passes(report));
+  EXPECT_GT(report.search->leads, 0U);
+}
+
 TEST(Search, WaitanyMayReturnAnotherRequest) {
   const Report report = check_text(R"(
     0: Irecv from=1 -> a; Irecv from=2 -> b; Waitany a,b -> a; Send to=2; Wait b
