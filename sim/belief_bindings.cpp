@@ -1,9 +1,11 @@
 // Finds the arguments that follow a status. An argument follows a field if, at its call site, it equals that field of
 // the latest result from one other site every time, and the field took at least two values. For the receive that comes
-// straight after a probe, once is enough.
+// straight after a probe, once is enough. A program that ignores the status may read the sender from the payload, but
+// that is believed only of senders who came in an order in which no loop would count.
 #include <algorithm>
 #include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "sim/belief.hpp"
 
@@ -33,6 +35,8 @@ std::int64_t field_of(const Status& status, Field field) {
   return field == Field::source ? raw(status.source) : raw(status.tag);
 }
 
+bool ignores_status(const Call& call) { return call.status_ignored && call.status.source != Rank::none; }
+
 class BindingFinder {
  public:
   BindingFinder(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs)
@@ -41,6 +45,9 @@ class BindingFinder {
   void run() {
     sweep([this](Position position, const Call& call) { weigh(position, call); });
     sweep([this](Position position, const Call& call) { bind(position, call); });
+    std::erase_if(beliefs_.results, [this](const auto& entry) {
+      return entry.second.last_use == 0 && ignores_status(events_.call(entry.first));
+    });
   }
 
  private:
@@ -49,6 +56,7 @@ class BindingFinder {
     Position position = 0;
     Status status;
     bool probe = false;
+    bool ignored = false;
   };
 
   struct Guess {
@@ -57,6 +65,16 @@ class BindingFinder {
     std::uint64_t result_site = 0;
     std::int64_t first_value = 0;
     bool proven = false;
+    bool by_payload = false;
+    std::int64_t last_value = 0;
+    std::int64_t stride = 0;
+
+    void witness(std::int64_t value) {
+      const std::int64_t step = value - std::exchange(last_value, value);
+      if (step == 0 || value == first_value) return;
+      if (stride == 0) stride = step;
+      proven |= !by_payload || step != stride;
+    }
   };
 
   template <typename Visit>
@@ -71,7 +89,7 @@ class BindingFinder {
       const std::uint64_t site = site_key(call);
       std::erase_if(latest_, [&](const Latest& known) { return known.site == site; });
       const bool probe = semantics(call.function).action == Action::probe;
-      latest_.insert(latest_.begin(), {site, position, result->second.recorded, probe});
+      latest_.insert(latest_.begin(), {site, position, result->second.recorded, probe, ignores_status(call)});
       latest_.resize(std::min(latest_.size(), remembered_sites));
       ++result;
     }
@@ -96,10 +114,10 @@ class BindingFinder {
       const bool takes_probed = result.probe && result.position + 1 == position;
       for (const auto& [argument, field] : plausible_bindings) {
         const std::int64_t value = field_of(result.status, field);
-        if (value_of(call, argument) != value) continue;
+        if (value_of(call, argument) != value || (result.ignored && field != Field::source)) continue;
         const bool same_field = argument != Argument::receive_tag || field == Field::tag;
-        guesses.push_back(
-            {argument, field, result.site, value, takes_probed && argument >= Argument::receive_peer && same_field});
+        const bool proven = takes_probed && !result.ignored && argument >= Argument::receive_peer && same_field;
+        guesses.push_back({argument, field, result.site, value, proven, result.ignored, value});
       }
     }
     return guesses;
@@ -112,7 +130,7 @@ class BindingFinder {
       const Latest* result = latest_from(guess.result_site);
       return result == nullptr || value_of(call, guess.argument) != field_of(result->status, guess.field);
     });
-    for (Guess& guess : entry->second) guess.proven |= value_of(call, guess.argument) != guess.first_value;
+    for (Guess& guess : entry->second) guess.witness(value_of(call, guess.argument).value());
   }
 
   // Of several guesses for one argument the first stands, which is the nearest result.

@@ -61,7 +61,8 @@ void infer_habits(const Sequence& events, ThreadBeliefs& beliefs) {
     habit.sequels.emplace(result.recorded.tag, result.sequel);
     // What follows a site's last result runs on into the code after its loop, so only its opening is compared.
     // A tag often ends a loop; a source seldom does.
-    habit.replies_vary |= site.previous->reply != site.first->reply || (site.opening != 0 && opening != site.opening);
+    habit.replies_vary |=
+        site.previous->reply != site.first->reply || (site.opening != 0 && opening != 0 && opening != site.opening);
     habit.sequels_vary |= result.sequel != site.first->sequel;
     site.previous = &result;
   }

@@ -26,7 +26,8 @@ class RequestFollower {
       if (Resolution* resolution = resolution_of(call.handle)) resolution->cancelled = resolution->unsure = true;
     } else if (meaning.action == Action::complete || meaning.action == Action::inspect) {
       finish(event, call);
-    } else if (call.status.source != Rank::none && call.status.source != Rank::null && !call.status_ignored) {
+    } else if (call.status.source != Rank::none && call.status.source != Rank::null) {
+      if (call.status_ignored && call.receive.peer != Rank::any) return;
       beliefs_[index(event.thread)].results[event.position].recorded = call.status;
     }
   }

@@ -93,8 +93,9 @@ void Machine::begin_completion(const Step& step) {
   const bool takes_all = step.meaning.quantifier == Quantifier::all;
   // A call that was refused a bad request did not wait for the others.
   if (step.call.outcome == Outcome::rejected && step.call.error == ErrorClass::request) return;
-  const bool picks = !returned || (step.meaning.quantifier == Quantifier::any && !program_->drains(step.event) &&
-                                   step.call.results != ListId::none);
+  // A some form that returned one request could have returned another in its place.
+  const bool picks = !returned || (!takes_all && !program_->drains(step.event) &&
+                                   program_->trace().completions(step.call).size() == 1);
   if (takes_all || picks) {
     for (const std::int64_t item : items) await_item(item);
     threads_[index(thread)].picking = !takes_all && !threads_[index(thread)].awaited.empty();

@@ -50,6 +50,14 @@ void word_early_ready_send(Finding& finding, const Trace& trace, const Violation
   finding.advice.emplace_back("use a standard send, or let the receiver say that it is ready");
 }
 
+// Calls that overlap on two threads reach the library in an order that the trace does not show. If the sizes differ and
+// the library found no fault, we have paired them wrongly.
+bool may_be_misordered(const Trace& trace, const Violation& violation) {
+  const auto is_threaded = [&](EventRef event) { return trace[trace[event.thread].process].threads.size() > 1; };
+  return (is_threaded(violation.send) || is_threaded(violation.receive)) && violation.sent != violation.room &&
+         !(violation.as_recorded && trace.census.unusual_outcomes);
+}
+
 struct Leftovers {
   std::vector<OperationId> firsts;  // one for each pair of sender and receiver
   std::uint64_t count = 0;
@@ -85,6 +93,7 @@ std::optional<Finding> describe_violation(const Machine& machine, const Violatio
   if (violation.fidelity == Fidelity::guessed || (early_ready && violation.fidelity != Fidelity::exact))
     return std::nullopt;
   const Trace& trace = machine.program().trace();
+  if (!early_ready && may_be_misordered(trace, violation)) return std::nullopt;
   Finding finding{.sites = {site_at(trace, violation.send)}};
   std::vector<ThreadId> threads{violation.send.thread};
   if (early_ready) {

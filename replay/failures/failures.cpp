@@ -18,7 +18,7 @@ constexpr std::size_t routes_told_max = 32;
 
 // A message that nobody receives, or a collective that some skip, hangs as soon as it has to wait: one fault.
 bool is_other_face_of(const Finding& deadlock, const Finding& known) {
-  if (deadlock.kind != Kind::deadlock || known.severity != Severity::error ||
+  if (deadlock.kind != Kind::deadlock ||
       (known.kind != Kind::unreceived_message && known.kind != Kind::collective_mismatch)) {
     return false;
   }

@@ -31,6 +31,23 @@ TEST(Misfits, CollectivesOnDifferentCommunicatorsHaveTheirOwnOrders) {
     0-1: Comm_free c)")));
 }
 
+TEST(Misfits, FreeingACommunicatorOutOfStepIsNoError) {
+  for (const char* text :
+       {"0-1: Comm_dup -> c\n0: Comm_free c",
+        "0-1: Comm_dup -> a; Comm_dup -> b\n0: Comm_free a; Comm_free b\n1: Comm_free b; Comm_free a"}) {
+    const Report report = check_text(text);
+    EXPECT_EQ(verdict_of(report), Verdict::pass) << text;
+  }
+}
+
+TEST(Misfits, SendsOfTwoThreadsMayHaveReachedTheLibraryInTheOtherOrder) {
+  EXPECT_TRUE(passes(check_text(R"(
+    0: Init_thread level=multiple; Send to=1 bytes=64
+    0.1: Send to=1 bytes=8
+    0: Finalize
+    1: Probe from=0 -> bytes=8; Recv from=0 bytes=8 @a.c:1; Recv from=0 bytes=64 @a.c:2)")));
+}
+
 TEST(Misfits, AMessageMayBeShorterThanItsBufferButNotLonger) {
   EXPECT_TRUE(passes(check_text("0: Send to=1 bytes=8\n1: Recv from=0 bytes=9")));
   EXPECT_THAT(outline_of("0: Send to=1 bytes=9\n1: Recv from=0 bytes=8"), ElementsAre("truncation observed 0,1"));

@@ -45,7 +45,8 @@ TEST(PostMortem, CallsThatMatchAndDoNotCompleteAreTheLibrarysStall) {
 
 TEST(PostMortem, AnEpochGetsTimeForItsTransfers) {
   const auto fence_after = [](const std::string& gets) {
-    return check_text("0-1: Win_create; Win_fence; repeat " + gets + " { Get to=next }; Win_fence -> unfinished; stopped quiet=3s");
+    return check_text("0-1: Win_create; Win_fence; repeat " + gets +
+                      " { Get to=next }; Win_fence -> unfinished; stopped quiet=3s");
   };
   EXPECT_THAT(outline(fence_after("10")), ElementsAre("stall observed 0,1"));
   EXPECT_TRUE(is_inconclusive_without_findings(fence_after("10000")));

@@ -88,6 +88,19 @@ TEST(Search, RepliesFollowTheStatus) {
   EXPECT_TRUE(report.search->complete);
 }
 
+TEST(Search, RepliesFollowThePayloadIfNoLoopCountsThatWay) {
+  const auto served = [](std::initializer_list<int> order) {
+    std::string text = "1-3: Send to=0 @w.c:1; Recv from=0 @w.c:2\n";
+    for (const int rank : order) {
+      text += "0: Recv from=any ignore-status @m.c:1 -> from=" + std::to_string(rank) +
+              "; Send to=" + std::to_string(rank) + " @m.c:2\n";
+    }
+    return check_text(text);
+  };
+  EXPECT_TRUE(passes(served({2, 3, 1})));
+  EXPECT_THAT(outline(served({1, 2, 3})), ElementsAre(StartsWith("deadlock possible")));
+}
+
 TEST(Search, AProbeThatSizesAReceiveFromAnyoneIsARace) {
   const auto taking = [](const std::string& source) {
     return "0: repeat 2 as i { Probe from=any @p.c:1 -> from=i+1 bytes=8*(i+1); Recv from=" + source +
