@@ -206,8 +206,9 @@ void explain_recorded(const Machine& machine, Report& report) {
     for (Finding& crash : describe_crashes(machine, standings, knots, report.findings))
       report.findings.push_back(std::move(crash));
     // A mismatch is reported in place of the hang that it causes.
-    std::erase_if(knots,
-                  [&](const Knot& knot) { return knot.plight == Plight::crashed || !machine.quarrels().empty(); });
+    std::erase_if(knots, [&](const Knot& knot) {
+      return knot.plight == Plight::crashed || !machine.quarrels().empty() || !has_lasted(trace, knot);
+    });
     for (const Knot& knot : join_alike(machine, std::move(knots)))
       add_finding(report, describe_hang(machine, standings, knot));
     add_partings(trace, report);

@@ -247,6 +247,12 @@ bool has_crashed(const Trace& trace, ProcessId process) {
 
 std::vector<Standing> recorded_standings(const Machine& machine) { return EndingReader(machine).standings(); }
 
+bool has_lasted(const Trace& trace, const Knot& knot) {
+  const std::vector<ThreadId>& blocked = knot.plight == Plight::gone ? knot.waiters : knot.culprits;
+  return std::any_of(blocked.begin(), blocked.end(),
+                     [&](ThreadId thread) { return trace[trace[thread].process].ending.quiet >= blocked_min; });
+}
+
 std::vector<Standing> predicted_standings(const Machine& machine) {
   const Trace& trace = machine.program().trace();
   std::vector<Standing> standings(trace.threads.size());

@@ -12,6 +12,9 @@ namespace mpirewind {
 // whether it had the time to.
 std::vector<Standing> recorded_standings(const Machine& machine);
 
+// Whether its threads stood still for long enough to rule out a passing state, as one caught by another's crash.
+bool has_lasted(const Trace& trace, const Knot& knot);
+
 // After any other run. Where the trace ends before MPI_Finalize, what comes next is unknown.
 std::vector<Standing> predicted_standings(const Machine& machine);
 

@@ -16,12 +16,12 @@ namespace {
 
 constexpr std::size_t routes_told_max = 32;
 
-// A message that nobody receives, or a collective that some skip, hangs as soon as it has to wait: one fault.
+// A message that nobody receives, a collective that some skip, or a call that did hang, hangs in other company when
+// less is buffered. That is still one fault.
 bool is_other_face_of(const Finding& deadlock, const Finding& known) {
-  if (deadlock.kind != Kind::deadlock ||
-      (known.kind != Kind::unreceived_message && known.kind != Kind::collective_mismatch)) {
-    return false;
-  }
+  const bool may_hang =
+      known.kind == Kind::deadlock || known.kind == Kind::unreceived_message || known.kind == Kind::collective_mismatch;
+  if (deadlock.kind != Kind::deadlock || !may_hang || known.evidence != Evidence::observed) return false;
   const std::set<std::string> theirs = places_at_fault(known);
   const std::set<std::string> ours = places_at_fault(deadlock);
   return std::any_of(ours.begin(), ours.end(), [&](const std::string& place) {

@@ -82,6 +82,17 @@ TEST(PostMortem, ACrashIsReportedInPlaceOfTheWaitsThatItCauses) {
   EXPECT_EQ(report.findings[0].blame, Blame::unknown);
 }
 
+TEST(PostMortem, SendsThatAnothersCrashCaughtInFlightWereNotSeenToDeadlock) {
+  EXPECT_THAT(outline_of("0: Send to=1 -> unfinished\n1: Send to=0 -> unfinished\n0-1: stopped quiet=1ms\n2: vanished"),
+              ElementsAre("crash observed 2"));
+}
+
+TEST(PostMortem, AHangIsNotReportedAgainAsItWouldLookWithoutBuffering) {
+  EXPECT_THAT(
+      outline_of("0: Send to=1 tag=0 @a.c:1; Finalize -> unfinished\n1: Recv from=0 tag=1 @a.c:2 -> unfinished"),
+      ElementsAre("deadlock observed 0"));
+}
+
 TEST(PostMortem, SpinningOnAPollIsWaitingUnlessWorkIsDoneBetween) {
   const std::string spins = "0: Recv from=1 -> unfinished\n1: Iprobe from=0 -> empty repeats=90000 took=60s";
   EXPECT_THAT(outline_of(spins + "; stopped"), ElementsAre("deadlock observed 0,1"));
