@@ -20,7 +20,7 @@ says "File too large"
 echo "no room at all, which is no hang"
 expect 0 bash -c 'ulimit -f 1; exec "$@"' - mpirewind record -o roomless --hang-timeout 1 -- "$programs/foreign_program"
 says "barrier gave 42"
-one_line "no room for its log"
+one_line "no room for the log"
 
 echo "a full disk"
 expect 0 env LD_PRELOAD="$programs/libfull_disk.so" mpirewind record -o full -- \

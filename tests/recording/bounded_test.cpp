@@ -19,6 +19,17 @@ TEST(Bounded, ARegularLoopTakesUnderTenBytesACall) {
   EXPECT_LT(file_size(list_logs(run.folder).at(0)), 10 * run.trace.census.calls);
 }
 
+TEST(Bounded, MoreDistinctCallsThanTheDictionaryHoldsAreAllKept) {
+  const std::int64_t turns = dictionary_size + 500;
+  const std::vector<Event> events =
+      Recorded(job_of("mpich", 1, {"loops", "counting", std::to_string(turns)})).events(0);
+  ASSERT_EQ(events.size(), 2 * turns + 2);
+  for (std::int64_t turn = 0; turn < turns; ++turn) {
+    ASSERT_EQ(events[1 + 2 * turn].call.send.count, turn);
+    ASSERT_EQ(events[2 + 2 * turn].call.function, Function::Ssend);
+  }
+}
+
 TEST(Bounded, TheRecentCallsOfAHealthyRunFitTogether) {
   const Recorded run(in_smallest_logs(job_of("openmpi", 3, {"loops", "halo", "2500"})));
   for (const std::filesystem::path& log : list_logs(run.folder)) EXPECT_LE(file_size(log), log_size_min);

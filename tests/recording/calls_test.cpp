@@ -115,6 +115,27 @@ TEST_P(Calls, ALoopIsNotTakenForTheSameWhenItsHandlesChange) {
   }
 }
 
+TEST_P(Calls, ThreadsThatRaceKeepTheirOwnRequests) {
+  const Recorded run(job_of(GetParam(), 1, {"loops", "four_threads", "2000"}));
+  ASSERT_THAT(run.trace.threads, SizeIs(5));
+  for (std::size_t thread = 1; thread < 5; ++thread) {
+    const std::vector<Event> events = run.events(0, thread);
+    ASSERT_THAT(events, SizeIs(6000));
+    for (std::size_t at = 0; at < events.size(); at += 3) {
+      ASSERT_EQ(run.list(events[at + 2].call.items),
+                (List{raw(events[at].call.request), raw(events[at + 1].call.request)}));
+    }
+  }
+}
+
+TEST_P(Calls, NewerCallsAreNotDroppedInSilence) {
+  const Recorded run(job_of(GetParam(), 1, {"calls", "newer_calls"}));
+  EXPECT_THAT(run.report().trace.unsupported, ElementsAre("MPI_Barrier_init"));
+  if (GetParam() == "mpich") {
+    EXPECT_EQ(run.call(0, Send).send.count, 5'000'000'000);
+  }
+}
+
 TEST_P(Calls, BadArgumentsAreSurvivedAndKept) {
   const Recorded run(job_of(GetParam(), 1, {"calls", "rejected"}));
   EXPECT_EQ(run.result.status, 0);

@@ -50,6 +50,13 @@ TEST_P(Endings, ACallThatTheLibraryAbortsKeepsItsArguments) {
   EXPECT_EQ(run.last_call(1).error, ErrorClass::rank);
 }
 
+TEST(MpichEndings, AHandlerOfSigtermDoesNotHideWhereTheProcessStood) {
+  const Recorded run(job_of("mpich", 2, {"endings", "aborts_when_terminated"}));
+  EXPECT_EQ(run.last_call(1).function, Function::Ssend);
+  EXPECT_EQ(run.last_call(1).outcome, Outcome::unfinished);
+  EXPECT_EQ(run.ending(1).fate, Fate::stopped);
+}
+
 TEST(MpichEndings, SleepIsToldFromWork) {
   for (const std::string scene : {"sleeps", "computes"}) {
     const Recorded run(ended_when_quiet(job_of("mpich", 2, {"endings", scene}), 2, 1s));

@@ -17,6 +17,7 @@ constexpr Duration outlived_by_job = milliseconds(850);
 constexpr Duration outlived_by_killed_job = milliseconds(3000);
 // Libraries fail at once. An exit from a call that has waited this long is a signal handler's, as the job is ended.
 constexpr Duration waited_long = milliseconds(1000);
+constexpr Duration pulse_lag = milliseconds(300);
 // Two hosts' clocks run apart by up to a part in this many.
 constexpr std::int64_t drift_ratio = 10'000;
 
@@ -53,6 +54,8 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
     ending = {.fate = Fate::signalled, .code = header.fault.signal, .fault = sites_.site_at(addresses, "")};
   } else if (exited && !was_ended) {
     ending = {.fate = Fate::exited, .code = header.exit_status};
+    if (!ends_in(process, is_finalize) && !ends_in(process, is_fatal))
+      quitters_.push_back({process, {}, progress, last_seen, false});
   } else if ((header.marks & log_mark::unmapped) != 0 && quiet < milliseconds(50) && !ends_in(process, is_finalize)) {
     trace_.gaps.push_back({process, fmt::format("the log of rank {} could not be mapped, so it may lack the calls of "
                                                 "its last tenth of a second",
@@ -91,12 +94,17 @@ void Fates::settle(const std::optional<JobNotes>& notes, Duration wall_origin, b
   const Duration margin = ended || (watched && !notes) ? outlived_by_killed_job : outlived_by_job;
   const std::set<std::string> living =
       notes ? std::set(notes->living.begin(), notes->living.end()) : std::set<std::string>();
+  const Duration end = ended ? std::max(Duration(notes->ended_wall_ns), wall_origin) - wall_origin : Duration::max();
+  for (const Silence& quitter : quitters_) {  // one that exits as the job is ended does as it was told
+    if (quitter.last_seen + pulse_lag < end) continue;
+    trace_[quitter.process].ending = {.fate = Fate::stopped, .quiet = quitter.last_seen - quitter.progress};
+  }
   for (const Silence& silence : silent_) {
     Process& process = trace_[silence.process];
     Duration job_end = last_seen_[process.job];
     // A spawned job is part of its parent's, as far as its launcher is concerned.
     if (trace_[process.job].spawned) job_end = std::max(job_end, last_seen_[JobId::first]);
-    if (ended) job_end = std::min(job_end, std::max(Duration(notes->ended_wall_ns), wall_origin) - wall_origin);
+    job_end = std::min(job_end, end);
     if (silence.alive || living.contains(silence.log)) {  // it has no pulse while it is suspended
       process.ending.quiet = std::max(process.ending.quiet, job_end - silence.progress);
     } else if (!explained_ && job_end - silence.last_seen > margin + job_end / drift_ratio) {

@@ -36,6 +36,7 @@ class Fates {
   Trace& trace_;
   SiteTable& sites_;
   std::vector<Silence> silent_;
+  std::vector<Silence> quitters_;  // they exited without MPI_Finalize
   std::map<JobId, Duration> last_seen_;
   bool explained_ = false;  // some process ended in a way that makes a launcher kill the rest
 };

@@ -97,8 +97,8 @@ constexpr std::string_view describe(Loss loss) {
     case Loss::cannot_write: return "the log could not grow";
     case Loss::no_memory: return "the recorder ran out of memory";
     case Loss::oversized: return "the bound on the log's size is too small for this program";
-    case Loss::unknown_library: return "its MPI library has neither Open MPI's nor MPICH's ABI";
-    case Loss::sessions: return "it starts MPI with MPI_Session_init, which cannot be recorded";
+    case Loss::unknown_library: return "the MPI library has neither Open MPI's nor MPICH's ABI";
+    case Loss::sessions: return "a program that starts with MPI_Session_init cannot be recorded";
     default: return "the cause is unknown";
   }
 }

@@ -6,6 +6,7 @@
 
 #include "traces/recorder/arguments.hpp"
 #include "traces/recorder/heartbeat.hpp"
+#include "traces/recorder/last_words.hpp"
 #include "traces/recorder/repeats.hpp"
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/system.hpp"
@@ -173,6 +174,11 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
 
 [[gnu::noinline]] Invocation* open_new_call(ThreadState& thread, const Binding& binding, Words& words, CallSite& site,
                                             const void* frame, bool may_repeat) {
+  if ((thread.depth > 0 || binding.function == Function::Abort) && is_being_terminated()) {
+    last_pulse();
+    phase = Phase::off;
+    return nullptr;
+  }
   if (thread.number == ThreadState::unnumbered) number_thread(thread);
   Invocation& call = begin_invocation(thread, binding, site, may_repeat);
   call.words = &words;

@@ -19,6 +19,7 @@ namespace {
 constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 
 std::array<struct sigaction, NSIG> earlier_actions{};
+sigset_t mask_at_init{};
 std::atomic<bool> noting_fault = false;
 thread_local sigjmp_buf* unwinding_escape = nullptr;
 
@@ -117,6 +118,7 @@ void provide_signal_stack() {
 // When its launcher has gone, the library ends the process from a thread of its own. That is not the program's exit.
 void note_exit(int status, bool by_library_thread) {
   if (!has_log() || (by_library_thread && phase == Phase::recording)) return;
+  if (phase != Phase::finalised && is_being_terminated()) return;
   state->header().exit_status = status & 0xff;
   state->mark(log_mark::exited);
   state->journal.file().flush();
@@ -157,7 +159,20 @@ void note_error(int code) {
 
 }  // namespace
 
+// A signal is blocked while its handler runs. Other threads often block all signals, so only the first can tell.
+bool is_being_terminated() {
+  sigset_t blocked;
+  if (current_thread == nullptr || current_thread->number != 0 || pthread_sigmask(SIG_BLOCK, nullptr, &blocked) != 0)
+    return false;
+  return std::ranges::any_of(std::array{SIGTERM, SIGINT, SIGHUP, SIGXCPU}, [&](int signal) {
+    struct sigaction action {};
+    return sigismember(&blocked, signal) == 1 && sigismember(&mask_at_init, signal) == 0 &&
+           sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+  });
+}
+
 void watch_fatal_signals() {
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask_at_init);
   provide_signal_stack();
   for (const int signal : fatal_signals) {
     struct sigaction& earlier = earlier_actions[signal];

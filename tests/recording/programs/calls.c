@@ -2,6 +2,9 @@
 #include <pthread.h>
 
 #include "scenes.h"
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 static int other[4096];
 
@@ -141,6 +144,18 @@ static void same_words(void) {
   }
 }
 
+// Open MPI 4 has no large counts, and has persistent collectives only as an extension.
+static void newer_calls(void) {
+#ifdef OPEN_MPI
+#define MPI_Barrier_init MPIX_Barrier_init
+#else
+  MPI_Send_c(data, 5000000000, MPI_BYTE, MPI_PROC_NULL, 0, WORLD);
+#endif
+  MPI_Request request;
+  MPI_Barrier_init(WORLD, MPI_INFO_NULL, &request);
+  MPI_Request_free(&request);
+}
+
 static void rejected(void) {
   MPI_Datatype pair;
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -156,8 +171,8 @@ static void rejected(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(messages),   SCENE(collectives),       SCENE(communicators),
-                                 SCENE(datatypes),  SCENE(windows_and_files), SCENE(threads),
-                                 SCENE(same_words), SCENE(rejected),          {0}};
+  const struct Scene scenes[] = {
+      SCENE(messages), SCENE(collectives), SCENE(communicators), SCENE(datatypes), SCENE(windows_and_files),
+      SCENE(threads),  SCENE(same_words),  SCENE(newer_calls),   SCENE(rejected),  {0}};
   return play(argc, argv, scenes);
 }

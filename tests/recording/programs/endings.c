@@ -56,9 +56,30 @@ static void is_suspended(void) {
   raise(SIGSTOP);
 }
 
+static void abort_job(int signal_number) { MPI_Abort(WORLD, signal_number); }
+
+static void terminate(int signal_number) { raise(signal_number == SIGALRM ? SIGTERM : signal_number); }
+
+// As PETSc does when a batch system ends the job.
+static void aborts_when_terminated(void) {
+  signal(SIGTERM, abort_job);
+  signal(SIGALRM, terminate);
+  meet();
+  ualarm(100000, 0);
+  MPI_Ssend(data, 1, MPI_INT, 0, 1, WORLD);
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {
-      SCENE(segfaults),       SCENE(overflows_stack), SCENE(is_killed), SCENE(exits),        SCENE(aborts),
-      SCENE(passes_bad_rank), SCENE(sleeps),          SCENE(computes),  SCENE(is_suspended), {0}};
+  const struct Scene scenes[] = {SCENE(segfaults),
+                                 SCENE(overflows_stack),
+                                 SCENE(is_killed),
+                                 SCENE(exits),
+                                 SCENE(aborts),
+                                 SCENE(passes_bad_rank),
+                                 SCENE(sleeps),
+                                 SCENE(computes),
+                                 SCENE(is_suspended),
+                                 SCENE(aborts_when_terminated),
+                                 {0}};
   return play(argc, argv, scenes);
 }

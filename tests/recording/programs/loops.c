@@ -1,4 +1,6 @@
 // Healthy loops with as many turns as the second argument says. With a third, rank 1 then stops for good.
+#include <pthread.h>
+
 #include "scenes.h"
 
 static int turns(void) { return atoi(arguments[2]); }
@@ -44,7 +46,32 @@ static void to_itself(void) {
   printf("rank %d made %d turns\n", rank, turns());
 }
 
+// Every other call is new, and pushes an old one out of the recorder's dictionary.
+static void counting(void) {
+  for (int turn = 0; turn < turns(); ++turn) {
+    MPI_Send(data, turn, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+    MPI_Ssend(data, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+  }
+}
+
+static void* talk(void* slot) {
+  const int tag = (int)((int*)slot - data);
+  MPI_Request requests[2];
+  for (int turn = 0; turn < turns(); ++turn) {
+    MPI_Irecv(slot, 1, MPI_INT, rank, tag, WORLD, &requests[0]);
+    MPI_Isend(&tag, 1, MPI_INT, rank, tag, WORLD, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  }
+  return NULL;
+}
+
+static void four_threads(void) {
+  pthread_t threads[4];
+  for (int at = 0; at < 4; ++at) pthread_create(&threads[at], NULL, talk, data + at);
+  for (int at = 0; at < 4; ++at) pthread_join(threads[at], NULL);
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(halo), SCENE(to_itself), {0}};
+  const struct Scene scenes[] = {SCENE(halo), SCENE(to_itself), SCENE(counting), SCENE(four_threads), {0}};
   return play(argc, argv, scenes);
 }
