@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "replay/explain.hpp"
+#include "replay/explain/misfits.hpp"
 #include "replay/explain/standings.hpp"
 #include "replay/failures/thresholds.hpp"
 #include "replay/unseen_matches.hpp"
@@ -12,8 +13,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A loop of polls may have a timeout of its own, and after a mismatch the machine cannot say what the library does.
+// A loop of polls may have a timeout of its own, a sleeping thread may yet wake and send, and after a mismatch the
+// machine cannot say what the library does.
 constexpr Duration doubtful_quiet_min = 10s;
+
+constexpr std::int64_t thread_multiple = 3;
+
+bool allows_threads(const Trace& trace, ProcessId process) {
+  const Sequence& events = trace[trace[process].threads.front()].events;
+  return !events.empty() && semantics(events.call(0).function).action == Action::init &&
+         events.call(0).value == thread_multiple;
+}
 
 }  // namespace
 
@@ -33,7 +43,7 @@ void PostMortem::explain(Report& report) const {
 
 bool PostMortem::is_understood() const {
   const Trace& trace = machine_.program().trace();
-  return !has_holes(machine_) && machine_.quarrels().empty() && !machine_.first_unmatched_call() &&
+  return !has_holes(machine_) && describe_collective_mismatches(machine_).empty() && !machine_.first_unmatched_call() &&
          !machine_.first_blind_call() && start_report(trace).trace.unsupported.empty();
 }
 
@@ -49,9 +59,10 @@ bool PostMortem::is_hopeless() const {
     const Sequence& events = trace.threads[thread].events;
     const Ending& ending = trace[trace.threads[thread].process].ending;
     if (events.empty() || ending.working) return false;
-    const Call& last = events.call(events.size() - 1);
+    const Call last = events.call(events.size() - 1);
     const bool stuck = plight == Plight::waiting || (mismatched && last.outcome == Outcome::unfinished);
-    const bool doubtful = mismatched || semantics(last.function).form == Form::poll;
+    const bool doubtful = mismatched || semantics(last.function).form == Form::poll ||
+                          allows_threads(trace, trace.threads[thread].process);
     if (!stuck || (doubtful && ending.quiet < doubtful_quiet_min)) return false;
     somebody_waits = true;
   }
