@@ -75,15 +75,15 @@ void Machine::join_group(const Step& step) {
 }
 
 // One side is complete. Its leader's arguments say where the other side is.
-void Machine::seek_other_side(MeetingId id) {
-  const Meeting& meeting = meetings_[id];
+void Machine::seek_other_side(MeetingId meeting_id) {
+  const Meeting& meeting = meetings_[meeting_id];
   const Communicator& comm = (*this)[meeting.comm];
   const std::uint32_t leader = comm.peer_of(0, meeting.first.root).value_or(0);
   const EventRef event = meeting.seats[leader].event;
   const Call call = program_->call(event);
-  Offer offer{id,        semantics(call.function).action, event, comm.members[leader], ProcessId::none, raw(call.text),
+  Offer offer{meeting_id, semantics(call.function).action, event, comm.members[leader], ProcessId::none, raw(call.text),
               call.value};
-  if (offer.action == Action::spawn) return spawn(id, event, call);
+  if (offer.action == Action::spawn) return spawn(meeting_id, event, call);
   bool reachable = call.outcome != Outcome::rejected && offer.link >= 0;
   if (offer.action == Action::bridge_comms) {
     const Membership* bridge = membership_of(offer.leader, call.handle);
@@ -94,26 +94,27 @@ void Machine::seek_other_side(MeetingId id) {
   } else if (offer.action == Action::connect && port_owners_.contains(call.text)) {
     offer.other_leader = port_owners_[call.text];
   }
-  if (!reachable) return open_up(id, CommId::none, 0);
+  if (!reachable) return open_up(meeting_id, CommId::none, 0);
   for (const Seat& seat : meeting.seats) operations_[seat.operation].peer = offer.other_leader;
   offers_.push_back(offer);
   settle_offers();
 }
 
-void Machine::spawn(MeetingId id, EventRef event, const Call& call) {
+void Machine::spawn(MeetingId meeting_id, EventRef event, const Call& call) {
   const Trace& trace = program_->trace();
   const auto job = as<JobId>(call.value);
-  if (call.value < 0 || index(job) >= trace.jobs.size() || !trace[job].spawned) return open_up(id, CommId::none, 0);
+  if (call.value < 0 || index(job) >= trace.jobs.size() || !trace[job].spawned)
+    return open_up(meeting_id, CommId::none, 0);
   const CommId world = directory_->world_of(job);
   const CommId link = directory_->intern(Directory::parents_key(job), [&](Communicator& made) {
     made.origin = event;
-    made.members = (*this)[meetings_[id].comm].members;
+    made.members = (*this)[meetings_[meeting_id].comm].members;
     close_first_group(made);
     append_members(made, (*this)[world], {0, trace[job].size}, {});
   });
   start_job(job);
   for (Observer* observer : observers_) observer->job_started(*this, job, event);
-  open_up(id, link, 0);
+  open_up(meeting_id, link, 0);
 }
 
 std::vector<Option> Machine::clients_for(const Offer& accept) const {
@@ -172,17 +173,17 @@ void Machine::pair_up(MeetingId one, MeetingId other) {
 }
 
 // Lets one side go on with its new communicator, or with none if the other side is not in the trace.
-void Machine::open_up(MeetingId id, CommId made, std::uint32_t first_member) {
-  Meeting& meeting = meetings_[id];
+void Machine::open_up(MeetingId meeting_id, CommId made, std::uint32_t first_member) {
+  Meeting& meeting = meetings_[meeting_id];
   meeting.unpaired = false;
   ++meeting.pins;
   for (std::uint32_t member = 0; member < meeting.seats.size(); ++member) {
     const EventRef event = meeting.seats[member].event;
     bind(program_->process_of(event.thread), program_->call(event).made, made, first_member + member);
     threads_[index(event.thread)].blind |= made == CommId::none;
-    if (meeting.seats[member].dismissed) let_out(id, member);
+    if (meeting.seats[member].dismissed) let_out(meeting_id, member);
   }
-  unpin(id);
+  unpin(meeting_id);
 }
 
 }  // namespace mpirewind

@@ -214,23 +214,23 @@ bool Machine::give_up_waiting(ThreadId thread) {
   return true;
 }
 
-void Machine::overrule(OperationId id) {
-  Operation& operation = operations_[id];
+void Machine::overrule(OperationId operation_id) {
+  Operation& operation = operations_[operation_id];
   if (operation.complete) return;
   const bool wants_message = operation.role == Role::receive || operation.role == Role::probe;
   const bool unmatched = !operation.matched && !operation.internal;
   if (unmatched && (wants_message || operation.mode == SendMode::synchronous) && !first_unmatched_call_) {
     first_unmatched_call_ = operation.origin;
   }
-  mark_complete(id);
+  mark_complete(operation_id);
   if (operation.role == Role::lock) {
     for (Lock& lock : locks_[operation.comm]) {
-      if (lock.waiting == id) lock.waiting = OperationId::none;
+      if (lock.waiting == operation_id) lock.waiting = OperationId::none;
     }
   } else if (wants_message && unmatched) {
-    withdraw(id);
+    withdraw(operation_id);
     unsettled_.push_back(operation.owner);
-    retire(id);
+    retire(operation_id);
   }
 }
 

@@ -74,8 +74,8 @@ void Machine::sit_down(const Step& step, CommId comm, std::uint32_t member, std:
   unpin(id);
 }
 
-void Machine::check_terms(MeetingId id, std::uint32_t member, const Call& call) {
-  Meeting& meeting = meetings_[id];
+void Machine::check_terms(MeetingId meeting_id, std::uint32_t member, const Call& call) {
+  Meeting& meeting = meetings_[meeting_id];
   if (meeting.broken) return;
   const Communicator& comm = (*this)[meeting.comm];
   const Call& first = meeting.first;
@@ -86,7 +86,7 @@ void Machine::check_terms(MeetingId id, std::uint32_t member, const Call& call) 
   const Side& theirs = block_of(first);
   if (const auto about = disagreement(*program_, comm, {meeting.host, first}, {member, call})) {
     meeting.broken = true;
-    quarrels_.push_back({id, *about, meeting.host, member, program_->size(theirs), program_->size(ours)});
+    quarrels_.push_back({meeting_id, *about, meeting.host, member, program_->size(theirs), program_->size(ours)});
     return;
   }
   if (!is_uniform(comm, call)) return;
@@ -105,8 +105,8 @@ void Machine::check_terms(MeetingId id, std::uint32_t member, const Call& call) 
 }
 
 // Where blocks differ by member, each must be as its receiver expects it (section 5.1).
-void Machine::check_flows(MeetingId id) {
-  const Meeting& meeting = meetings_[id];
+void Machine::check_flows(MeetingId meeting_id) {
+  const Meeting& meeting = meetings_[meeting_id];
   const Communicator& comm = (*this)[meeting.comm];
   const Pattern pattern = semantics(meeting.first.function).pattern;
   if (pattern <= Pattern::loose || is_uniform(comm, meeting.first)) return;
@@ -125,14 +125,15 @@ void Machine::check_flows(MeetingId id) {
     if (repeats) continue;
     const Contribution receiver{member, calls[member]};
     for (const Inflow& flow : inflows(*program_, comm, receiver)) {
-      sound &= meeting.broken || check_flow(id, {flow.from, calls[flow.from]}, receiver, flow.slot);
+      sound &= meeting.broken || check_flow(meeting_id, {flow.from, calls[flow.from]}, receiver, flow.slot);
     }
   }
   if (sound) directory_->note_passed(arguments);
 }
 
-bool Machine::check_flow(MeetingId id, const Contribution& sender, const Contribution& receiver, std::size_t slot) {
-  Meeting& meeting = meetings_[id];
+bool Machine::check_flow(MeetingId meeting_id, const Contribution& sender, const Contribution& receiver,
+                         std::size_t slot) {
+  Meeting& meeting = meetings_[meeting_id];
   const auto sent_slot = outflow_slot(*program_, (*this)[meeting.comm], sender, receiver.member);
   const Side& expected = receiver.call.receive;
   if (!sent_slot || (expected.type == TypeId::none && expected.types == ListId::none)) return true;
@@ -147,26 +148,26 @@ bool Machine::check_flow(MeetingId id, const Contribution& sender, const Contrib
   const Bytes length = program_->recorded_size(sent, *sent_slot);
   if (length == program_->recorded_size(expected, slot)) return check_types(flow, length) == TypeFit::exact;
   meeting.broken = true;
-  quarrels_.push_back({id, Disagreement::size, sender.member, receiver.member, flow.sent, flow.room});
+  quarrels_.push_back({meeting_id, Disagreement::size, sender.member, receiver.member, flow.sent, flow.room});
   return false;
 }
 
-void Machine::conclude(MeetingId id) {
-  Meeting& meeting = meetings_[id];
+void Machine::conclude(MeetingId meeting_id) {
+  Meeting& meeting = meetings_[meeting_id];
   for (std::uint32_t member = 0; member < meeting.seats.size(); ++member) {
-    if (!meeting.seats[member].conducted) dismiss(id, member);
+    if (!meeting.seats[member].conducted) dismiss(meeting_id, member);
   }
-  if (meeting.unpaired) seek_other_side(id);
+  if (meeting.unpaired) seek_other_side(meeting_id);
 }
 
-void Machine::dismiss(MeetingId id, std::uint32_t member) {
-  Meeting& meeting = meetings_[id];
+void Machine::dismiss(MeetingId meeting_id, std::uint32_t member) {
+  Meeting& meeting = meetings_[meeting_id];
   meeting.seats[member].dismissed = true;
-  if (!meeting.unpaired && !meeting.broken) let_out(id, member);
+  if (!meeting.unpaired && !meeting.broken) let_out(meeting_id, member);
 }
 
-void Machine::let_out(MeetingId id, std::uint32_t member) {
-  Meeting& meeting = meetings_[id];
+void Machine::let_out(MeetingId meeting_id, std::uint32_t member) {
+  Meeting& meeting = meetings_[meeting_id];
   const OperationId seat = std::exchange(meeting.seats[member].operation, OperationId::none);
   if (seat == OperationId::none) return;
   operations_[seat].meeting = MeetingId::none;
@@ -174,14 +175,14 @@ void Machine::let_out(MeetingId id, std::uint32_t member) {
   retire(seat);
   ++meeting.left;
   ++meeting.pins;
-  unpin(id);
+  unpin(meeting_id);
 }
 
-void Machine::unpin(MeetingId id) {
-  Meeting& meeting = meetings_[id];
+void Machine::unpin(MeetingId meeting_id) {
+  Meeting& meeting = meetings_[meeting_id];
   if (--meeting.pins > 0 || meeting.left < meeting.seats.size()) return;
   open_meetings_.erase({meeting.comm, meeting.ordinal});
-  meetings_.remove(id);
+  meetings_.remove(meeting_id);
 }
 
 std::vector<MeetingId> Machine::open_meetings() const {

@@ -46,7 +46,7 @@ std::string place_of(const Frame& frame) {
 }
 
 std::string describe(const Frame& frame) {
-  const std::string place = place_of(frame);
+  std::string place = place_of(frame);
   if (frame.function.empty()) return place;
   const bool has_parameters = frame.function.find('(') != std::string::npos;
   return fmt::format("{}{}{}{}", place, place.empty() ? "" : " in ", frame.function, has_parameters ? "" : "()");

@@ -201,6 +201,7 @@ class PartingFinder {
       by_statement[statements.number_of(stand->function, *stand->stack)].push_back(stand);
     if (by_statement.size() < 2) return;
     std::vector<Branch> branches;
+    branches.reserve(by_statement.size());
     for (auto& [statement, branch] : by_statement) branches.push_back(std::move(branch));
     // The odd ones out come first.
     std::ranges::stable_sort(branches, {}, [](const Branch& branch) { return processes_in(branch).size(); });

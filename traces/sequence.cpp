@@ -92,7 +92,7 @@ Timing Sequence::timing(Position position) const {
   if (next % chunk_capacity == 0) offset = 0;
   const std::string_view all = chunk == packed_.size() ? open_.front().timings() : timings_in(packed_[chunk]);
   std::string_view rest = all.substr(offset);
-  for (; next <= position; ++next) {
+  for (; next <= position; ++next) {  // NOLINT(bugprone-infinite-loop): the check misses a structured binding
     recent[next % 2] = unpack_timing(rest, next % chunk_capacity == 0 ? Duration{} : recent[(next - 1) % 2].end());
     held = std::min(held + 1, recent.size());
   }

@@ -28,12 +28,12 @@ Handle Renumberer::look_up(const Mention& mention, const PlannedCall& call, Copy
   return handle;
 }
 
-Handle Renumberer::make(LifetimeId id, CopyNumber copy) {
-  const PlannedObject& object = (*plan_)[id];
+Handle Renumberer::make(LifetimeId object_id, CopyNumber copy) {
+  const PlannedObject& object = (*plan_)[object_id];
   const HandleRange range = range_of(object.life.object);
   const bool stays_here = object.life.released.thread == object.life.made.thread;
   std::vector<Handle>& free = free_[{object.life.made.thread, range}];
-  Handle& handle = handle_of(id, object.by_recency ? std::nullopt : copy);
+  Handle& handle = handle_of(object_id, object.by_recency ? std::nullopt : copy);
   if (stays_here && !free.empty() && (handle == Handle::none || copy || object.by_recency)) {
     handle = free.back();
     free.pop_back();

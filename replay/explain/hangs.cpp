@@ -239,10 +239,10 @@ void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
 
 }  // namespace
 
-std::vector<Knot> join_alike(const Machine& machine, std::vector<Knot> knots) {
+std::vector<Knot> join_alike(const Machine& machine, const std::vector<Knot>& knots) {
   std::map<std::pair<Plight, std::set<std::uint64_t>>, std::size_t> places;
   std::vector<Knot> joined;
-  for (Knot& knot : knots) {
+  for (const Knot& knot : knots) {
     std::set<std::uint64_t> sites;
     // The two ends of a stuck transfer are one trouble, and so are all the ranks that left a waiter behind.
     for (const ThreadId thread : knot.culprits) {
@@ -266,7 +266,7 @@ std::vector<Knot> join_alike(const Machine& machine, std::vector<Knot> knots) {
 std::vector<Knot> deadlocked_knots(const Machine& machine, const std::vector<Standing>& standings) {
   std::vector<Knot> knots = find_knots(machine, standings);
   std::erase_if(knots, [](const Knot& knot) { return knot.plight != Plight::waiting && knot.plight != Plight::gone; });
-  return join_alike(machine, std::move(knots));
+  return join_alike(machine, knots);
 }
 
 Finding outline_knot(const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {

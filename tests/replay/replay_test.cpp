@@ -19,7 +19,7 @@ using testing::IsEmpty;
 class Replay : public RoundModels {};
 
 constexpr std::string_view head_to_head = "0-1: Send to=next bytes=6000; Recv from=prev bytes=6000";
-constexpr std::string_view stolen_message =
+constexpr std::string_view stolen_by_a_wildcard =
     "0: Recv from=any -> from=1\n0: Recv from=2\n1: Send to=0\n2: compute 1ms; Send to=0";
 
 TEST_F(Replay, MovesAnEagerMessageAtOnceAndALargeOneAtItsMatch) {
@@ -96,9 +96,9 @@ TEST_F(Replay, PicksAnOrderingByItsSeed) {
   std::set<Verdict> verdicts;
   for (std::uint64_t seed = 1; seed <= 12; ++seed) {
     what_if.seed = seed;
-    const Report report = run(stolen_message);
+    const Report report = run(stolen_by_a_wildcard);
     verdicts.insert(verdict_of(report));
-    EXPECT_EQ(run(stolen_message).replay->digest, report.replay->digest);
+    EXPECT_EQ(run(stolen_by_a_wildcard).replay->digest, report.replay->digest);
   }
   EXPECT_THAT(verdicts, ElementsAre(Verdict::pass, Verdict::inconclusive));
 }
@@ -114,7 +114,7 @@ TEST_F(Replay, HasADigestThatFollowsEveryTime) {
 }
 
 TEST_F(Replay, RepeatsAWitnessUnderItsOwnModelOrTheGivenOne) {
-  const Trace race = parse_text_trace(stolen_message);
+  const Trace race = parse_text_trace(stolen_by_a_wildcard);
   const Witness steal{{}, {{Freedom::sender, {ThreadId{}, 1}, 0, 2}}};
   const Report report = replay(race, {.witness = write("race.witness", write_witness(race, steal))});
   ASSERT_EQ(report.findings.size(), 1);

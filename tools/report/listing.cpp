@@ -62,7 +62,7 @@ std::string heading_of(const Trace& trace, ProcessId id) {
 
 // The same for processes that ended alike, whenever they did.
 std::string last_state(const Trace& trace, const Process& process) {
-  const std::string ending = process.ending.fate == Fate::stopped ? "was stopped" : describe(trace, process.ending);
+  std::string ending = process.ending.fate == Fate::stopped ? "was stopped" : describe(trace, process.ending);
   const Sequence& events = trace[process.threads.front()].events;
   if (events.empty()) return ending;
   const Call& last = events.call(events.size() - 1);

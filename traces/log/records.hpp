@@ -185,7 +185,7 @@ class Encoder {
   template <typename Record>
   requires std::is_class_v<Record>
   void put(const Record& record) {
-    std::apply([this](const auto&... field) { (put(field), ...); }, Record::fields(record));
+    std::apply([this](const auto&... field) { (this->put(field), ...); }, Record::fields(record));
   }
 
   // The site, and how the call differs from `last`, which is the one last written for that site in this era.
@@ -258,7 +258,7 @@ class Decoder {
   template <typename Record>
   requires std::is_class_v<Record>
   void get(Record& record) {
-    std::apply([this](auto&... field) { (get(field), ...); }, Record::fields(record));
+    std::apply([this](auto&... field) { (this->get(field), ...); }, Record::fields(record));
   }
 
   // `last` has an entry for each site.
