@@ -9,7 +9,7 @@
 namespace mpirewind {
 
 // Joins the knots whose culprits are at the same call sites, since those are one cause.
-std::vector<Knot> join_alike(const Machine& machine, std::vector<Knot> knots);
+std::vector<Knot> join_alike(const Machine& machine, const std::vector<Knot>& knots);
 
 // Those in which threads wait for each other, or for a process that has finished, joined in that way.
 std::vector<Knot> deadlocked_knots(const Machine& machine, const std::vector<Standing>& standings);
