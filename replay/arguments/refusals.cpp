@@ -9,6 +9,8 @@
 #include "replay/cycles/rehearsal.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
+#include "replay/resources/census.hpp"
+#include "replay/resources/wording.hpp"
 #include "traces/describe.hpp"
 
 namespace mpirewind {
@@ -79,7 +81,7 @@ class RefusalFinder {
     std::vector<ArgumentFlaw> flaws = flaws_in(trace_, call, peers, failed ? library_.tag_bound : INT32_MAX);
     if (!failed)
       std::erase_if(flaws, [&](const ArgumentFlaw& flaw) {
-        return !flaw.certain && !(call.uncommitted && flaw.what.ends_with("committed"));
+        return !flaw.certain && !(call.uncommitted && flaw.error == ErrorClass::type);
       });
     const auto named = std::ranges::find(flaws, call.error, &ArgumentFlaw::error);
     if (!flaws.empty()) return named != flaws.end() ? *named : flaws.front();
@@ -100,7 +102,10 @@ class RefusalFinder {
     };
     for (const EventRef event : first_calls_where(trace_, is_suspect))
       suspects[event] = predefined_peers(trace_, event.thread, trace_[event].call.comm);
-    if (!needs_members || !makes_communicators()) return suspects;
+    const auto makes_group = [](const Semantics& meaning) {
+      return meaning.makes == Object::communicator || meaning.makes == Object::window;
+    };
+    if (!needs_members || !calls_any(trace_, makes_group)) return suspects;
     const Program program(trace_);
     StrayRanks strays;
     Rehearsal rehearsal(program, true);
@@ -108,14 +113,6 @@ class RefusalFinder {
     rehearsal.run();
     strays.found.merge(suspects);
     return std::move(strays.found);
-  }
-
-  bool makes_communicators() const {
-    for (std::size_t row = 0; row < function_count; ++row) {
-      const Object made = semantics(as<Function>(row)).makes;
-      if (trace_.census.functions[row] && (made == Object::communicator || made == Object::window)) return true;
-    }
-    return false;
   }
 
   void add(EventRef event, const Call& call, const ArgumentFlaw& flaw) {
@@ -131,11 +128,8 @@ class RefusalFinder {
         finding.severity = Severity::warning;
       finding.notes.push_back(flaw.rule);
     }
-    Finding& finding = findings_[entry->second];
     threads_[entry->second].push_back(event.thread);
-    finding.sites.push_back(site_at(trace_, event));
-    if (finding.culprits.empty() || finding.culprits.back() != finding.sites.back().process)
-      finding.culprits.push_back(finding.sites.back().process);
+    add_site(findings_[entry->second], trace_, event);
   }
 
   const Trace& trace_;

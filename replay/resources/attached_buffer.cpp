@@ -1,5 +1,7 @@
 #include "replay/resources/attached_buffer.hpp"
 
+#include "replay/resources/census.hpp"
+
 namespace mpirewind {
 
 BufferUse AttachedBuffers::use_with(const Machine& machine, EventRef send, Bytes size) {
@@ -53,12 +55,10 @@ void AttachedBuffers::matched(const Machine& machine, OperationId send, Operatio
 }
 
 bool uses_attached_buffer(const Trace& trace) {
-  const auto& called = trace.census.functions;
-  if (!called[index(Function::Buffer_attach)] && (!trace.blind_spots.empty() || !trace.gaps.empty())) return false;
-  for (std::size_t row = 0; row < function_count; ++row) {
-    if (called[row] && semantics(as<Function>(row)).mode == SendMode::buffered) return true;
-  }
-  return false;
+  const bool attaches =
+      calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::attach_buffer; });
+  if (!attaches && (!trace.blind_spots.empty() || !trace.gaps.empty())) return false;
+  return calls_any(trace, [](const Semantics& meaning) { return meaning.mode == SendMode::buffered; });
 }
 
 }  // namespace mpirewind

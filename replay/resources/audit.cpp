@@ -9,6 +9,7 @@
 #include "replay/explain.hpp"
 #include "replay/explain/standings.hpp"
 #include "replay/resources/autopsy.hpp"
+#include "replay/resources/census.hpp"
 #include "replay/resources/forecasts.hpp"
 #include "replay/resources/leaks.hpp"
 #include "replay/resources/libraries.hpp"
@@ -19,10 +20,7 @@ namespace mpirewind {
 namespace {
 
 bool connects_jobs(const Trace& trace) {
-  for (std::size_t row = 0; row < function_count; ++row) {
-    if (trace.census.functions[row] && connects(semantics(as<Function>(row)).action)) return true;
-  }
-  return false;
+  return calls_any(trace, [](const Semantics& meaning) { return connects(meaning.action); });
 }
 
 // An error takes the place of the crashes and stalls at its calls, and takes over those who were left waiting.

@@ -8,6 +8,7 @@
 #include "replay/cycles/main_loop.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
+#include "replay/resources/census.hpp"
 #include "replay/resources/wording.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
@@ -22,10 +23,9 @@ constexpr std::size_t unfinished_error_cycles_min = 1000;
 constexpr std::size_t hoards_examined_max = 4;
 
 bool has_acquiring_calls(const Trace& trace) {
-  for (std::size_t row = 0; row < function_count; ++row) {
-    if (trace.census.functions[row] && acquires({.function = as<Function>(row)})) return true;
-  }
-  return false;
+  return calls_any(trace, [](const Semantics& meaning) {
+    return meaning.makes != Object::none || meaning.form == Form::immediate || meaning.form == Form::persistent;
+  });
 }
 
 // Those whose record may lack the call that released something.
