@@ -37,7 +37,32 @@ std::vector<bool> processes_with_gaps(const Trace& trace) {
   return gapped;
 }
 
+// Most processes release as much as they acquire, and counting that is much quicker than following each handle.
+bool counts_come_out_even(const Trace& trace, ProcessId process) {
+  std::int64_t requests = 0;
+  std::int64_t objects = 0;
+  bool countable = true;
+  for_each_call_of(trace, process, [&](EventRef /*event*/, const Call& call) {
+    if (call.outcome == Outcome::empty) return;
+    const Semantics& meaning = semantics(call.function);
+    countable &= call.outcome == Outcome::returned && meaning.form != Form::persistent;
+    requests += raw(call.request) >= 0 ? 1 : 0;
+    if (raw(call.made) >= 0) {
+      ++objects;
+      countable &= !connects(meaning.action);
+    }
+    if (meaning.frees != Object::none && std::max(raw(call.handle), raw(call.comm)) >= 0)
+      --(meaning.frees == Object::request ? requests : objects);
+    if (meaning.action != Action::complete) return;
+    requests -= meaning.quantifier == Quantifier::all
+                    ? std::ranges::count_if(trace.lists[call.items], [](std::int64_t request) { return request >= 0; })
+                    : std::ssize(trace.completions(call));
+  });
+  return countable && requests == 0 && objects == 0;
+}
+
 std::vector<StockItem> left_over(const Trace& trace, ProcessId process) {
+  if (counts_come_out_even(trace, process)) return {};
   Stock stock;
   for_each_call_of(trace, process, [&](EventRef event, const Call& call) { stock.follow(trace, event, call); });
   std::vector<StockItem> left;
