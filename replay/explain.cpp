@@ -209,8 +209,7 @@ void explain_recorded(const Machine& machine, Report& report) {
     std::erase_if(knots, [&](const Knot& knot) {
       return knot.plight == Plight::crashed || !machine.quarrels().empty() || !has_lasted(trace, knot);
     });
-    for (const Knot& knot : join_alike(machine, std::move(knots)))
-      add_finding(report, describe_hang(machine, standings, knot));
+    for (const Knot& knot : join_alike(machine, knots)) add_finding(report, describe_hang(machine, standings, knot));
     add_partings(trace, report);
   }
   doubt_unexplained_calls(machine, report);

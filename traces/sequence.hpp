@@ -97,10 +97,10 @@ class Sequence {
     Cache() = default;
     Cache(const Cache& /*other*/) {}
     Cache(Cache&& /*other*/) noexcept {}
-    Cache& operator=(const Cache& /*other*/) {
-      return clear();
-    }  // NOLINT(*-self-assignment,cert-oop54-cpp): copies nothing
-    Cache& operator=(Cache&& /*other*/) noexcept { return clear(); }
+    Cache& operator=(const Cache& /*other*/) {  // NOLINT(*-self-assignment): it copies nothing
+      return clear();                           // NOLINT(*-assign-operator): that is *this
+    }
+    Cache& operator=(Cache&& /*other*/) noexcept { return clear(); }  // NOLINT(*-assign-operator): likewise
     ~Cache() = default;
     Cache& clear();
 

@@ -75,9 +75,8 @@ class SmpiNetwork final : public Network {
     const std::vector<s4u::Host*> hosts = make_platform(*engine_, plan);
     SMPI_init();
     SMPI_app_instance_register(instance_name, nullptr, static_cast<int>(lanes_.size()));
-    smpi_comm_set_copy_data_callback([](auto /*activity*/, void* buffer, std::size_t /*size*/) {
-      instance_->land(*static_cast<Carriage*>(buffer));
-    });
+    smpi_comm_set_copy_data_callback(
+        [](auto /*activity*/, void* buffer, std::size_t /*size*/) { instance->land(*static_cast<Carriage*>(buffer)); });
     s4u::Engine::on_deadlock_cb([] { throw Stop{false}; });
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
       const s4u::ActorPtr actor =
@@ -85,7 +84,7 @@ class SmpiNetwork final : public Network {
       actor->set_property("instance_id", instance_name);
       actor->set_property("rank", std::to_string(lane));
     }
-    instance_ = this;
+    instance = this;
   }
 
   bool run(Listener& listener) override {
@@ -177,19 +176,21 @@ class SmpiNetwork final : public Network {
     while (true) {
       lane.bell->acquire();
       // Each MPI call yields to the engine, which may lengthen these lists meanwhile.
+      // NOLINTBEGIN(modernize-loop-convert)
       for (std::size_t next = 0; next < lane.to_free.size(); ++next) {
         MPI_Request request = lane.to_free[next];
         MPI_Wait(&request, MPI_STATUS_IGNORE);
       }
       lane.to_free.clear();
       for (std::size_t next = 0; next < lane.to_post.size(); ++next) post(lane.to_post[next]);
+      // NOLINTEND(modernize-loop-convert)
       lane.to_post.clear();
       lane.woken = false;
     }
   }
 
   // SMPI's callback takes no argument of ours.
-  static inline SmpiNetwork* instance_ = nullptr;
+  static inline SmpiNetwork* instance = nullptr;
 
   s4u::Engine* engine_;
   std::vector<LaneState> lanes_;
