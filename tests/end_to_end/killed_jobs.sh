@@ -23,7 +23,8 @@ for ((trial = 0; trial < ${KILLS:-6}; trial++)); do
     "${launchers[trial % 2]}" -n 3 "$build/tests/recording/loops.${libraries[trial % 2]}" halo 1000000000 &>/dev/null &
   until compgen -G "run$trial/run-*" >/dev/null; do sleep 0.01; done
   sleep "${delay_ms}e-3"
-  { kill_tree $! && wait $!; } 2>/dev/null || true
+  disown
+  kill_tree $!
   expect 3 mpirewind check "run$trial" --json report.json
   holds '.findings == []' report.json
   echo "trial $trial: killed after $delay_ms ms and $(jq .trace.calls report.json) calls"
