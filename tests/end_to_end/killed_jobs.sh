@@ -11,6 +11,7 @@ kill_tree() {
   local tree=("$1") next
   for ((next = 0; next < ${#tree[@]}; next++)); do
     kill -STOP "${tree[next]}" 2>/dev/null || continue
+    while [[ $(ps -o state= -p "${tree[next]}") == [RSD] ]]; do sleep 0.001; done # or it could still fork
     mapfile -t -O "${#tree[@]}" tree < <(pgrep -P "${tree[next]}")
   done
   kill -KILL "${tree[@]}" 2>/dev/null || true
