@@ -18,7 +18,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
 set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
-set(CMAKE_CXX_FLAGS_FUZZ "${CMAKE_CXX_FLAGS_SANITIZE} -O1 -fsanitize=fuzzer-no-link")
+# Clang 14 needs the last two: for the table of MPI functions, and for a fault of its own.
+set(CMAKE_CXX_FLAGS_FUZZ "${CMAKE_CXX_FLAGS_SANITIZE} -O1 -fsanitize=fuzzer-no-link -fbracket-depth=1024 -fno-sanitize=function")
 
 # Most of a file's compile time goes to the headers that all files include, so whole builds take files in batches.
 if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize|Fuzz)$")
