@@ -124,7 +124,7 @@ Report merge(std::vector<ShardReport> shards) {
   ensure(!shards.empty(), "there is a report to merge");
   if (shards.size() == 1 && !shards.front().report.search) return shards.front().report;
   require_one_search(shards);
-  std::ranges::stable_sort(shards, {}, [](const ShardReport& shard) { return shard.report.search->shard; });
+  std::ranges::stable_sort(shards, {}, [](const ShardReport& shard) { return shard.report.search.value().shard; });
   require_each_once(shards);
 
   const Report& first = shards.front().report;

@@ -7,9 +7,11 @@ function(add_mpi_program name mpi wrapper source)
   set(programs ${programs} ${program} PARENT_SCOPE)
 endfunction()
 
+# GCC takes constants such as MPI_STATUSES_IGNORE, and arrays that MPI does not read, for arrays that are too short.
+set(quiet_gcc -Wno-stringop-overflow -Wno-stringop-overread)
 foreach(mpi openmpi mpich)
   foreach(name calls endings forced hardships loops polls)
-    add_mpi_program(${name} ${mpi} mpicc ${name}.c)
+    add_mpi_program(${name} ${mpi} mpicc ${name}.c ${quiet_gcc})
   endforeach()
   add_mpi_program(sites ${mpi} mpicxx sites.cpp -O2)
   add_mpi_program(mpif_h ${mpi} mpif90 bindings.F90 -DBINDING=1)

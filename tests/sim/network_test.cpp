@@ -150,6 +150,9 @@ TEST(Network, RunsAPlatformFileUnderSmpisOwnModel) {
 }
 
 TEST(Network, TurnsSimGridsComplaintsIntoOneLine) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer complains first, when SimGrid throws on a stack of its own";
+#endif
   EXPECT_THAT(
       [] {
         nanoseconds_for(platform_file("<clutter/>"), 2, 1, {{0, 1, 8}});
