@@ -192,6 +192,9 @@ void word_idleness(Finding& finding, const Machine& machine, const Knot& knot) {
   if (!knot.waiters.empty()) finding.summary += ", while " + waiting_phrase(machine, knot.waiters);
   finding.basis =
       fmt::format("no MPI call and no computation for {}", format_duration(quiet_time(trace, knot.culprits)));
+  if (const auto last = latest_call(machine, knot.culprits.front());
+      last && trace[*last].call.outcome == Outcome::rejected)
+    finding.notes.push_back("that last call failed with " + describe(trace[*last].call.error));
   const Process& first = trace[trace[knot.culprits.front()].process];
   const std::string host =
       first.host == TextId::none ? "" : fmt::format(" (it was pid {} on {})", first.pid, trace.texts[first.host]);

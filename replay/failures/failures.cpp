@@ -16,11 +16,10 @@ namespace {
 
 constexpr std::size_t routes_told_max = 32;
 
-// A message that nobody receives, a collective that some skip, or a call that did hang, hangs in other company when
-// less is buffered. That is still one fault.
+// A message that nobody receives, or a call that did hang, hangs in other company when less is buffered. That is still
+// one fault.
 bool is_other_face_of(const Finding& deadlock, const Finding& known) {
-  const bool may_hang =
-      known.kind == Kind::deadlock || known.kind == Kind::unreceived_message || known.kind == Kind::collective_mismatch;
+  const bool may_hang = known.kind == Kind::deadlock || known.kind == Kind::unreceived_message;
   if (deadlock.kind != Kind::deadlock || !may_hang || known.evidence != Evidence::observed) return false;
   const std::set<std::string> theirs = places_at_fault(known);
   const std::set<std::string> ours = places_at_fault(deadlock);
