@@ -18,6 +18,6 @@ Report check(const Trace& trace, const Request& request, std::vector<Forecast>& 
 Report check_recorded_run(const Trace& trace);
 
 // Whether the job that is being recorded can never go on.
-bool is_hopeless(const Trace& live);
+bool is_hopeless(const Trace& live, std::optional<Duration> patience = std::nullopt);
 
 }  // namespace mpirewind

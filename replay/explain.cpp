@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "replay/explain/crashes.hpp"
@@ -19,6 +20,7 @@ namespace mpirewind {
 namespace {
 
 constexpr std::size_t gaps_listed_max = 5;
+constexpr std::size_t places_listed_max = 6;
 
 std::vector<std::string> unsupported_functions(const Trace& trace) {
   std::set<std::string> names;
@@ -50,10 +52,30 @@ std::vector<ProcessId> processes_where(const Trace& trace, Test test) {
 
 bool has_error(const Report& report) { return verdict_of(report) == Verdict::fail; }
 
+void note_last_places(const Trace& trace, const std::vector<ProcessId>& stopped, Report& report) {
+  std::map<std::pair<bool, std::uint64_t>, std::pair<EventRef, std::vector<ProcessId>>> places;
+  for (const ProcessId process : stopped) {
+    const ThreadId thread = trace[process].threads.front();
+    if (trace[thread].events.empty()) continue;
+    const EventRef last = fatal_call(trace, process).value_or(EventRef{thread, trace[thread].events.size() - 1});
+    const Call call = trace[last.thread].events.call(last.position);
+    auto& place = places[{call.outcome == Outcome::unfinished || call.outcome == Outcome::empty, site_key(call)}];
+    place.first = last;
+    place.second.push_back(process);
+  }
+  std::size_t listed = 0;
+  for (const auto& [key, place] : places) {
+    if (++listed > places_listed_max) break;
+    report.notes.push_back(fmt::format("last seen {} {}: {}", key.first ? "in" : "outside MPI, after",
+                                       call_at(trace, place.first), describe(trace, place.second)));
+  }
+}
+
 void doubt_stopped_job(const Machine& machine, Report& report) {
   const Trace& trace = machine.program().trace();
   const auto stopped = processes_where(trace, [](const Ending& ending) { return ending.fate == Fate::stopped; });
   if (stopped.empty()) return;
+  note_last_places(trace, stopped, report);
   const auto working =
       processes_where(trace, [](const Ending& ending) { return ending.fate == Fate::stopped && ending.working; });
   Duration quiet = Duration::max();
@@ -243,6 +265,11 @@ void explain_predicted(const Machine& machine, Report& report) {
                                                                                           : predict_deadlocks(machine);
   for (const Finding& finding : deadlocks) add_finding(report, finding);
   if (!deadlocks.empty() || has_error(report)) return;
+  if (machine.fidelity() == Fidelity::guessed && machine.finished()) {
+    report.notes.emplace_back(
+        "a poll or a match comes out otherwise here, and the program is guessed to go on as recorded; "
+        "if it waits for that poll instead, it may hang, which check -- LAUNCHER tries");
+  }
   std::vector<ProcessId> cut_short;
   bool hindered = false;
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {

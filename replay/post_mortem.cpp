@@ -13,10 +13,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A loop of polls may have a timeout of its own, a sleeping thread may yet wake and send, and after a mismatch the
-// machine cannot say what the library does.
+// A loop of polls may have a timeout of its own, and after a mismatch the machine cannot say what the library does.
 constexpr Duration doubtful_quiet_min = 10s;
-
+// A thread that sleeps, and has yet to send, is not in the trace.
+constexpr Duration threaded_quiet_min = 60s;
 constexpr std::int64_t thread_multiple = 3;
 
 bool allows_threads(const Trace& trace, ProcessId process) {
@@ -47,7 +47,7 @@ bool PostMortem::is_understood() const {
          !machine_.first_blind_call() && start_report(trace).trace.unsupported.empty();
 }
 
-bool PostMortem::is_hopeless() const {
+bool PostMortem::is_hopeless(std::optional<Duration> patience) const {
   const Trace& trace = machine_.program().trace();
   if (!trace.gaps.empty()) return false;
   const std::vector<Standing> standings = recorded_standings(machine_);
@@ -61,9 +61,10 @@ bool PostMortem::is_hopeless() const {
     if (events.empty() || ending.working) return false;
     const Call last = events.call(events.size() - 1);
     const bool stuck = plight == Plight::waiting || (mismatched && last.outcome == Outcome::unfinished);
-    const bool doubtful = mismatched || semantics(last.function).form == Form::poll ||
-                          allows_threads(trace, trace.threads[thread].process);
-    if (!stuck || (doubtful && ending.quiet < doubtful_quiet_min)) return false;
+    const bool threaded = allows_threads(trace, trace.threads[thread].process);
+    const bool doubtful = threaded || mismatched || semantics(last.function).form == Form::poll;
+    if (!stuck || (doubtful && ending.quiet < patience.value_or(threaded ? threaded_quiet_min : doubtful_quiet_min)))
+      return false;
     somebody_waits = true;
   }
   return somebody_waits && (mismatched || !find_knots(machine_, standings).empty());

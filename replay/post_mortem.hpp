@@ -27,7 +27,8 @@ class PostMortem {
   bool is_understood() const;
 
   // For a job that is still running: whether no call can ever complete and nobody is at work, so that it may be ended.
-  bool is_hopeless() const;
+  // Where time alone can tell, as for a loop of polls, it is given `patience`.
+  bool is_hopeless(std::optional<Duration> patience) const;
 
  private:
   const Setup& setup_;

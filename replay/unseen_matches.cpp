@@ -28,13 +28,24 @@ std::set<Rank> recent_senders(const Machine& machine, ProcessId process) {
   return senders;
 }
 
+// The library refused a message as too long, and every message that the machine paired fits.
+bool misses_truncation(const Machine& machine) {
+  const Trace& trace = machine.program().trace();
+  bool refused = false;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    const std::optional<EventRef> fatal = fatal_call(trace, as<ProcessId>(process));
+    refused |= fatal && trace[*fatal].call.error == ErrorClass::truncate;
+  }
+  return refused && machine.violations().empty();
+}
+
 Attempt attempt(const Program& program, const Setup& setup, const std::vector<Choice>& matches) {
   const Library portable = load_library("portable");
   UntimedDriver driver(portable, setup.placement, Steering(Steering::Mode::recorded, matches));
   Machine machine(program, driver);
   driver.run(machine);
   const std::vector<Standing> standings = recorded_standings(machine);
-  Attempt result{.unexplained = machine.first_unmatched_call() ? standings.size() : 0,
+  Attempt result{.unexplained = machine.first_unmatched_call() || misses_truncation(machine) ? standings.size() : 0,
                  .steps = machine.steps() + machine.footprint()};
   for (const Standing& standing : standings) result.unexplained += standing.plight == Plight::stalled ? 1 : 0;
   for (Choice guess : result.unexplained == 0 ? std::vector<Choice>() : driver.steering().deviations()) {

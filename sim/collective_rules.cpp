@@ -87,6 +87,13 @@ std::optional<std::size_t> outflow_slot(const Program& program, const Communicat
                                   destinations.begin());
 }
 
+bool omits_neighbour(const Program& program, const Communicator& comm, const Contribution& sender,
+                     std::uint32_t receiver) {
+  const List& destinations = program.trace().lists[sender.call.send.peers];
+  return is_neighbourhood(semantics(sender.call.function).pattern) &&
+         std::find(destinations.begin(), destinations.end(), raw(comm.rank_of(receiver))) == destinations.end();
+}
+
 bool has_its_data(const Program& program, const Communicator& comm, const Meeting& meeting, std::uint32_t member) {
   const Call call = program.call(meeting.seats[member].event);
   const Pattern pattern = semantics(call.function).pattern;

@@ -44,6 +44,10 @@ std::vector<Inflow> inflows(const Program& program, const Communicator& comm, co
 std::optional<std::size_t> outflow_slot(const Program& program, const Communicator& comm, const Contribution& sender,
                                         std::uint32_t receiver);
 
+// Whether the sender of a neighbourhood collective leaves out a member that lists it as a source.
+bool omits_neighbour(const Program& program, const Communicator& comm, const Contribution& sender,
+                     std::uint32_t receiver);
+
 // Whether all those have entered whose data this member needs (MPI 3.1, section 5.1).
 bool has_its_data(const Program& program, const Communicator& comm, const Meeting& meeting, std::uint32_t member);
 

@@ -136,6 +136,13 @@ bool Machine::check_flow(MeetingId meeting_id, const Contribution& sender, const
   Meeting& meeting = meetings_[meeting_id];
   const auto sent_slot = outflow_slot(*program_, (*this)[meeting.comm], sender, receiver.member);
   const Side& expected = receiver.call.receive;
+  if (omits_neighbour(*program_, (*this)[meeting.comm], sender, receiver.member) &&
+      program_->size(expected, slot) > Bytes{}) {
+    meeting.broken = true;
+    quarrels_.push_back(
+        {meeting_id, Disagreement::size, sender.member, receiver.member, {}, program_->size(expected, slot)});
+    return false;
+  }
   if (!sent_slot || (expected.type == TypeId::none && expected.types == ListId::none)) return true;
   const Side& sent = sender.call.send;
   const Violation flow{.send = meeting.seats[sender.member].event,

@@ -65,6 +65,10 @@ class SiteMaker {
         finding.sites.push_back(site_at(trace_, operation.origin));
         const bool is_poll = semantics(machine_.program().call(operation.origin).function).form == Form::poll;
         finding.sites.back().text.insert(0, is_poll ? "and " : "for ");
+        if (semantics(machine_.program().call(operation.origin).function).action != Action::start) continue;
+        finding.sites.back().text += fmt::format(
+            ", a {} {}, tag={}", operation.role == Role::send ? "send to" : "receive from",
+            operation.peer == ProcessId::none ? "any rank" : who(trace_, operation.peer), describe(operation.tag));
       }
     }
   }
@@ -134,6 +138,21 @@ void add_near_misses(Finding& finding, const Machine& machine, const std::vector
       explained.insert(operation.site);
       finding.notes.push_back(std::move(note));
     }
+  });
+}
+
+void name_communicators(Finding& finding, const Machine& machine, const std::vector<Standing>& standings,
+                        const std::vector<ThreadId>& threads) {
+  std::set<SiteId> named;
+  for_each_missing(standings, threads, [&](const Operation& operation) {
+    if (operation.comm == CommId::none || operation.origin.thread == ThreadId::none ||
+        finding.notes.size() >= notes_max)
+      return;
+    const EventRef maker = machine[operation.comm].origin;
+    if (maker.thread == ThreadId::none || !named.insert(machine.program().call(maker).site).second) return;
+    finding.notes.push_back(fmt::format("{} of {} is on {}", call_at(machine.program().trace(), operation.origin),
+                                        who(machine.program().trace(), operation.owner),
+                                        describe_comm(machine, operation.comm)));
   });
 }
 
@@ -300,6 +319,7 @@ Finding describe_hang(const Machine& machine, const std::vector<Standing>& stand
     } else {
       word_cycle(finding, machine, standings, knot);
     }
+    if (finding.notes.empty()) name_communicators(finding, machine, standings, blocked);
   }
   return finding;
 }

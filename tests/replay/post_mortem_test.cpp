@@ -60,6 +60,30 @@ TEST(PostMortem, AWildcardThatTookTheWrongMessageIsNotBlamedOnTheLibrary) {
   for (const Finding& finding : report.findings) EXPECT_EQ(finding.blame, Blame::application);
 }
 
+TEST(PostMortem, AWildcardThatDiedOfTruncationTookTheLongMessage) {
+  EXPECT_THAT(outline_of(R"(
+    0: Recv from=any bytes=8 -> error=truncate; exited 1
+    1: Isend to=0 bytes=8; Wait -> unfinished
+    2: Isend to=0 bytes=64; Wait -> unfinished
+    1-2: stopped quiet=1ms)"),
+              ElementsAre("truncation observed 0,2"));
+}
+
+TEST(PostMortem, ANeighbourThatOnlyOneSideListsIsTheApplicationsMismatch) {
+  EXPECT_THAT(outline_of(R"(
+    0: Neighbor_allgather send-neighbours=1 recv-neighbours=1,2 -> unfinished
+    1: Neighbor_allgather send-neighbours=0,2 recv-neighbours=0,2
+    2: Neighbor_allgather send-neighbours=1 recv-neighbours=1)"),
+              ElementsAre("collective-mismatch observed 0,2"));
+}
+
+TEST(PostMortem, ASlowJobShowsWhereEachRankWas) {
+  const Report report =
+      check_text("0-1: Barrier @a.c:3\n0: Recv from=1 @a.c:4 -> unfinished\n1: stopped quiet=60s working");
+  EXPECT_THAT(report.notes, testing::IsSupersetOf({"last seen outside MPI, after MPI_Barrier at a.c:3: rank 1",
+                                                   "last seen in MPI_Recv at a.c:4: rank 0"}));
+}
+
 TEST(PostMortem, AnIdleRankStallsAndABusyOneIsOnlySlow) {
   EXPECT_THAT(outline_of("0: Recv from=1 -> unfinished\n1: stopped quiet=60s"), ElementsAre("stall observed 1"));
   EXPECT_TRUE(

@@ -131,6 +131,21 @@ TEST(Search, AProbeWhoseSourcePicksTheReceiveIsNoRace) {
   EXPECT_GT(report.search->leads, 0U);
 }
 
+TEST(Search, OnlyAPollWhoseSuccessIsNewsMayBeForcedToFail) {
+  const auto forces_failure = [](const std::string& calls) {
+    std::vector<Forecast> leads;
+    check(parse_text_trace("0: Send to=1\n1: " + calls), {}, leads);
+    return std::any_of(leads.begin(), leads.end(), [](const Forecast& lead) {
+      return lead.story.at(0).find("a.c:9 finds nothing") != std::string::npos;
+    });
+  };
+  EXPECT_TRUE(forces_failure("Irecv from=0 -> r; Test r @a.c:9"));
+  EXPECT_TRUE(forces_failure("Iprobe from=0 @a.c:9; Recv from=0"));
+  EXPECT_FALSE(forces_failure("Irecv from=0 -> r; Request_get_status r; Test r @a.c:9"));
+  EXPECT_FALSE(forces_failure("Irecv from=0 -> r; Wait r; Test r @a.c:9"));
+  EXPECT_FALSE(forces_failure("Probe from=0; Iprobe from=0 @a.c:9; Recv from=0"));
+}
+
 TEST(Search, WaitanyMayReturnAnotherRequest) {
   const Report report = check_text(R"(
     0: Irecv from=1 -> a; Irecv from=2 -> b; Waitany a,b -> a; Send to=2; Wait b

@@ -111,6 +111,11 @@ class CheckCommand : public Command {
         request_, [&](const Request& request) { return check_with_reruns(trace, request, reruns, reruns_max); });
     if (first.status != 0 && verdict_of(report) == Verdict::pass)
       report.doubts.push_back(fmt::format("the command ended with status {}", first.status));
+    if (first.end == JobEnd::on_request) {
+      report.notes.emplace_back(
+          "mpirewind ended the job, as no call could complete; if a timer or a sleeping thread would "
+          "have gone on, allow more time with --hang-timeout");
+    }
     reruns.tidy_up(report);
     const int status = conclude(std::move(report), trace);
     folder.keep(status != exit_status::pass);

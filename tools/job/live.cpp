@@ -35,7 +35,7 @@ std::filesystem::path transcript_of(const std::filesystem::path& folder) { retur
 // Reading a trace takes time from the job, so a long silence is looked into less and less often.
 class HangWatch {
  public:
-  explicit HangWatch(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit HangWatch(const JobOptions& job) : folder_(job.folder), patience_(job.hang_timeout) {}
 
   bool sees_hang(Duration quiet) {
     if (quiet < last_quiet_) next_look_ = first_look;
@@ -43,7 +43,7 @@ class HangWatch {
     if (quiet < next_look_) return false;
     next_look_ = quiet + quiet / 2;
     try {
-      return is_hopeless(read_recording(folder_));
+      return is_hopeless(read_recording(folder_), patience_);
     } catch (const InputError&) {
       return false;  // No log can be read yet, which is no reason to end the job.
     }
@@ -51,6 +51,7 @@ class HangWatch {
 
  private:
   std::filesystem::path folder_;
+  std::optional<Duration> patience_;
   Duration next_look_ = first_look;
   Duration last_quiet_{};
 };
@@ -66,7 +67,7 @@ RecordingFolder::~RecordingFolder() {
 }
 
 JobResult run_watched(JobOptions options, std::optional<Duration> deadline) {
-  HangWatch watch(options.folder);
+  HangWatch watch(options);
   const auto started = std::chrono::steady_clock::now();
   options.inspect = [&](Duration quiet) {
     return (deadline && std::chrono::steady_clock::now() - started > *deadline) || watch.sees_hang(quiet);
