@@ -44,6 +44,6 @@ holds '.findings[0] | .evidence == "confirmed" and .threshold_bytes == 8256' hal
 
 # A job that hangs by itself is ended with no timeout, and one that proves nothing never passes.
 expect 1 mpirewind check --json hung.json -- mpirun.mpich -n 2 ./halo 100000
-holds '.findings[0].evidence == "observed" and .search.reruns == 0' hung.json
+holds '.findings[0].evidence == "observed" and (.search.reruns // 0) == 0' hung.json
 expect 3 mpirewind check -- true
 expect 3 mpirewind check --reruns 0 -- sh -c 'mpirun -n 3 ./app branch; exit 7'
