@@ -180,7 +180,9 @@ Stack Scope::stack_named(std::string_view name) const {
 ListId Scope::intern(const List& list) {
   const std::size_t before = trace_->lists.size();
   const ListId id = trace_->lists.intern(list);
-  if (trace_->lists.size() > before) trace_limits::text_entries.check(list_entries_ += list.size());
+  // A list that is longer than any job is wide counts each time, as reading it again and again would take minutes.
+  if (trace_->lists.size() > before || list.size() > trace_limits::processes.most)
+    trace_limits::text_entries.check(list_entries_ += list.size());
   return id;
 }
 
