@@ -46,12 +46,12 @@ class Trial {
     report_ = check(first, request_, leads);
     if (first.launcher_status != 0) return std::move(report_);
     take_in(std::exchange(report_.findings, {}), std::move(leads));
-    while (summary().reruns < reruns_max_ && !interrupted_ && (!suspects_.empty() || !leads_.empty())) {
+    while (summary().reruns < reruns_max_ && !interrupted_ && (!suspects_.empty() || wants_leads())) {
       suspects_.empty() ? follow_next_lead() : hear_next_suspect();
     }
     for (Finding& suspect : suspects_) leave_unsettled(std::move(suspect), "no rerun was left for it");
     if (interrupted_) report_.doubts.emplace_back("the reruns were interrupted");
-    if (!leads_.empty())
+    if (wants_leads())
       report_.notes.push_back(format_count(leads_.size(), "lead was", "leads were") +
                               " not followed; --reruns allows more");
     std::stable_sort(report_.findings.begin(), report_.findings.end(), is_stronger);
@@ -60,6 +60,13 @@ class Trial {
 
  private:
   SearchSummary& summary() { return report_.search.value(); }
+
+  // Once the program is known to fail, looking further is not worth more runs of it.
+  bool wants_leads() const {
+    return !leads_.empty() &&
+           std::none_of(report_.findings.begin(), report_.findings.end(),
+                        [](const Finding& finding) { return finding.evidence == Evidence::confirmed; });
+  }
 
   bool is_known(const Finding& finding) const {
     const auto is_same = [&](const Finding& known) { return share_cause(known, finding); };

@@ -49,7 +49,8 @@ Report try_on(std::deque<ScriptedRun> runs, std::uint32_t reruns_max = 8) {
 }
 
 TEST(Trial, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
-  const Report report = try_on({hung}, 1);
+  const Report report = try_on({hung});
+  EXPECT_EQ(report.search->reruns, 1U);
   ASSERT_THAT(outline(report), Contains("deadlock confirmed 2"));
   EXPECT_EQ(verdict_of(report), Verdict::fail);
   EXPECT_FALSE(report.findings[0].witness_text.empty());
