@@ -11,6 +11,7 @@
 #include "replay/explain/misfits.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
+#include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/divergence.hpp"
 #include "traces/formats/otf2.hpp"
@@ -148,9 +149,7 @@ bool waits_for_lock(const std::vector<Standing>& standings, const Knot& knot) {
 bool may_hide_a_way_out(const Machine& machine) {
   const Trace& trace = machine.program().trace();
   if (std::ranges::count(trace.blind_spots, otf2_hides_choices) == 0) return false;
-  for (std::size_t row = 0; row < function_count; ++row) {
-    if (trace.census.functions[row] && semantics(as<Function>(row)).quantifier != Quantifier::all) return true;
-  }
+  if (calls_any(trace, [](const Semantics& meaning) { return meaning.quantifier != Quantifier::all; })) return true;
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     const auto messages = machine.unexpected_at(as<ProcessId>(process));
     for (const auto& posted : machine.posted_at(as<ProcessId>(process))) {

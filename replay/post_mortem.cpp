@@ -7,6 +7,7 @@
 #include "replay/explain/standings.hpp"
 #include "replay/failures/thresholds.hpp"
 #include "replay/unseen_matches.hpp"
+#include "traces/census.hpp"
 
 namespace mpirewind {
 namespace {
@@ -44,7 +45,8 @@ void PostMortem::explain(Report& report) const {
 bool PostMortem::is_understood() const {
   const Trace& trace = machine_.program().trace();
   return !has_holes(machine_) && describe_collective_mismatches(machine_).empty() && !machine_.first_unmatched_call() &&
-         !machine_.first_blind_call() && start_report(trace).trace.unsupported.empty();
+         !machine_.first_blind_call() &&
+         !calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::unmodelled; });
 }
 
 bool PostMortem::is_hopeless(std::optional<Duration> patience) const {

@@ -1,17 +1,16 @@
 #include "sim/belief.hpp"
 
+#include "traces/census.hpp"
+
 namespace mpirewind {
 namespace {
 
 bool can_react(const Trace& trace) {
-  for (std::size_t row = 0; row < function_count; ++row) {
-    const Semantics& meaning = semantics(as<Function>(row));
-    const bool reacts = meaning.form == Form::poll || meaning.quantifier != Quantifier::all ||
-                        meaning.action == Action::cancel || meaning.action == Action::probe ||
-                        meaning.action == Action::matched_probe;
-    if (reacts && trace.census.functions[row]) return true;
-  }
-  return trace.census.wildcards;
+  return trace.census.wildcards || calls_any(trace, [](const Semantics& meaning) {
+           return meaning.form == Form::poll || meaning.quantifier != Quantifier::all ||
+                  meaning.action == Action::cancel || meaning.action == Action::probe ||
+                  meaning.action == Action::matched_probe;
+         });
 }
 
 }  // namespace

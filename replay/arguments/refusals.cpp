@@ -9,8 +9,8 @@
 #include "replay/cycles/rehearsal.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
-#include "replay/resources/census.hpp"
 #include "replay/resources/wording.hpp"
+#include "traces/census.hpp"
 #include "traces/describe.hpp"
 
 namespace mpirewind {

@@ -1,6 +1,6 @@
 #include "replay/resources/attached_buffer.hpp"
 
-#include "replay/resources/census.hpp"
+#include "traces/census.hpp"
 
 namespace mpirewind {
 

@@ -9,11 +9,11 @@
 #include "replay/explain.hpp"
 #include "replay/explain/standings.hpp"
 #include "replay/resources/autopsy.hpp"
-#include "replay/resources/census.hpp"
 #include "replay/resources/forecasts.hpp"
 #include "replay/resources/leaks.hpp"
 #include "replay/resources/libraries.hpp"
 #include "replay/resources/run_audit.hpp"
+#include "traces/census.hpp"
 #include "traces/error.hpp"
 
 namespace mpirewind {

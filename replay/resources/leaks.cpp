@@ -8,8 +8,8 @@
 #include "replay/cycles/main_loop.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
-#include "replay/resources/census.hpp"
 #include "replay/resources/wording.hpp"
+#include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 

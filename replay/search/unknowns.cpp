@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "traces/census.hpp"
 #include "traces/formats/otf2.hpp"
 
 namespace mpirewind {
@@ -75,9 +76,7 @@ struct SiteSurvey {
 Unknowns unknowns_of(const Program& program) {
   const Trace& trace = program.trace();
   SiteSurvey survey;
-  bool polls = false;
-  for (std::size_t row = 0; row < function_count; ++row)
-    polls |= trace.census.functions[row] && semantics(as<Function>(row)).form == Form::poll;
+  const bool polls = calls_any(trace, [](const Semantics& meaning) { return meaning.form == Form::poll; });
   const bool worth_reading = program.reacts() || trace.census.functions[index(Function::Win_lock)];
   for (std::size_t thread = 0; worth_reading && thread < trace.threads.size(); ++thread) {
     Hearsay hearsay;
