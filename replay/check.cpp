@@ -96,10 +96,4 @@ Report check_recorded_run(const Trace& trace) {
   return report;
 }
 
-bool is_hopeless(const Trace& live, std::optional<Duration> patience) {
-  const Setup setup = load_setup(live, {}, DefaultLibrary::portable);
-  const Program program(live);
-  return PostMortem(program, setup).is_hopeless(patience);
-}
-
 }  // namespace mpirewind

@@ -17,7 +17,4 @@ Report check(const Trace& trace, const Request& request, std::vector<Forecast>& 
 // Only what happened.
 Report check_recorded_run(const Trace& trace);
 
-// Whether the job that is being recorded can never go on.
-bool is_hopeless(const Trace& live, std::optional<Duration> patience = std::nullopt);
-
 }  // namespace mpirewind

@@ -26,10 +26,6 @@ class PostMortem {
   // Whether the machine accounts for every call that returned, without which no other run can be foretold.
   bool is_understood() const;
 
-  // For a job that is still running: whether no call can ever complete and nobody is at work, so that it may be ended.
-  // Where time alone can tell, as for a loop of polls, it is given `patience`.
-  bool is_hopeless(std::optional<Duration> patience) const;
-
  private:
   const Setup& setup_;
   Library portable_ = load_library("portable");

@@ -239,6 +239,7 @@ class Machine {
   void overrule(OperationId operation);
 
   // machine_waits.cpp
+  Wait wait_for_parents(ThreadId child) const;
   void add_alternatives(EventRef poll, Wait& wait) const;
 
   // machine_outlook.cpp

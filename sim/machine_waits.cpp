@@ -7,6 +7,7 @@ namespace mpirewind {
 
 Wait Machine::wait_of(ThreadId thread) const {
   const ThreadState& state = threads_[index(thread)];
+  if (state.phase == Phase::unborn) return wait_for_parents(thread);
   Wait wait{.certain = !state.blind};
   Position first_poll = state.position;
   if (state.inside) {
@@ -39,6 +40,24 @@ Wait Machine::wait_of(ThreadId thread) const {
     wait.certain &= std::none_of(missing.begin(), missing.end(), [](const Operation& one) { return one.cancelling; });
   }
   return wait;
+}
+
+// A library may start the children as soon as the root asks. Their MPI_Init is then part of the collective spawn (MPI
+// 4.1, section 11.8.2), and waits for the parents that have yet to call it.
+Wait Machine::wait_for_parents(ThreadId child) const {
+  const ProcessId process = program_->process_of(child);
+  for (const auto& [place, id] : open_meetings_) {
+    for (const Seat& seat : meetings_[id].seats) {
+      if (!seat.entered() || seat.operation == OperationId::none) continue;
+      const Call& call = program_->call(seat.event);
+      if (semantics(call.function).action != Action::spawn || as<JobId>(call.value) != program_->trace()[process].job)
+        continue;
+      Operation part = operations_[seat.operation];
+      part.owner = process;
+      return {{{part}}};
+    }
+  }
+  return {.certain = false};
 }
 
 // Adds what would let this poll succeed, or this any or some form return. An empty set means that it could now.

@@ -34,26 +34,8 @@ Duration longest_pause(const Program& program, ThreadId thread) {
   return longest;
 }
 
-Duration time_to_move(const Machine& machine, ThreadId thread, Function function) {
-  if (name_of(function).starts_with("MPI_File_")) return file_call_min;
-  Bytes total;
-  std::size_t operations = machine.awaited(thread).size();
-  // One-sided transfers may all be put off until the call that ends their epoch.
-  for (EventRef earlier{thread, machine.program().length(thread) - 1}; earlier.position-- > 0; ++operations) {
-    const Call& access = machine.program().call(earlier);
-    if (semantics(access.function).action != Action::window_access) break;
-    total += machine.program().recorded_size(access.send);
-  }
-  for (const OperationId id : machine.awaited(thread)) {
-    const Operation& operation = machine[id];
-    const Call& started = machine.program().call(operation.origin);
-    total += operation.role != Role::seat ? operation.recorded_size
-                                          : std::max(machine.program().recorded_size(started.send),
-                                                     machine.program().recorded_size(started.receive)) *
-                                                machine[operation.comm].members.size();
-  }
-  return std::chrono::milliseconds(total.count / (slowest_bytes_per_second / 1000)) +
-         slowest_operation * static_cast<std::int64_t>(operations);
+bool outlasts_any_pause(const Program& program, ThreadId thread, Duration quiet, Duration allowance) {
+  return quiet >= stalled_min + allowance && quiet > pause_factor * longest_pause(program, thread);
 }
 
 bool could_go_on(const Wait& wait) {
@@ -122,7 +104,7 @@ class EndingReader {
     // When a process dies, the launcher may end the others before they have waited for long.
     if (!wait.certain || (ending.quiet < blocked_min && !any_crash_)) return {Plight::free};
     if (!could_go_on(wait)) return {Plight::waiting, std::move(wait)};
-    return {is_lasting(thread, time_to_move(machine_, thread, call.function)) ? Plight::stalled : Plight::free};
+    return {is_lasting(thread, time_to_move(machine_, thread)) ? Plight::stalled : Plight::free};
   }
 
   // A few failed polls and then silence is a thread that went on to something else.
@@ -133,8 +115,7 @@ class EndingReader {
   }
 
   bool is_lasting(ThreadId thread, Duration allowance) const {
-    return !any_crash_ && job_quiet_ >= stalled_min + allowance &&
-           job_quiet_ > pause_factor * longest_pause(machine_.program(), thread);
+    return !any_crash_ && outlasts_any_pause(machine_.program(), thread, job_quiet_, allowance);
   }
 
   // Many libraries move a message only while both ends are inside MPI, so a partner that stays outside explains it.
@@ -243,6 +224,34 @@ bool has_crashed(const Trace& trace, ProcessId process) {
   return fatal && (semantics(trace[*fatal].call.function).action == Action::abort ||
                    (trace[*fatal].call.outcome == Outcome::rejected && trace[process].ending.quiet < stalled_min &&
                     trace.launcher_status.value_or(0) != 0));
+}
+
+Duration time_to_move(const Machine& machine, ThreadId thread) {
+  const Function function = machine.program().call({thread, machine.program().length(thread) - 1}).function;
+  if (name_of(function).starts_with("MPI_File_")) return file_call_min;
+  Bytes total;
+  std::size_t operations = machine.awaited(thread).size();
+  // One-sided transfers may all be put off until the call that ends their epoch.
+  for (EventRef earlier{thread, machine.program().length(thread) - 1}; earlier.position-- > 0; ++operations) {
+    const Call& access = machine.program().call(earlier);
+    if (semantics(access.function).action != Action::window_access) break;
+    total += machine.program().recorded_size(access.send);
+  }
+  for (const OperationId id : machine.awaited(thread)) {
+    const Operation& operation = machine[id];
+    const Call& started = machine.program().call(operation.origin);
+    total += operation.role != Role::seat ? operation.recorded_size
+                                          : std::max(machine.program().recorded_size(started.send),
+                                                     machine.program().recorded_size(started.receive)) *
+                                                machine[operation.comm].members.size();
+  }
+  return std::chrono::milliseconds(total.count / (slowest_bytes_per_second / 1000)) +
+         slowest_operation * static_cast<std::int64_t>(operations);
+}
+
+bool has_stood_still(const Machine& machine, ThreadId thread) {
+  const Duration quiet = machine.program().trace()[machine.program().process_of(thread)].ending.quiet;
+  return outlasts_any_pause(machine.program(), thread, quiet, time_to_move(machine, thread));
 }
 
 std::vector<Standing> recorded_standings(const Machine& machine) { return EndingReader(machine).standings(); }

@@ -15,6 +15,11 @@ std::vector<Standing> recorded_standings(const Machine& machine);
 // Whether its threads stood still for long enough to rule out a passing state, as one caught by another's crash.
 bool has_lasted(const Trace& trace, const Knot& knot);
 
+// How long the slowest working transport would take over the call that this thread's record ends in.
+Duration time_to_move(const Machine& machine, ThreadId thread);
+// Whether that call has lasted for longer than this, and than any pause before it.
+bool has_stood_still(const Machine& machine, ThreadId thread);
+
 // After any other run. Where the trace ends before MPI_Finalize, what comes next is unknown.
 std::vector<Standing> predicted_standings(const Machine& machine);
 

@@ -152,18 +152,5 @@ TEST(PostMortem, ANonZeroExitBarsAPass) {
   EXPECT_TRUE(is_inconclusive_without_findings(check_text("0-1: Barrier; Finalize\n1: exited 2")));
 }
 
-TEST(PostMortem, ALiveJobIsHopelessOnlyIfNobodyCanMoveOrIsAtWork) {
-  const auto hopeless = [](const std::string& text) { return is_hopeless(parse_text_trace(text)); };
-  const std::string knot = "0: Recv from=1 -> unfinished\n1: Recv from=0 -> unfinished\n";
-  EXPECT_TRUE(hopeless(knot));
-  EXPECT_TRUE(hopeless(knot + "0-1: stopped quiet=2s"));
-  EXPECT_FALSE(hopeless("0-1: Init_thread level=multiple\n" + knot + "0-1: stopped quiet=2s"));
-  EXPECT_FALSE(hopeless(knot + "2: stopped quiet=60s working"));
-  EXPECT_FALSE(hopeless(knot + "2: stopped quiet=60s"));
-  EXPECT_FALSE(hopeless("0: Send to=1 -> unfinished\n1: Recv from=0 -> unfinished"));
-  EXPECT_FALSE(hopeless("0-1: Iprobe from=next -> empty repeats=900 took=2s; stopped quiet=2s"));
-  EXPECT_TRUE(hopeless("0-1: Iprobe from=next -> empty repeats=900 took=20s; stopped quiet=20s"));
-}
-
 }  // namespace
 }  // namespace mpirewind

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "replay/check.hpp"
+#include "replay/liveness.hpp"
 #include "traces/error.hpp"
 #include "traces/log/recording.hpp"
 #include "traces/text.hpp"
@@ -35,7 +35,7 @@ std::filesystem::path transcript_of(const std::filesystem::path& folder) { retur
 // Reading a trace takes time from the job, so a long silence is looked into less and less often.
 class HangWatch {
  public:
-  explicit HangWatch(const JobOptions& job) : folder_(job.folder), patience_(job.hang_timeout) {}
+  explicit HangWatch(const JobOptions& job) : folder_(job.folder) {}
 
   bool sees_hang(Duration quiet) {
     if (quiet < last_quiet_) next_look_ = first_look;
@@ -43,7 +43,7 @@ class HangWatch {
     if (quiet < next_look_) return false;
     next_look_ = quiet + quiet / 2;
     try {
-      return is_hopeless(read_recording(folder_), patience_);
+      return judge_live(read_recording(folder_)).liveness == Liveness::hung;
     } catch (const InputError&) {
       return false;  // No log can be read yet, which is no reason to end the job.
     }
@@ -51,7 +51,6 @@ class HangWatch {
 
  private:
   std::filesystem::path folder_;
-  std::optional<Duration> patience_;
   Duration next_look_ = first_look;
   Duration last_quiet_{};
 };
