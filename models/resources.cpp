@@ -56,6 +56,7 @@ constexpr std::array<HoldingRow, holding_count> holding_rows{{
     {"per_datatype", "datatype"},
     {"per_group", "group"},
     {"per_port", "port"},
+    {"per_op", "reduction operation"},
     {"per_connection", "connected job"},
     {"per_unexpected_message", "unexpected message"},
     {"per_unexpected_byte", "unexpected byte"},

@@ -24,6 +24,7 @@ enum class Holding : std::uint8_t {
   datatype,
   group,
   port,
+  op,
   connection,  // to another job; only MPI_Comm_disconnect ends it (MPI 3.1, 10.5.4)
   unexpected_message,
   unexpected_byte,

@@ -23,7 +23,7 @@ struct Side {
   TypeId type = TypeId::none;
   ListId counts = ListId::none;  // in place of count: one for each member or neighbour
   ListId types = ListId::none;   // in place of type: likewise
-  ListId peers = ListId::none;   // the neighbours of a neighbourhood collective, as ranks
+  ListId peers = ListId::none;   // the neighbours of a neighbourhood collective, as ranks; see also Variant
 
   friend bool operator==(const Side&, const Side&) = default;
 };
@@ -91,6 +91,31 @@ enum class Reduction : std::uint8_t {
   no_op,
 };
 
+// As in MPI_MODE_NOCHECK. The numbers are ours, and files store them.
+enum class Assertion : std::uint8_t { nocheck, nostore, noput, noprecede, nosucceed, other };
+
+// What a synchronisation call on a window asserts. If that was not recorded, it has none, and is not known().
+struct Assertions {
+  static constexpr std::uint16_t known_bit = 0x80;
+
+  std::uint16_t bits = 0;
+
+  static constexpr Assertions none() { return {known_bit}; }
+  constexpr bool known() const { return (bits & known_bit) != 0; }
+  constexpr bool has(Assertion assertion) const { return (bits >> raw(assertion) & 1U) != 0; }
+  constexpr void add(Assertion assertion) { bits |= known_bit | 1U << raw(assertion); }
+  friend bool operator==(Assertions, Assertions) = default;
+};
+
+// What was passed as the address of a buffer. Files store these numbers.
+enum class Address : std::uint8_t {
+  unknown,
+  memory,
+  null,
+  automatic,  // MPI_BUFFER_AUTOMATIC
+};
+
+// New fields go at the end, where files that lack them read their defaults.
 struct Call {
   Function function = Function::Other;
   Outcome outcome = Outcome::returned;
@@ -113,6 +138,10 @@ struct Call {
   Side send;
   Side receive;
   Status status;
+  ListId agreed = ListId::none;  // of a collective: the further arguments that all members must pass alike
+  Assertions assertions;
+  Address base = Address::unknown;
+  bool empty_group = false;  // the group that was passed, or both lists of edges, are known to be empty
 
   friend bool operator==(const Call&, const Call&) = default;
 };

@@ -62,8 +62,10 @@ class CallComparer {
                                 : action == Action::derive_comm || same_list(good.items, bad.items);
     return good.comm == bad.comm && good.root == bad.root && good.in_place == bad.in_place && same_items &&
            (good.reduction == bad.reduction || good.reduction == Reduction::user || bad.reduction == Reduction::user) &&
-           (!sets_value || good.value == bad.value) && same_side(good.send, bad.send) &&
-           same_side(good.receive, bad.receive) &&
+           (!sets_value || good.value == bad.value) &&
+           (good.agreed == ListId::none || bad.agreed == ListId::none || same_list(good.agreed, bad.agreed)) &&
+           (good.assertions == bad.assertions || !good.assertions.known() || !bad.assertions.known()) &&
+           same_side(good.send, bad.send) && same_side(good.receive, bad.receive) &&
            (good.function != Function::Other || good_->texts[good.text] == bad_->texts[bad.text]);
   }
 

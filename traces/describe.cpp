@@ -92,6 +92,15 @@ std::string describe(Reduction reduction) {
 
 std::string describe(ErrorClass error) { return constant_name("MPI_ERR_", word_for(error)); }
 
+std::string describe(Assertions assertions) {
+  std::string names;
+  for (const std::string_view word : words_for(assertions)) {
+    names += names.empty() ? "" : "|";
+    names += word == word_for(Assertion::other) ? "an unknown assertion" : constant_name("MPI_MODE_", word);
+  }
+  return names;
+}
+
 std::string signal_name(int signal) {
   const char* const name = sigabbrev_np(signal);
   return name == nullptr ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name);

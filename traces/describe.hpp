@@ -32,11 +32,12 @@ std::string describe(const Frame& frame);
 // The shown frame, described. Empty for an empty stack.
 std::string describe(const Stack& stack);
 
-std::string describe(Rank rank);            // "3", "MPI_ANY_SOURCE"
-std::string describe(Tag tag);              // "7", "MPI_ANY_TAG"
-std::string describe(Reduction reduction);  // "MPI_SUM"
-std::string describe(ErrorClass error);     // "MPI_ERR_RANK"
-std::string signal_name(int signal);        // "SIGSEGV"
+std::string describe(Rank rank);              // "3", "MPI_ANY_SOURCE"
+std::string describe(Tag tag);                // "7", "MPI_ANY_TAG"
+std::string describe(Reduction reduction);    // "MPI_SUM"
+std::string describe(ErrorClass error);       // "MPI_ERR_RANK"
+std::string describe(Assertions assertions);  // "MPI_MODE_NOPUT|MPI_MODE_NOSTORE"; empty if it has none
+std::string signal_name(int signal);          // "SIGSEGV"
 
 // "rank 3", or "ranks 0-3, 7 and 1:0". Past `runs_max` runs of neighbours, the rest are counted.
 std::string describe(const Trace& trace, std::span<const ProcessId> processes, std::size_t runs_max = 6);

@@ -74,16 +74,10 @@ std::string object_name(Object object, Handle handle) {
     case Object::datatype: return object_name("datatype", "DATATYPE", handle);
     case Object::group: return object_name("group", "GROUP", handle);
     case Object::port: return object_name("port", "PORT", handle);
+    case Object::op: return object_name("operation", "OP", handle);
     case Object::none: break;
   }
   return object_name("message", "MESSAGE", handle);
-}
-
-Object object_called_on(Function function) {
-  const Semantics& meaning = semantics(function);
-  if (meaning.action == Action::collective && meaning.makes != Object::none) return Object::communicator;
-  if (meaning.action == Action::window_access || name_of(function).starts_with("MPI_Win_")) return Object::window;
-  return name_of(function).starts_with("MPI_File_") ? Object::file : Object::communicator;
 }
 
 std::string requests_of(const Trace& trace, const Call& call) {
@@ -113,14 +107,37 @@ std::string commands_of(const std::string& text) {
   return commands.size() == 1 ? in_quotes(commands[0]) : format_count(commands.size(), "command");
 }
 
+std::string memory_of(const Call& call) {
+  if (call.base == Address::automatic) return "MPI_BUFFER_AUTOMATIC";
+  return call.value < 0 ? fmt::format("size={}", call.value) : format_bytes({static_cast<std::uint64_t>(call.value)});
+}
+
+void add_variant(Phrase& phrase, const Trace& trace, const Call& call) {
+  switch (semantics(call.function).variant) {
+    case Variant::flush:
+      if (call.send.peer != Rank::any) phrase << labelled("target=", describe(call.send.peer));
+      break;
+    case Variant::given_memory:
+      if (call.base != Address::unknown) phrase << memory_of(call);
+      break;
+    case Variant::given_group:
+      phrase << (call.empty_group ? "MPI_GROUP_EMPTY" : labelled("group=", abridged(trace.lists[call.send.peers])));
+      break;
+    case Variant::given_edges:
+      phrase << labelled("sources=", abridged(trace.lists[call.receive.peers]))
+             << labelled("destinations=", abridged(trace.lists[call.send.peers]));
+      break;
+    case Variant::tag_bound: phrase << "MPI_TAG_UB"; break;
+    default: break;
+  }
+  phrase << describe(call.assertions);
+}
+
 void add_arguments(Phrase& phrase, const Trace& trace, const Call& call) {
   const Semantics& meaning = semantics(call.function);
   switch (meaning.action) {
     case Action::abort: phrase << fmt::format("code={}", call.value); break;
-    case Action::attach_buffer:
-      phrase << (call.value < 0 ? fmt::format("size={}", call.value)
-                                : format_bytes({static_cast<std::uint64_t>(call.value)}));
-      break;
+    case Action::attach_buffer: phrase << memory_of(call); break;
     case Action::start:
     case Action::complete:
     case Action::inspect: phrase << requests_of(trace, call); break;
@@ -166,7 +183,9 @@ void add_completions(Phrase& phrase, const Trace& trace, const Call& call) {
 
 std::string describe(const Trace& trace, const Call& call) {
   Phrase phrase;
+  if (call.base == Address::null) phrase << "NULL";
   add_arguments(phrase, trace, call);
+  add_variant(phrase, trace, call);
   phrase << labelled(semantics(call.function).action == Action::bridge_comms ? "local_leader=" : "root=",
                      describe(call.root))
          << object_name(object_called_on(call.function), call.comm);
@@ -183,6 +202,7 @@ std::string describe_result(const Trace& trace, const Call& call) {
   phrase << object_name(meaning.action == Action::get_parent ? Object::communicator : meaning.makes, call.made);
   if (meaning.action == Action::derive_comm || meaning.action == Action::group_comm)
     phrase << labelled("members=", abridged(trace.lists[call.items]));
+  if (meaning.variant == Variant::tag_bound && call.value > 0) phrase << std::to_string(call.value);
   if (meaning.action == Action::spawn && call.value > 0) phrase << fmt::format("job {}", call.value);
   if (meaning.action == Action::complete || meaning.action == Action::inspect) add_completions(phrase, trace, call);
   phrase << object_name(Object::request, call.request) << status_text(call.status);

@@ -68,6 +68,17 @@ constexpr const Semantics& semantics(Function function) { return function_table:
 // The name in the C binding, such as "MPI_Send".
 constexpr std::string_view name_of(Function function) { return function_table::names[index(function)]; }
 
+// The call that begins the split collective which `end` ends. It is the row before.
+constexpr Function begin_of(Function end) { return as<Function>(index(end) - 1); }
+
+// What a call's `comm` is: a communicator, a window or a file.
+constexpr Object object_called_on(Function function) {
+  const Semantics& meaning = semantics(function);
+  if (meaning.action == Action::collective && meaning.makes != Object::none) return Object::communicator;
+  if (meaning.action == Action::window_access || name_of(function).starts_with("MPI_Win_")) return Object::window;
+  return name_of(function).starts_with("MPI_File_") ? Object::file : Object::communicator;
+}
+
 // Ignores letter case, and takes the name with or without "MPI_".
 std::optional<Function> find_function(std::string_view name);
 

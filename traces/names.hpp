@@ -5,6 +5,7 @@
 #include <array>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "traces/trace.hpp"
 
@@ -35,6 +36,16 @@ inline constexpr auto names_of<Reduction> = std::to_array<std::string_view>({"no
                                                                              "bor", "lxor", "bxor", "minloc", "maxloc",
                                                                              "replace", "no_op"});
 
+// As in MPI_MODE_NOCHECK.
+template <>
+inline constexpr auto names_of<Assertion> = std::to_array<std::string_view>({"nocheck", "nostore", "noput", "noprecede",
+                                                                             "nosucceed", "other"});
+
+template <>
+inline constexpr auto names_of<Address> = std::to_array<std::string_view>({"unknown", "memory", "null", "automatic"});
+
+static_assert(names_of<Assertion>.size() == index(Assertion::other) + 1);
+static_assert(names_of<Address>.size() == index(Address::automatic) + 1);
 static_assert(names_of<Outcome>.size() == index(Outcome::unfinished) + 1);
 static_assert(names_of<Fate>.size() == index(Fate::unknown) + 1);
 static_assert(names_of<ErrorClass>.size() == index(ErrorClass::other) + 1);
@@ -43,6 +54,14 @@ static_assert(names_of<Reduction>.size() == index(Reduction::no_op) + 1);
 template <typename Enum>
 constexpr std::string_view word_for(Enum value) {
   return names_of<Enum>[index(value)];
+}
+
+inline std::vector<std::string_view> words_for(Assertions assertions) {
+  std::vector<std::string_view> words;
+  for (std::size_t bit = 0; bit < names_of<Assertion>.size(); ++bit) {
+    if (assertions.has(as<Assertion>(bit))) words.push_back(names_of<Assertion>[bit]);
+  }
+  return words;
 }
 
 template <typename Enum>

@@ -22,8 +22,8 @@ enum class Action : std::uint8_t {
   complete,         // items: the requests, null ones included; results: see Completion
   inspect,          // as complete, but the request stays (MPI_Request_get_status)
   cancel,           // handle: the request
-  attach_buffer,    // value: its size in bytes
-  detach_buffer,    //
+  attach_buffer,    // value: its size in bytes; base; comm if the buffer is that communicator's own
+  detach_buffer,    // comm likewise
   collective,       // comm, root, reduction, send, receive; `made` if it makes; releases comm if it frees
   derive_comm,      // collective on comm. made: the new communicator, null for a process left out; items: its members
                     // as ranks of comm, none if all in order; results: likewise its remote group
@@ -38,13 +38,15 @@ enum class Action : std::uint8_t {
                  // shares with the connect that it took, 0 if it took none, -1 if that peer was not recorded
   connect,       // as accept
   join,          // text: a name that both ends of the socket share; value as for accept; made
-  window_post,   // comm: the window; items: the group, as ranks of the window; value: 1 under MPI_MODE_NOCHECK
+  window_post,   // comm: the window; items: the group, as ranks of the window; value: 1 under MPI_MODE_NOCHECK;
+                 // assertions
   window_start,  // as window_post
   window_complete,  // comm
   window_wait,      // comm
-  window_lock,      // comm; send.peer: the target, or any for all; value: 1 if exclusive
+  window_lock,      // comm; send.peer: the target, or any for all; value: 1 if exclusive; assertions
   window_unlock,    // comm; send.peer
-  window_access,    // comm; send.peer, send.count, send.type
+  window_access,    // comm; send.peer; base, send.count and send.type: the local buffer, or the one for the result;
+                    // receive.count, receive.type: the target's, if the call has them; reduction
   acquire,          // made: the new object; text: the name of a port
   release,          // handle: the object released; comm instead for a communicator
   local,            // nothing waits for it; text: the service name of the name-publishing calls
@@ -82,7 +84,22 @@ enum class Pattern : std::uint8_t {
   neighbour_alltoall,
 };
 
-enum class Object : std::uint8_t { none, communicator, window, file, request, datatype, group, port };
+enum class Object : std::uint8_t { none, communicator, window, file, request, datatype, group, port, op };
+
+// What sets a function apart from the others of its action, and the fields of a Call that it uses besides.
+enum class Variant : std::uint8_t {
+  none,
+  fence,         // assertions
+  flush,         // needs a passive target epoch; send.peer: the target, any for all, none if it was not recorded
+  flush_buffer,  // waits as a detach does, but the buffer stays attached
+  hints,         // sets an info object
+  split_begin,   // of a split collective file access
+  split_end,     // see begin_of()
+  given_memory,  // base, value: the window's size in bytes
+  given_group,   // send.peers: the group that was passed, as ranks of comm; empty_group
+  given_edges,   // send.peers, receive.peers: the destinations and sources that were passed; empty_group
+  tag_bound,     // value: MPI_TAG_UB
+};
 
 struct Semantics {
   Action action = Action::unmodelled;
@@ -92,7 +109,19 @@ struct Semantics {
   Pattern pattern = Pattern::none;
   Object makes = Object::none;
   Object frees = Object::none;
+  Variant variant = Variant::none;
+
+  constexpr Semantics with(Variant its_variant) const {
+    Semantics meaning = *this;
+    meaning.variant = its_variant;
+    return meaning;
+  }
 };
+
+constexpr bool takes_assertions(const Semantics& meaning) {
+  return meaning.variant == Variant::fence || meaning.action == Action::window_post ||
+         meaning.action == Action::window_start || meaning.action == Action::window_lock;
+}
 
 constexpr bool is_rooted(Pattern pattern) {
   return pattern == Pattern::bcast || pattern == Pattern::gather || pattern == Pattern::scatter ||

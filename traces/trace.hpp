@@ -44,9 +44,10 @@ enum class Fate : std::uint8_t {
 struct Ending {
   Fate fate = Fate::exited;
   int code = 0;
-  SiteId fault = SiteId::none;  // the stack of a fatal signal, from the faulting frame outwards
-  Duration quiet{};             // for how long it was last seen to finish no call; a failed poll is not one
-  bool working = false;         // whether a thread computed in that time, outside MPI or between its polls
+  SiteId fault = SiteId::none;      // the stack of a fatal signal, from the faulting frame outwards
+  Duration quiet{};                 // for how long it was last seen to finish no call; a failed poll is not one
+  bool working = false;             // whether a thread computed in that time, outside MPI or between its polls
+  bool all_threads_in_mpi = false;  // known to have no thread of the program's own outside MPI, which could yet call
 
   friend bool operator==(const Ending&, const Ending&) = default;
 };

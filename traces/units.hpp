@@ -30,7 +30,8 @@ enum class Rank : std::int32_t { none = INT32_MIN, any, null, root };
 enum class Tag : std::int32_t { none = INT32_MIN, any };
 
 // A handle as one process numbers it. Communicators, windows and files share one range of numbers; requests and
-// matched messages share another; datatypes, groups and ports have one each. A number may be used again once released.
+// matched messages share another; datatypes, groups, ports and reduction operations have one each. A number may be used
+// again once released.
 enum class Handle : std::int32_t {
   unknown = -3,  // passed by the program, but never made or already released
   null = -2,     // MPI_COMM_NULL, MPI_REQUEST_NULL and the like

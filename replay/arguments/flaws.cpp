@@ -18,7 +18,8 @@ class FlawFinder {
 
   std::vector<ArgumentFlaw> find() && {
     check_handles();
-    check_peer(call_.send.peer, meaning_.action == Action::window_lock || meaning_.action == Action::window_unlock);
+    check_peer(call_.send.peer, meaning_.action == Action::window_lock || meaning_.action == Action::window_unlock ||
+                                    meaning_.variant == Variant::flush);
     check_peer(call_.receive.peer, true);
     check_root();
     check_tag(call_.send);
@@ -50,14 +51,12 @@ class FlawFinder {
 
   void check_handles() {
     if (call_.outcome == Outcome::returned || call_.outcome == Outcome::empty) return;
-    const std::string_view name = name_of(call_.function);
-    const bool on_comm =
-        meaning_.makes != Object::none ||
-        !(name.starts_with("MPI_Win_") || name.starts_with("MPI_File_") || meaning_.action == Action::window_access);
-    check_handle(call_.comm, on_comm ? ErrorClass::comm : ErrorClass::window,
-                 on_comm                         ? "communicator"
-                 : name.starts_with("MPI_File_") ? "file"
-                                                 : "window");
+    const Object object = object_called_on(call_.function);
+    check_handle(call_.comm, object == Object::communicator ? ErrorClass::comm : ErrorClass::window,
+                 object == Object::communicator ? "communicator"
+                 : object == Object::file       ? "file"
+                                                : "window");
+    if (meaning_.frees == Object::op) check_handle(call_.handle, ErrorClass::op, "reduction operation");
     if (meaning_.frees == Object::datatype) check_handle(call_.handle, ErrorClass::type, "datatype");
     if (meaning_.frees == Object::group) check_handle(call_.handle, ErrorClass::group, "group");
     if (meaning_.frees == Object::request || meaning_.action == Action::cancel)

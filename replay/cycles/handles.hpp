@@ -14,8 +14,8 @@
 namespace mpirewind {
 
 // The kinds of object that share one range of numbers.
-enum class HandleRange : std::uint8_t { communicators, requests, datatypes, groups, ports };
-inline constexpr std::size_t handle_range_count = index(HandleRange::ports) + 1;
+enum class HandleRange : std::uint8_t { communicators, requests, datatypes, groups, ports, ops };
+inline constexpr std::size_t handle_range_count = index(HandleRange::ops) + 1;
 
 constexpr HandleRange range_of(Object object) {
   switch (object) {
@@ -23,6 +23,7 @@ constexpr HandleRange range_of(Object object) {
     case Object::datatype: return HandleRange::datatypes;
     case Object::group: return HandleRange::groups;
     case Object::port: return HandleRange::ports;
+    case Object::op: return HandleRange::ops;
     default: return HandleRange::communicators;
   }
 }

@@ -13,6 +13,7 @@ constexpr Holding holding_of(Object object) {
     case Object::datatype: return Holding::datatype;
     case Object::group: return Holding::group;
     case Object::port: return Holding::port;
+    case Object::op: return Holding::op;
     default: return Holding::communicator;
   }
 }
@@ -87,6 +88,7 @@ std::string_view releaser_of(Holding holding, const Call& acquirer) {
     case Holding::datatype: return "MPI_Type_free";
     case Holding::group: return "MPI_Group_free";
     case Holding::port: return "MPI_Close_port";
+    case Holding::op: return "MPI_Op_free";
     case Holding::unexpected_message:
     case Holding::unexpected_byte: return "MPI_Recv";
     default: return "MPI_Comm_disconnect";

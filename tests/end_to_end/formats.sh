@@ -15,6 +15,12 @@ says 'at main.c:9 in main()'
 expect 3 mpirewind replay "$fixtures/recording-1" --witness "$fixtures/witness-1.witness"
 says 'warning[deadlock]'
 says 'race.c:11'
+expect 0 mpirewind diff "$fixtures/text-2.txt" "$fixtures/native-2.trace"
+expect 0 mpirewind show "$fixtures/native-2.trace" --ranks 1
+says 'MPI_Win_fence(MPI_MODE_NOSTORE|MPI_MODE_NOPRECEDE, window 2)'
+expect 0 mpirewind show "$fixtures/recording-2" --ranks 1
+says 'MPI_Win_fence(MPI_MODE_NOSTORE|MPI_MODE_NOPRECEDE, window 2)'
+says 'MPI_Dist_graph_create_adjacent(sources=[0], destinations=[0], MPI_COMM_WORLD)'
 
 # Native to text and back loses nothing, and a pipe will do for a file.
 expect 0 mpirewind convert "$fixtures/recording-1" -o one.trace

@@ -1,4 +1,5 @@
 #include "tests/recording/recorded.hpp"
+#include "traces/describe.hpp"
 
 namespace mpirewind {
 namespace {
@@ -94,6 +95,24 @@ TEST_P(Calls, TheLibrarysOwnCallsStayOut) {
                                             Group_free, File_open, File_write_at_all, File_close, Finalize));
   EXPECT_THAT(run.list(run.call(0, Win_post).items), ElementsAre(1));
   EXPECT_EQ(run.call(0, Win_lock).value, 1);
+}
+
+TEST_P(Calls, WhatMembersMustAgreeOnIsKept) {
+  const Recorded run = play("agreements");
+  EXPECT_EQ(run.call(0, Comm_get_attr).value, raw(run.call(0, Sendrecv_replace).send.tag));
+  EXPECT_EQ(std::ranges::count(run.functions(0), Comm_get_attr), 1);
+  EXPECT_EQ(run.call(0, Op_free).handle, run.call(0, Op_create).made);
+  EXPECT_THAT(run.list(run.call(0, Cart_create).agreed), ElementsAre(1, 2, 1));
+  EXPECT_THAT(run.list(run.call(0, Dist_graph_create_adjacent).receive.peers), ElementsAre(1));
+  EXPECT_TRUE(run.call(0, Comm_create).empty_group);
+  EXPECT_THAT(run.list(run.call(1, Comm_create).send.peers), ElementsAre(1));
+  EXPECT_EQ(run.call(0, Win_create).base, Address::memory);
+  EXPECT_EQ(run.call(0, Win_create).value, 64);
+  EXPECT_EQ(describe(run.call(0, Win_fence).assertions), "MPI_MODE_NOSTORE|MPI_MODE_NOPRECEDE");
+  EXPECT_EQ(run.call(0, Win_lock_all).assertions, Assertions::none());
+  EXPECT_EQ(run.call(0, Accumulate).reduction, Reduction::max);
+  EXPECT_EQ(run.call(0, Win_flush).send.peer, Rank{1});
+  EXPECT_EQ(std::ranges::count(run.functions(0), Win_sync), 1);
 }
 
 TEST_P(Calls, ARequestMayFinishOnAnotherThread) {

@@ -42,6 +42,12 @@ class TraceDice {
   Handle handle() { return sometimes() ? as<Handle>(number(9) - 3) : Handle::none; }
   Status status() { return sometimes() ? Status{rank(), tag(), {static_cast<std::uint64_t>(number(99))}} : Status{}; }
 
+  Assertions assertions() {
+    Assertions assertions = sometimes() ? Assertions::none() : Assertions{};
+    while (sometimes()) assertions.add(as<Assertion>(number(names_of<Assertion>.size())));
+    return assertions;
+  }
+
   std::string text() {
     constexpr auto pieces = std::to_array<std::string_view>(
         {"a", "Zz", "7", " ", "\"",     "\\",     "\n",   "\r",   "#",    ";",   "{", "=",
@@ -112,7 +118,11 @@ class TraceDice {
               sometimes() ? any_size() : 0,
               side(),
               side(),
-              status()};
+              status(),
+              list(),
+              assertions(),
+              named<Address>(),
+              sometimes()};
     const Action action = semantics(call.function).action;
     if (action == Action::start || action == Action::complete || action == Action::inspect) {
       call.items = list_of([&] { return number(6); });
@@ -129,7 +139,7 @@ class TraceDice {
     while (sometimes()) trace_.add_thread(process);
     trace_[process].host = trace_.texts.intern(text());
     trace_[process].pid = any_size();
-    trace_[process].ending = {named<Fate>(), static_cast<int>(number(3)), site(), time(), sometimes()};
+    trace_[process].ending = {named<Fate>(), static_cast<int>(number(3)), site(), time(), sometimes(), sometimes()};
     for (const ThreadId thread : trace_[process].threads) {
       Duration clock{};
       for (auto events = number(12); events > 0; --events) {

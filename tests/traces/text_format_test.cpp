@@ -182,12 +182,34 @@ TEST(TextFormat, NamesTheLineAndTheCause) {
       {"0: repeat 2 {\nBarrier\n", "t:1: this repeat is never closed"},
       {"0: Barrier }", "no repeat to end"},
       {"", "the trace has no process"},
-      {"mpirewind-trace 2\n0: Barrier", "use a newer mpirewind"},
+      {"mpirewind-trace 3\n0: Barrier", "use a newer mpirewind"},
       {"0-99999999: Barrier", "at most 1,048,576 processes"},
       {"0-999: repeat 100000 { repeat 100000 { Barrier } }", "at most 200,000,000 statements"},
       {"0: Alltoallv counts=0-99999999999", "entries in a list"},
       {"0: Send to=" + std::string(99, '('), "levels of nesting"}};
   for (const auto& [text, cause] : cases) EXPECT_THAT(refusal_of_text(text), HasSubstr(cause)) << text;
+}
+
+TEST(TextFormat, ReadsWhatCallsOnWindowsAndGroupsPass) {
+  const Trace trace = parse_text_trace(
+      "0-1: Comm_create group=1; Win_create base=null size=64; Win_fence assert=noput,MPI_MODE_NOSTORE; "
+      "Win_flush to=1; Win_flush_all; Buffer_attach base=automatic");
+  EXPECT_THAT(
+      calls_of(trace, 0),
+      ElementsAre("MPI_Comm_create(group=[1], MPI_COMM_WORLD)", "MPI_Win_create(NULL, 64 B, MPI_COMM_WORLD)",
+                  "MPI_Win_fence(MPI_MODE_NOSTORE|MPI_MODE_NOPUT, window 2)", "MPI_Win_flush(target=1, window 2)",
+                  "MPI_Win_flush_all(window 2)", "MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC)"));
+  EXPECT_EQ(call_at(trace, 0, 1).made, Handle::null);
+}
+
+TEST(TextFormat, WhatVersionOneLeftOutStaysUnknown) {
+  const Trace trace = parse_text_trace(
+      "mpirewind-trace 1\n0: Comm_attach_buffer comm=world; Comm_create; Win_create; Win_fence; Win_flush");
+  EXPECT_EQ(call_at(trace, 0, 1).base, Address::unknown);
+  EXPECT_FALSE(call_at(trace, 0, 2).empty_group);
+  EXPECT_EQ(call_at(trace, 0, 3).base, Address::unknown);
+  EXPECT_FALSE(call_at(trace, 0, 4).assertions.known());
+  EXPECT_EQ(call_at(trace, 0, 5).send.peer, Rank::none);
 }
 
 TEST(TextFormat, WritesOrdinaryCallsPlainly) {

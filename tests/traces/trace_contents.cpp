@@ -57,7 +57,7 @@ class Facts {
     all(name_of(call.function), call.outcome, call.error, call.reduction, call.status_ignored, call.in_place,
         call.uncommitted, call.site, call.comm, call.handle, call.made, call.request, call.root, call.items,
         call.results, call.text, call.usage, call.value, call.send, call.receive, call.status.source, call.status.tag,
-        call.status.size);
+        call.status.size, call.agreed, call.assertions.bits, call.base, call.empty_group);
   }
 
   const Trace* trace_;
@@ -76,9 +76,9 @@ std::vector<std::string> contents_of(const Trace& trace) {
   for (const Gap& gap : trace.gaps) lines.push_back(facts.line(gap.process, gap.cause, gap.hole));
   for (const Job& job : trace.jobs) lines.push_back(facts.line(job.first, job.size, job.spawned));
   for (const Process& process : trace.processes) {
-    const auto& [fate, code, fault, quiet, working] = process.ending;
-    lines.push_back(
-        facts.line(process.job, process.rank, process.host, process.pid, fate, code, fault, quiet, working));
+    const auto& [fate, code, fault, quiet, working, all_in_mpi] = process.ending;
+    lines.push_back(facts.line(process.job, process.rank, process.host, process.pid, fate, code, fault, quiet, working,
+                               all_in_mpi));
     for (const ThreadId thread : process.threads) {
       lines.push_back(facts.line(trace[thread].process, trace[thread].events.size()));
       for (Position at = 0; at < trace[thread].events.size(); ++at) {

@@ -50,7 +50,7 @@ std::string_view wait_of(const Semantics& meaning) {
       return meaning.quantifier == Quantifier::all ? "All of its requests" : "Any one of its requests";
     case Action::cancel: return "Nothing; the request ends as it did in the recording";
     case Action::attach_buffer: return "Nothing";
-    case Action::detach_buffer: return "All buffered messages to leave";
+    case Action::detach_buffer: return "The messages in that buffer to leave";
     case Action::collective: return collective_wait(meaning.pattern);
     case Action::derive_comm:
     case Action::merge_comm: return "All members";

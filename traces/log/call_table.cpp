@@ -96,6 +96,7 @@ void CallTable::set_list(Call& call, CallList which, List values) {
     case CallList::receive_counts: call.receive.counts = list; break;
     case CallList::receive_types: call.receive.types = list; break;
     case CallList::receive_peers: call.receive.peers = list; break;
+    case CallList::agreed: call.agreed = list; break;
     default: throw Undecodable();
   }
 }
@@ -121,7 +122,10 @@ Call CallTable::call_of(const LoggedCall& logged) {
             .value = fixed.value,
             .send = side_of(fixed.send),
             .receive = side_of(fixed.receive),
-            .status = fixed.status};
+            .status = fixed.status,
+            .assertions = {fixed.assertions},
+            .base = call_flag::base_in(fixed.flags),
+            .empty_group = (fixed.flags & call_flag::empty_group) != 0};
   for (std::span<const std::int64_t> rest = logged.lists; !rest.empty();) {
     if (rest.size() < 2 || static_cast<std::uint64_t>(rest[1]) > rest.size() - 2) throw Undecodable();
     const auto values = rest.subspan(2, rest[1]);

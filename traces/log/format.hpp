@@ -16,7 +16,7 @@
 namespace mpirewind {
 
 inline constexpr std::array<char, 16> log_magic{"mpirewind log\n"};
-inline constexpr std::uint32_t log_version = 1;
+inline constexpr std::uint32_t log_version = 2;
 inline constexpr std::string_view log_extension = ".calls";
 inline constexpr std::uint64_t log_size_min = 64 << 10;  // the least that the bound on a log's size may be
 

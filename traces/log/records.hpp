@@ -107,7 +107,7 @@ struct CallFields {
   ErrorClass error = ErrorClass::none;
   Reduction reduction = Reduction::none;
   std::uint8_t flags = 0;
-  std::uint8_t unused = 0;
+  std::uint8_t assertions = 0;
   Handle request = Handle::none;
   LoggedSide send;
   LoggedSide receive;
@@ -127,6 +127,9 @@ namespace call_flag {
 constexpr std::uint8_t status_ignored = 1;
 constexpr std::uint8_t in_place = 2;
 constexpr std::uint8_t uncommitted = 4;
+constexpr std::uint8_t empty_group = 8;
+constexpr std::uint8_t of(Address base) { return static_cast<std::uint8_t>(raw(base) << 4U); }
+constexpr Address base_in(std::uint8_t flags) { return as<Address>(flags >> 4U & 3U); }
 }  // namespace call_flag
 
 enum class CallList : std::uint8_t {
@@ -140,6 +143,7 @@ enum class CallList : std::uint8_t {
   receive_counts,
   receive_types,
   receive_peers,
+  agreed,
 };
 
 struct LoggedCall {

@@ -36,6 +36,9 @@ bool read_released(Invocation& call) {
     const Word group = call.handle_behind(Role::object, kind);
     handle = group == abi.group_null ? Handle::null : state->groups.find(group);
     return group != abi.group_empty;
+  } else if (kind == Object::op) {
+    const Word op = call.handle_behind(Role::object, kind);
+    handle = abi.reduction(op) == Reduction::null ? Handle::null : state->ops.find(op);
   } else if (kind == Object::datatype) {
     const Word type = call.handle_behind(Role::object, kind);
     const Handle lent = state->lent_types.find(type);
@@ -57,6 +60,7 @@ void release(Invocation& call) {
     case Object::datatype: state->types.release(fixed.handle, free.types); break;
     case Object::group: state->groups.release(fixed.handle, free.groups); break;
     case Object::port: state->ports.release(fixed.handle, free.ports); break;
+    case Object::op: state->ops.release(fixed.handle, free.ops); break;
     default: state->comms.release(fixed.comm, free.comms);
   }
 }
@@ -75,20 +79,38 @@ void read_made(Invocation& call) {
       call.logged.text = call.pointer<char>(Role::made);
       call.revise().made = state->ports.add(free.ports, port_value(call.logged.text));
       break;
+    case Object::op: call.revise().made = state->ops.add(free.ops, call.handle_behind(Role::made, kind)); break;
     default: read_made_comm(call, kind == Object::none ? Object::communicator : kind);
   }
 }
 
-void read_window_target(Invocation& call) {
-  CallFields& fixed = call.logged.fixed;
-  fixed.send.peer = call.has(Role::dest) ? state->abi.rank(call.integer(Role::dest)) : Rank::any;
-  if (call.has(Role::value)) fixed.value = call.integer(Role::value) == state->abi.lock_exclusive ? 1 : 0;
-  if (!call.has(Role::type)) return;
-  fixed.send.count = call.has(Role::count) ? call.count(Role::count) : 1;
-  fixed.send.type = find_type(call, call.handle(Role::type));
+// Libraries differ in their MPI_BUFFER_AUTOMATIC, but it is a small number, which no memory has as its address.
+Address address_of(Word base) {
+  constexpr std::intptr_t page = 4096;
+  const auto number = static_cast<std::intptr_t>(base);
+  if (number == 0) return Address::null;
+  return number > -page && number < page ? Address::automatic : Address::memory;
+}
+
+Origin& attached_buffer_of(const Invocation& call) {
+  return call.has(Role::comm) ? comm_of(call).attached_buffer : state->attached_buffer;
+}
+
+// One answer says all, and a program may ask again for each message.
+bool is_first_tag_bound_query(const Invocation& call) {
+  const int key = call.integer(Role::keyval);
+  const bool is_tag_ub = call.abi->open_mpi ? key == 0 : key == 0x64400001;
+  return is_tag_ub && state->tag_bound_query.call.fixed.value == 0;
+}
+
+void read_tag_bound(Invocation& call) {
+  if (*call.pointer<int>(Role::flag) == 0) return;
+  call.revise().value = **call.pointer<const int*>(Role::attribute);
+  state->tag_bound_query = {call.logged, call.start};
 }
 
 void read_local_results(Invocation& call) {
+  if (call.meaning->variant == Variant::tag_bound) return read_tag_bound(call);
   if (call.binding->function != Function::Type_commit) return read_lent_types(call);
   const Handle type = state->types.find(call.handle_behind(Role::object, Object::datatype));
   if (type != Handle::unknown) state->types[type].committed = true;
@@ -100,6 +122,8 @@ bool read_arguments(Invocation& call) {
   CallFields& fixed = call.logged.fixed;
   call.requests.clear();
   read_comm(call);
+  if (call.has(Role::base)) fixed.flags |= call_flag::of(address_of(call.word(Role::base)));
+  if (call.has(Role::window) && !read_window_call(call)) return false;
   switch (call.meaning->action) {
     case Action::abort: fixed.value = call.integer(Role::value); break;
     case Action::send: read_send(call); break;
@@ -113,26 +137,25 @@ bool read_arguments(Invocation& call) {
     case Action::inspect:
     case Action::cancel: read_requests(call); break;
     case Action::attach_buffer: fixed.value = call.count(Role::count); break;
-    case Action::collective: read_collective(call); break;
+    case Action::collective:
+      if (call.meaning->variant == Variant::given_memory)
+        fixed.value = static_cast<std::int64_t>(call.word(Role::value));
+      read_collective(call);
+      [[fallthrough]];
+    case Action::derive_comm:
+    case Action::merge_comm: read_agreements(call); break;
     case Action::group_comm:
       fixed.send.tag = Abi::send_tag(call.integer(Role::send_tag));
-      read_group(call);
+      read_group(call, CallList::items);
       break;
     case Action::bridge_comms: read_bridge(call); break;
     case Action::spawn:
     case Action::accept:
     case Action::connect:
     case Action::join: read_dynamic(call); break;
-    case Action::window_post:
-    case Action::window_start:
-      fixed.value = (call.integer(Role::value) & state->abi.mode_nocheck) != 0 ? 1 : 0;
-      read_group(call);
-      break;
-    case Action::window_lock:
-    case Action::window_unlock:
-    case Action::window_access: read_window_target(call); break;
     case Action::release: return read_released(call);
     case Action::local:
+      if (call.meaning->variant == Variant::tag_bound) return is_first_tag_bound_query(call);
       if (call.has(Role::name)) call.logged.text = read_string_safely(call.pointer<char>(Role::name));
       break;
     default: break;
@@ -150,8 +173,10 @@ void read_results(Invocation& call) {
     case Action::send:
       if (call.meaning->form == Form::blocking) count_traffic(call.logged.fixed, Rank::none, Tag::none);
       break;
-    case Action::attach_buffer: state->attached_buffer = {call.logged, call.start}; break;
-    case Action::detach_buffer: state->attached_buffer = {}; break;
+    case Action::attach_buffer: attached_buffer_of(call) = {call.logged, call.start}; break;
+    case Action::detach_buffer:
+      if (call.meaning->variant != Variant::flush_buffer) attached_buffer_of(call) = {};
+      break;
     case Action::send_receive:
     case Action::receive:
     case Action::probe:

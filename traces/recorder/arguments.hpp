@@ -37,9 +37,17 @@ Handle find_comm(Word value, Object kind);
 // The call's communicator. One that is null or unknown has no members.
 CommInfo& comm_of(const Invocation& call);
 // The members of the call's group, as ranks of its communicator or window.
-void read_group(Invocation& call);
+void read_group(Invocation& call, CallList into);
 void read_bridge(Invocation& call);
 void read_made_comm(Invocation& call, Object kind);
+
+// agreements.cpp
+// The arguments of a collective that its members must pass alike, or that must fit those of the others.
+void read_agreements(Invocation& call);
+
+// windows.cpp
+// False if the call is not to be recorded.
+bool read_window_call(Invocation& call);
 
 // datatypes.cpp
 void list_predefined_types();

@@ -87,8 +87,9 @@ CommInfo& comm_of(const Invocation& call) {
   return raw(comm) >= 0 ? state->comms[comm] : nobody;
 }
 
-void read_group(Invocation& call) {
+void read_group(Invocation& call, CallList into) {
   const Word group = call.handle(Role::group);
+  if (group == call.abi->group_empty) call.logged.fixed.flags |= call_flag::empty_group;
   if (phase != Phase::recording || comm_of(call).size == 0 || state->groups.find(group) == Handle::unknown) return;
   OwnGroup whole;
   if (call.has(Role::window)) {
@@ -96,7 +97,7 @@ void read_group(Invocation& call) {
   } else {
     ask<"PMPI_Comm_group">(call.handle(Role::comm), whole.out());
   }
-  call.add_list(CallList::items, translate(group, whole.get()));
+  call.add_list(into, translate(group, whole.get()));
 }
 
 // MPI 3.1, 6.6.2: the bridge is significant only at the local leader.

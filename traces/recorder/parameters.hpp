@@ -14,6 +14,7 @@ namespace mpirewind::recorder {
 enum class Role : std::uint8_t {
   _,       // passed on unread
   buffer,  // the one that may be MPI_IN_PLACE
+  base,    // an address that is told only from null and MPI_BUFFER_AUTOMATIC
   count,   // of both halves
   type,    // of both halves, or the one that a datatype is made from
   send_count,
@@ -47,7 +48,17 @@ enum class Role : std::uint8_t {
   status,
   statuses,
   value,  // an integer whose meaning depends on the action
-  name,   // a port, a service or a command
+  assertion,
+  keyval,
+  attribute,      // points to where the value of an attribute goes
+  agreed,         // an int that all members must pass alike
+  agreed_offset,  // likewise an MPI_Offset
+  agreed_flag,    // a logical
+  agreed_array,   // `length` ints
+  agreed_flags,   // a logical for each dimension
+  sources,        // of a graph's edges
+  edges,          // their destinations
+  name,           // a port, a service or a command
   commands,
   error_codes,
   lent_type,  // points to where the library puts a datatype that the program did not construct

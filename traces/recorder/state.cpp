@@ -49,6 +49,7 @@ void leave_thread(void* ended) {
   state->types.inherit(thread.free.types);
   state->groups.inherit(thread.free.groups);
   state->ports.inherit(thread.free.ports);
+  state->ops.inherit(thread.free.ops);
   const std::scoped_lock threads_lock(state->threads_mutex);
   thread.alive = false;
 }

@@ -25,9 +25,11 @@ struct CommInfo {
   int size = 0;
   int remote_size = 0;  // 0 in an intracommunicator
   bool neighbours_known = false;
+  bool synced = false;  // MPI_Win_sync was logged since the last lock or unlock
   std::vector<std::int64_t> sources;
   std::vector<std::int64_t> destinations;
   Origin origin;
+  Origin attached_buffer;
   std::uint64_t name = Traffic::uncounted;  // these four are as in Traffic
   std::uint64_t collectives = 0;
   Counters balances;
@@ -64,6 +66,7 @@ struct ThreadNumbers {
   FreeNumbers types;
   FreeNumbers groups;
   FreeNumbers ports;
+  FreeNumbers ops;
 };
 
 struct ThreadState {
@@ -108,7 +111,9 @@ struct State {
   std::pair<Word, LoggedTypeId> last_predefined_type{0, raw(TypeId::unknown)};
   HandleTable<NoInfo> groups;
   HandleTable<NoInfo> ports;
+  HandleTable<NoInfo> ops;
   bool parent_taken = false;
+  Origin tag_bound_query;
   Origin attached_buffer;
   std::unique_ptr<Steering> steering;
 

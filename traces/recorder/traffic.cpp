@@ -45,9 +45,11 @@ void change_era() {
     types->for_each([&](Handle, const TypeInfo& type) { journal.keep(type.number, type.description); });
   }
   journal.keep(state->attached_buffer);
+  journal.keep(state->tag_bound_query);
   state->comms.for_each([&](Handle handle, const CommInfo& comm) {
     journal.keep(comm.origin, handle,
                  {comm.name, comm.rank, comm.size, comm.collectives, comm.balances.list(), comm.offspring.list()});
+    journal.keep(comm.attached_buffer);
   });
   state->requests.for_each([](Handle, const RequestInfo& request) { keep_request(request); });
   journal.open_era();

@@ -114,6 +114,40 @@ static void windows_and_files(void) {
   MPI_File_close(&file);
 }
 
+static void add_nothing(void* in, void* out, int* length, MPI_Datatype* type) {}
+
+static void agreements(void) {
+  const int peer = 1 - rank;
+  const int periodic = 7;
+  int *bound, found;
+  MPI_Group everyone;
+  MPI_Comm line, ring, some;
+  MPI_Op op;
+  MPI_Win window;
+  MPI_Comm_get_attr(WORLD, MPI_WTIME_IS_GLOBAL, &bound, &found);
+  for (int again = 0; again < 2; ++again) MPI_Comm_get_attr(WORLD, MPI_TAG_UB, &bound, &found);
+  MPI_Sendrecv_replace(data, 1, MPI_INT, peer, *bound, peer, *bound, WORLD, IGNORE);
+  MPI_Op_create(add_nothing, 1, &op);
+  MPI_Op_free(&op);
+  MPI_Cart_create(WORLD, 1, &size, &periodic, 0, &line);
+  MPI_Comm_free(&line);
+  MPI_Dist_graph_create_adjacent(WORLD, 1, &peer, MPI_UNWEIGHTED, 1, &peer, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &ring);
+  MPI_Comm_free(&ring);
+  MPI_Comm_group(MPI_COMM_SELF, &everyone);
+  MPI_Comm_create(WORLD, rank == 1 ? everyone : MPI_GROUP_EMPTY, &some);
+  if (rank == 1) MPI_Comm_free(&some);
+  MPI_Group_free(&everyone);
+  MPI_Win_create(other, 64, 1, MPI_INFO_NULL, WORLD, &window);
+  MPI_Win_fence(MPI_MODE_NOPRECEDE | MPI_MODE_NOSTORE, window);
+  MPI_Accumulate(data, 2, MPI_INT, peer, 0, 2, MPI_INT, MPI_MAX, window);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+  MPI_Win_lock_all(0, window);
+  MPI_Win_flush(peer, window);
+  for (int again = 0; again < 3; ++again) MPI_Win_sync(window);
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
 static void* finish_elsewhere(void* request) {
   MPI_Send(data, 1, MPI_INT, 1 - rank, 5, WORLD);
   MPI_Wait(request, IGNORE);
@@ -171,8 +205,16 @@ static void rejected(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {
-      SCENE(messages), SCENE(collectives), SCENE(communicators), SCENE(datatypes), SCENE(windows_and_files),
-      SCENE(threads),  SCENE(same_words),  SCENE(newer_calls),   SCENE(rejected),  {0}};
+  const struct Scene scenes[] = {SCENE(messages),
+                                 SCENE(collectives),
+                                 SCENE(communicators),
+                                 SCENE(datatypes),
+                                 SCENE(windows_and_files),
+                                 SCENE(threads),
+                                 SCENE(same_words),
+                                 SCENE(newer_calls),
+                                 SCENE(rejected),
+                                 SCENE(agreements),
+                                 {0}};
   return play(argc, argv, scenes);
 }

@@ -53,7 +53,10 @@ void fields(Codec& codec, StoredProcess& process) {
   Ending& ending = process.ending;
   std::string fate(word_for(ending.fate));
   std::int64_t quiet = ending.quiet.count();
-  codec(process.host, process.pid, fate, ending.code, ending.fault, quiet, ending.working, process.lengths);
+  unsigned flags = (ending.working ? 1U : 0U) | (ending.all_threads_in_mpi ? 2U : 0U);
+  codec(process.host, process.pid, fate, ending.code, ending.fault, quiet, flags, process.lengths);
+  ending.working = (flags & 1U) != 0;
+  ending.all_threads_in_mpi = (flags & 2U) != 0;
   ending.fate = find_named<Fate>(fate).value_or(Fate::unknown);
   ending.quiet = Duration(quiet);
 }

@@ -112,6 +112,18 @@ void fill_in_collective(const Draft& draft, Scope& scope, Call& call) {
   check_lengths(call.receive, call, scope);
 }
 
+// Lists that are written, and empty, are known to be so.
+void fill_in_peers(const SideDraft& send, const SideDraft& receive, Call& call) {
+  call.send.peers = send.peers.value_or(ListId::none);
+  call.receive.peers = receive.peers.value_or(ListId::none);
+  if (send.peers || receive.peers)
+    call.empty_group = call.send.peers == ListId::none && call.receive.peers == ListId::none;
+}
+
+bool is_for_all_targets(Function function) {
+  return function == Function::Win_sync || name_of(function).ends_with("_all");
+}
+
 void address(Side& side, const SideDraft& draft, std::string_view key, Function function) {
   if (!draft.peer) throw InputError(fmt::format("{} needs {}=RANK", name_of(function), key));
   if (!draft.tag && find_key("tag", function, false) != nullptr) side.tag = Tag{0};
@@ -140,6 +152,15 @@ void fill_in_sides(const Draft& draft, Scope& scope, Call& call) {
     case Action::collective:
       if (sends_data(meaning)) fill_in_collective(draft, scope, call);
       return;
+    case Action::derive_comm: return fill_in_peers(send, receive, call);
+    case Action::local:
+      if (meaning.variant == Variant::flush)
+        call.send.peer = send.peer.value_or(is_for_all_targets(call.function) ? Rank::any : Rank::none);
+      return;
+    case Action::window_access:
+      if (draft.receive.count || draft.receive.bytes || draft.receive.type)
+        call.receive = with_data(receive, scope, false);
+      break;
     case Action::group_comm: call.send.tag = send.tag.value_or(Tag{0}); return;
     case Action::spawn:
       if (is_root(call, scope)) call.receive.count = receive.count.value_or(-1);
@@ -149,7 +170,7 @@ void fill_in_sides(const Draft& draft, Scope& scope, Call& call) {
       break;
     case Action::window_lock:
     case Action::window_unlock:
-      if (!name_of(call.function).ends_with("_all")) break;
+      if (!is_for_all_targets(call.function)) break;
       call.send.peer = send.peer.value_or(Rank::any);
       return;
     default: break;

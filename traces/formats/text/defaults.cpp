@@ -21,13 +21,17 @@ Handle newest_held(Object object, const Call& call, const Scope& scope) {
 
 Handle default_comm(const Call& call, const Scope& scope) {
   const Semantics& meaning = semantics(call.function);
+  if (meaning.action == Action::attach_buffer || meaning.action == Action::detach_buffer)
+    return name_of(call.function).starts_with("MPI_Comm_") ? Handle::world : Handle::none;
+  if (meaning.variant == Variant::flush || meaning.variant == Variant::split_end) {
+    const std::vector<Handle> newest = scope.handles().select(object_called_on(call.function), 1, true);
+    return newest.empty() ? Handle::none : newest.front();
+  }
   if (!needs_comm(meaning)) return Handle::none;
   if (meaning.frees != Object::none) return newest_held(meaning.frees, call, scope);
   if (meaning.action == Action::merge_comm) return newest_held(Object::communicator, call, scope);
-  if (meaning.makes != Object::none) return Handle::world;
-  if (name_of(call.function).starts_with("MPI_File_")) return newest_held(Object::file, call, scope);
-  const bool on_window = meaning.action == Action::window_access || name_of(call.function).starts_with("MPI_Win_");
-  return on_window ? newest_held(Object::window, call, scope) : Handle::world;
+  const Object object = object_called_on(call.function);
+  return object == Object::communicator ? Handle::world : newest_held(object, call, scope);
 }
 
 Handle default_handle(const Call& call, const Scope& scope) {
@@ -146,7 +150,10 @@ void fill_in_arguments(const Draft& draft, Scope& scope, Call& call) {
   if (!draft.text && meaning.makes == Object::port) call.text = scope.trace().texts.intern("port");
   if (!draft.value && call.function == Function::Init_thread) call.value = 3;
   if (!draft.value && meaning.action == Action::abort) call.value = 1;
-  if (!draft.value && meaning.action == attach_buffer) throw InputError("MPI_Buffer_attach needs size=BYTES");
+  if (!draft.value && call.function == Function::Buffer_attach && call.base != Address::automatic)
+    throw InputError("MPI_Buffer_attach needs size=BYTES or base=automatic");
+  if (!draft.value && (meaning.action == window_post || meaning.action == window_start))
+    call.value = call.assertions.has(Assertion::nocheck) ? 1 : 0;
   if (!draft.items && meaning.action == group_comm) throw InputError("MPI_Comm_create_group needs members=RANKS");
   if (meaning.action == spawn || meaning.action == accept || meaning.action == connect || meaning.action == join ||
       meaning.action == bridge_comms) {
@@ -157,6 +164,14 @@ void fill_in_arguments(const Draft& draft, Scope& scope, Call& call) {
 Handle handle_made(const std::optional<std::string>& word, bool implied, Object object, const Scope& scope) {
   if (word && !is_handle_name(*word)) return scope.handles().resolve(*word, object);
   return implied ? scope.handles().unused(object) : Handle::none;
+}
+
+// MPI_Comm_create makes a communicator of the group that it is given.
+void take_members_from_group(Call& call, Scope& scope) {
+  if (call.empty_group) call.made = Handle::null;
+  const List& group = scope.trace().lists[call.send.peers];
+  const bool is_whole = scope.membership(call.comm).size == std::ssize(group) && std::ranges::is_sorted(group);
+  if (!is_whole) call.items = call.send.peers;
 }
 
 bool is_left_out(const Call& call, Scope& scope) {
@@ -171,6 +186,7 @@ void fill_in_results(const Draft& draft, Scope& scope, Call& call) {
   const bool fills = !draft.raw && call.outcome == Outcome::returned;
   call.made = handle_made(draft.made, fills && makes_handle(meaning), made_object(meaning), scope);
   call.request = handle_made(draft.request, fills && makes_request(meaning), Object::request, scope);
+  if (fills && meaning.variant == Variant::given_group && !draft.items) take_members_from_group(call, scope);
   if (fills && is_left_out(call, scope)) {
     call.made = Handle::null;
     call.items = ListId::none;

@@ -71,6 +71,7 @@ class DraftReader {
     if (word.is("in-place")) return draft_.call.in_place = true;
     if (word.is("ignore-status")) return draft_.call.status_ignored = true;
     if (word.is("uncommitted")) return draft_.call.uncommitted = true;
+    if (word.is("empty-group")) return draft_.call.empty_group = true;
     if (word.is("worked")) return draft_.timing.worked = true;
     if (!word.is("high") && !word.is("exclusive") && !word.is("nocheck")) return false;
     read_key({lower_case(word.value), "1"});
@@ -167,6 +168,9 @@ class DraftReader {
       case Field::results: draft_.call.results = list_from(text); break;
       case Field::text: draft_.text = scope_->trace().texts.intern(text); break;
       case Field::usage: draft_.call.usage = list_from(text); break;
+      case Field::agreed: draft_.call.agreed = list_from(text); break;
+      case Field::assertions: draft_.call.assertions = read_assertions(text); break;
+      case Field::base: draft_.call.base = read_named<Address>(text, "mpi_buffer_", "base"); break;
       case Field::value: draft_.value = value_from(text); break;
       default:
         if (takes_requests(meaning_)) return read_requests(text);
@@ -177,7 +181,8 @@ class DraftReader {
   std::int64_t value_from(std::string_view text) const {
     const auto* const level = std::ranges::find(thread_levels, lower_case(text));
     if (meaning_.action == Action::init && level != thread_levels.end()) return level - thread_levels.begin();
-    return meaning_.action == Action::attach_buffer ? read_size(text, *variables_) : evaluate(text, *variables_);
+    return key_for(Field::value, Half::both, draft_.call.function) == "size" ? read_size(text, *variables_)
+                                                                             : evaluate(text, *variables_);
   }
 
   void read_side(Field field, std::string_view text, SideDraft& side) {

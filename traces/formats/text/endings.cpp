@@ -36,13 +36,15 @@ std::optional<Ending> read_ending(const std::vector<Word>& words, Scope& scope) 
       ending.quiet = read_time(word.value);
     } else if (word.is("working")) {
       ending.working = true;
+    } else if (word.is("all-threads-in-mpi")) {
+      ending.all_threads_in_mpi = true;
     } else if (word.key.empty() && word.value.starts_with('@')) {
       const Stack frames = scope.stack_named(std::string_view(word.value).substr(1));
       fault.insert(fault.end(), frames.begin(), frames.end());
     } else if (word.key == "code" || (word.key.empty() && &word == &words[1])) {
       ending.code = read_code(word.value, scope.variables());
     } else {
-      refuse_word(word, in_quotes(word_for(*fate)), "code, quiet, working");
+      refuse_word(word, in_quotes(word_for(*fate)), "code, quiet, working, all-threads-in-mpi");
     }
   }
   ending.fault = scope.trace().sites.intern(fault);
@@ -55,6 +57,7 @@ std::string ending_line(const Ending& ending, const Vocabulary& vocabulary) {
   if (ending.quiet != Duration{} || ending.fate == Fate::stopped)
     line += " quiet=" + format_duration_exact(ending.quiet);
   if (ending.working) line += " working";
+  if (ending.all_threads_in_mpi) line += " all-threads-in-mpi";
   if (ending.fault != SiteId::none) line += " @" + vocabulary.sites[index(ending.fault)];
   return line;
 }

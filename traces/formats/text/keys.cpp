@@ -13,24 +13,43 @@ bool only(const Semantics& meaning) {
   return ((meaning.action == Actions) || ...);
 }
 
+template <Variant... Variants>
+bool of_variant(const Semantics& meaning) {
+  return ((meaning.variant == Variants) || ...);
+}
+
 bool always(const Semantics& /*meaning*/) { return true; }
 bool moves_data(const Semantics& meaning) { return sends_data(meaning) || receives_data(meaning); }
 bool is_data_collective(const Semantics& meaning) {
   return meaning.action == Action::collective && sends_data(meaning);
 }
-bool has_neighbours(const Semantics& meaning) { return is_neighbourhood(meaning.pattern); }
+bool has_neighbours(const Semantics& meaning) {
+  return is_neighbourhood(meaning.pattern) || meaning.variant == Variant::given_edges;
+}
+bool has_destination(const Semantics& meaning) {
+  using enum Action;
+  return only<send, send_receive, window_lock, window_unlock, window_access, bridge_comms>(meaning) ||
+         meaning.variant == Variant::flush;
+}
+bool has_size(const Semantics& meaning) {
+  return only<Action::attach_buffer>(meaning) || meaning.variant == Variant::given_memory;
+}
+bool has_base(const Semantics& meaning) { return has_size(meaning) || only<Action::window_access>(meaning); }
+bool has_operation(const Semantics& meaning) { return has_reduction(meaning) || only<Action::window_access>(meaning); }
+bool has_agreements(const Semantics& meaning) {
+  return only<Action::collective, Action::derive_comm, Action::merge_comm>(meaning) && !sends_data(meaning);
+}
 bool has_handle(const Semantics& meaning) {
   return only<Action::matched_receive, Action::cancel, Action::release, Action::local>(meaning);
 }
 bool has_comm(const Semantics& meaning) {
-  return needs_comm(meaning) ||
-         only<Action::local, Action::acquire, Action::unmodelled, Action::matched_receive>(meaning);
+  return needs_comm(meaning) || only<Action::local, Action::acquire, Action::unmodelled, Action::matched_receive,
+                                     Action::attach_buffer, Action::detach_buffer>(meaning);
 }
 
 constexpr auto key_table = [] {
   using enum Action;
   using enum Field;
-  constexpr auto has_destination = only<send, send_receive, window_lock, window_unlock, window_access, bridge_comms>;
   constexpr auto has_source = only<receive, send_receive, probe, matched_probe>;
   constexpr auto has_tag = only<send, receive, send_receive, probe, matched_probe, group_comm, bridge_comms>;
   constexpr auto is_epoch = only<window_post, window_start>;
@@ -48,7 +67,7 @@ constexpr auto key_table = [] {
       {"me", own_rank, makes_handle},
       {"leader", root, only<bridge_comms>},
       {"root", root, has_root},
-      {"op", reduction, has_reduction},
+      {"op", reduction, has_operation},
       {"requests", items, takes_requests},
       {"members", items, only<derive_comm, group_comm>},
       {"procs", items, only<spawn>},
@@ -62,7 +81,8 @@ constexpr auto key_table = [] {
       {"text", text, only<>},
       {"level", value, only<init>},
       {"code", value, only<Action::abort>},
-      {"size", value, only<attach_buffer>},
+      {"size", value, has_size},
+      {"tag-ub", value, of_variant<Variant::tag_bound>},
       {"high", value, only<merge_comm>},
       {"job", value, only<spawn>},
       {"link", value, only<accept, connect, join>},
@@ -70,6 +90,9 @@ constexpr auto key_table = [] {
       {"exclusive", value, only<window_lock>},
       {"value", value, only<>},
       {"usage", usage, always},
+      {"agreed", agreed, has_agreements},
+      {"assert", assertions, takes_assertions},
+      {"base", base, has_base},
       {"to", peer, has_destination, out},
       {"dest", peer, has_destination, out},
       {"from", peer, has_source, in},
@@ -80,12 +103,15 @@ constexpr auto key_table = [] {
       {"count", count, moves_data},
       {"send-count", count, sends_data, out},
       {"errcodes", count, only<spawn>, in},
+      {"target-count", count, only<window_access>, in},
       {"recv-count", count, receives_data, in},
       {"bytes", bytes, moves_data},
       {"send-bytes", bytes, sends_data, out},
+      {"target-bytes", bytes, only<window_access>, in},
       {"recv-bytes", bytes, receives_data, in},
       {"type", type, moves_data},
       {"send-type", type, sends_data, out},
+      {"target-type", type, only<window_access>, in},
       {"recv-type", type, receives_data, in},
       {"counts", counts, is_data_collective},
       {"send-counts", counts, is_data_collective, out},
@@ -95,6 +121,9 @@ constexpr auto key_table = [] {
       {"recv-types", types, is_data_collective, in},
       {"neighbours", peers, has_neighbours},
       {"neighbors", peers, has_neighbours},
+      {"group", peers, of_variant<Variant::given_group>, out},
+      {"destinations", peers, of_variant<Variant::given_edges>, out},
+      {"sources", peers, of_variant<Variant::given_edges>, in},
       {"send-neighbours", peers, has_neighbours, out},
       {"recv-neighbours", peers, has_neighbours, in},
       {"at", at, always},
@@ -133,10 +162,13 @@ bool needs_comm(const Semantics& meaning) {
 }
 
 const Key* find_key(std::string_view name, Function function, bool raw) {
+  const Key* unfit = nullptr;
   for (const Key& key : key_table) {
-    if (key.name == name) return raw || key.fits(semantics(function)) ? &key : nullptr;
+    if (key.name != name) continue;
+    if (key.fits(semantics(function))) return &key;
+    if (unfit == nullptr) unfit = &key;
   }
-  return nullptr;
+  return raw ? unfit : nullptr;
 }
 
 std::string_view key_for(Field field, Half half, Function function) {

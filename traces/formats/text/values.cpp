@@ -89,6 +89,19 @@ std::string list_word(const List& list) {
   return word.empty() ? "none" : word;
 }
 
+Assertions read_assertions(std::string_view text) {
+  Assertions assertions = Assertions::none();
+  if (text == "0" || equals_ignoring_case(text, "none")) return assertions;
+  for (const std::string_view name : split(text, ','))
+    assertions.add(read_named<Assertion>(name, "mpi_mode_", "assertion"));
+  return assertions;
+}
+
+std::string assertions_word(Assertions assertions) {
+  const std::vector<std::string_view> words = words_for(assertions);
+  return words.empty() ? "none" : fmt::format("{}", fmt::join(words, ","));
+}
+
 std::string handle_word(Handle handle, bool is_comm) {
   switch (handle) {
     case Handle::unknown: return "unknown";

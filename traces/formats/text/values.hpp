@@ -27,6 +27,10 @@ std::string tag_word(Tag tag);
 List read_list(std::string_view text, const Variables& variables);
 std::string list_word(const List& list);
 
+// Names between commas, or `none`.
+Assertions read_assertions(std::string_view text);
+std::string assertions_word(Assertions assertions);
+
 std::string handle_word(Handle handle, bool is_comm = false);
 
 // `prefix` is the one that MPI's own name has, such as "mpi_err_".

@@ -65,6 +65,9 @@ class CallLine {
     if (call_.value != 0 || (style_ == Style::halves && key_for(Field::value, Half::both, call_.function) != "value")) {
       add(Field::value, std::to_string(call_.value));
     }
+    add_list(Field::agreed, call_.agreed);
+    if (call_.assertions.known()) add(Field::assertions, assertions_word(call_.assertions));
+    if (call_.base != Address::unknown) add(Field::base, std::string(word_for(call_.base)));
   }
 
   void add_sides() {
@@ -95,6 +98,7 @@ class CallLine {
     if (call_.in_place) line_ += " in-place";
     if (call_.status_ignored) line_ += " ignore-status";
     if (call_.uncommitted) line_ += " uncommitted";
+    if (call_.empty_group) line_ += " empty-group";
   }
 
   void add_status(const Status& status) {

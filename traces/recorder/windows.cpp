@@ -1,0 +1,66 @@
+// Calls on a window: synchronisation and access (MPI 4.1, chapter 12).
+#include "traces/recorder/arguments.hpp"
+
+namespace mpirewind::recorder {
+namespace {
+
+struct AssertionBits {
+  Assertion assertion;
+  unsigned open_mpi;
+  unsigned mpich;
+};
+
+constexpr std::array<AssertionBits, 5> assertion_bits{{
+    {Assertion::nocheck, 1, 1024},
+    {Assertion::nostore, 8, 2048},
+    {Assertion::noput, 4, 4096},
+    {Assertion::noprecede, 2, 8192},
+    {Assertion::nosucceed, 16, 16384},
+}};
+
+Assertions assertions_of(const Invocation& call) {
+  auto passed = static_cast<unsigned>(call.integer(Role::assertion));
+  Assertions assertions = Assertions::none();
+  for (const auto& [assertion, open_mpi, mpich] : assertion_bits) {
+    const unsigned bit = call.abi->open_mpi ? open_mpi : mpich;
+    if ((passed & bit) != 0) assertions.add(assertion);
+    passed &= ~bit;
+  }
+  if (passed != 0) assertions.add(Assertion::other);
+  return assertions;
+}
+
+void read_access(Invocation& call) {
+  CallFields& fixed = call.logged.fixed;
+  fixed.send.count = call.has(Role::count) ? call.count(Role::count) : 1;
+  fixed.send.type = find_type(call, call.handle(Role::type));
+  if (call.has(Role::op)) fixed.reduction = call.abi->reduction(call.handle(Role::op));
+  if (!call.has(Role::receive_count)) return;
+  fixed.receive.count = call.count(Role::receive_count);
+  fixed.receive.type = find_type(call, call.handle(Role::receive_type));
+}
+
+}  // namespace
+
+bool read_window_call(Invocation& call) {
+  CallFields& fixed = call.logged.fixed;
+  const Action action = call.meaning->action;
+  const Assertions assertions = call.has(Role::assertion) ? assertions_of(call) : Assertions{};
+  fixed.assertions = static_cast<std::uint8_t>(assertions.bits);
+  const bool locks = action == Action::window_lock || action == Action::window_unlock;
+  if (locks || call.meaning->variant == Variant::flush) fixed.send.peer = Rank::any;
+  if (call.has(Role::dest)) fixed.send.peer = call.abi->rank(call.integer(Role::dest));
+  if (call.has(Role::value)) fixed.value = call.integer(Role::value) == call.abi->lock_exclusive ? 1 : 0;
+  if (call.has(Role::group)) {
+    fixed.value = assertions.has(Assertion::nocheck) ? 1 : 0;
+    read_group(call, CallList::items);
+  }
+  if (action == Action::window_access) read_access(call);
+
+  // Programs spin on MPI_Win_sync, which is no progress. Its first call under the same locks stands for the rest.
+  if (locks) comm_of(call).synced = false;
+  return call.binding->function != Function::Win_sync || raw(fixed.comm) < 0 ||
+         !std::exchange(comm_of(call).synced, true);
+}
+
+}  // namespace mpirewind::recorder
