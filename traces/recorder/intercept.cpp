@@ -1,7 +1,5 @@
 #include "traces/recorder/intercept.hpp"
 
-#include <unistd.h>
-
 #include <new>
 
 #include "traces/recorder/arguments.hpp"
@@ -9,18 +7,9 @@
 #include "traces/recorder/last_words.hpp"
 #include "traces/recorder/repeats.hpp"
 #include "traces/recorder/state.hpp"
-#include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
 namespace {
-
-// Each name leads to the next definition of that same name, so a profiling tool behind us stays in the chain.
-[[gnu::noinline]] Entry resolve(Binding& binding, Word caller) noexcept {
-  look_for_mpi4py(caller);
-  if (void* real = find_real(binding.symbol)) return binding.real = reinterpret_cast<Entry>(real);
-  say("the program calls " + std::string(binding.symbol) + ", which no loaded library defines");
-  _exit(127);  // as the loader would
-}
 
 class Busy {
  public:
@@ -276,8 +265,11 @@ bool starts_mpi(Function function) {
 
 [[gnu::noinline]] int intercept(Binding& binding, Words& words, const void* frame) {
   const Word caller = static_cast<const Word*>(frame)[1];
-  Entry real = binding.real.load(std::memory_order_relaxed);
-  if (real == nullptr) real = resolve(binding, caller);
+  const Entry real = binding.real.load(std::memory_order_relaxed);
+  if (!binding.called.load(std::memory_order_relaxed)) [[unlikely]] {
+    look_for_mpi4py(caller);
+    binding.called = true;
+  }
   Invocation* call =
       is_in_mpi4py(caller) ? enter_from_python(binding, words, frame) : enter(binding, words, frame, nullptr);
   if (call == nullptr) return invoke(real, words);

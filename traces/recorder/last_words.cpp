@@ -147,6 +147,8 @@ void (*real_exit)(int) = nullptr;
   for (;;) syscall(SYS_exit_group, status);
 }
 
+}  // namespace
+
 void note_error(int code) {
   ThreadState* thread = current_thread;
   if (code == 0 || thread == nullptr || thread->depth == 0 || thread->busy || !has_log()) return;
@@ -156,8 +158,6 @@ void note_error(int code) {
   const auto lock = lock_state();
   state->journal.file().flush();
 }
-
-}  // namespace
 
 // A signal is blocked while its handler runs. Other threads often block all signals, so only the first can tell.
 bool is_being_terminated() {
@@ -188,27 +188,7 @@ void watch_fatal_signals() {
 
 #pragma GCC visibility push(default)
 extern "C" {
-using mpirewind::recorder::ask;
-using mpirewind::recorder::Word;
-
 void _exit(int status) { mpirewind::recorder::exit_at_once(status, __builtin_return_address(0)); }
 void _Exit(int status) noexcept { mpirewind::recorder::exit_at_once(status, __builtin_return_address(0)); }
-
-// Through these, each library finds the error handler. Under the default one the call never returns, so only here can
-// its error be learnt. Where a library does not call them by name, the call shows as unfinished.
-// NOLINTBEGIN(readability-identifier-naming)
-int ompi_errhandler_invoke(Word handler, Word object, Word kind, int code, Word message) {
-  mpirewind::recorder::note_error(code);
-  return ask<"ompi_errhandler_invoke">(handler, object, kind, code, message);
-}
-int MPIR_Err_return_comm(Word comm, Word function, int code) {
-  mpirewind::recorder::note_error(code);
-  return ask<"MPIR_Err_return_comm">(comm, function, code);
-}
-int MPIR_Err_return_win(Word window, Word function, int code) {
-  mpirewind::recorder::note_error(code);
-  return ask<"MPIR_Err_return_win">(window, function, code);
-}
-// NOLINTEND(readability-identifier-naming)
 }
 #pragma GCC visibility pop

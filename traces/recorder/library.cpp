@@ -1,42 +1,13 @@
 #include "traces/recorder/library.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <string_view>
 
 namespace mpirewind::recorder {
 namespace {
 
-bool is_ours(void* symbol) {
-  Dl_info theirs{};
-  Dl_info ours{};
-  return dladdr(symbol, &theirs) != 0 && dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
-         theirs.dli_fbase == ours.dli_fbase;
-}
-
-void* find_in_private_library(const char* name) {
-  std::vector<std::string> paths;
-  const auto collect = [](dl_phdr_info* module, std::size_t, void* list) {
-    if (module->dlpi_name[0] != '\0') static_cast<std::vector<std::string>*>(list)->emplace_back(module->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(collect, &paths);
-  for (const std::string& path : paths) {
-    void* module = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (module == nullptr) continue;
-    void* symbol = dlsym(module, name);
-    if (symbol != nullptr && !is_ours(symbol)) return symbol;  // left open, since we keep the address
-    dlclose(module);
-  }
-  return nullptr;
-}
-
-// The executable may hold the copy that everybody uses, so the global scope comes first.
-Word open_mpi_object(const std::string& name) {
-  void* object = dlsym(RTLD_DEFAULT, ("ompi_" + name).c_str());
-  return to_word(object != nullptr ? object : find_real(("ompi_" + name).c_str()));
-}
+Word open_mpi_object(const std::string& name) { return to_word(find_real(("ompi_" + name).c_str())); }
 
 // In the order of MPICH's handles.
 constexpr std::array<std::pair<const char*, Reduction>, 14> predefined_reductions{{
@@ -163,13 +134,6 @@ constexpr std::array<ErrorNumbers, 27> error_numbers{{
 }};
 
 }  // namespace
-
-void* find_real(const char* name) {
-  void* symbol = dlsym(RTLD_NEXT, name);
-  if (symbol == nullptr) symbol = find_in_private_library(name);
-  dlerror();  // the program must not find our failures there
-  return symbol;
-}
 
 Library identify_library() {
   std::string text(8192, '\0');  // MPICH's MPI_MAX_LIBRARY_VERSION_STRING, the largest

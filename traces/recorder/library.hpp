@@ -20,7 +20,7 @@ using Word = std::uintptr_t;
 using Words = std::array<Word, 13>;  // as many as MPI_Rget_accumulate takes
 using Entry = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
-// The definition that ours hides, or null. It also looks into libraries that were loaded privately, as by Python.
+// The first definition of the name, past any wrapper, or null. It also looks into libraries that were loaded privately.
 void* find_real(const char* name);
 
 inline int invoke(Entry entry, const Words& words) { return std::apply(entry, words); }

@@ -95,13 +95,13 @@ inline constexpr auto signatures = [] {
   };
 }();
 
-// One exported name of a function.
+// One of the names of a function.
 struct Binding {
-  const char* symbol;
   Function function;
-  bool profiling;             // PMPI_ in place of MPI_
-  bool large;                 // with the suffix _c, and 64-bit counts
-  std::atomic<Entry> real{};  // found at the first call
+  bool profiling;  // PMPI_ in place of MPI_
+  bool large;      // with the suffix _c, and 64-bit counts
+  std::atomic<Entry> real{};
+  std::atomic<bool> called{};
 };
 
 }  // namespace mpirewind::recorder

@@ -1,28 +1,63 @@
-// Every exported MPI function. Both the MPI_ and the PMPI_ names are needed, since Fortran bindings call the latter.
-// All take the longest row of words: reading a few that the caller did not pass is harmless, and they go unused.
+// Both the MPI_ and the PMPI_ names are wrapped, since Fortran bindings call the latter. All wrappers take the longest
+// row of words: reading a few that the caller did not pass is harmless, and they go unused.
+#include "traces/recorder/wrappers.hpp"
+
 #include "traces/recorder/intercept.hpp"
+#include "traces/recorder/last_words.hpp"
 
-using mpirewind::Function;
-using mpirewind::recorder::Binding;
-using mpirewind::recorder::Word;
+#define MPIREWIND_PARAMETERS \
+  Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l, Word m
+#define MPIREWIND_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
 
-#define MPIREWIND_WRAPPER(symbol, name, profiling, large)                                                              \
-  extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, \
-                                                       Word i, Word j, Word k, Word l, Word m) {                       \
-    static constinit Binding binding{#symbol, Function::name, profiling, large};                                       \
-    mpirewind::recorder::Words words{a, b, c, d, e, f, g, h, i, j, k, l, m};                                           \
-    return mpirewind::recorder::intercept(binding, words, __builtin_frame_address(0));                                 \
-  }
 #define MPIREWIND_WRAPPERS(symbol, name, large) \
   MPIREWIND_WRAPPER(symbol, name, false, large) \
   MPIREWIND_WRAPPER(P##symbol, name, true, large)
-
 #define MPIREWIND_WRAP_absent(name)
 #define MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name, name, false)
 #define MPIREWIND_WRAP_large(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name##_c, name, true)
 #define MPIREWIND_WRAP_early(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPIX_##name, name, false)
 #define MPIREWIND_WRAP_large_early(name) MPIREWIND_WRAP_large(name) MPIREWIND_WRAPPERS(MPIX_##name, name, false)
-
 #define MPIREWIND_FUNCTION(name, meaning, bindings, ...) MPIREWIND_WRAP_##bindings(name)
+
+namespace mpirewind::recorder {
+namespace {
+
+// NOLINTBEGIN(readability-identifier-naming)
+#define MPIREWIND_WRAPPER(symbol, name, profiling, large)                     \
+  constinit Binding binding_of_##symbol{Function::name, profiling, large};    \
+  int wrapped_##symbol(MPIREWIND_PARAMETERS) {                                \
+    Words words{MPIREWIND_ARGUMENTS};                                         \
+    return intercept(binding_of_##symbol, words, __builtin_frame_address(0)); \
+  }
+#include "traces/functions.def"
+#undef MPIREWIND_WRAPPER
+// NOLINTEND(readability-identifier-naming)
+
+// Through such a function, a library finds the error handler. Under the default one the MPI call never returns, so only
+// here can its error be learnt. Where a library does not call the function by name, the call shows as unfinished.
+template <SymbolName name, std::size_t position_of_code>
+struct ErrorPath {
+  static int entry(MPIREWIND_PARAMETERS) {
+    const Words words{MPIREWIND_ARGUMENTS};
+    note_error(static_cast<int>(words[position_of_code]));
+    return invoke(real, words);
+  }
+
+  static constinit inline std::atomic<Entry> real{};
+  static constexpr Wrapper wrapper{name.text.data(), entry, &real};
+};
+
+constexpr Wrapper wrapper_table[]{
+    ErrorPath<"ompi_errhandler_invoke", 3>::wrapper,
+    ErrorPath<"MPIR_Err_return_comm", 2>::wrapper,
+    ErrorPath<"MPIR_Err_return_win", 2>::wrapper,
+#define MPIREWIND_WRAPPER(symbol, ...) {#symbol, wrapped_##symbol, &binding_of_##symbol.real},
 #include "traces/functions.def"
 #undef MPIREWIND_FUNCTION
+};
+
+}  // namespace
+
+std::span<const Wrapper> all_wrappers() { return wrapper_table; }
+
+}  // namespace mpirewind::recorder
