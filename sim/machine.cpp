@@ -146,6 +146,7 @@ void Machine::enter(const Step& step) {
     case Action::complete:
     case Action::inspect: return begin_completion(step);
     case Action::cancel: return cancel(step);
+    case Action::attach_buffer: return attach_buffer(step);
     case Action::detach_buffer: return detach_buffer(step);
     case Action::finalize: return join_finale(step);
     case Action::collective:
@@ -176,7 +177,6 @@ void Machine::enter(const Step& step) {
     case Action::unmodelled: state.blind = true; [[fallthrough]];
     case Action::init:
     case Action::abort:
-    case Action::attach_buffer:
     case Action::window_access:
     case Action::local:
       if (step.call.request == Handle::none) return;

@@ -108,6 +108,8 @@ class Machine {
   const Meeting& operator[](MeetingId meeting) const { return meetings_[meeting]; }
   const Communicator& operator[](CommId comm) const { return (*directory_)[comm]; }
   CommId comm_of(ProcessId process, Handle handle) const;  // none if the handle names nothing now
+  // The buffer that a buffered send on `comm` goes into: that communicator's own, or none for the process's.
+  CommId buffer_for(ProcessId process, CommId comm) const;
 
  private:
   // The call that a thread is in.
@@ -163,6 +165,7 @@ class Machine {
   OperationId launch(const Transfer& transfer, EventRef origin, std::uint32_t part);
   OperationId launch_send(OperationId send);
   void receive_claimed(const Step& step);
+  void attach_buffer(const Step& step);
   void detach_buffer(const Step& step);
 
   // machine_matching.cpp

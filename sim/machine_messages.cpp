@@ -91,23 +91,38 @@ OperationId Machine::launch_send(OperationId send) {
   if (message.mode != SendMode::buffered) return send;
 
   // The message stays in the attached buffer until it would complete as a standard send (section 3.6.1).
-  std::vector<OperationId>& stored = state_of(message.owner).in_attached_buffer;
+  auto& stored = state_of(message.owner).in_attached_buffer;
   if (stored.size() == stored.capacity()) {
-    std::erase_if(stored, [this](OperationId older) {
-      const bool gone = operations_[older].complete;
-      if (gone) release(older);
+    std::erase_if(stored, [this](const auto& older) {
+      const bool gone = operations_[older.first].complete;
+      if (gone) release(older.first);
       return gone;
     });
     stored.reserve(2 * stored.size());
   }
-  stored.push_back(send);
+  stored.emplace_back(send, buffer_for(message.owner, message.comm));
   return finished_operation(origin);
 }
 
+// A communicator's own buffer comes before the process's (MPI 4.1, section 3.6).
+CommId Machine::buffer_for(ProcessId process, CommId comm) const {
+  return state_of(process).comms_with_buffer.contains(comm) ? comm : CommId::none;
+}
+
+void Machine::attach_buffer(const Step& step) {
+  const CommId comm = comm_of(step.process, step.call.comm);
+  if (comm != CommId::none) state_of(step.process).comms_with_buffer.insert(comm);
+}
+
 void Machine::detach_buffer(const Step& step) {
-  std::vector<OperationId>& stored = state_of(step.process).in_attached_buffer;
-  for (const OperationId send : stored) await(step.event.thread, send);
-  stored.clear();
+  ProcessState& process = state_of(step.process);
+  const CommId buffer = comm_of(step.process, step.call.comm);
+  if (buffer == CommId::none && step.call.comm != Handle::none) return;
+  std::erase_if(process.in_attached_buffer, [&](const auto& stored) {
+    if (stored.second == buffer) await(step.event.thread, stored.first);
+    return stored.second == buffer;
+  });
+  if (step.meaning.variant != Variant::flush_buffer) process.comms_with_buffer.erase(buffer);
 }
 
 void Machine::receive_claimed(const Step& step) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "sim/collective_rules.hpp"
@@ -129,7 +130,8 @@ struct ProcessState {
   HandleTable<Membership> comms;  // all but the world
   HandleTable<Transfer> persistent;
   std::vector<OperationId> probes;
-  std::vector<OperationId> in_attached_buffer;
+  std::set<CommId> comms_with_buffer;
+  std::vector<std::pair<OperationId, CommId>> in_attached_buffer;  // each with its Machine::buffer_for()
 };
 
 }  // namespace mpirewind

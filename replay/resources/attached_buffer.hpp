@@ -1,9 +1,11 @@
-// The buffer that MPI_Bsend copies into. A message takes its size and MPI_BSEND_OVERHEAD, until it would have
-// completed as a standard send (MPI 3.1, section 3.6.1).
+// The buffers that MPI_Bsend copies into: a process's, and those of its communicators. A message takes its size and
+// MPI_BSEND_OVERHEAD until it would have completed as a standard send. MPI_BUFFER_AUTOMATIC has room for any number
+// (MPI 4.1, section 3.6).
 #pragma once
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "sim/machine.hpp"
@@ -27,8 +29,9 @@ class AttachedBuffers : public Observer {
   // The first of each process.
   const std::vector<BufferUse>& overflows() const { return overflows_; }
 
-  // How the buffer would stand with one more message.
-  BufferUse use_with(const Machine& machine, EventRef send, Bytes size);
+  // How its buffer would stand with the message of this call, which is not a start, added.
+  BufferUse use_with(const Machine& machine, EventRef send);
+  bool are_empty(const Machine& machine, ProcessId process);
 
   void entered(const Machine& machine, EventRef event, const Call& call) override;
   void sent(const Machine& machine, OperationId send) override;
@@ -45,13 +48,16 @@ class AttachedBuffers : public Observer {
     Bytes room;
     Bytes taken;
     std::map<OperationId, Stored> stored;
-    bool overflowed = false;
   };
 
+  Buffer& buffer_for(const Machine& machine, ProcessId process, CommId comm);
+  BufferUse use_with(const Machine& machine, Buffer& buffer, EventRef send, Bytes size) const;
   static void forget(Buffer& buffer, OperationId send);
+  static void forget_completed(const Machine& machine, Buffer& buffer);
 
   Bytes overhead_;
-  std::map<ProcessId, Buffer> buffers_;
+  std::map<ProcessId, std::map<CommId, Buffer>> buffers_;
+  std::set<ProcessId> overflowed_;
   std::function<void(const BufferUse&)> listener_;
   std::vector<BufferUse> overflows_;
 };

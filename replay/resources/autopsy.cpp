@@ -100,7 +100,7 @@ class RefusedSends : public Observer {
 
   void entered(const Machine& machine, EventRef event, const Call& call) override {
     if (!is_refused_buffered_send(call) || !seen_.insert(event.thread).second) return;
-    const BufferUse use = buffers_->use_with(machine, event, machine.program().recorded_size(call.send));
+    const BufferUse use = buffers_->use_with(machine, event);
     if (use.needed > use.room || use.messages > 1) overflows.push_back(use);
   }
 

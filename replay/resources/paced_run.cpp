@@ -26,13 +26,13 @@ Departure PacedRun::depart(Machine& machine, OperationId send) {
   return {protocol != Protocol::rendezvous, true};
 }
 
-// Which requests an MPI_Start starts is the machine's knowledge, so it waits for an empty buffer.
+// Which requests an MPI_Start starts is the machine's knowledge, so it waits for empty buffers.
 bool PacedRun::has_room(const Machine& machine, EventRef event) {
   const Call& call = machine.program().call(event);
   const Semantics& meaning = semantics(call.function);
-  if (meaning.action == Action::start) return buffers_->use_with(machine, event, {}).messages == 1;
+  if (meaning.action == Action::start) return buffers_->are_empty(machine, machine.program().process_of(event.thread));
   if (meaning.mode != SendMode::buffered || meaning.form == Form::persistent) return true;
-  const BufferUse use = buffers_->use_with(machine, event, machine.program().recorded_size(call.send));
+  const BufferUse use = buffers_->use_with(machine, event);
   return use.needed <= use.room || use.messages == 1;
 }
 

@@ -163,6 +163,37 @@ TEST(AttachedBuffer, IsLeftAtOnceByANamedLibrarysEagerMessages) {
   EXPECT_EQ(count_of(replayed(buffered_sends(196, "Barrier;"), {.scale_messages = 1000}), Kind::exhaustion), 1);
 }
 
+TEST(AttachedBuffer, ThatIsAutomaticNeverFills) {
+  for (const auto analyse : {checked, replayed}) {
+    EXPECT_THAT(analyse("0-1: Buffer_attach base=automatic; repeat 3 { Bsend to=next bytes=1MB }; Barrier\n"
+                        "repeat 3 { Recv from=prev }; Buffer_detach",
+                        {}),
+                IsClean());
+  }
+}
+
+TEST(AttachedBuffer, OfACommunicatorServesThatOneAloneAndComesFirst) {
+  const auto sends_on = [](const char* comm, const char* process_buffer) {
+    return checked(on_mpich + fmt::format("0-1: Comm_dup -> c; Comm_attach_buffer c size=196; {1}\n"
+                                          "Bsend {0} to=next bytes=100; Recv {0} from=prev; Comm_free c",
+                                          comm, process_buffer));
+  };
+  EXPECT_THAT(sends_on("c", ""), IsClean());
+  EXPECT_THAT(sends_on("c", "Buffer_attach size=1"), IsClean());
+  EXPECT_THAT(the(Kind::exhaustion, sends_on("world", "")).summary, HasSubstr("finds no buffer attached"));
+}
+
+TEST(AttachedBuffer, AFlushWaitsForItsOwnBufferAndLeavesItAttached) {
+  const auto flushed_by = [](const char* flush) {
+    return checked(on_mpich + fmt::format("0-1: Comm_dup -> c; Comm_attach_buffer c size=1kB; Buffer_attach size=1kB\n"
+                                          "repeat 2 {{ Bsend to=next; {}; Recv from=prev }}\n"
+                                          "Bsend c to=next; Recv c from=prev; Comm_detach_buffer c; Comm_free c",
+                                          flush));
+  };
+  EXPECT_THAT(flushed_by("Comm_flush_buffer c"), IsClean());
+  EXPECT_EQ(count_of(flushed_by("Buffer_flush"), Kind::deadlock), 1);
+}
+
 TEST(AttachedBuffer, IsForecast) {
   EXPECT_EQ(the(Kind::exhaustion, checked(buffered_sends(1960, "Barrier;"), {.cycles = 100})).first_failing_cycle, 11);
 }
