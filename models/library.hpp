@@ -17,6 +17,8 @@
 
 namespace mpirewind {
 
+inline constexpr std::int64_t least_tag_bound = 32767;  // MPI 4.1, 9.1.2
+
 enum class Protocol : std::uint8_t {
   eager,       // the send returns, and the data leaves at once
   detached,    // the send returns, and the data leaves when it is matched
@@ -48,7 +50,7 @@ struct Library {
   std::string name;       // such as "openmpi-4.1"
   std::string title;      // such as "Open MPI 4.1"
   bool portable = false;  // stands for all that the standard allows: buffers nothing, and every collective synchronises
-  std::int64_t tag_bound = 32767;  // MPI_TAG_UB, and this is the least allowed (MPI 3.1, 8.1.2)
+  std::int64_t tag_bound = least_tag_bound;  // MPI_TAG_UB
   std::array<Channel, transport_count> channels;
   CollectiveRules collectives;
   ResourceModel resources;

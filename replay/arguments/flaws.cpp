@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "replay/cycles/handles.hpp"
 #include "traces/describe.hpp"
@@ -32,7 +33,12 @@ class FlawFinder {
     if (call_.uncommitted)
       add(ErrorClass::type, "a datatype that was not committed",
           "MPI_Type_commit must come before any communication with it", false);
-    if (call_.reduction == Reduction::null) add(ErrorClass::op, "MPI_OP_NULL", "a reduction needs an operator");
+    check_operator();
+    check_memory();
+    check_assertions();
+    check_group();
+    check_topology();
+    if (meaning_.action == Action::window_access && call_.send.peer != Rank::null) check_access();
     return std::move(flaws_);
   }
 
@@ -123,6 +129,101 @@ class FlawFinder {
       return add(ErrorClass::type, trace_.types[type].name + whose, "the datatype was never made, or has been freed",
                  false);
     }
+  }
+
+  // MPI 4.1, 12.3.4.
+  void check_operator() {
+    const Reduction op = call_.reduction;
+    const bool one_sided = meaning_.action == Action::window_access;
+    const bool fetches = call_.function != Function::Accumulate && call_.function != Function::Raccumulate;
+    if (op == Reduction::null) add(ErrorClass::op, "MPI_OP_NULL", "a reduction needs an operator");
+    if (op == Reduction::user && one_sided)
+      add(ErrorClass::op, "an operator of its own", "one-sided calls take only the predefined operators");
+    if (op == Reduction::replace && !one_sided) add(ErrorClass::op, describe(op), "it is only for one-sided calls");
+    if (op == Reduction::no_op && !(one_sided && fetches))
+      add(ErrorClass::op, describe(op), "it is only for the one-sided calls that fetch a value");
+  }
+
+  // MPI 4.1, 3.6 and 12.2.1.
+  void check_memory() {
+    const bool attaches = meaning_.action == Action::attach_buffer;
+    if ((!attaches && meaning_.variant != Variant::given_memory) || call_.base == Address::automatic) return;
+    if (call_.value < 0) {
+      add(ErrorClass::argument, fmt::format("size {}", call_.value),
+          "a size must not be negative, as one is that overflowed an int");
+    } else if (call_.value > 0 && call_.base == Address::null) {
+      add(attaches ? ErrorClass::buffer : ErrorClass::argument,
+          "a null pointer with a size of " + format_bytes({static_cast<std::uint64_t>(call_.value)}),
+          "there is no memory at that address; allocate it first, or pass size 0");
+    }
+  }
+
+  // MPI 4.1, 12.5.5. It does not forbid those that mean nothing to the call, though libraries refuse them.
+  void check_assertions() {
+    using enum Assertion;
+    const bool is_fence = meaning_.variant == Variant::fence;
+    const bool exposes = is_fence || meaning_.action == Action::window_post;
+    Assertions unfit = Assertions::none();
+    for (const auto& [assertion, fits] : {std::pair{nocheck, !is_fence},
+                                          {nostore, exposes},
+                                          {noput, exposes},
+                                          {noprecede, is_fence},
+                                          {nosucceed, is_fence},
+                                          {other, false}}) {
+      if (call_.assertions.has(assertion) && !fits) unfit.add(assertion);
+    }
+    if (unfit != Assertions::none())
+      add(ErrorClass::argument, describe(unfit), "that is none of the assertions which this call takes", false);
+  }
+
+  // MPI 4.1, 7.4.2 and 12.5.2.
+  void check_group() {
+    const bool on_window = meaning_.action == Action::window_post || meaning_.action == Action::window_start;
+    const bool in_items = on_window || meaning_.action == Action::group_comm;
+    if (!in_items && meaning_.variant != Variant::given_group) return;
+    const List& members = trace_.lists[in_items ? call_.items : call_.send.peers];
+    if (std::ranges::find(members, raw(Rank::none)) == members.end()) return;
+    add(ErrorClass::group, fmt::format("a group with a process outside the {}", on_window ? "window" : "communicator"),
+        "every member of the group must belong to it");
+  }
+
+  // MPI 4.1, 8.5.1 and 8.5.4.
+  void check_topology() {
+    if (meaning_.variant == Variant::given_edges) {
+      for (const ListId ends : {call_.receive.peers, call_.send.peers}) {
+        const auto stray = std::ranges::find_if(trace_.lists[ends], [&](std::int64_t end) {
+          return as<Rank>(end) != Rank::null && !names_a_peer(as<Rank>(end));
+        });
+        if (stray != trace_.lists[ends].end())
+          return add(ErrorClass::rank, "an edge with rank " + describe(as<Rank>(*stray)), ranks_allowed());
+      }
+    }
+    const List& agreed = trace_.lists[call_.agreed];
+    if (call_.function != Function::Cart_create || agreed.empty() || !peers_) return;
+    const auto sizes = std::span(agreed).subspan(1, std::clamp<std::int64_t>(agreed[0], 0, std::ssize(agreed) - 1));
+    const double cells = std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies<double>());
+    if (cells > peers_->size)
+      add(ErrorClass::topology, fmt::format("a grid of {}", fmt::join(sizes, " x ")), ranks_allowed());
+  }
+
+  Bytes size_of(const Side& side) const {
+    return trace_.types[side.type].size * static_cast<std::uint64_t>(std::max<std::int64_t>(side.count, 0));
+  }
+
+  // MPI 4.1, 12.3.1 and 12.3.2: the data moves as in a message, which must fit. MPI_BOTTOM is null too, but goes with
+  // a datatype of absolute addresses.
+  void check_access() {
+    const Bytes local = size_of(call_.send);
+    const Bytes target = size_of(call_.receive);
+    if (call_.base == Address::null && local > Bytes{} && trace_.types[call_.send.type].true_lower_bound == 0)
+      add(ErrorClass::buffer, "a null buffer", "there is no memory at that address");
+    if (trace_.types[call_.send.type].size == Bytes{} || trace_.types[call_.receive.type].size == Bytes{}) return;
+    constexpr std::array writers{Function::Put, Function::Rput, Function::Accumulate, Function::Raccumulate};
+    const bool writes = std::ranges::find(writers, call_.function) != writers.end();
+    if (writes ? local <= target : target <= local) return;
+    add(ErrorClass::count,
+        fmt::format("{} at the origin and {} at the target", format_bytes(local), format_bytes(target)),
+        fmt::format("the data must fit into the buffer at the {}", writes ? "target" : "origin"));
   }
 
   const Trace& trace_;

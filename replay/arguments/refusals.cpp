@@ -6,6 +6,7 @@
 
 #include "replay/arguments/first_calls.hpp"
 #include "replay/arguments/flaws.hpp"
+#include "replay/arguments/relative_tags.hpp"
 #include "replay/cycles/rehearsal.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
@@ -29,14 +30,16 @@ class StrayRanks : public Observer {
   void entered(const Machine& machine, EventRef event, const Call& call) override {
     const ProcessId process = machine.program().process_of(event.thread);
     const Rank highest = std::max({call.send.peer, call.receive.peer, call.root});
-    const CommId id =
-        is_predefined(call.comm) || highest == Rank::none ? CommId::none : machine.comm_of(process, call.comm);
+    const bool refused = call.outcome == Outcome::rejected;
+    const CommId id = is_predefined(call.comm) || (highest == Rank::none && !refused)
+                          ? CommId::none
+                          : machine.comm_of(process, call.comm);
     if (id == CommId::none) return;
     const Communicator& comm = machine[id];
     const auto first_group = std::span(comm.members).first(comm.split);
     const bool is_second = comm.is_inter() && std::ranges::find(first_group, process) == first_group.end();
     const PeerGroup peers{comm.peers_of(is_second ? comm.split : 0).size, comm.is_inter()};
-    const bool strays = call.outcome == Outcome::rejected || (raw(highest) >= 0 && index(highest) >= peers.size);
+    const bool strays = refused || (raw(highest) >= 0 && index(highest) >= peers.size);
     if (strays && seen_.emplace(event.thread, call.function, call.site).second) found.emplace(event, peers);
   }
 
@@ -48,7 +51,7 @@ class StrayRanks : public Observer {
 
 class RefusalFinder {
  public:
-  RefusalFinder(const Trace& trace, const Library& library) : trace_(trace), library_(library) {}
+  RefusalFinder(const Trace& trace, const Library& library) : trace_(trace), library_(library), relative_tags_(trace) {}
 
   std::vector<Finding> find(const Report& report) && {
     std::map<EventRef, std::optional<PeerGroup>> suspects = find_suspects(report);
@@ -78,7 +81,8 @@ class RefusalFinder {
   std::optional<ArgumentFlaw> flaw_of(ThreadId thread, const Call& call, std::optional<PeerGroup> peers) const {
     const bool refused = call.outcome == Outcome::rejected && is_about_an_argument(call.error);
     const bool failed = refused || died_in(thread, call);
-    std::vector<ArgumentFlaw> flaws = flaws_in(trace_, call, peers, failed ? library_.tag_bound : INT32_MAX);
+    const bool tag_may_be_cause = failed && relative_tags_.highest_fixed_in(call) >= 0;
+    std::vector<ArgumentFlaw> flaws = flaws_in(trace_, call, peers, tag_may_be_cause ? library_.tag_bound : INT32_MAX);
     if (!failed)
       std::erase_if(flaws, [&](const ArgumentFlaw& flaw) {
         return !flaw.certain && !(call.uncommitted && flaw.error == ErrorClass::type);
@@ -134,6 +138,7 @@ class RefusalFinder {
 
   const Trace& trace_;
   const Library& library_;
+  RelativeTags relative_tags_;
   std::vector<Finding> findings_;
   std::vector<std::vector<ThreadId>> threads_;  // of each finding
   std::map<std::pair<std::string, ErrorClass>, std::size_t> by_line_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "replay/arguments/first_calls.hpp"
+#include "replay/arguments/relative_tags.hpp"
 #include "replay/cycles/tags.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/resources/wording.hpp"
@@ -32,11 +33,18 @@ Finding high_tag_finding(const Trace& trace, EventRef event, std::int64_t tag, c
 
 std::optional<Finding> describe_high_tags(const Trace& trace, const Setup& setup) {
   const Library& library = setup.chosen;
+  const RelativeTags relative(trace);
   const std::vector<EventRef> events = first_calls_where(trace, [&](ThreadId /*thread*/, const Call& call) {
-    return call.outcome != Outcome::rejected && highest_tag(call) > library.tag_bound;
+    return call.outcome != Outcome::rejected && relative.highest_fixed_in(call) > library.tag_bound;
   });
   if (events.empty()) return std::nullopt;
-  Finding finding = high_tag_finding(trace, events.front(), highest_tag(trace[events.front()].call), library);
+  Finding finding =
+      high_tag_finding(trace, events.front(), relative.highest_fixed_in(trace[events.front()].call), library);
+  if (relative.bound_was_asked_for()) {
+    finding.notes.emplace_back(
+        "the program asks for MPI_TAG_UB, but does not count this tag down from it; one taken modulo that bound is "
+        "safe");
+  }
   for (std::size_t nth = 0; nth < events.size(); ++nth) {
     if (nth == 0 || events[nth].thread != events[nth - 1].thread) add_site(finding, trace, events[nth]);
   }

@@ -23,21 +23,34 @@ bool connects_jobs(const Trace& trace) {
   return calls_any(trace, [](const Semantics& meaning) { return connects(meaning.action); });
 }
 
-// An error takes the place of the crashes and stalls at its calls, and takes over those who were left waiting.
+// Whether `event` is on the window that `maker` made.
+bool uses_window_of(const Trace& trace, EventRef event, EventRef maker) {
+  if (event.thread == ThreadId::none || trace[event.thread].process != trace[maker.thread].process) return false;
+  const Call made = trace[maker].call;
+  return semantics(made.function).makes == Object::window && trace[event].call.comm == made.made;
+}
+
+// An error takes the place of the crashes and stalls at its calls, or on a window that they made, and takes over those
+// who were left waiting.
 void supersede(const Trace& trace, Report& report, Finding finding) {
   std::set<EventRef> events;
   for (const Site& site : finding.sites) events.insert(site.event);
-  const auto is_explained = [&](const Site& site) { return !site.victim && events.contains(site.event); };
-  const auto is_victim = [&](const Site& site) { return site.victim && !events.contains(site.event); };
+  const auto is_explained = [&](const Site& site) {
+    return (!site.victim && events.contains(site.event)) ||
+           std::ranges::any_of(events, [&](EventRef maker) { return uses_window_of(trace, site.event, maker); });
+  };
   if (finding.severity == Severity::error) {
-    std::erase_if(report.findings, [&](const Finding& old) {
-      const bool is_symptom =
-          (old.kind == Kind::crash || old.kind == Kind::stall) && std::ranges::any_of(old.sites, is_explained);
-      if (is_symptom) std::ranges::copy_if(old.sites, std::back_inserter(finding.sites), is_victim);
-      return is_symptom;
+    const auto symptoms = std::erase_if(report.findings, [&](const Finding& old) {
+      if ((old.kind != Kind::crash && old.kind != Kind::stall) || std::ranges::none_of(old.sites, is_explained))
+        return false;
+      for (const Site& site : old.sites) {
+        if (!events.contains(site.event)) finding.sites.emplace_back(site).victim = true;
+      }
+      return true;
     });
     // Why the run ended as it did is no longer in doubt.
-    report.doubts = start_report(trace).doubts;
+    const auto failed = [&](EventRef event) { return trace[event].call.outcome != Outcome::returned; };
+    if (symptoms > 0 || std::ranges::any_of(events, failed)) report.doubts = start_report(trace).doubts;
   }
   report.findings.push_back(std::move(finding));
 }

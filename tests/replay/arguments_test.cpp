@@ -16,6 +16,13 @@ TEST(Arguments, ARefusalNamesTheArgumentAndTakesThePlaceOfTheCrash) {
       {"Send to=1 type=null -> error=type", "MPI_DATATYPE_NULL to MPI_Send"},
       {"Send to=1 uncommitted -> error=type", "a datatype that was not committed to MPI_Send"},
       {"Allreduce op=null -> error=op", "MPI_OP_NULL to MPI_Allreduce"},
+      {"Reduce op=replace -> error=op", "MPI_REPLACE to MPI_Reduce"},
+      {"Op_free null -> error=op", "a null reduction operation to MPI_Op_free"},
+      {"Buffer_attach base=null size=64 -> error=buffer", "a null pointer with a size of 64 B to MPI_Buffer_attach"},
+      {"Win_create base=null size=64 -> error=arg", "a null pointer with a size of 64 B to MPI_Win_create"},
+      {"Cart_create agreed=2,2,3,0,0 -> error=arg", "a grid of 2 x 3 to MPI_Cart_create"},
+      {"Dist_graph_create_adjacent destinations=2 -> error=rank",
+       "an edge with rank 2 to MPI_Dist_graph_create_adjacent"},
       {"Send to=1 -> error=buffer", "an argument that the library refuses to MPI_Send"},
   };
   for (const auto& [call, said] : cases) {
@@ -57,6 +64,36 @@ TEST(Arguments, WhatTheLibraryLetPassIsStillInvalid) {
             Severity::warning);
 }
 
+Report checked_in_an_epoch(const std::string& call) {
+  return checked("0-1: Win_allocate\n0: Win_lock to=1; " + call + "; Win_unlock to=1\n0-1: Win_free");
+}
+
+TEST(Arguments, OfAOneSidedCallAreJudged) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"Put to=1 base=null", "a null buffer"},
+      {"Put to=1 bytes=16 target-bytes=8", "16 B at the origin and 8 B at the target"},
+      {"Get to=1 bytes=8 target-bytes=16", "8 B at the origin and 16 B at the target"},
+      {"Accumulate to=1 op=user", "an operator of its own"},
+      {"Accumulate to=1 op=no_op", "MPI_NO_OP"},
+      {"Win_flush to=2 -> error=rank", "rank 2"},
+      {"Win_lock to=0 assert=nocheck,noput -> error=arg", "passes MPI_MODE_NOPUT to"},
+  };
+  for (const auto& [call, said] : cases)
+    EXPECT_THAT(the(Kind::invalid_argument, checked_in_an_epoch(call)).summary, HasSubstr(said));
+  EXPECT_THAT(checked_in_an_epoch("Put to=1 bytes=8 target-bytes=16; Get to=1 bytes=16 target-bytes=8; "
+                                  "Put to=1 base=null bytes=0; Fetch_and_op to=1 op=no_op"),
+              IsClean());
+}
+
+TEST(Arguments, AWindowOnANullPointerIsTheApplicationsFault) {
+  const Report report = checked(R"(
+    0: Win_create base=memory size=64; Win_fence; Put to=1; Win_fence -> unfinished
+    1: Win_create base=null size=64; Win_fence; Win_fence -> unfinished)");
+  EXPECT_THAT(the(Kind::invalid_argument, report).culprits, testing::ElementsAre("1"));
+  for (const Finding& finding : report.findings) EXPECT_NE(finding.blame, Blame::library) << finding.summary;
+  EXPECT_THAT(checked("0-1: Win_create base=null size=0; Win_free"), IsClean());
+}
+
 TEST(Arguments, SpecialValuesAndHandledFailuresAreNoFault) {
   EXPECT_THAT(
       checked("0: Send to=null; Recv from=any tag=any -> from=1 tag=0; Lookup_name name=x -> error=name\n1: Send to=0"),
@@ -75,6 +112,27 @@ TEST(Arguments, AHighTagIsAWarningUntilALibraryRefusesIt) {
     EXPECT_EQ(finding.severity, Severity::error);
     EXPECT_EQ(finding.evidence, Evidence::predicted);
   }
+}
+
+const std::string asks_for_bound = "0: Comm_get_attr tag-ub=2147483647\n";
+// These reach further down than the whole range of the smallest library.
+const std::string falling_tags =
+    "repeat 4 as i { 0: Send to=1 tag=2147483647-i*20000 @a.c:1\n1: Recv from=0 tag=2147483647-i*20000 @a.c:2 }\n";
+
+TEST(Arguments, TagsThatAreCountedDownFromTheBoundMoveWithIt) {
+  const std::string text = on_open_mpi + asks_for_bound + falling_tags;
+  EXPECT_THAT(checked(text), IsClean());
+  for (const auto analyse : {checked, replayed}) {
+    EXPECT_THAT(analyse(text, {.library = "intel-2021"}), IsClean());
+    EXPECT_THAT(analyse(text, {.library = "mpich-4.0", .cycles = 50}), IsClean());
+    EXPECT_EQ(count_of(analyse(on_open_mpi + falling_tags, {.library = "mpich-4.0"}), Kind::invalid_argument), 1);
+  }
+}
+
+TEST(Arguments, AFixedHighTagIsCaughtBesideThoseThatMove) {
+  const std::string fixed = "0: Send to=1 tag=2000000000\n1: Recv from=0 tag=2000000000";
+  const Report report = checked(on_open_mpi + asks_for_bound + falling_tags + fixed, {.library = "mpich-4.0"});
+  EXPECT_THAT(the(Kind::invalid_argument, report).summary, HasSubstr("tag 2,000,000,000"));
 }
 
 // Cycle 257 has tag 256 << 20, which is one above MPICH's bound.

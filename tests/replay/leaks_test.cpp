@@ -9,6 +9,15 @@ std::string leaky_steps(int steps) {
   return fmt::format("0-1: repeat {} {{ Comm_dup @a.c:1 -> work; Comm_split @a.c:2; Comm_free work @a.c:3 }}", steps);
 }
 
+TEST(Leaks, AReductionOperationMustBeFreed) {
+  const std::string loop = "0-1: repeat 12 { Op_create @a.c:1; Allreduce op=user @a.c:2; ";
+  const Finding finding = the(Kind::leak, checked(loop + "}"));
+  EXPECT_EQ(finding.severity, Severity::error);
+  EXPECT_THAT(finding.summary, testing::HasSubstr("1 reduction operation from MPI_Op_create"));
+  EXPECT_THAT(finding.advice, has_line_with("MPI_Op_free"));
+  EXPECT_THAT(checked(loop + "Op_free @a.c:3 }"), IsClean());
+}
+
 TEST(Leaks, WhatIsReleasedIsNoLeak) {
   EXPECT_THAT(
       checked(R"(0-1: repeat 20 { Comm_dup -> c; Comm_group -> g; Irecv from=next -> r; Isend to=next -> s; Wait r

@@ -33,7 +33,6 @@ Abi open_mpi_abi() {
           .proc_null = -2,
           .root = -4,
           .lock_exclusive = 1,
-          .mode_nocheck = 1,
           .cartesian = 1,
           .graph = 2,
           .error_in_status = 18,
@@ -66,7 +65,6 @@ Abi mpich_abi() {
           .proc_null = -1,
           .root = -3,
           .lock_exclusive = 234,
-          .mode_nocheck = 1024,
           .cartesian = 2,
           .graph = 1,
           .error_in_status = 17,
@@ -116,7 +114,7 @@ struct ErrorNumbers {
   int mpich;
 };
 
-constexpr std::array<ErrorNumbers, 27> error_numbers{{
+constexpr std::array<ErrorNumbers, 33> error_numbers{{
     {ErrorClass::buffer, 1, 1},     {ErrorClass::count, 2, 2},
     {ErrorClass::type, 3, 3},       {ErrorClass::tag, 4, 4},
     {ErrorClass::comm, 5, 5},       {ErrorClass::rank, 6, 6},
@@ -130,7 +128,10 @@ constexpr std::array<ErrorNumbers, 27> error_numbers{{
     {ErrorClass::window, 53, 45},   {ErrorClass::synchronisation, 47, 50},
     {ErrorClass::file, 30, 27},     {ErrorClass::file, 42, 37},
     {ErrorClass::file, 20, 20},     {ErrorClass::file, 28, 25},
-    {ErrorClass::file, 35, 32},
+    {ErrorClass::file, 35, 32},     {ErrorClass::argument, 22, 53},
+    {ErrorClass::argument, 24, 46}, {ErrorClass::argument, 26, 52},
+    {ErrorClass::argument, 37, 47}, {ErrorClass::argument, 49, 51},
+    {ErrorClass::argument, 68, 55},
 }};
 
 }  // namespace

@@ -61,7 +61,6 @@ struct Abi {
   int proc_null = 0;
   int root = 0;
   int lock_exclusive = 0;
-  int mode_nocheck = 0;
   int cartesian = 0;
   int graph = 0;
   int error_in_status = 0;
