@@ -42,8 +42,28 @@ echo "a program that takes over the log's descriptor"
 expect 0 mpirewind record -o robbed -- "$programs/hardships.mpich" takes_descriptors
 one_line "Bad file descriptor"
 
+survives_cut() {
+  rm -rf cut
+  expect 0 mpirewind record -o cut -- mpirun.mpich -n 2 "$programs/hardships.mpich" "$@"
+  expect 3 mpirewind check cut
+  grep -qE 'the log 0\.|calls of rank 0' output || fail "the cut log is not named in:"$'\n'"$(<output)"
+}
+
+echo "a log that is cut while it is written"
+for size in 0 100 4096 10000; do
+  survives_cut cuts_log $size
+done
+survives_cut cuts_log 0 and-sleeps
+survives_cut claims_signals_and_cuts_log 0
+survives_cut claims_signals_and_cuts_log 10000
+
+echo "a folder that is removed"
+expect 0 mpirewind record -o removed -- mpirun.mpich -n 2 "$programs/hardships.mpich" removes_folder
+
 echo "no mapped files"
 export MPIREWIND_NO_MMAP=1
+survives_cut cuts_log 0 and-sleeps
+survives_cut cuts_log 10000
 expect 0 mpirewind record -o unmapped -- mpirun.mpich -n 2 "$programs/loops.mpich" to_itself 5000
 expect 0 mpirewind check unmapped --json report.json
 holds '.trace.calls == 2 * (3 * 5000 + 2)' report.json

@@ -29,6 +29,25 @@ TEST_P(Endings, AFaultHasItsStack) {
               ::testing::HasSubstr("*(volatile int*)8 = 1"));
 }
 
+TEST(MpichEndings, AFaultWhoseHandlerEndsTheProcessIsACrash) {
+  for (const std::string scene : {"handler_exits", "handler_gives_up"}) {
+    const Recorded run(job_of("mpich", 2, {"endings", scene}));
+    ASSERT_EQ(run.ending(1).fate, Fate::signalled) << scene;
+    EXPECT_EQ(run.trace.sites[run.ending(1).fault].at(0).function, "touch_page");
+  }
+}
+
+TEST(MpichEndings, AFaultThatWasRecoveredFromDoesNotHideALaterHang) {
+  for (const std::string scene : {"handler_jumps", "handler_repairs"}) {
+    const Recorded run(ended_when_quiet(job_of("mpich", 2, {"endings", scene}), 2, 1s));
+    EXPECT_EQ(run.ending(1).fate, Fate::stopped) << scene;
+  }
+}
+
+TEST_P(Endings, AFaultThatWasRecoveredFromIsNoCrash) {
+  EXPECT_EQ(complaints_of(Recorded(job_of(GetParam(), 2, {"endings", "handler_jumps_after_finalize"})).report()), "");
+}
+
 TEST(MpichEndings, AStackOverflowLeavesWord) {
   const Recorded run(job_of("mpich", 2, {"endings", "overflows_stack"}));
   EXPECT_EQ(run.trace.sites[run.ending(1).fault].at(0).function, "descend");

@@ -47,7 +47,9 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
   const Duration quiet = last_seen - progress;
   const bool exited = (header.marks & log_mark::exited) != 0;
   const bool was_ended = quiet > waited_long && ends_in(process, is_waiting);
-  if (header.fault.signal != 0 && header.fault.ticks >= header.progress) {
+  // Not every way out of a signal handler is seen, but a later call or a successful exit shows that there was one.
+  const bool lived_on = header.fault.ticks < header.progress || (exited && header.exit_status == 0);
+  if (header.fault.signal != 0 && !lived_on) {
     std::vector<SourceLines::Address> addresses;
     for (const LoggedAddress& frame : addresses_in(header.fault))
       addresses.emplace_back(&sites_.module(frame.module), frame.offset);
@@ -65,6 +67,7 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
     const bool working =
         pulse.worked > header.progress && last_seen - origin - log.head.elapsed(pulse.worked) <= quiet / 2;
     ending = {.fate = Fate::stopped, .quiet = quiet, .working = working};
+    ending.all_threads_in_mpi = header.all_in_mpi_since == header.progress && !log.moving;
     if (!exited && !ends_in(process, is_finalize) && !ends_in(process, is_fatal)) {
       silent_.push_back({process, log.head.name(), progress, last_seen, log.alive});
     }

@@ -83,14 +83,16 @@ struct LoggedFault {
   std::int32_t signal = 0;  // written last
   std::uint32_t size = 0;
   Ticks ticks = 0;
-  std::array<char, 2544> stack{};  // pairs of a LoggedModule and an offset
+  std::array<char, 2536> stack{};  // pairs of a LoggedModule and an offset
 };
 
 // Why a log lacks calls that its process made.
-enum class Loss : std::uint32_t { none, cannot_write, no_memory, oversized, unknown_library, sessions };
+enum class Loss : std::uint32_t { none, cannot_write, no_memory, oversized, unknown_library, sessions, cut };
 
 // After the others, the header still shows the process's progress.
-constexpr bool stops_the_recorder(Loss loss) { return loss == Loss::no_memory || loss >= Loss::unknown_library; }
+constexpr bool stops_the_recorder(Loss loss) {
+  return loss == Loss::no_memory || loss == Loss::unknown_library || loss == Loss::sessions;
+}
 
 constexpr std::string_view describe(Loss loss) {
   switch (loss) {
@@ -99,6 +101,7 @@ constexpr std::string_view describe(Loss loss) {
     case Loss::oversized: return "the bound on the log's size is too small for this program";
     case Loss::unknown_library: return "the MPI library has neither Open MPI's nor MPICH's ABI";
     case Loss::sessions: return "a program that starts with MPI_Session_init cannot be recorded";
+    case Loss::cut: return "the log was cut short while it was being written";
     default: return "the cause is unknown";
   }
 }
@@ -126,6 +129,7 @@ struct LogHeader {
   std::int32_t loss_errno = 0;
   std::array<Pulse, 2> pulses{};
   LoggedFault fault;
+  Ticks all_in_mpi_since = 0;  // equals `progress` while no thread can call MPI unless a call in progress returns
   std::array<ThreadSlot, 135> slots{};
 
   std::uint64_t offset_of(std::size_t part) const { return sizeof(LogHeader) + identity_size + part * part_capacity; }

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "traces/recorder/bus_errors.hpp"
 #include "traces/recorder/state.hpp"
 
 namespace mpirewind::recorder {
@@ -19,6 +20,8 @@ struct ThreadSample {
   std::uint64_t attempts = 0;
   Duration processor_time{};
   Effort effort;
+  pid_t blocked = 0;  // its id, if it is in a call that is no poll
+  Ticks call_start = 0;
 };
 
 struct Sample {
@@ -38,6 +41,9 @@ Sample take_sample() {
     if (!thread.alive) continue;
     taken = {thread.number, thread.slot->call != 0, thread.slot->attempts, read_clock(thread.processor_clock),
              thread.meter.total()};
+    taken.call_start = thread.slot->start;
+    const Invocation* call = thread.depth == 1 && thread.slot->error == 0 ? thread.calls[0] : nullptr;
+    if (call != nullptr && call->meaning->form != Form::poll) taken.blocked = thread.id;
   }
   sample.processor_time = read_clock(CLOCK_PROCESS_CPUTIME_ID) - read_clock(CLOCK_THREAD_CPUTIME_ID);
   return sample;
@@ -81,6 +87,20 @@ class Diligence {
   Duration recent_{};
 };
 
+// Below MPI_THREAD_MULTIPLE no other thread may call MPI anyway.
+bool all_threads_stay_in_mpi(const Sample& before, const Sample& after) {
+  if (phase != Phase::recording || state->thread_level != thread_multiple || before.progress != after.progress)
+    return false;
+  std::set<pid_t> in_mpi;
+  for (std::size_t at = 0; at < std::min(before.threads.size(), after.threads.size()); ++at) {
+    const ThreadSample& earlier = before.threads[at];
+    const ThreadSample& later = after.threads[at];
+    if (later.blocked != 0 && later.blocked == earlier.blocked && later.call_start == earlier.call_start)
+      in_mpi.insert(later.blocked);
+  }
+  return !in_mpi.empty() && state->thread_watch.others_wait(in_mpi);
+}
+
 bool beats() { return phase == Phase::initialising || phase == Phase::recording; }
 
 void beat(Sample& last, Diligence& diligence) {
@@ -89,6 +109,7 @@ void beat(Sample& last, Diligence& diligence) {
     if (!beats()) return;
     Sample sample = take_sample();
     if (diligence.shows_work(last, sample)) state->pulse.worked = state->clock.now();
+    state->header().all_in_mpi_since = all_threads_stay_in_mpi(last, sample) ? sample.progress : 0;
     last = std::move(sample);
     write_pulse();
   }
@@ -100,6 +121,7 @@ void beat(Sample& last, Diligence& diligence) {
 }
 
 void* keep_beating(void* /*unused*/) {
+  guard_against_bus_errors();
   Sample last;
   Diligence diligence;
   for (std::uint64_t count = 0; beats(); ++count) {

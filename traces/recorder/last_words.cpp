@@ -1,8 +1,6 @@
 #include "traces/recorder/last_words.hpp"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -10,7 +8,10 @@
 #include <csetjmp>
 #include <csignal>
 
+#include "traces/recorder/bus_errors.hpp"
 #include "traces/recorder/heartbeat.hpp"
+#include "traces/recorder/next_in_libc.hpp"
+#include "traces/recorder/signal_action.hpp"
 #include "traces/recorder/state.hpp"
 
 namespace mpirewind::recorder {
@@ -22,9 +23,14 @@ std::array<struct sigaction, NSIG> earlier_actions{};
 sigset_t mask_at_init{};
 std::atomic<bool> noting_fault = false;
 thread_local sigjmp_buf* unwinding_escape = nullptr;
+thread_local bool handles_noted_fault = false;  // the program's handler is running
 
 // Not in a child of fork() or vfork(), nor once the log is closed.
-bool has_log() { return state != nullptr && state->pid == getpid() && state->header().seal == 0; }
+bool has_log() {
+  if (state == nullptr || state->pid != getpid()) return false;
+  guard_against_bus_errors();
+  return state->header().seal == 0;
+}
 
 bool append_field(LoggedFault& fault, std::size_t& size, std::uint64_t number, std::string_view bytes = {}) {
   if (size + number_size_max + bytes.size() > fault.stack.size()) return false;
@@ -74,10 +80,28 @@ void note_fault(int signal) {
   state->journal.file().flush();
 }
 
-bool ends_process(int signal) {
-  struct sigaction now {};
-  sigaction(signal, nullptr, &now);
-  return now.sa_handler == SIG_DFL || signal == SIGABRT;
+void forget_fault() {
+  if (std::exchange(handles_noted_fault, false) && has_log()) state->header().fault.signal = 0;
+}
+
+void on_fatal_signal(int signal, siginfo_t* info, void* context);
+
+void watch_signal(int signal) {
+  struct sigaction& earlier = earlier_actions[signal];
+  if (sigaction(signal, nullptr, &earlier) != 0 || earlier.sa_handler == SIG_IGN) return;
+  const struct sigaction ours = in_front_of(earlier, on_fatal_signal);
+  sigaction(signal, &ours, nullptr);
+}
+
+// A handler that gives up restores the default action, and lets the signal come again. It is noted anew then. Only
+// abort() ends the process without our seeing it.
+void after_handler(int signal, const siginfo_t* info) {
+  if (signal == SIGABRT && (info == nullptr || info->si_code != SI_USER)) {
+    handles_noted_fault = false;
+    return;
+  }
+  if (struct sigaction now{}; sigaction(signal, nullptr, &now) == 0 && now.sa_handler == SIG_DFL) watch_signal(signal);
+  forget_fault();
 }
 
 void on_fatal_signal(int signal, siginfo_t* info, void* context) {
@@ -91,19 +115,22 @@ void on_fatal_signal(int signal, siginfo_t* info, void* context) {
     note_fault(signal);
     noting_fault = false;
   }
-  const struct sigaction earlier = earlier_actions[signal];
-  if (earlier.sa_handler == SIG_DFL || (earlier.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
   errno = programs_errno;
-  if (earlier.sa_handler == SIG_DFL) {
-    if (info == nullptr || info->si_code <= 0) raise(signal);  // a real fault comes again by itself
+  handles_noted_fault |= notes;
+  if (run_handler(earlier_actions[signal], signal, info, context)) {
+    if (notes) after_handler(signal, info);
     return;
   }
-  if ((earlier.sa_flags & SA_SIGINFO) != 0) {
-    earlier.sa_sigaction(signal, info, context);
-  } else {
-    earlier.sa_handler(signal);
-  }
-  if (notes && !ends_process(signal)) state->header().fault.signal = 0;  // the program has dealt with it
+  std::signal(signal, SIG_DFL);
+  if (!is_fault(info)) raise(signal);
+}
+
+// A program that jumps out of its handler has recovered.
+template <SymbolName name>
+[[noreturn]] void jump(void* place, int value) {
+  if (handles_noted_fault && unwinding_escape == nullptr) forget_fault();
+  NextInLibc<name, void(void*, int)>::call(place, value);
+  __builtin_unreachable();
 }
 
 // Without one, a stack overflow would leave no word.
@@ -132,19 +159,14 @@ void on_normal_exit(int status, void* /*unused*/) {
   state->journal.file().close();
 }
 
-void (*real_exit)(int) = nullptr;
-
 // Registered before the program's own handlers, so that it runs after them: they may call MPI_Finalize.
-[[gnu::constructor]] void prepare_for_exit() {
-  real_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
-  on_exit(on_normal_exit, nullptr);
-}
+[[gnu::constructor]] void prepare_for_exit() { on_exit(on_normal_exit, nullptr); }
 
 [[noreturn]] void exit_at_once(int status, const void* caller) {
   if (has_log())
     note_exit(status, current_thread == nullptr && kind_of_module_at(to_word(caller)) != ModuleKind::program);
-  if (real_exit != nullptr) real_exit(status);
-  for (;;) syscall(SYS_exit_group, status);
+  NextInLibc<"_exit", void(int)>::call(status);
+  __builtin_unreachable();
 }
 
 }  // namespace
@@ -174,14 +196,7 @@ bool is_being_terminated() {
 void watch_fatal_signals() {
   pthread_sigmask(SIG_BLOCK, nullptr, &mask_at_init);
   provide_signal_stack();
-  for (const int signal : fatal_signals) {
-    struct sigaction& earlier = earlier_actions[signal];
-    if (sigaction(signal, nullptr, &earlier) != 0 || earlier.sa_handler == SIG_IGN) continue;
-    struct sigaction ours = earlier;
-    ours.sa_sigaction = on_fatal_signal;
-    ours.sa_flags = (earlier.sa_flags & (SA_NODEFER | SA_RESTART)) | SA_SIGINFO | SA_ONSTACK;
-    sigaction(signal, &ours, nullptr);
-  }
+  for (const int signal : fatal_signals) watch_signal(signal);
 }
 
 }  // namespace mpirewind::recorder
@@ -190,5 +205,14 @@ void watch_fatal_signals() {
 extern "C" {
 void _exit(int status) { mpirewind::recorder::exit_at_once(status, __builtin_return_address(0)); }
 void _Exit(int status) noexcept { mpirewind::recorder::exit_at_once(status, __builtin_return_address(0)); }
+
+// Named for the assembler alone, since libc's header may rename these functions.
+#define MPIREWIND_JUMP(name)                                           \
+  [[noreturn]] void jump_by_##name(void* place, int value) asm(#name); \
+  void jump_by_##name(void* place, int value) { mpirewind::recorder::jump<#name>(place, value); }
+MPIREWIND_JUMP(longjmp)
+MPIREWIND_JUMP(_longjmp)
+MPIREWIND_JUMP(siglongjmp)
+MPIREWIND_JUMP(__longjmp_chk)
 }
 #pragma GCC visibility pop

@@ -11,6 +11,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "traces/recorder/system.hpp"
 
@@ -105,6 +106,23 @@ bool LogFile::still_ours() const {
   return fstat(descriptor_, &facts) == 0 && facts.st_dev == device_ && facts.st_ino == inode_;
 }
 
+bool LogFile::was_cut() const {
+  struct stat facts {};
+  return detached_ || (still_ours() && fstat(descriptor_, &facts) == 0 && std::cmp_less(facts.st_size, file_size_));
+}
+
+bool LogFile::detach(const void* address) {
+  if (!mapped_) return false;
+  for (const std::span<char> mapping : {std::span(reinterpret_cast<char*>(header_), sizeof *header_), mapping_}) {
+    if (reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(mapping.data()) >= mapping.size())
+      continue;
+    detached_ = true;
+    return mmap(mapping.data(), mapping.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                0) != MAP_FAILED;
+  }
+  return false;
+}
+
 int LogFile::extend(std::uint64_t size) {
   if (!still_ours()) return EBADF;
   if (size <= file_size_) return 0;
@@ -125,7 +143,7 @@ int LogFile::place_window(std::uint64_t position, std::uint64_t end) {
   if (!mapped_) {
     flush();
     buffer_.resize(end - position);
-    window_ = cursor_ = buffer_.data();
+    unwritten_ = cursor_ = buffer_.data();
     limit_ = cursor_ + buffer_.size();
     return 0;
   }
@@ -134,19 +152,20 @@ int LogFile::place_window(std::uint64_t position, std::uint64_t end) {
   if (window == nullptr) return errno;
   constexpr int populate_for_writing = 23;  // since Linux 5.14; one call costs less than a fault for each page
   madvise(window, end - start, populate_for_writing);
-  if (window_ != nullptr) munmap(window_, limit_ - window_);
-  window_ = window;
+  const std::span<char> earlier = std::exchange(mapping_, {window, end - start});
+  if (!earlier.empty()) munmap(earlier.data(), earlier.size());
   cursor_ = window + (position - start);
   limit_ = window + (end - start);
   return 0;
 }
 
 void LogFile::move_window(std::size_t size) {
-  if (part_ != &nowhere_ && used_ + size > header_->part_capacity) lose(Loss::oversized);
+  if (part_ != &nowhere_ && was_cut()) lose(Loss::cut);
+  if (part_ != &nowhere_ && used_ + size > own_header_->part_capacity) lose(Loss::oversized);
   if (part_ != &nowhere_) {
     const std::uint64_t position = part_offset_ + used_;
     const std::uint64_t ample = std::clamp(position / 8, window_size_min, window_size_max);
-    const std::uint64_t wanted = std::min(position + ample, part_offset_ + header_->part_capacity);
+    const std::uint64_t wanted = std::min(position + ample, part_offset_ + own_header_->part_capacity);
     const int error = place_window(position, std::max(position + size, std::min(wanted, file_size_limit())));
     if (error == 0) return;
     lose(Loss::cannot_write, error);
@@ -165,30 +184,30 @@ void LogFile::turn_part() {
   part_ = &header_->parts[next];
   publish(part_->era, std::uint64_t{0});
   *part_ = {};
-  part_offset_ = header_->offset_of(next);
+  part_offset_ = own_header_->offset_of(next);
   flush();
   move_window(1);
 }
 
 void LogFile::lose(Loss loss, int error_number) {
-  if (header_->loss != Loss::none) return;
+  if (part_ == &nowhere_) return;
   header_->loss_errno = error_number;
   header_->loss = loss;
   flush();
   part_ = &nowhere_;
   // `record` says it once for the whole job.
-  if (loss == Loss::cannot_write && environment("MPIREWIND_RUN").empty()) {
-    say("process " + std::to_string(getpid()) +
-        " runs on, but its later calls are not recorded: " + std::strerror(error_number));
+  if ((loss == Loss::cannot_write || loss == Loss::cut) && environment("MPIREWIND_RUN").empty()) {
+    say("process " + std::to_string(getpid()) + " runs on, but its later calls are not recorded: " +
+        (error_number != 0 ? std::strerror(error_number) : std::string(describe(loss))));
   }
 }
 
 void LogFile::flush() {
   if (mapped_ || !still_ours()) return;
   if (part_ != &nowhere_) {
-    const std::string_view fresh(window_, cursor_);
+    const std::string_view fresh(unwritten_, cursor_);
     write_at(descriptor_, fresh, part_offset_ + used_ - fresh.size());
-    window_ = cursor_;
+    unwritten_ = cursor_;
   }
   write_at(descriptor_, bytes_of(*header_), 0);
 }
@@ -199,7 +218,12 @@ void LogFile::share() const {
 }
 
 void LogFile::close() {
-  if (still_ours() && ftruncate(descriptor_, static_cast<off_t>(header_->size_in_use())) == 0) header_->close();
+  if (was_cut()) return lose(Loss::cut);
+  const std::uint64_t size = header_->size_in_use();
+  if (size <= file_size_ && still_ours() && ftruncate(descriptor_, static_cast<off_t>(size)) == 0) {
+    file_size_ = size;
+    header_->close();
+  }
   flush();
 }
 

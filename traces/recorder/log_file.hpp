@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,9 @@ class LogFile {
   void turn_part();
   void open_era() { publish(part_->era, ++era_); }
 
+  // After a store to this address has faulted: if it lies in the file, puts memory in the file's place, so that the
+  // store can be made again. Safe in a signal handler.
+  bool detach(const void* address);
   void lose(Loss loss, int error_number = 0);
   // Makes what was committed visible to readers, if it is not yet. Safe in a signal handler.
   void flush();
@@ -64,6 +68,7 @@ class LogFile {
  private:
   bool map_header();
   bool still_ours() const;
+  bool was_cut() const;
   int extend(std::uint64_t size);
   void move_window(std::size_t size);
   int place_window(std::uint64_t position, std::uint64_t end);
@@ -73,7 +78,9 @@ class LogFile {
   ino_t inode_ = 0;
   bool mapped_ = false;
   bool on_nfs_ = false;
+  std::atomic<bool> detached_ = false;
   std::uint64_t file_size_ = 0;
+  // It keeps the layout also if the file is mapped, where anybody may overwrite it.
   std::unique_ptr<LogHeader> own_header_ = std::make_unique<LogHeader>();
   LogHeader* header_ = own_header_.get();
   LogPart nowhere_;
@@ -83,7 +90,8 @@ class LogFile {
   std::uint64_t used_ = 0;
   std::uint32_t sum_ = log_checksum({});
 
-  char* window_ = nullptr;  // the mapping, or else the first byte that is not in the file yet
+  std::span<char> mapping_;
+  char* unwritten_ = nullptr;  // without a mapping, the first byte that is not in the file yet
   char* cursor_ = nullptr;
   char* limit_ = nullptr;
   std::vector<char> buffer_;

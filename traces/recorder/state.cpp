@@ -8,6 +8,7 @@
 
 #include "traces/log/launcher.hpp"
 #include "traces/recorder/arguments.hpp"
+#include "traces/recorder/bus_errors.hpp"
 #include "traces/recorder/heartbeat.hpp"
 #include "traces/recorder/identity.hpp"
 #include "traces/recorder/last_words.hpp"
@@ -99,6 +100,8 @@ void start_recording(Function function) {
   pthread_key_create(&state->thread_end, leave_thread);
   pthread_atfork(nullptr, nullptr, leave_to_parent);
   executable_path();
+  guard_against_bus_errors();
+  if (function == Function::Init_thread) state->thread_watch.before_init();
   phase = Phase::initialising;
   start_heartbeat();
 }
@@ -123,6 +126,7 @@ void learn_world(Invocation& init) {
   state->clock.calibrate();
   {
     const std::scoped_lock lock(state->threads_mutex);
+    if (state->thread_level == thread_multiple) state->thread_watch.after_init();
     state->pulse.rank = state->comms[Handle::world].rank;
     state->pulse.size = state->comms[Handle::world].size;
     state->pulse.parents = parents;
@@ -136,6 +140,7 @@ void learn_world(Invocation& init) {
 }
 
 ThreadState& join_thread() {
+  guard_against_bus_errors();
   // A first thread that is inside the recorder without the lock, against its thread level, gets time to leave.
   if (phase != Phase::initialising && !state->contended.exchange(true)) usleep(1000);
   const std::scoped_lock lock(state->mutex, state->threads_mutex);
@@ -147,6 +152,7 @@ ThreadState& join_thread() {
   auto& slots = state->header().slots;
   thread.slot = place < slots.size() ? &slots[place] : &thread.spare_slot;
   if (place >= slots.size()) state->mark(log_mark::crowded);
+  thread.id = this_thread_id();
   pthread_getcpuclockid(pthread_self(), &thread.processor_clock);
   pthread_setspecific(state->thread_end, &thread);
   return *(current_thread = &thread);

@@ -15,6 +15,7 @@
 #include "traces/recorder/invocation.hpp"
 #include "traces/recorder/journal.hpp"
 #include "traces/recorder/steering.hpp"
+#include "traces/recorder/thread_watch.hpp"
 
 namespace mpirewind::recorder {
 
@@ -86,6 +87,7 @@ struct ThreadState {
   WorkMeter meter;
   ThreadNumbers free;
   clockid_t processor_clock{};
+  pid_t id = 0;
   SteeredThread steered;
 };
 
@@ -121,6 +123,7 @@ struct State {
   std::atomic<bool> contended = false;  // a process with one thread in MPI spares itself the lock
   std::mutex threads_mutex;             // guards `threads` and `pulse` against the heartbeat
   std::deque<ThreadState> threads;
+  ThreadWatch thread_watch;
   std::uint32_t threads_numbered = 0;
   pthread_key_t thread_end{};
   int thread_level = 0;

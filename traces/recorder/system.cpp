@@ -97,6 +97,8 @@ std::optional<Bytes> room_in_heap_block(const void* pointer) {
   return block == end ? room : std::nullopt;
 }
 
+pid_t this_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
 std::int64_t open_descriptors() {
   DIR* folder = opendir("/proc/self/fd");
   if (folder == nullptr) return 0;

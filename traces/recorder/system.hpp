@@ -1,6 +1,8 @@
 // What the recorder asks of the operating system about its own process.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -27,6 +29,9 @@ std::string read_string_safely(const char* text);
 
 // The bytes from `pointer` to the end of its block, if it lies in the main heap of glibc's allocator.
 std::optional<Bytes> room_in_heap_block(const void* pointer);
+
+// As the kernel numbers it.
+pid_t this_thread_id();
 
 std::int64_t open_descriptors();
 Bytes resident_memory();

@@ -1,5 +1,7 @@
 // The ways in which rank 1 can end while rank 0 waits for it.
+#include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #include "scenes.h"
 
@@ -69,6 +71,41 @@ static void aborts_when_terminated(void) {
   MPI_Ssend(data, 1, MPI_INT, 0, 1, WORLD);
 }
 
+static sigjmp_buf escape;
+static char* page;
+
+// Installed before MPI_Init, so that the recorder sees the fault first.
+static void handle_fault(int signal_number) {
+  if (strstr(arguments[1], "jumps") != NULL) siglongjmp(escape, 1);
+  if (strstr(arguments[1], "repairs") != NULL) mprotect(page, 1, PROT_WRITE);
+  if (strstr(arguments[1], "exits") != NULL) _exit(signal_number);
+}
+
+static void touch_page(void) {
+  page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (sigsetjmp(escape, 1) == 0) *(volatile char*)page = 1;
+}
+
+static void handler_exits(void) {
+  meet();
+  touch_page();
+}
+
+static void handler_gives_up(void) { handler_exits(); }
+
+static void handler_jumps(void) {
+  handler_exits();
+  MPI_Ssend(data, 1, MPI_INT, 0, 1, WORLD);
+}
+
+static void handler_repairs(void) { handler_jumps(); }
+
+static void handler_jumps_after_finalize(void) {
+  MPI_Finalize();
+  touch_page();
+  exit(0);
+}
+
 int main(int argc, char** argv) {
   const struct Scene scenes[] = {SCENE(segfaults),
                                  SCENE(overflows_stack),
@@ -80,6 +117,13 @@ int main(int argc, char** argv) {
                                  SCENE(computes),
                                  SCENE(is_suspended),
                                  SCENE(aborts_when_terminated),
+                                 SCENE(handler_exits),
+                                 SCENE(handler_gives_up),
+                                 SCENE(handler_jumps),
+                                 SCENE(handler_repairs),
+                                 SCENE(handler_jumps_after_finalize),
                                  {0}};
+  const struct sigaction once = {.sa_handler = handle_fault, .sa_flags = SA_RESETHAND};
+  if (argc > 1 && strstr(argv[1], "handler") != NULL) sigaction(SIGSEGV, &once, NULL);
   return play(argc, argv, scenes);
 }
