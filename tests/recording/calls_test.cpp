@@ -169,6 +169,15 @@ TEST_P(Calls, BadArgumentsAreSurvivedAndKept) {
   EXPECT_EQ(run.call(0, Bcast).error, ErrorClass::root);
 }
 
+TEST_P(Calls, ThoseAfterFinalizeAreKept) {
+  for (const auto& [scene, late] : {std::pair{"asks_after_finalize", Comm_rank}, {"sends_after_finalize", Send}}) {
+    const Recorded run(job_of(GetParam(), 1, {"calls", scene}));
+    EXPECT_THAT(run.functions(0), ElementsAre(Init_thread, Finalize, late));
+    EXPECT_NE(run.last_call(0).send.type, TypeId::unknown);
+    EXPECT_EQ(gaps_of(run.trace), "");
+  }
+}
+
 TEST_P(Calls, AProgramMayJumpOutOfItsErrorHandler) {
   const Recorded run(job_of(GetParam(), 1, {"hardships", "jumps_from_error_handler"}));
   EXPECT_THAT(run.functions(0), ElementsAre(Init_thread, Send, Send, Send, Send, Send, Send, Barrier, Finalize));

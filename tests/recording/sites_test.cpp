@@ -15,13 +15,14 @@ TEST_P(Sites, EachFortranBindingShowsTheProgramsOwnLines) {
   for (const char* binding : {"mpif_h", "use_mpi", "use_mpi_f08"}) {
     SCOPED_TRACE(binding);
     const Recorded run(job_of(GetParam(), 2, {binding}));
-    EXPECT_THAT(run.functions(1),
-                ElementsAre(Init, Comm_dup, Irecv, Send, Waitall, Allreduce, Barrier, Barrier, Comm_free, Finalize));
+    EXPECT_THAT(run.functions(1), ElementsAre(Init, Comm_get_attr, Comm_dup, Irecv, Send, Waitall, Allreduce, Barrier,
+                                              Barrier, Sendrecv_replace, Comm_free, Finalize));
     for (const Event& event : run.events(1)) {
       EXPECT_THAT(source_line_of(run.trace.sites[event.call.site].at(0)),
                   HasSubstr(std::string(name_of(event.call.function)) + "("));
     }
     EXPECT_THAT(run.trace.completions(run.call(1, Waitall)), ElementsAre(Completion{0, {Rank{0}, Tag{4}, {8}}}));
+    EXPECT_EQ(run.call(1, Comm_get_attr).value, raw(run.call(1, Sendrecv_replace).send.tag));
     EXPECT_TRUE(run.call(1, Allreduce).in_place);
     EXPECT_EQ(run.trace.sites[run.call(1, Barrier, 0).site][0].line + 1,
               run.trace.sites[run.call(1, Barrier, 1).site][0].line);

@@ -15,7 +15,10 @@ constexpr std::string_view calls_introduction = R"(# Modelled MPI calls
 `mpirewind help --as calls` prints this page from the table that also drives the recorder and the simulator.
 
 The names are those of the C binding, without `MPI_`. The Fortran bindings and MPI 4's large-count forms share their
-rows. A function that is not listed, such as `MPI_Comm_rank`, waits for no other process and is not recorded.
+rows. A function that is not listed, such as `MPI_Type_size`, waits for no other process and is not recorded.
+
+A few are recorded only where they tell something: `Comm_rank` and `Comm_size` after `Finalize`, `Comm_get_attr` and
+`Attr_get` the first time that they give `MPI_TAG_UB`, and `Win_sync` once after each lock or unlock.
 )";
 
 std::string_view send_wait(SendMode mode) {

@@ -113,7 +113,9 @@ LoggedTypeId find_type(Invocation& call, Word value) {
   auto& [last_value, last_number] = state->last_predefined_type;
   if (value == last_value) return last_number;
   const TypeInfo* type = find_info(value);
-  if (type == nullptr) return raw(value == state->abi.type_null ? TypeId::null : TypeId::unknown);
+  if (type == nullptr && value == state->abi.type_null) return raw(TypeId::null);
+  // After MPI_Finalize the library cannot be asked about a type, which is none the less valid.
+  if (type == nullptr) return raw(is_predefined(value) ? TypeId::none : TypeId::unknown);
   if (!type->committed) call.logged.fixed.flags |= call_flag::uncommitted;
   if (type->predefined) state->last_predefined_type = {value, type->number};
   return type->number;

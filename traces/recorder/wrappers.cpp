@@ -4,6 +4,7 @@
 
 #include "traces/recorder/intercept.hpp"
 #include "traces/recorder/last_words.hpp"
+#include "traces/recorder/state.hpp"
 
 #define MPIREWIND_PARAMETERS \
   Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l, Word m
@@ -13,6 +14,7 @@
   MPIREWIND_WRAPPER(symbol, name, false, large) \
   MPIREWIND_WRAPPER(P##symbol, name, true, large)
 #define MPIREWIND_WRAP_absent(name)
+#define MPIREWIND_WRAP_late(name)
 #define MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name, name, false)
 #define MPIREWIND_WRAP_large(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name##_c, name, true)
 #define MPIREWIND_WRAP_early(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPIX_##name, name, false)
@@ -47,7 +49,48 @@ struct ErrorPath {
   static constexpr Wrapper wrapper{name.text.data(), entry, &real};
 };
 
+// A query that is too frequent and too harmless to log, unless MPI has ended.
+template <SymbolName name, Function function>
+struct LateQuery {
+  static int entry(MPIREWIND_PARAMETERS) {
+    Words words{MPIREWIND_ARGUMENTS};
+    if (phase.load(std::memory_order_relaxed) != Phase::finalised) return invoke(binding.real, words);
+    return intercept(binding, words, __builtin_frame_address(0));
+  }
+
+  static constinit inline Binding binding{function, name.text[0] == 'P', false};
+  static constexpr Wrapper wrapper{name.text.data(), entry, &binding.real};
+};
+
+int answered(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) { return 0; }
+
+// Fortran's attributes are values and not pointers, so its bindings bypass the C function. The answer that they gave
+// is logged as if that had been called.
+template <SymbolName name, Function function>
+struct FortranAttributeQuery {
+  static int entry(MPIREWIND_PARAMETERS) {
+    constexpr int mpich_tag_ub_in_fortran = 0x64400002;  // one above C's
+    const int result = invoke(real, {MPIREWIND_ARGUMENTS});
+    const int key = *reinterpret_cast<const int*>(b);
+    const Word value = c;
+    Words words{a, to_word(key == mpich_tag_ub_in_fortran ? key - 1 : key), to_word(&value), d};
+    intercept(binding, words, __builtin_frame_address(0));
+    return result;
+  }
+
+  static constinit inline std::atomic<Entry> real{};
+  static constinit inline Binding binding{function, false, false, answered};
+  static constexpr Wrapper wrapper{name.text.data(), entry, &real};
+};
+
 constexpr Wrapper wrapper_table[]{
+    LateQuery<"MPI_Comm_rank", Function::Comm_rank>::wrapper,
+    LateQuery<"PMPI_Comm_rank", Function::Comm_rank>::wrapper,
+    LateQuery<"MPI_Comm_size", Function::Comm_size>::wrapper,
+    LateQuery<"PMPI_Comm_size", Function::Comm_size>::wrapper,
+    FortranAttributeQuery<"mpi_comm_get_attr_", Function::Comm_get_attr>::wrapper,
+    FortranAttributeQuery<"mpi_comm_get_attr_f08_", Function::Comm_get_attr>::wrapper,
+    FortranAttributeQuery<"mpi_attr_get_", Function::Attr_get>::wrapper,
     ErrorPath<"ompi_errhandler_invoke", 3>::wrapper,
     ErrorPath<"MPIR_Err_return_comm", 2>::wrapper,
     ErrorPath<"MPIR_Err_return_win", 2>::wrapper,

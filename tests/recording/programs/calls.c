@@ -190,6 +190,18 @@ static void newer_calls(void) {
   MPI_Request_free(&request);
 }
 
+static void asks_after_finalize(void) {
+  MPI_Finalize();
+  MPI_Comm_rank(WORLD, &rank);
+  exit(0);
+}
+
+static void sends_after_finalize(void) {
+  MPI_Finalize();
+  MPI_Send(data, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+  exit(0);
+}
+
 static void rejected(void) {
   MPI_Datatype pair;
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -215,6 +227,8 @@ int main(int argc, char** argv) {
                                  SCENE(newer_calls),
                                  SCENE(rejected),
                                  SCENE(agreements),
+                                 SCENE(asks_after_finalize),
+                                 SCENE(sends_after_finalize),
                                  {0}};
   return play(argc, argv, scenes);
 }

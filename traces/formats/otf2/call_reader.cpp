@@ -72,6 +72,9 @@ void CallReader::read_bare(Function function) {
       if (reading_->with_bare_calls.empty() || reading_->with_bare_calls.back() != process_)
         reading_->with_bare_calls.push_back(process_);
       return;
+    case Action::collective:
+      if (meaning.variant == Variant::hints) return;
+      break;
     case Action::attach_buffer: return add({.function = function, .value = ample_buffer_bytes});
     case Action::abort: return add({.function = function, .comm = Handle::world, .value = 1});
     case Action::detach_buffer:
