@@ -11,8 +11,6 @@
 namespace mpirewind {
 namespace {
 
-constexpr std::string_view notes_extension = ".notes";
-
 std::vector<std::string> visible_names_in(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   std::error_code unreadable;
@@ -37,8 +35,7 @@ void merge_notes(JobNotes& all, const JobNotes& more) {
 std::vector<std::string> list_claims(const std::filesystem::path& folder) {
   std::vector<std::string> runs;
   for (const std::string& name : visible_names_in(folder)) {
-    if (name.starts_with(claim_prefix) && name.find('.') == std::string::npos)
-      runs.push_back(name.substr(claim_prefix.size()));
+    if (is_claim_name(name)) runs.push_back(name.substr(claim_prefix.size()));
   }
   return runs;
 }

@@ -7,14 +7,10 @@
 #include <tuple>
 #include <vector>
 
+#include "traces/log/file_names.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
-
-// An empty file whose name is this and the run's id claims a folder.
-inline constexpr std::string_view claim_prefix = "run-";
-// The id of a run that was recorded from inside its launcher starts so.
-inline constexpr std::string_view inside_launcher_prefix = "launch-";
 
 // The ids of the runs that have claimed the folder.
 std::vector<std::string> list_claims(const std::filesystem::path& folder);

@@ -4,13 +4,12 @@
 
 #include <algorithm>
 
+#include "traces/log/file_names.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/side_file.hpp"
 
 namespace mpirewind {
 namespace {
-
-constexpr const char* lines_file = "lines";
 
 using StoredModule = std::pair<LoggedModule, std::vector<std::pair<std::uint64_t, std::vector<SourceLine>>>>;
 
