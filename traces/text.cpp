@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/locale/encoding_utf.hpp>
-#include <cerrno>
-#include <cstdio>
-#include <memory>
+#include <charconv>
+#include <map>
 #include <numeric>
-#include <system_error>
 
 #include "traces/error.hpp"
-#include "traces/quantity.hpp"
+#include "traces/files.hpp"
 
 namespace mpirewind {
 namespace {
@@ -54,34 +52,39 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 bool is_harmless(std::uint32_t code) {
   const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return !control && !reorders && code != 0xfffe && code != 0xffff && code <= 0x10ffff;
+  const bool lost_in_reading = code == 0xa0 || code == 0xfeff;
+  return !control && !reorders && !lost_in_reading && code != 0xfffe && code != 0xffff && code <= 0x10ffff;
+}
+
+bool is_valid(std::uint32_t code) { return code <= 0x10ffff; }
+
+std::string escape_unless(std::string_view text, bool (*stays)(std::uint32_t)) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto* next = text.begin();
+    if (stays(boost::locale::utf::utf_traits<char>::decode(next, text.end()))) {
+      safe.append(text.begin(), next);
+      text = {next, text.end()};
+    } else {
+      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    }
+  }
+  return safe;
+}
+
+void require_text(std::string_view text, const std::filesystem::path& path) {
+  const std::size_t at = text.find('\0');
+  if (at == std::string::npos) return;
+  const auto line = std::ranges::count(text.substr(0, at), '\n') + 1;
+  throw InputError(fmt::format("{}:{}: this is not text: it holds a NUL byte", printable(path.string()), line));
 }
 
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path, Bytes size_max) {
-  const auto refusal = [&](std::string_view cause) {
-    return InputError(fmt::format("{}: {}", printable(path.string()), cause));
-  };
-  const auto too_large = [&] {
-    return refusal("the file is larger than the limit of " + format_bytes_rounded(size_max));
-  };
-  const auto unreadable = [&] { return refusal("cannot read it: " + std::generic_category().message(errno)); };
-
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) throw unreadable();
-  std::error_code sizeless;
-  const std::uintmax_t size = std::filesystem::file_size(path, sizeless);
-  if (!sizeless && size > size_max.count) throw too_large();
-
   std::string bytes;
-  if (!sizeless) bytes.reserve(size);
-  std::string block(std::size_t{1} << 16, '\0');
-  while (const std::size_t got = std::fread(block.data(), 1, block.size(), file.get())) {
-    if (bytes.size() + got > size_max.count) throw too_large();
-    bytes.append(block, 0, got);
-  }
-  if (std::ferror(file.get()) != 0) throw unreadable();
+  InputFile(path).finish(bytes, size_max);
   return bytes;
 }
 
@@ -97,11 +100,18 @@ std::string normalise_text(std::string bytes) {
 }
 
 std::string read_text_file(const std::filesystem::path& path, Bytes size_max) {
-  std::string text = normalise_text(read_file(path, size_max));
-  if (const std::size_t at = text.find('\0'); at != std::string::npos) {
-    const auto line = std::ranges::count(std::string_view(text).substr(0, at), '\n') + 1;
-    throw InputError(fmt::format("{}:{}: this is not text: it holds a NUL byte", printable(path.string()), line));
+  // Models and witnesses are read several times, and a pipe gives its text once.
+  static std::map<std::filesystem::path, std::string> piped;
+  if (const auto known = piped.find(path); known != piped.end()) return known->second;
+  InputFile file(path);
+  std::string bytes;
+  if (file.fill(bytes, std::min(size_max, Bytes{1 << 16}))) {
+    require_text(normalise_text(bytes), path);
+    file.finish(bytes, size_max);
   }
+  std::string text = normalise_text(std::move(bytes));
+  require_text(text, path);
+  if (!file.is_regular()) piped.emplace(path, text);
   return text;
 }
 
@@ -150,19 +160,22 @@ std::optional<std::string> nearest_spelling(std::string_view word, std::span<con
   return nearest;
 }
 
-std::string printable(std::string_view text) {
-  std::string safe;
+std::string printable(std::string_view text) { return escape_unless(text, is_harmless); }
+
+std::string valid_utf8(std::string_view text) { return escape_unless(text, is_valid); }
+
+std::string unescaped(std::string_view text) {
+  constexpr std::size_t escape_size = 4;
+  std::string bytes;
   while (!text.empty()) {
-    const auto* next = text.begin();
-    if (is_harmless(boost::locale::utf::utf_traits<char>::decode(next, text.end()))) {
-      safe.append(text.begin(), next);
-      text = {next, text.end()};
-    } else {
-      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-      text.remove_prefix(1);
-    }
+    unsigned char byte = 0;
+    const bool escaped =
+        text.starts_with("\\x") && text.size() >= escape_size &&
+        std::from_chars(&text[2], text.data() + escape_size, byte, 16).ptr == text.data() + escape_size;
+    bytes += escaped ? static_cast<char>(byte) : text.front();
+    text.remove_prefix(escaped ? escape_size : 1);
   }
-  return safe;
+  return bytes;
 }
 
 std::string in_quotes(std::string_view text) {

@@ -44,6 +44,11 @@ std::string did_you_mean(std::string_view word, const Range& choices) {
 // become "\x1b" and the like. Applying it twice changes nothing more.
 std::string printable(std::string_view text);
 
+// Likewise, but for stray bytes alone, which JSON cannot hold.
+std::string valid_utf8(std::string_view text);
+// Undoes either.
+std::string unescaped(std::string_view text);
+
 // For a message: printable, in single quotes, and cut short if long.
 std::string in_quotes(std::string_view text);
 

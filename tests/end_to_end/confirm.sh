@@ -45,5 +45,16 @@ holds '.findings[0] | .evidence == "confirmed" and .threshold_bytes == 8256' hal
 # A job that hangs by itself is ended with no timeout, and one that proves nothing never passes.
 expect 1 mpirewind check --json hung.json -- mpirun.mpich -n 2 ./halo 100000
 holds '.findings[0].evidence == "observed" and (.search.reruns // 0) == 0' hung.json
+
+# Reports are passed on, and arguments may be passwords.
+mkdir private
+cd private
+TOKEN=very-secret expect 3 mpirewind check --reruns 0 --json r.json --junit r.xml --sarif r.sarif --html r.html \
+  --perfetto r.perfetto --write-suppressions r.supp -- mpirun -x KEY=very-secret -n 3 ../app steal --password=very-secret
+says "-- LAUNCHER ARGS..."
+grep -q '<testsuite name="mpirewind app"' r.xml || fail "the suite is not named after the program"
+! grep -r very-secret . ../output || fail "an argument or the environment was kept"
+cd ..
+
 expect 3 mpirewind check -- true
 expect 3 mpirewind check --reruns 0 -- sh -c 'mpirun -n 3 ./app branch; exit 7'

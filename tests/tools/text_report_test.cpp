@@ -113,11 +113,11 @@ TEST(TextReport, SaysWhyItIsInconclusiveAndHowToSettleIt) {
   Report report = sample::report_of({sample::ring_deadlock(2, 2)});
   report.findings[0].evidence = Evidence::possible;
   report.findings[0].severity = Severity::warning;
-  report.findings[0].witness = "w";
+  report.findings[0].witness = "it's";
   report.suppressions = {{"known:2", "leak call=MPI_Isend"}};
-  const std::string text = to_text(report, {.launcher = {"mpirun", "./it's"}});
+  const std::string text = to_text(report, {});
   EXPECT_THAT(text, HasSubstr("inconclusive: no error, 1 warning; 1 possible finding to settle"));
-  EXPECT_THAT(text, HasSubstr("mpirewind confirm w -- mpirun './it'\\''s'"));
+  EXPECT_THAT(text, HasSubstr("mpirewind confirm 'it'\\''s' -- LAUNCHER ARGS..."));
   EXPECT_THAT(text, HasSubstr("unused suppression: known:2: leak call=MPI_Isend"));
 }
 

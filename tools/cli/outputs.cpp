@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
 #include "replay/names.hpp"
 #include "replay/report_json.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/job/folder.hpp"
 #include "tools/report/checksum.hpp"
 #include "tools/report/html/page.hpp"
 #include "tools/report/junit.hpp"
@@ -18,19 +18,37 @@
 #include "tools/report/sarif.hpp"
 #include "tools/report/text_report.hpp"
 #include "traces/error.hpp"
+#include "traces/files.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
+// The witness that was given to the command may have the same name, and have been edited since.
+std::filesystem::path save_witness(const Finding& finding, const std::filesystem::path& folder) {
+  constexpr int names_tried_max = 9;
+  const std::string stem = fmt::format("{}-{}", name_of(finding.kind), checksum(finding.witness_text));
+  for (int number = 1; number <= names_tried_max; ++number) {
+    std::filesystem::path path =
+        folder / fmt::format("{}{}.witness", stem, number > 1 ? fmt::format("-{}", number) : "");
+    std::error_code absent;
+    if (!is_input_or_output(path) && !is_symlink(path, absent) &&
+        (!exists(path, absent) || is_regular_file(path, absent))) {
+      keep_out_of_recordings(path);
+      write_output(path, finding.witness_text);
+      return path;
+    }
+    if (is_regular_file(path, absent) && read_file(path, Bytes::unlimited()) == finding.witness_text) return path;
+  }
+  throw InputError(fmt::format("other files have taken the name {}.witness", (folder / stem).string()));
+}
+
 // A folder that cannot take a witness must not cost the user the report.
 void write_witnesses(Report& report, const std::filesystem::path& folder) {
   for (Finding& finding : report.findings) {
     if (finding.witness_text.empty()) continue;
-    const auto path = folder / fmt::format("{}-{}.witness", name_of(finding.kind), checksum(finding.witness_text));
     try {
-      write_output(path, finding.witness_text);
-      finding.witness = path.string();
+      finding.witness = save_witness(finding, folder).string();
     } catch (const InputError& error) {
       finding.witness.clear();
       finding.notes.push_back(fmt::format("no witness was saved, so name another --witness-dir: {}", error.what()));
@@ -55,7 +73,7 @@ std::string text_for(const Report& report, const Outputs& outputs, const Subject
     return to_text(report, subject, {.colour = wants_colour(STDOUT_FILENO), .verbose = outputs.verbose});
   }
   return fmt::format("shard {}/{}: {}; merge {} with the others for the verdict\n", report.search->shard,
-                     report.search->shards, phrase_tally(report), printable(outputs.json->string()));
+                     report.search->shards, phrase_tally(report), shell_word(outputs.json->string()));
 }
 
 // Its timelines take a few runs through the trace.
@@ -93,24 +111,25 @@ void declare_outputs(Options& options, Outputs& outputs) {
   options.flag("-v,--verbose", "Leave nothing out of the text to keep it short", outputs.verbose);
 }
 
-void prepare_outputs(Outputs& outputs, std::vector<std::filesystem::path> inputs) {
+void claim_output(const std::filesystem::path& file, const std::filesystem::path& recording) {
+  if (is_standard_output(file)) return reserve_output("/dev/stdout");
+  keep_out_of_recordings(file, recording);
+  reserve_output(file);
+}
+
+void note_inputs_of_launcher(const std::vector<std::string>& launcher) {
+  for (const std::string& word : launcher) note_input(word);
+}
+
+void prepare_outputs(Outputs& outputs, const std::filesystem::path& recording) {
+  const std::vector<std::filesystem::path*> files = outputs.files();
+  if (std::ranges::count_if(files, [](const auto* file) { return is_standard_output(*file); }) > 1)
+    throw InputError("two outputs cannot both go to standard output");
+  for (const std::filesystem::path* file : files) claim_output(*file, recording);
   for (const std::filesystem::path& file : outputs.suppression_files) {
     for (Suppression& entry : load_suppressions(file)) outputs.suppressions.push_back(std::move(entry));
-    inputs.push_back(file);
   }
-  std::set<std::filesystem::path> taken;
-  for (const std::filesystem::path* file : outputs.files()) {
-    if (!taken.insert(absolute(*file).lexically_normal()).second) {
-      throw InputError(fmt::format("two reports cannot both go to {}",
-                                   is_standard_output(*file) ? "standard output" : file->string()));
-    }
-    std::error_code absent;
-    if (std::ranges::any_of(inputs, [&](const auto& input) { return equivalent(input, *file, absent); })) {
-      throw InputError(
-          fmt::format("{}: this is an input, so it will not be overwritten with a report", file->string()));
-    }
-    prepare_output(*file);
-  }
+  for (const std::filesystem::path* file : files) prepare_output(*file);
 }
 
 int publish(Report report, Outputs outputs, const Subject& subject) {

@@ -36,8 +36,15 @@ struct Outputs {
 
 void declare_outputs(Options& options, Outputs& outputs);
 
-// Reads the suppression files, and refuses outputs that cannot be written or that would overwrite one of `inputs`.
-void prepare_outputs(Outputs& outputs, std::vector<std::filesystem::path> inputs);
+// Refuses, now or when an input is opened, a file that would overwrite an input, a recording or another output.
+// `recording` is the folder of one that is yet to be made, or empty.
+void claim_output(const std::filesystem::path& file, const std::filesystem::path& recording = {});
+
+// Words that name files are the program and its inputs.
+void note_inputs_of_launcher(const std::vector<std::string>& launcher);
+
+// Claims the outputs, refuses those that cannot be written, and reads the suppression files.
+void prepare_outputs(Outputs& outputs, const std::filesystem::path& recording = {});
 
 // Applies the suppressions, writes the witnesses, the text and the files, and returns the verdict's exit status.
 int publish(Report report, Outputs outputs, const Subject& subject);

@@ -74,17 +74,8 @@ void declare_search(Options& options, SearchLimits& limits) {
 void require_readable(const WhatIf& what_if) {
   if (what_if.library && *what_if.library != recorded_library_name) load_library(*what_if.library);
   if (what_if.fabric) load_fabric(*what_if.fabric);
+  if (what_if.host_file) Placement::from_host_file({}, *what_if.host_file);
   fault_specs_of(what_if);
-}
-
-std::vector<std::filesystem::path> inputs_of(const std::filesystem::path& trace, const Request& request) {
-  const WhatIf& what_if = request.what_if;
-  return {trace,
-          what_if.library.value_or(""),
-          what_if.fabric.value_or(""),
-          what_if.host_file.value_or(""),
-          what_if.fault_file.value_or(""),
-          request.witness.value_or("")};
 }
 
 }  // namespace mpirewind

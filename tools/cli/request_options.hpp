@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <vector>
 
 #include "replay/request.hpp"
 #include "tools/cli/options.hpp"
@@ -18,8 +17,5 @@ void declare_search(Options& options, SearchLimits& limits);
 
 // Throws InputError for a model or a fault that cannot be read, before a long run is spent on finding that out.
 void require_readable(const WhatIf& what_if);
-
-// The trace and the files that the request may name, which no report may overwrite.
-std::vector<std::filesystem::path> inputs_of(const std::filesystem::path& trace, const Request& request);
 
 }  // namespace mpirewind

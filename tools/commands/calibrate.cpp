@@ -4,6 +4,7 @@
 #include "models/library.hpp"
 #include "tools/calibrate/probe_run.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/report/output_file.hpp"
 #include "tools/report/phrases.hpp"
@@ -72,6 +73,8 @@ class CalibrateCommand : public Command {
   }
 
   int run() override {
+    note_inputs_of_launcher(launcher_);
+    claim_output(output_);
     prepare_output(output_);
     const Calibration calibration = measure();
     const std::string model = write_library(calibration);
@@ -79,7 +82,7 @@ class CalibrateCommand : public Command {
     write_output(output_, model);
     if (is_standard_output(output_)) return exit_status::pass;
     write_output("-", fmt::format("{}use it with --library {}\n", summarise_calibration(calibration, library),
-                                  printable(shell_word(output_.string()))));
+                                  shell_word(output_.string())));
     return exit_status::pass;
   }
 

@@ -82,7 +82,7 @@ class CheckCommand : public Command {
     if (folder_ || job_.hang_timeout || reruns_)
       throw InputError("-o, --hang-timeout and --reruns need a launcher after --, in place of the TRACE");
     take_shard(shard_ ? *shard_ : shard_from_launcher(std::getenv), request_, outputs_);
-    prepare_outputs(outputs_, inputs_of(trace_path_, request_));
+    prepare_outputs(outputs_);
     const Trace trace = load_attended(trace_path_);
     Report report = attended(request_, [&](const Request& request) { return check(trace, request); });
     mark_as_shard(report, trace, request_);
@@ -91,7 +91,8 @@ class CheckCommand : public Command {
 
   int check_program() {
     if (shard_) throw InputError("--shard splits the search of one TRACE, so record the program first");
-    prepare_outputs(outputs_, inputs_of({}, request_));
+    note_inputs_of_launcher(job_.command);
+    prepare_outputs(outputs_, folder_.value_or(""));
     const std::vector<std::filesystem::path*> files = outputs_.files();
     job_.output_to_stderr = std::any_of(files.begin(), files.end(), [](const auto* file) { return *file == "-"; });
     RecordingFolder folder(folder_);
@@ -101,7 +102,7 @@ class CheckCommand : public Command {
     if (first.processes == 0) {
       const std::string doubt =
           fmt::format("no MPI process was recorded, and the command exited with status {}", first.status);
-      return publish({.doubts = {doubt}}, outputs_, {.launcher = job_.command});
+      return publish({.doubts = {doubt}}, outputs_, {.launched = true});
     }
     folder.keep(true);
     Reruns reruns(job_, std::chrono::steady_clock::now() - started);
@@ -127,7 +128,8 @@ class CheckCommand : public Command {
       const Progress progress("writing the timeline");
       write_recorded_perfetto(*outputs_.perfetto, trace);
     }
-    return publish(std::move(report), outputs_, {.trace_path = trace_path_, .launcher = job_.command, .trace = &trace});
+    return publish(std::move(report), outputs_,
+                   {.trace_path = trace_path_, .trace = &trace, .launched = !job_.command.empty()});
   }
 
   std::filesystem::path trace_path_;

@@ -59,7 +59,8 @@ class ConfirmCommand : public Command {
 
   int run() override {
     const Forecast forecast = read_forecast(witness_);
-    prepare_outputs(outputs_, {witness_});
+    note_inputs_of_launcher(job_.command);
+    prepare_outputs(outputs_, folder_.value_or(""));
     const RecordingFolder folder(folder_);
     job_.folder = folder.path();
     job_.output_to_stderr = true;
@@ -68,7 +69,7 @@ class ConfirmCommand : public Command {
     if (!forced) return publish({.doubts = {"the run was interrupted"}}, outputs_, {});
     Report report = confirmation_report(forecast, *forced);
     for (Finding& finding : report.findings) finding.recording.clear();
-    return publish(std::move(report), outputs_, {.launcher = job_.command, .trace = &forced->trace});
+    return publish(std::move(report), outputs_, {.trace = &forced->trace, .launched = true});
   }
 
  private:

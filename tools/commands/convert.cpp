@@ -7,10 +7,12 @@
 #include <iostream>
 
 #include "tools/cli/command.hpp"
+#include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/report/output_file.hpp"
 #include "traces/error.hpp"
+#include "traces/files.hpp"
 #include "traces/formats/native.hpp"
 #include "traces/formats/simgrid.hpp"
 #include "traces/formats/text.hpp"
@@ -63,6 +65,7 @@ void write_whole_file(const fs::path& path, const Writer& write) {
 void write_simgrid_files(const Trace& trace, const fs::path& list) {
   const fs::path folder = absolute(list).lexically_normal().concat("_files");
   const auto file_of = [](std::size_t rank) { return fmt::format("rank-{}.txt", rank); };
+  for (std::size_t rank = 0; rank < trace.processes.size(); ++rank) require_no_input(folder / file_of(rank));
   const Unfinished draft(folder);
   create_directory(draft.path());
   for (std::size_t rank = 0; rank < trace.processes.size(); ++rank) {
@@ -119,9 +122,7 @@ class ConvertCommand : public Command {
   static std::vector<std::string> formats() { return {"native", "text", "simgrid"}; }
 
   void check_output(std::string_view format) const {
-    std::error_code absent;
-    if (equivalent(trace_, output_, absent))
-      throw InputError(output_.string() + ": this is the trace itself; give -o another name");
+    claim_output(output_);
     if (format == "native" && is_standard_output(output_) && isatty(STDOUT_FILENO) != 0)
       throw InputError("the native format is not for a terminal; give -o a file, or add --to text");
     prepare_output(output_);

@@ -28,7 +28,7 @@ class MergeCommand : public Command {
   }
 
   int run() override {
-    prepare_outputs(outputs_, files_);
+    prepare_outputs(outputs_);
     std::vector<ShardReport> shards;
     for (const std::filesystem::path& file : files_) {
       shards.push_back({file, report_from_json(read_text_file(file, report_size_max), file.string())});

@@ -40,7 +40,7 @@ class ReplayCommand : public Command {
   }
 
   int run() override {
-    prepare_outputs(outputs_, inputs_of(trace_path_, request_));
+    prepare_outputs(outputs_);
     const Trace trace = load_attended(trace_path_);
     const std::unique_ptr<Watcher> watcher = outputs_.perfetto ? make_perfetto_watcher(*outputs_.perfetto) : nullptr;
     request_.watcher = watcher.get();

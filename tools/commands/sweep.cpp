@@ -41,7 +41,7 @@ class SweepCommand : public Command {
   }
 
   int run() override {
-    prepare_outputs(outputs_, inputs_of(trace_path_, request_));
+    prepare_outputs(outputs_);
     const Sweep result = sweep_attended(load_attended(trace_path_));
     if (std::ranges::none_of(outputs_.files(), [](const auto* file) { return is_standard_output(*file); }))
       write_output("-", to_text(result));

@@ -9,6 +9,7 @@
 
 #include "traces/error.hpp"
 #include "traces/force_plan.hpp"
+#include "traces/log/file_names.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "replay/names.hpp"
@@ -40,10 +41,16 @@ std::string junit_output(const std::string& text) {
   return "<system-out>" + escape_markup_lines(text) + "</system-out>";
 }
 
+// The binary in which the first process's stack ends.
+std::string program_name(const Trace* trace) {
+  if (trace == nullptr || trace->threads.empty() || trace->threads.front().events.empty()) return "";
+  const Stack& stack = trace->sites[trace->threads.front().events.call(0).site];
+  return stack.empty() ? "" : std::filesystem::path(stack.back().module).filename().string();
+}
+
 std::string junit_suite_name(const Subject& subject) {
-  std::string name = "mpirewind";
-  for (const std::string& word : subject.launcher) name += ' ' + shell_word(word);
-  return subject.launcher.empty() && !subject.trace_path.empty() ? name + ' ' + subject.trace_path : name;
+  const std::string name = subject.launched ? program_name(subject.trace) : subject.trace_path;
+  return name.empty() ? "mpirewind" : "mpirewind " + name;
 }
 
 }  // namespace

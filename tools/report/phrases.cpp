@@ -8,6 +8,7 @@
 #include "replay/names.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -145,9 +146,7 @@ std::vector<Remark> phrase_next_steps(const Finding& finding, const Subject& sub
          true});
   }
   if (finding.evidence == Evidence::possible || subject.trace_path.empty()) {
-    std::string launcher = subject.launcher.empty() ? " LAUNCHER ARGS..." : "";
-    for (const std::string& word : subject.launcher) launcher += ' ' + shell_word(word);
-    steps.push_back({"run it", fmt::format("mpirewind confirm {} --{}", witness, launcher), true});
+    steps.push_back({"run it", fmt::format("mpirewind confirm {} -- LAUNCHER ARGS...", witness), true});
   }
   return steps;
 }
@@ -192,6 +191,15 @@ std::string shell_word(std::string_view word) {
            std::string_view("_-+=:,./@%").find(static_cast<char>(letter)) != std::string_view::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  if (printable(word) != word) {
+    // Reports show only printable text, and not every shell knows $'...'.
+    std::string octal;
+    for (const unsigned char letter : word) {
+      const bool stays = is_plain(letter) && letter != '%' && (letter != '-' || !octal.empty());
+      octal += stays ? std::string(1, static_cast<char>(letter)) : fmt::format("\\{:03o}", letter);
+    }
+    return fmt::format(R"sh("$(printf '{}')")sh", octal);
+  }
   std::string quoted = "'";
   for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
   return quoted + '\'';

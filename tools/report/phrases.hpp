@@ -40,7 +40,7 @@ std::string phrase_tally(const Report& report);
 // What was read, replayed, searched and suppressed, and the report's doubts and notes.
 std::vector<Remark> phrase_scope(const Report& report);
 
-// A word that a shell reads back unchanged.
+// Printable text that a shell reads back as this word.
 std::string shell_word(std::string_view word);
 
 }  // namespace mpirewind

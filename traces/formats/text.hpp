@@ -11,6 +11,9 @@
 
 namespace mpirewind {
 
+// Whether the start of a long file has the format's first line, or declares or names a process.
+bool starts_like_text_trace(std::string_view start);
+
 // Throws InputError with `name`, the line and the cause.
 Trace parse_text_trace(std::string_view text, std::string_view name = "text");
 

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "traces/error.hpp"
+#include "traces/files.hpp"
 #include "traces/limits.hpp"
 
 namespace mpirewind::otf2_format {
@@ -187,6 +188,8 @@ void set_callbacks(OTF2_EvtReaderCallbacks* on) {
 std::uint64_t records_max(const fs::path& file) {
   constexpr std::array<char, 2> end_mark{2, 1};
   std::array<char, 2> ending{};
+  if (std::error_code absent; !is_regular_file(file, absent)) return 0;
+  note_input(file);
   std::ifstream in(file, std::ios::binary);
   in.seekg(-std::ssize(ending), std::ios::end).read(ending.data(), ending.size());
   return in && ending == end_mark ? static_cast<std::uint64_t>(in.tellg()) : 0;
@@ -220,7 +223,9 @@ Archive::Archive(const fs::path& anchor)
 
 void Archive::read_definitions() {
   const fs::path file = fs::path(folder_).concat(".def");
-  OTF2_GlobalDefReader* const reader = OTF2_Reader_GetGlobalDefReader(reader_.get());
+  std::error_code absent;
+  OTF2_GlobalDefReader* const reader =
+      is_regular_file(file, absent) ? OTF2_Reader_GetGlobalDefReader(reader_.get()) : nullptr;
   if (reader == nullptr) throw InputError("its definitions, " + file.filename().string() + ", are missing or damaged");
   const std::unique_ptr<OTF2_GlobalDefReaderCallbacks, void (*)(OTF2_GlobalDefReaderCallbacks*)> callbacks(
       OTF2_GlobalDefReaderCallbacks_New(), OTF2_GlobalDefReaderCallbacks_Delete);
