@@ -47,6 +47,18 @@ TEST_F(Otf2Format, ReadsMessagesWithTheirModesTimesAndCallers) {
   EXPECT_EQ(contents_of(load_trace(folder())), contents_of(trace));
 }
 
+TEST_F(Otf2Format, ASendThatIsFreedLeavesNoRequest) {
+  const Trace trace =
+      read({"MPI_Request_free;MPI_Isend isend 0 0 1 8 40;MPI_Isend isend 0 0 2 8 41;MPI_Request_free;"
+            "MPI_Wait sent 41;MPI_Isend isend 0 0 3 8 42;MPI_Request_free;MPI_Isend isend 0 0 4 8 42"});
+  const Sequence& events = trace.threads[0].events;
+  EXPECT_EQ(events.call(1).request, Handle::none);
+  EXPECT_NE(events.call(2).request, Handle::none) << "it is waited for";
+  EXPECT_EQ(events.call(4).request, Handle::none) << "its number is used again";
+  EXPECT_NE(events.call(5).request, Handle::none) << "nothing frees it";
+  EXPECT_THAT(trace.gaps, IsEmpty());
+}
+
 TEST_F(Otf2Format, AReceiveLearnsItsMessageFromItsCompletion) {
   const Trace trace =
       read({"MPI_Irecv posted 40;MPI_Isend isend 0 0 3 8 41;MPI_Irecv posted 42;MPI_Test tested 40;"

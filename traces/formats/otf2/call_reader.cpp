@@ -39,7 +39,9 @@ void CallReader::read(const Event& region, std::span<const Record> records) {
   region_ = region;
   const Function function = region.call.function;
   const Action action = semantics(function).action;
-  if (action == Action::init) {
+  if (function == Function::Request_free && records.empty()) {
+    frees_.insert(started_);
+  } else if (action == Action::init) {
     add({function});
     for (const Call& creation : reading_->comms.creations(process_)) add(creation);
   } else if (action == Action::finalize) {
@@ -127,8 +129,9 @@ bool CallReader::fill_collective(Call& call, const Record& record) {
     if (!root) return false;
     call.root = *root;
   }
-  reading_->collectives.fill(call, record, *seat);
-  return true;
+  const bool possible = reading_->collectives.fill(call, record, *seat);
+  if (!possible) hole("the OTF2 trace has a collective with an impossible size");
+  return possible;
 }
 
 void CallReader::read_exchange(Function function, std::span<const Record> records) {
@@ -178,10 +181,11 @@ void CallReader::read_collective(Function function, const Record& record) {
 }
 
 void CallReader::start_request(Call call, const Record& record) {
-  if (const auto reused = open_.find(record.request); reused != open_.end()) abandon(reused->second);
+  if (const auto reused = open_.find(record.request); reused != open_.end() && !settle_as_freed(reused->second))
+    abandon(reused->second);
   call.request = numbers_->take();
   const Event event = next_event(call);
-  open_[record.request] = {event.call, transcript_.hold(event)};
+  open_[record.request] = {event.call, transcript_.hold(event), started_++};
 }
 
 // A request whose end the trace lacks is not known to have leaked, nor, if it is no send, what it was for.
@@ -193,13 +197,24 @@ void CallReader::abandon(Request& request) {
   transcript_.settle(request.ticket, call);
 }
 
+// Score-P may write no record inside MPI_Request_free, so which request that freed is not shown. A send that never
+// completes is taken to be freed by the first such call after it that has freed no other.
+bool CallReader::settle_as_freed(Request& request) {
+  const auto freeing = frees_.upper_bound(request.ordinal);
+  if (!reading_->from_score_p || request.call.send.peer == Rank::none || freeing == frees_.end()) return false;
+  frees_.erase(freeing);
+  numbers_->give_back(std::exchange(request.call.request, Handle::none));
+  transcript_.settle(request.ticket, request.call);
+  return true;
+}
+
 Handle CallReader::complete_request(const Record& record) {
   const auto found = open_.find(record.request);
   if (found == open_.end()) {
     hole("the OTF2 trace completes a request that the same thread did not start");
     return Handle::null;
   }
-  auto& [call, ticket] = found->second;
+  auto& [call, ticket, ordinal] = found->second;
   const Handle request = call.request;
   if (record.kind == RecordKind::tested) return request;
   const Action action = semantics(call.function).action;
@@ -260,9 +275,12 @@ void CallReader::read_completions(Function function, std::span<const Record> rec
 }
 
 Sequence CallReader::finish() {
-  for (auto& [id, request] : open_) {
-    const bool leaked = reading_->from_score_p && request.call.send.peer != Rank::none;
-    if (!leaked) abandon(request);
+  std::vector<Request> unfinished;
+  for (const auto& [id, request] : open_) unfinished.push_back(request);
+  std::ranges::sort(unfinished, std::greater(), &Request::ordinal);
+  for (Request& request : unfinished) {
+    const bool is_send = reading_->from_score_p && request.call.send.peer != Rank::none;
+    if (!settle_as_freed(request) && !is_send) abandon(request);
   }
   return transcript_.finish();
 }

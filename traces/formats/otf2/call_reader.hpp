@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "traces/formats/foreign/losses.hpp"
@@ -39,6 +40,7 @@ class CallReader {
   struct Request {
     Call call;
     Transcript::Ticket ticket;
+    std::uint64_t ordinal;  // among the requests of the thread
   };
 
   void hole(const std::string& cause) { reading_->losses.hole(process_, cause); }
@@ -56,6 +58,7 @@ class CallReader {
   Handle complete_request(const Record& record);
   void read_completions(Function function, std::span<const Record> records);
   void abandon(Request& request);
+  bool settle_as_freed(Request& request);
 
   Reading* reading_;
   ProcessId process_;
@@ -63,6 +66,8 @@ class CallReader {
   Transcript transcript_;
   Event region_;
   std::map<std::uint64_t, Request> open_;
+  std::uint64_t started_ = 0;
+  std::multiset<std::uint64_t> frees_;  // for each MPI_Request_free without a record, the requests started before it
   bool finalized_ = false;
 };
 

@@ -24,18 +24,20 @@ std::uint64_t Collectives::own_estimate(const Call& call, const Record& record, 
   }
 }
 
-void Collectives::fill(Call& call, const Record& record, const Seat& seat) {
+bool Collectives::fill(Call& call, const Record& record, const Seat& seat) {
   const Semantics& meaning = semantics(call.function);
   const Pattern pattern = meaning.pattern;
   call.comm = seat.handle;
-  if (pattern == Pattern::barrier) return;
+  if (pattern == Pattern::barrier) return true;
+  const std::uint64_t estimate = own_estimate(call, record, seat);
 
   // Nonblocking ones are read as they complete, which the members may do in different orders.
   const Series series{record.comm, call.function};
   const std::size_t ordinal = meaning.form == Form::blocking ? ordinals_[series]++ : 0;
   std::vector<std::int64_t>& blocks = blocks_[series];
-  const auto own = static_cast<std::int64_t>(std::min(own_estimate(call, record, seat), trace_limits::count.most));
-  if (ordinal == blocks.size()) blocks.push_back(own);
+  if (estimate > trace_limits::count.most) return false;
+  const auto own = static_cast<std::int64_t>(estimate);
+  if (ordinal >= blocks.size()) blocks.resize(ordinal + 1, own);
   const Side block{.count = seat.size == 1 ? own : blocks[ordinal], .type = bytes_};
 
   const bool is_root = call.root == seat.rank;
@@ -44,6 +46,7 @@ void Collectives::fill(Call& call, const Record& record, const Seat& seat) {
   if (!outward || is_root) call.send = block;
   if (inward ? is_root : pattern != Pattern::bcast || !is_root) call.receive = block;
   if (pattern >= Pattern::reduce) call.reduction = Reduction::user;
+  return true;
 }
 
 }  // namespace mpirewind::otf2_format

@@ -18,7 +18,8 @@ class Collectives {
   // Comes before the calls of each process.
   void start_process() { ordinals_.clear(); }
   // Fills in the call, whose function and root are set.
-  void fill(Call& call, const Record& record, const Seat& seat);
+  // False if the size is impossible.
+  bool fill(Call& call, const Record& record, const Seat& seat);
 
  private:
   using Series = std::pair<Ref, Function>;

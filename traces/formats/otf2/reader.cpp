@@ -28,8 +28,11 @@ class ThreadReader {
 
   void read(const Record& record) {
     if (damaged_) return;
+    const std::optional<Duration> time = time_of(record.tick);
+    damaged_ = !time;
+    if (!time) return;
     // Clocks are corrected after the run, and must not turn back.
-    now_ = std::max(now_, time_of(record.tick));
+    now_ = std::max(now_, *time);
     switch (record.kind) {
       case RecordKind::enter: return enter(record);
       case RecordKind::leave: return leave(record);
@@ -62,10 +65,11 @@ class ThreadReader {
 
   SiteId site() const { return sites_.empty() ? SiteId::none : sites_.back(); }
 
-  Duration time_of(std::uint64_t tick) const {
+  std::optional<Duration> time_of(std::uint64_t tick) const {
     const auto ticks = static_cast<long double>(tick - std::min(tick, definitions_->first_tick));
     const long double nanoseconds = ticks * 1e9L / static_cast<long double>(definitions_->ticks_a_second);
-    return Duration(std::llround(std::min(nanoseconds, static_cast<long double>(trace_limits::time.count()))));
+    if (nanoseconds > static_cast<long double>(trace_limits::time.count())) return std::nullopt;
+    return Duration(std::llround(nanoseconds));
   }
 
   void enter(const Record& record) {
