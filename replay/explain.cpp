@@ -174,6 +174,12 @@ void add_partings(const Trace& trace, Report& report) {
 
 Report start_report(const Trace& trace) {
   Report report{.trace = {trace.processes.size(), trace.census.calls, unsupported_functions(trace), trace.library}};
+  report.trace.unfinished = trace.launcher_status.value_or(0) != 0;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    const Ending& ending = trace.processes[process].ending;
+    report.trace.unfinished |=
+        ending.fate != Fate::exited || ending.code != 0 || has_crashed(trace, as<ProcessId>(process));
+  }
   for (std::size_t gap = 0; gap < std::min(trace.gaps.size(), gaps_listed_max); ++gap)
     report.doubts.push_back(trace.gaps[gap].cause);
   if (trace.gaps.size() > gaps_listed_max) {

@@ -16,7 +16,8 @@ struct TraceSummary {
   std::uint64_t processes = 0;
   std::uint64_t calls = 0;
   std::vector<std::string> unsupported;
-  std::string library;  // as recorded
+  std::string library;      // as recorded
+  bool unfinished = false;  // the recorded job hung, crashed, was ended or exited with a failure
 };
 
 // What injected faults make of the job.

@@ -35,6 +35,7 @@ void read_suppression_pattern(std::istream& line, Suppression& entry) {
   if (!(line >> std::quoted(pattern)) || pattern.empty() || pattern.starts_with('#')) {
     throw InputError(fmt::format("{}= has no pattern, or its quote is not closed", key));
   }
+  pattern = unescaped(pattern);
 }
 
 Suppression read_suppression(std::istream& line) {
@@ -56,7 +57,7 @@ std::string format_suppression(const Suppression& entry) {
   std::ostringstream line;
   line << name_of(entry.kind);
   for (std::size_t key = 0; key < suppression_keys.size(); ++key) {
-    const std::string& pattern = entry.*suppression_patterns[key];
+    const std::string pattern = printable(entry.*suppression_patterns[key]);
     if (pattern.empty()) continue;
     line << ' ' << suppression_keys[key] << '=';
     if (pattern.find_first_of(" \t\"#") == std::string::npos) {
@@ -68,13 +69,15 @@ std::string format_suppression(const Suppression& entry) {
   return line.str();
 }
 
-bool name_fits(const std::string& pattern, const std::string& name, int flags = 0) {
+// A name that has been through JSON has its stray bytes escaped.
+bool name_fits(const std::string& pattern, const std::string& written, int flags = 0) {
+  const std::string name = unescaped(written);
   return pattern.empty() || pattern == name || fnmatch(pattern.c_str(), name.c_str(), flags) == 0;
 }
 
 // A path is matched by its end, since checkouts move.
 bool path_fits(const std::string& pattern, const std::string& path) {
-  return name_fits(pattern, path) || path.ends_with('/' + pattern) || name_fits("*/" + pattern, path);
+  return name_fits(pattern, path) || unescaped(path).ends_with('/' + pattern) || name_fits("*/" + pattern, path);
 }
 
 bool entry_fits(const Suppression& entry, const Site& site) {
@@ -109,11 +112,24 @@ std::set<std::size_t> entries_covering(const Finding& finding, const std::vector
   return used;
 }
 
-bool ended_the_run(const Finding& finding) {
-  return finding.evidence == Evidence::observed &&
-         (finding.kind == Kind::deadlock || finding.kind == Kind::stall || finding.kind == Kind::crash ||
-          (finding.kind == Kind::exhaustion && finding.severity == Severity::error) ||
-          std::ranges::any_of(finding.sites, &Site::victim));
+// A check looks past a hang that it foretells, in other schedules. The recorded run and a replay end at theirs.
+bool ended_the_run(const Finding& finding, const Report& report) {
+  if (finding.severity == Severity::error && report.trace.unfinished) return true;
+  const bool is_fatal = finding.kind == Kind::deadlock || finding.kind == Kind::stall || finding.kind == Kind::crash ||
+                        (finding.kind == Kind::exhaustion && finding.severity == Severity::error) ||
+                        std::ranges::any_of(finding.sites, &Site::victim);
+  return is_fatal && (finding.evidence == Evidence::observed || report.replay);
+}
+
+// What the absence of other findings does not prove, once this one is out of the report.
+std::optional<std::string> doubt_left_by(const Finding& finding, const Report& report) {
+  if (ended_the_run(finding, report))
+    return fmt::format("the run ended in a suppressed {}, so nothing after it was checked", name_of(finding.kind));
+  // MPI does not say what a library does after members have disagreed, so the model cannot follow it.
+  const bool was_met = finding.evidence == Evidence::observed || report.replay;
+  if (finding.kind == Kind::collective_mismatch && was_met && !(report.search && report.search->complete))
+    return "what follows a suppressed collective-mismatch was not checked";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -146,10 +162,8 @@ void suppress(Report& report, const std::vector<Suppression>& suppressions) {
   std::erase_if(report.findings, [&](const Finding& finding) {
     const std::set<std::size_t> used = entries_covering(finding, suppressions);
     for (const std::size_t entry : used) ++report.suppressions[first_use + entry].hits;
-    if (!used.empty() && ended_the_run(finding)) {
-      report.doubts.push_back(
-          fmt::format("the run ended in a suppressed {}, so nothing after it was checked", name_of(finding.kind)));
-    }
+    const std::optional<std::string> doubt = used.empty() ? std::nullopt : doubt_left_by(finding, report);
+    if (doubt && std::ranges::count(report.doubts, *doubt) == 0) report.doubts.push_back(*doubt);
     return !used.empty();
   });
 }

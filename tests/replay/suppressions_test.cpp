@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include "replay/report_json.hpp"
+#include "tests/support/checking.hpp"
 #include "tests/support/sample_reports.hpp"
 #include "traces/error.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -67,6 +70,44 @@ TEST(Suppressions, CannotMakeAHungRunPass) {
   report.findings[0].evidence = Evidence::observed;
   suppress(report, parse_suppressions("deadlock call=*", "known"));
   EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+}
+
+Verdict verdict_with_all_suppressed(std::string_view trace) {
+  Report report = check_text(trace);
+  EXPECT_EQ(verdict_of(report), Verdict::fail) << trace;
+  std::string entries;
+  for (const Finding& finding : report.findings) {
+    for (const std::string& entry : suppressions_for(finding)) entries += entry + '\n';
+  }
+  report = report_from_json(to_json(report), "a shard");
+  suppress(report, parse_suppressions(entries, "known"));
+  EXPECT_THAT(report.findings, testing::IsEmpty());
+  return verdict_of(report);
+}
+
+TEST(Suppressions, CannotPassWhatWasNotChecked) {
+  EXPECT_EQ(verdict_with_all_suppressed("0: Bcast root=0; Barrier\n1: Bcast root=1; Barrier"), Verdict::inconclusive);
+  EXPECT_EQ(verdict_with_all_suppressed("0: Send to=1 bytes=8\n1: Recv from=0 bytes=4 -> rejected; exited 1"),
+            Verdict::inconclusive);
+  EXPECT_EQ(verdict_with_all_suppressed("0: Send to=1 count=1 type=int\n1: Recv from=0 count=1 type=float"),
+            Verdict::pass);
+}
+
+TEST(Suppressions, CannotPassAReplayThatHung) {
+  Report report = sample::report_of({sample::ring_deadlock(2, 2)});
+  report.replay.emplace();
+  suppress(report, parse_suppressions("deadlock call=*", "known"));
+  EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+}
+
+TEST(Suppressions, WrittenOnesMatchNamesOfAnyBytes) {
+  for (const char* name : {"caf\xe9.c", "my caf\xe9.c", "tab\there\n.c", "no\u00a0break.c", "back\\slash .c"}) {
+    Finding leak = sample::leak();
+    leak.sites[0].stack = sample::stack_at(name, 12, name);
+    const std::string entry = normalise_text(printable(suppressions_for(leak).at(0)));
+    EXPECT_TRUE(suppresses(entry, leak)) << entry;
+    EXPECT_TRUE(suppresses(entry, report_from_json(to_json(sample::report_of({leak})), "").findings.at(0))) << entry;
+  }
 }
 
 TEST(Suppressions, NameTheLineAndCauseOfAMistake) {
