@@ -113,6 +113,8 @@ Fabric load_fabric(const std::string& name_or_file) {
   const std::string text = read_text_file(name_or_file, platform_size_max);
   if (!trim(text).starts_with('<')) return parse_fabric(text, name_or_file);
   const std::filesystem::path file = name_or_file;
+  if (!is_regular_file(file, ignored))
+    throw InputError(printable(name_or_file) + ": SimGrid cannot read a platform from a pipe; save it in a file");
   return {file.filename().string(), file.filename().string(), file};
 }
 

@@ -15,6 +15,7 @@
 namespace mpirewind {
 namespace {
 
+constexpr std::uint64_t toml_nesting_max = 32;
 constexpr std::array<std::string_view, 3> provenances{"measured", "documented", "assumed"};
 
 std::string line_of(const std::string& origin, const toml::source_region& region) {
@@ -48,6 +49,33 @@ std::optional<std::vector<Value>> node_list(const toml::node& node,
     values.push_back(*std::move(value));
   }
   return values;
+}
+
+// The length of the string or comment at the start of `text`, or else 1.
+std::size_t token_length(std::string_view text) {
+  if (text.front() == '#') return std::min(text.find('\n'), text.size());
+  if (text.front() != '"' && text.front() != '\'') return 1;
+  const bool long_form = text.starts_with(std::string(3, text.front()));
+  const std::string_view quote = text.substr(0, long_form ? 3 : 1);
+  std::size_t at = quote.size();
+  while (at < text.size() && !text.substr(at).starts_with(quote)) at += text[at] == '\\' && quote[0] == '"' ? 2 : 1;
+  return std::min(long_form ? text.find_first_not_of(quote[0], at) : at + 1, text.size());
+}
+
+// toml++ bounds the depth of brackets but not of dotted keys, and walks its tables by recursion.
+void check_nesting(std::string_view text, const std::string& origin) {
+  std::uint64_t brackets = 0;
+  std::uint64_t dots = 0;
+  for (std::size_t at = 0; at < text.size(); at += token_length(text.substr(at))) {
+    const char letter = text[at];
+    if (letter == '[' || letter == '{') ++brackets;
+    if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
+    if (letter == '=' || letter == ',' || letter == '\n') dots = 0;
+    if (letter == '.') ++dots;
+    if (brackets + dots <= toml_nesting_max) continue;
+    throw InputError(fmt::format("{}:{}: keys and values may be nested at most {} deep", printable(origin),
+                                 std::ranges::count(text.substr(0, at), '\n') + 1, toml_nesting_max));
+  }
 }
 
 }  // namespace
@@ -95,6 +123,7 @@ void TomlTable::read(State state, const Reader& reader) {
 }
 
 void TomlTable::parse(std::string_view text, const std::string& origin, const Reader& reader) {
+  check_nesting(text, origin);
   toml::table root;
   try {
     root = toml::parse(text);
@@ -137,14 +166,16 @@ std::optional<Bytes> TomlTable::size(std::string_view key) {
 }
 
 std::optional<Duration> TomlTable::duration(std::string_view key) {
-  return state_->get(key, R"(a time such as "1.5us")",
-                     [](const toml::node& node) { return parse_duration(scalar_text(node).value_or("")); });
+  return state_->get(key, R"(a time of at most a year, such as "1.5us")", [](const toml::node& node) {
+    const auto time = parse_duration(scalar_text(node).value_or(""));
+    return time <= model_time_max ? time : std::nullopt;
+  });
 }
 
 std::optional<double> TomlTable::rate(std::string_view key) {
-  return state_->get(key, R"(a rate such as "12.5GB/s" or "100Gbit/s")", [](const toml::node& node) {
+  return state_->get(key, R"(a rate of at least 1 B/s, such as "12.5GB/s" or "100Gbit/s")", [](const toml::node& node) {
     const auto rate = parse_rate(scalar_text(node).value_or(""));
-    return rate && *rate > 0 ? rate : std::nullopt;
+    return rate >= 1.0 ? rate : std::nullopt;
   });
 }
 

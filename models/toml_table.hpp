@@ -18,6 +18,9 @@
 
 namespace mpirewind {
 
+// For a time in a model or a fault: far beyond any run, and low enough that sums of such times stay within a Duration.
+inline constexpr Duration model_time_max = std::chrono::hours(24 * 365);
+
 class TomlTable {
  public:
   // Is handed a table, which lasts until it returns. The keys that it leaves unread are then refused.

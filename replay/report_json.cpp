@@ -7,6 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "replay/json_input.hpp"
 #include "replay/names.hpp"
 #include "traces/describe.hpp"
 #include "traces/error.hpp"
@@ -95,6 +96,7 @@ void fields(auto& io, Is<TraceSummary> auto& trace) {
   io.always("calls", trace.calls);
   io.always("unsupported", trace.unsupported);
   io("library", trace.library);
+  io("unfinished", trace.unfinished);
 }
 
 void fields(auto& io, Is<InjectedFault> auto& fault) {
@@ -165,7 +167,9 @@ struct Writer {
   Json encode(const Value& value) {
     if constexpr (ReportWord<Value>) {
       return name_of(value);
-    } else if constexpr (std::is_arithmetic_v<Value> || Is<Value, std::string> || std::is_enum_v<Value>) {
+    } else if constexpr (Is<Value, std::string>) {
+      return valid_utf8(value);
+    } else if constexpr (std::is_arithmetic_v<Value> || std::is_enum_v<Value>) {
       return value;
     } else if constexpr (Is<Value, Bytes>) {
       return value.count;
@@ -212,28 +216,28 @@ struct Writer {
 
 struct Reader {
   const std::vector<Stack>& stacks;
-  const Json& object;
+  const InputJson& object;
 
   template <typename Value>
-  void decode(const Json& json, Value& value) const {
+  void decode(const InputJson& json, Value& value) const {
     if constexpr (ReportWord<Value>) {
       const auto found = find_named<Value>(json.get<std::string>());
       if (!found) throw InputError("unknown value " + in_quotes(json.get<std::string>()));
       value = *found;
     } else if constexpr (Is<Value, bool> || Is<Value, std::string>) {
       json.get_to(value);
-    } else if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value>) {
-      if (!json.is_number_unsigned() || Json(json.get<Value>()) != json)
-        throw InputError("not a whole number in range");
-      json.get_to(value);
+    } else if constexpr (std::is_integral_v<Value>) {
+      value = whole_number_in<Value>(json);
+    } else if constexpr (std::is_enum_v<Value>) {
+      value = as<Value>(whole_number_in<std::underlying_type_t<Value>>(json));
     } else if constexpr (Is<Value, Bytes>) {
       decode(json, value.count);
     } else if constexpr (Is<Value, Duration>) {
-      value = Duration(json.get<Duration::rep>());
+      value = Duration(whole_number_in<Duration::rep>(json));
     } else if constexpr (Optional<Value>) {
       decode(json, value.emplace());
     } else if constexpr (Vector<Value>) {
-      for (const Json& item : json.get_ref<const Json::array_t&>()) decode(item, value.emplace_back());
+      for (const InputJson& item : json.get_ref<const InputJson::array_t&>()) decode(item, value.emplace_back());
     } else {
       Reader inner{stacks, json};
       fields(inner, value);
@@ -244,7 +248,7 @@ struct Reader {
     const auto entry = object.find(key);
     try {
       if (entry != object.end()) decode(*entry, value);
-    } catch (const Json::exception&) {
+    } catch (const InputJson::exception&) {
       throw InputError(fmt::format("{}: the value has the wrong type", key));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}", key, error.what()));
@@ -267,7 +271,7 @@ struct Reader {
   }
 };
 
-Report read(const Json& json) {
+Report read(const InputJson& json) {
   std::vector<Stack> stacks;
   const Reader reader{stacks, json};
   std::uint64_t written_as = 0;
@@ -287,13 +291,13 @@ std::string to_json(const Report& report) {
   report_json::Writer writer{table};
   report_json::fields(writer, report);
   writer("stacks", table.stacks);
-  return writer.object.dump(2, ' ', false, report_json::Json::error_handler_t::replace) + '\n';
+  return writer.object.dump(2) + '\n';
 }
 
 Report report_from_json(std::string_view text, std::string_view origin) {
   try {
-    return report_json::read(report_json::Json::parse(text));
-  } catch (const report_json::Json::exception& error) {
+    return report_json::read(InputJson::parse(text));
+  } catch (const InputJson::exception& error) {
     const std::string_view cause = error.what();  // after the library's "[json.exception.NAME] "
     throw InputError(fmt::format("{}: not a whole JSON report: {}", origin, cause.substr(cause.find(' ') + 1)));
   } catch (const InputError& error) {

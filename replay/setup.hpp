@@ -23,6 +23,8 @@ inline constexpr const char* recorded_library_name = "recorded";
 
 enum class DefaultLibrary : std::uint8_t { recorded, portable };
 
+Bytes largest_message(const Trace& trace);
+
 Setup load_setup(const Trace& trace, const WhatIf& what_if, DefaultLibrary fallback);
 
 }  // namespace mpirewind

@@ -13,6 +13,7 @@
 #include "replay/explain/phrases.hpp"
 #include "replay/names.hpp"
 #include "replay/replay.hpp"
+#include "replay/setup.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -29,18 +30,6 @@ constexpr int steps_in_range = 8;
 constexpr std::uint64_t default_size_max = 16 << 20;
 constexpr std::uint64_t default_cycles_max = 10'000;
 constexpr double swept_value_max = 0x1p50;
-
-Bytes largest_message(const Program& program) {
-  Bytes largest;
-  for (const Thread& thread : program.trace().threads) {
-    thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) {
-      const std::size_t blocks = std::max<std::size_t>(program.trace().lists[call.send.counts].size(), 1);
-      for (std::size_t block = 0; block < blocks; ++block)
-        largest = std::max(largest, program.recorded_size(call.send, block));
-    });
-  }
-  return largest;
-}
 
 SweepPoint point_of(const Report& report, std::string value, std::string option) {
   const Verdict verdict = verdict_of(report);
@@ -74,7 +63,7 @@ Sweep sweep_models(const Trace& trace, Axis axis, std::string_view values, const
 class NumberSweep {
  public:
   NumberSweep(const Trace& trace, Axis axis, const WhatIf& others)
-      : program_(trace), axis_(axis), others_(&others), largest_(largest_message(program_)) {
+      : program_(trace), axis_(axis), others_(&others), largest_(largest_message(trace)) {
     if (scales() && largest_ == Bytes{}) throw InputError("--vary: the trace has no message with a size to scale");
   }
 
@@ -105,7 +94,8 @@ class NumberSweep {
     } else {
       number = static_cast<double>(parse_integer(text).value_or(-1));
     }
-    if (number < (axis_ == Axis::eager_limit ? 0 : 1) || number > swept_value_max)
+    if (number < (axis_ == Axis::eager_limit ? 0 : 1) ||
+        number > (axis_ == Axis::ranks_per_node ? UINT32_MAX : swept_value_max))
       throw InputError(fmt::format("--vary: {} is no value for {}", in_quotes(text), axis_names[index(axis_)]));
     return static_cast<std::uint64_t>(number);
   }
@@ -157,7 +147,7 @@ class NumberSweep {
     if (axis_ == Axis::eager_limit) what_if.eager_limit = Bytes{number};
     if (axis_ == Axis::cycles) what_if.cycles = number;
     if (axis_ == Axis::ranks_per_node) {
-      what_if.ranks_per_node = static_cast<std::uint32_t>(std::min<std::uint64_t>(number, UINT32_MAX));
+      what_if.ranks_per_node = static_cast<std::uint32_t>(number);
       what_if.host_file.reset();
     }
     return reports_[number] = replay(program_.trace(), {what_if});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "replay/json_input.hpp"
 #include "replay/names.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
@@ -36,7 +37,12 @@ void for_each_setting(Settings& what_if, Visit visit) {
 
 template <typename Value>
 void put_setting(WitnessJson& model, const char* name, const std::optional<Value>& value) {
-  if (value) model[name] = *value;
+  if (!value) return;
+  if constexpr (std::is_arithmetic_v<Value>) {
+    model[name] = *value;
+  } else {
+    model[name] = valid_utf8(std::string(*value));
+  }
 }
 void put_setting(WitnessJson& model, const char* name, const std::optional<Bytes>& size) {
   if (size) model[name] = size->count;
@@ -45,11 +51,19 @@ void put_setting(WitnessJson& model, const char* name, const std::vector<std::st
   if (!values.empty()) model[name] = values;
 }
 template <typename Value>
-void get_setting(const WitnessJson& stored, std::optional<Value>& value) {
-  value = stored.get<Value>();
+void get_setting(const InputJson& stored, std::optional<Value>& value) {
+  if constexpr (std::is_integral_v<Value>) {
+    value = whole_number_in<Value>(stored);
+  } else if constexpr (std::is_floating_point_v<Value>) {
+    value = stored.get<Value>();
+  } else {
+    value = unescaped(stored.get<std::string>());
+  }
 }
-void get_setting(const WitnessJson& stored, std::optional<Bytes>& size) { size = Bytes{stored.get<std::uint64_t>()}; }
-void get_setting(const WitnessJson& stored, std::vector<std::string>& values) { stored.get_to(values); }
+void get_setting(const InputJson& stored, std::optional<Bytes>& size) {
+  size = Bytes{whole_number_in<std::uint64_t>(stored)};
+}
+void get_setting(const InputJson& stored, std::vector<std::string>& values) { stored.get_to(values); }
 
 WitnessJson choice_to_json(const Trace& trace, const Choice& choice) {
   const ProcessId process = trace[choice.event.thread].process;
@@ -64,25 +78,25 @@ WitnessJson choice_to_json(const Trace& trace, const Choice& choice) {
           {"answer", choice.answer}};
 }
 
-std::optional<Choice> choice_from_json(const Trace& trace, const WitnessJson& stored) {
+std::optional<Choice> choice_from_json(const Trace& trace, const InputJson& stored) {
   const auto* const freedom =
       std::find(freedom_names.begin(), freedom_names.end(), stored.at("freedom").get<std::string>());
-  const auto job = stored.at("job").get<std::size_t>();
-  const auto rank = stored.at("rank").get<std::size_t>();
+  const auto job = whole_number_in<std::size_t>(stored.at("job"));
+  const auto rank = whole_number_in<std::size_t>(stored.at("rank"));
   if (freedom == freedom_names.end() || job >= trace.jobs.size() || rank >= trace.jobs[job].size) return std::nullopt;
   const std::vector<ThreadId>& threads = trace.processes[index(trace.jobs[job].first) + rank].threads;
-  const auto thread = stored.at("thread").get<std::size_t>();
+  const auto thread = whole_number_in<std::size_t>(stored.at("thread"));
   if (thread >= threads.size()) return std::nullopt;
-  const EventRef event{threads[thread], stored.at("position").get<Position>()};
+  const EventRef event{threads[thread], whole_number_in<Position>(stored.at("position"))};
   if (event.position >= trace[event.thread].events.size() ||
       stored.at("function").get<std::string>() != name_of(trace[event].call.function)) {
     return std::nullopt;
   }
-  return Choice{as<Freedom>(freedom - freedom_names.begin()), event, stored.at("part").get<std::uint32_t>(),
-                stored.at("answer").get<std::int64_t>()};
+  return Choice{as<Freedom>(freedom - freedom_names.begin()), event, whole_number_in<std::uint32_t>(stored.at("part")),
+                whole_number_in<std::int64_t>(stored.at("answer"))};
 }
 
-WhatIf model_from_json(const WitnessJson& document, const std::string& origin) {
+WhatIf model_from_json(const InputJson& document, const std::string& origin) {
   WhatIf what_if;
   for (const auto& setting : document.at("model").items()) {
     bool known = false;
@@ -99,14 +113,16 @@ WhatIf model_from_json(const WitnessJson& document, const std::string& origin) {
 template <typename Read>
 auto with_document(std::string_view text, const std::string& origin, Read read) {
   try {
-    const WitnessJson document = WitnessJson::parse(text);
+    const InputJson document = InputJson::parse(text);
     if (!document.contains("mpirewind-witness")) throw InputError(origin + ": not a witness file");
-    if (const int version = document["mpirewind-witness"].get<int>(); version != witness_version) {
+    if (const int version = whole_number_in<int>(document["mpirewind-witness"]); version != witness_version) {
       throw InputError(fmt::format("{}: the witness has format version {}, and this release reads version {}", origin,
                                    version, witness_version));
     }
     return read(document);
-  } catch (const WitnessJson::exception& error) {
+  } catch (const NumberOutOfRange& error) {
+    throw InputError(fmt::format("{}: not a whole witness file: {}", origin, error.what()));
+  } catch (const InputJson::exception& error) {
     throw InputError(fmt::format("{}: not a whole witness file: {}", origin, printable(error.what())));
   }
 }
@@ -132,20 +148,20 @@ std::string write_witness(const Trace& trace, const Witness& witness, const Fore
 
 WhatIf read_witness_model(const std::filesystem::path& file) {
   return with_document(read_text_file(file, witness_size_max), file,
-                       [&](const WitnessJson& document) { return model_from_json(document, file); });
+                       [&](const InputJson& document) { return model_from_json(document, file); });
 }
 
 Witness parse_witness(const Trace& trace, std::string_view text, const std::string& origin) {
-  return with_document(text, origin, [&](const WitnessJson& document) {
-    const auto processes = document.at("trace").at("processes").get<std::uint64_t>();
-    const auto calls = document.at("trace").at("calls").get<std::uint64_t>();
+  return with_document(text, origin, [&](const InputJson& document) {
+    const auto processes = whole_number_in<std::uint64_t>(document.at("trace").at("processes"));
+    const auto calls = whole_number_in<std::uint64_t>(document.at("trace").at("calls"));
     if (processes != trace.processes.size() || calls != trace.census.calls) {
       throw InputError(
           fmt::format("{}: the witness is of a trace with {} processes and {} calls, and this one has {} and {}",
                       origin, processes, calls, trace.processes.size(), trace.census.calls));
     }
     Witness witness{model_from_json(document, origin)};
-    for (const WitnessJson& stored : document.at("choices")) {
+    for (const InputJson& stored : document.at("choices")) {
       const std::optional<Choice> choice = choice_from_json(trace, stored);
       if (!choice)
         throw InputError(fmt::format("{}: choice {} names a call that this trace does not hold", origin,
@@ -161,13 +177,14 @@ Witness read_witness(const Trace& trace, const std::filesystem::path& file) {
 }
 
 Forecast parse_forecast(std::string_view text, const std::string& origin) {
-  return with_document(text, origin, [&](const WitnessJson& document) {
+  return with_document(text, origin, [&](const InputJson& document) {
     if (!document.contains("forecast")) return Forecast{};
-    const WitnessJson& stored = document["forecast"];
+    const InputJson& stored = document["forecast"];
     const std::optional<Kind> kind = find_named<Kind>(stored.at("kind").get<std::string>());
-    Forecast forecast{
-        stored.at("plan"),    stored.at("steps"),  stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
-        stored.at("summary"), stored.at("places"), stored.at("story")};
+    Forecast forecast{stored.at("plan"),           whole_number_in<std::size_t>(stored.at("steps")),
+                      stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
+                      stored.at("summary"),        stored.at("places"),
+                      stored.at("story")};
     const auto is_outside = [&](std::size_t step) { return step >= forecast.steps; };
     if (!kind || forecast.steps > forecast.plan.size() ||
         std::any_of(forecast.decisive_steps.begin(), forecast.decisive_steps.end(), is_outside)) {

@@ -1,4 +1,5 @@
 #include "sim/program.hpp"
+#include "traces/limits.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +8,8 @@ namespace mpirewind {
 namespace {
 
 // Far above any real message, and low enough that sums of sizes do not overflow.
-constexpr double largest_scaled_size = 0x1p52;
+// Room to receive into, and the trial scales of a search for thresholds, may go past what a message may have.
+constexpr auto largest_scaled_size = static_cast<double>(trace_limits::scaled_message.count);
 
 template <typename Map>
 const typename Map::mapped_type* lookup(const Map& map, const typename Map::key_type& key) {

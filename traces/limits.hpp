@@ -30,7 +30,8 @@ inline constexpr TraceLimit text_entries{1 << 26, "entries in all its lists"};
 inline constexpr TraceLimit events{std::uint64_t{1} << 36, "calls"};
 inline constexpr TraceLimit table_bytes{256 << 20, "bytes of tables once decompressed"};
 inline constexpr Bytes text_file{std::uint64_t{4} << 30};
-inline constexpr Duration time{std::int64_t{1} << 61};  // 73 years
+inline constexpr Bytes scaled_message{std::uint64_t{1} << 52};  // up to which a double counts single bytes
+inline constexpr Duration time{std::int64_t{1} << 61};          // 73 years
 
 }  // namespace trace_limits
 }  // namespace mpirewind

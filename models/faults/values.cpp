@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "models/toml_table.hpp"
 #include "models/words.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -11,8 +12,6 @@
 namespace mpirewind {
 namespace {
 
-// Far beyond any run, and low enough that sums of such times stay within a Duration.
-constexpr Duration fault_time_max = std::chrono::hours(24 * 365);
 constexpr double fault_factor_max = 1e6;
 
 std::optional<std::size_t> number_below(std::string_view text, std::size_t bound) {
@@ -97,7 +96,7 @@ std::uint64_t FaultValues::whole(std::string_view key, std::string_view text) co
   if (unit == Unit::node) return index(node(key, text));
   if (unit == Unit::time) {
     const auto time = parse_duration(text);
-    if (!time || *time > fault_time_max) refuse(key, "a time such as 2s or 150us, of at most a year", text);
+    if (!time || *time > model_time_max) refuse(key, "a time such as 2s or 150us, of at most a year", text);
     return static_cast<std::uint64_t>(time->count());
   }
   if (unit == Unit::size) {

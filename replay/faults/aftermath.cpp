@@ -166,7 +166,9 @@ void explain_the_rest(const TimedRun& run, const Hindrances& hindrances, Report&
 std::string why_silent(const Fault& fault, const FaultState& state) {
   if (!state.counting) return fault.onset.cycle ? "the run ended before that cycle" : "the run ended before that time";
   if (!state.began) {
-    return fmt::format("the run makes {} of the kind that it waits for", format_count(state.calls, "call"));
+    return fmt::format("{} {} of the kind that it waits for",
+                       fault.process == ProcessId::none ? "no process makes more than" : "the run makes",
+                       format_count(state.most_calls, "call"));
   }
   if (strikes_messages(fault.kind()))
     return fmt::format("{} met its conditions", format_count(state.messages, "message"));

@@ -99,7 +99,11 @@ class SmpiNetwork final : public Network {
     return false;
   }
 
-  Duration now() const override { return Duration{std::llround(s4u::Engine::get_clock() * 1e9)}; }
+  Duration now() const override {
+    const double seconds = s4u::Engine::get_clock();
+    require_countable(std::chrono::duration<double>(seconds));
+    return Duration{std::llround(seconds * 1e9)};
+  }
 
   void transfer(Lane from, Lane to, Bytes size, std::uint32_t number) override {
     if (spare_.empty()) spare_.push_back(&carriages_.emplace_back());

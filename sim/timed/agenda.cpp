@@ -16,6 +16,7 @@ void Agenda::transfer(Lane from, Lane to, Bytes size, Task task) {
 
 void Agenda::at(Duration time, Task task) {
   if (time <= now_) return task();
+  require_countable(time);
   network_->set_timer(time - now_, file({std::move(task), time}));
 }
 

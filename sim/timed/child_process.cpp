@@ -7,10 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <iostream>
+#include <new>
 #include <system_error>
 #include <utility>
 
@@ -34,11 +36,22 @@ void flush_output() {
   _exit(box.post(text) ? raw(answer) : raw(Answer::no_memory));
 }
 
+// SimGrid aborts when an allocation fails, or goes on with the null pointer.
+void die_telling_why(int signal) {
+  if (errno == ENOMEM) _exit(raw(Answer::no_memory));
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
 [[noreturn]] void be_the_child(const std::function<std::string()>& work, const Letterbox& box, const Letterbox& log) {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(log.descriptor(), STDERR_FILENO);
+  // An exception does not get out of one of SimGrid's actors.
+  std::set_new_handler([] { _exit(raw(Answer::no_memory)); });
+  errno = 0;
+  for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, die_telling_why);
   try {
     answer_with(Answer::result, work(), box);
   } catch (const InputError& error) {
@@ -107,6 +120,8 @@ std::string ChildProcess::result() {
   if (answer == raw(Answer::input_error)) throw InputError(answer_.collect());
   if (answer == raw(Answer::defect)) throw Defect(answer_.collect());
   if (answer == raw(Answer::no_memory)) throw std::bad_alloc();
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+    throw InputError("a process that did part of the work was killed, as happens when the system is out of memory");
   throw ChildDied(complaint_in(log_.collect(), status));
 }
 

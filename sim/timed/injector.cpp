@@ -1,4 +1,5 @@
 #include "sim/timed/injector.hpp"
+#include "sim/timed/network.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -35,10 +36,12 @@ std::optional<Duration> finish_under(const Fault& fault, Duration began, Duratio
   const auto done_by = [&](Duration time) {
     return (time + tick - start) - (progress_lost(fault, began, time + tick) - lost_before) >= work + tick;
   };
+  require_countable(start + work);
   Duration low = start + work;
   Duration high = horizon;
   if (done_by(low)) return low;
-  if (!done_by(high - tick)) return std::nullopt;
+  const bool stops_for_good = halts && !fault.lasts && fault.kind() != FaultKind::link_flap;
+  if (!done_by(high - tick) && stops_for_good) return std::nullopt;
   while (high - low > Duration(1)) {
     const Duration middle = low + (high - low) / 2;
     (done_by(middle) ? high : low) = middle;
@@ -74,7 +77,11 @@ std::vector<std::size_t> Injector::reach_call(ProcessId process, EventRef event,
     if (state.began || (fault.process != ProcessId::none && fault.process != process)) continue;
     state.counting = state.counting || std::ranges::binary_search(fault.onset.cycle_starts, event);
     if (!state.counting) continue;
-    if (fault.onset.nth_call && (!call_meets(fault, call) || ++state.calls < *fault.onset.nth_call)) continue;
+    if (fault.onset.nth_call) {
+      if (!call_meets(fault, call)) continue;
+      state.most_calls = std::max(state.most_calls, ++state.calls[process]);
+      if (state.most_calls < *fault.onset.nth_call) continue;
+    }
     state.began = now;
     state.call = event;
     set_off.push_back(number);

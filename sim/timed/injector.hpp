@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -30,8 +31,9 @@ struct Passage {
 
 // What became of one fault.
 struct FaultState {
-  bool counting = false;    // its time or cycle is reached, so calls count
-  std::uint64_t calls = 0;  // that met its trigger
+  bool counting = false;                     // its time or cycle is reached, so calls count
+  std::map<ProcessId, std::uint64_t> calls;  // that met its trigger
+  std::uint64_t most_calls = 0;              // of one process
   std::optional<Duration> began;
   EventRef call;               // that set it off, if one did
   std::uint64_t messages = 0;  // that passed its filter

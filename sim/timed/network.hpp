@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "models/fabric.hpp"
+#include "traces/error.hpp"
+#include "traces/limits.hpp"
 
 namespace mpirewind {
 
@@ -22,6 +24,12 @@ struct NetworkPlan {
   std::vector<std::string> hosts;         // a platform file's hosts are taken by these names if it has them all
   std::vector<std::uint32_t> lane_hosts;  // for each lane, a position in `hosts`
 };
+
+// Nanoseconds in 64 bits end soon after this, so a run is refused and not cut to fit.
+inline void require_countable(std::chrono::duration<double> time) {
+  if (!(time <= trace_limits::time))
+    throw InputError("the simulated run would take more than 73 years; its sizes, latencies or factors are too large");
+}
 
 class Network {
  public:

@@ -53,6 +53,59 @@ refused "openmpi-4.1" check --library openmpi4.1 -- touch ran
 refused "there is no shard 5/4" check good.txt --shard 5/4
 refused "good.txt: not a whole JSON report" merge good.txt
 
+echo "deep nesting"
+many() { printf "%$2s" | sed "s/ /$1/g"; }
+echo "$(many a. 40000)a = 1" >dots.toml
+echo "[$(many a. 40000)a]" >header.toml
+echo "faults = $(many '[' 40000)" >brackets.toml
+for file in dots.toml header.toml brackets.toml; do
+  refused "$file:1: keys and values may be nested" check good.txt --library $file
+  refused "$file:1: keys and values may be nested" replay good.txt --fabric $file
+done
+refused "header.toml:1: keys and values may be nested" check good.txt --faults header.toml
+printf 'extends = "smpi" # %s\ntitle = "\\"%s"\n' "$(many . 99)" "$(many '[.' 99)" >dotted-title.toml
+expect 0 mpirewind check good.txt --library dotted-title.toml
+echo "{\"a\": $(many '[' 200000)$(many ']' 200000), \"b\": 1, \"c\": 2}" >deep.json
+refused "deep.json: not a report" merge deep.json
+refused "deep.json: not a witness" replay good.txt --witness deep.json
+echo "0: Send to=$(many '(' 40000)1$(many ')' 40000)" >deep.txt
+refused "levels of nesting" check deep.txt
+
+echo "numbers that do not fit"
+echo '0: Send to=1 bytes=1MB; 1: Recv from=0' >sized.txt
+refused "--scale-messages: 1e+30 times the largest message" check sized.txt --scale-messages 1e30
+refused "--scale-messages: 1e+30 times the largest message" replay sized.txt --scale-messages 1e30
+refused "--vary: '1e10' is no value" sweep sized.txt --vary ranks-per-node=1e10
+refused "--time-limit: '9e9' is too long" check sized.txt --time-limit 9e9
+printf '[memory]\nlatency = "9e9s"\n' >far.toml
+refused "far.toml:2: 'latency' takes a time of at most a year" replay sized.txt --fabric far.toml
+printf '[memory]\nbandwidth = "1B/s"\n' >thin.toml
+refused "more than 73 years" replay sized.txt --fabric thin.toml --scale-messages 1e5
+printf '0 sleep 2e9\n0 sleep 2e9\n' >long.simgrid
+refused "long.simgrid:2: the times of this rank" check long.simgrid
+echo '{"mpirewind-witness": 1, "model": {"ranks-per-node": 4294967297}}' >wrapped.witness
+refused "4294967297 is not a whole number in range" replay good.txt --witness wrapped.witness
+
+echo "devices and pipes"
+refused "/dev/zero: this is a device" check /dev/zero
+refused "/dev/urandom: this is a device" merge /dev/urandom
+refused "holds a NUL byte" check <(cat /dev/zero)
+refused "holds a NUL byte" merge <(cat /dev/zero)
+refused "names no process" check <(yes)
+mkfifo lonely
+refused "lonely: this is a pipe, and no program has opened it" check lonely
+cat good.txt >lonely &
+expect 0 mpirewind check lonely --suppressions /dev/null --library <(echo 'extends = "smpi"')
+
+echo "names that are not UTF-8"
+odd=$'-caf\xe9 100%'
+echo "0-1: Send to=next bytes=8 @\"$odd.c:3\"; Recv from=prev" >"./$odd.txt"
+echo 'extends = "portable"' >"./$odd.toml"
+expect 1 mpirewind check "./$odd.txt" --library "./$odd.toml" --witness-dir "./$odd" --write-suppressions odd.supp
+expect 1 sh -c "$(sed -n 's/^ *see it: //p' output)"
+says "error[deadlock]"
+expect 0 mpirewind check "./$odd.txt" --suppressions odd.supp
+
 [[ $(<good.txt) == '0: Send to=1; 1: Recv from=0' ]] || fail "the trace was overwritten"
 expect 2 sh -c 'mpirewind check good.txt >/dev/full'
 says "standard output: cannot write"

@@ -202,6 +202,18 @@ TEST_F(Faults, ThatNeverFireAreSaidSo) {
   EXPECT_EQ(verdict_of(late), Verdict::pass);
 }
 
+TEST_F(Faults, CountTheCallsOfEachProcessByItself) {
+  const std::string_view shifts = "0-3: repeat 10 { compute 10ms; Sendrecv to=next from=prev bytes=8 }";
+  EXPECT_THAT(inject("slow:factor=2,in=MPI_Sendrecv,nth=11", shifts).notes,
+              Contains(HasSubstr("never fired: no process makes more than 10 calls")));
+  EXPECT_EQ(lateness("slow:factor=2,in=MPI_Sendrecv,nth=8", shifts), 20ms);
+}
+
+TEST_F(Faults, ThatPassTheEndOfTheClockAreRefusedAndNoHang) {
+  EXPECT_THAT([&] { inject("slow:factor=1e6", "0: compute 1h; Send to=1\n1: Recv from=0"); },
+              ThrowsMessage<InputError>(HasSubstr("more than 73 years")));
+}
+
 TEST_F(Faults, BringOutARaceThatStaysTheProgramsOwn) {
   const Report report = inject("pause:rank=1,in=MPI_Send,for=2s",
                                "0: Recv from=any -> from=1\n0: Recv from=2\n1: Send to=0\n2: compute 1ms; Send to=0");

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "traces/error.hpp"
+#include "traces/limits.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
@@ -46,6 +47,7 @@ void read_word(const std::string& word, Duration& value) {
   if (!duration || *duration <= Duration::zero()) {
     throw InputError(fmt::format("{} is not a time above zero, such as 30 or 5min", in_quotes(word)));
   }
+  if (*duration > trace_limits::time) throw InputError(fmt::format("{} is too long", in_quotes(word)));
   value = *duration;
 }
 

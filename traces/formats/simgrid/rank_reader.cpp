@@ -17,7 +17,10 @@ Event RankReader::event_of(Call call) {
   return {call, {.start = clock_}};
 }
 
-void RankReader::pass(Duration time) { clock_ = std::min(clock_ + time, trace_limits::time); }
+void RankReader::pass(Duration time) {
+  clock_ += time;
+  if (clock_ > trace_limits::time) throw InputError("the times of this rank add up to more than 73 years");
+}
 
 void RankReader::read(std::span<const std::string_view> words) {
   const std::string_view name = words.front();
