@@ -28,6 +28,7 @@ std::string why_unsettled(const Forecast& forecast, const ForcedRun& run, bool f
   const auto was_taken = [&](std::size_t step) { return run.steps.at(step) == StepResult::taken; };
   if (!std::all_of(forecast.decisive_steps.begin(), forecast.decisive_steps.end(), was_taken))
     return "it left the witness before the point of interest";
+  if (run.cut_off) return "it was cut off with no proof of a hang; --hang-timeout says how long a silence is one";
   if (!run.status) return "it was ended before it either hung or finished";
   return *run.status == 0 ? "" : fmt::format("it exited with status {}", *run.status);
 }
@@ -37,7 +38,7 @@ std::string why_unsettled(const Forecast& forecast, const ForcedRun& run, bool f
 Hearing hear(const Forecast& forecast, const ForcedRun& run) {
   Hearing hearing;
   for (Finding& finding : check_recorded_run(run.trace).findings) {
-    if (!may_come_of_forcing(finding)) continue;
+    if (!may_come_of_forcing(finding) || (run.cut_off && finding.kind == Kind::deadlock)) continue;
     finding.evidence = Evidence::confirmed;
     finding.basis = finding.kind == Kind::deadlock ? "the real program hung here, forced only in ways that MPI allows"
                                                    : "the real program did this, forced only in ways that MPI allows";

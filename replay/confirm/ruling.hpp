@@ -16,6 +16,7 @@ struct ForcedRun {
   std::string recording;  // where it is, as the user would type it
   std::vector<StepResult> steps;
   std::optional<int> status;  // if the job ended by itself
+  bool cut_off = false;  // it was ended with neither a proof of a hang nor a --hang-timeout, and might have gone on
 };
 
 enum class Ruling : std::uint8_t { confirmed, refuted, unsettled };

@@ -87,7 +87,7 @@ Verdict verdict_with_all_suppressed(std::string_view trace) {
 
 TEST(Suppressions, CannotPassWhatWasNotChecked) {
   EXPECT_EQ(verdict_with_all_suppressed("0: Bcast root=0; Barrier\n1: Bcast root=1; Barrier"), Verdict::inconclusive);
-  EXPECT_EQ(verdict_with_all_suppressed("0: Send to=1 bytes=8\n1: Recv from=0 bytes=4 -> rejected; exited 1"),
+  EXPECT_EQ(verdict_with_all_suppressed("0: Send to=1 bytes=8\n1: Recv from=0 bytes=4 -> error=truncate; exited 1"),
             Verdict::inconclusive);
   EXPECT_EQ(verdict_with_all_suppressed("0: Send to=1 count=1 type=int\n1: Recv from=0 count=1 type=float"),
             Verdict::pass);

@@ -15,6 +15,7 @@ struct ScriptedRun {
   std::string trace;
   StepResult steps = StepResult::taken;
   std::optional<int> status = 0;
+  bool cut_off = false;
 };
 
 // Plays the given runs, and the last one again and again.
@@ -26,7 +27,8 @@ class ScriptedProgram : public RealProgram {
     if (runs_.empty()) return std::nullopt;
     const ScriptedRun next = runs_.front();
     if (runs_.size() > 1) runs_.pop_front();
-    return ForcedRun{parse_text_trace(next.trace), "rerun", std::vector(forecast.steps, next.steps), next.status};
+    return ForcedRun{parse_text_trace(next.trace), "rerun", std::vector(forecast.steps, next.steps), next.status,
+                     next.cut_off};
   }
 
  private:
@@ -54,6 +56,14 @@ TEST(Trial, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
   ASSERT_THAT(outline(report), Contains("deadlock confirmed 2"));
   EXPECT_EQ(verdict_of(report), Verdict::fail);
   EXPECT_FALSE(report.findings[0].witness_text.empty());
+}
+
+TEST(Trial, ARunThatWasMerelyCutOffConfirmsNothing) {
+  ScriptedRun slow = hung;
+  slow.cut_off = true;
+  const Report report = try_on({slow});
+  ASSERT_THAT(outline(report), ElementsAre("deadlock possible 2"));
+  EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("no proof of a hang")));
 }
 
 TEST(Trial, ARefutedFindingIsDroppedAndCountedOnceThoughItComesBackMirrored) {

@@ -80,6 +80,8 @@ Interruption::~Interruption() {
   sigaction(SIGTERM, &on_terminate_, nullptr);
 }
 
+void Interruption::ask() { interruption_asked = true; }
+
 bool Interruption::asked() { return interruption_asked; }
 
 }  // namespace mpirewind

@@ -37,6 +37,8 @@ class Interruption {
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
 
+  // For a signal that was taken from the queue, and so did not reach the handler.
+  static void ask();
   static bool asked();
 
  private:

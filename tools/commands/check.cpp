@@ -13,15 +13,15 @@
 #include "tools/job/live.hpp"
 #include "tools/report/perfetto.hpp"
 #include "traces/error.hpp"
+#include "traces/quantity.hpp"
 
 namespace mpirewind {
 namespace {
 
 constexpr std::uint32_t default_reruns = 8;
 
-// Shows how far the search is, and lets Ctrl-C end it with its result so far.
+// Shows how far the search is, and lets Ctrl-C end it with its result so far, as long as an Interruption lives.
 Report attended(Request request, const std::function<Report(const Request&)>& work) {
-  const Interruption interruption;
   Progress progress("checking");
   std::atomic<bool> cut_short = false;
   request.search.progress = [&](double share) {
@@ -58,7 +58,8 @@ class CheckCommand : public Command {
     options.optional_launcher(job_.command);
     options.heading("With a launcher");
     options.option("-o,--output", "TRACE", "Keep the recording in this folder", folder_);
-    options.option("--hang-timeout", "S", "Also end a run after S seconds in which no process finished a call",
+    options.option("--hang-timeout", "S",
+                   "End a run after S seconds in which no process finished a call, and not only on proof of a hang",
                    job_.hang_timeout);
     options.option("--reruns", "N", fmt::format("Run the program again at most N times (default {})", default_reruns),
                    reruns_);
@@ -84,9 +85,14 @@ class CheckCommand : public Command {
     take_shard(shard_ ? *shard_ : shard_from_launcher(std::getenv), request_, outputs_);
     prepare_outputs(outputs_);
     const Trace trace = load_attended(trace_path_);
-    Report report = attended(request_, [&](const Request& request) { return check(trace, request); });
+    Report report = search(trace);
     mark_as_shard(report, trace, request_);
     return conclude(std::move(report), trace);
+  }
+
+  Report search(const Trace& trace) const {
+    const Interruption interruption;
+    return attended(request_, [&](const Request& request) { return check(trace, request); });
   }
 
   int check_program() {
@@ -97,11 +103,16 @@ class CheckCommand : public Command {
     job_.output_to_stderr = std::any_of(files.begin(), files.end(), [](const auto* file) { return *file == "-"; });
     RecordingFolder folder(folder_);
     trace_path_ = job_.folder = folder.path();
+    // From here on, a signal at any moment still gives the report.
+    const Interruption interruption;
     const auto started = std::chrono::steady_clock::now();
     const JobResult first = run_watched(job_);
+    if (first.end == JobEnd::interrupted) Interruption::ask();
     if (first.processes == 0) {
-      const std::string doubt =
-          fmt::format("no MPI process was recorded, and the command exited with status {}", first.status);
+      folder.keep(!first.recorded);
+      const std::string doubt = fmt::format(
+          "{}, and the command exited with status {}",
+          first.recorded ? "no MPI process was recorded" : "the recording was moved or removed", first.status);
       return publish({.doubts = {doubt}}, outputs_, {.launched = true});
     }
     folder.keep(true);
@@ -112,15 +123,18 @@ class CheckCommand : public Command {
         request_, [&](const Request& request) { return check_with_reruns(trace, request, reruns, reruns_max); });
     if (first.status != 0 && verdict_of(report) == Verdict::pass)
       report.doubts.push_back(fmt::format("the command ended with status {}", first.status));
-    if (first.end == JobEnd::on_request) {
-      report.notes.emplace_back(
-          "mpirewind ended the job, as no call could complete; if a timer or a sleeping thread would "
-          "have gone on, allow more time with --hang-timeout");
-    }
+    if (first.end != JobEnd::by_itself) report.notes.push_back(why_ended(first.end));
     reruns.tidy_up(report);
     const int status = conclude(std::move(report), trace);
     folder.keep(status != exit_status::pass);
     return status;
+  }
+
+  std::string why_ended(JobEnd end) const {
+    if (end == JobEnd::on_request) return "mpirewind ended the job, as none of its calls could ever complete";
+    if (end == JobEnd::interrupted) return "the job was interrupted by a signal, and did not end by itself";
+    return fmt::format("mpirewind ended the job, as no call had finished for the {} that --hang-timeout allows",
+                       format_duration(job_.hang_timeout.value_or(Duration{})));
   }
 
   int conclude(Report report, const Trace& trace) {

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t held_ranks_listed_max = 16;
 
 // Says where to attach a debugger, those at fault first.
-bool announce_hang(const std::filesystem::path& folder) {
+void announce_hang(const std::filesystem::path& folder) {
   const Trace trace = read_recording(folder);
   std::set<ProcessId> listed;
   fmt::print(stderr, "mpirewind: the job hangs, and is held until you press Ctrl-C\n");
@@ -28,7 +28,6 @@ bool announce_hang(const std::filesystem::path& folder) {
                  printable(trace.texts[trace[id].host]), trace[id].pid);
     }
   }
-  return true;
 }
 
 class ConfirmCommand : public Command {
@@ -39,7 +38,7 @@ class ConfirmCommand : public Command {
             .usage = {"WITNESS [OPTIONS] -- LAUNCHER ARGS..."},
             .description =
                 "Runs the program once, and steers its matches, sends and collectives as the witness says, only in "
-                "ways that MPI allows. A hang is seen in the live trace, and the job is then ended. The status is 1 if "
+                "ways that MPI allows. The job is ended once its live trace proves a hang. The status is 1 if "
                 "the program failed, 0 if it refuted the witness, and 3 if it left the witness too early.",
             .examples = {{"See whether a possible deadlock is real",
                           "mpirewind confirm deadlock-5c1e.witness -- mpirun -n 3 ./app"},
@@ -64,7 +63,7 @@ class ConfirmCommand : public Command {
     const RecordingFolder folder(folder_);
     job_.folder = folder.path();
     job_.output_to_stderr = true;
-    if (hold_) job_.hold = [&] { return announce_hang(folder.path()); };
+    if (hold_) job_.hold = [&] { announce_hang(folder.path()); };
     const std::optional<ForcedRun> forced = run_forced(job_, forecast);
     if (!forced) return publish({.doubts = {"the run was interrupted"}}, outputs_, {});
     Report report = confirmation_report(forecast, *forced);

@@ -5,6 +5,7 @@
 
 #include "tools/cli/command.hpp"
 #include "tools/job/job.hpp"
+#include "tools/report/phrases.hpp"
 #include "traces/error.hpp"
 #include "traces/log/launcher.hpp"
 #include "traces/quantity.hpp"
@@ -44,7 +45,7 @@ class RecordCommand : public Command {
 
   int run() override {
     const JobResult result = run_recorded(job_);
-    if (current_launch().rank <= 0 && result.writable) sum_up(result);
+    if (current_launch().rank <= 0 && result.recorded) sum_up(result);
     if (result.signal != 0) die_as_the_job_did(result.signal);
     return result.status;
   }
@@ -68,7 +69,7 @@ class RecordCommand : public Command {
                  "library, on a host that sees {}\n",
                  ended, folder);
     } else if (!ended.empty()) {
-      fmt::print(stderr, "mpirewind: {}see why with: mpirewind check {}\n", ended, folder);
+      fmt::print(stderr, "mpirewind: {}see why with: mpirewind check {}\n", ended, shell_word(job_.folder.string()));
     }
   }
 

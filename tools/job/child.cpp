@@ -19,9 +19,6 @@
 namespace mpirewind {
 namespace {
 
-// Open MPI's mpirun sleeps for two seconds on its way out.
-constexpr Duration cleanup_time = std::chrono::seconds(5);
-
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
   std::error_code ignored;

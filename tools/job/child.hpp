@@ -13,6 +13,9 @@
 
 namespace mpirewind {
 
+// For a launcher that has been told to end. Open MPI's mpirun sleeps for two seconds on its way out.
+inline constexpr Duration cleanup_time = std::chrono::seconds(5);
+
 // While it lives, the signals that a job should get wait for next() and do not act on us.
 class SignalQueue {
  public:

@@ -23,8 +23,6 @@ using SteadyClock = std::chrono::steady_clock;
 constexpr Duration look_interval = std::chrono::milliseconds(200);
 constexpr int timed_out_status = 124;  // as timeout(1) has it
 
-void warn(const std::string& message) { std::fputs(("mpirewind: " + printable(message) + "\n").c_str(), stderr); }
-
 bool ends_job(int signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT; }
 
 class Supervisor {
@@ -34,23 +32,23 @@ class Supervisor {
         inside_launcher_(launch.rank >= 0),
         leads_(launch.rank <= 0 && claim.failure.empty()),
         recorded_(claim.failure.empty()),
+        claim_(claim),
         folder_(claim.folder),
         watch_(folder_, recorded_ && !inside_launcher_),
         child_(options, recorded_ ? recorder_variables(options, claim) : JobVariables(), signals_) {}
 
   JobResult run() {
-    try {
-      while (!child_.status()) take_turn();
-    } catch (...) {
-      end_job();
-      throw;
-    }
+    while (!child_.status()) take_turn();
     if (result_.end == JobEnd::interrupted) end_job();
     const int status = child_.status().value_or(0);
-    const bool ours = result_.end == JobEnd::timed_out || result_.end == JobEnd::on_request;
+    const bool ours = result_.end != JobEnd::by_itself && result_.end != JobEnd::interrupted;
     result_.signal = !ours && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result_.status = ours ? timed_out_status : result_.signal != 0 ? 128 + result_.signal : WEXITSTATUS(status);
-    if (recorded_) finish_recording();
+    stop_lookup();
+    result_.recorded = has_folder();
+    if (result_.recorded) finish_recording();
+    if (recorded_ && leads_ && !result_.recorded)
+      say_beside_job(fmt::format("the recording {} was moved or removed while the job ran", options_.folder.string()));
     return result_;
   }
 
@@ -59,20 +57,54 @@ class Supervisor {
     const bool idle = inside_launcher_ && !leads_ && !options_.hang_timeout;
     if (const auto signal = signals_.next(idle ? std::chrono::hours(1) : look_interval)) forward(*signal);
     const auto now = SteadyClock::now();
-    if (!recorded_ || idle || now - last_look_ < look_interval / 2 || child_.status()) return;
+    if (child_.status()) return;
+    if (end_of_grace_ && now >= *end_of_grace_) return end_job();
+    if (!recorded_ || end_of_grace_ || idle || now - last_look_ < look_interval / 2) return;
     // Time for which we were suspended together with the job does not count.
     const Duration passed = std::min<Duration>(now - std::exchange(last_look_, now), 5 * look_interval);
-    watch_.deaths();
-    if (leads_ && now >= next_lookup_) look_up_lines();
-    if (held_ || (!options_.hang_timeout && !options_.inspect)) return;
-    quiet_ = watch_.sees_progress() ? Duration{} : quiet_ + passed;
-    if (watch_.blind()) return;
-    if (options_.hang_timeout && quiet_ >= *options_.hang_timeout) {
-      give_up(JobEnd::timed_out);
-    } else if (options_.inspect && watch_.sees_processes() && options_.inspect(quiet_)) {
-      give_up(JobEnd::on_request);
+    ran_for_ += passed;
+    if (const std::optional<JobEnd> end = look_without_harm(passed)) give_up(*end);
+  }
+
+  // No trouble of ours, such as a trace that is too large for the memory, may cost the user the job.
+  std::optional<JobEnd> look_without_harm(Duration passed) {
+    if (options_.time_limit && ran_for_ >= *options_.time_limit) return JobEnd::cut_off;
+    try {
+      return look(passed);
+    } catch (const std::exception& error) {
+      if (std::exchange(inspects_, false))
+        say_beside_job(fmt::format("the job runs on, but its trace is no longer examined: {}", error.what()));
+      return std::nullopt;
     }
   }
+
+  std::optional<JobEnd> look(Duration passed) {
+    watch_.deaths();
+    if (leads_ && last_look_ >= next_lookup_ && has_folder()) look_up_lines();
+    if (held_ || (!options_.hang_timeout && !inspects_)) return std::nullopt;
+    quiet_ = sees_silence() ? quiet_ + passed : Duration{};
+    if (quiet_ == Duration{}) return std::nullopt;
+    if (options_.hang_timeout && quiet_ >= *options_.hang_timeout) return JobEnd::timed_out;
+    if (!inspects_ || !watch_.sees_processes() || !options_.inspect(quiet_)) return std::nullopt;
+    // Logs that changed while they were read show no state that the job was ever in.
+    if (sees_silence()) return JobEnd::on_request;
+    quiet_ = {};
+    return std::nullopt;
+  }
+
+  // Not to see a process is no evidence that it stands still.
+  bool sees_silence() {
+    const bool progress = watch_.sees_progress();
+    const bool lost = watch_.has_lost_a_log() || !has_folder();
+    if (lost && leads_ && !std::exchange(told_of_loss_, true)) {
+      say_beside_job(fmt::format("a log in {} has been moved, removed or emptied, so the job will not be ended as hung",
+                                 options_.folder.string()));
+    }
+    return !progress && !lost && !watch_.blind();
+  }
+
+  // Another folder may have taken its name, and is not ours to write in.
+  bool has_folder() const { return recorded_ && claim_.stands(); }
 
   // A terminal or a launcher signals our whole process group, and to mpirun a second Ctrl-C means "do not clean up".
   void forward(const siginfo_t& signal) {
@@ -83,17 +115,24 @@ class Supervisor {
     if (!ends_job(signal.si_signo)) return;
     if (held_) return end_job();
     result_.end = JobEnd::interrupted;
+    if (options_.ends_when_interrupted && !end_of_grace_) end_of_grace_ = SteadyClock::now() + cleanup_time;
     if (!inside_launcher_) note_end(watch_.living());
   }
 
   void give_up(JobEnd end) {
     result_.end = end;
-    held_ = options_.hold && options_.hold();
-    if (!held_) end_job();
+    held_ = end != JobEnd::cut_off && options_.hold;
+    if (!held_) return end_job();
+    try {
+      options_.hold();
+    } catch (const std::exception& error) {
+      say_beside_job(
+          fmt::format("the job is held until you press Ctrl-C, but its trace cannot be read: {}", error.what()));
+    }
   }
 
   void note_end(const LogWatch::Living& living) {
-    if (notes_.ended_wall_ns != 0 || !recorded_) return;
+    if (notes_.ended_wall_ns != 0 || !has_folder()) return;
     notes_.ended_wall_ns = Duration(std::chrono::system_clock::now().time_since_epoch()).count();
     notes_.living = living.logs;
     write_notes(folder_, notes_);
@@ -125,9 +164,12 @@ class Supervisor {
     _exit(0);
   }
 
-  void finish_recording() {
+  void stop_lookup() const {
     if (lookup_ > 0 && waitpid(lookup_, nullptr, WNOHANG) == 0 && kill(lookup_, SIGKILL) == 0)
       waitpid(lookup_, nullptr, 0);
+  }
+
+  void finish_recording() {
     if (!leads_) return;
     const std::vector<std::filesystem::path> logs = list_logs(folder_);
     result_.processes = logs.size();
@@ -139,7 +181,8 @@ class Supervisor {
     }
     const bool stored = SourceLines::store(folder_);
     const std::string cause = std::strerror(errno);
-    if (!report_losses(logs) && !stored) warn("the source lines could not be stored, so keep the binaries: " + cause);
+    if (!report_losses(logs) && !stored)
+      say_beside_job("the source lines could not be stored, so keep the binaries: " + cause);
   }
 
   static bool report_losses(const std::vector<std::filesystem::path>& logs) {
@@ -151,7 +194,8 @@ class Supervisor {
       if (lacking++ == 0) cause = header ? describe_loss(*header) : "there was no room for the log";
     }
     if (lacking > 0)
-      warn(fmt::format("the recording lacks calls of {}: {}", format_count(lacking, "process", "processes"), cause));
+      say_beside_job(
+          fmt::format("the recording lacks calls of {}: {}", format_count(lacking, "process", "processes"), cause));
     return lacking > 0;
   }
 
@@ -159,6 +203,7 @@ class Supervisor {
   const bool inside_launcher_;
   const bool leads_;  // of all that share the job, this one does what needs doing once
   const bool recorded_;
+  const Claim& claim_;
   const std::filesystem::path folder_;
   LogWatch watch_;
   SignalQueue signals_;
@@ -168,7 +213,11 @@ class Supervisor {
   SteadyClock::time_point last_look_ = started_;
   SteadyClock::time_point next_lookup_ = started_ + std::chrono::seconds(3);
   pid_t lookup_ = 0;
+  std::optional<SteadyClock::time_point> end_of_grace_;
+  Duration ran_for_{};
   Duration quiet_{};
+  bool inspects_ = static_cast<bool>(options_.inspect);
+  bool told_of_loss_ = false;
   bool held_ = false;
   JobNotes notes_;
   JobResult result_;
@@ -186,16 +235,18 @@ JobResult run_recorded(const JobOptions& options) {
       const std::string cause =
           fmt::format("cannot write to {}: {}", printable(options.folder.string()), claim.failure);
       if (options.must_record) throw InputError(cause);
-      if (launch.rank <= 0) warn("the job runs unrecorded: " + cause);
+      if (launch.rank <= 0) say_beside_job("the job runs unrecorded: " + cause);
     }
     supervisor.emplace(options, launch, claim);
   } catch (...) {
     claim.withdraw();
     throw;
   }
-  JobResult result = supervisor->run();
-  result.writable = claim.failure.empty();
-  return result;
+  return supervisor->run();
+}
+
+void say_beside_job(const std::string& message) {
+  std::fputs(("mpirewind: " + printable(message) + "\n").c_str(), stderr);
 }
 
 }  // namespace mpirewind

@@ -8,8 +8,11 @@
 #include <cstring>
 
 #include "replay/liveness.hpp"
+#include "tools/cli/progress.hpp"
 #include "traces/error.hpp"
+#include "traces/files.hpp"
 #include "traces/log/recording.hpp"
+#include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -18,6 +21,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration first_look = 1s;
+// The user is told once, which a passing wait should not use up.
+constexpr Duration worth_telling = 3s;
 // A forced run is slower than a free one, but one that takes this much longer is going round in circles.
 constexpr int rerun_time_factor = 20;
 constexpr Duration rerun_time_slack = 60s;
@@ -32,27 +37,45 @@ std::filesystem::path new_folder_here() {
 
 std::filesystem::path transcript_of(const std::filesystem::path& folder) { return folder.string() + ".output"; }
 
+bool is_taken(const std::filesystem::path& path) { return exists(symlink_status(path)) || is_input_or_output(path); }
+
 // Reading a trace takes time from the job, so a long silence is looked into less and less often.
 class HangWatch {
  public:
-  explicit HangWatch(const JobOptions& job) : folder_(job.folder) {}
+  explicit HangWatch(const JobOptions& job) : job_(&job) {}
 
-  bool sees_hang(Duration quiet) {
+  bool sees_proof(Duration quiet) {
     if (quiet < last_quiet_) next_look_ = first_look;
     last_quiet_ = quiet;
     if (quiet < next_look_) return false;
     next_look_ = quiet + quiet / 2;
-    try {
-      return judge_live(read_recording(folder_)).liveness == Liveness::hung;
-    } catch (const InputError&) {
-      return false;  // No log can be read yet, which is no reason to end the job.
-    }
+    const LiveJudgement judgement = judge();
+    if (judgement.liveness == Liveness::looks_hung && quiet >= worth_telling) tell(quiet, judgement.description);
+    return judgement.liveness == Liveness::hung;
   }
 
  private:
-  std::filesystem::path folder_;
+  LiveJudgement judge() const {
+    try {
+      return judge_live(read_recording(job_->folder));
+    } catch (const InputError&) {
+      return {};  // No log can be read yet, which is no reason to end the job.
+    }
+  }
+
+  void tell(Duration quiet, const std::string& description) {
+    if (job_->hang_timeout || std::exchange(told_, true)) return;
+    say_beside_job(fmt::format(
+        "no call has finished for {}, and the job looks hung: {}. That is no proof, so it runs on{}. Ctrl-C or "
+        "SIGTERM ends it and gives the report; --hang-timeout S does so after S seconds without progress",
+        format_duration(quiet), description,
+        job_->time_limit ? " for at most " + format_duration(*job_->time_limit) + " in all" : ""));
+  }
+
+  const JobOptions* job_;
   Duration next_look_ = first_look;
   Duration last_quiet_{};
+  bool told_ = false;
 };
 
 }  // namespace
@@ -65,23 +88,22 @@ RecordingFolder::~RecordingFolder() {
   if (!named_ && !kept_) std::filesystem::remove_all(path_, ignored);
 }
 
-JobResult run_watched(JobOptions options, std::optional<Duration> deadline) {
+JobResult run_watched(JobOptions options) {
   HangWatch watch(options);
-  const auto started = std::chrono::steady_clock::now();
-  options.inspect = [&](Duration quiet) {
-    return (deadline && std::chrono::steady_clock::now() - started > *deadline) || watch.sees_hang(quiet);
-  };
+  options.inspect = [&](Duration quiet) { return watch.sees_proof(quiet); };
+  options.ends_when_interrupted = true;
   return run_recorded(options);
 }
 
-std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast, std::optional<Duration> deadline) {
+std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast) {
   options.force_plan = forecast.plan;
   // A step may hold its thread for this long without anything being wrong.
   if (options.hang_timeout) *options.hang_timeout += ForcePlan{}.patience;
-  const JobResult result = run_watched(options, deadline);
+  const JobResult result = run_watched(options);
   if (result.end == JobEnd::interrupted && !options.hold) return std::nullopt;
   ForcedRun run{.recording = options.folder.string()};
   if (result.end == JobEnd::by_itself) run.status = result.status;
+  run.cut_off = result.end == JobEnd::cut_off || result.end == JobEnd::interrupted;
   run.steps.assign(forecast.steps, StepResult::unreached);
   if (result.processes == 0) return run;
   run.trace = read_recording(options.folder);
@@ -90,18 +112,20 @@ std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast
 }
 
 std::optional<ForcedRun> Reruns::run(const Forecast& forecast) {
+  if (Interruption::asked()) return std::nullopt;
   JobOptions options = first_;
+  options.time_limit = rerun_time_factor * first_took_ + rerun_time_slack;
   const std::string stem = (first_.folder.has_filename() ? first_.folder : first_.folder.parent_path()).string();
   std::size_t number = folders_.size();
   do {
     options.folder = fmt::format("{}.rerun-{}", stem, ++number);
-  } while (std::filesystem::exists(options.folder) || std::filesystem::exists(transcript_of(options.folder)));
+  } while (is_taken(options.folder) || is_taken(transcript_of(options.folder)));
   folders_.push_back(options.folder);
   options.transcript = transcript_of(options.folder);
   fmt::print(stderr, "mpirewind: rerun {}: {}\n", folders_.size(),
              printable(forecast.summary.empty() ? fmt::format("what if {}?", fmt::join(forecast.story, ", and "))
                                                 : "is it so that " + forecast.summary + "?"));
-  return run_forced(options, forecast, rerun_time_factor * first_took_ + rerun_time_slack);
+  return run_forced(options, forecast);
 }
 
 void Reruns::tidy_up(const Report& report) const {

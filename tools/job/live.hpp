@@ -1,4 +1,4 @@
-// Runs of the real program that end as soon as their live trace shows a hang, for `check --` and `confirm`.
+// Runs of the real program that end as soon as their live trace proves a hang, for `check --` and `confirm`.
 #pragma once
 
 #include <filesystem>
@@ -28,12 +28,11 @@ class RecordingFolder {
   bool kept_ = false;
 };
 
-// The job is ended once no call can complete and nobody is at work, or after `deadline` in any case.
-JobResult run_watched(JobOptions options, std::optional<Duration> deadline = std::nullopt);
+// A job that only looks hung runs on, and standard error says so.
+JobResult run_watched(JobOptions options);
 
 // Nothing if the user interrupted it.
-std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast,
-                                    std::optional<Duration> deadline = std::nullopt);
+std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast);
 
 // Each rerun is recorded beside the first run, with its output in a file.
 class Reruns : public RealProgram {

@@ -1,6 +1,7 @@
 #include "tools/job/log_watch.hpp"
 
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "traces/error.hpp"
@@ -12,31 +13,38 @@ namespace mpirewind {
 LogWatch::LogWatch(std::filesystem::path folder, bool notes_deaths) : folder_(std::move(folder)) {
   if (!notes_deaths) return;
   closings_ = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-  inotify_add_watch(closings_, folder_.c_str(), IN_CLOSE_WRITE);
+  inotify_add_watch(closings_, folder_.c_str(), IN_CLOSE_WRITE | IN_DELETE | IN_MOVED_FROM);
 }
 
 LogWatch::~LogWatch() {
   if (closings_ >= 0) close(closings_);
 }
 
-bool LogWatch::has_moved(const std::filesystem::path& log, Ticks& last) {
-  constexpr Ticks closed = UINT64_MAX;
-  const std::optional<LogHeader> header = last == closed ? std::nullopt : read_log_header(log);
+bool LogWatch::has_advanced(const std::filesystem::path& log, Followed& followed) {
+  if (followed.closed) return false;
+  struct stat status {};
+  // A copy that has taken the log's place stands still, however busy the process is.
+  const bool is_there = stat(log.c_str(), &status) == 0 && (followed.file == 0 || followed.file == status.st_ino);
+  const std::optional<LogHeader> header = is_there ? read_log_header(log) : std::nullopt;
   if (!header) {
-    if (last != closed) empty_log_ = true;
+    (followed.file == 0 ? unreadable_log_ : lost_log_) = true;
     return false;
   }
-  blind_ |= stops_the_recorder(header->loss);
-  const Ticks now = header->seal != 0 ? closed : header->progress;
-  return std::exchange(last, now) != now;
+  stopped_recorder_ |= stops_the_recorder(header->loss);
+  const Followed before = std::exchange(followed, {header->progress, status.st_ino, header->seal != 0});
+  return followed.closed || followed.progress != before.progress;
 }
 
 bool LogWatch::sees_progress() {
-  if (!liveliest_.empty() && has_moved(liveliest_, progress_[liveliest_])) return true;
+  unreadable_log_ = lost_log_ = false;
+  if (!liveliest_.empty() && has_advanced(liveliest_, logs_[liveliest_])) return true;
   liveliest_.clear();
-  empty_log_ = false;
   for (const std::filesystem::path& log : list_logs(folder_)) {
-    if (has_moved(log, progress_[log])) liveliest_ = log;
+    logs_.try_emplace(log);
+    removed_.erase(log.filename());
+  }
+  for (auto& [log, followed] : logs_) {
+    if (has_advanced(log, followed)) liveliest_ = log;
   }
   return !liveliest_.empty();
 }
@@ -47,8 +55,13 @@ const std::vector<std::string>& LogWatch::deaths() {
     for (std::size_t at = 0; at < static_cast<std::size_t>(size);) {
       const auto* event = reinterpret_cast<const inotify_event*>(&events[at]);
       const std::string name = event->len > 0 ? event->name : "";
-      if (name.ends_with(log_extension)) deaths_.push_back(name);
       at += sizeof *event + event->len;
+      if (!name.ends_with(log_extension)) continue;
+      if ((event->mask & IN_CLOSE_WRITE) != 0) {
+        deaths_.push_back(name);
+      } else if (!logs_.contains(folder_ / name)) {
+        removed_.insert(name);
+      }
     }
   }
   return deaths_;

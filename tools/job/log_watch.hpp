@@ -22,9 +22,11 @@ class LogWatch {
 
   // Whether a process has started or finished a call since the last look. It reads no more logs than it takes to tell.
   bool sees_progress();
-  bool sees_processes() const { return !progress_.empty(); }
-  // Whether some process runs unrecorded, so that it may well make progress unseen.
-  bool blind() const { return blind_ || empty_log_; }
+  bool sees_processes() const { return !logs_.empty(); }
+  // Whether some process runs unrecorded or out of our sight, so that it may well make progress unseen.
+  bool blind() const { return stopped_recorder_ || unreadable_log_ || has_lost_a_log(); }
+  // Whether the log of a process that was running has been moved, removed, replaced or emptied.
+  bool has_lost_a_log() const { return lost_log_ || !removed_.empty(); }
 
   // The names of the logs that their processes on this host let go of, in that order. Call it often enough.
   const std::vector<std::string>& deaths();
@@ -36,13 +38,21 @@ class LogWatch {
   Living living() const;
 
  private:
-  bool has_moved(const std::filesystem::path& log, Ticks& last);
+  struct Followed {
+    Ticks progress = 0;
+    ino_t file = 0;  // 0 until its header has been read
+    bool closed = false;
+  };
+
+  bool has_advanced(const std::filesystem::path& log, Followed& followed);
 
   std::filesystem::path folder_;
-  std::map<std::filesystem::path, Ticks> progress_;
+  std::map<std::filesystem::path, Followed> logs_;
   std::filesystem::path liveliest_;
-  bool blind_ = false;
-  bool empty_log_ = false;  // at the last look: it is being begun, or the disk had no room for its header
+  bool stopped_recorder_ = false;
+  bool unreadable_log_ = false;    // at the last look: it is being begun, or the disk had no room for its header
+  bool lost_log_ = false;          // at the last look
+  std::set<std::string> removed_;  // before any look had seen them
   int closings_ = -1;
   std::vector<std::string> deaths_;
 };
