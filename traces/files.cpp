@@ -55,16 +55,6 @@ bool outputs_collide(const fs::path& one, const fs::path& other) {
          (identity_of(left) && identity_of(left) == identity_of(right));
 }
 
-bool is_input(const fs::path& path) {
-  const std::optional<FileIdentity> identity = identity_of(real_path(path));
-  return identity && files_in_use().inputs.contains(*identity);
-}
-
-bool is_output(const fs::path& path) {
-  return std::ranges::any_of(files_in_use().outputs,
-                             [&](const fs::path& output) { return outputs_collide(path, output); });
-}
-
 [[noreturn]] void refuse_overwriting(const fs::path& output) {
   throw InputError(fmt::format("{}: this is an input, so it will not be overwritten", printable(output.string())));
 }
@@ -100,7 +90,8 @@ fs::path real_path(const fs::path& path) {
 }
 
 void require_no_input(const fs::path& path) {
-  if (is_input(path)) refuse_overwriting(path);
+  const std::optional<FileIdentity> identity = identity_of(real_path(path));
+  if (identity && files_in_use().inputs.contains(*identity)) refuse_overwriting(path);
 }
 
 void reserve_output(const fs::path& path) {
@@ -117,7 +108,10 @@ void note_input(const fs::path& path) {
   files_in_use().inputs.insert(*identity);
 }
 
-bool is_input_or_output(const fs::path& path) { return is_input(path) || is_output(path); }
+bool is_output(const fs::path& path) {
+  return std::ranges::any_of(files_in_use().outputs,
+                             [&](const fs::path& output) { return outputs_collide(path, output); });
+}
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   note_input(path_);

@@ -19,7 +19,7 @@ void note_input(const std::filesystem::path& path);
 // For an output whose name is known only once the inputs have been read.
 void require_no_input(const std::filesystem::path& path);
 
-bool is_input_or_output(const std::filesystem::path& path);
+bool is_output(const std::filesystem::path& path);
 
 // A file or a pipe. A device is refused, and so is a named pipe that no program opens for writing.
 class InputFile {

@@ -7,7 +7,7 @@ mpicc -g -pthread "$checkout/tests/end_to_end/programs/waits.c" -o waits
 # start ARGUMENT...: runs mpirewind in the background, until the job has begun to wait.
 start() {
   rm -rf go waiting run moved report.json
-  timeout --foreground -k 5 100 mpirewind "$@" >output 2>&1 &
+  timeout --foreground -k 30 100 mpirewind "$@" >output 2>&1 &
   job=$!
   await test -e waiting
 }

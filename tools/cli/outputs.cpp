@@ -24,21 +24,20 @@
 namespace mpirewind {
 namespace {
 
-// The witness that was given to the command may have the same name, and have been edited since.
+// It replaces no file, since an earlier witness of this name may have been edited.
 std::filesystem::path save_witness(const Finding& finding, const std::filesystem::path& folder) {
   constexpr int names_tried_max = 9;
   const std::string stem = fmt::format("{}-{}", name_of(finding.kind), checksum(finding.witness_text));
   for (int number = 1; number <= names_tried_max; ++number) {
     std::filesystem::path path =
         folder / fmt::format("{}{}.witness", stem, number > 1 ? fmt::format("-{}", number) : "");
+    if (is_output(path)) continue;
     std::error_code absent;
-    if (!is_input_or_output(path) && !is_symlink(path, absent) &&
-        (!exists(path, absent) || is_regular_file(path, absent))) {
-      keep_out_of_recordings(path);
-      write_output(path, finding.witness_text);
-      return path;
-    }
     if (is_regular_file(path, absent) && read_file(path, Bytes::unlimited()) == finding.witness_text) return path;
+    if (exists(symlink_status(path, absent))) continue;
+    keep_out_of_recordings(path);
+    write_output(path, finding.witness_text);
+    return path;
   }
   throw InputError(fmt::format("other files have taken the name {}.witness", (folder / stem).string()));
 }

@@ -37,7 +37,7 @@ std::filesystem::path new_folder_here() {
 
 std::filesystem::path transcript_of(const std::filesystem::path& folder) { return folder.string() + ".output"; }
 
-bool is_taken(const std::filesystem::path& path) { return exists(symlink_status(path)) || is_input_or_output(path); }
+bool is_taken(const std::filesystem::path& path) { return exists(symlink_status(path)) || is_output(path); }
 
 // Reading a trace takes time from the job, so a long silence is looked into less and less often.
 class HangWatch {
