@@ -12,6 +12,7 @@
 #include "replay/holes.hpp"
 #include "replay/post_mortem.hpp"
 #include "replay/resources/audit.hpp"
+#include "replay/rules/rules.hpp"
 #include "replay/search/search.hpp"
 #include "traces/quantity.hpp"
 
@@ -72,6 +73,7 @@ Report check_all(const Trace& trace, const Request& request, std::vector<Forecas
   offer_likenesses(recorded.machine(), setup, report);
   foretell(recorded, setup, request.search, report, leads);
   search_faults(trace, request, report);
+  report_broken_rules(trace, report);
   withhold_what_holes_could_cause(trace, report);
   if (request.search.require_complete && !report.search->complete)
     report.doubts.emplace_back("the search is not complete, and that was required");
@@ -93,6 +95,7 @@ Report check_recorded_run(const Trace& trace) {
   const Program program(trace);
   Report report = start_report(trace);
   PostMortem(program, setup).explain(report);
+  report_broken_rules(trace, report);
   return report;
 }
 

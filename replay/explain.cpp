@@ -11,6 +11,7 @@
 #include "replay/explain/misfits.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
+#include "replay/holes.hpp"
 #include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/divergence.hpp"
@@ -126,6 +127,7 @@ void doubt_unexplained_calls(const Machine& machine, Report& report) {
 
 void add_misfits(const Machine& machine, Report& report, Evidence evidence) {
   for (Finding& finding : describe_collective_mismatches(machine)) add_finding(report, std::move(finding));
+  for (Finding& finding : describe_differing_arguments(machine)) add_finding(report, std::move(finding));
   for (const Violation& violation : machine.violations()) {
     if (auto finding = describe_violation(machine, violation)) add_finding(report, std::move(*finding));
   }
@@ -201,9 +203,7 @@ bool has_holes(const Machine& recorded_run) {
   if (trace.gaps.empty())
     return recorded_run.first_unmatched_call() &&
            processes_where(trace, [](const Ending& ending) { return ending.fate != Fate::exited; }).empty();
-  return std::any_of(trace.gaps.begin(), trace.gaps.end(), [&](const Gap& gap) {
-    return gap.hole || (gap.process != ProcessId::none && trace[gap.process].ending.fate != Fate::unknown);
-  });
+  return lacks_calls(trace);
 }
 
 void add_finding(Report& report, Finding finding) {

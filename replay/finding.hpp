@@ -23,6 +23,9 @@ enum class Kind : std::uint8_t {
   leak,
   exhaustion,
   library_defect,
+  epoch_error,
+  call_order,
+  thread_conflict,
 };
 enum class Severity : std::uint8_t { warning, error };
 enum class Evidence : std::uint8_t { observed, predicted, possible, confirmed };

@@ -12,7 +12,7 @@ namespace mpirewind {
 constexpr auto names_of_all(Kind /*any*/) {
   return std::to_array<std::string_view>({"deadlock", "stall", "crash", "collective-mismatch", "type-mismatch",
                                           "truncation", "unreceived-message", "invalid-argument", "leak", "exhaustion",
-                                          "library-defect"});
+                                          "library-defect", "epoch-error", "call-order", "thread-conflict"});
 }
 constexpr auto names_of_all(Severity /*any*/) { return std::to_array<std::string_view>({"warning", "error"}); }
 constexpr auto names_of_all(Evidence /*any*/) {

@@ -7,6 +7,7 @@
 
 #include "replay/explain.hpp"
 #include "replay/resources/audit.hpp"
+#include "replay/rules/rules.hpp"
 #include "replay/simulation.hpp"
 #include "replay/unseen_matches.hpp"
 #include "replay/witness.hpp"
@@ -55,6 +56,14 @@ void compare_with_no_faults(const Stage& stage, Scenario scenario, Report& repor
                                            format_duration(late_by), format_duration(plain.replay->simulated)));
 }
 
+// The findings of a run with more cycles are at calls that the recording does not have.
+void add_broken_rules(const Trace& recording, const Stage& stage, Report& report) {
+  if (!stage.extended) return report_broken_rules(recording, report);
+  Report own;
+  report_broken_rules(recording, own);
+  report.findings.insert(report.findings.begin(), own.findings.begin(), own.findings.end());
+}
+
 }  // namespace
 
 Report replay(const Trace& trace, const Request& request) {
@@ -76,6 +85,7 @@ Report replay(const Trace& trace, const Request& request) {
     compare_with_no_faults(stage, scenario, report);
   const Purpose purpose = scenario.mode == Steering::Mode::recorded ? Purpose::repeat : Purpose::what_if;
   audit(trace, stage.extended ? load_setup(trace, what_if, DefaultLibrary::recorded) : stage.setup, purpose, report);
+  add_broken_rules(trace, stage, report);
   withhold_what_holes_could_cause(trace, report);
   return report;
 }

@@ -1,6 +1,8 @@
 #include "sim/collective_rules.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 namespace mpirewind {
 namespace {
@@ -21,6 +23,77 @@ std::optional<Disagreement> size_disagreement(const Program& program, const Call
 bool varies_by_member(Function function) {
   const std::string_view name = name_of(function);
   return name.ends_with('v') || name.ends_with('w') || name.ends_with("educe_scatter");
+}
+
+// MPI 4.1, sections 6.7, 6.8, 6.9.6 and 6.10.1. Elsewhere each member, or the root alone, may choose.
+bool is_in_place_for_all(const Call& call) {
+  const Pattern pattern = semantics(call.function).pattern;
+  return pattern == Pattern::allgather || pattern == Pattern::alltoall || pattern == Pattern::allreduce ||
+         (pattern == Pattern::reduce_scatter && !varies_by_member(call.function));
+}
+
+std::optional<Dissent> differing_argument(const Communicator& comm, const std::vector<Call>& calls,
+                                          Disagreement about) {
+  std::map<std::uint32_t, std::uint32_t> first_of_group;
+  for (std::uint32_t member = 0; member < calls.size(); ++member) {
+    const std::optional<std::int64_t> argument = common_argument(calls[member], about);
+    if (!argument) continue;
+    const std::uint32_t first = first_of_group.try_emplace(comm.group_of(member).first, member).first->second;
+    if (argument != common_argument(calls[first], about)) return Dissent{about, first, member};
+  }
+  return std::nullopt;
+}
+
+// One member passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group its rank (section 6.2.3). A rank
+// that the group does not have is a wrong argument, and no mismatch.
+std::optional<Dissent> differing_root(const Communicator& comm, const std::vector<Call>& calls) {
+  std::optional<std::uint32_t> root;
+  for (std::uint32_t member = 0; member < calls.size(); ++member) {
+    if (calls[member].root != Rank::null && !root_of(comm, {member, calls[member]})) return std::nullopt;
+    if (calls[member].root == Rank::root) root = member;
+  }
+  if (!root) return Dissent{Disagreement::root};
+  for (std::uint32_t member = 0; member < calls.size(); ++member) {
+    const bool beside_root = comm.group_of(member).first == comm.group_of(*root).first;
+    if (member != root && calls[member].root != (beside_root ? Rank::null : comm.rank_of(*root)))
+      return Dissent{Disagreement::root, *root, member};
+  }
+  return std::nullopt;
+}
+
+// Whoever is in a group that some member passes must pass that same group (section 7.4.2).
+std::optional<Dissent> differing_group(const Trace& trace, const Communicator& comm, const std::vector<Call>& calls) {
+  if (comm.is_inter()) return differing_argument(comm, calls, Disagreement::group);
+  std::set<ListId> seen;
+  for (std::uint32_t member = 0; member < calls.size(); ++member) {
+    const ListId group = calls[member].send.peers;
+    if (!seen.insert(group).second) continue;
+    for (const std::int64_t rank : trace.lists[group]) {
+      const std::optional<std::uint32_t> other = comm.peer_of(member, as<Rank>(rank));
+      if (other && common_argument(calls[*other], Disagreement::group).value_or(raw(group)) != raw(group))
+        return Dissent{Disagreement::group, member, *other};
+    }
+  }
+  return std::nullopt;
+}
+
+// Each edge is passed by both of its ends, as many times (section 8.5.4).
+std::optional<Dissent> one_sided_edge(const Trace& trace, const Communicator& comm, const std::vector<Call>& calls) {
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::int64_t> surplus;
+  for (std::uint32_t member = 0; member < calls.size(); ++member) {
+    const Call& call = calls[member];
+    if (call.send.peers == ListId::none && call.receive.peers == ListId::none && !call.empty_group) return std::nullopt;
+    for (const bool outgoing : {true, false}) {
+      for (const std::int64_t rank : trace.lists[(outgoing ? call.send : call.receive).peers]) {
+        const std::optional<std::uint32_t> other = comm.peer_of(member, as<Rank>(rank));
+        if (!other && as<Rank>(rank) != Rank::null) return std::nullopt;
+        if (other) surplus[outgoing ? std::pair(member, *other) : std::pair(*other, member)] += outgoing ? 1 : -1;
+      }
+    }
+  }
+  const auto odd = std::ranges::find_if(surplus, [](const auto& edge) { return edge.second != 0; });
+  if (odd == surplus.end()) return std::nullopt;
+  return Dissent{Disagreement::edges, odd->first.first, odd->first.second};
 }
 
 }  // namespace
@@ -50,6 +123,45 @@ std::optional<Disagreement> disagreement(const Program& program, const Communica
   if (both_reduce && one.call.reduction != other.call.reduction) return Disagreement::reduction;
   const bool carries_data = meaning.pattern != Pattern::barrier && meaning.pattern != Pattern::loose;
   return carries_data && is_uniform(comm, one.call) ? size_disagreement(program, one.call, other.call) : std::nullopt;
+}
+
+std::optional<std::int64_t> common_argument(const Call& call, Disagreement about) {
+  switch (about) {
+    case Disagreement::in_place:
+      return is_in_place_for_all(call) ? std::optional<std::int64_t>(call.in_place ? 1 : 0) : std::nullopt;
+    case Disagreement::assertions:  // section 12.5.5
+      if (!call.assertions.known()) return std::nullopt;
+      return (call.assertions.has(Assertion::noprecede) ? 1 : 0) + (call.assertions.has(Assertion::nosucceed) ? 2 : 0);
+    case Disagreement::agreed:
+      return call.agreed != ListId::none ? std::optional<std::int64_t>(raw(call.agreed)) : std::nullopt;
+    case Disagreement::group:
+      if (call.send.peers == ListId::none && !call.empty_group) return std::nullopt;
+      return raw(call.send.peers);
+    default: return std::nullopt;
+  }
+}
+
+bool needs_all_members_compared(const Communicator& comm, const Call& first, const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  return (call.in_place != first.in_place && is_in_place_for_all(call)) || call.assertions != first.assertions ||
+         call.agreed != first.agreed || meaning.variant == Variant::given_group ||
+         meaning.variant == Variant::given_edges || (is_rooted(meaning.pattern) && comm.is_inter());
+}
+
+std::optional<Dissent> find_dissent(const Program& program, const Communicator& comm, const Meeting& meeting) {
+  std::vector<Call> calls;
+  calls.reserve(meeting.seats.size());
+  for (const Seat& seat : meeting.seats) calls.push_back(program.call(seat.event));
+  const Semantics& meaning = semantics(meeting.first.function);
+  if (is_rooted(meaning.pattern) && comm.is_inter()) return differing_root(comm, calls);
+  switch (meaning.variant) {
+    case Variant::given_group: return differing_group(program.trace(), comm, calls);
+    case Variant::given_edges: return one_sided_edge(program.trace(), comm, calls);
+    case Variant::fence: return differing_argument(comm, calls, Disagreement::assertions);
+    default:
+      return differing_argument(comm, calls,
+                                is_in_place_for_all(meeting.first) ? Disagreement::in_place : Disagreement::agreed);
+  }
 }
 
 std::vector<Inflow> inflows(const Program& program, const Communicator& comm, const Contribution& receiver) {

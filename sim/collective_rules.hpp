@@ -11,7 +11,17 @@
 
 namespace mpirewind {
 
-enum class Disagreement : std::uint8_t { operation, root, reduction, size };
+enum class Disagreement : std::uint8_t {
+  operation,
+  root,
+  reduction,
+  size,
+  in_place,
+  assertions,  // of a fence
+  agreed,      // see Call::agreed
+  group,       // of MPI_Comm_create
+  edges,       // of MPI_Dist_graph_create_adjacent
+};
 
 // One member's call, with its index among the communicator's members.
 struct Contribution {
@@ -31,6 +41,22 @@ const Side& block_of(const Call& call);
 // The first thing on which two members disagree. Sizes are compared only if the call is uniform.
 std::optional<Disagreement> disagreement(const Program& program, const Communicator& comm, const Contribution& one,
                                          const Contribution& other);
+
+// Whether a member's call, beside the first one's, leaves something for find_dissent() to find.
+bool needs_all_members_compared(const Communicator& comm, const Call& first, const Call& call);
+
+// About a group, `member` lists `other`, which passes another group. About edges, `member` is the source.
+struct Dissent {
+  Disagreement about = Disagreement::root;
+  std::uint32_t member = 0;
+  std::uint32_t other = 0;
+};
+
+// What shows only when all members are there, of which disagreement() found no two at odds.
+std::optional<Dissent> find_dissent(const Program& program, const Communicator& comm, const Meeting& meeting);
+
+// The part of a call that all members of its group must pass alike, as a number; none if it was not recorded.
+std::optional<std::int64_t> common_argument(const Call& call, Disagreement about);
 
 // One block that a member expects.
 struct Inflow {

@@ -99,6 +99,7 @@ class Machine {
   Fidelity fidelity() const { return fidelity_; }
   const std::vector<Violation>& violations() const { return violations_; }
   const std::vector<Quarrel>& quarrels() const { return quarrels_; }
+  const std::vector<DifferingArgument>& differing_arguments() const { return differing_arguments_; }
   // The first finished call on a communicator that the trace does not explain, and the first that was overruled
   // while it waited for a message.
   std::optional<EventRef> first_blind_call() const { return first_blind_call_; }
@@ -211,6 +212,7 @@ class Machine {
   void join_finale(const Step& step);
   void sit_down(const Step& step, CommId comm, std::uint32_t member, std::uint64_t ordinal);
   void check_terms(MeetingId meeting, std::uint32_t member, const Call& call);
+  void check_all_members(MeetingId meeting);
   void check_flows(MeetingId meeting);
   bool check_flow(MeetingId meeting, const Contribution& sender, const Contribution& receiver, std::size_t slot);
   void conclude(MeetingId meeting);
@@ -274,6 +276,7 @@ class Machine {
   bool matches_as_recorded_ = true;
   std::vector<Violation> violations_;
   std::vector<Quarrel> quarrels_;
+  std::vector<DifferingArgument> differing_arguments_;  // the first at each set of call sites
   std::optional<EventRef> first_blind_call_;
   std::optional<EventRef> first_unmatched_call_;
 };

@@ -65,6 +65,8 @@ void Machine::sit_down(const Step& step, CommId comm, std::uint32_t member, std:
   hand_over(step, seat);
 
   check_terms(id, member, step.call);
+  meeting.uneven |= needs_all_members_compared((*this)[comm], meeting.first, step.call);
+  if (meeting.full() && meeting.uneven && !meeting.broken) check_all_members(id);
   if (meeting.full() && !meeting.broken) check_flows(id);
   if (meeting.broken) return;
   // The driver may dismiss everyone at once, and the meeting must outlast that.
@@ -102,6 +104,25 @@ void Machine::check_terms(MeetingId meeting_id, std::uint32_t member, const Call
   };
   compare(meeting.host, theirs, member, ours);
   compare(meeting.host, theirs, member, call.receive);
+}
+
+void Machine::check_all_members(MeetingId meeting_id) {
+  Meeting& meeting = meetings_[meeting_id];
+  const std::optional<Dissent> dissent = find_dissent(*program_, (*this)[meeting.comm], meeting);
+  if (!dissent) return;
+  if (dissent->about == Disagreement::root || semantics(meeting.first.function).makes == Object::communicator) {
+    meeting.broken = true;
+    quarrels_.push_back({meeting_id, dissent->about, dissent->member, dissent->other, {}, {}});
+    return;
+  }
+  // What follows does not depend on who is right, so it can still be checked.
+  const auto is_known = [&](const DifferingArgument& old) {
+    return std::ranges::any_of(old.meeting.seats, [&](const Seat& seat) {
+      return site_key(program_->call(seat.event)) == site_key(meeting.first);
+    });
+  };
+  if (fidelity_ == Fidelity::exact && std::ranges::none_of(differing_arguments_, is_known))
+    differing_arguments_.push_back({dissent->about, meeting});
 }
 
 // Where blocks differ by member, each must be as its receiver expects it (section 5.1).

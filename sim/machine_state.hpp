@@ -56,6 +56,12 @@ struct Quarrel {
   Bytes expected;
 };
 
+// A collective that went on although its members differ in an argument.
+struct DifferingArgument {
+  Disagreement about = Disagreement::in_place;
+  Meeting meeting;
+};
+
 // What a thread waits for: any one of several sets of operations, each of which must complete whole.
 struct Wait {
   std::vector<std::vector<Operation>> alternatives;

@@ -113,6 +113,7 @@ struct Meeting {
   Call first;              // the call of the member that came first
   std::uint32_t host = 0;  // that member
   bool broken = false;     // the members disagree, so nobody more is let out
+  bool uneven = false;     // its calls have to be compared once all are there
   bool unpaired = false;   // it still waits for the other side, as an accept for its connect
 
   bool full() const { return entered == seats.size(); }

@@ -18,4 +18,7 @@ std::vector<Finding> describe_unreceived(const Machine& machine);
 // Broken meetings, and those that some members never joined although the others went on.
 std::vector<Finding> describe_collective_mismatches(const Machine& machine);
 
+// Collectives that ran although their members differ in an argument that they must pass alike.
+std::vector<Finding> describe_differing_arguments(const Machine& machine);
+
 }  // namespace mpirewind

@@ -34,6 +34,9 @@ std::string_view general_advice(Kind kind) {
     case Kind::leak: return "release what this line acquires";
     case Kind::exhaustion: return "hold fewer at a time, or raise the ceiling";
     case Kind::library_defect: return "use another release of the library";
+    case Kind::epoch_error: return "open an epoch before each access, and close it before the next";
+    case Kind::call_order: return "complete each operation before the call that needs it to be over";
+    case Kind::thread_conflict: return "keep these calls apart, or give each thread objects of its own";
   }
   return {};
 }

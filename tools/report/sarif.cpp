@@ -26,7 +26,7 @@ std::string_view meaning_of_kind(Kind kind) {
     case Kind::stall: return "The calls are in order but nothing moves.";
     case Kind::crash: return "A process died or aborted the job.";
     case Kind::collective_mismatch:
-      return "The members of a collective disagree on operation, order, root, reduction or size.";
+      return "The members of a collective disagree on operation, order, root, size or another argument.";
     case Kind::type_mismatch: return "A message is received with another type signature than it was sent with.";
     case Kind::truncation: return "A message is longer than the buffer that receives it.";
     case Kind::unreceived_message: return "A message is sent and never received.";
@@ -34,6 +34,9 @@ std::string_view meaning_of_kind(Kind kind) {
     case Kind::leak: return "Something is acquired and never released.";
     case Kind::exhaustion: return "A resource reaches its ceiling.";
     case Kind::library_defect: return "The calls meet the trigger of a known defect of the MPI library.";
+    case Kind::epoch_error: return "One-sided calls break the rules of epochs or of their assertions.";
+    case Kind::call_order: return "A call comes where MPI does not allow it, or one that must follow is missing.";
+    case Kind::thread_conflict: return "Threads make calls that MPI, or the thread level, does not allow them.";
   }
   return {};
 }
