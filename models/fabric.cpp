@@ -60,8 +60,8 @@ void read_fabric(TomlTable& table, Fabric& fabric, const std::filesystem::path& 
   } else if (origin != "ethernet") {
     fabric = load_fabric("ethernet");
   }
-  fabric.name = table.text("name").value_or(origin.stem().string());
-  fabric.title = table.text("title").value_or(fabric.name);
+  fabric.name = table.label("name").value_or(origin.stem().string());
+  fabric.title = table.label("title").value_or(fabric.name);
   if (const auto topology = table.choice("topology", topology_names)) fabric.topology = as<Topology>(*topology);
   read_bounded(table, "nodes_per_switch", 1024, fabric.nodes_per_switch);
   read_bounded(table, "oversubscription", 1024, fabric.oversubscription);

@@ -114,8 +114,8 @@ class LibraryReader {
     table.check_format(library_format);
     const auto base = table.text("extends");
     if (base) load_named(table, "extends", *base, origin);
-    library_.name = table.text("name").value_or(origin.stem().string());
-    library_.title = table.text("title").value_or(library_.name);
+    library_.name = table.label("name").value_or(origin.stem().string());
+    library_.title = table.label("title").value_or(library_.name);
     library_.portable = table.flag("portable").value_or(false);
     if (const auto model = table.text("collectives_like")) {
       LibraryReader other;

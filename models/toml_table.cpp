@@ -141,6 +141,11 @@ std::optional<std::string> TomlTable::text(std::string_view key) {
   return state_->get(key, "text in quotes", node_text);
 }
 
+std::optional<std::string> TomlTable::label(std::string_view key) {
+  const std::optional<std::string> words = text(key);
+  return words && !trim(*words).empty() ? words : std::nullopt;
+}
+
 std::optional<std::string> TomlTable::scalar(std::string_view key) {
   return state_->get(key, "a single value", scalar_text);
 }

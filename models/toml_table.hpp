@@ -32,6 +32,7 @@ class TomlTable {
 
   // Each gives nothing if the key is absent.
   std::optional<std::string> text(std::string_view key);
+  std::optional<std::string> label(std::string_view key);  // also nothing if it is blank
   std::optional<bool> flag(std::string_view key);
   std::optional<std::uint64_t> count(std::string_view key);  // a whole number, not negative
   std::optional<double> number(std::string_view key);        // finite, and not negative

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "traces/error.hpp"
+#include "traces/quantity.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 
@@ -17,14 +19,20 @@ class NumberOutOfRange : public InputError {
   using InputError::InputError;
 };
 
-// The library's own conversion wraps, truncates and rounds in silence.
+// The library's own conversion wraps, truncates and rounds in silence. Some tools write 1 back as 1.0.
 template <typename Integer>
 Integer whole_number_in(const InputJson& json) {
-  const bool fits = json.is_number_unsigned()
-                        ? std::in_range<Integer>(json.get<std::uint64_t>())
-                        : json.is_number_integer() && std::in_range<Integer>(json.get<std::int64_t>());
-  if (!fits) throw NumberOutOfRange((json.is_number() ? json.dump() : "a value") + " is not a whole number in range");
-  return json.get<Integer>();
+  if (json.is_number_unsigned() && std::in_range<Integer>(json.get<std::uint64_t>())) return json.get<Integer>();
+  const std::string text = json.is_structured() ? json.type_name() : json.dump();
+  if (const auto whole = parse_integer(text); whole && std::in_range<Integer>(*whole))
+    return static_cast<Integer>(*whole);
+  throw NumberOutOfRange(in_quotes(text) + " is not a whole number in range");
+}
+
+// Without the "[json.exception.NAME] " that the library puts first.
+inline std::string cause_of(const InputJson::exception& error) {
+  const std::string_view message = error.what();
+  return printable(message.substr(message.find(' ') + 1));
 }
 
 }  // namespace mpirewind

@@ -298,8 +298,7 @@ Report report_from_json(std::string_view text, std::string_view origin) {
   try {
     return report_json::read(InputJson::parse(text));
   } catch (const InputJson::exception& error) {
-    const std::string_view cause = error.what();  // after the library's "[json.exception.NAME] "
-    throw InputError(fmt::format("{}: not a whole JSON report: {}", origin, cause.substr(cause.find(' ') + 1)));
+    throw InputError(fmt::format("{}: not a whole JSON report: {}", origin, cause_of(error)));
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: not a report that mpirewind can read: {}", origin, error.what()));
   }

@@ -63,7 +63,11 @@ class FaultDrawer {
     }
     if (!real) return spelled(key, random_->between(values_.whole(key, low), values_.whole(key, high)));
     const double least = values_.real(key, low);
-    return fmt::format("{:.4g}", least + random_->fraction() * (values_.real(key, high) - least));
+    const double most = values_.real(key, high);
+    const double drawn = least + random_->fraction() * (most - least);
+    const std::string brief = fmt::format("{:.4g}", drawn);
+    const double rounded = values_.real(key, brief);
+    return rounded >= least && rounded <= most ? brief : fmt::to_string(drawn);
   }
 
   std::vector<FaultSpec> spread(const FaultSpec& drawn) const {

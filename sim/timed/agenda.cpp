@@ -1,7 +1,11 @@
 #include "sim/timed/agenda.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
+
+#include "traces/quantity.hpp"
 
 namespace mpirewind {
 
@@ -11,6 +15,10 @@ bool Agenda::run(Task settle) {
 }
 
 void Agenda::transfer(Lane from, Lane to, Bytes size, Task task) {
+  if (size > trace_limits::scaled_message) {
+    throw InputError(fmt::format("a message of {} is more than the {} that a replay can carry", format_bytes(size),
+                                 format_bytes_rounded(trace_limits::scaled_message)));
+  }
   network_->transfer(from, to, size, file({std::move(task)}));
 }
 

@@ -17,9 +17,10 @@ OpenSmpi find_smpi_entry() {
       std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/libmpirewind_smpi.so";
   void* handle = dlopen(module.lexically_normal().c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* entry = handle != nullptr ? dlsym(handle, "mpirewind_open_smpi") : nullptr;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread
-  if (entry == nullptr) throw InputError(fmt::format("cannot load SimGrid, which a replay needs: {}", dlerror()));
-  return reinterpret_cast<OpenSmpi>(entry);
+  if (entry != nullptr) return reinterpret_cast<OpenSmpi>(entry);
+  const std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps the message for each thread
+  throw InputError(fmt::format("cannot load SimGrid, which a replay needs: {}{}", cause,
+                               cause.find("failed to map") != std::string::npos ? ", as when out of memory" : ""));
 }
 
 OpenSmpi smpi_entry() {

@@ -81,10 +81,16 @@ printf '[memory]\nlatency = "9e9s"\n' >far.toml
 refused "far.toml:2: 'latency' takes a time of at most a year" replay sized.txt --fabric far.toml
 printf '[memory]\nbandwidth = "1B/s"\n' >thin.toml
 refused "more than 73 years" replay sized.txt --fabric thin.toml --scale-messages 1e5
+echo '0: Send to=1 bytes=9e18; 1: Recv from=0' >vast.txt
+refused "that a replay can carry" replay vast.txt
 printf '0 sleep 2e9\n0 sleep 2e9\n' >long.simgrid
 refused "long.simgrid:2: the times of this rank" check long.simgrid
 echo '{"mpirewind-witness": 1, "model": {"ranks-per-node": 4294967297}}' >wrapped.witness
-refused "4294967297 is not a whole number in range" replay good.txt --witness wrapped.witness
+refused "'4294967297' is not a whole number in range" replay good.txt --witness wrapped.witness
+
+expect 0 mpirewind check good.txt --json whole.json
+sed -i -E 's/(": [0-9]+)(,?)$/\1.0\2/' whole.json
+expect 0 mpirewind merge whole.json
 
 echo "devices and pipes"
 refused "/dev/zero: this is a device" check /dev/zero

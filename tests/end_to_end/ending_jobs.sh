@@ -54,7 +54,7 @@ start check -- mpirun -n 2 ./waits spawn
 ends_with 1
 says "none of its calls could ever complete"
 
-for mishap in "mv run moved" "rm -r run" "rm run/*.calls" "mv run moved; cp -r moved run"; do
+for mishap in "mv run moved" "rm -r run" "rm run/*.calls" "truncate -s 0 run/*.calls" "mv run moved; cp -r moved run"; do
   echo "a busy job outlives: $mishap"
   start record -o run --hang-timeout 2 -- mpirun -n 2 ./waits busy
   sleep 0.5

@@ -34,7 +34,7 @@ expect 2 mpirewind convert one.trace --to simgrid -o kept
 says 'cannot express a wildcard: call 3 of rank 0 is MPI_Recv('
 [[ $(echo kept*) == kept && $(<kept) == precious ]] || fail "a refused conversion left $(echo kept*)"
 expect 2 mpirewind convert one.trace -o ./one.trace
-says 'this is the trace itself'
+says 'this is an input'
 
 # smpirun replays what we write of a real run, and we read what it writes of the same program.
 cat >platform.xml <<'END'
@@ -95,5 +95,10 @@ refused '0: Comm_split members=0..2000000000' 'entries in a list'
 refused $'0 init\n0 send 0 0 9e18' 'as a count of elements'
 
 # What is within the limits and still too much for the memory ends as cleanly.
-expect 2 bash -c 'ulimit -v 1048576 && exec mpirewind check /dev/zero'
+expect 2 bash -c 'ulimit -v 1048576 && yes "0: Barrier" | mpirewind check /dev/stdin'
 says 'out of memory'
+echo '0-3999: Sendrecv to=next from=prev' >wide.txt
+for kibibytes in 40000 100000 300000; do
+  expect 2 bash -c "ulimit -v $kibibytes && exec mpirewind replay wide.txt"
+  says 'out of memory'
+done
