@@ -21,30 +21,26 @@ class CallCounter {
  public:
   explicit CallCounter(const Trace& trace) : trace_(trace) {}
 
-  std::uint64_t calls_before(EventRef event) {
-    auto& [position, calls] = reached_[event.thread];
-    const Sequence& events = trace_[event.thread].events;
-    for (; position < event.position; ++position) calls += events.call(position).outcome != Outcome::empty ? 1 : 0;
-    return calls;
-  }
+  struct Reached {
+    Position position = 0;
+    std::uint64_t calls = 0;
+    std::uint32_t path = 0;
+  };
 
-  // Other threads of the process may have used the communicator too.
-  std::uint64_t collectives_before(EventRef event) const {
-    const Event planned = trace_[event];
-    std::uint64_t count = 0;
-    for (const ThreadId thread : trace_[trace_[event.thread].process].threads) {
-      const Sequence& events = trace_[thread].events;
-      for (Position at = 0; at < (thread == event.thread ? event.position : events.size()); ++at) {
-        if (!can_synchronise(events.call(at).function) || events.call(at).comm != planned.call.comm) continue;
-        count += thread == event.thread || events.timing(at).start < planned.timing.start ? 1 : 0;
-      }
+  const Reached& advance_to(EventRef event) {
+    Reached& reached = reached_[event.thread];
+    for (; reached.position < event.position; ++reached.position) {
+      const Call& call = trace_[event.thread].events.call(reached.position);
+      if (call.outcome == Outcome::empty) continue;
+      ++reached.calls;
+      reached.path = extend_path(reached.path, call.function);
     }
-    return count;
+    return reached;
   }
 
  private:
   const Trace& trace_;
-  std::map<ThreadId, std::pair<Position, std::uint64_t>> reached_;
+  std::map<ThreadId, Reached> reached_;
 };
 
 PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& trace, CallCounter& counter) {
@@ -52,21 +48,20 @@ PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& tr
   const Call call = trace[step.event].call;
   const Stack& stack = trace.sites[call.site];
   const List& requests = trace.lists[call.items];
+  const CallCounter::Reached& before = counter.advance_to(step.event);
   return {.number = number,
           .force = raw(step.force),
           .job = raw(process.job),
           .rank = raw(process.rank),
           .thread = static_cast<std::uint64_t>(std::ranges::find(process.threads, step.event.thread) -
                                                process.threads.begin()),
-          .ordinal = step.force == Force::synchronise ? counter.collectives_before(step.event)
-                                                      : counter.calls_before(step.event),
+          .ordinal = before.calls,
+          .path = before.path,
           .function = index(call.function),
           .offset = stack.empty() ? 0 : stack[0].offset,
-          .comm = raw(call.comm),
           .subject = subject_of_poll(semantics(call.function), requests.empty() ? 0 : requests[0], call.receive.peer,
                                      call.receive.tag),
-          .answer = step.answer,
-          .tag = raw(step.tag)};
+          .answer = step.answer};
 }
 
 // A persistent send gets its mode when it is made, so the calls that made a start's requests are what is forced.
@@ -98,10 +93,9 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
   return steps;
 }
 
-constexpr std::int64_t plan_version = 1;
-constexpr auto force_names =
-    std::to_array<std::string_view>({"expect", "sender", "request", "succeed", "hold-polls", "fail-poll", "synchronous",
-                                     "buffered", "synchronise", "follow"});
+constexpr std::int64_t plan_version = 2;
+constexpr auto force_names = std::to_array<std::string_view>(
+    {"expect", "sender", "request", "succeed", "hold-polls", "fail-poll", "synchronous", "buffered", "follow"});
 constexpr auto send_rule_names = std::to_array<std::string_view>({"library", "synchronous", "buffered"});
 static_assert(force_names.size() == index(Force::follow) + 1);
 
@@ -143,25 +137,27 @@ class PlanLine {
 };
 
 std::string write_step(const PlannedStep& step) {
-  return fmt::format(
-      "force={} job={} rank={} thread={} ordinal={} call={} offset={} comm={} subject={} answer={} tag={}\n",
-      force_names[step.force], step.job, step.rank, step.thread, step.ordinal, function_table::names[step.function],
-      step.offset, step.comm, step.subject, step.answer, step.tag);
+  return fmt::format("force={} job={} rank={} thread={} ordinal={} path={} call={} offset={} subject={} answer={}\n",
+                     force_names[step.force], step.job, step.rank, step.thread, step.ordinal, step.path,
+                     function_table::names[step.function], step.offset, step.subject, step.answer);
 }
 
-PlannedStep read_step(PlanLine& line, std::uint64_t number) {
-  return {number,
-          line.choice("force", force_names),
-          line.count("job"),
-          line.number("rank"),
-          line.count("thread"),
-          line.count("ordinal"),
-          line.choice("call", function_table::names),
-          line.count("offset"),
-          line.number("comm"),
-          line.number("subject"),
-          line.number("answer"),
-          line.number("tag")};
+// Version 1 has no path, and two fields that steer nothing.
+PlannedStep read_step(PlanLine& line, std::uint64_t number, std::int64_t version) {
+  PlannedStep step{number,
+                   line.choice("force", force_names),
+                   line.count("job"),
+                   line.number("rank"),
+                   line.count("thread"),
+                   line.count("ordinal"),
+                   version > 1 ? line.count("path") : 0,
+                   line.choice("call", function_table::names),
+                   line.count("offset")};
+  if (version == 1) line.number("comm");
+  step.subject = line.number("subject");
+  step.answer = line.number("answer");
+  if (version == 1) line.number("tag");
+  return step;
 }
 
 }  // namespace
@@ -183,22 +179,25 @@ std::string force_plan_text(const ForcePlan& plan, const Trace& trace) {
 std::string compile_force_plan(std::string_view text) {
   const std::vector<std::string_view> lines = split(trim(text), '\n');
   PlanLine first(lines.empty() ? "" : lines[0], 1);
-  if (first.number("plan") != plan_version) first.refuse("its format is newer than this mpirewind reads");
+  const std::int64_t version = first.number("plan");
+  if (version < 1 || version > plan_version) first.refuse("its format is newer than this mpirewind reads");
   LoggedPlan plan{first.choice("sends", send_rule_names), first.count("synchronise"), first.number("patience-ns")};
   first.finish();
   for (std::size_t at = 1; at < lines.size(); ++at) {
     if (lines[at].empty()) continue;
     PlanLine line(lines[at], at + 1);
-    plan.steps.push_back(read_step(line, plan.steps.size()));
+    plan.steps.push_back(read_step(line, plan.steps.size(), version));
     line.finish();
   }
-  std::ranges::stable_sort(plan.steps, {}, &PlannedStep::ordinal);
+  std::ranges::stable_sort(plan.steps, {},
+                           [](const PlannedStep& step) { return std::pair(step.thread, step.ordinal); });
   return encoded(plan);
 }
 
 std::vector<StepResult> read_step_results(const std::filesystem::path& folder, std::size_t count) {
   std::vector<StepResult> results(count, StepResult::unreached);
   std::ifstream(folder / step_results_file, std::ios::binary)
+      .seekg(first_step_offset)
       .read(reinterpret_cast<char*>(results.data()), std::ssize(results));
   return results;
 }

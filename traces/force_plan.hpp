@@ -1,8 +1,8 @@
 // A force plan steers a real run through choices that MPI leaves to the library, and never makes it do what MPI
 // forbids. A step names one call by counting the thread's earlier calls, leaving out failed polls, whose number differs
-// from run to run. A thread that makes another call there, or cannot be given its answer in time, has left the plan:
-// it runs on with none of its later steps. The two rules for all calls, and `synchronise`, still hold for it, because
-// the members of a communicator must agree on them.
+// from run to run. Once a thread has come there by other calls, makes another call there, or cannot be given its answer
+// in time, the run has left the plan, and no process takes a further step. The two rules for all calls still hold,
+// since they fit any path and the members of a communicator must agree on them.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,13 @@ namespace mpirewind {
 enum class Force : std::uint8_t {
   expect,       // nothing: the step only checks that the thread gets here
   sender,       // a wildcard receive or probe takes rank `answer`; a poll is retried until it does
-  request,      // an any or some form returns just the request at position `answer`; a poll is retried until it does
+  request,      // an any or some form returns the request at position `answer`, and none without such a step; a poll is
+                // retried until it does
   succeed,      // a poll is retried until it succeeds
   hold_polls,   // before this call, every other poll of the thread reports failure
   fail_poll,    // this poll reports failure `answer` times before it may succeed
   synchronous,  // a standard send completes only once it is matched; on a start, so does every send of its requests
   buffered,     // a standard send completes at once
-  synchronise,  // nobody leaves this blocking collective before all have entered; every member needs the step
   follow,       // the call starts only once the call of step number `answer` has finished, as one connect after another
 };
 
@@ -34,7 +34,6 @@ struct ForceStep {
   Force force = Force::expect;
   EventRef event;  // in the trace that the plan is made from
   std::int64_t answer = 0;
-  Tag tag = Tag::none;  // for `sender`: the tag that the message must turn out to have, if that matters
 };
 
 struct ForcePlan {
@@ -51,8 +50,8 @@ std::string force_plan_text(const ForcePlan& plan, const Trace& trace);
 std::string compile_force_plan(std::string_view text);
 
 enum class StepResult : std::uint8_t {
-  unreached,  // the thread has not got there, or had left the plan before
-  entered,    // the expected call was made and is being forced, and has not finished
+  unreached,  // the thread has not got there, or the run had left the plan before
+  entered,    // the expected call was made and is being forced, and has not got its answer or has not finished
   taken,      // it finished as planned
   departed,   // the thread made another call there, or the answer did not come in time
 };

@@ -21,8 +21,8 @@ class PlanMaker {
   explicit PlanMaker(const WitnessRun& run) : run_(run), machine_(run.machine()), program_(machine_.program()) {
     // The real run is no more bound to repeat the recorded answers than to give the others, so all are forced.
     for (const Choice& answer : run.answers()) force_answer(answer);
-    for (std::size_t thread = 0; program_.reacts() && thread < machine_.thread_count(); ++thread)
-      keep_polls_in_order(machine_.cursor(as<ThreadId>(thread)));
+    for (std::size_t thread = 0; thread < machine_.thread_count(); ++thread)
+      keep_count_of_calls(machine_.cursor(as<ThreadId>(thread)));
     for (const Choice& choice : run.given()) {
       buffers_whole_sites_ |= choice.freedom == Freedom::buffer && choice.answer == whole_site;
       leaves_early_ |= choice.freedom == Freedom::leave;
@@ -92,11 +92,17 @@ class PlanMaker {
     ++connect.position;
   }
 
-  // A step finds its call by counting, so the polls before it must succeed in the same order as here.
-  void keep_polls_in_order(EventRef end) {
+  // A step finds its call by counting. So the polls before it must succeed in the same order as here, and each
+  // MPI_Waitsome must return the same requests, or its loop makes another number of calls.
+  void keep_count_of_calls(EventRef end) {
     for (EventRef event{end.thread, 0}; event.position < end.position; ++event.position) {
-      const Call& call = program_.call(event);
-      if (call.outcome != Outcome::returned || semantics(call.function).form != Form::poll) continue;
+      const Call call = program_.call(event);
+      const Semantics& meaning = semantics(call.function);
+      if (call.outcome != Outcome::returned) continue;
+      if (meaning.quantifier == Quantifier::some && !answered_.contains(event)) {
+        for (const Completion& done : program_.trace().completions(call)) add({Force::request, event, done.position});
+      }
+      if (meaning.form != Form::poll || !program_.reacts()) continue;
       add({Force::hold_polls, event});
       if (!answered_.contains(event)) add({Force::succeed, event});
     }

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "tests/recording/recorded.hpp"
 #include "traces/error.hpp"
 #include "traces/force_plan.hpp"
@@ -24,6 +26,13 @@ class Forcing : public OnBothMpis {
     return Recorded(ranks_that_hang > 0 ? ended_when_quiet(job, ranks_that_hang, 400ms) : job);
   }
 
+  // The plan is made from a run with the argument 1, and forced on one with 2.
+  static Recorded force_on_another_path(const ForcePlan& plan, int ranks, const std::string& name) {
+    JobOptions job = scene(ranks, name, "2");
+    job.force_plan = force_plan_text(plan, Recorded(scene(ranks, name, "1")).trace);
+    return Recorded(job);
+  }
+
   static EventRef at(std::uint32_t rank, Position position) { return {as<ThreadId>(rank), position}; }
 };
 MPIREWIND_ON_BOTH_MPIS(Forcing);
@@ -46,6 +55,88 @@ TEST_P(Forcing, AWaitanyReturnsTheRequestThatIsLate) {
   const Recorded run = force({.steps = {{Force::request, at(0, 3), 1}}, .patience = 30s}, scene(3, "any_request"));
   EXPECT_EQ(run.result.status, 0);
   EXPECT_THAT(run.trace.completions(run.call(0, Waitany)), ElementsAre(Completion{1}));
+}
+
+TEST_P(Forcing, AWildcardWaitsForItsSenderAcrossABarrier) {
+  const Recorded run = force({.steps = {{Force::sender, at(0, 1), 2}}, .patience = 30s}, scene(3, "across_barrier"));
+  EXPECT_EQ(run.trace.completions(run.call(0, Wait)).at(0).status.source, Rank{2});
+  EXPECT_EQ(run.call(0, Recv).status.source, Rank{1});
+  EXPECT_THAT(read_step_results(run.folder, 1), ElementsAre(taken));
+}
+
+TEST_P(Forcing, AWildcardIsLetGoWhenAnotherProcessLeavesThePlan) {
+  const ForcePlan plan{.steps = {{Force::sender, at(0, 1), 1}, {Force::expect, at(1, 1)}}, .patience = 24h};
+  const Recorded run = force_on_another_path(plan, 3, "one_sender");
+  EXPECT_EQ(run.result.status, 0);
+  EXPECT_EQ(complaints_of(run.report()), "");
+  EXPECT_THAT(read_step_results(run.folder, 2), ElementsAre(departed, departed));
+}
+
+TEST_P(Forcing, AWildcardIsLetGoWhenItsSenderSilentlyNeverComes) {
+  const Recorded run =
+      force_on_another_path({.steps = {{Force::sender, at(0, 1), 1}}, .patience = 50ms}, 3, "one_sender");
+  EXPECT_EQ(run.result.status, 0);
+  EXPECT_THAT(read_step_results(run.folder, 1), ElementsAre(departed));
+}
+
+TEST_P(Forcing, AStepThatIsReachedByOtherCallsIsNotTaken) {
+  const Recorded run = force_on_another_path({.steps = {{Force::expect, at(0, 2)}}}, 1, "detour");
+  EXPECT_THAT(read_step_results(run.folder, 1), ElementsAre(departed));
+}
+
+TEST_P(Forcing, AWaitsomeReturnsJustThePlannedRequests) {
+  const Recorded run =
+      force({.steps = {{Force::request, at(0, 7), 0}, {Force::request, at(0, 7), 2}}}, scene(1, "batch"));
+  EXPECT_THAT(run.trace.completions(run.call(0, Waitsome)), ElementsAre(Completion{0}, Completion{2}));
+  EXPECT_THAT(run.trace.completions(run.call(0, Waitsome, 1)), ElementsAre(Completion{1}));
+}
+
+TEST_P(Forcing, APlanOfVersion1IsFollowed) {
+  JobOptions job = scene(3, "wildcard");
+  job.force_plan =
+      "plan=1 sends=library synchronise=0 patience-ns=30000000000\n"
+      "force=sender job=0 rank=0 thread=0 ordinal=1 call=MPI_Recv offset=0 comm=-3 subject=0 answer=2 tag=-1\n";
+  EXPECT_EQ(Recorded(job).call(0, Recv).status.source, Rank{2});
+}
+
+// Steps that suit their calls, with answers that may or may not be possible.
+ForcePlan random_plan(const Trace& trace, std::mt19937 random) {
+  const auto draw = [&](std::size_t bound) { return static_cast<std::int64_t>(random() % bound); };
+  ForcePlan plan{.sends = as<SendRule>(draw(3)), .synchronise_collectives = draw(4) == 0, .patience = 100ms};
+  for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) {
+    const Sequence& events = trace.threads[thread].events;
+    for (Position position = draw(events.size() / 2); position < events.size(); ++position) {
+      const Call& call = events.call(position);
+      const Semantics& meaning = semantics(call.function);
+      const EventRef event{as<ThreadId>(thread), position};
+      if (call.outcome != Outcome::returned || draw(3) == 0) continue;
+      if (call.receive.peer == Rank::any) {
+        const std::size_t ranks = trace.processes.size();
+        plan.steps.push_back({Force::sender, event, static_cast<std::int64_t>((thread + ranks - 1 - draw(2)) % ranks)});
+      } else if (meaning.quantifier != Quantifier::all) {
+        plan.steps.push_back({Force::request, event, trace.completions(call).at(0).position});
+      } else if (meaning.form == Form::poll) {
+        plan.steps.push_back({std::array{Force::succeed, Force::hold_polls, Force::fail_poll}[draw(3)], event, 2});
+      } else if (meaning.action == Action::send && meaning.mode == SendMode::standard) {
+        plan.steps.push_back({draw(2) == 0 ? Force::synchronous : Force::buffered, event});
+      }
+    }
+  }
+  return plan;
+}
+
+TEST_P(Forcing, AnyPlanOnACorrectProgramFinishes) {
+  const unsigned first_seed = ::testing::GTEST_FLAG(random_seed) * 100;
+  for (unsigned seed = first_seed; seed < first_seed + 10; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    JobOptions job = job_of(GetParam(), 3, {"any_order", "rounds", std::to_string(seed), "5"});
+    const Trace first = Recorded(job).trace;
+    job.force_plan = force_plan_text(random_plan(first, std::mt19937(seed)), first);
+    job.folder = scratch_path();
+    const Recorded run(job);
+    ASSERT_EQ(run.result.status, 0) << job.force_plan;
+    ASSERT_EQ(complaints_of(run.report()), "") << job.force_plan;
+  }
 }
 
 TEST_P(Forcing, APollIsHeldBack) {

@@ -1,5 +1,5 @@
-// Makes a standard send synchronous or buffered, both of which MPI 3.1, 3.4 allows it to be. Buffering uses memory of
-// our own, since the attached buffer is the program's.
+// Makes a standard send synchronous or buffered, both of which MPI 3.1, 3.4 allows it to be, and splits a blocking send
+// into a start and a wait. Buffering uses memory of our own, since the attached buffer is the program's.
 #pragma once
 
 #include <list>
@@ -13,22 +13,28 @@ namespace mpirewind::recorder {
 
 class ForcedSends {
  public:
+  struct Started {
+    std::vector<char> copy;
+    Word request = 0;
+  };
+
   static bool can_force(const Invocation& call, SendRule rule);
-  int perform(const Invocation& call, SendRule rule);
+  // In place of a call that makes a request.
+  int make_request(const Invocation& call, SendRule rule);
+
+  // In place of a blocking call: start(), then receive_half() if it has one, then a wait for the request.
+  static bool can_split(const Invocation& call, SendRule rule);
+  int start(const Invocation& call, SendRule rule, Started& started);
+  static int receive_half(const Invocation& call);
+
   // Before MPI_Finalize. Messages that are still on their way keep their buffers for ever.
   void finish();
 
  private:
-  struct Copy {
-    std::vector<char> bytes;
-    Word request = 0;
-  };
-
-  int send_copy(const Invocation& call, SendRule rule, Copy& copy);
-  int send_buffered(const Invocation& call);
+  int send_buffered(const Invocation& call, Word request);
 
   std::mutex mutex_;
-  std::list<Copy> pending_;
+  std::list<Started> pending_;
 };
 
 }  // namespace mpirewind::recorder

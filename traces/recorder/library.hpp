@@ -89,6 +89,11 @@ struct Abi {
   Word handle_at(const void* array, std::size_t position = 0) const {
     return open_mpi ? static_cast<const Word*>(array)[position] : static_cast<const std::uint32_t*>(array)[position];
   }
+  void put_handle(void* array, std::size_t position, Word handle) const {
+    const auto narrow = static_cast<std::uint32_t>(handle);
+    std::memcpy(static_cast<char*>(array) + position * handle_size(),
+                open_mpi ? static_cast<const void*>(&handle) : &narrow, handle_size());
+  }
 
   Rank rank(int passed) const {
     if (passed >= 0) return as<Rank>(passed);

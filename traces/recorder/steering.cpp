@@ -1,6 +1,5 @@
 #include "traces/recorder/steering.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -33,27 +32,108 @@ std::uint64_t claim_job_number(const std::string& folder) {
 
 Force force_of(const PlannedStep& step) { return as<Force>(step.force); }
 
-std::span<PlannedStep> due_steps(SteeredThread& thread) {
-  std::size_t end = thread.next;
-  while (end < thread.steps.size() && thread.steps[end].ordinal <= thread.ordinal) ++end;
-  return std::span(thread.steps).subspan(thread.next, end - thread.next);
+// Such a step is taken only when its receive is posted.
+bool holds_receive(const PlannedStep& step) {
+  return force_of(step) == Force::sender && as<Function>(step.function) == Function::Irecv;
+}
+
+std::span<PlannedStep> due_steps(const SteeredThread& thread) {
+  const auto is_later = [&](const PlannedStep& step) { return step.ordinal > thread.ordinal; };
+  return {thread.steps.begin(), std::ranges::find_if(thread.steps, is_later)};
 }
 
 bool names(const PlannedStep& step, const Invocation& call) {
   const LoggedSide& receive = call.logged.fixed.receive;
   const std::int64_t first_request = call.requests.empty() ? 0 : raw(call.requests[0]);
   const Word address = call.site->addresses.empty() ? 0 : call.site->addresses[0];
-  return step.function == index(call.binding->function) &&
+  return step.function == index(call.binding->function) && (step.path == 0 || step.path == call.thread->steered.path) &&
          step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag) &&
          (step.offset == 0 || step.offset == address - module_at(address).bias);
+}
+
+bool is_active(const Invocation& call, std::size_t position) {
+  if (position >= call.requests.size() || call.requests[position] == Handle::null) return false;
+  const auto lock = lock_state();
+  return raw(call.requests[position]) < 0 || state->requests[call.requests[position]].active;
 }
 
 // MPI 3.1, 3.7.3: a test of requests that are null or inactive succeeds.
 bool may_fail(const Invocation& call) {
   if (!call.has(Role::requests) && !call.has(Role::request)) return call.logged.fixed.receive.peer != Rank::null;
+  for (std::size_t at = 0; at < call.requests.size(); ++at) {
+    if (raw(call.requests[at]) >= 0 && is_active(call, at)) return true;
+  }
+  return false;
+}
+
+// A call with a bad argument is left to the library, so that its error is the same as ever.
+bool can_receive_from(const Invocation& call, Rank source) {
+  const CallFields& fixed = call.logged.fixed;
+  if (!call.has(Role::source) || raw(fixed.comm) < 0 || (raw(fixed.receive.tag) < 0 && fixed.receive.tag != Tag::any))
+    return false;
+  if (call.has(Role::receive_count) && (fixed.receive.count < 0 || fixed.receive.type < first_logged_type ||
+                                        (fixed.flags & call_flag::uncommitted) != 0))
+    return false;
   const auto lock = lock_state();
-  return std::ranges::any_of(call.requests,
-                             [](Handle request) { return raw(request) >= 0 && state->requests[request].active; });
+  return source == Rank::any || (raw(source) >= 0 && index(source) < state->comms[fixed.comm].peers());
+}
+
+// Another thread might be blocked in the library already.
+bool can_hold(const Invocation& call, Rank source) {
+  return call.binding->function == Function::Irecv && can_receive_from(call, source) && state->threads_numbered == 1;
+}
+
+bool meets_on_communicator(const Invocation& call) {
+  const Semantics& meaning = *call.meaning;
+  return (meaning.action == Action::collective || meaning.action == Action::derive_comm) &&
+         meaning.form == Form::blocking && call.has(Role::comm) && raw(call.logged.fixed.comm) >= 0;
+}
+
+bool is_on_intercommunicator(const Invocation& call) {
+  const auto lock = lock_state();
+  return state->comms[call.logged.fixed.comm].is_inter();
+}
+
+bool is_local(const Semantics& meaning) {
+  switch (meaning.action) {
+    case Action::abort:
+    case Action::acquire:
+    case Action::attach_buffer:
+    case Action::cancel:
+    case Action::get_parent:
+    case Action::matched_receive:
+    case Action::release:
+    case Action::start:
+    case Action::window_access: return true;
+    case Action::local: return meaning.variant != Variant::flush;
+    case Action::unmodelled: return false;
+    default: return meaning.form != Form::blocking;
+  }
+}
+
+// What the persistent receives accept that the call starts. We know no communicator's handle from a request.
+std::vector<Envelope> receives_started_by(const Invocation& call) {
+  std::vector<Envelope> envelopes;
+  if (call.meaning->action != Action::start) return envelopes;
+  const auto lock = lock_state();
+  for (const Handle request : call.requests) {
+    const LoggedSide side = raw(request) >= 0 ? state->requests[request].origin.call.fixed.receive : LoggedSide();
+    if (side.peer != Rank::none) envelopes.push_back({Envelope::any_comm, side.peer, side.tag});
+  }
+  return envelopes;
+}
+
+// The handle that the call frees or cancels.
+std::optional<Word> handle_ended_by(const Invocation& call) {
+  if (call.meaning->frees == Object::none && call.meaning->action != Action::cancel) return std::nullopt;
+  const Role role = call.has(Role::requests) ? Role::requests : Role::object;
+  if (!call.has(role) || call.pointer(role) == nullptr) return std::nullopt;
+  return call.handle_behind(role, call.meaning->frees);
+}
+
+void pause_briefly() {
+  constexpr useconds_t pause_us = 100;
+  usleep(pause_us);
 }
 
 void drive_progress() {
@@ -68,189 +148,305 @@ int feign_failure(const Invocation& call) {
   return 0;
 }
 
-int complete_one(const Invocation& call, std::size_t position) {
-  *call.pointer<int>(Role::indices) = static_cast<int>(position);
-  for (const Role role : {Role::flag, Role::done}) {
-    if (call.has(role)) *call.pointer<int>(role) = 1;
-  }
-  return ask<"PMPI_Wait">(call.word(Role::requests) + position * call.abi->handle_size(),
-                          call.word(call.has(Role::status) ? Role::status : Role::statuses));
-}
-
 }  // namespace
 
 std::unique_ptr<Steering> Steering::load(int rank) {
   const std::string path = environment("MPIREWIND_PLAN");
   if (path.empty()) return nullptr;
-  auto steering = std::make_unique<Steering>();
   try {
     const std::string bytes = read_small_file(path);
-    Decoder(bytes).get(steering->plan_);
+    return std::make_unique<Steering>(Decoder(bytes).take<LoggedPlan>(), environment("MPIREWIND_DIR"), rank);
   } catch (const Undecodable&) {
     say("the run is not forced: cannot read the plan " + path);
     return nullptr;
   }
-  const std::string folder = environment("MPIREWIND_DIR");
+}
+
+Steering::Steering(LoggedPlan plan, const std::string& folder, int rank)
+    : plan_(std::move(plan)),
+      any_process_holds_receives_(std::ranges::any_of(plan_.steps, holds_receive)),
+      progress_(folder),
+      held_(state->abi, progress_) {
   const std::uint64_t job = claim_job_number(folder);
-  std::erase_if(steering->plan_.steps, [&](const PlannedStep& step) { return step.job != job || step.rank != rank; });
-  steering->results_ = open((folder + "/" + step_results_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  return steering;
+  std::erase_if(plan_.steps, [&](const PlannedStep& step) { return step.job != job || step.rank != rank; });
 }
 
-void Steering::attach(SteeredThread& thread, std::uint32_t number) const {
-  for (const PlannedStep& step : plan_.steps) {
-    if (step.thread == number && force_of(step) != Force::synchronise) thread.steps.push_back(step);
-  }
+void Steering::attach(SteeredThread& thread, std::uint32_t number) {
+  thread.steps = std::ranges::equal_range(plan_.steps, std::uint64_t{number}, {}, &PlannedStep::thread);
 }
 
-void Steering::report(const PlannedStep& step, StepResult result) const {
-  [[maybe_unused]] const ssize_t written = pwrite(results_, &result, 1, static_cast<off_t>(step.number));
+void Steering::let_go() {
+  progress_.abandon();
+  held_.release();
 }
 
-void Steering::leave_plan(SteeredThread& thread) const {
-  for (const PlannedStep& step : due_steps(thread)) report(step, StepResult::departed);
-  thread.next = thread.steps.size();
+void Steering::leave_plan(SteeredThread& thread) {
+  for (const PlannedStep& step : due_steps(thread)) progress_.report(step, StepResult::departed);
+  thread.steps = {};
+  progress_.abandon();
 }
 
-bool Steering::wait_until(const auto& ready) const {
-  constexpr useconds_t pause_us = 100;
+// Whether the plan still holds.
+bool Steering::keep_up() {
+  if (!progress_.is_abandoned() && held_.advance() <= Duration(plan_.patience_ns)) return true;
+  let_go();
+  return false;
+}
+
+// Waits for what the plan needs, and gives the plan up if that does not come in time.
+bool Steering::insist(const auto& ready) {
   const Duration deadline = read_clock(CLOCK_MONOTONIC) + Duration(plan_.patience_ns);
-  while (!ready()) {
-    if (read_clock(CLOCK_MONOTONIC) > deadline) return false;
-    usleep(pause_us);
-  }
-  return true;
-}
-
-// A poll may fail for a while, but not for ever (MPI 3.1, 3.7.4).
-bool Steering::holds_back(Invocation& call, std::span<PlannedStep> steps) const {
-  if (call.meaning->form != Form::poll || !may_fail(call)) return false;
-  for (PlannedStep& step : steps) {
-    if (force_of(step) == Force::fail_poll && names(step, call) && step.answer > 0) {
-      report(step, --step.answer == 0 ? StepResult::taken : StepResult::entered);
-      return true;
-    }
-    if (force_of(step) != Force::hold_polls || names(step, call)) continue;
-    Duration& since = call.thread->steered.held_since;
-    if (since == Duration{}) since = read_clock(CLOCK_MONOTONIC);
-    if (read_clock(CLOCK_MONOTONIC) - since < Duration(plan_.patience_ns)) return true;
+  for (; keep_up(); pause_briefly()) {
+    if (ready()) return true;
+    if (read_clock(CLOCK_MONOTONIC) > deadline) let_go();
   }
   return false;
 }
 
-// Only the source is narrowed. Narrowing the tag could take a message before an earlier one of the same sender.
-bool Steering::pick_sender(Invocation& call, const PlannedStep& step) const {
-  const LoggedSide& receive = call.logged.fixed.receive;
-  const Handle comm = call.logged.fixed.comm;
-  if (!call.has(Role::source) || call.meaning->form == Form::persistent || raw(comm) < 0) return false;
-  if (receive.peer != Rank::any && raw(receive.peer) != step.answer) return false;
-  if (const auto lock = lock_state(); static_cast<std::size_t>(step.answer) >= state->comms[comm].peers()) return false;
-  // A call that only receives can look first, and stay a wildcard if the message never comes.
-  if (call.meaning->form != Form::immediate && call.meaning->action != Action::send_receive) {
-    RawStatus status;
-    const bool came = wait_until([&] {
-      int flag = 0;
-      ask<"PMPI_Iprobe">(step.answer, call.integer(Role::receive_tag), call.handle(Role::comm), &flag, &status);
-      return flag != 0;
-    });
-    if (!came || (step.tag != raw(Tag::none) && step.tag != raw(call.abi->status(&status).tag))) return false;
-  }
-  call.word(Role::source) = step.answer;
-  return true;
+// Waits for what the program needs, for as long as it cannot be left to the library.
+void Steering::wait_while_holding(const auto& ready) {
+  while (!held_.empty() && keep_up() && !held_.empty() && !ready()) pause_briefly();
 }
 
-bool Steering::prepare(Invocation& call, const PlannedStep& step) const {
-  switch (force_of(step)) {
-    case Force::sender: return pick_sender(call, step);
-    case Force::request: {
-      const auto position = static_cast<std::size_t>(step.answer);
-      if (!call.has(Role::indices) || position >= call.requests.size() || raw(call.requests[position]) < 0)
-        return false;
-      if (const auto lock = lock_state(); !state->requests[call.requests[position]].active) return false;
-      return wait_until([&] {
-        int flag = 0;
-        RawStatus status;
-        ask<"PMPI_Request_get_status">(call.abi->handle_at(call.pointer(Role::requests), position), &flag, &status);
-        return flag != 0;
-      });
+int Steering::wait_for(Word& request) {
+  wait_while_holding([&] { return held_.is_complete(state->abi.handle_at(&request)); });
+  return ask<"PMPI_Wait">(&request, state->abi.status_ignore);
+}
+
+// A poll may fail for a while, but not for ever (MPI 3.1, 3.7.4).
+bool Steering::holds_back(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  if (call.meaning->form != Form::poll || due_steps(thread).empty() || !may_fail(call)) return false;
+  for (PlannedStep& step : due_steps(thread)) {
+    if (force_of(step) == Force::fail_poll && names(step, call) && step.answer > 0) {
+      progress_.report(step, --step.answer == 0 ? StepResult::taken : StepResult::entered);
+      return true;
     }
+    if (force_of(step) != Force::hold_polls || names(step, call)) continue;
+    if (thread.held_since == Duration{}) thread.held_since = read_clock(CLOCK_MONOTONIC);
+    if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(plan_.patience_ns)) return true;
+    leave_plan(thread);
+    break;
+  }
+  return false;
+}
+
+bool Steering::accept_step(const Invocation& call, const PlannedStep& step, Orders& orders) {
+  switch (force_of(step)) {
+    case Force::sender: {
+      const Rank asked = call.logged.fixed.receive.peer;
+      const auto sender = as<Rank>(step.answer);
+      if (raw(sender) < 0 || (asked != Rank::any && asked != sender) || !can_receive_from(call, sender)) return false;
+      orders.sender = &step;
+      const bool exchanges = call.meaning->action == Action::send_receive;
+      return exchanges ? ForcedSends::can_split(call, orders.rule) : call.meaning->form != Form::persistent;
+    }
+    case Force::request:
+      orders.requests.push_back(step.answer);
+      return call.has(Role::indices) && is_active(call, step.answer);
+    case Force::succeed: orders.must_succeed = true; return true;
     case Force::follow:
-      return wait_until([&] {
+      return insist([&] {
         drive_progress();
-        StepResult result = StepResult::unreached;
-        return pread(results_, &result, 1, step.answer) == 1 && result == StepResult::taken;
+        return progress_.was_taken(step.answer);
       });
-    case Force::synchronous: return ForcedSends::can_force(call, SendRule::synchronous);
-    case Force::buffered: return ForcedSends::can_force(call, SendRule::buffered);
+    case Force::synchronous:
+    case Force::buffered: {
+      const SendRule rule = force_of(step) == Force::buffered ? SendRule::buffered : SendRule::synchronous;
+      if (!ForcedSends::can_force(call, rule)) return false;
+      orders.rule = rule;
+      return true;
+    }
     default: return true;
   }
 }
 
-const PlannedStep* Steering::synchronise(const Invocation& call) {
-  const Handle comm = call.logged.fixed.comm;
-  if (!can_synchronise(call.binding->function) || raw(comm) < 0) return nullptr;
-  std::uint64_t ordinal = 0;
+Steering::Orders Steering::read_orders(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  const auto rule = as<SendRule>(plan_.sends);
+  const Orders plain{.rule = ForcedSends::can_force(call, rule) ? rule : SendRule::library};
+  Orders orders = plain;
+  for (const PlannedStep& step : due_steps(thread)) {
+    // Another poll is no departure unless it succeeds.
+    if (force_of(step) == Force::fail_poll || (call.meaning->form == Form::poll && !names(step, call))) continue;
+    progress_.report(step, StepResult::entered);
+    if (names(step, call) && accept_step(call, step, orders)) continue;
+    leave_plan(thread);
+    let_go();
+    return plain;
+  }
+  return orders;
+}
+
+// Narrows the source of a receive or probe to that of a message which it may take, if the plan or the held receives
+// need that. False if the call is a poll, and there is no such message.
+bool Steering::aim_at_message(Invocation& call, const Orders& orders) {
+  const Envelope asked = Envelope::of(call);
+  const auto aims_at = [&](Rank source) {
+    const std::optional<Rank> found = held_.find_message({asked.comm, source, asked.tag});
+    if (found) call.word(Role::source) = raw(*found);
+    return found.has_value();
+  };
+  if (orders.sender != nullptr) {
+    if (insist([&] { return aims_at(as<Rank>(orders.sender->answer)); })) return true;
+    leave_plan(call.thread->steered);
+  }
+  if (held_.empty() || !can_receive_from(call, asked.source)) return true;
+  if (call.meaning->form == Form::poll) return aims_at(asked.source);
+  wait_while_holding([&] { return aims_at(asked.source); });
+  return true;
+}
+
+int Steering::post_receive(Invocation& call, Entry real, const Orders& orders) {
+  const Envelope envelope = Envelope::of(call);
+  if (orders.sender == nullptr && !held_.competes_with(envelope)) return invoke(real, *call.words);
+  if (can_hold(call, envelope.source)) return held_.hold(call, real, orders.sender);
+  insist([&] { return !held_.competes_with(envelope); });
+  if (orders.sender != nullptr) {
+    aim_at_message(call, orders);
+    if (!progress_.is_abandoned()) progress_.report(*orders.sender, StepResult::taken);
+  }
+  return invoke(real, *call.words);
+}
+
+int Steering::send(Invocation& call, Entry real, const Orders& orders) {
+  const bool exchanges = call.meaning->action == Action::send_receive;
+  if (call.meaning->form != Form::blocking) {
+    if (exchanges) return post_receive(call, real, {});
+    return orders.rule != SendRule::library ? sends_.make_request(call, orders.rule) : invoke(real, *call.words);
+  }
+  const bool must_poll = orders.sender != nullptr || (!held_.empty() && call.meaning->mode != SendMode::buffered);
+  if (orders.rule == SendRule::library && !must_poll) return invoke(real, *call.words);
+  if (!ForcedSends::can_split(call, orders.rule)) {
+    insist([&] { return held_.empty(); });
+    return invoke(real, *call.words);
+  }
+  ForcedSends::Started started;
+  int code = sends_.start(call, orders.rule, started);
+  if (code != 0) return code;
+  if (exchanges) {
+    aim_at_message(call, orders);
+    code = ForcedSends::receive_half(call);
+  }
+  const int waited = wait_for(started.request);
+  return code != 0 ? code : waited;
+}
+
+// Makes the call, and a poll that must succeed until it does.
+int Steering::attempt(const Invocation& call, const Orders& orders, const auto& make_call) {
+  int code = make_call();
+  const auto succeeded = [&] { return code != 0 || !call.found_nothing(); };
+  if (orders.must_succeed && !succeeded() && !insist([&] { return code = make_call(), succeeded(); }))
+    leave_plan(call.thread->steered);
+  return code;
+}
+
+int Steering::complete(const Invocation& call, Entry real, const Orders& orders) {
+  const auto is_complete = [&](std::size_t at) {
+    return held_.is_complete(call.abi->handle_at(call.pointer(Role::requests), at));
+  };
+  if (!orders.requests.empty()) {
+    if (insist([&] { return std::ranges::all_of(orders.requests, is_complete); }))
+      return held_.invoke_on_requests(call, real, orders.requests);
+    leave_plan(call.thread->steered);
+  }
+  if (call.meaning->form == Form::blocking && !held_.empty()) {
+    std::vector<std::size_t> active;
+    for (std::size_t at = 0; at < call.requests.size(); ++at) {
+      if (is_active(call, at)) active.push_back(at);
+    }
+    wait_while_holding([&] {
+      const bool needs_all = call.meaning->quantifier == Quantifier::all;
+      return (std::erase_if(active, is_complete) > 0 && !needs_all) || active.empty();
+    });
+  }
+  return attempt(call, orders, [&] { return held_.invoke_on_requests(call, real); });
+}
+
+// A collective cannot be polled. So every member tells of its arrival by a barrier, and one that holds a receive enters
+// only after all others, who then need nothing more of it. On an intercommunicator a barrier tells too little.
+void Steering::meet(const Invocation& call) {
+  const bool synchronises = plan_.synchronise_collectives != 0 && can_synchronise(call.binding->function);
+  if (!synchronises && !any_process_holds_receives_) return;
+  if (!held_.empty() && is_on_intercommunicator(call)) let_go();
+  Arrival arrival{call.handle(Role::comm)};
+  if (ask<"PMPI_Ibarrier">(arrival.comm, &arrival.request) != 0) return let_go();
+  if (synchronises) return static_cast<void>(wait_for(arrival.request));
+  wait_while_holding([&] { return held_.is_complete(call.abi->handle_at(&arrival.request)); });
+  const std::scoped_lock lock(mutex_);
+  arrivals_.push_back(arrival);
+  for (int done = 1; done != 0 && !arrivals_.empty();) {
+    ask<"PMPI_Test">(&arrivals_.front().request, &done, call.abi->status_ignore);
+    if (done != 0) arrivals_.pop_front();
+  }
+}
+
+// Those on one communicator, or on all.
+void Steering::finish_arrivals(Word comm) {
+  std::list<Arrival> due;
   {
     const std::scoped_lock lock(mutex_);
-    ordinal = collectives_[comm]++;
+    const auto is_due = [&](const Arrival& arrival) { return comm == Envelope::any_comm || arrival.comm == comm; };
+    std::ranges::copy_if(arrivals_, std::back_inserter(due), is_due);
+    arrivals_.remove_if(is_due);
   }
-  const auto step = std::ranges::find_if(plan_.steps, [&](const PlannedStep& planned) {
-    return force_of(planned) == Force::synchronise && planned.comm == raw(comm) && planned.ordinal == ordinal;
-  });
-  const bool planned = step != plan_.steps.end();
-  if (planned) report(*step, StepResult::entered);
-  if (planned || plan_.synchronise_collectives != 0) ask<"PMPI_Barrier">(call.handle(Role::comm));
-  return planned ? &*step : nullptr;
+  for (Arrival& arrival : due) wait_for(arrival.request);
+}
+
+// Before a call that neither sends, receives nor completes.
+void Steering::clear_way(const Invocation& call) {
+  if (meets_on_communicator(call)) return meet(call);
+  const std::optional<Word> ended = handle_ended_by(call);
+  const auto is_in_the_way = [&] {
+    const auto competes = [&](const Envelope& envelope) { return held_.competes_with(envelope); };
+    return !held_.empty() && (!is_local(*call.meaning) || (ended && held_.uses(*ended)) ||
+                              std::ranges::any_of(receives_started_by(call), competes));
+  };
+  if (is_in_the_way()) insist([&] { return !is_in_the_way(); });
+  if (ended && call.meaning->frees == Object::communicator) finish_arrivals(*ended);
+  if (call.meaning->action != Action::finalize) return;
+  finish_arrivals(Envelope::any_comm);
+  sends_.finish();
 }
 
 int Steering::perform(Invocation& call, Entry real) {
   SteeredThread& thread = call.thread->steered;
-  if (holds_back(call, due_steps(thread))) return feign_failure(call);
-  if (call.meaning->action == Action::finalize) sends_.finish();
-
-  auto rule = as<SendRule>(plan_.sends);
-  const PlannedStep* request = nullptr;
-  bool retries = false;
-  for (const PlannedStep& step : due_steps(thread)) {
-    const Force force = force_of(step);
-    // Another poll is no departure unless it succeeds.
-    if (force == Force::fail_poll || (call.meaning->form == Form::poll && !names(step, call))) continue;
-    report(step, StepResult::entered);
-    if (!names(step, call) || !prepare(call, step)) {
-      leave_plan(thread);
-      break;
-    }
-    if (force == Force::request) request = &step;
-    if (force == Force::synchronous) rule = SendRule::synchronous;
-    if (force == Force::buffered) rule = SendRule::buffered;
-    retries |= call.meaning->form == Form::poll && (force == Force::succeed || force == Force::sender);
+  if ((!due_steps(thread).empty() || !held_.empty()) && !keep_up()) thread.steps = {};
+  if (holds_back(call)) return feign_failure(call);
+  const Orders orders = read_orders(call);
+  switch (call.meaning->action) {
+    case Action::send:
+    case Action::send_receive: return send(call, real, orders);
+    case Action::receive:
+      if (call.meaning->form == Form::persistent) return invoke(real, *call.words);
+      if (call.meaning->form == Form::immediate) return post_receive(call, real, orders);
+      [[fallthrough]];
+    case Action::probe:
+    case Action::matched_probe:
+      return attempt(call, orders,
+                     [&] { return aim_at_message(call, orders) ? invoke(real, *call.words) : feign_failure(call); });
+    case Action::complete:
+    case Action::inspect: return complete(call, real, orders);
+    default: clear_way(call); return attempt(call, orders, [&] { return held_.invoke_on_requests(call, real); });
   }
-
-  if (request != nullptr) return complete_one(call, request->answer);
-  if (ForcedSends::can_force(call, rule)) return sends_.perform(call, rule);
-  const PlannedStep* synchronised = synchronise(call);
-  int code = invoke(real, *call.words);
-  const auto succeeded = [&] {
-    return code != 0 || !call.found_nothing() || (code = invoke(real, *call.words), false);
-  };
-  if (retries && !wait_until(succeeded) && code == 0 && call.found_nothing()) leave_plan(thread);
-  if (synchronised != nullptr) report(*synchronised, StepResult::taken);
-  return code;
 }
 
-void Steering::finished(const Invocation& call) const {
+void Steering::finished(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
   const std::span<PlannedStep> due = due_steps(thread);
   const bool followed = std::ranges::all_of(due, [&](const PlannedStep& step) {
     return force_of(step) == Force::fail_poll ? step.answer <= 0 : names(step, call);
   });
   if (followed) {
-    for (const PlannedStep& step : due) report(step, StepResult::taken);
-    thread.next += due.size();
+    for (const PlannedStep& step : due) {
+      if (!holds_receive(step)) progress_.report(step, StepResult::taken);
+    }
+    thread.steps = thread.steps.subspan(due.size());
   } else {
     leave_plan(thread);
   }
   ++thread.ordinal;
+  thread.path = extend_path(thread.path, call.binding->function);
   thread.held_since = {};
 }
 

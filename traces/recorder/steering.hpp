@@ -1,24 +1,23 @@
 // Follows a force plan (traces/force_plan.hpp). The log shows each call as the program asked it, and what then
-// happened.
+// happened. While a receive is held, no call may block inside the library, where nothing could let the receive go: each
+// is first waited for by polling.
 #pragma once
 
-#include <map>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
-#include "traces/force_plan.hpp"
-#include "traces/log/plan.hpp"
 #include "traces/recorder/forced_sends.hpp"
-#include "traces/recorder/invocation.hpp"
+#include "traces/recorder/held_receives.hpp"
 
 namespace mpirewind::recorder {
 
 struct SteeredThread {
-  std::vector<PlannedStep> steps;
-  std::size_t next = 0;
+  std::span<PlannedStep> steps;  // those still to come
   std::uint64_t ordinal = 0;
+  std::uint32_t path = 0;
   Duration held_since{};  // when a poll was first made to fail at this ordinal
 };
 
@@ -26,27 +25,55 @@ class Steering {
  public:
   // Null unless MPIREWIND_PLAN names a plan.
   static std::unique_ptr<Steering> load(int rank);
+  Steering(LoggedPlan plan, const std::string& folder, int rank);
 
-  void attach(SteeredThread& thread, std::uint32_t number) const;
+  void attach(SteeredThread& thread, std::uint32_t number);
   // Makes the call, in whatever way the plan asks. The state is not locked.
   int perform(Invocation& call, Entry real);
   // After any call but a failed poll.
-  void finished(const Invocation& call) const;
+  void finished(const Invocation& call);
 
  private:
-  bool holds_back(Invocation& call, std::span<PlannedStep> steps) const;
-  bool prepare(Invocation& call, const PlannedStep& step) const;
-  bool pick_sender(Invocation& call, const PlannedStep& step) const;
-  bool wait_until(const auto& ready) const;
-  const PlannedStep* synchronise(const Invocation& call);
-  void report(const PlannedStep& step, StepResult result) const;
-  void leave_plan(SteeredThread& thread) const;
+  // What the steps of one call ask for.
+  struct Orders {
+    SendRule rule = SendRule::library;
+    const PlannedStep* sender = nullptr;
+    std::vector<std::size_t> requests;
+    bool must_succeed = false;
+  };
+
+  struct Arrival {
+    Word comm = 0;
+    Word request = 0;
+  };
+
+  void let_go();
+  void leave_plan(SteeredThread& thread);
+  bool keep_up();
+  bool insist(const auto& ready);
+  void wait_while_holding(const auto& ready);
+  int wait_for(Word& request);
+
+  bool holds_back(const Invocation& call);
+  bool accept_step(const Invocation& call, const PlannedStep& step, Orders& orders);
+  Orders read_orders(const Invocation& call);
+
+  bool aim_at_message(Invocation& call, const Orders& orders);
+  int post_receive(Invocation& call, Entry real, const Orders& orders);
+  int send(Invocation& call, Entry real, const Orders& orders);
+  int complete(const Invocation& call, Entry real, const Orders& orders);
+  int attempt(const Invocation& call, const Orders& orders, const auto& make_call);
+  void meet(const Invocation& call);
+  void finish_arrivals(Word comm);
+  void clear_way(const Invocation& call);
 
   LoggedPlan plan_;  // this process's steps only
-  int results_ = -1;
+  bool any_process_holds_receives_;
+  PlanProgress progress_;
+  HeldReceives held_;
   ForcedSends sends_;
   std::mutex mutex_;
-  std::map<Handle, std::uint64_t> collectives_;  // how many there have been
+  std::list<Arrival> arrivals_;  // barriers that nobody here has waited for
 };
 
 }  // namespace mpirewind::recorder

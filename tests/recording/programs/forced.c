@@ -21,6 +21,45 @@ static void any_request(void) {
   MPI_Wait(&requests[1 - index], IGNORE);
 }
 
+// Rank 1's message is on its way before the barrier, and rank 2's only after it.
+static void across_barrier(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 0) MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+  if (rank == 1) MPI_Isend(data, 1, MPI_INT, 0, 0, WORLD, &request);
+  MPI_Barrier(WORLD);
+  if (rank == 2) MPI_Isend(data, 1, MPI_INT, 0, 0, WORLD, &request);
+  if (rank == 0) MPI_Recv(data + 1, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, IGNORE);
+  MPI_Wait(&request, IGNORE);
+}
+
+// The second argument says who sends. Rank 0 is inside the barrier by then, or about to be.
+static void one_sender(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 0) MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+  if (rank != 0) usleep(200000);
+  if (rank == atoi(arguments[2])) MPI_Ssend(data, 1, MPI_INT, 0, 0, WORLD);
+  MPI_Barrier(WORLD);
+  MPI_Wait(&request, IGNORE);
+}
+
+// Two ways to the same call at the same count.
+static void detour(void) {
+  if (atoi(arguments[2]) == 1) {
+    MPI_Barrier(WORLD);
+  } else {
+    MPI_Bcast(data, 1, MPI_INT, 0, WORLD);
+  }
+  MPI_Barrier(WORLD);
+}
+
+static void batch(void) {
+  MPI_Request requests[3];
+  int indices[3];
+  for (int at = 0; at < 3; ++at) MPI_Irecv(data + at, 1, MPI_INT, 0, at, WORLD, &requests[at]);
+  for (int at = 0; at < 3; ++at) MPI_Send(data + 3, 1, MPI_INT, 0, at, WORLD);
+  for (int done = 0, more; done < 3; done += more) MPI_Waitsome(3, requests, &more, indices, MPI_STATUSES_IGNORE);
+}
+
 static void lucky_poll(void) {
   MPI_Request request;
   MPI_Irecv(data, 1, MPI_INT, 0, 0, WORLD, &request);
@@ -57,6 +96,10 @@ static void early_root(void) {
 int main(int argc, char** argv) {
   const struct Scene scenes[] = {SCENE(wildcard),
                                  SCENE(any_request),
+                                 SCENE(across_barrier),
+                                 SCENE(one_sender),
+                                 SCENE(detour),
+                                 SCENE(batch),
                                  SCENE(lucky_poll),
                                  SCENE(crossing),
                                  SCENE(persistent_crossing),

@@ -1,0 +1,41 @@
+#include "traces/recorder/plan_progress.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace mpirewind::recorder {
+namespace {
+
+void write_byte(int file, std::uint64_t offset, std::uint8_t byte) {
+  [[maybe_unused]] const ssize_t written = pwrite(file, &byte, 1, static_cast<off_t>(offset));
+}
+
+std::uint8_t read_byte(int file, std::uint64_t offset) {
+  std::uint8_t byte = 0;
+  return pread(file, &byte, 1, static_cast<off_t>(offset)) == 1 ? byte : 0;
+}
+
+}  // namespace
+
+PlanProgress::PlanProgress(const std::string& folder)
+    : file_(open((folder + "/" + step_results_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)),
+      abandoned_(file_ < 0) {}
+
+void PlanProgress::report(const PlannedStep& step, StepResult result) const {
+  write_byte(file_, first_step_offset + step.number, raw(result));
+}
+
+bool PlanProgress::was_taken(std::uint64_t step) const {
+  return read_byte(file_, first_step_offset + step) == raw(StepResult::taken);
+}
+
+void PlanProgress::abandon() {
+  if (!abandoned_.exchange(true)) write_byte(file_, abandoned_offset, 1);
+}
+
+bool PlanProgress::is_abandoned() {
+  if (!abandoned_ && read_byte(file_, abandoned_offset) != 0) abandoned_ = true;
+  return abandoned_;
+}
+
+}  // namespace mpirewind::recorder

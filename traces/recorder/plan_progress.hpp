@@ -1,0 +1,28 @@
+// What has become of a force plan, in a file that all processes of the run share.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "traces/force_plan.hpp"
+#include "traces/log/plan.hpp"
+
+namespace mpirewind::recorder {
+
+class PlanProgress {
+ public:
+  explicit PlanProgress(const std::string& folder);
+
+  void report(const PlannedStep& step, StepResult result) const;
+  bool was_taken(std::uint64_t step) const;
+
+  // Once any process has left the plan, no process takes a further step.
+  void abandon();
+  bool is_abandoned();
+
+ private:
+  int file_;
+  std::atomic<bool> abandoned_;
+};
+
+}  // namespace mpirewind::recorder
