@@ -31,6 +31,17 @@ bool is_sound(const Trace& trace, const Side& side) {
          });
 }
 
+bool has_countable_size(const Trace& trace, const Side& side) {
+  const List& counts = trace.lists[side.counts];
+  const List& types = trace.lists[side.types];
+  for (std::size_t member = 0; member < std::max({counts.size(), types.size(), std::size_t{1}}); ++member) {
+    const std::int64_t count = member < counts.size() ? counts[member] : side.count;
+    const Bytes element = trace.types[member < types.size() ? as<TypeId>(types[member]) : side.type].size;
+    if (std::uint64_t size = 0; count > 0 && __builtin_mul_overflow(element.count, count, &size)) return false;
+  }
+  return true;
+}
+
 bool has_sound_requests(const Trace& trace, const Call& call) {
   const List& requests = trace.lists[call.items];
   return std::ranges::all_of(requests, is_handle_number) &&
@@ -49,6 +60,8 @@ const char* flaw_in(const Trace& trace, const Call& call) {
       !is_sound(trace, call.send) || !is_sound(trace, call.receive)) {
     return "refers to something that the trace does not hold";
   }
+  if (!has_countable_size(trace, call.send) || !has_countable_size(trace, call.receive))
+    return "has a size that does not fit in 64 bits";
   for (const Handle handle : {call.comm, call.handle, call.made, call.request}) {
     if (!is_handle_number(raw(handle))) return "has an impossible handle";
   }

@@ -83,6 +83,9 @@ printf '[memory]\nbandwidth = "1B/s"\n' >thin.toml
 refused "more than 73 years" replay sized.txt --fabric thin.toml --scale-messages 1e5
 echo '0: Send to=1 bytes=9e18; 1: Recv from=0' >vast.txt
 refused "that a replay can carry" replay vast.txt
+printf 'type big signature=byte*1e18\n0: Send to=1 count=1000 type=big; 1: Recv from=0 bytes=4\n' >wrapping.txt
+expect 3 mpirewind check wrapping.txt
+says "has a size that does not fit in 64 bits"
 printf '0 sleep 2e9\n0 sleep 2e9\n' >long.simgrid
 refused "long.simgrid:2: the times of this rank" check long.simgrid
 echo '{"mpirewind-witness": 1, "model": {"ranks-per-node": 4294967297}}' >wrapped.witness

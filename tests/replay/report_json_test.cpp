@@ -70,10 +70,10 @@ TEST(ReportJson, ComesBackWhole) {
   EXPECT_EQ(after.findings[1].growth->ceiling, 2046U);
 }
 
-TEST(ReportJson, ReplacesBytesThatAreNotUtf8) {
+TEST(ReportJson, EscapesBytesThatAreNotUtf8) {
   Report report;
   report.notes = {"caf\xe9!"};
-  EXPECT_EQ(report_from_json(to_json(report), "").notes.front(), "caf\xef\xbf\xbd!");
+  EXPECT_EQ(report_from_json(to_json(report), "").notes.front(), "caf\\xe9!");
 }
 
 TEST(ReportJson, NamesWhatIsWrong) {
@@ -87,7 +87,8 @@ TEST(ReportJson, NamesWhatIsWrong) {
   EXPECT_THAT(with("\"schema\": 1", "\"schema\": 2"), HasSubstr("reads schema 1, not 2"));
   EXPECT_THAT(with("\"deadlock\"", "\"livelock\""), HasSubstr("findings: kind: unknown value 'livelock'"));
   EXPECT_THAT(with("\"findings\"", "\"results\""), HasSubstr("'findings' is missing"));
-  EXPECT_THAT(with("\"shards\": 4", "\"shards\": 4294967300"), HasSubstr("shards: not a whole number in range"));
+  EXPECT_THAT(with("\"shards\": 4", "\"shards\": 4294967300"),
+              HasSubstr("shards: '4294967300' is not a whole number in range"));
   EXPECT_THAT(with("\"complete\": false", "\"complete\": 0"), HasSubstr("complete: the value has the wrong type"));
   EXPECT_THAT(with("\"stack\": 0", "\"stack\": 99"), HasSubstr("there is no stack 99"));
 }
