@@ -18,6 +18,9 @@
 
 namespace mpirewind {
 
+// Ends the name of a world that Hydra says was spawned.
+inline constexpr std::string_view spawned_world_suffix = " spawned";
+
 struct Launch {
   std::int32_t rank = -1;  // -1 outside a launcher
   std::int32_t size = 0;   // 0 if it is not told
@@ -83,7 +86,7 @@ inline Launch current_launch() {
     found.launch = digest(first_variable({"PALS_APID", "FLUX_JOB_ID", "SLURM_JOB_ID"}) + step);
   }
   // Since MPICH 4.1 one proxy serves all worlds, and Intel's never names them.
-  if (!first_variable({"PMI_SPAWNED"}).empty()) found.world += " spawned";
+  if (!first_variable({"PMI_SPAWNED"}).empty()) found.world += spawned_world_suffix;
   return found;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "traces/limits.hpp"
+#include "traces/log/launcher.hpp"
 
 namespace mpirewind {
 namespace {
@@ -92,7 +93,10 @@ std::size_t count_runs(const std::vector<World>& worlds) {
 
 bool World::is_spawned() const {
   return std::ranges::any_of(members, [](const LoggedProcess& member) {
-    return member.log.pulse.parents > 0 || !member.log.identity.parent_world.empty();
+    const LogHead& log = member.log;
+    // The library tells of parents only once MPI_Init has returned, and a child may wait there for them.
+    const bool said_by_launcher = log.pulse.initialised == 0 && log.identity.world.ends_with(spawned_world_suffix);
+    return log.pulse.parents > 0 || !log.identity.parent_world.empty() || said_by_launcher;
   });
 }
 
