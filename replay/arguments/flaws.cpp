@@ -33,6 +33,7 @@ class FlawFinder {
     if (call_.uncommitted)
       add(ErrorClass::type, "a datatype that was not committed",
           "MPI_Type_commit must come before any communication with it", false);
+    if (call_.in_place) check_in_place();
     check_operator();
     check_memory();
     check_assertions();
@@ -128,6 +129,17 @@ class FlawFinder {
       if (count == 0 && !counts.empty()) continue;
       return add(ErrorClass::type, trace_.types[type].name + whose, "the datatype was never made, or has been freed",
                  false);
+    }
+  }
+
+  // MPI 4.1, 6.2.1 and 6.2.3. A root has both halves, and on an intercommunicator its other buffer means nothing.
+  void check_in_place() {
+    if (call_.root == Rank::root || call_.root == Rank::null) return;
+    const Side& roots_half = meaning_.pattern == Pattern::scatter ? call_.send : call_.receive;
+    if (peers_ && peers_->remote) {
+      add(ErrorClass::buffer, "MPI_IN_PLACE", "it may not be used on an intercommunicator", false);
+    } else if (is_rooted(meaning_.pattern) && roots_half.type == TypeId::none) {
+      add(ErrorClass::buffer, "MPI_IN_PLACE", "only the root may pass it", false);
     }
   }
 

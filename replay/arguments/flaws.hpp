@@ -26,10 +26,13 @@ struct ArgumentFlaw {
 std::vector<ArgumentFlaw> flaws_in(const Trace& trace, const Call& call, std::optional<PeerGroup> peers,
                                    std::int64_t tag_bound);
 
-// The classes by which a library says that an argument is at fault (MPI 3.1, section 8.4).
-constexpr bool is_about_an_argument(ErrorClass error) {
-  return (error >= ErrorClass::buffer && error <= ErrorClass::argument) || error == ErrorClass::window ||
-         error == ErrorClass::synchronisation;
+// Whether the library refused the call with a class that puts an argument at fault (MPI 4.1, 9.4). Open MPI also says
+// MPI_ERR_WIN when it cannot make a window, though that call is passed none.
+constexpr bool refuses_an_argument(const Call& call) {
+  if (call.outcome != Outcome::rejected) return false;
+  if (call.error == ErrorClass::window) return semantics(call.function).makes != Object::window;
+  return (call.error >= ErrorClass::buffer && call.error <= ErrorClass::argument) ||
+         call.error == ErrorClass::synchronisation;
 }
 
 }  // namespace mpirewind

@@ -79,7 +79,7 @@ class RefusalFinder {
   }
 
   std::optional<ArgumentFlaw> flaw_of(ThreadId thread, const Call& call, std::optional<PeerGroup> peers) const {
-    const bool refused = call.outcome == Outcome::rejected && is_about_an_argument(call.error);
+    const bool refused = refuses_an_argument(call);
     const bool failed = refused || died_in(thread, call);
     const bool tag_may_be_cause = failed && relative_tags_.highest_fixed_in(call) >= 0;
     std::vector<ArgumentFlaw> flaws = flaws_in(trace_, call, peers, tag_may_be_cause ? library_.tag_bound : INT32_MAX);

@@ -31,7 +31,7 @@ bool is_refused_buffered_send(const Call& call) {
 
 // A launcher that cannot start the children often leaves their parent waiting.
 bool has_failed(const Trace& trace, EventRef event, const Call& call) {
-  if (call.outcome == Outcome::rejected) return !is_about_an_argument(call.error);
+  if (call.outcome == Outcome::rejected) return !refuses_an_argument(call);
   if (call.outcome != Outcome::unfinished) return false;
   const bool spawns = semantics(call.function).action == Action::spawn;
   return has_crashed(trace, trace[event.thread].process) ||

@@ -17,6 +17,8 @@ TEST(Arguments, ARefusalNamesTheArgumentAndTakesThePlaceOfTheCrash) {
       {"Send to=1 uncommitted -> error=type", "a datatype that was not committed to MPI_Send"},
       {"Allreduce op=null -> error=op", "MPI_OP_NULL to MPI_Allreduce"},
       {"Reduce op=replace -> error=op", "MPI_REPLACE to MPI_Reduce"},
+      {"Reduce root=1 in-place -> error=arg", "MPI_IN_PLACE to MPI_Reduce"},
+      {"Reduce root=0 in-place -> error=arg", "an argument that the library refuses to MPI_Reduce"},
       {"Op_free null -> error=op", "a null reduction operation to MPI_Op_free"},
       {"Buffer_attach base=null size=64 -> error=buffer", "a null pointer with a size of 64 B to MPI_Buffer_attach"},
       {"Win_create base=null size=64 -> error=arg", "a null pointer with a size of 64 B to MPI_Win_create"},
@@ -55,6 +57,12 @@ TEST(Arguments, ACrashWithSoundArgumentsStaysACrash) {
   const Report report = checked("0: Send to=1 -> unfinished; signalled SIGSEGV\n1: Barrier -> unfinished");
   EXPECT_EQ(count_of(report, Kind::invalid_argument), 0);
   EXPECT_EQ(count_of(report, Kind::crash), 1);
+}
+
+TEST(Arguments, AWindowThatTheLibraryCannotMakeIsNoBadArgument) {
+  const Report report = checked(on_open_mpi + "0: Win_create base=memory size=8 -> error=win; exited 53");
+  EXPECT_EQ(count_of(report, Kind::invalid_argument), 0);
+  EXPECT_EQ(the(Kind::crash, report).blame, Blame::unknown);
 }
 
 TEST(Arguments, WhatTheLibraryLetPassIsStillInvalid) {
