@@ -202,4 +202,10 @@ std::vector<StepResult> read_step_results(const std::filesystem::path& folder, s
   return results;
 }
 
+std::optional<std::filesystem::file_time_type> time_of_last_steering(const std::filesystem::path& folder) {
+  std::error_code absent;
+  const auto time = last_write_time(folder / step_results_file, absent);
+  return absent ? std::nullopt : std::optional(time);
+}
+
 }  // namespace mpirewind

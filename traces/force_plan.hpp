@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,5 +59,8 @@ enum class StepResult : std::uint8_t {
 
 // What became of each of a plan's `count` steps in the recording, which may be live.
 std::vector<StepResult> read_step_results(const std::filesystem::path& folder, std::size_t count);
+
+// It keeps changing while the plan holds up any process of the recording. Nothing if the run is not forced.
+std::optional<std::filesystem::file_time_type> time_of_last_steering(const std::filesystem::path& folder);
 
 }  // namespace mpirewind

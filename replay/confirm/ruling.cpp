@@ -11,7 +11,7 @@ namespace mpirewind {
 namespace {
 
 // A step that holds a thread looks like a stall, and a leak is the same in any order.
-bool may_come_of_forcing(const Finding& finding) {
+bool is_programs_failure(const Finding& finding) {
   return finding.severity == Severity::error && finding.kind != Kind::stall && finding.kind != Kind::leak;
 }
 
@@ -38,7 +38,7 @@ std::string why_unsettled(const Forecast& forecast, const ForcedRun& run, bool f
 Hearing hear(const Forecast& forecast, const ForcedRun& run) {
   Hearing hearing;
   for (Finding& finding : check_recorded_run(run.trace).findings) {
-    if (!may_come_of_forcing(finding) || (run.cut_off && finding.kind == Kind::deadlock)) continue;
+    if (!is_programs_failure(finding) || (run.cut_off && finding.kind == Kind::deadlock)) continue;
     finding.evidence = Evidence::confirmed;
     finding.basis = finding.kind == Kind::deadlock ? "the real program hung here, forced only in ways that MPI allows"
                                                    : "the real program did this, forced only in ways that MPI allows";

@@ -1,4 +1,5 @@
 #include "tests/recording/recorded.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -26,6 +27,16 @@ TEST(Dynamic, AChildThatWasNotRecordedIsSaidToBeSo) {
   EXPECT_EQ(run.call(0, Comm_spawn).receive.count, 6);  // glibc's smallest block has 24 bytes
   EXPECT_THAT(gaps_of(run.trace), HasSubstr("started a job that was not recorded"));
   EXPECT_THAT(run.report().findings, ::testing::IsEmpty());
+}
+
+TEST(Dynamic, NoFileKeepsArgumentsInfoValuesOrTheEnvironment) {
+  JobOptions job = job_of("openmpi", 1, {"dynamic", "secrets", "hunter2"});
+  job.command.insert(job.command.begin(), {"env", "PASSWORD=hunter2", "OMPI_MCA_token=hunter2"});
+  const Recorded run(job);
+  ASSERT_EQ(run.trace.processes.size(), 2);
+  EXPECT_THAT(run.trace.texts[run.call(0, Comm_spawn_multiple).text], HasSubstr("dynamic.openmpi"));
+  for (const auto& file : std::filesystem::directory_iterator(run.folder))
+    EXPECT_EQ(read_file(file.path(), Bytes::unlimited()).find("hunter2"), std::string::npos) << file.path();
 }
 
 TEST(Dynamic, EachAcceptIsPairedWithItsConnect) {

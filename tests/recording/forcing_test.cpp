@@ -1,6 +1,7 @@
 #include <random>
 
 #include "tests/recording/recorded.hpp"
+#include "tools/job/live.hpp"
 #include "traces/error.hpp"
 #include "traces/force_plan.hpp"
 
@@ -171,6 +172,17 @@ TEST(MpichForcing, ASynchronisedRootCannotLeaveEarly) {
   JobOptions job = job_of("mpich", 2, {"forced", "early_root"});
   job.force_plan = force_plan_text({.synchronise_collectives = true}, Trace());
   EXPECT_THAT(Recorded(ended_when_quiet(job, 2, 400ms)).functions(0), ElementsAre(Init_thread, Bcast));
+}
+
+TEST(MpichForcing, AHangIsNotBelievedWhileThePlanWithholdsAMessage) {
+  const Forecast forecast{
+      .plan =
+          "plan=2 sends=library synchronise=0 patience-ns=3000000000\n"
+          "force=sender job=0 rank=0 thread=0 ordinal=1 path=0 call=MPI_Irecv offset=0 subject=0 answer=0\n",
+      .steps = 1};
+  const ForcedRun run = run_forced(job_of("mpich", 2, {"forced", "stolen"}), forecast).value();
+  EXPECT_THAT(run.steps, ElementsAre(departed));
+  EXPECT_EQ(hear(forecast, run).failures.at(0).kind, Kind::deadlock);
 }
 
 TEST(BadForcing, IsRefusedBeforeAnythingRuns) {

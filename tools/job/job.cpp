@@ -191,7 +191,7 @@ class Supervisor {
     for (const std::filesystem::path& log : logs) {
       const std::optional<LogHeader> header = read_log_header(log);
       if (header && header->loss == Loss::none) continue;
-      if (lacking++ == 0) cause = header ? describe_loss(*header) : "there was no room for the log";
+      if (lacking++ == 0) cause = header ? describe_loss(*header) : "there was no room for the log, or it was emptied";
     }
     if (lacking > 0)
       say_beside_job(

@@ -44,7 +44,11 @@ class HangWatch {
  public:
   explicit HangWatch(const JobOptions& job) : job_(&job) {}
 
-  bool sees_proof(Duration quiet) {
+  bool sees_proof(Duration since_progress) {
+    // A job that a force plan holds up may look stuck, and go on once the plan lets go.
+    const auto steered = time_of_last_steering(job_->folder);
+    if (std::exchange(steered_, steered) != steered || since_progress < held_for_) held_for_ = since_progress;
+    const Duration quiet = since_progress - held_for_;
     if (quiet < last_quiet_) next_look_ = first_look;
     last_quiet_ = quiet;
     if (quiet < next_look_) return false;
@@ -75,6 +79,8 @@ class HangWatch {
   const JobOptions* job_;
   Duration next_look_ = first_look;
   Duration last_quiet_{};
+  std::optional<std::filesystem::file_time_type> steered_;
+  Duration held_for_{};
   bool told_ = false;
 };
 

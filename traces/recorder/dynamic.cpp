@@ -18,6 +18,8 @@ std::span<const Item> readable_items(const Invocation& call, Role role) {
 
 void add_command(Invocation& call, const char* command) {
   std::string line = read_string_safely(command);
+  // Past the end of a short array lie other pointers, often to the commands' arguments, which no log may keep.
+  if (!call.logged.text.empty() && !names_program(line)) line.clear();
   std::ranges::replace(line, '\n', ' ');
   call.logged.text += line + '\n';
 }

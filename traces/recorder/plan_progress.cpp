@@ -1,7 +1,10 @@
 #include "traces/recorder/plan_progress.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "traces/recorder/clock.hpp"
 
 namespace mpirewind::recorder {
 namespace {
@@ -27,6 +30,14 @@ void PlanProgress::report(const PlannedStep& step, StepResult result) const {
 
 bool PlanProgress::was_taken(std::uint64_t step) const {
   return read_byte(file_, first_step_offset + step) == raw(StepResult::taken);
+}
+
+void PlanProgress::show_holding_up() {
+  constexpr Duration interval = std::chrono::milliseconds(100);
+  const Duration now = read_clock(CLOCK_MONOTONIC);
+  if (now - last_shown_.load() < interval) return;
+  last_shown_ = now;
+  futimens(file_, nullptr);
 }
 
 void PlanProgress::abandon() {

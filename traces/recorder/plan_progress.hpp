@@ -15,6 +15,8 @@ class PlanProgress {
 
   void report(const PlannedStep& step, StepResult result) const;
   bool was_taken(std::uint64_t step) const;
+  // Tells whoever watches the run that its silence is our doing.
+  void show_holding_up();
 
   // Once any process has left the plan, no process takes a further step.
   void abandon();
@@ -23,6 +25,7 @@ class PlanProgress {
  private:
   int file_;
   std::atomic<bool> abandoned_;
+  std::atomic<Duration> last_shown_{};
 };
 
 }  // namespace mpirewind::recorder

@@ -188,7 +188,9 @@ void Steering::leave_plan(SteeredThread& thread) {
 
 // Whether the plan still holds.
 bool Steering::keep_up() {
-  if (!progress_.is_abandoned() && held_.advance() <= Duration(plan_.patience_ns)) return true;
+  const Duration withheld = progress_.is_abandoned() ? Duration::max() : held_.advance();
+  if (withheld > Duration{} && withheld <= Duration(plan_.patience_ns)) progress_.show_holding_up();
+  if (withheld <= Duration(plan_.patience_ns)) return true;
   let_go();
   return false;
 }
@@ -198,6 +200,7 @@ bool Steering::insist(const auto& ready) {
   const Duration deadline = read_clock(CLOCK_MONOTONIC) + Duration(plan_.patience_ns);
   for (; keep_up(); pause_briefly()) {
     if (ready()) return true;
+    progress_.show_holding_up();
     if (read_clock(CLOCK_MONOTONIC) > deadline) let_go();
   }
   return false;
@@ -223,6 +226,7 @@ bool Steering::holds_back(const Invocation& call) {
       return true;
     }
     if (force_of(step) != Force::hold_polls || names(step, call)) continue;
+    progress_.show_holding_up();
     if (thread.held_since == Duration{}) thread.held_since = read_clock(CLOCK_MONOTONIC);
     if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(plan_.patience_ns)) return true;
     leave_plan(thread);

@@ -49,6 +49,18 @@ std::string read_small_file(const std::string& path) {
   return bytes;
 }
 
+bool names_program(const std::string& command) {
+  const auto is_program = [](const std::string& path) {
+    struct stat facts {};
+    return stat(path.c_str(), &facts) == 0 && S_ISREG(facts.st_mode) && (facts.st_mode & S_IXUSR) != 0;
+  };
+  const std::string folders = environment("PATH") + ":";
+  for (std::size_t start = 0, end = 0; (end = folders.find(':', start)) != std::string::npos; start = end + 1) {
+    if (is_program(folders.substr(start, end - start) + "/" + command)) return true;
+  }
+  return is_program(command);
+}
+
 std::uint64_t file_size_limit() {
   rlimit limit{};
   return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;

@@ -17,6 +17,9 @@ namespace mpirewind::recorder {
 std::string environment(const char* name);
 std::string read_small_file(const std::string& path);
 
+// Whether an executable file has this path, or this name in a folder of PATH.
+bool names_program(const std::string& command);
+
 // Passing it raises SIGXFSZ, which would end the program.
 std::uint64_t file_size_limit();
 

@@ -35,6 +35,23 @@ static void stranger(void) {
   free(codes);
 }
 
+// The second argument goes wherever a program may hand a value to MPI. At last it lies where a command should.
+static void secrets(void) {
+  char* words[] = {"child", arguments[2], NULL};
+  char* commands[] = {arguments[0], arguments[2]};
+  const int counts[] = {1, -1};
+  MPI_Info infos[2];
+  MPI_Comm children;
+  MPI_Info_create(infos);
+  MPI_Info_set(infos[1] = infos[0], "token", arguments[2]);
+  MPI_Comm_spawn(arguments[0], words, 1, infos[0], 0, WORLD, &children, MPI_ERRCODES_IGNORE);
+  MPI_Recv(data, 1, MPI_INT, 0, 0, children, IGNORE);
+  MPI_Comm_disconnect(&children);
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_spawn_multiple(2, commands, MPI_ARGVS_NULL, counts, infos, 0, WORLD, &children, MPI_ERRCODES_IGNORE);
+  MPI_Info_free(infos);
+}
+
 // Rank 2 connects first, and then rank 1.
 static void clients(void) {
   char port[MPI_MAX_PORT_NAME] = "";
@@ -51,6 +68,7 @@ static void clients(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(child), SCENE(middle), SCENE(family), SCENE(stranger), SCENE(clients), {0}};
+  const struct Scene scenes[] = {
+      SCENE(child), SCENE(middle), SCENE(family), SCENE(stranger), SCENE(secrets), SCENE(clients), {0}};
   return play(argc, argv, scenes);
 }

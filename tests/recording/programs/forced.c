@@ -42,6 +42,15 @@ static void one_sender(void) {
   MPI_Wait(&request, IGNORE);
 }
 
+// Hangs, since the wildcard takes the one message.
+static void stolen(void) {
+  MPI_Request request;
+  if (rank == 1) MPI_Send(data, 1, MPI_INT, 0, 0, WORLD);
+  if (rank != 0) return;
+  MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+  MPI_Recv(data + 1, 1, MPI_INT, 1, 0, WORLD, IGNORE);
+}
+
 // Two ways to the same call at the same count.
 static void detour(void) {
   if (atoi(arguments[2]) == 1) {
@@ -94,16 +103,11 @@ static void early_root(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(wildcard),
-                                 SCENE(any_request),
-                                 SCENE(across_barrier),
-                                 SCENE(one_sender),
-                                 SCENE(detour),
-                                 SCENE(batch),
-                                 SCENE(lucky_poll),
-                                 SCENE(crossing),
-                                 SCENE(persistent_crossing),
-                                 SCENE(early_root),
-                                 {0}};
+  const struct Scene scenes[] = {SCENE(wildcard),       SCENE(any_request),
+                                 SCENE(across_barrier), SCENE(one_sender),
+                                 SCENE(stolen),         SCENE(detour),
+                                 SCENE(batch),          SCENE(lucky_poll),
+                                 SCENE(crossing),       SCENE(persistent_crossing),
+                                 SCENE(early_root),     {0}};
   return play(argc, argv, scenes);
 }
