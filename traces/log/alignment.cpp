@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "traces/log/lineage.hpp"
+#include "traces/log/outcomes.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -20,46 +21,22 @@ struct Dropped {
 
 using DroppedByComm = std::map<std::pair<JobId, std::uint64_t>, Dropped>;
 
-// What later became of a wildcard or cancelled request, by the call that started it and its number.
-using Outcomes = std::map<std::pair<EventRef, Handle>, Completion>;
-
 bool is_over(const Call& call) { return call.outcome == Outcome::returned; }
 
-// Notes who is in each communicator, and looks ahead to the completions.
-Outcomes survey(const Trace& trace, ProcessId process, Lineage lineage, DroppedByComm& dropped) {
+void note_members(const Trace& trace, ProcessId process, Lineage lineage, DroppedByComm& dropped) {
   const Process& owner = trace[process];
-  Outcomes outcomes;
-  std::unordered_map<Handle, EventRef> started;
   for (MergedEvents events(trace, process); !events.done(); events.advance()) {
-    const EventRef event = events.current();
-    const Call& call = trace[event.thread].events.call(event.position);
-    const Action action = semantics(call.function).action;
-    if (makes_comm_handle(call)) {
-      const Lineage::Comm& made = lineage.add(call);
-      if (made.name != Traffic::uncounted) dropped[{owner.job, made.name}].members[made.rank] = raw(owner.rank);
-    }
-    if (raw(call.request) >= 0) started[call.request] = event;
-    const List& requests = trace.lists[call.items];
-    for (std::size_t at = 0; action == Action::start && at < requests.size(); ++at)
-      started[as<Handle>(requests[at])] = event;
-    if (action != Action::complete || call.results == ListId::none) continue;
-    for (const Completion& done : trace.completions(call)) {
-      if (done.position >= requests.size() || (!done.cancelled && done.status.source == Rank::none)) continue;
-      const auto request = as<Handle>(requests[done.position]);
-      outcomes[{started[request], request}] = done;
-    }
+    const Call& call = trace[events.current().thread].events.call(events.current().position);
+    if (!makes_comm_handle(call)) continue;
+    const Lineage::Comm& made = lineage.add(call);
+    if (made.name != Traffic::uncounted) dropped[{owner.job, made.name}].members[made.rank] = raw(owner.rank);
   }
-  return outcomes;
 }
 
 class Sieve {
  public:
-  Sieve(Trace& trace, ProcessId process, Lineage lineage, DroppedByComm& dropped, Outcomes outcomes)
-      : trace_(trace),
-        process_(process),
-        lineage_(std::move(lineage)),
-        dropped_(dropped),
-        outcomes_(std::move(outcomes)) {}
+  Sieve(Trace& trace, ProcessId process, Lineage lineage, DroppedByComm& dropped)
+      : trace_(trace), process_(process), lineage_(std::move(lineage)), dropped_(dropped), outcomes_(trace, process) {}
 
   void run() {
     const std::vector<ThreadId>& threads = trace_[process_].threads;
@@ -121,13 +98,8 @@ class Sieve {
       case Action::spawn:
       case Action::accept:
       case Action::connect: return false;
-      default: return keeps_traffic(call, outcome_of(event, call.request, call.status));
+      default: return keeps_traffic(call, outcomes_.of(event, call.request, call.status));
     }
-  }
-
-  Completion outcome_of(EventRef event, Handle request, const Status& otherwise) const {
-    const auto found = outcomes_.find({event, request});
-    return found != outcomes_.end() ? found->second : Completion{.status = otherwise};
   }
 
   // Whether the partner of this send (+1) or receive (-1) was dropped. If it `settles`, that debt is then paid.
@@ -168,7 +140,7 @@ class Sieve {
       const auto request = as<Handle>(number);
       if (!requests_.contains(request)) continue;
       Call made = persistent_[request];
-      if (keeps_traffic(made, outcome_of(event, request, {}))) started.push_back(number);
+      if (keeps_traffic(made, outcomes_.of(event, request))) started.push_back(number);
     }
     call.items = trace_.lists.intern(started);
     return !started.empty();
@@ -239,16 +211,15 @@ void align_recent_calls(Trace& trace, const std::map<ProcessId, EarlierTraffic>&
     const auto found = earlier.find(process);
     return Lineage(trace, process, found != earlier.end() ? &found->second : nullptr);
   };
-  std::vector<Outcomes> outcomes;
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
-    outcomes.push_back(survey(trace, as<ProcessId>(number), lineage_of(as<ProcessId>(number)), dropped));
+    note_members(trace, as<ProcessId>(number), lineage_of(as<ProcessId>(number)), dropped);
   }
   constexpr std::int32_t portable_tags = 32768;
   std::int32_t serial = 0;
   for (auto& [comm, sum] : dropped) sum.serial = serial++ % portable_tags;
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const auto process = as<ProcessId>(number);
-    Sieve(trace, process, lineage_of(process), dropped, std::move(outcomes[number])).run();
+    Sieve(trace, process, lineage_of(process), dropped).run();
   }
   for (Job& job : trace.jobs) job.spawned = false;
   trace.gaps.push_back(

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "traces/log/lineage.hpp"
+#include "traces/log/outcomes.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -13,33 +14,32 @@ namespace {
 // A log may lag behind its process by a second on NFS. What happened before that is in all of them.
 constexpr Duration in_all_logs_after = std::chrono::seconds(2);
 
-// The messages of one sender, receiver, communicator and tag, or the members that have entered one collective.
+// The sends or the receives of one sender, receiver, communicator and tag, or the members that have entered one
+// collective.
 using CountKey = std::uint64_t;
 
 // What must have begun before a call can finish.
 struct Prerequisite {
   CountKey key = 0;
   std::int64_t count = 1;
-  bool consumes = false;
 };
 
 class BegunCounts {
  public:
-  void add(CountKey key) {
-    ++counts_[key];
+  // Gives the new count.
+  std::int64_t add(CountKey key) {
     const auto waiting = waiting_.extract(key);
     if (waiting) runnable.insert(runnable.end(), waiting.mapped().begin(), waiting.mapped().end());
+    return ++counts_[key];
   }
 
+  std::int64_t count(CountKey key) { return counts_[key]; }
+
   // If it is not met, the process becomes runnable when it may be.
-  bool meet(const Prerequisite& need, ProcessId process) {
-    std::int64_t& count = counts_[need.key];
-    if (count < need.count) {
-      waiting_[need.key].push_back(process);
-      return false;
-    }
-    if (need.consumes && --count == 0) counts_.erase(need.key);
-    return true;
+  bool meets(const Prerequisite& need, ProcessId process) {
+    if (count(need.key) >= need.count) return true;
+    waiting_[need.key].push_back(process);
+    return false;
   }
 
   std::deque<ProcessId> runnable;
@@ -53,7 +53,12 @@ class BegunCounts {
 class ProcessWalk {
  public:
   ProcessWalk(Trace& trace, ProcessId process, BegunCounts& begun)
-      : trace_(trace), process_(process), begun_(begun), events_(trace, process), lineage_(trace, process, nullptr) {
+      : trace_(trace),
+        process_(process),
+        begun_(begun),
+        events_(trace, process),
+        lineage_(trace, process, nullptr),
+        outcomes_(trace, process) {
     const Ending& ending = trace[process].ending;
     may_be_cut_ = ending.fate == Fate::exited || (ending.fate == Fate::stopped && ending.quiet < in_all_logs_after);
   }
@@ -94,68 +99,71 @@ class ProcessWalk {
     Call call;
     CountKey comm = Traffic::uncounted;
     Rank rank{};
-    std::optional<Prerequisite> all_entered;
-    bool active = false;
+    std::vector<Prerequisite> needs;  // since it was started
   };
 
   bool finish_calls_until(Duration moment) {
     for (; !open_.empty() && open_.begin()->first <= moment; open_.erase(open_.begin())) {
       for (std::vector<Prerequisite>& needs = open_.begin()->second.needs; !needs.empty(); needs.pop_back()) {
-        if (!begun_.meet(needs.back(), process_)) return false;
+        if (!begun_.meets(needs.back(), process_)) return false;
       }
     }
     return true;
   }
 
-  static CountKey channel(const Operation& operation, Rank sender, Rank receiver, Tag tag) {
-    return mix(mix(mix(operation.comm, raw(sender)), raw(receiver)), raw(tag));
+  // The nth send of a channel goes to its nth receive (MPI 3.1, 3.5).
+  void start_messages(Operation& operation, const Completion& outcome) {
+    const Call& call = operation.call;
+    const auto sends = [&](Rank sender, Rank receiver, Tag tag) {
+      return mix(mix(mix(operation.comm, raw(sender)), raw(receiver)), raw(tag));
+    };
+    const auto receives = [](CountKey their_sends) { return ~their_sends; };
+    if (outcome.cancelled) return;
+    if (raw(call.send.peer) >= 0) {
+      const CountKey channel = sends(operation.rank, call.send.peer, call.send.tag);
+      const std::int64_t nth = begun_.add(channel);
+      if (semantics(call.function).mode == SendMode::synchronous) operation.needs.push_back({receives(channel), nth});
+    }
+    const Status got =
+        outcome.status.source != Rank::none ? outcome.status : Status{call.receive.peer, call.receive.tag};
+    if (raw(got.source) < 0 || got.tag == Tag::any) return;
+    const CountKey channel = sends(got.source, operation.rank, got.tag);
+    const bool only_looks = semantics(call.function).action == Action::probe;
+    operation.needs.push_back(
+        {channel, only_looks ? begun_.count(receives(channel)) + 1 : begun_.add(receives(channel))});
   }
 
-  void start(Operation& operation) {
-    const Side& send = operation.call.send;
-    operation.active = true;
-    if (operation.all_entered) {
-      begun_.add(operation.all_entered->key);
-    } else if (raw(send.peer) >= 0) {
-      begun_.add(channel(operation, operation.rank, send.peer, send.tag));
-    }
-  }
-
-  void complete(Operation& operation, const Completion& done) {
-    if (!std::exchange(operation.active, false) || done.cancelled) return;
-    const Side& asked = operation.call.receive;
-    const Status got = done.status.source != Rank::none ? done.status : Status{asked.peer, asked.tag};
-    if (operation.all_entered) {
-      current_.needs.push_back(*operation.all_entered);
-    } else if (raw(got.source) >= 0 && got.tag != Tag::any) {
-      const bool consumes = semantics(operation.call.function).action != Action::probe;
-      current_.needs.push_back({channel(operation, got.source, operation.rank, got.tag), 1, consumes});
-    }
+  void complete(Operation& operation) {
+    std::ranges::copy(std::exchange(operation.needs, {}), std::back_inserter(current_.needs));
   }
 
   void begin_completion(const Call& call) {
     const List& requests = trace_.lists[call.items];
-    std::vector<Completion> done = trace_.completions(call);
-    // Those with nothing to tell are not listed. Of two for one request, the first counts.
-    for (std::uint32_t at = 0; semantics(call.function).quantifier == Quantifier::all && at < requests.size(); ++at)
-      done.push_back({at});
-    for (const Completion& one : done) {
-      const auto found =
-          one.position < requests.size() ? requests_.find(as<Handle>(requests[one.position])) : requests_.end();
-      if (found != requests_.end()) complete(found->second, one);
+    const auto complete_at = [&](std::size_t position) {
+      const auto found = position < requests.size() ? requests_.find(as<Handle>(requests[position])) : requests_.end();
+      if (found != requests_.end()) complete(found->second);
+    };
+    if (semantics(call.function).quantifier == Quantifier::all) {
+      for (std::size_t position = 0; position < requests.size(); ++position) complete_at(position);
+    } else {
+      for (const Completion& done : trace_.completions(call)) complete_at(done.position);
     }
   }
 
   void begin_operation(const Call& call, Lineage::Comm& comm) {
     const Semantics& meaning = semantics(call.function);
     Operation operation{call, mix(comm.name, raw(trace_[process_].job)), as<Rank>(comm.rank)};
-    if (what_counts(meaning) == Counted::collective)
-      operation.all_entered = {mix(~operation.comm, comm.collectives++), comm.size};
-    if (meaning.form != Form::persistent) start(operation);
+    if (what_counts(meaning) == Counted::collective) {
+      const CountKey members = mix(~operation.comm, comm.collectives++);
+      begun_.add(members);
+      operation.needs.push_back({members, comm.size});
+    } else if (meaning.form != Form::persistent) {
+      start_messages(operation, outcomes_.of(current_.event, call.request, call.status));
+    }
     if (raw(call.request) >= 0) {
-      requests_[call.request] = operation;
+      requests_[call.request] = std::move(operation);
     } else {
-      complete(operation, {.status = call.status});
+      complete(operation);
     }
   }
 
@@ -170,7 +178,8 @@ class ProcessWalk {
     if (meaning.action == Action::complete) begin_completion(call);
     if (meaning.action != Action::start) return;
     for (const std::int64_t request : trace_.lists[call.items]) {
-      if (const auto found = requests_.find(as<Handle>(request)); found != requests_.end()) start(found->second);
+      const auto found = requests_.find(as<Handle>(request));
+      if (found != requests_.end()) start_messages(found->second, outcomes_.of(current_.event, found->first));
     }
   }
 
@@ -196,6 +205,7 @@ class ProcessWalk {
   BegunCounts& begun_;
   MergedEvents events_;
   Lineage lineage_;
+  Outcomes outcomes_;
   bool may_be_cut_;
   std::unordered_map<Handle, Operation> requests_;
   OpenCall current_;

@@ -6,8 +6,8 @@
 
 namespace mpirewind {
 
-// Takes each process that was still making progress back to before its first call that finished on a message or a
-// collective which the trace lacks, and leaves it inside that call. Only calls on a job's own intracommunicators are
+// Takes each process that was still making progress back to before its first call that finished on a partner
+// which the trace lacks, and leaves it inside that call. Only calls on a job's own intracommunicators are
 // looked at.
 void cut_consistently(Trace& trace);
 
