@@ -27,10 +27,17 @@ std::string labelled(std::string_view label, const std::string& value) {
   return value.empty() || value == "?" ? "" : std::string(label) + value;
 }
 
-std::string abridged(const List& list) {
+std::string number_text(std::int64_t number) { return std::to_string(number); }
+
+// A group may hold a process that has no rank in the call's communicator.
+std::string member_text(std::int64_t rank) {
+  return rank == raw(Rank::none) ? "an outsider" : describe(as<Rank>(rank));
+}
+
+std::string abridged(const List& list, std::string (*text_of)(std::int64_t) = member_text) {
   constexpr std::size_t shown = 8;
   Phrase entries;
-  for (std::size_t at = 0; at < std::min(list.size(), shown); ++at) entries << std::to_string(list[at]);
+  for (std::size_t at = 0; at < std::min(list.size(), shown); ++at) entries << text_of(list[at]);
   if (list.size() > shown) entries << format_count(list.size() - shown) + " more";
   return list.empty() ? "" : "[" + entries.text() + "]";
 }
@@ -149,7 +156,8 @@ void add_arguments(Phrase& phrase, const Trace& trace, const Call& call) {
     case Action::collective: add_collective(phrase, trace, call); break;
     case Action::bridge_comms: add_message(phrase, trace, call.send, "remote_leader="); break;
     case Action::spawn:
-      phrase << commands_of(trace.texts[call.text]) << labelled("maxprocs=", abridged(trace.lists[call.items]));
+      phrase << commands_of(trace.texts[call.text])
+             << labelled("maxprocs=", abridged(trace.lists[call.items], number_text));
       break;
     case Action::window_post:
     case Action::window_start: phrase << labelled("group=", abridged(trace.lists[call.items])); break;

@@ -154,7 +154,8 @@ class HeldObjects {
   template <typename Visit>
   static void for_each_completed(const Trace& trace, const Call& call, Visit visit) {
     const List& requests = trace.lists[call.items];
-    if (semantics(call.function).quantifier == Quantifier::all) {
+    // A call that failed does not say which it completed.
+    if (semantics(call.function).quantifier == Quantifier::all || call.outcome == Outcome::rejected) {
       for (const std::int64_t request : requests) visit(as<Handle>(request));
       return;
     }

@@ -59,6 +59,13 @@ TEST(Arguments, ACrashWithSoundArgumentsStaysACrash) {
   EXPECT_EQ(count_of(report, Kind::crash), 1);
 }
 
+TEST(Arguments, AGroupMustLieWithinItsCommunicator) {
+  const Report report = checked("0: Comm_create group=0,-2147483648 -> error=group; exited 1");
+  const Finding finding = the(Kind::invalid_argument, report);
+  EXPECT_THAT(finding.summary, HasSubstr("a group with a process outside the communicator"));
+  EXPECT_THAT(to_json(report), HasSubstr("group=[0, an outsider]"));
+}
+
 TEST(Arguments, AWindowThatTheLibraryCannotMakeIsNoBadArgument) {
   const Report report = checked(on_open_mpi + "0: Win_create base=memory size=8 -> error=win; exited 53");
   EXPECT_EQ(count_of(report, Kind::invalid_argument), 0);

@@ -9,6 +9,11 @@ std::string leaky_steps(int steps) {
   return fmt::format("0-1: repeat {} {{ Comm_dup @a.c:1 -> work; Comm_split @a.c:2; Comm_free work @a.c:3 }}", steps);
 }
 
+TEST(Leaks, AWaitThatFailedMayHaveCompletedAnyOfItsRequests) {
+  const Report report = checked("0: Irecv from=1 bytes=4 -> a; Waitsome a -> error=truncate\n1: Send to=0 bytes=8");
+  EXPECT_EQ(count_of(report, Kind::leak), 0);
+}
+
 TEST(Leaks, AReductionOperationMustBeFreed) {
   const std::string loop = "0-1: repeat 12 { Op_create @a.c:1; Allreduce op=user @a.c:2; ";
   const Finding finding = the(Kind::leak, checked(loop + "}"));
