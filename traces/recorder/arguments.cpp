@@ -96,13 +96,6 @@ Origin& attached_buffer_of(const Invocation& call) {
   return call.has(Role::comm) ? comm_of(call).attached_buffer : state->attached_buffer;
 }
 
-// One answer says all, and a program may ask again for each message.
-bool is_first_tag_bound_query(const Invocation& call) {
-  const int key = call.integer(Role::keyval);
-  const bool is_tag_ub = call.abi->open_mpi ? key == 0 : key == 0x64400001;
-  return is_tag_ub && state->tag_bound_query.call.fixed.value == 0;
-}
-
 void read_tag_bound(Invocation& call) {
   if (*call.pointer<int>(Role::flag) == 0) return;
   call.revise().value = **call.pointer<const int*>(Role::attribute);
@@ -155,7 +148,8 @@ bool read_arguments(Invocation& call) {
     case Action::join: read_dynamic(call); break;
     case Action::release: return read_released(call);
     case Action::local:
-      if (call.meaning->variant == Variant::tag_bound) return is_first_tag_bound_query(call);
+      // One answer says all, and a program may ask again for each message.
+      if (call.meaning->variant == Variant::tag_bound) return state->tag_bound_query.call.fixed.value == 0;
       if (call.has(Role::name)) call.logged.text = read_string_safely(call.pointer<char>(Role::name));
       break;
     default: break;

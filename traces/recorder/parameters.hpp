@@ -49,7 +49,6 @@ enum class Role : std::uint8_t {
   statuses,
   value,  // an integer whose meaning depends on the action
   assertion,
-  keyval,
   attribute,      // points to where the value of an attribute goes
   agreed,         // an int that all members must pass alike
   agreed_offset,  // likewise an MPI_Offset

@@ -14,7 +14,7 @@
   MPIREWIND_WRAPPER(symbol, name, false, large) \
   MPIREWIND_WRAPPER(P##symbol, name, true, large)
 #define MPIREWIND_WRAP_absent(name)
-#define MPIREWIND_WRAP_late(name)
+#define MPIREWIND_WRAP_query(name)
 #define MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name, name, false)
 #define MPIREWIND_WRAP_large(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPI_##name##_c, name, true)
 #define MPIREWIND_WRAP_early(name) MPIREWIND_WRAP_plain(name) MPIREWIND_WRAPPERS(MPIX_##name, name, false)
@@ -49,12 +49,21 @@ struct ErrorPath {
   static constexpr Wrapper wrapper{name.text.data(), entry, &real};
 };
 
-// A query that is too frequent and too harmless to log, unless MPI has ended.
+// Neither is a key of the other family. In MPICH, Fortran's key is one above C's.
+constexpr int open_mpi_tag_ub = 0;
+constexpr int mpich_tag_ub = 0x64400001;
+
+constexpr bool is_tag_ub(int key) { return key == open_mpi_tag_ub || key == mpich_tag_ub; }
+
+// A query is too frequent and too harmless to look at, unless MPI has ended or it asks for MPI_TAG_UB.
 template <SymbolName name, Function function>
-struct LateQuery {
+struct Query {
   static int entry(MPIREWIND_PARAMETERS) {
     Words words{MPIREWIND_ARGUMENTS};
-    if (phase.load(std::memory_order_relaxed) != Phase::finalised) return invoke(binding.real, words);
+    const bool matters = semantics(function).variant == Variant::tag_bound
+                             ? is_tag_ub(static_cast<int>(b))
+                             : phase.load(std::memory_order_relaxed) == Phase::finalised;
+    if (!matters) return invoke(binding.real, words);
     return intercept(binding, words, __builtin_frame_address(0));
   }
 
@@ -69,12 +78,11 @@ int answered(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, W
 template <SymbolName name, Function function>
 struct FortranAttributeQuery {
   static int entry(MPIREWIND_PARAMETERS) {
-    constexpr int mpich_tag_ub_in_fortran = 0x64400002;  // one above C's
     const int result = invoke(real, {MPIREWIND_ARGUMENTS});
     const int key = *reinterpret_cast<const int*>(b);
     const Word value = c;
-    Words words{a, to_word(key == mpich_tag_ub_in_fortran ? key - 1 : key), to_word(&value), d};
-    intercept(binding, words, __builtin_frame_address(0));
+    Words words{a, b, to_word(&value), d};
+    if (key == open_mpi_tag_ub || key == mpich_tag_ub + 1) intercept(binding, words, __builtin_frame_address(0));
     return result;
   }
 
@@ -84,10 +92,14 @@ struct FortranAttributeQuery {
 };
 
 constexpr Wrapper wrapper_table[]{
-    LateQuery<"MPI_Comm_rank", Function::Comm_rank>::wrapper,
-    LateQuery<"PMPI_Comm_rank", Function::Comm_rank>::wrapper,
-    LateQuery<"MPI_Comm_size", Function::Comm_size>::wrapper,
-    LateQuery<"PMPI_Comm_size", Function::Comm_size>::wrapper,
+    Query<"MPI_Comm_rank", Function::Comm_rank>::wrapper,
+    Query<"PMPI_Comm_rank", Function::Comm_rank>::wrapper,
+    Query<"MPI_Comm_size", Function::Comm_size>::wrapper,
+    Query<"PMPI_Comm_size", Function::Comm_size>::wrapper,
+    Query<"MPI_Comm_get_attr", Function::Comm_get_attr>::wrapper,
+    Query<"PMPI_Comm_get_attr", Function::Comm_get_attr>::wrapper,
+    Query<"MPI_Attr_get", Function::Attr_get>::wrapper,
+    Query<"PMPI_Attr_get", Function::Attr_get>::wrapper,
     FortranAttributeQuery<"mpi_comm_get_attr_", Function::Comm_get_attr>::wrapper,
     FortranAttributeQuery<"mpi_comm_get_attr_f08_", Function::Comm_get_attr>::wrapper,
     FortranAttributeQuery<"mpi_attr_get_", Function::Attr_get>::wrapper,
