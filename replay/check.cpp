@@ -11,6 +11,7 @@
 #include "replay/faults/likeness.hpp"
 #include "replay/holes.hpp"
 #include "replay/post_mortem.hpp"
+#include "replay/ready_sends.hpp"
 #include "replay/resources/audit.hpp"
 #include "replay/rules/rules.hpp"
 #include "replay/search/search.hpp"
@@ -50,14 +51,22 @@ std::vector<Forecast> plan_leads(const Program& program, const Setup& setup, con
 void foretell(const PostMortem& recorded, const Setup& setup, const SearchLimits& limits, Report& report,
               std::vector<Forecast>* leads) {
   if (!recorded.is_understood()) {
-    report.search = {.coverage = "no other run, since the recorded one is not sound or not whole"};
+    report.search = {.coverage = "no other run, since the recorded one is not whole"};
     return;
   }
   const Program program = recorded.machine().program().with_scale(setup.scale());
-  const bool may_differ = recorded.needed_grace() || has_questions(program);
+  const bool may_differ = recorded.needed_grace() || has_questions(program) || !recorded.machine().quarrels().empty();
   const SearchResult found =
       may_differ ? search(program, setup, limits) : sole_schedule(program, recorded.machine().steps());
+  const std::size_t known = report.findings.size();
   add_failures(program, setup, found.failures, report);
+  if (recorded.has_unseen_traffic()) {
+    const auto rests_on_it = [](const Finding& one) {
+      return one.kind != Kind::deadlock || one.evidence == Evidence::possible;
+    };
+    const auto foretold = report.findings.begin() + static_cast<std::ptrdiff_t>(known);
+    report.findings.erase(std::remove_if(foretold, report.findings.end(), rests_on_it), report.findings.end());
+  }
   if (!setup.chosen.portable && recorded.needed_grace()) note_hangs_at_larger_sizes(program, setup, report);
   report.search = found.summary;
   if (leads != nullptr) *leads = plan_leads(program, setup, found);
@@ -69,6 +78,7 @@ Report check_all(const Trace& trace, const Request& request, std::vector<Forecas
   const PostMortem recorded(program, setup);
   Report report = start_report(trace);
   recorded.explain(report);
+  check_ready_sends(program, setup, report);
   audit(trace, setup, Purpose::check, report);
   offer_likenesses(recorded.machine(), setup, report);
   foretell(recorded, setup, request.search, report, leads);

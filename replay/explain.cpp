@@ -15,7 +15,6 @@
 #include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/divergence.hpp"
-#include "traces/formats/otf2.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -116,7 +115,7 @@ void doubt_exit_statuses(const Trace& trace, Report& report) {
 void doubt_unexplained_calls(const Machine& machine, Report& report) {
   const Trace& trace = machine.program().trace();
   if (const auto call = machine.first_blind_call()) {
-    report.doubts.push_back(fmt::format("{} of {} names a communicator or a peer that is not in the trace",
+    report.doubts.push_back(fmt::format("{} of {} names a communicator, a request or a peer that is not in the trace",
                                         call_at(trace, *call), who(trace, *call)));
   }
   if (const auto call = machine.first_unmatched_call(); call && trace.gaps.empty()) {
@@ -126,8 +125,7 @@ void doubt_unexplained_calls(const Machine& machine, Report& report) {
 }
 
 void add_misfits(const Machine& machine, Report& report, Evidence evidence) {
-  for (Finding& finding : describe_collective_mismatches(machine)) add_finding(report, std::move(finding));
-  for (Finding& finding : describe_differing_arguments(machine)) add_finding(report, std::move(finding));
+  for (Finding& finding : graded_mismatches(machine)) add_finding(report, std::move(finding));
   for (const Violation& violation : machine.violations()) {
     if (auto finding = describe_violation(machine, violation)) add_finding(report, std::move(*finding));
   }
@@ -141,28 +139,21 @@ void add_misfits(const Machine& machine, Report& report, Evidence evidence) {
 }
 
 bool waits_for_lock(const std::vector<Standing>& standings, const Knot& knot) {
-  return std::any_of(knot.culprits.begin(), knot.culprits.end(), [&](ThreadId thread) {
+  return std::ranges::any_of(knot.plight == Plight::gone ? knot.waiters : knot.culprits, [&](ThreadId thread) {
     const auto& alternatives = standings[index(thread)].wait.alternatives;
     return !alternatives.empty() && !alternatives.front().empty() && alternatives.front().front().role == Role::lock;
   });
 }
 
-// OTF2 shows a wildcard as the sender that it took, and a wait for any request as one for the request that finished.
-bool may_hide_a_way_out(const Machine& machine) {
-  const Trace& trace = machine.program().trace();
-  if (std::ranges::count(trace.blind_spots, otf2_hides_choices) == 0) return false;
-  if (calls_any(trace, [](const Semantics& meaning) { return meaning.quantifier != Quantifier::all; })) return true;
-  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
-    const auto messages = machine.unexpected_at(as<ProcessId>(process));
-    for (const auto& posted : machine.posted_at(as<ProcessId>(process))) {
-      const Operation& receive = machine[posted.operation];
-      const auto could_take = [&](const auto& message) {
-        return machine[message.operation].comm == receive.comm && machine[message.operation].source != receive.source;
-      };
-      if (std::ranges::any_of(messages, could_take)) return true;
-    }
+const char* basis_of(Caveat caveat) {
+  switch (caveat) {
+    case Caveat::poll:
+      return "it follows if the program waits here for what it polls; when recorded, the poll succeeded";
+    case Caveat::cancel: return "it follows if the cancel fails; the program does not ask whether it did";
+    case Caveat::wildcard:
+      return "it follows unless the program would take any message or request here, which the trace's format may hide";
+    default: return "it follows unless a call that the model lacks takes part in this exchange";
   }
-  return false;
 }
 
 void add_partings(const Trace& trace, Report& report) {
@@ -232,11 +223,17 @@ void explain_recorded(const Machine& machine, Report& report) {
     std::vector<Knot> knots = find_knots(machine, standings);
     for (Finding& crash : describe_crashes(machine, standings, knots, report.findings))
       report.findings.push_back(std::move(crash));
-    // A mismatch is reported in place of the hang that it causes.
+    // Those who wait in or behind a mismatch are in no knot. What else stands still may be confused by it.
     std::erase_if(knots, [&](const Knot& knot) {
-      return knot.plight == Plight::crashed || !machine.quarrels().empty() || !has_lasted(trace, knot);
+      return knot.plight == Plight::crashed || (!machine.quarrels().empty() && !knot.is_deadlock()) ||
+             !has_lasted(trace, knot);
     });
-    for (const Knot& knot : join_alike(machine, knots)) add_finding(report, describe_hang(machine, standings, knot));
+    const bool has_cause = std::ranges::any_of(knots, [](const Knot& knot) { return knot.plight != Plight::stalled; });
+    for (const Knot& knot : join_alike(machine, knots)) {
+      Finding hang = describe_hang(machine, standings, knot);
+      // A call whose needs we do not know may well be waiting for the other hang.
+      if (!has_cause || hang.blame != Blame::unknown) add_finding(report, std::move(hang));
+    }
     add_partings(trace, report);
   }
   doubt_unexplained_calls(machine, report);
@@ -247,16 +244,31 @@ void explain_recorded(const Machine& machine, Report& report) {
     report.doubts.emplace_back("not all of the recorded calls could be replayed");
 }
 
+std::vector<Finding> graded_mismatches(const Machine& machine) {
+  if (machine.fidelity() == Fidelity::guessed) return {};
+  std::vector<Finding> findings = describe_collective_mismatches(machine);
+  std::ranges::move(describe_differing_arguments(machine), std::back_inserter(findings));
+  for (Finding& finding : findings) {
+    if (!machine.matches_as_recorded()) grade(finding, evidence_for(machine.fidelity()));
+  }
+  return findings;
+}
+
 std::vector<Finding> predict_deadlocks(const Machine& machine) {
   std::vector<Finding> findings;
-  if (machine.fidelity() == Fidelity::guessed || !machine.quarrels().empty()) return findings;
+  if (machine.fidelity() == Fidelity::guessed) return findings;
   const std::vector<Standing> standings = predicted_standings(machine);
   for (const Knot& knot : deadlocked_knots(machine, standings)) {
     Finding& finding = findings.emplace_back(describe_hang(machine, standings, knot));
     finding.basis = "under this model none of these calls can complete";
-    // The trace does not show in which order locks were granted, nor what else kept that order.
-    const bool unsure = waits_for_lock(standings, knot) || may_hide_a_way_out(machine);
-    grade(finding, unsure ? Evidence::possible : evidence_for(machine.fidelity()));
+    grade(finding, evidence_for(machine.fidelity()));
+    if (knot.caveat != Caveat::none) {
+      grade(finding, Evidence::possible);
+      finding.basis = basis_of(knot.caveat);
+    } else if (waits_for_lock(standings, knot)) {
+      grade(finding, Evidence::possible);
+      finding.basis = "it follows if the locks are granted in this order, and nothing outside MPI keeps them from it";
+    }
   }
   return findings;
 }
@@ -271,7 +283,7 @@ void explain_predicted(const Machine& machine, Report& report) {
   for (const Finding& finding : deadlocks) add_finding(report, finding);
   if (!deadlocks.empty() || has_error(report)) return;
   if (machine.fidelity() == Fidelity::guessed && machine.finished()) {
-    report.notes.emplace_back(
+    report.doubts.emplace_back(
         "a poll or a match comes out otherwise here, and the program is guessed to go on as recorded; "
         "if it waits for that poll instead, it may hang, which check -- LAUNCHER tries");
   }

@@ -21,6 +21,9 @@ void explain_predicted(const Machine& machine, Report& report);
 // The deadlocks of a machine in which nothing is forced, graded by its fidelity. None if it has run on a guess.
 std::vector<Finding> predict_deadlocks(const Machine& machine);
 
+// Its collective mismatches, graded likewise if they come after a match that is not as recorded.
+std::vector<Finding> graded_mismatches(const Machine& machine);
+
 // Adds the finding unless the report has one of the same cause, in which case the stronger evidence stays.
 void add_finding(Report& report, Finding finding);
 

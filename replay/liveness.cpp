@@ -41,7 +41,7 @@ Objection objection_from(const Trace& trace, ProcessId id) {
     blocked = true;
   }
   if (!blocked) return name + " is outside MPI, and may be waiting for a timer, a file or a child";
-  if (may_have_other_callers(trace, process) && !finalize_of(trace, id))
+  if (may_have_other_callers(trace, process) && !process.ending.all_threads_in_mpi && !finalize_of(trace, id))
     return name + " may have a thread that has yet to call MPI";
   return std::nullopt;
 }
@@ -69,7 +69,7 @@ Objection objection_from_calls(const Machine& machine) {
   const std::vector<Standing> standings = recorded_standings(machine);
   std::vector<bool> held(machine.thread_count());
   for (const Knot& knot : find_knots(machine, standings)) {
-    if (knot.plight != Plight::waiting && knot.plight != Plight::gone) continue;
+    if (!knot.is_deadlock()) continue;
     for (const auto* threads : {&knot.culprits, &knot.waiters, &knot.victims}) {
       for (const ThreadId thread : *threads) held[index(thread)] = true;
     }

@@ -22,11 +22,24 @@ void PostMortem::explain(Report& report) const {
   }
 }
 
+bool PostMortem::has_blind_calls() const {
+  return machine_.first_blind_call() || calls_any(machine_.program().trace(), [](const Semantics& meaning) {
+           return meaning.action == Action::unmodelled;
+         });
+}
+
 bool PostMortem::is_understood() const {
-  const Trace& trace = machine_.program().trace();
-  return !has_holes(machine_) && describe_collective_mismatches(machine_).empty() && !machine_.first_unmatched_call() &&
-         !machine_.first_blind_call() &&
-         !calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::unmodelled; });
+  const bool has_gaps = !machine_.program().trace().gaps.empty();
+  return machine_.first_unmatched_call() ? has_blind_calls() && !has_gaps : !has_holes(machine_);
+}
+
+bool PostMortem::has_unseen_traffic() const {
+  if (!has_blind_calls()) return false;
+  bool unexplained = machine_.first_unmatched_call().has_value();
+  for (std::size_t process = 0; !unexplained && process < machine_.program().trace().processes.size(); ++process)
+    unexplained = !machine_.unexpected_at(as<ProcessId>(process)).empty();
+  for (const MeetingId meeting : machine_.open_meetings()) unexplained |= !machine_[meeting].full();
+  return unexplained;
 }
 
 }  // namespace mpirewind

@@ -23,10 +23,16 @@ class PostMortem {
   // Whether some call returned only because a send was buffered, or by some other grace of the library.
   bool needed_grace() const { return driver_.steering().first_forced().has_value(); }
 
-  // Whether the machine accounts for every call that returned, without which no other run can be foretold.
+  // Whether every call that returned is accounted for, by the machine or by a call whose effect it does not know.
+  // Without that, no other run can be foretold.
   bool is_understood() const;
 
+  // Whether such calls must have sent or received messages of the others. Nothing after them can then be foretold.
+  bool has_unseen_traffic() const;
+
  private:
+  bool has_blind_calls() const;
+
   const Setup& setup_;
   Library portable_ = load_library("portable");
   UntimedDriver driver_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "replay/explain.hpp"
+#include "replay/ready_sends.hpp"
 #include "replay/resources/audit.hpp"
 #include "replay/rules/rules.hpp"
 #include "replay/simulation.hpp"
@@ -83,6 +84,7 @@ Report replay(const Trace& trace, const Request& request) {
   if (!specs.empty() && scenario.faults.empty()) report.notes.emplace_back("no fault came up under this seed");
   if (std::ranges::any_of(report.replay->faults, [](const InjectedFault& fault) { return fault.fired.has_value(); }))
     compare_with_no_faults(stage, scenario, report);
+  check_ready_sends(stage.program, stage.setup, report);
   const Purpose purpose = scenario.mode == Steering::Mode::recorded ? Purpose::repeat : Purpose::what_if;
   audit(trace, stage.extended ? load_setup(trace, what_if, DefaultLibrary::recorded) : stage.setup, purpose, report);
   add_broken_rules(trace, stage, report);

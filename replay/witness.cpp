@@ -17,7 +17,8 @@ using WitnessJson = nlohmann::ordered_json;
 
 constexpr int witness_version = 1;
 constexpr Bytes witness_size_max{1U << 30U};
-constexpr std::array<std::string_view, 5> freedom_names{"sender", "request", "client", "buffer", "leave"};
+constexpr std::array<std::string_view, 7> freedom_names{"sender", "request", "client", "buffer",
+                                                        "leave",  "lock",    "start"};
 
 // Calls `visit` with the name and the member of each setting.
 template <typename Settings, typename Visit>

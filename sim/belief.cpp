@@ -18,7 +18,8 @@ bool can_react(const Trace& trace) {
 std::vector<ThreadBeliefs> infer_beliefs(const Trace& trace) {
   if (!can_react(trace)) return {};
   std::vector<ThreadBeliefs> beliefs(trace.threads.size());
-  for (const Process& process : trace.processes) resolve_requests(trace, process, beliefs);
+  for (std::size_t process = 0; process < trace.processes.size(); ++process)
+    resolve_requests(trace, as<ProcessId>(process), beliefs);
   for (std::size_t thread = 0; thread < beliefs.size(); ++thread) {
     const Sequence& events = trace.threads[thread].events;
     if (!beliefs[thread].results.empty()) {
@@ -26,6 +27,7 @@ std::vector<ThreadBeliefs> infer_beliefs(const Trace& trace) {
       infer_habits(events, beliefs[thread]);
     }
     infer_loops(events, beliefs[thread]);
+    infer_poll_habits(trace, events, beliefs[thread]);
     infer_drains(trace, events, beliefs[thread]);
   }
   return beliefs;

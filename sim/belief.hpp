@@ -2,6 +2,7 @@
 // from how the same call site behaved elsewhere in the trace.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,6 +19,7 @@ struct Resolution {
   bool cancelled = false;
   bool unsure = false;  // it is taken to be cancelled, but no status said so
   bool status_seen = false;
+  EventRef cancel;  // the call that tried to cancel it, if any
 };
 
 // An argument that copies a field of the status that an earlier call of the same thread returned.
@@ -50,6 +52,14 @@ struct Habit {
   bool serves_repeatedly = false;  // some source came more than once, as a worker does
 };
 
+// What followed the failures of the poll at one call site.
+struct PollHabit {
+  bool passed = false;        // the thread went on to other calls, or was ready to
+  std::size_t loop_size = 0;  // the most call sites that were polled by turns with it, its own included
+
+  void add(const PollHabit& more) { *this = {passed || more.passed, std::max(loop_size, more.loop_size)}; }
+};
+
 struct ThreadBeliefs {
   std::map<std::pair<Position, std::uint32_t>, Resolution> resolutions;  // by the call and part that started it
   std::map<Position, std::vector<Binding>> bindings;
@@ -57,6 +67,9 @@ struct ThreadBeliefs {
   std::vector<Habit> habits;
   // The successful polls that end a loop which does nothing else, each with the position of the loop's first poll.
   std::map<Position, Position> loops;
+  std::map<std::uint64_t, PollHabit> polls;  // by call site
+  // For a test that succeeded, the later wait in which the program would have finished its requests if it had failed.
+  std::map<Position, Position> fallbacks;
   // The any and some calls of a run that completes all its requests with nothing in between, so that order is moot.
   std::set<Position> drains;
 };
@@ -65,10 +78,11 @@ struct ThreadBeliefs {
 std::vector<ThreadBeliefs> infer_beliefs(const Trace& trace);
 
 // The parts of infer_beliefs().
-void resolve_requests(const Trace& trace, const Process& process, std::vector<ThreadBeliefs>& beliefs);
+void resolve_requests(const Trace& trace, ProcessId process, std::vector<ThreadBeliefs>& beliefs);
 void infer_bindings(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs);
 void infer_habits(const Sequence& events, ThreadBeliefs& beliefs);
 void infer_loops(const Sequence& events, ThreadBeliefs& beliefs);
+void infer_poll_habits(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs);
 void infer_drains(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs);
 
 constexpr bool is_wildcard(const Side& receive) {

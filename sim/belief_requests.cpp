@@ -1,9 +1,9 @@
 // Follows each request of a process from the call that starts it to the one that completes it, to learn what it
 // matched and which calls handed a status to the program.
-#include <queue>
 #include <unordered_map>
 
 #include "sim/belief.hpp"
+#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
@@ -23,7 +23,10 @@ class RequestFollower {
       restart(event, call);
     } else if (meaning.action == Action::cancel) {
       // Until a status says otherwise: a cancelled request that is freed never shows one.
-      if (Resolution* resolution = resolution_of(call.handle)) resolution->cancelled = resolution->unsure = true;
+      if (Resolution* resolution = resolution_of(call.handle)) {
+        resolution->cancelled = resolution->unsure = true;
+        resolution->cancel = event;
+      }
     } else if (meaning.action == Action::complete || meaning.action == Action::inspect) {
       finish(event, call);
     } else if (call.status.source != Rank::none && call.status.source != Rank::null) {
@@ -42,7 +45,7 @@ class RequestFollower {
 
   Resolution* resolution_of(Handle request) {
     const auto found = requests_.find(request);
-    if (found == requests_.end()) return nullptr;
+    if (found == requests_.end() || found->second.event.thread == ThreadId::none) return nullptr;
     const Started& started = found->second;
     return &beliefs_[index(started.event.thread)].resolutions[{started.event.position, started.part}];
   }
@@ -57,12 +60,14 @@ class RequestFollower {
   }
 
   // A completion lists every request that was cancelled, so one that it completes without saying so was not.
-  void clear_cancellation(Handle request) {
+  void clear_cancellation(Handle request, const Call& completion) {
     const auto found = requests_.find(request);
     if (found == requests_.end() || found->second.event.thread == ThreadId::none) return;
     auto& resolutions = beliefs_[index(found->second.event.thread)].resolutions;
     const auto known = resolutions.find({found->second.event.position, found->second.part});
-    if (known != resolutions.end()) known->second.cancelled = known->second.unsure = false;
+    if (known == resolutions.end() || !known->second.unsure) return;
+    known->second.cancelled = known->second.unsure = false;
+    known->second.status_seen = !completion.status_ignored;
   }
 
   void finish(EventRef event, const Call& call) {
@@ -70,18 +75,18 @@ class RequestFollower {
     const List& items = trace_.lists[call.items];
     const bool takes_all = semantics(call.function).quantifier == Quantifier::all;
     if (takes_all) {
-      for (const std::int64_t request : items) clear_cancellation(as<Handle>(request));
+      for (const std::int64_t request : items) clear_cancellation(as<Handle>(request), call);
     }
     const std::vector<Completion> completions = trace_.completions(call);
     for (const Completion& completion : completions) {
       if (completion.position >= items.size()) continue;
       const auto request = as<Handle>(items[completion.position]);
-      clear_cancellation(request);
+      clear_cancellation(request, call);
       const bool matched = completion.status.source != Rank::none && !completion.cancelled;
       Resolution* resolution = matched || completion.cancelled ? resolution_of(request) : nullptr;
       if (resolution != nullptr) {
         *resolution = {matched ? std::optional(completion.status) : std::nullopt, completion.cancelled, false,
-                       !call.status_ignored};
+                       !call.status_ignored, resolution->cancel};
       }
       if (completions.size() == 1 && !completion.cancelled && (!takes_all || (matched && !call.status_ignored))) {
         const Started& started = requests_[request];
@@ -98,30 +103,10 @@ class RequestFollower {
 
 }  // namespace
 
-void resolve_requests(const Trace& trace, const Process& process, std::vector<ThreadBeliefs>& beliefs) {
+void resolve_requests(const Trace& trace, ProcessId process, std::vector<ThreadBeliefs>& beliefs) {
   RequestFollower follower(trace, beliefs);
-  if (process.threads.size() == 1) {
-    const ThreadId thread = process.threads.front();
-    const Sequence& events = trace[thread].events;
-    for (Position position = 0; position < events.size(); ++position) {
-      follower.read({thread, position}, events.call(position));
-    }
-    return;
-  }
   // A request may finish on another thread, so the threads are read in the order of their calls.
-  using Next = std::pair<Duration, EventRef>;
-  std::priority_queue<Next, std::vector<Next>, std::greater<>> upcoming;
-  const auto schedule = [&](EventRef event) {
-    const Sequence& events = trace[event.thread].events;
-    if (event.position < events.size()) upcoming.emplace(events.timing(event.position).start, event);
-  };
-  for (const ThreadId thread : process.threads) schedule({thread, 0});
-  while (!upcoming.empty()) {
-    const EventRef event = upcoming.top().second;
-    upcoming.pop();
-    follower.read(event, trace[event.thread].events.call(event.position));
-    schedule({event.thread, event.position + 1});
-  }
+  for_each_call_of(trace, process, [&](EventRef event, const Call& call) { follower.read(event, call); });
 }
 
 }  // namespace mpirewind

@@ -18,6 +18,8 @@ enum class Freedom : std::uint8_t {
   client,   // which connect an accept takes; the answer is the ProcessId of the client's root
   buffer,   // that a standard send completes before it is matched
   leave,    // that a member leaves a collective before all have entered
+  lock,     // when a lock is granted; the answer is how many were granted on that window before it
+  start,    // which of its rivals MPI_Startall starts next; the answer counts among those that are left
 };
 
 // One answer to one freedom, named so that it means the same in every run.
@@ -38,6 +40,11 @@ inline constexpr std::int64_t whole_site = 1;
 
 constexpr bool is_relaxation(const Choice& choice) {
   return choice.freedom == Freedom::buffer || choice.freedom == Freedom::leave;
+}
+
+// No trace shows these orders, and a force plan cannot bring them about.
+constexpr bool is_hidden_order(const Choice& choice) {
+  return choice.freedom == Freedom::lock || choice.freedom == Freedom::start;
 }
 
 struct Option {
@@ -101,6 +108,9 @@ class Observer {
   // No receive took the message at once, so it waits at its receiver.
   virtual void queued(const Machine& /*machine*/, OperationId /*send*/) {}
   virtual void matched(const Machine& /*machine*/, OperationId /*send*/, OperationId /*receive*/) {}
+  virtual void posted(const Machine& /*machine*/, OperationId /*receive*/) {}
+  virtual void probed(const Machine& /*machine*/, OperationId /*send*/, OperationId /*probe*/) {}
+  virtual void joined(const Machine& /*machine*/, MeetingId /*meeting*/, std::uint32_t /*member*/) {}
   virtual void job_started(const Machine& /*machine*/, JobId /*job*/, EventRef /*spawn*/) {}
 };
 

@@ -79,7 +79,7 @@ void Machine::advance(ThreadId thread) {
     const Step step{event, state.process, call, semantics(call.function)};
     if (!state.inside) enter(step);
     if (state.phase != Phase::ready) return;
-    if (state.picking ? pick_request(thread) : state.missing == 0) {
+    if (state.picking ? pick_request(thread) : state.missing == 0 && (state.unstarted.empty() || start_rivals(step))) {
       leave(step);
     } else {
       state.phase = Phase::blocked;
@@ -190,6 +190,7 @@ void Machine::leave(const Step& step) {
   ThreadState& state = threads_[index(step.event.thread)];
   for (Observer* observer : observers_) observer->left(*this, step.event, step.call);
   state.inside = false;
+  state.was_blind |= state.blind;
   ++state.position;
   // Nothing follows, and a post-mortem wants to know what the call met.
   if (step.call.outcome == Outcome::unfinished && state.position == program_->length(step.event.thread)) return;

@@ -11,6 +11,7 @@
 //   machine_meetings.cpp   collectives
 //   machine_comms.cpp      making communicators, and joining jobs
 //   machine_windows.cpp    one-sided synchronisation
+//   machine_locks.cpp      locks on windows
 //   machine_freedoms.cpp   listing and taking the open choices
 //   machine_waits.cpp      what a stuck thread waits for
 //   machine_outlook.cpp    what a search needs: a state's fingerprint, and a look ahead
@@ -54,17 +55,23 @@ class Machine {
   bool ungate(ThreadId thread);
   // Ends a thread's wait although MPI's rules do not. False if its call is a broken meeting.
   bool overrule(ThreadId thread);
+  // The same for one of the operations that it waits for.
+  void overrule(OperationId operation);
   // Lets a thread go on from a Test or Wait call while its requests stay under way. False for other calls.
   bool give_up_waiting(ThreadId thread);
+  // The same for a poll whose requests the program is ready to wait for later, which it then does. False for others.
+  bool fail_poll(ThreadId thread);
   void lower_fidelity(Fidelity fidelity) { fidelity_ = std::max(fidelity_, fidelity); }
 
-  // The open sender, request and client questions, one choice for each option, those of one question together.
+  // The open questions, one choice for each option, those of one question together.
   std::vector<Choice> open_choices() const;
   std::optional<std::int64_t> recorded_answer(const Choice& choice) const;
   // The buffer and leave choices that some library could make to shorten this thread's wait.
   std::vector<Choice> relaxations(ThreadId thread) const;
   // Those of them that its call needs to return as recorded.
   std::vector<Choice> needed_relaxations(ThreadId thread) const;
+  // What it needs to complete for that.
+  std::vector<OperationId> needed_operations(ThreadId thread) const;
   // The operation that a sender, buffer or leave choice is about.
   OperationId subject_of(const Choice& choice) const;
   // The threads that have run since this was last asked.
@@ -72,13 +79,18 @@ class Machine {
 
   // For a blocked thread, or one whose recording ends in a loop of failed polls.
   Wait wait_of(ThreadId thread) const;
+  // The locks that others hold against its call, each with the holder as its peer and the holder's call as its origin.
+  std::vector<Operation> locks_in_the_way(ThreadId thread) const;
   // What its call waits or waited for. A thread that completed an unfinished call keeps these.
   std::span<const OperationId> awaited(ThreadId thread) const { return threads_[index(thread)].awaited; }
   std::vector<MatchQueue::Entry> posted_at(ProcessId process) const { return state_of(process).posted.entries(); }
   std::vector<MatchQueue::Entry> unexpected_at(ProcessId process) const {
     return state_of(process).unexpected.entries();
   }
+  // Those of them that the call hands back as it returns, which for an any form is one request.
+  std::vector<OperationId> returned_by(ThreadId thread) const;
   std::vector<MeetingId> open_meetings() const;
+  OpenObjects open_objects(ProcessId process) const;
   // Whether a receive that it cancelled and freed may have taken a message first.
   bool has_unsure_cancel(ProcessId process) const { return state_of(process).unsure_cancel; }
 
@@ -93,14 +105,17 @@ class Machine {
   EventRef cursor(ThreadId thread) const { return {thread, threads_[index(thread)].position}; }
   bool is_inside(ThreadId thread) const { return threads_[index(thread)].inside; }
   bool is_blind(ThreadId thread) const { return threads_[index(thread)].blind; }
+  bool was_blind(ThreadId thread) const { return threads_[index(thread)].was_blind; }
+  bool has_failed_poll(ThreadId thread) const { return threads_[index(thread)].failed_poll; }
   bool finished() const { return ended_ == threads_.size(); }                      // every thread has ended
   std::uint64_t steps() const { return steps_; }                                   // calls entered
   std::size_t footprint() const { return threads_.size() + operations_.slots(); }  // a measure of what a copy costs
   Fidelity fidelity() const { return fidelity_; }
+  bool matches_as_recorded() const { return matches_as_recorded_; }
   const std::vector<Violation>& violations() const { return violations_; }
   const std::vector<Quarrel>& quarrels() const { return quarrels_; }
   const std::vector<DifferingArgument>& differing_arguments() const { return differing_arguments_; }
-  // The first finished call on a communicator that the trace does not explain, and the first that was overruled
+  // The first finished call on an object that the trace does not explain, and the first that was overruled
   // while it waited for a message.
   std::optional<EventRef> first_blind_call() const { return first_blind_call_; }
   std::optional<EventRef> first_unmatched_call() const { return first_unmatched_call_; }
@@ -137,6 +152,17 @@ class Machine {
     Rank target = Rank::none;
     bool exclusive = false;
     OperationId waiting = OperationId::none;  // none once granted
+    EventRef origin;
+    bool grantable = true;  // false if the recording ends in the call, and so does not show that it was granted
+
+    bool excludes(const Lock& other) const;
+  };
+
+  struct WindowLocks {
+    std::vector<Lock> all;  // held or asked for
+    std::int64_t granted = 0;
+
+    bool may_grant(const Lock& wanted) const;
   };
 
   struct Epoch {
@@ -193,6 +219,9 @@ class Machine {
   void await(ThreadId thread, OperationId operation);
   void hand_over(const Step& step, OperationId operation, OperationId second = OperationId::none);
   void start_persistent(const Step& step);
+  void start_request(const Step& step, std::uint32_t part, std::uint16_t turn);
+  bool start_rivals(const Step& step);
+  std::vector<Option> unstarted_requests(ThreadId thread) const;
   void begin_completion(const Step& step);
   std::vector<Option> complete_requests(ThreadId thread) const;
   std::optional<std::int64_t> recorded_request(EventRef event) const;
@@ -234,17 +263,24 @@ class Machine {
   // machine_windows.cpp
   void synchronise_window(const Step& step);
   std::vector<OperationId> signal_group(const Step& step, const Membership& window, ListId group, Role role, Tag tag);
+
+  // machine_locks.cpp
   void request_lock(const Step& step, const Membership& window);
+  void release_lock(const Step& step, CommId window);
   void grant_locks(CommId window);
+  void list_lock_choices(std::vector<Choice>& choices) const;
+  bool take_lock(const Choice& choice);
+  std::optional<Rank> pending_target(ThreadId thread, CommId window) const;
 
   // machine_freedoms.cpp
   OperationId recorded_pick(ThreadId thread) const;
+  OperationId request_at(ThreadId thread, std::int64_t position) const;
   bool take_client(const Choice& choice);
   bool has_earlier_collective(ThreadId thread) const;
-  void overrule(OperationId operation);
 
   // machine_waits.cpp
   Wait wait_for_parents(ThreadId child) const;
+  void weigh(std::vector<Operation>& missing, Wait& wait) const;
   void add_alternatives(EventRef poll, Wait& wait) const;
 
   // machine_outlook.cpp
@@ -264,7 +300,7 @@ class Machine {
   std::vector<Offer> offers_;
   std::map<TextId, ProcessId> port_owners_;
   std::map<std::pair<CommId, ProcessId>, Epoch> epochs_;
-  std::map<CommId, std::vector<Lock>> locks_;
+  std::map<CommId, WindowLocks> locks_;
 
   std::vector<ThreadId> ready_;
   std::vector<ThreadId> touched_;

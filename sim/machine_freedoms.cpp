@@ -29,6 +29,12 @@ std::vector<Choice> Machine::open_choices() const {
       }
     }
   }
+  for (std::size_t number = 0; !program_->orders().starts.empty() && number < threads_.size(); ++number) {
+    const auto thread = as<ThreadId>(number);
+    if (!threads_[number].unstarted.empty() && phase(thread) == Phase::blocked)
+      list(Freedom::start, cursor(thread), threads_[number].unstarted_count(), unstarted_requests(thread));
+  }
+  list_lock_choices(choices);
   for (const Offer& offer : offers_) {
     if (offer.action == Action::accept) list(Freedom::client, offer.event, 0, clients_for(offer));
   }
@@ -36,6 +42,7 @@ std::vector<Choice> Machine::open_choices() const {
 }
 
 std::optional<std::int64_t> Machine::recorded_answer(const Choice& choice) const {
+  if (choice.freedom == Freedom::start) return 0;
   if (choice.freedom == Freedom::request) return recorded_request(choice.event);
   if (choice.freedom == Freedom::sender) return recorded_sender({.origin = choice.event, .part = choice.part});
   for (const Offer& offer : offers_) {
@@ -71,9 +78,27 @@ std::vector<Choice> Machine::needed_relaxations(ThreadId thread) const {
   return choices;
 }
 
+std::vector<OperationId> Machine::needed_operations(ThreadId thread) const {
+  const ThreadState& state = threads_[index(thread)];
+  std::vector<OperationId> needed = state.picking ? std::vector{recorded_pick(thread)} : state.awaited;
+  std::erase_if(needed, [this](OperationId id) { return id == OperationId::none || operations_[id].complete; });
+  return needed;
+}
+
 OperationId Machine::recorded_pick(ThreadId thread) const {
+  return request_at(thread, recorded_request(cursor(thread)).value_or(no_answer));
+}
+
+std::vector<OperationId> Machine::returned_by(ThreadId thread) const {
+  const ThreadState& state = threads_[index(thread)];
+  if (!state.picking) return state.awaited;
+  const OperationId picked = state.picked ? request_at(thread, *state.picked) : OperationId::none;
+  return picked == OperationId::none ? std::vector<OperationId>() : std::vector{picked};
+}
+
+OperationId Machine::request_at(ThreadId thread, std::int64_t place) const {
   const List& items = program_->trace().lists[program_->call(cursor(thread)).items];
-  const auto position = static_cast<std::size_t>(recorded_request(cursor(thread)).value_or(no_answer));
+  const auto position = static_cast<std::size_t>(place);
   if (position >= items.size()) return OperationId::none;
   const RequestSlot* slot = state_of(program_->process_of(thread)).requests.find(as<Handle>(items[position]));
   return slot == nullptr ? OperationId::none : slot->operation;
@@ -101,11 +126,15 @@ OperationId Machine::subject_of(const Choice& choice) const {
 
 bool Machine::take(const Choice& choice) {
   if (choice.freedom == Freedom::client) return take_client(choice);
-  if (choice.freedom == Freedom::request) {
+  if (choice.freedom == Freedom::lock) return take_lock(choice);
+  if (choice.freedom == Freedom::request || choice.freedom == Freedom::start) {
     const ThreadId thread = choice.event.thread;
-    if (cursor(thread) != choice.event || phase(thread) != Phase::blocked || !threads_[index(thread)].picking)
+    const ThreadState& state = threads_[index(thread)];
+    const bool starts = choice.freedom == Freedom::start;
+    if (cursor(thread) != choice.event || phase(thread) != Phase::blocked ||
+        (starts ? state.unstarted_count() != choice.part || choice.part == 0 : !state.picking))
       return false;
-    const std::vector<Option> options = complete_requests(thread);
+    const std::vector<Option> options = starts ? unstarted_requests(thread) : complete_requests(thread);
     if (std::none_of(options.begin(), options.end(), [&](const Option& one) { return one.answer == choice.answer; }))
       return false;
     threads_[index(thread)].picked = static_cast<std::uint32_t>(choice.answer);
@@ -214,6 +243,12 @@ bool Machine::give_up_waiting(ThreadId thread) {
   return true;
 }
 
+bool Machine::fail_poll(ThreadId thread) {
+  if (phase(thread) != Phase::blocked || !program_->fallback(cursor(thread)) || !give_up_waiting(thread)) return false;
+  threads_[index(thread)].failed_poll = true;
+  return true;
+}
+
 void Machine::overrule(OperationId operation_id) {
   Operation& operation = operations_[operation_id];
   if (operation.complete) return;
@@ -224,7 +259,7 @@ void Machine::overrule(OperationId operation_id) {
   }
   mark_complete(operation_id);
   if (operation.role == Role::lock) {
-    for (Lock& lock : locks_[operation.comm]) {
+    for (Lock& lock : locks_[operation.comm].all) {
       if (lock.waiting == operation_id) lock.waiting = OperationId::none;
     }
   } else if (wants_message && unmatched) {

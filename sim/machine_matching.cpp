@@ -11,9 +11,6 @@ namespace {
 
 Envelope envelope_of(const Operation& operation) { return {operation.comm, operation.source, operation.tag}; }
 
-// Of each kind. Nobody reads more, and every copy of the machine carries them.
-constexpr std::size_t violations_max = 64;
-
 }  // namespace
 
 void Machine::offer(OperationId send) {
@@ -24,9 +21,6 @@ void Machine::offer(OperationId send) {
   if (receive != OperationId::none && receiver.undecided == 0) {
     receiver.posted.erase(receive);
     return match(send, receive);
-  }
-  if (receive == OperationId::none && message.mode == SendMode::ready && !receiver.threaded) {
-    report({.kind = Violation::Kind::early_ready_send, .send = message.origin, .sites = hash_of(message.site)});
   }
   receiver.unexpected.push(envelope, send);
   const ProcessId process = message.peer;
@@ -118,6 +112,7 @@ void Machine::match_waiting(OperationId receive, OperationId send) {
     state_of(wanted.owner).unexpected.erase(send);
     return match(send, receive);
   }
+  for (Observer* observer : observers_) observer->probed(*this, send, receive);
   wanted.take_envelope_of(message);
   mark_complete(receive);
   retire(receive);
@@ -213,11 +208,10 @@ TypeFit Machine::check_types(Violation violation, Bytes length) {
 }
 
 void Machine::report(Violation violation) {
-  std::size_t of_its_kind = 0;
-  for (const Violation& known : violations_) {
-    if (known.kind != violation.kind) continue;
-    if (known.sites == violation.sites || ++of_its_kind == violations_max) return;
-  }
+  const auto is_same = [&](const Violation& known) {
+    return known.kind == violation.kind && known.sites == violation.sites;
+  };
+  if (std::ranges::any_of(violations_, is_same)) return;
   violation.fidelity = fidelity_;
   violation.as_recorded = matches_as_recorded_;
   violations_.push_back(violation);

@@ -63,6 +63,7 @@ void Machine::sit_down(const Step& step, CommId comm, std::uint32_t member, std:
   meeting.seats[member] = {step.event, seat};
   ++meeting.entered;
   hand_over(step, seat);
+  for (Observer* observer : observers_) observer->joined(*this, id, member);
 
   check_terms(id, member, step.call);
   meeting.uneven |= needs_all_members_compared((*this)[comm], meeting.first, step.call);

@@ -54,6 +54,7 @@ OperationId Machine::launch(const Transfer& transfer, EventRef origin, std::uint
   operation.mode = transfer.mode;
   operation.internal = transfer.internal;
   operation.claimed = transfer.claims;
+  operation.turn = transfer.turn;
   operation.comm = transfer.membership.comm;
   operation.member = transfer.membership.member;
   operation.tag = transfer.tag;
@@ -70,6 +71,7 @@ OperationId Machine::launch(const Transfer& transfer, EventRef origin, std::uint
   }
   operation.source = transfer.peer;
   operation.wildcard = transfer.peer == Rank::any || transfer.tag == Tag::any;
+  for (Observer* observer : observers_) observer->posted(*this, id);
   post(id);
   return id;
 }

@@ -48,7 +48,8 @@ std::uint64_t Machine::fingerprint() const {
     const std::uint64_t progress =
         (operation.complete ? 1U : 0U) | (operation.matched ? 2U : 0U) | (operation.held ? 4U : 0U);
     const std::uint64_t envelope = moot ? 0 : hash_of(operation.peer, operation.tag, operation.size.count);
-    sum += hash_of(operation.origin.thread, operation.origin.position, operation.part << 3U | progress, envelope);
+    sum += hash_of(operation.origin.thread, operation.origin.position, operation.part << 3U | progress,
+                   envelope + operation.turn);
   }
   if (!offers_.empty() || !port_owners_.empty()) {
     for (std::size_t process = 0; process < processes_.size(); ++process) {
@@ -95,6 +96,7 @@ bool Machine::assume_progress(ThreadId thread, std::span<const OperationId> unse
   ThreadState& state = threads_[index(thread)];
   if (state.phase == Phase::gated) return ungate(thread);
   if (state.phase != Phase::blocked) return false;
+  known &= state.unstarted.empty();
   bool moved = false;
   for (const OperationId id : state.awaited) {
     const Operation& operation = operations_[id];

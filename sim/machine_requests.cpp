@@ -1,5 +1,6 @@
 // Requests and their completion (MPI 3.1, sections 3.7 to 3.9). A blocking call is a request that is awaited at once.
 #include <algorithm>
+#include <utility>
 
 #include "sim/machine.hpp"
 
@@ -63,27 +64,60 @@ void Machine::hand_over(const Step& step, OperationId operation, OperationId sec
 }
 
 void Machine::start_persistent(const Step& step) {
-  ProcessState& process = state_of(step.process);
-  std::uint32_t part = 0;
-  for (const std::int64_t item : program_->trace().lists[step.call.items]) {
-    RequestSlot* slot = process.requests.find(as<Handle>(item));
-    const Transfer* transfer = process.persistent.find(as<Handle>(item));
-    if (slot != nullptr && slot->persistent && slot->operation == OperationId::none) {
-      slot->operation = launch(*transfer, step.event, part);
-    } else if (slot == nullptr) {
-      const OperationId unknown = finished_operation(step.event);
-      operations_[unknown].opaque = true;
-      process.requests.set(as<Handle>(item), {unknown});
-    }
-    ++part;
+  const auto rivalry = program_->orders().starts.find(step.event);
+  std::vector<Rivals>& unstarted = threads_[index(step.event.thread)].unstarted;
+  if (rivalry != program_->orders().starts.end()) unstarted = rivalry->second;
+  for (std::uint32_t part = 0; part < program_->trace().lists[step.call.items].size(); ++part) {
+    const auto holds_it = [part](const Rivals& rivals) { return std::ranges::binary_search(rivals, part); };
+    if (std::ranges::none_of(unstarted, holds_it)) start_request(step, part, 0);
   }
+}
+
+void Machine::start_request(const Step& step, std::uint32_t part, std::uint16_t turn) {
+  ProcessState& process = state_of(step.process);
+  const auto request = as<Handle>(program_->trace().lists[step.call.items][part]);
+  RequestSlot* slot = process.requests.find(request);
+  if (slot != nullptr && slot->persistent && slot->operation == OperationId::none) {
+    Transfer transfer = *process.persistent.find(request);
+    transfer.turn = turn;
+    slot->operation = launch(transfer, step.event, part);
+  } else if (slot == nullptr) {
+    const OperationId unknown = finished_operation(step.event);
+    operations_[unknown].opaque = true;
+    process.requests.set(request, {unknown});
+  }
+}
+
+std::vector<Option> Machine::unstarted_requests(ThreadId thread) const {
+  std::vector<Option> options(threads_[index(thread)].unstarted.back().size());
+  for (std::size_t nth = 0; nth < options.size(); ++nth) options[nth].answer = static_cast<std::int64_t>(nth);
+  return options;
+}
+
+// False while the driver leaves open which is next.
+bool Machine::start_rivals(const Step& step) {
+  ThreadState& state = threads_[index(step.event.thread)];
+  while (!state.unstarted.empty()) {
+    Rivals& rivals = state.unstarted.back();
+    std::optional<std::int64_t> next = rivals.size() == 1 ? 0 : std::exchange(state.picked, std::nullopt);
+    if (!next) {
+      const std::vector<Option> options = unstarted_requests(step.event.thread);
+      next = driver_->choose(*this, {Freedom::start, step.event, state.unstarted_count(), options, 0});
+    }
+    if (!next) return false;
+    matches_as_recorded_ &= *next == 0;
+    start_request(step, rivals[static_cast<std::size_t>(*next)], static_cast<std::uint16_t>(rivals.size()));
+    rivals.erase(rivals.begin() + *next);
+    if (rivals.empty()) state.unstarted.pop_back();
+  }
+  return true;
 }
 
 void Machine::begin_completion(const Step& step) {
   const ThreadId thread = step.event.thread;
   const List& items = program_->trace().lists[step.call.items];
   const auto await_item = [&](std::int64_t item) {
-    threads_[index(thread)].blind |= as<Handle>(item) == Handle::unknown;
+    if (as<Handle>(item) == Handle::unknown) lose_sight(step);
     if (const RequestSlot* slot = state_of(step.process).requests.find(as<Handle>(item))) {
       await(thread, slot->operation);
       await(thread, slot->second);
@@ -98,6 +132,9 @@ void Machine::begin_completion(const Step& step) {
                                    program_->trace().completions(step.call).size() == 1);
   if (takes_all || picks) {
     for (const std::int64_t item : items) await_item(item);
+    for (const auto& [wait, operation] : threads_[index(thread)].left_open) {
+      if (wait == step.event.position) await(thread, operation);
+    }
     threads_[index(thread)].picking = !takes_all && !threads_[index(thread)].awaited.empty();
     return;
   }
@@ -140,6 +177,10 @@ bool Machine::pick_request(ThreadId thread) {
 void Machine::end_completion(const Step& step) {
   ThreadState& state = threads_[index(step.event.thread)];
   for (const OperationId operation : state.awaited) operations_[operation].waiter = ThreadId::none;
+  std::erase_if(state.left_open, [&](const auto& open) {
+    if (open.first == step.event.position) release(open.second);
+    return open.first == step.event.position;
+  });
   const std::optional<std::uint32_t> picked = state.picked;
   state.missing = 0;
   state.picking = false;
@@ -165,8 +206,15 @@ void Machine::consume(const Step& step, Handle request) {
   if (slot == nullptr) return;
   const OperationId shown = slot->second != OperationId::none ? slot->second : slot->operation;
   if (program_->reacts() && shown != OperationId::none) see_result(step, operations_[shown]);
-  release(slot->operation);
-  release(slot->second);
+  for (const OperationId part : {slot->operation, slot->second}) {
+    const auto wait =
+        part == OperationId::none || operations_[part].complete ? std::nullopt : program_->fallback(step.event);
+    if (wait) {
+      threads_[index(step.event.thread)].left_open.emplace_back(*wait, part);
+    } else {
+      release(part);
+    }
+  }
   if (slot->persistent) {
     slot->operation = OperationId::none;
   } else {

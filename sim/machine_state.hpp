@@ -1,6 +1,7 @@
 // The state of threads and processes inside the Machine, and what it reports about them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -32,13 +33,13 @@ enum class Fidelity : std::uint8_t {
 
 // A send and a receive, or two members of a collective, that matched and do not fit.
 struct Violation {
-  enum class Kind : std::uint8_t { truncation, wrong_type, loose_type, early_ready_send };
+  enum class Kind : std::uint8_t { truncation, wrong_type, loose_type };
 
   Kind kind = Kind::truncation;
   Fidelity fidelity = Fidelity::exact;
   bool as_recorded = true;  // no match so far, this one included, differs from the recording's
   EventRef send;
-  EventRef receive;  // no thread for an early ready send
+  EventRef receive;
   Bytes sent;
   Bytes room;
   TypeId sent_type = TypeId::none;
@@ -62,10 +63,36 @@ struct DifferingArgument {
   Meeting meeting;
 };
 
+// Why the real program might stop waiting where the machine's thread does not. A later one outweighs an earlier one.
+enum class Caveat : std::uint8_t {
+  none,
+  poll,        // a poll succeeded when recorded, and it is only presumed to wait for the same if that fails
+  cancel,      // its cancel could succeed instead, which it does not look at
+  wildcard,    // the format does not show whether it would take another message or request
+  blind_call,  // it comes after a call whose effect the model does not know
+  unknown,     // there is reason to think that it does stop, or the model cannot tell what it waits for
+};
+
 // What a thread waits for: any one of several sets of operations, each of which must complete whole.
 struct Wait {
   std::vector<std::vector<Operation>> alternatives;
-  bool certain = true;  // false if the real program might stop waiting for reasons that the trace does not show
+  Caveat caveat = Caveat::none;
+
+  void add(Caveat more) { caveat = std::max(caveat, more); }
+  // Whether it lacks nothing, so that its call could return now.
+  bool could_end() const {
+    return alternatives.empty() || std::ranges::any_of(alternatives, &std::vector<Operation>::empty);
+  }
+};
+
+// What a process has started or made and not yet finished with, counted.
+struct OpenObjects {
+  std::size_t messages = 0;  // that wait for it to receive them
+  std::size_t requests = 0;
+  std::size_t locks = 0;
+  std::size_t epochs = 0;  // of post or start
+  std::size_t windows = 0;
+  std::size_t files = 0;
 };
 
 // What could reach an open wildcard before it is settled, however the rest of the run is ordered and buffered.
@@ -87,15 +114,25 @@ struct ThreadState {
   Position position = 0;
   ProcessId process = ProcessId::none;
   Phase phase = Phase::unborn;
-  bool inside = false;   // the call at `position` has been entered
-  bool picking = false;  // it waits for an answer to a request question, and not for all of `awaited`
-  bool blind = false;    // the model cannot tell what its latest call waits for
+  bool inside = false;       // the call at `position` has been entered
+  bool picking = false;      // it waits for an answer to a request question, and not for all of `awaited`
+  bool blind = false;        // the model cannot tell what its latest call waits for
+  bool was_blind = false;    // in any call that it has left
+  bool failed_poll = false;  // it went on from a poll that had succeeded when recorded
   bool jumps_gate = false;
   bool touched = false;
   std::uint32_t missing = 0;  // of `awaited`
   std::optional<std::uint32_t> picked;
   std::vector<OperationId> awaited;
   std::vector<Surprise> surprises;
+  std::vector<std::pair<Position, OperationId>> left_open;  // by such polls, each with the wait that finishes it
+  std::vector<Rivals> unstarted;                            // of the MPI_Startall that it is in
+
+  std::uint32_t unstarted_count() const {
+    std::uint32_t count = 0;
+    for (const Rivals& rivals : unstarted) count += static_cast<std::uint32_t>(rivals.size());
+    return count;
+  }
 };
 
 struct Membership {
@@ -110,6 +147,7 @@ struct Transfer {
   SendMode mode = SendMode::standard;
   bool internal = false;
   bool claims = false;  // a matched probe
+  std::uint16_t turn = 0;
   Membership membership;
   Rank peer = Rank::none;
   Tag tag = Tag::none;

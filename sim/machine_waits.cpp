@@ -8,17 +8,23 @@ namespace mpirewind {
 Wait Machine::wait_of(ThreadId thread) const {
   const ThreadState& state = threads_[index(thread)];
   if (state.phase == Phase::unborn) return wait_for_parents(thread);
-  Wait wait{.certain = !state.blind};
+  Wait wait{.caveat = state.blind ? Caveat::unknown : Caveat::none};
+  if (state.failed_poll) wait.add(Caveat::poll);
   Position first_poll = state.position;
   if (state.inside) {
     const Call& call = program_->call(cursor(thread));
     const Semantics& meaning = semantics(call.function);
     if (meaning.form == Form::poll && call.outcome != Outcome::unfinished) {
-      const std::optional<Position> loop = program_->loop_start(cursor(thread));
-      wait.certain &= loop.has_value();
+      std::optional<Position> loop = program_->loop_start(cursor(thread));
+      if (!loop) {
+        loop = program_->presumed_loop_start(cursor(thread));
+        wait.add(loop ? Caveat::poll : Caveat::unknown);
+      }
       first_poll = loop.value_or(first_poll);
     }
-    if (meaning.quantifier != Quantifier::all && !program_->drains(cursor(thread))) {
+    if (meaning.action == Action::window_lock) {
+      wait.alternatives.push_back(locks_in_the_way(thread));
+    } else if (meaning.quantifier != Quantifier::all && !program_->drains(cursor(thread))) {
       add_alternatives(cursor(thread), wait);
     } else {
       std::vector<Operation>& missing = wait.alternatives.emplace_back();
@@ -26,6 +32,9 @@ Wait Machine::wait_of(ThreadId thread) const {
         if (!operations_[operation].complete) missing.push_back(operations_[operation]);
       }
     }
+  } else if (std::vector<Operation> locks = locks_in_the_way(thread); !locks.empty()) {
+    wait.alternatives.push_back(std::move(locks));
+    return wait;
   }
   // The recording may end in a loop of polls, or inside one of its attempts.
   const bool ends_polling = state.position + (state.inside ? 1 : 0) == program_->length(thread) &&
@@ -35,11 +44,53 @@ Wait Machine::wait_of(ThreadId thread) const {
   for (Position position = first_poll; position < state.position; ++position)
     add_alternatives({thread, position}, wait);
 
-  for (const std::vector<Operation>& missing : wait.alternatives) {
-    // A wait for a request that is being cancelled returns whatever the other processes do (MPI 3.1, section 3.8.4).
-    wait.certain &= std::none_of(missing.begin(), missing.end(), [](const Operation& one) { return one.cancelling; });
-  }
+  for (std::vector<Operation>& missing : wait.alternatives) weigh(missing, wait);
   return wait;
+}
+
+// Takes out what the thread does not surely lack.
+void Machine::weigh(std::vector<Operation>& missing, Wait& wait) const {
+  // After a disagreement, MPI does not say what a collective waits for.
+  const auto is_broken = [this](const Operation& one) {
+    return one.meeting != MeetingId::none && meetings_[one.meeting].broken;
+  };
+  if (std::ranges::any_of(missing, is_broken)) wait.add(Caveat::unknown);
+  // These would match at once, but for a receive that the recording cancelled first.
+  std::erase_if(missing, [this](const Operation& one) {
+    const Envelope envelope{one.comm, one.source, one.tag};
+    if (one.matched || one.internal) return false;
+    if (one.role == Role::send) return state_of(one.peer).posted.first_accepting(envelope) != OperationId::none;
+    return one.role == Role::receive && !state_of(one.owner).unexpected.heads(envelope).empty();
+  });
+  // A wait for a request that is being cancelled returns whatever the other processes do (MPI 3.1, section 3.8.4). A
+  // program that ignores the status then goes on as if the message had gone through.
+  const auto is_unheeded = [this](const Operation& one) {
+    return one.cancelling && !program_->resolution(one.origin, one.part).status_seen;
+  };
+  if (!missing.empty() && std::ranges::all_of(missing, is_unheeded)) return wait.add(Caveat::cancel);
+  std::erase_if(missing, [](const Operation& one) { return one.cancelling; });
+}
+
+OpenObjects Machine::open_objects(ProcessId process) const {
+  const ProcessState& state = state_of(process);
+  OpenObjects open;
+  for (const MatchQueue::Entry& entry : unexpected_at(process))
+    open.messages += operations_[entry.operation].internal ? 0 : 1;
+  state.requests.for_each([&](Handle /*handle*/, const RequestSlot& slot) {
+    open.requests += slot.operation == OperationId::none ? 0 : 1;
+  });
+  state.comms.for_each([&](Handle /*handle*/, const Membership& membership) {
+    const EventRef maker = (*this)[membership.comm].origin;
+    const Object object =
+        maker.thread == ThreadId::none ? Object::none : semantics(program_->call(maker).function).makes;
+    open.windows += object == Object::window ? 1 : 0;
+    open.files += object == Object::file ? 1 : 0;
+  });
+  for (const auto& [window, locks] : locks_)
+    open.locks += static_cast<std::size_t>(std::ranges::count(locks.all, process, &Lock::holder));
+  for (const auto& [place, epoch] : epochs_)
+    open.epochs += place.second == process && (epoch.access != ListId::none || !epoch.exposure.empty()) ? 1 : 0;
+  return open;
 }
 
 // A library may start the children as soon as the root asks. Their MPI_Init is then part of the collective spawn (MPI
@@ -57,7 +108,7 @@ Wait Machine::wait_for_parents(ThreadId child) const {
       return {{{part}}};
     }
   }
-  return {.certain = false};
+  return {.caveat = Caveat::unknown};
 }
 
 // Adds what would let this poll succeed, or this any or some form return. An empty set means that it could now.
@@ -68,7 +119,7 @@ void Machine::add_alternatives(EventRef poll, Wait& wait) const {
   const ProcessState& process = state_of(owner);
   const auto add_if_missing = [&](OperationId id) {
     if (id == OperationId::none) return;
-    wait.certain &= !operations_[id].opaque;
+    if (operations_[id].opaque) wait.add(Caveat::unknown);
     if (!operations_[id].complete) wait.alternatives.back().push_back(operations_[id]);
   };
 
@@ -86,10 +137,7 @@ void Machine::add_alternatives(EventRef poll, Wait& wait) const {
 
   const CommId comm = comm_of(owner, call.comm);
   const auto member = comm == CommId::none ? std::nullopt : directory_->member_of(comm, owner, 0);
-  if (!member) {
-    wait.certain = false;
-    return;
-  }
+  if (!member) return wait.add(Caveat::unknown);
   wait.alternatives.emplace_back();
   if (meaning.action == Action::window_wait) {
     const auto epoch = epochs_.find({comm, owner});

@@ -1,8 +1,5 @@
 // One-sided synchronisation (MPI 3.1, section 11.5). A post and a complete are empty messages on the window, which a
 // start and a wait receive, as in the standard's own sketch of an implementation. A fence is a collective.
-#include <algorithm>
-#include <utility>
-
 #include "sim/machine.hpp"
 
 namespace mpirewind {
@@ -42,11 +39,7 @@ void Machine::synchronise_window(const Step& step) {
       epoch().exposure.clear();
       return;
     case Action::window_lock: return request_lock(step, window);
-    default:
-      std::erase_if(locks_[window.comm], [&](const Lock& lock) {
-        return lock.holder == step.process && lock.target == step.call.send.peer && lock.waiting == OperationId::none;
-      });
-      return grant_locks(window.comm);
+    default: return release_lock(step, window.comm);
   }
 }
 
@@ -65,34 +58,6 @@ std::vector<OperationId> Machine::signal_group(const Step& step, const Membershi
     signals.push_back(launch(signal, step.event, part));
   }
   return signals;
-}
-
-void Machine::request_lock(const Step& step, const Membership& window) {
-  if (step.call.send.peer == Rank::null) return;
-  const OperationId waiting = new_operation(Role::lock, step.event, 0);
-  operations_[waiting].comm = window.comm;
-  operations_[waiting].member = window.member;
-  await(step.event.thread, waiting);
-  locks_[window.comm].push_back({step.process, step.call.send.peer, step.call.value == 1, waiting});
-  grant_locks(window.comm);
-}
-
-// Locks go to those who asked first. A lock that must wait names one holder in its way as its peer.
-void Machine::grant_locks(CommId window) {
-  std::vector<Lock>& locks = locks_[window];
-  const bool contested = std::any_of(locks.begin(), locks.end(), [](const Lock& lock) { return lock.exclusive; });
-  for (Lock& wanted : locks) {
-    if (wanted.waiting == OperationId::none) continue;
-    const auto holder = !contested ? locks.end() : std::find_if(locks.begin(), locks.end(), [&](const Lock& held) {
-      const bool overlaps = held.target == wanted.target || held.target == Rank::any || wanted.target == Rank::any;
-      return held.waiting == OperationId::none && overlaps && (held.exclusive || wanted.exclusive);
-    });
-    if (holder == locks.end()) {
-      mark_complete(std::exchange(wanted.waiting, OperationId::none));
-    } else {
-      operations_[wanted.waiting].peer = holder->holder;
-    }
-  }
 }
 
 }  // namespace mpirewind

@@ -66,6 +66,7 @@ struct Operation {
   bool opaque = false;      // the request of a call that the model lacks, taken to be complete
   bool held = true;         // a handle or a call still refers to it
   bool pending = false;     // a queue, a transfer or a meeting still refers to it
+  std::uint16_t turn = 0;   // of a rival in MPI_Startall: how many were left when it was started
   ProcessId owner = ProcessId::none;
   ProcessId peer = ProcessId::none;  // none for an unmatched wildcard
   CommId comm = CommId::none;

@@ -19,11 +19,14 @@ const typename Map::mapped_type* lookup(const Map& map, const typename Map::key_
 
 }  // namespace
 
+Program::Inferred::Inferred(const Trace& trace) : beliefs(infer_beliefs(trace)), orders(find_open_orders(trace)) {
+  for (const ThreadBeliefs& thread : beliefs) {
+    for (const auto& [site, habit] : thread.polls) polls[site].add(habit);
+  }
+}
+
 Program::Program(const Trace& trace, double scale)
-    : trace_(&trace),
-      scale_(scale),
-      inferred_(std::make_shared<std::vector<ThreadBeliefs>>(infer_beliefs(trace))),
-      beliefs_(*inferred_) {}
+    : trace_(&trace), scale_(scale), inferred_(std::make_shared<Inferred>(trace)), beliefs_(inferred_->beliefs) {}
 
 Program Program::with_scale(double scale) const {
   Program other = *this;
@@ -109,6 +112,20 @@ bool Program::answers(EventRef event, Rank rank) const {
 std::optional<Position> Program::loop_start(EventRef event) const {
   const Position* first = reacts() ? lookup(beliefs_[index(event.thread)].loops, event.position) : nullptr;
   return first == nullptr ? std::nullopt : std::optional(*first);
+}
+
+std::optional<Position> Program::presumed_loop_start(EventRef event) const {
+  std::set<std::uint64_t> loop{site_key(call(event))};
+  const PollHabit* habit = lookup(inferred_->polls, *loop.begin());
+  for (; event.position > 0 && call({event.thread, event.position - 1}).outcome == Outcome::empty; --event.position)
+    loop.insert(site_key(call({event.thread, event.position - 1})));
+  if (habit != nullptr && (habit->passed || habit->loop_size > loop.size())) return std::nullopt;
+  return event.position;
+}
+
+std::optional<Position> Program::fallback(EventRef event) const {
+  const Position* wait = reacts() ? lookup(beliefs_[index(event.thread)].fallbacks, event.position) : nullptr;
+  return wait == nullptr ? std::nullopt : std::optional(*wait);
 }
 
 }  // namespace mpirewind

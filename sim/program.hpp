@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sim/belief.hpp"
+#include "sim/open_orders.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -62,17 +63,31 @@ class Program {
 
   // For a successful poll that is really a wait, the position of the first failed poll of its loop.
   std::optional<Position> loop_start(EventRef event) const;
+  // For any other successful poll, the same if nothing in the trace speaks against its being such a wait.
+  std::optional<Position> presumed_loop_start(EventRef event) const;
+  // The later wait in which the program would finish the requests of this poll, had it failed.
+  std::optional<Position> fallback(EventRef event) const;
   bool drains(EventRef event) const {
     return reacts() && beliefs_[index(event.thread)].drains.contains(event.position);
   }
 
+  const OpenOrders& orders() const { return inferred_->orders; }
+
  private:
+  struct Inferred {
+    explicit Inferred(const Trace& trace);
+
+    std::vector<ThreadBeliefs> beliefs;
+    std::map<std::uint64_t, PollHabit> polls;  // of all threads together
+    OpenOrders orders;
+  };
+
   Bytes listed_size(const Side& side, std::size_t member) const;
   Bytes rescale(Bytes recorded) const;
 
   const Trace* trace_;
   double scale_;
-  std::shared_ptr<const std::vector<ThreadBeliefs>> inferred_;
+  std::shared_ptr<const Inferred> inferred_;
   std::span<const ThreadBeliefs> beliefs_;
 };
 

@@ -18,15 +18,30 @@ bool waits_for_message(const Machine& machine, ThreadId thread) {
   });
 }
 
-bool waits_for_absent(const Machine& machine, ThreadId thread) {
-  const auto awaited = machine.awaited(thread);
-  return std::any_of(awaited.begin(), awaited.end(), [&](OperationId id) {
-    const Operation& operation = machine[id];
-    if (operation.complete || operation.peer == ProcessId::none) return false;
-    const std::vector<ThreadId>& theirs = machine.program().trace()[operation.peer].threads;
-    return std::all_of(theirs.begin(), theirs.end(),
-                       [&](ThreadId other) { return !finished_when_recorded(machine, other); });
-  });
+// Whether its partner's record has nothing more to give. A wildcard's partner is the sender that the recording shows.
+bool has_absent_partner(const Machine& machine, const Operation& operation) {
+  ProcessId partner = operation.peer;
+  if (operation.source == Rank::any) {
+    const auto sender = machine.recorded_answer({Freedom::sender, operation.origin, operation.part});
+    const Communicator& comm = machine[operation.comm];
+    if (const auto member = comm.peer_of(operation.member, as<Rank>(sender.value_or(no_answer))))
+      partner = comm.members[*member];
+  }
+  return partner != ProcessId::none && operation.role != Role::seat &&
+         std::ranges::none_of(machine.program().trace()[partner].threads,
+                              [&](ThreadId other) { return finished_when_recorded(machine, other); });
+}
+
+// Their other operations keep waiting, or later messages would go to the wrong receives.
+bool overrule_waits_for_absent(Machine& machine, const std::vector<ThreadId>& blocked) {
+  std::vector<OperationId> orphans;
+  for (const ThreadId thread : blocked) {
+    if (!finished_when_recorded(machine, thread)) continue;
+    std::ranges::copy_if(machine.needed_operations(thread), std::back_inserter(orphans),
+                         [&](OperationId id) { return has_absent_partner(machine, machine[id]); });
+  }
+  for (const OperationId orphan : orphans) machine.overrule(orphan);
+  return !orphans.empty();
 }
 
 // The recording saw these calls return although MPI's rules, as far as the trace shows, do not let them. The mildest
@@ -44,9 +59,15 @@ bool overrule_mildest(Machine& machine, const std::vector<ThreadId>& blocked) {
     const Action action = semantics(machine.program().call(machine.cursor(thread)).function).action;
     return action == Action::window_lock || action == Action::window_start;
   };
-  return overrule_if(opens_epoch) || overrule_if([&](ThreadId thread) { return waits_for_absent(machine, thread); }) ||
+  return overrule_if(opens_epoch) || overrule_waits_for_absent(machine, blocked) ||
          overrule_if([&](ThreadId thread) { return !waits_for_message(machine, thread); }) ||
          overrule_if([](ThreadId /*thread*/) { return true; });
+}
+
+bool fail_polls(Machine& machine) {
+  bool moved = false;
+  for (const ThreadId thread : threads_in(machine, Phase::blocked)) moved |= machine.fail_poll(thread);
+  return moved;
 }
 
 // A poll that the program might have walked past is not waited for. What follows is then a guess.
@@ -54,9 +75,7 @@ bool pass_doubtful_polls(Machine& machine) {
   for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
     if (!finished_when_recorded(machine, thread) || machine.is_blind(thread)) continue;
     const Wait wait = machine.wait_of(thread);
-    const bool could_move = std::any_of(wait.alternatives.begin(), wait.alternatives.end(),
-                                        [](const std::vector<Operation>& missing) { return missing.empty(); });
-    if ((wait.certain && !could_move) || !machine.give_up_waiting(thread)) continue;
+    if ((wait.caveat != Caveat::unknown && !wait.could_end()) || !machine.give_up_waiting(thread)) continue;
     machine.lower_fidelity(Fidelity::guessed);
     return true;
   }
@@ -105,6 +124,7 @@ Steering::Steering(Mode mode, const std::vector<Choice>& choices) : mode_(mode) 
   for (const Choice& choice : choices) {
     answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
     if (is_relaxation(choice) && choice.answer == whole_site) whole_sites_.push_back(choice);
+    lists_locks_ |= choice.freedom == Freedom::lock;
   }
 }
 
@@ -115,6 +135,7 @@ std::optional<std::int64_t> Steering::listed(Freedom freedom, EventRef event, st
 
 std::optional<std::int64_t> Steering::insist(const Machine& machine, const Question& question) const {
   if (const auto answer = listed(question.freedom, question.event, question.part)) return answer;
+  if (question.freedom == Freedom::lock) return lists_locks_ ? std::optional(no_answer) : std::nullopt;
   if (mode_ != Mode::what_if) return question.recorded.value_or(no_answer);
   const Program& program = machine.program();
   const bool may_react = question.freedom != Freedom::sender || question.recorded == no_answer ||
@@ -145,8 +166,15 @@ bool Steering::take_listed_relaxations(Machine& machine) const {
 }
 
 bool Steering::take_any_open_choice(Machine& machine, bool only_unrecorded) {
-  for (const Choice& choice : machine.open_choices()) {
-    if ((only_unrecorded && machine.recorded_answer(choice)) || !machine.take(choice)) continue;
+  std::vector<Choice> choices = machine.open_choices();
+  // A lock that is listed for later keeps its turn if it can.
+  std::ranges::stable_partition(choices, [this](const Choice& choice) {
+    return choice.freedom != Freedom::lock || !listed(choice.freedom, choice.event, choice.part);
+  });
+  for (const Choice& choice : choices) {
+    const std::optional<std::int64_t> recorded = machine.recorded_answer(choice);
+    const bool was_cancelled = choice.freedom == Freedom::sender && recorded == no_answer;
+    if ((only_unrecorded && recorded) || (was_cancelled && mode_ == Mode::witness) || !machine.take(choice)) continue;
     deviations_.push_back(choice);
     return true;
   }
@@ -184,7 +212,8 @@ bool Steering::unstick(Machine& machine) {
   if (machine.finished() && !machine.program().reacts()) return false;
   if (mode_ == Mode::recorded) return unstick_recorded(machine);
   if (take_listed_relaxations(machine) || ungate_earliest(machine)) return true;
-  return take_any_open_choice(machine, false) || (mode_ == Mode::what_if && pass_doubtful_polls(machine));
+  return take_any_open_choice(machine, false) || fail_polls(machine) ||
+         (mode_ == Mode::what_if && pass_doubtful_polls(machine));
 }
 
 }  // namespace mpirewind

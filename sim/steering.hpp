@@ -48,6 +48,7 @@ class Steering {
   Mode mode_;
   std::map<Choice, std::int64_t> answers_;  // by the choice with its answer left out
   std::vector<Choice> whole_sites_;
+  bool lists_locks_ = false;  // then those that it does not list wait for them
   mutable std::vector<Choice> deviations_;
   std::optional<EventRef> first_forced_;
 };

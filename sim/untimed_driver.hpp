@@ -9,7 +9,7 @@
 
 namespace mpirewind {
 
-// The library's part of a run. It answers no question.
+// The library's part of a run. It starts requests in their order, and answers no other question.
 class LibraryDriver : public Driver {
  public:
   LibraryDriver(const Library& library, const Placement& placement) : library_(library), placement_(placement) {}
@@ -17,8 +17,8 @@ class LibraryDriver : public Driver {
   Departure depart(Machine& machine, OperationId send) override {
     return {.buffered = buffers(machine[send]), .arrived = true};
   }
-  std::optional<std::int64_t> choose(const Machine& /*machine*/, const Question& /*question*/) override {
-    return std::nullopt;
+  std::optional<std::int64_t> choose(const Machine& /*machine*/, const Question& question) override {
+    return question.freedom == Freedom::start ? question.recorded : std::nullopt;
   }
 
   bool buffers(const Operation& send) const {

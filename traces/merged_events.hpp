@@ -40,4 +40,20 @@ class MergedEvents {
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads_;
 };
 
+// Visits (event, call) for the calls of all threads of a process, in the order in which they started.
+template <typename Visit>
+void for_each_call_of(const Trace& trace, ProcessId process, Visit visit) {
+  if (const std::vector<ThreadId>& threads = trace[process].threads; threads.size() == 1) {
+    const Sequence& events = trace[threads.front()].events;
+    for (Position position = 0; position < events.size(); ++position) {
+      visit(EventRef{threads.front(), position}, events.call(position));
+    }
+    return;
+  }
+  for (MergedEvents events(trace, process); !events.done(); events.advance()) {
+    const EventRef event = events.current();
+    visit(event, trace[event.thread].events.call(event.position));
+  }
+}
+
 }  // namespace mpirewind

@@ -72,22 +72,6 @@ void for_each_handle_passed(const Trace& trace, const Call& call, Visit visit) {
   for (const std::int64_t request : trace.lists[call.items]) visit(HandleRange::requests, as<Handle>(request));
 }
 
-// Visits (event, call) for the calls of all threads of a process, in the order in which they started.
-template <typename Visit>
-void for_each_call_of(const Trace& trace, ProcessId process, Visit visit) {
-  if (const std::vector<ThreadId>& threads = trace[process].threads; threads.size() == 1) {
-    const Sequence& events = trace[threads.front()].events;
-    for (Position position = 0; position < events.size(); ++position) {
-      visit(EventRef{threads.front(), position}, events.call(position));
-    }
-    return;
-  }
-  for (MergedEvents events(trace, process); !events.done(); events.advance()) {
-    const EventRef event = events.current();
-    visit(event, trace[event.thread].events.call(event.position));
-  }
-}
-
 class HeldObjects {
  public:
   struct Entry {

@@ -1,6 +1,6 @@
 #include "replay/explain/crashes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,6 +9,7 @@
 #include "replay/explain/hangs.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
+#include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 
@@ -50,6 +51,22 @@ bool is_explained(const Machine& machine, ProcessId process, const std::vector<F
   });
 }
 
+std::string state_at_death(const Machine& machine, ProcessId process) {
+  const OpenObjects open = machine.open_objects(process);
+  std::vector<std::string> things;
+  const auto add = [&](std::size_t count, const char* noun) {
+    if (count > 0) things.push_back(format_count(count, noun));
+  };
+  add(open.locks, "lock");
+  add(open.epochs, "epoch");
+  add(open.windows, "window");
+  add(open.files, "file");
+  add(open.requests, "request");
+  add(open.messages, "unreceived message");
+  return things.empty() ? "the program's calls were in order, and nothing was left pending at this rank"
+                        : fmt::format("still open at this rank: {}", fmt::join(things, ", "));
+}
+
 void add_fault_evidence(Finding& finding, const Machine& machine, ProcessId process, bool calls_in_order) {
   const Trace& trace = machine.program().trace();
   const Stack& fault = trace.sites[trace[process].ending.fault];
@@ -62,12 +79,7 @@ void add_fault_evidence(Finding& finding, const Machine& machine, ProcessId proc
     if (fault.front().file.empty() && own != fault.end())
       finding.notes.push_back("it was reached from " + describe(*own));
   }
-  if (!calls_in_order) return;
-  const std::size_t pending = machine.posted_at(process).size() + machine.unexpected_at(process).size();
-  finding.notes.push_back(pending == 0 ? "the program's calls were in order, and nothing was left pending at this rank"
-                                       : "the program's calls were in order, with " +
-                                             format_count(pending, "message or receive", "messages and receives") +
-                                             " pending at this rank");
+  if (calls_in_order) finding.notes.push_back(state_at_death(machine, process));
 }
 
 void word_crash(Finding& finding, const Machine& machine, const Knot& knot, bool calls_in_order) {
@@ -152,8 +164,12 @@ std::vector<Finding> describe_crashes(const Machine& machine, const std::vector<
     alike.victims.insert(alike.victims.end(), knot.victims.begin(), knot.victims.end());
   }
 
-  const bool calls_in_order =
-      std::none_of(earlier.begin(), earlier.end(), [](const Finding& one) { return one.severity == Severity::error; });
+  const bool sees_all =
+      trace.gaps.empty() && !machine.first_blind_call() && !machine.first_unmatched_call() &&
+      !calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::unmodelled; });
+  const bool calls_in_order = sees_all && std::none_of(earlier.begin(), earlier.end(), [](const Finding& one) {
+                                return one.severity == Severity::error;
+                              });
   std::vector<Finding> findings;
   for (auto& [way, knot] : deaths) {
     std::sort(knot.victims.begin(), knot.victims.end());

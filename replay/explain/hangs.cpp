@@ -8,6 +8,7 @@
 
 #include "replay/explain/near_miss.hpp"
 #include "replay/explain/phrases.hpp"
+#include "replay/explain/stalls.hpp"
 #include "replay/explain/standings.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
@@ -17,7 +18,6 @@ namespace {
 
 constexpr std::size_t awaited_names_max = 8;
 constexpr std::size_t notes_max = 4;
-constexpr std::size_t groups_named_max = 3;
 
 class SiteMaker {
  public:
@@ -60,7 +60,8 @@ class SiteMaker {
     std::set<std::uint64_t> shown{site_key(machine_.program().call(waiting))};
     for (const std::vector<Operation>& missing : wait.alternatives) {
       for (const Operation& operation : missing) {
-        if (operation.origin.thread == ThreadId::none || shown.size() > notes_max) continue;
+        if (operation.role == Role::lock || operation.origin.thread == ThreadId::none || shown.size() > notes_max)
+          continue;
         if (!shown.insert(site_key(machine_.program().call(operation.origin))).second) continue;
         finding.sites.push_back(site_at(trace_, operation.origin));
         const bool is_poll = semantics(machine_.program().call(operation.origin).function).form == Form::poll;
@@ -78,45 +79,6 @@ class SiteMaker {
   const std::vector<Standing>& standings_;
   std::map<MeetingId, std::vector<ProcessId>> meetings_;
 };
-
-struct CallGroup {
-  Function function = Function::Other;
-  std::vector<ThreadId> threads;
-};
-
-std::vector<CallGroup> group_by_function(const Machine& machine, const std::vector<ThreadId>& threads) {
-  std::vector<CallGroup> groups;
-  for (const ThreadId thread : threads) {
-    const auto event = latest_call(machine, thread);
-    const Function function = event ? machine.program().call(*event).function : Function::Init;
-    auto group =
-        std::find_if(groups.begin(), groups.end(), [&](const CallGroup& one) { return one.function == function; });
-    if (group == groups.end()) group = groups.insert(group, {function});
-    group->threads.push_back(thread);
-  }
-  return groups;
-}
-
-const char* by_number(const Trace& trace, const std::vector<ThreadId>& threads, const char* one, const char* several) {
-  return processes_of(trace, threads).size() == 1 ? one : several;
-}
-
-// "rank 0 waits in MPI_Bcast and ranks 1-3 poll MPI_Iprobe"
-std::string waiting_phrase(const Machine& machine, const std::vector<ThreadId>& threads) {
-  const Trace& trace = machine.program().trace();
-  const std::vector<CallGroup> groups = group_by_function(machine, threads);
-  if (groups.size() > groups_named_max)
-    return fmt::format("{} wait in {} different calls", who(trace, threads), groups.size());
-  std::string phrase;
-  for (const CallGroup& group : groups) {
-    const char* joint = phrase.empty() ? "" : &group == &groups.back() ? " and " : ", ";
-    const char* verb = semantics(group.function).form == Form::poll
-                           ? by_number(trace, group.threads, "polls", "poll")
-                           : by_number(trace, group.threads, "waits in", "wait in");
-    phrase += fmt::format("{}{} {} {}", joint, who(trace, group.threads), verb, name_of(group.function));
-  }
-  return phrase;
-}
 
 template <typename Visit>
 void for_each_missing(const std::vector<Standing>& standings, const std::vector<ThreadId>& threads, Visit visit) {
@@ -145,7 +107,7 @@ void name_communicators(Finding& finding, const Machine& machine, const std::vec
                         const std::vector<ThreadId>& threads) {
   std::set<SiteId> named;
   for_each_missing(standings, threads, [&](const Operation& operation) {
-    if (operation.comm == CommId::none || operation.origin.thread == ThreadId::none ||
+    if (operation.comm == CommId::none || operation.role == Role::lock || operation.origin.thread == ThreadId::none ||
         finding.notes.size() >= notes_max)
       return;
     const EventRef maker = machine[operation.comm].origin;
@@ -154,6 +116,39 @@ void name_communicators(Finding& finding, const Machine& machine, const std::vec
                                         who(machine.program().trace(), operation.owner),
                                         describe_comm(machine, operation.comm)));
   });
+}
+
+// A lock or a cancel says more about the cause than the calls that wait do.
+void name_locks_and_cancels(Finding& finding, const Machine& machine, const std::vector<Standing>& standings,
+                            const std::vector<ThreadId>& threads) {
+  const Program& program = machine.program();
+  const Trace& trace = program.trace();
+  std::set<std::pair<std::uint64_t, ProcessId>> named;
+  std::set<ProcessId> lockers;
+  std::set<ProcessId> holders;
+  for_each_missing(standings, threads, [&](const Operation& operation) {
+    if (operation.role == Role::send && operation.cancelling && finding.notes.empty())
+      note_failed_cancel(finding, program, operation.origin, operation.part);
+    if (operation.role != Role::lock) return;
+    lockers.insert(operation.owner);
+    holders.insert(operation.peer);
+    const Call held = program.call(operation.origin);
+    if (finding.notes.size() >= notes_max || !named.emplace(site_key(held), operation.peer).second) return;
+    Site site = site_at(trace, operation.origin);
+    site.text.insert(0, "after ");
+    const auto is_holders = [&](const Site& one) { return one.process == site.process && !one.victim; };
+    const auto last = std::find_if(finding.sites.rbegin(), finding.sites.rend(), is_holders);
+    if (last != finding.sites.rend()) finding.sites.insert(last.base(), std::move(site));
+    finding.notes.push_back(fmt::format(
+        "{} holds {} lock on {} since {}", who(trace, operation.peer), held.value == 1 ? "an exclusive" : "a shared",
+        held.send.peer == Rank::any ? "every target" : "target " + describe(held.send.peer),
+        call_at(trace, operation.origin)));
+  });
+  if (holders.empty()) return;
+  finding.advice = {std::ranges::includes(lockers, holders)
+                        ? "take the locks in the same order on every rank, or hold one at a time"
+                        : fmt::format("let {} release the lock before waiting for a rank that needs it",
+                                      describe(trace, std::vector(holders.begin(), holders.end())))};
 }
 
 void word_cycle(Finding& finding, const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
@@ -176,13 +171,13 @@ void word_cycle(Finding& finding, const Machine& machine, const std::vector<Stan
   }
   if (!finding.notes.empty()) {
     finding.advice.emplace_back("make the send and the receive agree, or give each kind of message a tag of its own");
+  } else if (roles.contains(Role::lock)) {
+    finding.advice.emplace_back("close each epoch before waiting for a rank that needs it");
   } else if (roles.contains(Role::seat)) {
     finding.advice.emplace_back(
         "any collective may wait for all members, so make these calls in the same order on every rank");
   } else if (roles.contains(Role::send)) {
     finding.advice.emplace_back("use MPI_Sendrecv, or post the receive first with MPI_Irecv");
-  } else if (roles.contains(Role::lock)) {
-    finding.advice.emplace_back("close each epoch, or release each lock, before waiting for a rank that needs it");
   } else {
     finding.advice.emplace_back("let one of these ranks send before it waits, or use MPI_Sendrecv");
   }
@@ -197,62 +192,10 @@ void word_departure(Finding& finding, const Machine& machine, const Knot& knot) 
                                        who(trace, knot.culprits), by_number(trace, knot.culprits, "it", "them")));
 }
 
-Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads) {
-  Duration quiet = Duration::max();
-  for (const ThreadId thread : threads) quiet = std::min(quiet, trace[trace[thread].process].ending.quiet);
-  return quiet;
-}
-
-void word_idleness(Finding& finding, const Machine& machine, const Knot& knot) {
-  const Trace& trace = machine.program().trace();
-  finding.kind = Kind::stall;
-  finding.summary =
-      fmt::format("{} {} idle outside MPI", who(trace, knot.culprits), by_number(trace, knot.culprits, "sits", "sit"));
-  if (!knot.waiters.empty()) finding.summary += ", while " + waiting_phrase(machine, knot.waiters);
-  finding.basis =
-      fmt::format("no MPI call and no computation for {}", format_duration(quiet_time(trace, knot.culprits)));
-  if (const auto last = latest_call(machine, knot.culprits.front());
-      last && trace[*last].call.outcome == Outcome::rejected)
-    finding.notes.push_back("that last call failed with " + describe(trace[*last].call.error));
-  const Process& first = trace[trace[knot.culprits.front()].process];
-  const std::string host =
-      first.host == TextId::none ? "" : fmt::format(" (it was pid {} on {})", first.pid, trace.texts[first.host]);
-  finding.advice.push_back(
-      "look for a lock, a sleep or I/O that follows this call; next time, attach a debugger to that rank" + host);
-}
-
-// The largest message that this call's process had finished exchanging with the same peer.
-std::optional<Bytes> largest_before(const Program& program, EventRef stuck) {
-  const Call call = program.call(stuck);
-  const bool sends = call.send.peer != Rank::none;
-  std::optional<Bytes> largest;
-  for (EventRef event{stuck.thread, 0}; event.position < stuck.position && sends; ++event.position) {
-    const Call& earlier = program.call(event);
-    const bool alike = earlier.comm == call.comm && earlier.send.peer == call.send.peer &&
-                       semantics(earlier.function).form == Form::blocking;
-    if (alike) largest = std::max(largest.value_or(Bytes{}), program.recorded_size(earlier.send));
-  }
-  return largest;
-}
-
-void word_stuck_transfer(Finding& finding, const Machine& machine, const Knot& knot) {
-  const Trace& trace = machine.program().trace();
-  finding.kind = Kind::stall;
-  finding.blame = Blame::library;
-  finding.summary =
-      waiting_phrase(machine, knot.culprits) + ", although nothing is missing: the calls match, and do not complete";
-  finding.basis = fmt::format("by MPI's rules these calls can return, and nothing moved for {}",
-                              format_duration(quiet_time(trace, knot.culprits)));
-  for (const ThreadId thread : knot.culprits) {
-    const auto event = latest_call(machine, thread);
-    const auto largest = event ? largest_before(machine.program(), *event) : std::nullopt;
-    const Bytes size = event ? machine.program().recorded_size(machine.program().call(*event).send) : Bytes{};
-    if (!largest || *largest >= size) continue;
-    finding.notes.push_back(fmt::format("sends of up to {} on this path had finished, and this one of {} did not",
-                                        format_bytes(*largest), format_bytes(size)));
-    break;
-  }
-  finding.advice.emplace_back("try another transport or another MPI library, and report it with this trace");
+std::vector<Knot> find_deadlocks(const Machine& machine, const std::vector<Standing>& standings) {
+  std::vector<Knot> knots = find_knots(machine, standings);
+  std::erase_if(knots, [](const Knot& knot) { return !knot.is_deadlock(); });
+  return knots;
 }
 
 void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
@@ -262,7 +205,7 @@ void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
 }  // namespace
 
 std::vector<Knot> join_alike(const Machine& machine, const std::vector<Knot>& knots) {
-  std::map<std::pair<Plight, std::set<std::uint64_t>>, std::size_t> places;
+  std::map<std::tuple<Plight, Caveat, std::set<std::uint64_t>>, std::size_t> places;
   std::vector<Knot> joined;
   for (const Knot& knot : knots) {
     std::set<std::uint64_t> sites;
@@ -272,8 +215,8 @@ std::vector<Knot> join_alike(const Machine& machine, const std::vector<Knot>& kn
       if (event && knot.plight != Plight::stalled && knot.plight != Plight::gone)
         sites.insert(site_key(machine.program().call(*event)));
     }
-    const auto [entry, added] = places.try_emplace({knot.plight, std::move(sites)}, joined.size());
-    if (added) joined.push_back({knot.plight});
+    const auto [entry, added] = places.try_emplace({knot.plight, knot.caveat, std::move(sites)}, joined.size());
+    if (added) joined.push_back({.plight = knot.plight, .caveat = knot.caveat});
     append(joined[entry->second].culprits, knot.culprits);
     append(joined[entry->second].waiters, knot.waiters);
     append(joined[entry->second].victims, knot.victims);
@@ -285,9 +228,23 @@ std::vector<Knot> join_alike(const Machine& machine, const std::vector<Knot>& kn
   return joined;
 }
 
+// Those that hold whatever the threads with a caveat do come first. The others are only looked for apart from them.
 std::vector<Knot> deadlocked_knots(const Machine& machine, const std::vector<Standing>& standings) {
-  std::vector<Knot> knots = find_knots(machine, standings);
-  std::erase_if(knots, [](const Knot& knot) { return knot.plight != Plight::waiting && knot.plight != Plight::gone; });
+  const auto has_caveat = [](const Standing& standing) { return standing.wait.caveat != Caveat::none; };
+  if (std::ranges::none_of(standings, has_caveat)) return join_alike(machine, find_deadlocks(machine, standings));
+  std::vector<Standing> sure = standings;
+  std::ranges::replace_if(sure, has_caveat, Standing{Plight::free});
+  std::vector<Knot> knots = find_deadlocks(machine, sure);
+  std::set<ThreadId> explained;
+  for (const Knot& knot : knots) explained.insert(knot.culprits.begin(), knot.culprits.end());
+  for (Knot& knot : find_deadlocks(machine, standings)) {
+    if (std::ranges::any_of(knot.culprits, [&](ThreadId thread) { return explained.contains(thread); })) continue;
+    for (const auto* threads : {&knot.culprits, &knot.waiters}) {
+      for (const ThreadId thread : *threads) knot.caveat = std::max(knot.caveat, standings[index(thread)].wait.caveat);
+    }
+    // One with no caveat of its own is waited for only by a wildcard that such a thread could serve instead.
+    if (knot.caveat != Caveat::none) knots.push_back(std::move(knot));
+  }
   return join_alike(machine, knots);
 }
 
@@ -308,7 +265,7 @@ Finding describe_hang(const Machine& machine, const std::vector<Standing>& stand
   if (knot.plight == Plight::idle) {
     word_idleness(finding, machine, knot);
   } else if (knot.plight == Plight::stalled) {
-    word_stuck_transfer(finding, machine, knot);
+    word_stuck_calls(finding, machine, knot);
   } else {
     const std::vector<ThreadId>& blocked = knot.plight == Plight::gone ? knot.waiters : knot.culprits;
     add_near_misses(finding, machine, standings, blocked);
@@ -319,6 +276,7 @@ Finding describe_hang(const Machine& machine, const std::vector<Standing>& stand
     } else {
       word_cycle(finding, machine, standings, knot);
     }
+    name_locks_and_cancels(finding, machine, standings, blocked);
     if (finding.notes.empty()) name_communicators(finding, machine, standings, blocked);
   }
   return finding;

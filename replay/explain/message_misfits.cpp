@@ -40,16 +40,6 @@ void word_type_mismatch(Finding& finding, const Trace& trace, const Violation& v
       "the standard wants the same type on both sides, though the bytes mean the same on one kind of machine";
 }
 
-void word_early_ready_send(Finding& finding, const Trace& trace, const Violation& violation) {
-  finding.kind = Kind::invalid_argument;
-  finding.severity = Severity::warning;
-  finding.evidence = Evidence::predicted;
-  finding.summary =
-      fmt::format("the ready send of {} can start before its receive is posted", who(trace, violation.send));
-  finding.basis = "no MPI call orders the two";
-  finding.advice.emplace_back("use a standard send, or let the receiver say that it is ready");
-}
-
 // Calls that overlap on two threads reach the library in an order that the trace does not show. If the sizes differ and
 // the library found no fault, we have paired them wrongly.
 bool may_be_misordered(const Trace& trace, const Violation& violation) {
@@ -83,27 +73,21 @@ Finding describe_leftovers(const Machine& machine, const Leftovers& leftovers) {
                                 who(trace, senders), who(trace, receivers), leftovers.count == 1 ? "is" : "are");
   finding.notes.emplace_back("a send that is too large to be buffered would hang here");
   finding.advice.emplace_back("make the numbers of sends and receives agree, with their tags and communicators");
+  const Operation& first = machine[leftovers.firsts.front()];
+  note_failed_cancel(finding, machine.program(), first.origin, first.part);
   return finding;
 }
 
 }  // namespace
 
 std::optional<Finding> describe_violation(const Machine& machine, const Violation& violation) {
-  const bool early_ready = violation.kind == Violation::Kind::early_ready_send;
-  if (violation.fidelity == Fidelity::guessed || (early_ready && violation.fidelity != Fidelity::exact))
-    return std::nullopt;
   const Trace& trace = machine.program().trace();
-  if (!early_ready && may_be_misordered(trace, violation)) return std::nullopt;
+  if (violation.fidelity == Fidelity::guessed || may_be_misordered(trace, violation)) return std::nullopt;
   Finding finding{.sites = {site_at(trace, violation.send)}};
-  std::vector<ThreadId> threads{violation.send.thread};
-  if (early_ready) {
-    word_early_ready_send(finding, trace, violation);
-  } else {
-    if (violation.receive != violation.send) finding.sites.push_back(site_at(trace, violation.receive));
-    threads.push_back(violation.receive.thread);
-    (violation.kind == Violation::Kind::truncation ? word_truncation : word_type_mismatch)(finding, trace, violation);
-  }
-  finding.culprits = names_of(trace, processes_of(trace, threads));
+  if (violation.receive != violation.send) finding.sites.push_back(site_at(trace, violation.receive));
+  (violation.kind == Violation::Kind::truncation ? word_truncation : word_type_mismatch)(finding, trace, violation);
+  note_failed_cancel(finding, machine.program(), violation.send, 0);
+  finding.culprits = names_of(trace, processes_of(trace, {violation.send.thread, violation.receive.thread}));
   show_scaled_sizes(machine.program(), finding);
   if (violation.as_recorded && violation.fidelity == Fidelity::exact) return finding;
   // A loose fit in an order that may never occur is not worth an inconclusive verdict.
@@ -119,13 +103,11 @@ std::vector<Finding> describe_unreceived(const Machine& machine) {
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const std::vector<MatchQueue::Entry> waiting = machine.unexpected_at(as<ProcessId>(number));
     const auto finalize = waiting.empty() ? std::nullopt : finalize_of(trace, as<ProcessId>(number));
-    if (!finalize || latest_call(machine, finalize->thread) != finalize ||
-        machine.has_unsure_cancel(as<ProcessId>(number)))
-      continue;
+    if (!finalize || !has_entered(machine, *finalize) || machine.has_unsure_cancel(as<ProcessId>(number))) continue;
     std::set<std::pair<std::uint64_t, ProcessId>> listed;
     for (const MatchQueue::Entry& entry : waiting) {
       const Operation& message = machine[entry.operation];
-      if (message.internal || message.cancelling || (!message.complete && message.waiter != ThreadId::none)) continue;
+      if (message.internal || (!message.complete && message.waiter != ThreadId::none)) continue;
       const std::uint64_t site = site_key(machine.program().call(message.origin));
       ++by_site[site].count;
       if (listed.emplace(site, message.owner).second) by_site[site].firsts.push_back(entry.operation);

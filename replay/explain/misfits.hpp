@@ -9,7 +9,7 @@
 
 namespace mpirewind {
 
-// A truncation, a type mismatch or an early ready send. Nothing if it rests on a guess.
+// A truncation or a type mismatch. Nothing if it rests on a guess.
 std::optional<Finding> describe_violation(const Machine& machine, const Violation& violation);
 
 // The messages that wait at processes which have reached MPI_Finalize, although their senders went on.

@@ -1,7 +1,10 @@
 #include "replay/explain/phrases.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "replay/explain/standings.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 
@@ -28,6 +31,58 @@ std::string who(const Trace& trace, const std::vector<ThreadId>& threads) {
 }
 std::string who(const Trace& trace, ProcessId process) { return "rank " + trace.name_of(process); }
 std::string who(const Trace& trace, EventRef event) { return who(trace, trace[event.thread].process); }
+
+std::vector<CallGroup> group_by_function(const Machine& machine, const std::vector<ThreadId>& threads) {
+  std::vector<CallGroup> groups;
+  for (const ThreadId thread : threads) {
+    const auto event = latest_call(machine, thread);
+    const Function function = event ? machine.program().call(*event).function : Function::Init;
+    auto group =
+        std::find_if(groups.begin(), groups.end(), [&](const CallGroup& one) { return one.function == function; });
+    if (group == groups.end()) group = groups.insert(group, {function});
+    group->threads.push_back(thread);
+  }
+  return groups;
+}
+
+const char* by_number(const Trace& trace, const std::vector<ThreadId>& threads, const char* one, const char* several) {
+  return processes_of(trace, threads).size() == 1 ? one : several;
+}
+
+std::string waiting_phrase(const Machine& machine, const std::vector<ThreadId>& threads) {
+  constexpr std::size_t groups_named_max = 3;
+  const Trace& trace = machine.program().trace();
+  const std::vector<CallGroup> groups = group_by_function(machine, threads);
+  if (groups.size() > groups_named_max)
+    return fmt::format("{} wait in {} different calls", who(trace, threads), groups.size());
+  std::string phrase;
+  for (const CallGroup& group : groups) {
+    const char* joint = phrase.empty() ? "" : &group == &groups.back() ? " and " : ", ";
+    const char* verb = semantics(group.function).form == Form::poll
+                           ? by_number(trace, group.threads, "polls", "poll")
+                           : by_number(trace, group.threads, "waits in", "wait in");
+    phrase += fmt::format("{}{} {} {}", joint, who(trace, group.threads), verb, name_of(group.function));
+  }
+  return phrase;
+}
+
+Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads) {
+  Duration quiet = Duration::max();
+  for (const ThreadId thread : threads) quiet = std::min(quiet, trace[trace[thread].process].ending.quiet);
+  return quiet;
+}
+
+void note_failed_cancel(Finding& finding, const Program& program, EventRef send, std::uint32_t part) {
+  const EventRef cancel = program.resolution(send, part).cancel;
+  if (cancel.thread == ThreadId::none) return;
+  const Trace& trace = program.trace();
+  finding.notes.insert(finding.notes.begin(),
+                       fmt::format("{} of {} did not take back the message of {}", call_at(trace, cancel),
+                                   who(trace, cancel), call_at(trace, send)));
+  finding.advice = {
+      "a cancel may fail, and that of a send nearly always does: ask MPI_Test_cancelled, and have the "
+      "message received if it failed"};
+}
 
 std::string call_at(const Trace& trace, EventRef event) {
   const Site site = site_at(trace, event);

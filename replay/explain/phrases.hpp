@@ -18,6 +18,26 @@ std::string who(const Trace& trace, const std::vector<ThreadId>& threads);
 std::string who(const Trace& trace, ProcessId process);
 std::string who(const Trace& trace, EventRef event);
 
+struct CallGroup {
+  Function function = Function::Other;
+  std::vector<ThreadId> threads;
+};
+
+// By the call that each thread is in.
+std::vector<CallGroup> group_by_function(const Machine& machine, const std::vector<ThreadId>& threads);
+
+// The one word or the other, by the number of their processes.
+const char* by_number(const Trace& trace, const std::vector<ThreadId>& threads, const char* one, const char* several);
+
+// "rank 0 waits in MPI_Bcast and ranks 1-3 poll MPI_Iprobe"
+std::string waiting_phrase(const Machine& machine, const std::vector<ThreadId>& threads);
+
+// For how long none of their processes had finished a call.
+Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads);
+
+// Says so if the program had tried to cancel the send that this part of a call started, and how to do without.
+void note_failed_cancel(Finding& finding, const Program& program, EventRef send, std::uint32_t part);
+
 // "MPI_Send at halo.c:41", or just the name where the trace has no place.
 std::string call_at(const Trace& trace, EventRef event);
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "traces/census.hpp"
+#include "traces/formats/otf2.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -38,12 +41,6 @@ bool outlasts_any_pause(const Program& program, ThreadId thread, Duration quiet,
   return quiet >= stalled_min + allowance && quiet > pause_factor * longest_pause(program, thread);
 }
 
-bool could_go_on(const Wait& wait) {
-  return wait.alternatives.empty() ||
-         std::any_of(wait.alternatives.begin(), wait.alternatives.end(),
-                     [](const std::vector<Operation>& missing) { return missing.empty(); });
-}
-
 class EndingReader {
  public:
   explicit EndingReader(const Machine& machine) : machine_(machine), trace_(machine.program().trace()) {
@@ -73,6 +70,8 @@ class EndingReader {
     };
     if (has_crashed(trace_, id)) return whole_process(Plight::crashed);
     if (const auto finalize = finalize_of(trace_, id)) {
+      // The machine stops at a mismatch, and then does not know what the process sent on its way here.
+      if (!has_entered(machine_, *finalize)) return whole_process(Plight::free);
       const bool hangs_there = all_finalizing_ && process.ending.fate == Fate::stopped &&
                                is_lasting(finalize->thread, {}) &&
                                trace_[*finalize].call.outcome == Outcome::unfinished;
@@ -102,8 +101,8 @@ class EndingReader {
     if (polling && ending.working) return {Plight::free};
     Wait wait = machine_.wait_of(thread);
     // When a process dies, the launcher may end the others before they have waited for long.
-    if (!wait.certain || (ending.quiet < blocked_min && !any_crash_)) return {Plight::free};
-    if (!could_go_on(wait)) return {Plight::waiting, std::move(wait)};
+    if (wait.caveat != Caveat::none || (ending.quiet < blocked_min && !any_crash_)) return {Plight::free};
+    if (!wait.could_end()) return {Plight::waiting, std::move(wait)};
     return {is_lasting(thread, time_to_move(machine_, thread)) ? Plight::stalled : Plight::free};
   }
 
@@ -128,6 +127,16 @@ class EndingReader {
                                                       : std::span<const ProcessId>(&operation.peer, 1);
       if (const auto absent = first_absent(operation, partners))
         missing.push_back({.owner = operation.owner, .peer = *absent});
+    }
+    // The same goes for the target of a one-sided call.
+    const ProcessId owner = trace_[thread].process;
+    const Call last = trace_[last_event(trace_, thread).value()].call;
+    const CommId window = machine_.comm_of(owner, last.comm);
+    if (object_called_on(last.function) == Object::window && window != CommId::none) {
+      std::span<const ProcessId> targets = machine_[window].members;
+      if (raw(last.send.peer) >= 0 && index(last.send.peer) < targets.size())
+        targets = targets.subspan(index(last.send.peer), 1);
+      if (const auto absent = first_absent({}, targets)) missing.push_back({.owner = owner, .peer = *absent});
     }
     if (!missing.empty()) standings_[index(thread)] = {Plight::waiting, {{missing}}};
   }
@@ -154,9 +163,14 @@ class EndingReader {
   std::map<CommId, std::optional<ProcessId>> absent_members_;
 };
 
-// A trace that cannot show wildcards names the sender that matched, where the program may have taken any.
+// A trace that cannot show wildcards names the sender that matched, where the program may have taken any. OTF2 also
+// shows a wait for any request as one for the request that finished.
 bool may_hide_wildcard(const Machine& machine, const Wait& wait) {
-  if (machine.program().trace().blind_spots.empty() || machine.program().trace().census.wildcards) return false;
+  const Trace& trace = machine.program().trace();
+  if (std::ranges::count(trace.blind_spots, otf2_hides_choices) > 0 &&
+      calls_any(trace, [](const Semantics& meaning) { return meaning.quantifier != Quantifier::all; }))
+    return true;
+  if (trace.blind_spots.empty() || trace.census.wildcards) return false;
   return std::any_of(wait.alternatives.begin(), wait.alternatives.end(), [&](const std::vector<Operation>& missing) {
     return std::any_of(missing.begin(), missing.end(), [&](const Operation& receive) {
       if (receive.role != Role::receive) return false;
@@ -177,7 +191,8 @@ Standing predicted_standing(const Machine& machine, ThreadId thread) {
   if (phase != Phase::blocked && !(polls_on && !machine.program().trace()[process].ending.working))
     return {Plight::free};
   Wait wait = machine.wait_of(thread);
-  if (!wait.certain || could_go_on(wait) || may_hide_wildcard(machine, wait)) return {Plight::free};
+  if (wait.caveat == Caveat::unknown || wait.could_end()) return {Plight::free};
+  if (may_hide_wildcard(machine, wait)) wait.add(Caveat::wildcard);
   const auto is_in_transit = [&](const Operation& one) {
     return one.role == Role::seat ? machine[one.meeting].full() && !machine[one.meeting].unpaired
                                   : one.matched && !(one.role == Role::send && machine[one.partner].claimed);
@@ -193,6 +208,11 @@ std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread) {
   const EventRef cursor = machine.cursor(thread);
   if (machine.is_inside(thread)) return cursor;
   return cursor.position == 0 ? std::nullopt : std::optional<EventRef>({thread, cursor.position - 1});
+}
+
+bool has_entered(const Machine& machine, EventRef event) {
+  const std::optional<EventRef> latest = latest_call(machine, event.thread);
+  return latest && latest->position >= event.position;
 }
 
 std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process) {
@@ -270,11 +290,13 @@ std::vector<Standing> predicted_standings(const Machine& machine) {
     const std::optional<EventRef> finalize = finalize_of(trace, as<ProcessId>(number));
     const bool dead =
         std::any_of(threads.begin(), threads.end(), [&](ThreadId one) { return machine.phase(one) == Phase::dead; });
-    const bool gone = finalize && latest_call(machine, finalize->thread) == finalize;
+    const bool gone = finalize && has_entered(machine, *finalize);
     for (const ThreadId thread : threads) {
       standings[index(thread)] = dead || gone ? Standing{Plight::spent} : predicted_standing(machine, thread);
     }
     if (dead || gone) standings[index(threads.front())].plight = dead ? Plight::crashed : Plight::gone;
+    if (std::ranges::none_of(threads, [&](ThreadId one) { return machine.was_blind(one); })) continue;
+    for (const ThreadId thread : threads) standings[index(thread)].wait.add(Caveat::blind_call);
   }
   return standings;
 }

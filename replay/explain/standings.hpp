@@ -26,6 +26,8 @@ std::vector<Standing> predicted_standings(const Machine& machine);
 // The call that a thread is in, or else its last one.
 std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread);
 
+bool has_entered(const Machine& machine, EventRef event);
+
 // The process's call of MPI_Finalize, if the recording shows one.
 std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
 

@@ -30,6 +30,9 @@ struct Knot {
   std::vector<ThreadId> culprits;
   std::vector<ThreadId> waiters;  // those that wait for the culprits themselves, if the culprits wait for nobody
   std::vector<ThreadId> victims;  // all others that are held up; each belongs to one knot
+  Caveat caveat = Caveat::none;   // the weightiest on which it rests
+
+  bool is_deadlock() const { return plight == Plight::waiting || plight == Plight::gone; }
 };
 
 // One standing for each thread. A process that is gone makes a knot only if somebody waits for it.

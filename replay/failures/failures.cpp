@@ -14,12 +14,15 @@
 namespace mpirewind {
 namespace {
 
-constexpr std::size_t routes_told_max = 32;
+// Each failure is run again to be told, which is bounded as the search is. Shrinking only shortens its story.
+constexpr std::uint64_t telling_steps_max = 400'000'000;
+constexpr std::uint64_t shrinking_steps_max = 20'000'000;
 
-// A message that nobody receives, or a call that did hang, hangs in other company when less is buffered. That is still
-// one fault.
+// A message that nobody receives, a collective that not all join, or a call that did hang, hangs in other company when
+// less is buffered. That is still one fault.
 bool is_other_face_of(const Finding& deadlock, const Finding& known) {
-  const bool may_hang = known.kind == Kind::deadlock || known.kind == Kind::unreceived_message;
+  const bool may_hang =
+      known.kind == Kind::deadlock || known.kind == Kind::unreceived_message || known.kind == Kind::collective_mismatch;
   if (deadlock.kind != Kind::deadlock || !may_hang || known.evidence != Evidence::observed) return false;
   const std::set<std::string> theirs = places_at_fault(known);
   const std::set<std::string> ours = places_at_fault(deadlock);
@@ -66,7 +69,7 @@ Witness witness_of(const WitnessRun& run, const Setup& setup) {
 Finding tell_failure(const WitnessRun& run, const Setup& setup, Finding failure) {
   if (failure.kind == Kind::deadlock) {
     if (failure.evidence == Evidence::predicted)
-      failure.basis = run.deviations().empty() ? why_it_passed(run.machine(), setup, failure) : unseen_change_basis;
+      failure.basis = run.has_other_answers() ? unseen_change_basis : why_it_passed(run.machine(), setup, failure);
     add_thresholds(run.machine(), setup, failure);
   }
   const Forecast forecast = forecast_failure(run, failure);
@@ -78,11 +81,19 @@ Finding tell_failure(const WitnessRun& run, const Setup& setup, Finding failure)
 }  // namespace
 
 void add_failures(const Program& program, const Setup& setup, const std::vector<Route>& routes, Report& report) {
-  for (std::size_t nth = 0; nth < std::min(routes.size(), routes_told_max); ++nth) {
+  std::uint64_t steps = 0;
+  for (std::size_t nth = 0; nth < routes.size(); ++nth) {
+    if (steps > telling_steps_max) {
+      report.doubts.push_back(fmt::format("the search met {} that the budget left no steps to explain",
+                                          format_count(routes.size() - nth, "more failure")));
+      return;
+    }
     const WitnessRun run(program, setup, routes[nth].choices);
+    steps += run.cost();
     for (Finding& failure : run.failures()) {
       if (!is_news(report, failure)) continue;
-      const std::vector<Choice> fewest = shrink(program, setup, run.given(), failure);
+      const std::vector<Choice> fewest =
+          shrink(program, setup, run.given(), failure, shrinking_steps_max / routes.size());
       if (fewest == run.given()) {
         add_finding(report, tell_failure(run, setup, std::move(failure)));
       } else {

@@ -11,6 +11,6 @@ std::optional<Finding> find_again(const WitnessRun& run, const Finding& failure)
 
 // Fewer choices that lead to the same failure. Earlier ones are dropped first, so that the latest remain.
 std::vector<Choice> shrink(const Program& program, const Setup& setup, std::vector<Choice> choices,
-                           const Finding& failure);
+                           const Finding& failure, std::uint64_t steps_max);
 
 }  // namespace mpirewind

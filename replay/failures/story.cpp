@@ -25,6 +25,8 @@ std::string tell_choice(const Machine& machine, const Choice& choice) {
     case Freedom::request: return call + " returns " + instead("index");
     case Freedom::client: return call + " takes the connect of " + who(trace, as<ProcessId>(choice.answer));
     case Freedom::buffer: return call + " is buffered";
+    case Freedom::lock: return call + " is granted next";
+    case Freedom::start: return call + " starts its requests in another order than that of its list";
     case Freedom::leave: break;
   }
   return call + " returns before all members have entered";

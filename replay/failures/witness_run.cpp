@@ -1,5 +1,7 @@
 #include "replay/failures/witness_run.hpp"
 
+#include <algorithm>
+
 #include "replay/explain.hpp"
 #include "replay/explain/misfits.hpp"
 
@@ -25,7 +27,12 @@ std::optional<std::int64_t> WitnessRun::choose(const Machine& machine, const Que
 std::vector<Choice> WitnessRun::answers() const {
   std::vector<Choice> all = recorded_answers_;
   all.insert(all.end(), deviations().begin(), deviations().end());
+  std::erase_if(all, is_hidden_order);
   return all;
+}
+
+bool WitnessRun::has_other_answers() const {
+  return std::ranges::any_of(deviations(), [](const Choice& choice) { return choice.freedom != Freedom::lock; });
 }
 
 std::vector<Finding> WitnessRun::failures() const {
@@ -35,7 +42,11 @@ std::vector<Finding> WitnessRun::failures() const {
     if (finding) findings.push_back(std::move(*finding));
   }
   // The real program would not get as far as a deadlock that follows one of those.
-  return findings.empty() && !machine_.finished() ? predict_deadlocks(machine_) : findings;
+  if (!findings.empty() || machine_.finished()) return findings;
+  findings = predict_deadlocks(machine_);
+  if (!machine_.quarrels().empty() && !machine_.matches_as_recorded())
+    std::ranges::move(graded_mismatches(machine_), std::back_inserter(findings));
+  return findings;
 }
 
 }  // namespace mpirewind

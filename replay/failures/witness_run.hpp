@@ -20,9 +20,15 @@ class WitnessRun : private UntimedDriver {
   const std::vector<Choice>& given() const { return given_; }
   // Whether nothing is buffered but what is given.
   bool is_strict() const { return strict_; }
-  // Every answer that it got, and all those that were not as recorded, which includes what the given ones entail.
+  // Every answer that it got and that a real run can be given, and all those that were not as recorded, which includes
+  // what the given ones entail.
   std::vector<Choice> answers() const;
   const std::vector<Choice>& deviations() const { return steering().deviations(); }
+  // Whether any of those is known to differ from the recording, which the order of locks is not.
+  bool has_other_answers() const;
+
+  // In steps of a search.
+  std::uint64_t cost() const { return machine_.steps() + given_.size() + 32 * machine_.thread_count(); }
 
   // Those that the recorded run does not have.
   std::vector<Finding> failures() const;

@@ -81,14 +81,14 @@ class Explorer {
   // Takes the first turn at each stop, and leaves the others to the frontier.
   void follow(SearchNode node, bool moved) {
     while (may_go_on() && (!moved || (walker_.advance(node.walk) && is_new(node)))) {
-      const OpenQuestions open = open_questions(node.walk.machine);
+      const std::vector<OpenQuestion> open = open_questions(node.walk.machine);
       walker_.charge(2 + node.walk.machine.footprint() / 2);
-      if (open.questions.empty()) {
-        if (!walker_.pass_standstill(node.walk, open.cancel_could_fail)) break;
+      if (open.empty()) {
+        if (!walker_.pass_standstill(node.walk)) break;
         moved = true;
         continue;
       }
-      std::vector<Turn> turns = turns_at(node, open.questions);
+      std::vector<Turn> turns = turns_at(node, open);
       if (turns.empty()) return;
       branch_off(node, turns);
       moved = turn(node, std::move(turns.front()));

@@ -98,17 +98,16 @@ bool OpenQuestion::offers(std::int64_t answer) const {
   return std::find(answers.begin(), answers.end(), answer) != answers.end();
 }
 
-OpenQuestions open_questions(const Machine& machine) {
-  OpenQuestions open;
+std::vector<OpenQuestion> open_questions(const Machine& machine) {
+  std::vector<OpenQuestion> open;
   for (const Choice& choice : machine.open_choices()) {
     const Choice name{choice.freedom, choice.event, choice.part};
-    if (open.questions.empty() || open.questions.back().name != name)
-      open.questions.push_back({name, {}, machine.recorded_answer(name)});
-    open.questions.back().answers.push_back(choice.answer);
+    if (open.empty() || open.back().name != name) open.push_back({name, {}, machine.recorded_answer(name)});
+    open.back().answers.push_back(choice.answer);
   }
-  open.cancel_could_fail = std::erase_if(open.questions, [](const OpenQuestion& question) {
-                             return question.name.freedom == Freedom::sender && question.recorded == no_answer;
-                           }) > 0;
+  std::erase_if(open, [](const OpenQuestion& question) {
+    return question.name.freedom == Freedom::sender && question.recorded == no_answer;
+  });
   return open;
 }
 
@@ -122,6 +121,11 @@ const OpenQuestion& next_question(const std::vector<OpenQuestion>& questions) {
 std::vector<ProcessId> conceivable_sources(const Machine& machine, const OpenQuestion& question) {
   std::vector<ProcessId> sources;
   const Trace& trace = machine.program().trace();
+  if (question.name.freedom == Freedom::start) return sources;
+  if (question.name.freedom == Freedom::lock) {
+    const ThreadId thread = question.name.event.thread;
+    return machine[machine[machine.awaited(thread).front()].comm].members;
+  }
   if (question.name.freedom == Freedom::client) {
     for (std::size_t process = 0; process < trace.processes.size(); ++process)
       sources.push_back(as<ProcessId>(process));

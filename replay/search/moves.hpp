@@ -18,12 +18,8 @@ struct OpenQuestion {
   Choice with(std::int64_t answer) const { return {name.freedom, name.event, name.part, answer}; }
 };
 
-struct OpenQuestions {
-  std::vector<OpenQuestion> questions;
-  bool cancel_could_fail = false;  // a message is there for a receive that the recording cancelled
-};
-
-OpenQuestions open_questions(const Machine& machine);
+// Those of receives that the recording cancelled are left out: the trace does not show what follows their match.
+std::vector<OpenQuestion> open_questions(const Machine& machine);
 
 // The first question that can be answered as recorded, or else the first. Every walk asks in this order, so that
 // their states meet again.

@@ -204,7 +204,8 @@ SearchResult sole_schedule(const Program& program, std::uint64_t steps) {
 }
 
 bool has_questions(const Program& program) {
-  return program.reacts() || program.trace().census.functions[index(Function::Comm_accept)];
+  return program.reacts() || program.orders().locks || !program.orders().starts.empty() ||
+         program.trace().census.functions[index(Function::Comm_accept)];
 }
 
 }  // namespace mpirewind

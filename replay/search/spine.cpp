@@ -97,12 +97,12 @@ Spine walk_spine(const Terrain& terrain, std::uint64_t allowance) {
       trace.census.calls * (1 + trace.threads.size() / 8) / std::max<std::uint64_t>(allowance, 1);
   CheckpointKeeper keeper;
   while (walker.advance(walk)) {
-    const OpenQuestions open = open_questions(walk.machine);
-    if (open.questions.empty()) {
-      if (!walker.pass_standstill(walk, open.cancel_could_fail)) break;
+    const std::vector<OpenQuestion> open = open_questions(walk.machine);
+    if (open.empty()) {
+      if (!walker.pass_standstill(walk)) break;
       continue;
     }
-    const OpenQuestion& question = next_question(open.questions);
+    const OpenQuestion& question = next_question(open);
     if (!walker.is_settled(walk, question.name)) {
       const Twins twins = question.name.freedom == Freedom::sender ? twins_of(walk.machine, question.name) : Twins{};
       keeper.offer(walk, situation_of(walk.machine, question.name, twins));
@@ -110,12 +110,12 @@ Spine walk_spine(const Terrain& terrain, std::uint64_t allowance) {
     }
     const bool as_recorded = question.recorded && question.offers(*question.recorded);
     const Choice move = as_recorded ? question.with(*question.recorded)
-                                    : step_towards_recording(walk.machine, open.questions, terrain.library.portable)
+                                    : step_towards_recording(walk.machine, open, terrain.library.portable)
                                           .value_or(question.with(question.answers.front()));
     walker.skip_questions(stride);
     walker.take(walk, move);
-    for (std::size_t other = 0; stride > 0 && other < std::min<std::size_t>(stride, open.questions.size()); ++other) {
-      const OpenQuestion& also = open.questions[other];
+    for (std::size_t other = 0; stride > 0 && other < std::min<std::size_t>(stride, open.size()); ++other) {
+      const OpenQuestion& also = open[other];
       if (&also != &question && also.recorded) walk.machine.take(also.with(*also.recorded));
     }
   }

@@ -101,6 +101,8 @@ Unknowns unknowns_of(const Program& program) {
   note(trace.threads.size() > trace.processes.size() ? 1 : 0, "other orders of threads");
   note(static_cast<std::size_t>(std::ranges::count(trace.blind_spots, otf2_hides_choices)),
        "the choices that its format leaves out");
+  note(calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::unmodelled; }) ? 1 : 0,
+       "the effect of calls that the model lacks");
   const auto was_cut_off = [](const Process& process) { return process.ending.fate != Fate::exited; };
   note(std::ranges::any_of(trace.processes, was_cut_off) ? 1 : 0, "what comes after its end");
   return unknowns;

@@ -11,7 +11,6 @@
 namespace mpirewind {
 namespace {
 
-constexpr std::size_t marks_max = 64;
 // Building the wait-for graph costs as much as this many calls of each thread.
 constexpr std::uint64_t graph_cost = 16;
 
@@ -59,13 +58,19 @@ bool Walker::is_settled(const Walk& walk, const Choice& question) const {
 std::optional<std::int64_t> Walker::insist(const Machine& machine, const Question& question) {
   if (!question.recorded) return std::nullopt;
   const Choice name{question.freedom, question.event, question.part};
-  if (skipped_ > 0 || is_settled(*walk_, name)) return question.recorded;
+  const bool keeps_order = question.freedom == Freedom::start && !terrain_.library.portable;
+  if (skipped_ > 0 || keeps_order || is_settled(*walk_, name)) return question.recorded;
   if (question.freedom != Freedom::sender) return std::nullopt;
   const std::optional<Inbox> inbox = terrain_.inboxes.of(machine, machine[question.asker]);
   return inbox && inbox->senders == 1 ? *question.recorded : no_answer;
 }
 
 std::optional<std::int64_t> Walker::choose(const Machine& machine, const Question& question) {
+  if (question.freedom == Freedom::lock && skipped_ > 0) {
+    --skipped_;
+    walk_->trail = trails_.extend(walk_->trail, {Freedom::lock, question.event, 0, question.options.front().answer});
+    return question.options.front().answer;
+  }
   const std::optional<std::int64_t> answer = insist(machine, question);
   const auto gives_it = [&](const Option& option) { return option.answer == answer; };
   if (std::none_of(question.options.begin(), question.options.end(), gives_it)) return std::nullopt;
@@ -82,7 +87,12 @@ bool Walker::advance(Walk& walk) {
   } while (relax_sites(machine, walk.excused));
   std::erase_if(walk.settled,
                 [&](const Twins& twins) { return machine.cursor(twins.first.thread).position > twins.over_at; });
-  bool goes_on = !is_spent() && machine.quarrels().empty();
+  bool goes_on = !is_spent();
+  if (!machine.quarrels().empty() && !machine.matches_as_recorded() && machine.fidelity() != Fidelity::guessed) {
+    for (const Quarrel& quarrel : machine.quarrels())
+      mark(failures_, hash_of(quarrel.about, site_key(machine[quarrel.meeting].first)), walk, machine.fidelity());
+    goes_on = false;
+  }
   for (const Violation& violation : machine.violations()) {
     const bool fatal = violation.kind == Violation::Kind::truncation || violation.kind == Violation::Kind::wrong_type;
     if (violation.as_recorded || !fatal || violation.fidelity == Fidelity::guessed) continue;
@@ -100,19 +110,23 @@ void Walker::take(Walk& walk, const Choice& choice) {
   walk.machine.drive_with(*this);
   ensure(walk.machine.take(choice), "a search takes only open choices");
   if (other_answer || is_relaxation(choice)) walk.trail = trails_.extend(walk.trail, choice);
-  if (!other_answer) return;
+  if (!other_answer || is_hidden_order(choice)) return;
   ++walk.other_answers;
   walk.latest_site = site_key(terrain_.program.call(choice.event));
 }
 
-bool Walker::pass_standstill(Walk& walk, bool cancel_could_fail) {
+bool Walker::pass_standstill(Walk& walk) {
   Machine& machine = walk.machine;
   if (machine.finished()) return false;
   if (ungate_earliest(machine)) return true;
   charge(graph_cost * machine.thread_count());
-  const std::vector<Knot> knots =
-      cancel_could_fail ? std::vector<Knot>() : deadlocked_knots(machine, predicted_standings(machine));
+  const std::vector<Knot> knots = deadlocked_knots(machine, predicted_standings(machine));
   if (knots.empty()) {
+    // Whether a poll that fails here leads to a deadlock shows when this route is run again, where it does fail.
+    for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+      if (terrain_.program.fallback(machine.cursor(thread)))
+        mark(failures_, sites_of(machine, {thread}), walk, Fidelity::changed);
+    }
     note_lead(walk);
     return relax_towards_recording(walk);
   }
@@ -158,7 +172,6 @@ bool Walker::relax_towards_recording(Walk& walk) {
 }
 
 void Walker::mark(Marks& marks, std::uint64_t key, const Walk& walk, Fidelity fidelity) {
-  if (marks.size() == marks_max && !marks.contains(key)) return;
   const Mark fresh{fidelity, walk.other_answers, walk.trail};
   Mark& kept = marks.try_emplace(key, fresh).first->second;
   if (std::pair(fresh.fidelity, fresh.other_answers) < std::pair(kept.fidelity, kept.other_answers)) kept = fresh;
@@ -171,7 +184,7 @@ void Walker::note_lead(const Walk& walk) {
 
 void Walker::note_variation(const Walk& walk, const Choice& answer) {
   const std::uint64_t site = site_key(terrain_.program.call(answer.event));
-  if (walk.other_answers > 0 || variations_.size() == marks_max || variations_.contains(site)) return;
+  if (walk.other_answers > 0 || is_hidden_order(answer) || variations_.contains(site)) return;
   variations_[site] = {Fidelity::changed, 1, trails_.extend(walk.trail, answer)};
 }
 

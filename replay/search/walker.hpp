@@ -52,7 +52,7 @@ class Walker : public LibraryDriver {
   bool advance(Walk& walk);
   void take(Walk& walk, const Choice& choice);
   // For a walk with no open question: notes the deadlock or the lead, and gets it moving again. False if it is over.
-  bool pass_standstill(Walk& walk, bool cancel_could_fail);
+  bool pass_standstill(Walk& walk);
 
   // Remembers an open answer that differs from the recording, if the walk has taken none yet.
   void note_variation(const Walk& walk, const Choice& answer);
@@ -88,7 +88,7 @@ class Walker : public LibraryDriver {
   bool relax_towards_recording(Walk& walk);
 
   const Terrain& terrain_;
-  const Walk* walk_ = nullptr;  // the one that is advancing
+  Walk* walk_ = nullptr;  // the one that is advancing
   Trails trails_;
   Marks failures_;
   Marks leads_;

@@ -27,6 +27,7 @@ TEST(Liveness, NoLengthOfPollingIsAProof) {
 TEST(Liveness, AThreadThatHasYetToCallMPIMayEndTheWait) {
   const std::string waits = std::string(crossed_receives) + "0-1: stopped quiet=9000s";
   EXPECT_EQ(liveness_of("0-1: Init_thread level=multiple\n" + waits), Liveness::looks_hung);
+  EXPECT_EQ(liveness_of("0-1: Init_thread level=multiple\n" + waits + " all-threads-in-mpi"), Liveness::hung);
   EXPECT_EQ(liveness_of("0-1: Init_thread level=serialized\n" + waits), Liveness::hung);
 }
 

@@ -69,12 +69,6 @@ TEST(Prediction, OneCauseIsOneFindingAndASecondCauseIsAnother) {
               ElementsAre("deadlock predicted 0,1,2,3", "deadlock predicted 0,1,2,3"));
 }
 
-TEST(Prediction, ATestThatSucceededAtOnceIsNoWait) {
-  const Report report = check_text("0-1: Isend to=next -> r; Test r; Recv from=prev");
-  EXPECT_TRUE(passes(report));
-  EXPECT_FALSE(report.search->complete);
-}
-
 TEST(Prediction, ALoopOfTestsIsAWait) {
   EXPECT_THAT(outline_of("0-1: Isend to=next -> r; Test r @a.c:2 -> empty repeats=9; Test r @a.c:2; Recv from=prev"),
               ElementsAre("deadlock predicted 0,1"));

@@ -1,0 +1,76 @@
+// Learns what the program does when a poll fails, for the polls that succeeded without showing it.
+#include <algorithm>
+#include <unordered_map>
+
+#include "sim/belief.hpp"
+
+namespace mpirewind {
+namespace {
+
+// A wait for a request that a poll had already found complete is where the program would otherwise have finished it.
+class FallbackFinder {
+ public:
+  explicit FallbackFinder(ThreadBeliefs& beliefs) : beliefs_(beliefs) {}
+
+  void read(const Trace& trace, Position position, const Call& call) {
+    const Semantics& meaning = semantics(call.function);
+    const bool polls = meaning.form == Form::poll;
+    tested_.erase(call.request);
+    if (meaning.action != Action::complete && meaning.action != Action::inspect && meaning.action != Action::start)
+      return;
+    for (const std::int64_t item : trace.lists[call.items]) {
+      const auto request = as<Handle>(item);
+      if (meaning.action == Action::start) {
+        tested_.erase(request);
+      } else if (polls && request != Handle::null) {
+        tested_[request] = {position, site_key(call)};
+      } else if (!polls && tested_.contains(request)) {
+        note(tested_[request], position, meaning);
+        tested_.erase(request);
+      } else if (!polls && request == Handle::null && !nulled_.empty()) {
+        note(nulled_.back(), position, meaning);
+        nulled_.pop_back();
+      }
+    }
+    if (!polls || meaning.action != Action::complete) return;
+    const List& items = trace.lists[call.items];
+    const auto completed =
+        meaning.quantifier == Quantifier::all
+            ? static_cast<std::size_t>(std::ranges::count_if(items, [](auto one) { return one >= 0; }))
+            : trace.completions(call).size();
+    nulled_.insert(nulled_.end(), completed, {position, site_key(call)});
+  }
+
+ private:
+  struct Poll {
+    Position position = 0;
+    std::uint64_t site = 0;
+  };
+
+  void note(const Poll& poll, Position wait, const Semantics& meaning) {
+    beliefs_.polls[poll.site].passed = true;
+    if (meaning.quantifier == Quantifier::all) beliefs_.fallbacks[poll.position] = wait;
+  }
+
+  ThreadBeliefs& beliefs_;
+  std::unordered_map<Handle, Poll> tested_;  // those that keep their handle: persistent ones, and those only inspected
+  std::vector<Poll> nulled_;                 // one for each request whose handle became null
+};
+
+}  // namespace
+
+void infer_poll_habits(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs) {
+  FallbackFinder fallbacks(beliefs);
+  std::set<std::uint64_t> loop;
+  for (Position position = 0; position < events.size(); ++position) {
+    const Call& call = events.call(position);
+    const bool polls = semantics(call.function).form == Form::poll;
+    if (polls) loop.insert(site_key(call));
+    if (call.outcome == Outcome::empty) continue;
+    for (const std::uint64_t site : loop) beliefs.polls[site].add({!polls, loop.size()});
+    loop.clear();
+    fallbacks.read(trace, position, call);
+  }
+}
+
+}  // namespace mpirewind

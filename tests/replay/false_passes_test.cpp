@@ -1,0 +1,166 @@
+// A fault is not lost because of another finding, or of a call nearby whose outcome the trace leaves open.
+#include <fmt/core.h>
+
+#include "replay/suppressions.hpp"
+#include "tests/support/checking.hpp"
+
+namespace mpirewind {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::SizeIs;
+using testing::StartsWith;
+
+constexpr const char* crossed_sends = "0-1: Send to=1-rank @halo.c:10; Recv from=1-rank @halo.c:11\n";
+
+// The pattern has {0} for a file name that differs each time.
+std::string in_many_files(int count, const char* pattern) {
+  std::string text;
+  for (int file = 0; file < count; ++file) text += fmt::format(fmt::runtime(pattern), fmt::format("f{}.c", file));
+  return text;
+}
+
+TEST(ManyFindings, EveryDeadlockIsReported) {
+  EXPECT_THAT(outline_of(in_many_files(70, "0-1: Send to=next @{0}:1; Recv from=prev @{0}:2\n")), SizeIs(70));
+}
+
+TEST(ManyFindings, EveryMismatchIsReported) {
+  EXPECT_THAT(outline_of(in_many_files(70, "0: Send to=1 type=int @{0}:1\n1: Recv from=0 type=float @{0}:2\n")),
+              SizeIs(70));
+}
+
+TEST(ManyFindings, EveryRaceIsReported) {
+  const std::string text = in_many_files(20,
+                                         "0: Recv from=any ignore-status @{0}:1 -> from=1; Recv from=2 @{0}:2\n"
+                                         "1,2: Send to=0 @{0}:3\n0-2: Barrier @{0}:4\n");
+  EXPECT_THAT(outline_of(text), SizeIs(20));
+}
+
+TEST(ManyFindings, SuppressedOnesHideNoNewOne) {
+  Report report = check_text(in_many_files(70, "0-1: Send to=next @{0}:1; Recv from=prev @{0}:2\n") + crossed_sends);
+  suppress(report, parse_suppressions("deadlock file=f*.c", "known"));
+  EXPECT_THAT(outline(report), ElementsAre("deadlock predicted 0,1"));
+}
+
+TEST(Cancels, ACancelledRequestExcusesNoOtherOfItsWait) {
+  EXPECT_THAT(outline_of(R"(
+    0: Irecv from=1 tag=9 -> r; Cancel r; Isend to=1 -> s; Waitall r,s -> r from=1; Recv from=1
+    1: Send to=0; Recv from=0; Send to=0 tag=9)"),
+              ElementsAre("deadlock predicted 0,1"));
+}
+
+TEST(Cancels, OneThatCouldFailHidesNoDeadlockElsewhere) {
+  EXPECT_THAT(outline_of(std::string(crossed_sends) + R"(
+    2: Irecv from=3 -> r; Recv from=0 tag=5; Cancel r; Wait r -> cancelled; Recv from=3
+    3: Send to=2
+    0: Send to=2 tag=5)"),
+              Contains("deadlock predicted 0,1"));
+}
+
+TEST(Cancels, ASendWhoseCancelFailedMustBeReceived) {
+  const Report report = check_text("0: Isend to=1 @a.c:1 -> s; Cancel s @a.c:2; Wait s ignore-status\n1: Finalize");
+  ASSERT_THAT(outline(report), ElementsAre("unreceived-message observed 0"));
+  EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("MPI_Cancel at a.c:2")));
+  EXPECT_TRUE(passes(check_text("0: Isend to=1 -> s; Cancel s; Wait s -> cancelled\n1: Finalize")));
+}
+
+TEST(Cancels, AProgramThatAsksWhetherItsCancelWorkedPasses) {
+  EXPECT_TRUE(passes(check_text(R"(
+    0: Isend to=1 -> s; Cancel s; Wait s; Send to=1 tag=1
+    1: Recv from=0 tag=1; Recv from=0)")));
+}
+
+TEST(Cancels, ATruncationNamesTheCancelThatFailed) {
+  const Report report = check_text(R"(
+    0: Isend to=1 bytes=64 -> s; Cancel s @a.c:2; Wait s ignore-status
+    1: Recv from=0 bytes=8 -> error=truncate; exited 1)");
+  ASSERT_THAT(outline(report), Contains("truncation observed 0,1"));
+  EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("MPI_Cancel at a.c:2")));
+}
+
+TEST(Cancels, OfAnUnknownRequestIsNoPass) {
+  EXPECT_NE(verdict_of(check_text("0: Waitany unknown -> index=0; Cancel unknown")), Verdict::pass);
+}
+
+TEST(Polls, ATestThatSucceededAtOnceMayBeALoop) {
+  EXPECT_THAT(outline_of("0-1: Isend to=next -> r; Test r; Recv from=prev"), ElementsAre("deadlock possible 0,1"));
+  EXPECT_THAT(outline_of("0-1: Isend to=next -> r; Iprobe from=any tag=9 -> empty; Test r; Recv from=prev"),
+              ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(Polls, ATestThatIsFollowedByAWaitLeavesItsRequestToThatWait) {
+  EXPECT_TRUE(passes(check_text("0-1: Isend to=next -> r; Test r; Recv from=prev; Wait r")));
+  EXPECT_TRUE(
+      passes(check_text("0-1: Send_init to=next -> r; Start r; Test r; Recv from=prev; Wait r; Request_free r")));
+  EXPECT_THAT(outline_of("0-1: Isend to=next -> r; Test r; Barrier; Wait r; Recv from=prev"),
+              ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(Polls, ALoopThatAlsoPollsForTheMessagePasses) {
+  EXPECT_TRUE(
+      passes(check_text("0-1: Isend to=next -> r; Iprobe from=prev @a.c:1 -> empty; Test r @a.c:2; Iprobe from=prev "
+                        "@a.c:1; Recv from=prev")));
+}
+
+TEST(BlindSpots, TagsOutOfOrderAreADeadlockUnlessAWildcardIsHidden) {
+  const std::string calls = "0: Send to=1 tag=1; Send to=1 tag=2\n1: Recv from=0 tag=2; Recv from=0 tag=1";
+  EXPECT_THAT(outline_of(calls), ElementsAre("deadlock predicted 0,1"));
+  EXPECT_THAT(outline_of("blind-spot \"wildcards\"\n" + calls), ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(UnmodelledCalls, BlindOnlyWhatFollowsThem) {
+  const std::string other = "0-1: Other name=MPIX_Query_state\n";
+  EXPECT_THAT(outline_of(crossed_sends + other), ElementsAre("deadlock predicted 0,1"));
+  EXPECT_THAT(outline_of(std::string("2: Other name=MPIX_Query_state\n") + crossed_sends),
+              ElementsAre("deadlock predicted 0,1"));
+  EXPECT_THAT(outline_of(other + crossed_sends), ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(UnmodelledCalls, ThatExchangeMessagesCauseNoFinding) {
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text("0: Other name=MPIX_Send\n1: Recv from=0")));
+  EXPECT_TRUE(is_inconclusive_without_findings(check_text("0: Send to=1\n1: Other name=MPIX_Recv")));
+}
+
+TEST(Mismatches, HideNoDeadlockBeforeOrBesideThem) {
+  EXPECT_THAT(outline_of(std::string(crossed_sends) + "0-1: Bcast root=rank @b.c:1"),
+              ElementsAre(StartsWith("collective-mismatch observed"), "deadlock predicted 0,1"));
+  EXPECT_THAT(outline_of(R"(
+    0-1: Comm_split members=0,1 -> c; Bcast c root=rank -> unfinished
+    2-3: Comm_split members=2,3 -> c; Recv from=5-rank -> unfinished)"),
+              ElementsAre(StartsWith("collective-mismatch observed"), "deadlock observed 2,3"));
+}
+
+TEST(Mismatches, OneThatNeedsAnotherOrderOfAcceptsIsFound) {
+  EXPECT_THAT(outline_of(R"(
+    0: Open_port port=p; Comm_accept self port=p @s.c:1 -> a; Comm_accept self port=p @s.c:2 -> b
+    0: Barrier a @s.c:3; Bcast b root=root @s.c:4; Comm_disconnect a; Comm_disconnect b; Close_port
+    1:0: Comm_connect self port=p -> c; Barrier c @c.c:1; Comm_disconnect c
+    2:0: Comm_connect self port=p -> c; Bcast c root=0 @d.c:1; Comm_disconnect c)"),
+              Contains(StartsWith("collective-mismatch possible")));
+}
+
+TEST(Startall, MayStartItsRequestsInAnyOrder) {
+  const auto sending = [](const std::string& second) {
+    return "0: Send_init to=1 bytes=8 -> a; Send_init to=1 " + second +
+           " -> b; Startall a,b; Waitall a,b; Request_free a; Request_free b\n1: Recv from=0 bytes=8; Recv from=0 " +
+           second;
+  };
+  const Report report = check_text(sending("bytes=64"));
+  ASSERT_THAT(outline(report), ElementsAre("truncation predicted 0,1"));
+  EXPECT_THAT(report.findings[0].story, ElementsAre(HasSubstr("in another order")));
+  EXPECT_TRUE(passes(check_text(sending("bytes=64 tag=1"))));
+  EXPECT_TRUE(passes(check_text(sending("bytes=8"))));
+  EXPECT_TRUE(passes(check_text(sending("bytes=64"), {.what_if = {.library = "mpich-4.0"}})));
+}
+
+TEST(Startall, AWaitForOneOfTwoLikeRequestsMayHang) {
+  EXPECT_THAT(outline_of(R"(
+    0: Recv_init from=1 -> a; Recv_init from=1 -> b; Startall a,b; Wait a; Send to=1; Wait b; Request_free a; Request_free b
+    1: Send to=0; Recv from=0; Send to=0)"),
+              ElementsAre("deadlock predicted 0,1"));
+}
+
+}  // namespace
+}  // namespace mpirewind
