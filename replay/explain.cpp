@@ -145,6 +145,23 @@ bool waits_for_lock(const std::vector<Standing>& standings, const Knot& knot) {
   });
 }
 
+// What other processes do once a knot has closed cannot open it, unless it waits for any sender.
+Fidelity fidelity_of(const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
+  const Trace& trace = machine.program().trace();
+  const auto takes_any = [](const std::vector<Operation>& missing) {
+    return std::ranges::count(missing, Rank::any, &Operation::source) > 0;
+  };
+  Fidelity worst = Fidelity::exact;
+  for (const auto* threads : {&knot.culprits, &knot.waiters}) {
+    for (const ThreadId thread : *threads) {
+      const bool is_open = trace[trace[thread].process].threads.size() > 1 ||
+                           std::ranges::any_of(standings[index(thread)].wait.alternatives, takes_any);
+      worst = std::max(worst, is_open ? machine.fidelity() : machine.fidelity_of(thread));
+    }
+  }
+  return worst;
+}
+
 const char* basis_of(Caveat caveat) {
   switch (caveat) {
     case Caveat::poll:
@@ -256,12 +273,13 @@ std::vector<Finding> graded_mismatches(const Machine& machine) {
 
 std::vector<Finding> predict_deadlocks(const Machine& machine) {
   std::vector<Finding> findings;
-  if (machine.fidelity() == Fidelity::guessed) return findings;
   const std::vector<Standing> standings = predicted_standings(machine);
   for (const Knot& knot : deadlocked_knots(machine, standings)) {
+    const Fidelity fidelity = fidelity_of(machine, standings, knot);
+    if (fidelity == Fidelity::guessed) continue;
     Finding& finding = findings.emplace_back(describe_hang(machine, standings, knot));
     finding.basis = "under this model none of these calls can complete";
-    grade(finding, evidence_for(machine.fidelity()));
+    grade(finding, evidence_for(fidelity));
     if (knot.caveat != Caveat::none) {
       grade(finding, Evidence::possible);
       finding.basis = basis_of(knot.caveat);

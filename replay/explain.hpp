@@ -18,7 +18,7 @@ void explain_recorded(const Machine& machine, Report& report);
 // delivered, get no finding here, nor do those who wait for them; see outline_knot() in explain/hangs.hpp.
 void explain_predicted(const Machine& machine, Report& report);
 
-// The deadlocks of a machine in which nothing is forced, graded by its fidelity. None if it has run on a guess.
+// The deadlocks of a machine in which nothing is forced, graded by its fidelity. None that follows a guess.
 std::vector<Finding> predict_deadlocks(const Machine& machine);
 
 // Its collective mismatches, graded likewise if they come after a match that is not as recorded.

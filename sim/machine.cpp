@@ -130,6 +130,7 @@ void Machine::wake_gated(ProcessId process) {
 void Machine::enter(const Step& step) {
   ThreadState& state = threads_[index(step.event.thread)];
   state.inside = true;
+  state.fidelity = fidelity_;
   state.blind = false;
   state.jumps_gate = false;
   ++steps_;

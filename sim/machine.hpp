@@ -111,6 +111,8 @@ class Machine {
   std::uint64_t steps() const { return steps_; }                                   // calls entered
   std::size_t footprint() const { return threads_.size() + operations_.slots(); }  // a measure of what a copy costs
   Fidelity fidelity() const { return fidelity_; }
+  // As it was when the thread entered its latest call.
+  Fidelity fidelity_of(ThreadId thread) const { return threads_[index(thread)].fidelity; }
   bool matches_as_recorded() const { return matches_as_recorded_; }
   const std::vector<Violation>& violations() const { return violations_; }
   const std::vector<Quarrel>& quarrels() const { return quarrels_; }

@@ -114,6 +114,7 @@ struct ThreadState {
   Position position = 0;
   ProcessId process = ProcessId::none;
   Phase phase = Phase::unborn;
+  Fidelity fidelity = Fidelity::exact;
   bool inside = false;       // the call at `position` has been entered
   bool picking = false;      // it waits for an answer to a request question, and not for all of `awaited`
   bool blind = false;        // the model cannot tell what its latest call waits for

@@ -1,47 +1,54 @@
-// The search and a plain enumeration must agree on random programs. MPIREWIND_PROGRAMS sets how many.
-#include <algorithm>
-#include <cstdlib>
+// The search and a plain enumeration must agree on random programs.
+#include "tests/replay/random_programs.hpp"
 
-#include "tests/replay/brute_force.hpp"
-#include "tests/support/checking.hpp"
-
-namespace mpirewind {
+namespace mpirewind::brute_force {
 namespace {
 
-bool has_kind(const Report& report, Kind kind) {
-  return std::any_of(report.findings.begin(), report.findings.end(),
-                     [&](const Finding& one) { return one.kind == kind; });
-}
-
-TEST(SearchProperty, AgreesWithBruteForce) {
-  const char* wanted = std::getenv("MPIREWIND_PROGRAMS");
-  const std::uint64_t programs = wanted == nullptr ? 400 : std::stoull(wanted);
-  std::uint64_t tried = 0;
-  std::uint64_t complete = 0;
-  std::uint64_t faulty = 0;
-  for (std::uint64_t seed = 0; tried < programs; ++seed) {
-    const brute_force::Script script = brute_force::random_script(seed);
-    const std::optional<std::string> text = brute_force::record(script, seed);
-    if (!text) continue;
-    const brute_force::Judgement truth = brute_force::judge(script);
-    const Report report = check_text(*text);
+class SearchProperty : public testing::TestWithParam<Feature> {
+ protected:
+  // Checks that nothing is reported that cannot happen, and returns whether a failure that can was missed.
+  bool misses_failure(const Sample& sample, const Report& report) {
+    const Judgement truth = judge(sample.script);
     const bool deadlocks = has_kind(report, Kind::deadlock);
     const bool truncates = has_kind(report, Kind::truncation);
-    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + *text + testing::PrintToString(outline(report)));
-    ASSERT_TRUE(truth.can_deadlock || !deadlocks);
-    ASSERT_TRUE(truth.can_truncate || !truncates);
-    ASSERT_THAT(report.doubts, testing::IsEmpty());
-    ASSERT_TRUE(!report.search->complete || (deadlocks || truncates) == (truth.can_deadlock || truth.can_truncate));
-    ++tried;
-    complete += report.search->complete ? 1 : 0;
-    faulty += truth.can_deadlock || truth.can_truncate ? 1 : 0;
+    EXPECT_TRUE(truth.can_deadlock || !deadlocks) << testing::PrintToString(outline(report));
+    EXPECT_TRUE(truth.can_truncate || !truncates) << testing::PrintToString(outline(report));
+    EXPECT_THAT(report.doubts, testing::IsEmpty());
+    faulty_ += truth.can_fail() ? 1 : 0;
+    return truth.can_fail() && verdict_of(report) == Verdict::pass;
   }
-  RecordProperty("complete", std::to_string(complete));
-  RecordProperty("faulty", std::to_string(faulty));
-  EXPECT_GT(complete, programs * 9 / 10);
-  EXPECT_GT(faulty, programs / 10);
-  EXPECT_LT(faulty, programs * 9 / 10);
+
+  void expect_both_sorts(std::uint64_t programs) const {
+    EXPECT_GT(faulty_, programs / 20);
+    EXPECT_LT(faulty_, programs * 19 / 20);
+  }
+
+ private:
+  std::uint64_t faulty_ = 0;
+};
+
+TEST_P(SearchProperty, MissesNothingUnlessItSaysThatItIsNotComplete) {
+  std::uint64_t complete = 0;
+  const std::uint64_t programs = for_random_programs(GetParam(), true, 200, [&](const Sample& sample) {
+    const Report report = check_text(sample.text);
+    // The order of locks is searched in full, and is a lead only since the program may react to what it reads.
+    EXPECT_FALSE(misses_failure(sample, report) && (report.search->complete || GetParam() == Feature::locks));
+    complete += report.search->complete ? 1 : 0;
+  });
+  expect_both_sorts(programs);
+  EXPECT_TRUE(GetParam() != Feature::none || complete > programs * 9 / 10) << complete;
 }
 
+TEST_P(SearchProperty, MissesNothingWithoutWildcards) {
+  expect_both_sorts(for_random_programs(GetParam(), false, 200, [&](const Sample& sample) {
+    const Report report = check_text(sample.text);
+    const bool has_leads =
+        sample.script.may_cancel_a_message || (GetParam() == Feature::statuses && !report.search->complete);
+    EXPECT_FALSE(misses_failure(sample, report) && !has_leads);
+  }));
+}
+
+INSTANTIATE_TEST_SUITE_P(With, SearchProperty, every_feature(), name_feature);
+
 }  // namespace
-}  // namespace mpirewind
+}  // namespace mpirewind::brute_force

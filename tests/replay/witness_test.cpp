@@ -20,15 +20,17 @@ TEST(Witness, EveryFindingOfRandomProgramsComesAgainInsideSmpi) {
   const ScratchFolder folder;
   int repeated = 0;
   for (std::uint64_t seed = 0; repeated < 40; ++seed) {
-    const std::optional<std::string> text = brute_force::record(brute_force::random_script(seed), seed);
-    if (!text) continue;
-    const Trace trace = parse_text_trace(*text);
-    for (const Finding& finding : check_text(*text).findings) {
+    const brute_force::Script script = brute_force::random_script(seed, as<brute_force::Feature>(seed % 5));
+    const auto run = brute_force::random_run(script, seed);
+    if (!run) continue;
+    const std::string text = brute_force::text_of(script, *run);
+    const Trace trace = parse_text_trace(text);
+    for (const Finding& finding : check_text(text).findings) {
       if (finding.witness_text.empty()) continue;
       const std::vector<Finding> again = replay(trace, {.witness = folder.write("w", finding.witness_text)}).findings;
       EXPECT_TRUE(
           std::any_of(again.begin(), again.end(), [&](const Finding& one) { return share_cause(one, finding); }))
-          << *text << finding.witness_text;
+          << text << finding.witness_text;
       ++repeated;
     }
   }
