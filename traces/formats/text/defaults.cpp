@@ -163,6 +163,8 @@ void fill_in_arguments(const Draft& draft, Scope& scope, Call& call) {
 
 Handle handle_made(const std::optional<std::string>& word, bool implied, Object object, const Scope& scope) {
   if (word && !is_handle_name(*word)) return scope.handles().resolve(*word, object);
+  // The line that let go of a number may be another thread's, whose call has yet to return.
+  if (implied && word && scope.has_threads()) return scope.handles().never_used(object);
   return implied ? scope.handles().unused(object) : Handle::none;
 }
 

@@ -67,6 +67,12 @@ Handle HandleBook::unused(Object object) const {
   return held_.contains(first) ? spare_.lower_bound(first)->second : first.second;
 }
 
+Handle HandleBook::never_used(Object object) const {
+  const auto end = spare_.upper_bound({range_of(object), as<Handle>(INT32_MAX)});
+  const bool has_any = end != spare_.begin() && std::prev(end)->first == range_of(object);
+  return has_any ? std::prev(end)->second : first_number(range_of(object));
+}
+
 const Held* HandleBook::find(Handle handle, Object object) const {
   const auto found = held_.find({range_of(object), handle});
   return found == held_.end() ? nullptr : &found->second;

@@ -43,6 +43,7 @@ class HandleBook {
   Handle resolve(std::string_view word, Object object) const;
   bool knows(std::string_view name, Object object) const;
   Handle unused(Object object) const;
+  Handle never_used(Object object) const;
   const Held* find(Handle handle, Object object) const;
   // At most `most` of the handles held to such objects that `fits` accepts, from the oldest or from the newest.
   std::vector<Handle> select(Object object, std::size_t most, bool newest, bool (*fits)(const Held&) = nullptr) const;

@@ -43,6 +43,7 @@ class Scope {
   Trace& trace() { return *trace_; }
   ProcessScope& process() { return processes_[index(process_)]; }
   const HandleBook& handles() const { return processes_[index(process_)].handles; }
+  bool has_threads() const { return (*trace_)[process_].threads.size() > 1; }
   Variables& variables() { return variables_; }
   Membership membership(Handle comm) const;
 
