@@ -16,15 +16,17 @@ void HappensBefore::Clock::add_to(Ticks& ticks) const {
 }
 
 bool HappensBefore::starts_before(OperationId one, OperationId other) const {
-  const Clock& first = started_[index(one)].clock;
-  return started_[index(other)].clock.of(first.owner) >= first.own;
+  return started_[index(one)].clock.precedes(started_[index(other)].clock);
+}
+
+HappensBefore::Clock HappensBefore::mark(ProcessId process) {
+  ++now_[index(process)].own;
+  return now_[index(process)];
 }
 
 HappensBefore::Started& HappensBefore::start(const Machine& machine, OperationId operation) {
-  Clock& clock = now_[index(machine[operation].owner)];
-  ++clock.own;
   started_.resize(std::max(started_.size(), index(operation) + 1));
-  return started_[index(operation)] = {clock};
+  return started_[index(operation)] = {mark(machine[operation].owner)};
 }
 
 void HappensBefore::joined(const Machine& machine, MeetingId meeting, std::uint32_t member) {

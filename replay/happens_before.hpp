@@ -13,7 +13,23 @@ namespace mpirewind {
 
 class HappensBefore : public Observer {
  public:
+  using Ticks = std::vector<std::uint64_t>;
+
+  // What a process knew at one moment. Its moments share `others` until it learns something.
+  struct Clock {
+    std::shared_ptr<const Ticks> others;
+    ProcessId owner = ProcessId::none;
+    std::uint64_t own = 0;
+
+    std::uint64_t of(ProcessId process) const { return process == owner ? own : (*others)[index(process)]; }
+    bool precedes(const Clock& later) const { return later.of(owner) >= own; }
+    void add_to(Ticks& ticks) const;
+  };
+
   explicit HappensBefore(std::size_t processes);
+
+  // A new moment of the process, after all that it has done so far.
+  Clock mark(ProcessId process);
 
   // For two sends or receives that are under way.
   bool starts_before(OperationId one, OperationId other) const;
@@ -26,18 +42,6 @@ class HappensBefore : public Observer {
   void left(const Machine& machine, EventRef event, const Call& call) override;
 
  private:
-  using Ticks = std::vector<std::uint64_t>;
-
-  // What a process knew at one moment. Its moments share `others` until it learns something.
-  struct Clock {
-    std::shared_ptr<const Ticks> others;
-    ProcessId owner = ProcessId::none;
-    std::uint64_t own = 0;
-
-    std::uint64_t of(ProcessId process) const { return process == owner ? own : (*others)[index(process)]; }
-    void add_to(Ticks& ticks) const;
-  };
-
   struct Instance {
     std::vector<Clock> entries;  // by member
     std::shared_ptr<const Ticks> of_all;

@@ -90,10 +90,16 @@ std::string call_at(const Trace& trace, EventRef event) {
   return frame == nullptr ? site.call : site.call + " at " + place_of(*frame);
 }
 
+std::string_view noun_for(Object object) {
+  return object == Object::window ? "window" : object == Object::file ? "file" : "communicator";
+}
+
 std::string describe_comm(const Machine& machine, CommId comm) {
   const Communicator& described = machine[comm];
   if (described.origin.thread != ThreadId::none) {
-    return "the communicator made by " + call_at(machine.program().trace(), described.origin);
+    return fmt::format("the {} made by {}",
+                       noun_for(semantics(machine.program().call(described.origin).function).makes),
+                       call_at(machine.program().trace(), described.origin));
   }
   return machine.comm_of(described.members.front(), Handle::self) == comm ? "MPI_COMM_SELF" : "MPI_COMM_WORLD";
 }

@@ -41,6 +41,9 @@ void note_failed_cancel(Finding& finding, const Program& program, EventRef send,
 // "MPI_Send at halo.c:41", or just the name where the trace has no place.
 std::string call_at(const Trace& trace, EventRef event);
 
+// "window", "file", or else "communicator".
+std::string_view noun_for(Object object);
+
 // "MPI_COMM_WORLD", or "the communicator made by MPI_Comm_dup at solver.c:17".
 std::string describe_comm(const Machine& machine, CommId comm);
 

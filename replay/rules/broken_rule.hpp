@@ -26,6 +26,8 @@ enum class Rule : std::uint8_t {
   nosucceed_untrue,      // the access; the fence before it
   // Epochs, between processes
   nocheck_on_one_side,  // the start or post with the assertion; its match without
+  nocheck_untrue,       // the start; the matching post, which comes after it
+  nocheck_unordered,    // the start; the matching post, which no call puts before it
   noput_untrue,         // the target's fence or post; the update
   locked_and_exposed,   // the lock or post; the post or lock whose epoch was still open
   // Requests
@@ -42,6 +44,8 @@ enum class Rule : std::uint8_t {
   split_not_begun,       // the end
   // Life cycle and threads
   initialized_twice,       // the second call; the first
+  finalized_twice,         // likewise
+  finalized_elsewhere,     // MPI_Finalize; the call by which another thread initialized MPI
   after_finalize,          // the call; MPI_Finalize
   not_the_main_thread,     // the call; the one that initialized MPI
   calls_not_serialized,    // the later call; the one that another thread was in

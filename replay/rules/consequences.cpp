@@ -72,7 +72,8 @@ class Suspicion {
       if (is_involved(before) && call_of(trace_, before).outcome == Outcome::rejected) return true;
     }
     // Such a process only seems to have left without MPI_Finalize.
-    if (broken_.rule == Rule::after_finalize) return true;
+    if (broken_.rule == Rule::after_finalize && trace_[trace_[event.thread].process].ending.fate == Fate::exited)
+      return true;
     const bool inside_mpi = call.outcome == Outcome::unfinished || call.outcome == Outcome::rejected;
     if (!inside_mpi) return false;
     if (is_involved(event)) return true;

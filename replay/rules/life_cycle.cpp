@@ -1,5 +1,5 @@
-// MPI is initialized once, and every call has returned by the time that MPI_Finalize does (MPI 4.1, sections 11.2.1,
-// 11.2.2 and 11.6.2). The calls of its callbacks are listed before it.
+// MPI is initialized and finalized once, and every call has returned by the time that MPI_Finalize does (MPI 4.1,
+// sections 11.2.1, 11.2.2 and 11.6.2). The calls of its callbacks are listed before it.
 #include <algorithm>
 #include <set>
 
@@ -50,19 +50,29 @@ EventRef first_late_call(const Trace& trace, ThreadId thread, EventRef finalize)
 
 void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& broken) {
   EventRef init;
+  EventRef finalize;
   for (const EventRef event : inits_and_finalizes(trace, process)) {
     const Call call = call_of(trace, event);
     if (semantics(call.function).action == Action::init) {
-      if (exists(init)) broken.add(Rule::initialized_twice, event, init);
-      if (!exists(init) && call.outcome == Outcome::returned) init = event;
-    } else if (call.outcome == Outcome::returned && !uses_sessions(trace)) {
-      for (const ThreadId thread : trace[process].threads) {
-        const EventRef late = first_late_call(trace, thread, event);
-        if (exists(late)) broken.add(Rule::after_finalize, late, event);
-      }
-      return;
+      if (exists(init)) return broken.add(Rule::initialized_twice, event, init);
+      if (call.outcome == Outcome::returned) init = event;
+    } else {
+      // A thread may try again where it failed.
+      const bool retries = event.thread == finalize.thread && call_of(trace, finalize).outcome == Outcome::rejected;
+      if (exists(finalize) && !retries) return broken.add(Rule::finalized_twice, event, finalize);
+      finalize = event;
     }
   }
+  if (!exists(finalize)) return;
+  bool in_time = true;
+  if (call_of(trace, finalize).outcome == Outcome::returned && !uses_sessions(trace)) {
+    for (const ThreadId thread : trace[process].threads) {
+      const EventRef late = first_late_call(trace, thread, finalize);
+      if (exists(late)) broken.add(Rule::after_finalize, late, finalize);
+      in_time &= !exists(late);
+    }
+  }
+  if (in_time && exists(init) && init.thread != finalize.thread) broken.add(Rule::finalized_elsewhere, finalize, init);
 }
 
 }  // namespace

@@ -54,6 +54,15 @@ constexpr auto rule_book = [] {
        "{who} assert{s} MPI_MODE_NOCHECK in {call}, but not {others} in the matching {other}",
        "a start and a post that match must both have this assertion, or neither", "12.5.5",
        "leave it out, or give it on both sides and make sure that the post comes first"},
+      {nocheck_untrue, epoch_error, object, false,
+       "{who} assert{s} MPI_MODE_NOCHECK in {call}, but the matching {other} of {others} comes later",
+       "the assertion says that every matching post has completed", "12.5.5",
+       "post first and tell the origins, as with a barrier, or leave out the assertion on both sides"},
+      {nocheck_unordered, epoch_error, calls, false,
+       "{who} assert{s} MPI_MODE_NOCHECK in {call}, but the matching {other} of {others} can come later",
+       "the assertion says that every matching post has completed", "12.5.5",
+       "post first and tell the origins, as with a barrier, or leave out the assertion on both sides",
+       Severity::warning, "no MPI call orders the two"},
       {noput_untrue, epoch_error, object, false,
        "{who} assert{s} MPI_MODE_NOPUT in {call}, and {other} of {others} updates the window in that epoch",
        "the assertion says that nobody puts or accumulates into this process's window", "12.5.5",
@@ -95,6 +104,13 @@ constexpr auto rule_book = [] {
 
       {initialized_twice, call_order, process, false, "{who} call{s} {call} after {other}",
        "a process initializes MPI only once", "11.2.1", "ask MPI_Initialized first"},
+      {finalized_twice, call_order, process, false, "{who} call{s} {call} a second time",
+       "a process finalizes MPI only once", "11.2.2",
+       "leave it to one place and one thread, or ask MPI_Finalized first"},
+      {finalized_elsewhere, thread_conflict, calls, false,
+       "{who} call{s} {call} from another thread than the one that initialized MPI",
+       "the main thread should be the one to finalize", "11.6.2",
+       "join the other threads, and finalize from the main one", Severity::warning, "the standard advises against it"},
       {after_finalize, call_order, process, true, "{who} {is} in {call} after {other} has returned",
        "after MPI_Finalize no thread may be in this call or make it", "11.2.2",
        "finalize last, after joining the threads that use MPI; a destructor or exit handler can ask MPI_Finalized"},
@@ -138,10 +154,6 @@ std::string_view pair_of(Function function) {
   return {};
 }
 
-std::string_view noun_for(Object object) {
-  return object == Object::window ? "window" : object == Object::file ? "file" : "communicator";
-}
-
 std::ptrdiff_t number_in_process(const Trace& trace, ThreadId thread) {
   const std::vector<ThreadId>& threads = trace[trace[thread].process].threads;
   return std::ranges::find(threads, thread) - threads.begin();
@@ -153,7 +165,7 @@ std::string what_the_library_did(const Trace& trace, const BrokenRule& broken) {
     return fmt::format("the library refused {} with {}", site_at(trace, event).call,
                        describe(call_of(trace, event).error));
   }
-  return "MPI forbids it, whether or not a library notices";
+  return std::string(entry_for(broken.rule).basis);
 }
 
 void add_calls(Finding& finding, const Trace& trace, std::span<const BrokenRule> cases) {
@@ -201,6 +213,7 @@ Finding describe_broken_rule(const Trace& trace, std::span<const BrokenRule> cas
         fmt::arg("level", call_of(trace, other).value == 0 ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED"));
   };
   Finding finding{.kind = entry.kind,
+                  .severity = entry.severity,
                   .summary = fill_in(entry.summary),
                   .basis = what_the_library_did(trace, first),
                   .culprits = names_of(trace, culprits),

@@ -26,6 +26,8 @@ struct RuleEntry {
   std::string_view demand;
   std::string_view section;  // of MPI 4.1
   std::string_view advice;
+  Severity severity = Severity::error;
+  std::string_view basis = "MPI forbids it, whether or not a library notices";
 };
 
 const RuleEntry& entry_for(Rule rule);

@@ -22,7 +22,7 @@ struct BrokenAtSite {
 
 // The callbacks of an MPI_Finalize that has yet to return may still do what is missing.
 bool may_yet_be_kept(const Trace& trace, const BrokenRule& broken) {
-  if (!exists(broken.other)) return false;
+  if (!exists(broken.other) || broken.rule == Rule::finalized_twice) return false;
   const Call deadline = call_of(trace, broken.other);
   return deadline.outcome == Outcome::unfinished && semantics(deadline.function).action == Action::finalize;
 }
@@ -39,7 +39,7 @@ std::vector<BrokenAtSite> gather_by_site(const Trace& trace, const BrokenRules& 
     // Which of two threads comes second is chance, and a level is one cause at however many lines.
     const RuleEntry& entry = entry_for(one.rule);
     std::string place = call_at(trace, one.call);
-    if (entry.kind == Kind::thread_conflict)
+    if (entry.kind == Kind::thread_conflict && one.rule != Rule::finalized_elsewhere)
       place = entry.reach == Reach::process ? "" : std::min(place, call_at(trace, one.other));
     const auto [known, is_new] = places.try_emplace({one.rule, place}, gathered.size());
     if (is_new) gathered.emplace_back();
@@ -70,6 +70,20 @@ void replace_consequences(const Trace& trace, const BrokenRules& broken, Report&
     if (!replaced.contains(old)) findings.push_back(std::move(report.findings[old]));
   }
   report.findings = std::move(findings);
+}
+
+// A count of -1 differs from that of the other members too.
+void drop_mismatches_of_bad_arguments(const Trace& trace, Report& report) {
+  const Consequences consequences(trace, report.findings);
+  const auto follows = [&](const Finding& finding) {
+    const auto is_alike = [&](const Site& site) { return site.call == finding.sites.front().call; };
+    const auto is_bad = [&](const Site& site) { return consequences.has_bad_argument(site.event); };
+    return finding.kind == Kind::collective_mismatch && std::ranges::all_of(finding.sites, is_alike) &&
+           std::ranges::any_of(finding.sites, is_bad);
+  };
+  std::vector<Finding> kept;
+  std::ranges::remove_copy_if(report.findings, std::back_inserter(kept), follows);
+  report.findings = std::move(kept);
 }
 
 // The Machine lets members go on that differ in their assertions or in MPI_IN_PLACE. A library need not, and after a
@@ -138,6 +152,7 @@ void report_broken_rules(const Trace& trace, Report& report) {
   check_life_cycle(trace, broken);
   const std::vector<SharedCommunicator> shared = check_threads(trace, broken);
   replace_consequences(trace, broken, report);
+  drop_mismatches_of_bad_arguments(trace, report);
   replace_stalls_after_mismatches(trace, report);
   point_at_threads(trace, shared, report);
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);

@@ -38,15 +38,15 @@ class ProcessThreads {
 
   void follow(EventRef ref, const Event& event) {
     const Call& call = event.call;
-    // Any thread may end the job, and a callback of MPI_Finalize may wait for a thread that still makes calls.
+    // Any thread may end the job. MPI_Finalize has rules of its own, and its callbacks may wait for other threads.
     const Action action = semantics(call.function).action;
-    if (action == Action::abort || call.function == Function::Other) return;
+    if (action == Action::abort || action == Action::finalize || call.function == Function::Other) return;
     if (level_ < ThreadLevel::serialized) {
       if (ref.thread != init_.thread) break_level(Rule::not_the_main_thread, ref, init_);
       return;
     }
     // A run of failed polls takes in the time between them.
-    if (call.outcome == Outcome::empty || action == Action::finalize) return;
+    if (call.outcome == Outcome::empty) return;
     const OpenCall latest{ref, call, call.outcome == Outcome::unfinished ? Duration::max() : event.timing.end(),
                           !lacks_start(trace_, ref, call)};
     std::erase_if(open_, [&](const OpenCall& open) {

@@ -7,6 +7,7 @@
 
 #include "replay/arguments/first_calls.hpp"
 #include "replay/cycles/rehearsal.hpp"
+#include "replay/happens_before.hpp"
 #include "replay/rules/checks.hpp"
 #include "traces/census.hpp"
 
@@ -20,7 +21,8 @@ bool updates_target(const Call& access) {
 
 class WindowAssertions {
  public:
-  WindowAssertions(const Trace& trace, const Communicator& window) : trace_(trace), members_(window.members.size()) {
+  WindowAssertions(const Trace& trace, const Communicator& window, HappensBefore& order)
+      : trace_(trace), order_(order), members_(window.members.size()) {
     for (std::size_t member = 0; member < members_.size(); ++member) ranks_[window.members[member]] = as<Rank>(member);
   }
 
@@ -81,6 +83,8 @@ class WindowAssertions {
   struct GroupEpoch {
     EventRef start;
     EventRef post;
+    HappensBefore::Clock started;
+    HappensBefore::Clock posted;
     bool completed = false;
     Exposure exposure;
   };
@@ -107,6 +111,7 @@ class WindowAssertions {
       Link& link = links_[{origin, as<Rank>(target)}];
       GroupEpoch& epoch = link.epochs[++link.starts];
       epoch.start = event;
+      epoch.started = order_.mark(trace_[event.thread].process);
       check_nocheck(epoch, broken);
     }
   }
@@ -128,6 +133,7 @@ class WindowAssertions {
       Link& link = links_[{as<Rank>(origin), target}];
       GroupEpoch& epoch = link.epochs[++link.posts];
       epoch.post = event;
+      epoch.posted = order_.mark(trace_[event.thread].process);
       if (call.assertions.has(Assertion::noput)) epoch.exposure.noput = event;
       check_nocheck(epoch, broken);
       epoch.exposure.check(broken);
@@ -138,8 +144,15 @@ class WindowAssertions {
   void check_nocheck(const GroupEpoch& epoch, BrokenRules& broken) {
     if (!exists(epoch.start) || !exists(epoch.post)) return;
     const bool at_start = call_of(trace_, epoch.start).value == 1;
-    if (at_start == (call_of(trace_, epoch.post).value == 1)) return;
-    broken.add(Rule::nocheck_on_one_side, at_start ? epoch.start : epoch.post, at_start ? epoch.post : epoch.start);
+    if (at_start != (call_of(trace_, epoch.post).value == 1))
+      return broken.add(Rule::nocheck_on_one_side, at_start ? epoch.start : epoch.post,
+                        at_start ? epoch.post : epoch.start);
+    // Threads order their calls by means that the trace does not show.
+    const bool threaded =
+        trace_[epoch.started.owner].threads.size() > 1 || trace_[epoch.posted.owner].threads.size() > 1;
+    if (!at_start || threaded || epoch.posted.precedes(epoch.started)) return;
+    broken.add(epoch.started.precedes(epoch.posted) ? Rule::nocheck_untrue : Rule::nocheck_unordered, epoch.start,
+               epoch.post);
   }
 
   void access(EventRef event, const Call& call, Rank origin, BrokenRules& broken) {
@@ -155,6 +168,7 @@ class WindowAssertions {
   }
 
   const Trace& trace_;
+  HappensBefore& order_;
   std::vector<Member> members_;
   std::map<ProcessId, Rank> ranks_;
   bool lost_ = false;
@@ -164,16 +178,20 @@ class WindowAssertions {
 
 class WindowWatch : public Observer {
  public:
-  explicit WindowWatch(const Trace& trace) : broken(trace), trace_(trace) {}
+  explicit WindowWatch(const Trace& trace) : order(trace.processes.size()), broken(trace), trace_(trace) {}
 
   void entered(const Machine& machine, EventRef event, const Call& call) override {
     if (call.outcome == Outcome::empty || object_called_on(call.function) != Object::window) return;
     const ProcessId process = trace_[event.thread].process;
     const CommId window = machine.comm_of(process, call.comm);
     if (window == CommId::none || (trace_[process].threads.size() > 1 && lacks_start(trace_, event, call))) return;
-    windows_.try_emplace(window, trace_, machine[window]).first->second.follow(event, call, broken);
+    // A recording that has dropped its early calls stands in for the maker, and lacks the start of the count.
+    const EventRef maker = machine[window].origin;
+    if (!exists(maker) || semantics(call_of(trace_, maker).function).makes != Object::window) return;
+    windows_.try_emplace(window, trace_, machine[window], order).first->second.follow(event, call, broken);
   }
 
+  HappensBefore order;
   BrokenRules broken;
 
  private:
@@ -194,6 +212,16 @@ bool may_break_assertions(const Trace& trace) {
          !first_calls_where(trace, asserts_about_others).empty();
 }
 
+// Processes may also signal through memory that they share or lock, and through calls that the model lacks.
+bool shows_all_order(const Machine& machine) {
+  const Trace& trace = machine.program().trace();
+  const auto hides_order = [](const Semantics& meaning) {
+    return meaning.action == Action::window_lock || meaning.action == Action::unmodelled;
+  };
+  return machine.finished() && !machine.first_unmatched_call() && !machine.first_blind_call() &&
+         !calls_any(trace, hides_order) && !trace.census.functions[index(Function::Win_allocate_shared)];
+}
+
 }  // namespace
 
 void check_window_assertions(const Trace& trace, BrokenRules& broken) {
@@ -202,9 +230,15 @@ void check_window_assertions(const Trace& trace, BrokenRules& broken) {
   WindowWatch watch(trace);
   Rehearsal rehearsal(program, true);
   rehearsal.observe(watch);
+  if (trace.census.functions[index(Function::Win_start)]) rehearsal.observe(watch.order);
+  const Machine& machine = rehearsal.run();
   // Where a fence is missing, the others are out of step.
-  if (!rehearsal.run().quarrels().empty()) return;
-  for (const BrokenRule& one : watch.broken.all()) broken.add(one.rule, one.call, one.other);
+  if (!machine.quarrels().empty()) return;
+  const bool doubts_count =
+      shows_all_order(machine) && std::ranges::count(watch.broken.all(), Rule::nocheck_untrue, &BrokenRule::rule) == 0;
+  for (const BrokenRule& one : watch.broken.all()) {
+    if (one.rule != Rule::nocheck_unordered || doubts_count) broken.add(one.rule, one.call, one.other);
+  }
 }
 
 }  // namespace mpirewind

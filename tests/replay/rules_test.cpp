@@ -101,6 +101,12 @@ std::vector<RuleCase> assertion_cases() {
        grouped("nocheck", "nocheck", "Put")},
       {"NocheckAtPostAlone", grouped("assert=nocheck", "assert=none", "Put"), "epoch-error $b", "but not rank $a",
        grouped("assert=nocheck", "assert=nocheck", "Put")},
+      {"NocheckBeforeThePost",
+       on_window("$a: Win_start group=$b nocheck; Ssend to=$b; Win_complete\n"
+                 "$b: Recv from=$a; Win_post group=$a nocheck; Win_wait"),
+       "epoch-error $a", "of rank $b comes later",
+       on_window("$a: Recv from=$b; Win_start group=$b nocheck; Win_complete\n"
+                 "$b: Win_post group=$a nocheck; Send to=$a; Win_wait")},
       {"LockedAndExposed",
        on_window("$a: Win_post group=$b; Win_lock to=$a; Win_unlock to=$a; Win_wait\n"
                  "$b: Win_start group=$a; Win_complete"),
@@ -141,8 +147,7 @@ std::vector<RuleCase> request_cases() {
       {"InitializedTwice", "0-1: Init\n$a: Init", "call-order $a", "MPI_Init after MPI_Init", "0-1: Init; Finalize"},
       {"AfterFinalize", "0-1: Finalize\n$a: Barrier -> unfinished; exited 1", "call-order $a",
        "in MPI_Barrier after MPI_Finalize", "0-1: Barrier; Finalize"},
-      {"FinalizedTwice", "0-1: Finalize; Finalize", "call-order 0,1", "in MPI_Finalize after MPI_Finalize",
-       "0-1: Finalize"},
+      {"FinalizedTwice", "0-1: Finalize; Finalize", "call-order 0,1", "MPI_Finalize a second time", "0-1: Finalize"},
   };
 }
 
@@ -164,6 +169,8 @@ std::vector<RuleCase> thread_cases() {
       {"ConcurrentCompletions",
        "$a: Irecv from=$b -> r; Wait r -> unfinished\n$a.1: Wait r at=1ms -> unfinished\n$b: Send to=$a",
        "thread-conflict $a", "for one request", "$a: Irecv from=$b -> r\n$a.1: Wait r\n$b: Send to=$a"},
+      {"TwoThreadsFinalize", "$a.1: Finalize at=1ms -> error=other\n0-1: Finalize at=2ms; exited 0", "call-order $a",
+       "a second time", "$a.1: Barrier self\n0-1: Finalize"},
       {"ThreadOutlivesMpi", "$a.1: Recv from=$b -> unfinished\n0-1: Finalize at=1ms; exited 0", "call-order $a",
        "in MPI_Recv after",
        "$a: Init_thread\n$a.1: Recv from=$b at=1ms took=2ms\n$b: Send to=$a\n0-1: Finalize at=2ms took=2ms"},
@@ -324,6 +331,27 @@ TEST(BrokenRule, IsAWarningIfTheProgramDealsWithTheRefusal) {
   EXPECT_EQ(verdict_of(report), Verdict::pass);
 }
 
+TEST(BrokenRule, IsAWarningWhereTheStandardSaysShould) {
+  const Report report = check_text("0: Init_thread level=funneled\n0.1: Finalize");
+  EXPECT_THAT(outline(report), ElementsAre("thread-conflict observed 0"));
+  EXPECT_EQ(verdict_of(report), Verdict::pass);
+}
+
+TEST(BrokenRule, IsAWarningIfNoCallPutsThePostBeforeAnUncheckedStart) {
+  const std::string exchange = "0-1: Win_post group=next nocheck; Win_start group=next nocheck; Win_complete; Win_wait";
+  const Report report = check_text(on_window(exchange));
+  EXPECT_THAT(outline(report), ElementsAre("epoch-error observed 0,1"));
+  EXPECT_EQ(verdict_of(report), Verdict::pass);
+  EXPECT_TRUE(passes(check_text("0-1: Win_allocate_shared\n" + exchange + "; Win_free")));
+}
+
+TEST(BrokenRule, GivesWayToAWrongArgument) {
+  EXPECT_THAT(outline_of("0: Bcast root=0 count=-1 type=int\n1: Bcast root=0 count=1 type=int"),
+              ElementsAre("invalid-argument observed 0"));
+  EXPECT_THAT(outline_of("0: Win_create; Win_lock to=0; Put to=7 -> unfinished; signalled SIGSEGV"),
+              ElementsAre("invalid-argument observed 0"));
+}
+
 TEST(BrokenRule, IsNotBrokenByWhatFollowsAnotherFailure) {
   EXPECT_THAT(check_text(on_window("0: Win_lock to=1 -> error=other")).findings, IsEmpty());
   EXPECT_THAT(check_text(on_window("0: Win_lock to=1 -> error=other; Put to=1; Win_unlock to=1")).findings, IsEmpty());
@@ -336,6 +364,11 @@ TEST(BrokenRule, NeedsTheFactsThatSomeTracesLack) {
   EXPECT_TRUE(passes(check_text("blind-spot \"another tool's\"\n0: Init @a.c:1\n0.1: Barrier")));
   EXPECT_THAT(check_text(on_window("0: Other name=MPIX_Win_ilock; Put to=1")).findings, IsEmpty());
   EXPECT_TRUE(passes(check_text("0-1: Comm_create members=rank -> c; Comm_free c")));
+  // As in a recording that has dropped its early calls.
+  EXPECT_THAT(check_text("0-1: Comm_create_group members=0,1 -> w\n0: Win_fence w assert=none\n"
+                         "1: Win_fence w assert=noput\n0: Put w to=1")
+                  .findings,
+              testing::Each(testing::Field(&Finding::kind, Kind::leak)));
   EXPECT_TRUE(passes(check_text("0-1: Dist_graph_create_adjacent -> c; Comm_free c")));
 }
 
