@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "replay/explain.hpp"
 #include "replay/explain/phrases.hpp"
@@ -31,9 +32,26 @@ bool is_other_face_of(const Finding& deadlock, const Finding& known) {
   });
 }
 
-bool is_news(const Report& report, const Finding& failure) {
+// Members that finalized without one collective call also lack all later ones on that communicator.
+bool is_in_later_collective(const Trace& trace, const Finding& deadlock, const Finding& known) {
+  const auto finalizes = [](const Site& site) { return site.call == name_of(Function::Finalize); };
+  if (deadlock.kind != Kind::deadlock || known.kind != Kind::collective_mismatch ||
+      std::ranges::none_of(known.sites, finalizes))
+    return false;
+  std::map<ThreadId, EventRef> lonely;
+  for (const Site& site : known.sites) lonely.emplace(site.event.thread, site.event);
+  return std::ranges::any_of(deadlock.sites, [&](const Site& site) {
+    const auto first = lonely.find(site.event.thread);
+    if (site.victim || first == lonely.end() || site.event <= first->second) return false;
+    const Call call = trace[site.event].call;
+    return semantics(call.function).pattern != Pattern::none && call.comm == trace[first->second].call.comm;
+  });
+}
+
+bool is_news(const Trace& trace, const Report& report, const Finding& failure) {
   return std::none_of(report.findings.begin(), report.findings.end(), [&](const Finding& known) {
-    return (share_cause(known, failure) && !is_stronger(failure, known)) || is_other_face_of(failure, known);
+    return (share_cause(known, failure) && !is_stronger(failure, known)) || is_other_face_of(failure, known) ||
+           is_in_later_collective(trace, failure, known);
   });
 }
 
@@ -91,7 +109,7 @@ void add_failures(const Program& program, const Setup& setup, const std::vector<
     const WitnessRun run(program, setup, routes[nth].choices);
     steps += run.cost();
     for (Finding& failure : run.failures()) {
-      if (!is_news(report, failure)) continue;
+      if (!is_news(program.trace(), report, failure)) continue;
       const std::vector<Choice> fewest =
           shrink(program, setup, run.given(), failure, shrinking_steps_max / routes.size());
       if (fewest == run.given()) {

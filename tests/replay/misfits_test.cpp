@@ -59,6 +59,11 @@ TEST(Misfits, SignaturesMustAgreeAndTheirSpellingNeedNot) {
   EXPECT_THAT(outline_of(pair + "1: Recv from=0 count=6 type=float"), ElementsAre("type-mismatch observed 0,1"));
 }
 
+TEST(Misfits, SeveralCollectivesThatAMemberSkipsAreOneFinding) {
+  EXPECT_THAT(outline_of("0: Bcast @a.c:1; Bcast @a.c:2\n1: Barrier self"),
+              testing::ElementsAre("collective-mismatch observed 0,1"));
+}
+
 TEST(Misfits, AMessageThatNobodyReceivesIsOneFinding) {
   EXPECT_THAT(outline_of("0: Send to=1 @a.c:1; Send to=1 @a.c:2\n1: Recv from=0"),
               ElementsAre("unreceived-message observed 0"));
