@@ -172,7 +172,8 @@ Steering::Steering(LoggedPlan plan, const std::string& folder, int rank)
 }
 
 void Steering::attach(SteeredThread& thread, std::uint32_t number) {
-  thread.steps = std::ranges::equal_range(plan_.steps, std::uint64_t{number}, {}, &PlannedStep::thread);
+  thread.steps = {std::ranges::lower_bound(plan_.steps, std::uint64_t{number}, {}, &PlannedStep::thread),
+                  std::ranges::upper_bound(plan_.steps, std::uint64_t{number}, {}, &PlannedStep::thread)};
 }
 
 void Steering::let_go() {
@@ -267,9 +268,9 @@ bool Steering::accept_step(const Invocation& call, const PlannedStep& step, Orde
 
 Steering::Orders Steering::read_orders(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
-  const auto rule = as<SendRule>(plan_.sends);
-  const Orders plain{.rule = ForcedSends::can_force(call, rule) ? rule : SendRule::library};
-  Orders orders = plain;
+  const auto for_all = as<SendRule>(plan_.sends);
+  const SendRule rule = ForcedSends::can_force(call, for_all) ? for_all : SendRule::library;
+  Orders orders{rule};
   for (const PlannedStep& step : due_steps(thread)) {
     // Another poll is no departure unless it succeeds.
     if (force_of(step) == Force::fail_poll || (call.meaning->form == Form::poll && !names(step, call))) continue;
@@ -277,7 +278,7 @@ Steering::Orders Steering::read_orders(const Invocation& call) {
     if (names(step, call) && accept_step(call, step, orders)) continue;
     leave_plan(thread);
     let_go();
-    return plain;
+    return {rule};
   }
   return orders;
 }
