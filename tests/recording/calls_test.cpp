@@ -134,6 +134,13 @@ TEST_P(Calls, ALoopIsNotTakenForTheSameWhenItsHandlesChange) {
   }
 }
 
+TEST_P(Calls, APersistentRequestStaysTheSameWhenAStartChangesItsHandle) {
+  const Recorded run = play("restarts");
+  const Handle request = run.call(0, Bsend_init).request;
+  EXPECT_THAT(run.list(run.call(0, Start, 2).items), ElementsAre(raw(request)));
+  EXPECT_EQ(run.call(0, Request_free).handle, request);
+}
+
 TEST_P(Calls, ThreadsThatRaceKeepTheirOwnRequests) {
   const Recorded run(job_of(GetParam(), 1, {"loops", "four_threads", "2000"}));
   ASSERT_THAT(run.trace.threads, SizeIs(5));

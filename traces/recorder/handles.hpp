@@ -66,6 +66,14 @@ class HandleTable {
     return entry.info;
   }
 
+  // The library has given a live handle another value, or perhaps the same.
+  void rebind(Handle handle, Word value) {
+    const Slot& entry = entries_[index(handle)];
+    if (entry.value == value) return;
+    unbind(raw(handle));
+    bind(handle, value, entry.address);
+  }
+
   Handle add(FreeNumbers& free, Word value, Word address = 0) {
     const Handle handle = reserve(free);
     bind(handle, value, address);

@@ -191,6 +191,8 @@ void settle_requests(Invocation& call, bool may_have_freed) {
     RequestInfo& request = state->requests[handle];
     if (call.meaning->action == Action::cancel) request.cancelled = true;
     if (call.meaning->action == Action::start) {
+      // Open MPI puts a new request in place of one whose buffered message has not left yet.
+      state->requests.rebind(handle, request_at(call, at));
       request.active = true;
       request.cancelled = false;
       request.start_site = call.logged.fixed.site;

@@ -178,6 +178,23 @@ static void same_words(void) {
   }
 }
 
+// Each start comes before the earlier messages have left.
+static void restarts(void) {
+  static char buffer[3 * (sizeof data + MPI_BSEND_OVERHEAD)];
+  MPI_Request request;
+  void* detached;
+  int room;
+  MPI_Buffer_attach(buffer, sizeof buffer);
+  MPI_Bsend_init(data, 4096, MPI_INT, 1 - rank, 0, WORLD, &request);
+  for (int again = 0; again < 3; ++again) {
+    MPI_Start(&request);
+    MPI_Wait(&request, IGNORE);
+  }
+  MPI_Request_free(&request);
+  for (int again = 0; again < 3; ++again) MPI_Recv(other, 4096, MPI_INT, 1 - rank, 0, WORLD, IGNORE);
+  MPI_Buffer_detach(&detached, &room);
+}
+
 // Open MPI 4 has no large counts, and has persistent collectives only as an extension.
 static void newer_calls(void) {
 #ifdef OPEN_MPI
@@ -227,6 +244,7 @@ int main(int argc, char** argv) {
                                  SCENE(newer_calls),
                                  SCENE(rejected),
                                  SCENE(agreements),
+                                 SCENE(restarts),
                                  SCENE(asks_after_finalize),
                                  SCENE(sends_after_finalize),
                                  {0}};
