@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "replay/cancel_races.hpp"
 #include "replay/explain.hpp"
 #include "replay/failures/failures.hpp"
 #include "replay/failures/forcing.hpp"
@@ -82,6 +83,7 @@ Report check_all(const Trace& trace, const Request& request, std::vector<Forecas
   audit(trace, setup, Purpose::check, report);
   offer_likenesses(recorded.machine(), setup, report);
   foretell(recorded, setup, request.search, report, leads);
+  check_cancel_races(program, setup, report);
   search_faults(trace, request, report);
   report_broken_rules(trace, report);
   withhold_what_holes_could_cause(trace, report);

@@ -31,6 +31,8 @@ class HappensBefore : public Observer {
   // A new moment of the process, after all that it has done so far.
   Clock mark(ProcessId process);
 
+  // Of a send or receive that is under way.
+  const Clock& start_of(OperationId operation) const { return started_[index(operation)].clock; }
   // For two sends or receives that are under way.
   bool starts_before(OperationId one, OperationId other) const;
 

@@ -8,10 +8,11 @@
 
 namespace mpirewind {
 
-PostMortem::PostMortem(const Program& program, const Setup& setup)
+PostMortem::PostMortem(const Program& program, const Setup& setup, Observer* observer)
     : setup_(setup),
       driver_(portable_, setup.placement, Steering(Steering::Mode::recorded, unseen_matches(program, setup))),
       machine_(program, driver_) {
+  if (observer != nullptr) machine_.observe(*observer);
   driver_.run(machine_);
 }
 

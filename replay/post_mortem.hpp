@@ -10,7 +10,7 @@ namespace mpirewind {
 class PostMortem {
  public:
   // `program` is at the recorded scale.
-  PostMortem(const Program& program, const Setup& setup);
+  PostMortem(const Program& program, const Setup& setup, Observer* observer = nullptr);
   PostMortem(const PostMortem&) = delete;
   PostMortem& operator=(const PostMortem&) = delete;
   ~PostMortem() = default;
@@ -29,6 +29,9 @@ class PostMortem {
 
   // Whether such calls must have sent or received messages of the others. Nothing after them can then be foretold.
   bool has_unseen_traffic() const;
+
+  // Whether the machine has followed every call that could order two others.
+  bool sees_all_order() const { return is_understood() && !has_blind_calls(); }
 
  private:
   bool has_blind_calls() const;

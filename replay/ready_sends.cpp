@@ -7,8 +7,7 @@
 #include "replay/explain.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/happens_before.hpp"
-#include "replay/unseen_matches.hpp"
-#include "sim/untimed_driver.hpp"
+#include "replay/post_mortem.hpp"
 #include "traces/census.hpp"
 
 namespace mpirewind {
@@ -30,10 +29,12 @@ class ReadySendWatch : public HappensBefore {
     HappensBefore::matched(machine, send, receive);
     const Operation& message = machine[send];
     if (message.mode != SendMode::ready || starts_before(receive, send)) return;
-    // Threads order their calls by means that the trace does not show.
+    // Threads order their calls by means that the trace does not show, so only the recorded order counts for them.
     const Trace& trace = machine.program().trace();
-    if (trace[message.owner].threads.size() > 1 || trace[message.peer].threads.size() > 1) return;
-    found_[{site_key(machine.program().call(message.origin)), starts_before(send, receive)}].try_emplace(
+    const bool surely = starts_before(send, receive);
+    const bool threaded = trace[message.owner].threads.size() > 1 || trace[message.peer].threads.size() > 1;
+    if (threaded && (!surely || machine.fidelity() != Fidelity::exact)) return;
+    found_[{site_key(machine.program().call(message.origin)), surely}].try_emplace(
         message.owner, EarlySend{message.origin, machine[receive].origin});
   }
 
@@ -69,16 +70,11 @@ Finding describe_early_sends(const Trace& trace, const std::map<ProcessId, Early
 void check_ready_sends(const Program& program, const Setup& setup, Report& report) {
   const Trace& trace = program.trace();
   if (!calls_any(trace, [](const Semantics& meaning) { return meaning.mode == SendMode::ready; })) return;
-  const Library portable = load_library("portable");
-  UntimedDriver driver(portable, setup.placement, Steering(Steering::Mode::recorded, unseen_matches(program, setup)));
-  Machine machine(program, driver);
   ReadySendWatch watch(trace.processes.size());
-  machine.observe(watch);
-  driver.run(machine);
-  if (has_holes(machine)) return;
-  const bool sees_all_order = report.trace.unsupported.empty() && !machine.first_blind_call();
+  const PostMortem recorded(program, setup, &watch);
+  if (has_holes(recorded.machine())) return;
   for (const auto& [way, sends] : watch.found()) {
-    if (way.second || sees_all_order) add_finding(report, describe_early_sends(trace, sends, way.second));
+    if (way.second || recorded.sees_all_order()) add_finding(report, describe_early_sends(trace, sends, way.second));
   }
 }
 

@@ -77,7 +77,7 @@ struct ThreadBeliefs {
 // One entry for each thread, or none if the trace has no call that could react.
 std::vector<ThreadBeliefs> infer_beliefs(const Trace& trace);
 
-// The parts of infer_beliefs().
+// The parts of infer_beliefs(), in their order.
 void resolve_requests(const Trace& trace, ProcessId process, std::vector<ThreadBeliefs>& beliefs);
 void infer_bindings(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs);
 void infer_habits(const Sequence& events, ThreadBeliefs& beliefs);

@@ -16,6 +16,7 @@ class FallbackFinder {
     const Semantics& meaning = semantics(call.function);
     const bool polls = meaning.form == Form::poll;
     tested_.erase(call.request);
+    if (call.request != Handle::none) made_at_[call.request] = position;
     if (meaning.action != Action::complete && meaning.action != Action::inspect && meaning.action != Action::start)
       return;
     for (const std::int64_t item : trace.lists[call.items]) {
@@ -27,7 +28,8 @@ class FallbackFinder {
       } else if (!polls && tested_.contains(request)) {
         note(tested_[request], position, meaning);
         tested_.erase(request);
-      } else if (!polls && request == Handle::null && !nulled_.empty()) {
+      } else if (!polls && request == Handle::null && !nulled_.empty() &&
+                 was_in_use(trace.lists[call.items], nulled_.back().position)) {
         note(nulled_.back(), position, meaning);
         nulled_.pop_back();
       }
@@ -47,12 +49,25 @@ class FallbackFinder {
     std::uint64_t site = 0;
   };
 
+  // An array whose requests were all made after the poll is another one, with null entries of its own.
+  bool was_in_use(const List& requests, Position poll) const {
+    bool has_later = false;
+    for (const std::int64_t request : requests) {
+      const auto made = made_at_.find(as<Handle>(request));
+      if (made != made_at_.end() && made->second < poll) return true;
+      has_later |= made != made_at_.end();
+    }
+    return !has_later;
+  }
+
   void note(const Poll& poll, Position wait, const Semantics& meaning) {
+    if (beliefs_.loops.contains(poll.position)) return;
     beliefs_.polls[poll.site].passed = true;
     if (meaning.quantifier == Quantifier::all) beliefs_.fallbacks[poll.position] = wait;
   }
 
   ThreadBeliefs& beliefs_;
+  std::unordered_map<Handle, Position> made_at_;
   std::unordered_map<Handle, Poll> tested_;  // those that keep their handle: persistent ones, and those only inspected
   std::vector<Poll> nulled_;                 // one for each request whose handle became null
 };

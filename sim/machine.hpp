@@ -265,6 +265,8 @@ class Machine {
   // machine_windows.cpp
   void synchronise_window(const Step& step);
   std::vector<OperationId> signal_group(const Step& step, const Membership& window, ListId group, Role role, Tag tag);
+  std::optional<Rank> pending_target(ThreadId thread, CommId window) const;
+  std::vector<Operation> missing_posts(ThreadId thread) const;
 
   // machine_locks.cpp
   void request_lock(const Step& step, const Membership& window);
@@ -272,7 +274,6 @@ class Machine {
   void grant_locks(CommId window);
   void list_lock_choices(std::vector<Choice>& choices) const;
   bool take_lock(const Choice& choice);
-  std::optional<Rank> pending_target(ThreadId thread, CommId window) const;
 
   // machine_freedoms.cpp
   OperationId recorded_pick(ThreadId thread) const;
@@ -282,6 +283,7 @@ class Machine {
 
   // machine_waits.cpp
   Wait wait_for_parents(ThreadId child) const;
+  void add_later_probes(EventRef poll, Wait& wait) const;
   void weigh(std::vector<Operation>& missing, Wait& wait) const;
   void add_alternatives(EventRef poll, Wait& wait) const;
 

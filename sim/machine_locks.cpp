@@ -76,18 +76,6 @@ bool Machine::take_lock(const Choice& choice) {
   return false;
 }
 
-// The target of the call on this window that the thread's record ends in, if that call may be waiting for a lock.
-std::optional<Rank> Machine::pending_target(ThreadId thread, CommId window) const {
-  if (phase(thread) != Phase::ended || program_->length(thread) == 0) return std::nullopt;
-  const Call& last = program_->call({thread, program_->length(thread) - 1});
-  const Semantics& meaning = semantics(last.function);
-  const bool needs_lock = meaning.action == Action::window_access || meaning.action == Action::window_unlock ||
-                          meaning.variant == Variant::flush;
-  if (last.outcome != Outcome::unfinished || !needs_lock || comm_of(program_->process_of(thread), last.comm) != window)
-    return std::nullopt;
-  return last.send.peer == Rank::none ? Rank::any : last.send.peer;
-}
-
 std::vector<Operation> Machine::locks_in_the_way(ThreadId thread) const {
   std::vector<Operation> held_by_others;
   for (const auto& [window, locks] : locks_) {

@@ -1,5 +1,6 @@
 // What a stuck thread waits for. A loop of polls waits for any of the things that it polls.
 #include <algorithm>
+#include <set>
 
 #include "sim/machine.hpp"
 
@@ -19,6 +20,7 @@ Wait Machine::wait_of(ThreadId thread) const {
       if (!loop) {
         loop = program_->presumed_loop_start(cursor(thread));
         wait.add(loop ? Caveat::poll : Caveat::unknown);
+        add_later_probes(cursor(thread), wait);
       }
       first_poll = loop.value_or(first_poll);
     }
@@ -32,9 +34,10 @@ Wait Machine::wait_of(ThreadId thread) const {
         if (!operations_[operation].complete) missing.push_back(operations_[operation]);
       }
     }
-  } else if (std::vector<Operation> locks = locks_in_the_way(thread); !locks.empty()) {
-    wait.alternatives.push_back(std::move(locks));
-    return wait;
+  } else {
+    std::vector<Operation> unopened = locks_in_the_way(thread);
+    std::ranges::move(missing_posts(thread), std::back_inserter(unopened));
+    if (!unopened.empty()) return {{std::move(unopened)}, wait.caveat};
   }
   // The recording may end in a loop of polls, or inside one of its attempts.
   const bool ends_polling = state.position + (state.inside ? 1 : 0) == program_->length(thread) &&
@@ -46,6 +49,22 @@ Wait Machine::wait_of(ThreadId thread) const {
 
   for (std::vector<Operation>& missing : wait.alternatives) weigh(missing, wait);
   return wait;
+}
+
+// The loop around a poll that succeeded at once may go on with the probes that come right after it. If one of them
+// finds a message, the program would receive it.
+void Machine::add_later_probes(EventRef poll, Wait& wait) const {
+  std::set<std::uint64_t> sites;
+  while (++poll.position < program_->length(poll.thread)) {
+    const Call& call = program_->call(poll);
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.form != Form::poll) return;
+    const bool probes = meaning.action == Action::probe || meaning.action == Action::matched_probe;
+    if (!probes || !sites.insert(site_key(call)).second) continue;
+    Wait probe;
+    add_alternatives(poll, probe);
+    if (probe.could_end()) wait.add(Caveat::unknown);
+  }
 }
 
 // Takes out what the thread does not surely lack.

@@ -30,6 +30,7 @@ void Machine::synchronise_window(const Step& step) {
         await(thread, post);
       return;
     case Action::window_complete:
+      if (step.call.outcome == Outcome::unfinished) return;
       for (const OperationId send : signal_group(step, window, epoch().access, Role::send, completed_tag))
         release(send);
       epoch().access = ListId::none;
@@ -58,6 +59,38 @@ std::vector<OperationId> Machine::signal_group(const Step& step, const Membershi
     signals.push_back(launch(signal, step.event, part));
   }
   return signals;
+}
+
+// A library may open an epoch only when an access needs it. So if the thread's record ends in a call on this window
+// that needs one, or in a wait for such a call, this is the target whose lock or post it may still be waiting for.
+std::optional<Rank> Machine::pending_target(ThreadId thread, CommId window) const {
+  if (phase(thread) != Phase::ended || program_->length(thread) == 0) return std::nullopt;
+  std::vector<EventRef> calls{{thread, program_->length(thread) - 1}};
+  if (program_->call(calls.front()).outcome != Outcome::unfinished) return std::nullopt;
+  for (const OperationId request : awaited(thread)) calls.push_back(operations_[request].origin);
+  std::optional<Rank> target;
+  for (const EventRef event : calls) {
+    const Call& call = program_->call(event);
+    const Semantics& meaning = semantics(call.function);
+    const bool needs_epoch = meaning.action == Action::window_access || meaning.action == Action::window_unlock ||
+                             meaning.action == Action::window_complete || meaning.variant == Variant::flush;
+    if (!needs_epoch || comm_of(program_->process_of(thread), call.comm) != window) continue;
+    target =
+        call.send.peer != Rank::none && target.value_or(call.send.peer) == call.send.peer ? call.send.peer : Rank::any;
+  }
+  return target;
+}
+
+std::vector<Operation> Machine::missing_posts(ThreadId thread) const {
+  std::vector<Operation> missing;
+  if (epochs_.empty()) return missing;
+  for (const MatchQueue::Entry& entry : posted_at(program_->process_of(thread))) {
+    const Operation& signal = operations_[entry.operation];
+    if (!signal.internal || signal.tag != posted_tag) continue;
+    const std::optional<Rank> target = pending_target(thread, signal.comm);
+    if (target == Rank::any || target == signal.source) missing.push_back(signal);
+  }
+  return missing;
 }
 
 }  // namespace mpirewind

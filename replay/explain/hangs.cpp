@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "replay/explain/near_miss.hpp"
+#include "replay/explain/hang_causes.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/stalls.hpp"
 #include "replay/explain/standings.hpp"
@@ -80,82 +80,22 @@ class SiteMaker {
   std::map<MeetingId, std::vector<ProcessId>> meetings_;
 };
 
-template <typename Visit>
-void for_each_missing(const std::vector<Standing>& standings, const std::vector<ThreadId>& threads, Visit visit) {
+std::vector<const Operation*> missing_operations(const std::vector<Standing>& standings,
+                                                 const std::vector<ThreadId>& threads) {
+  std::vector<const Operation*> all;
   for (const ThreadId thread : threads) {
     for (const std::vector<Operation>& missing : standings[index(thread)].wait.alternatives) {
-      for (const Operation& operation : missing) visit(operation);
+      for (const Operation& operation : missing) all.push_back(&operation);
     }
   }
-}
-
-void add_near_misses(Finding& finding, const Machine& machine, const std::vector<Standing>& standings,
-                     const std::vector<ThreadId>& threads) {
-  std::set<SiteId> explained;
-  for_each_missing(standings, threads, [&](const Operation& operation) {
-    if (finding.notes.size() >= notes_max || operation.origin.thread == ThreadId::none ||
-        explained.contains(operation.site))
-      return;
-    for (std::string& note : near_misses(machine, operation)) {
-      explained.insert(operation.site);
-      finding.notes.push_back(std::move(note));
-    }
-  });
-}
-
-void name_communicators(Finding& finding, const Machine& machine, const std::vector<Standing>& standings,
-                        const std::vector<ThreadId>& threads) {
-  std::set<SiteId> named;
-  for_each_missing(standings, threads, [&](const Operation& operation) {
-    if (operation.comm == CommId::none || operation.role == Role::lock || operation.origin.thread == ThreadId::none ||
-        finding.notes.size() >= notes_max)
-      return;
-    const EventRef maker = machine[operation.comm].origin;
-    if (maker.thread == ThreadId::none || !named.insert(machine.program().call(maker).site).second) return;
-    finding.notes.push_back(fmt::format("{} of {} is on {}", call_at(machine.program().trace(), operation.origin),
-                                        who(machine.program().trace(), operation.owner),
-                                        describe_comm(machine, operation.comm)));
-  });
-}
-
-// A lock or a cancel says more about the cause than the calls that wait do.
-void name_locks_and_cancels(Finding& finding, const Machine& machine, const std::vector<Standing>& standings,
-                            const std::vector<ThreadId>& threads) {
-  const Program& program = machine.program();
-  const Trace& trace = program.trace();
-  std::set<std::pair<std::uint64_t, ProcessId>> named;
-  std::set<ProcessId> lockers;
-  std::set<ProcessId> holders;
-  for_each_missing(standings, threads, [&](const Operation& operation) {
-    if (operation.role == Role::send && operation.cancelling && finding.notes.empty())
-      note_failed_cancel(finding, program, operation.origin, operation.part);
-    if (operation.role != Role::lock) return;
-    lockers.insert(operation.owner);
-    holders.insert(operation.peer);
-    const Call held = program.call(operation.origin);
-    if (finding.notes.size() >= notes_max || !named.emplace(site_key(held), operation.peer).second) return;
-    Site site = site_at(trace, operation.origin);
-    site.text.insert(0, "after ");
-    const auto is_holders = [&](const Site& one) { return one.process == site.process && !one.victim; };
-    const auto last = std::find_if(finding.sites.rbegin(), finding.sites.rend(), is_holders);
-    if (last != finding.sites.rend()) finding.sites.insert(last.base(), std::move(site));
-    finding.notes.push_back(fmt::format(
-        "{} holds {} lock on {} since {}", who(trace, operation.peer), held.value == 1 ? "an exclusive" : "a shared",
-        held.send.peer == Rank::any ? "every target" : "target " + describe(held.send.peer),
-        call_at(trace, operation.origin)));
-  });
-  if (holders.empty()) return;
-  finding.advice = {std::ranges::includes(lockers, holders)
-                        ? "take the locks in the same order on every rank, or hold one at a time"
-                        : fmt::format("let {} release the lock before waiting for a rank that needs it",
-                                      describe(trace, std::vector(holders.begin(), holders.end())))};
+  return all;
 }
 
 void word_cycle(Finding& finding, const Machine& machine, const std::vector<Standing>& standings, const Knot& knot) {
   const Trace& trace = machine.program().trace();
   std::set<Role> roles;
-  for_each_missing(standings, knot.culprits,
-                   [&](const Operation& operation) { roles.insert(operation.internal ? Role::lock : operation.role); });
+  for (const Operation* missing : missing_operations(standings, knot.culprits))
+    roles.insert(missing->internal ? Role::lock : missing->role);
   const std::vector<CallGroup> groups = group_by_function(machine, knot.culprits);
   const bool all_send = roles == std::set{Role::send};
   const char* aim = all_send ? " to receive" : roles == std::set{Role::receive} ? " to send" : "";
@@ -168,18 +108,6 @@ void word_cycle(Finding& finding, const Machine& machine, const std::vector<Stan
                                                     : ", each for another of them";
     finding.summary =
         waiting_phrase(machine, knot.culprits) + (finding.culprits.size() == 2 ? ", each for the other" : whom) + aim;
-  }
-  if (!finding.notes.empty()) {
-    finding.advice.emplace_back("make the send and the receive agree, or give each kind of message a tag of its own");
-  } else if (roles.contains(Role::lock)) {
-    finding.advice.emplace_back("close each epoch before waiting for a rank that needs it");
-  } else if (roles.contains(Role::seat)) {
-    finding.advice.emplace_back(
-        "any collective may wait for all members, so make these calls in the same order on every rank");
-  } else if (roles.contains(Role::send)) {
-    finding.advice.emplace_back("use MPI_Sendrecv, or post the receive first with MPI_Irecv");
-  } else {
-    finding.advice.emplace_back("let one of these ranks send before it waits, or use MPI_Sendrecv");
   }
 }
 
@@ -268,7 +196,6 @@ Finding describe_hang(const Machine& machine, const std::vector<Standing>& stand
     word_stuck_calls(finding, machine, knot);
   } else {
     const std::vector<ThreadId>& blocked = knot.plight == Plight::gone ? knot.waiters : knot.culprits;
-    add_near_misses(finding, machine, standings, blocked);
     finding.basis = fmt::format("none of these calls can ever complete, and none had for {}",
                                 format_duration(quiet_time(machine.program().trace(), blocked)));
     if (knot.plight == Plight::gone) {
@@ -276,8 +203,7 @@ Finding describe_hang(const Machine& machine, const std::vector<Standing>& stand
     } else {
       word_cycle(finding, machine, standings, knot);
     }
-    name_locks_and_cancels(finding, machine, standings, blocked);
-    if (finding.notes.empty()) name_communicators(finding, machine, standings, blocked);
+    add_cause(finding, machine, missing_operations(standings, blocked));
   }
   return finding;
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "replay/explain/misfits.hpp"
+#include "replay/explain/near_miss.hpp"
 #include "replay/explain/phrases.hpp"
 #include "replay/explain/standings.hpp"
 #include "traces/quantity.hpp"
@@ -73,8 +74,7 @@ Finding describe_leftovers(const Machine& machine, const Leftovers& leftovers) {
                                 who(trace, senders), who(trace, receivers), leftovers.count == 1 ? "is" : "are");
   finding.notes.emplace_back("a send that is too large to be buffered would hang here");
   finding.advice.emplace_back("make the numbers of sends and receives agree, with their tags and communicators");
-  const Operation& first = machine[leftovers.firsts.front()];
-  note_failed_cancel(finding, machine.program(), first.origin, first.part);
+  note_cancel(finding, machine, machine[leftovers.firsts.front()]);
   return finding;
 }
 

@@ -46,7 +46,49 @@ std::optional<std::string> thief(const Machine& machine, const Operation& receiv
   return std::nullopt;
 }
 
+std::optional<EventRef> cancel_of_its_receive(const Machine& machine, const Operation& message) {
+  const Program& program = machine.program();
+  if (!program.trace().census.functions[index(Function::Cancel)]) return std::nullopt;
+  for (const ThreadId thread : program.trace()[message.peer].threads) {
+    for (EventRef event = machine.cursor(thread); event.position-- > 0;) {
+      const Call call = program.call(event);
+      const CommId comm =
+          semantics(call.function).action == Action::receive ? machine.comm_of(message.peer, call.comm) : CommId::none;
+      if (!accepts({comm, call.receive.peer, call.receive.tag}, {message.comm, message.source, message.tag})) continue;
+      if (const Resolution latest = program.resolution(event, 0); latest.cancelled) return latest.cancel;
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+bool note_failed_cancel(Finding& finding, const Program& program, EventRef send, std::uint32_t part) {
+  const EventRef cancel = program.resolution(send, part).cancel;
+  if (cancel.thread == ThreadId::none) return false;
+  const Trace& trace = program.trace();
+  finding.notes.insert(finding.notes.begin(),
+                       fmt::format("{} of {} did not take back the message of {}", call_at(trace, cancel),
+                                   who(trace, cancel), call_at(trace, send)));
+  finding.advice = {
+      "a cancel may fail, and that of a send nearly always does: ask MPI_Test_cancelled, and have the "
+      "message received if it failed"};
+  return true;
+}
+
+bool note_cancel(Finding& finding, const Machine& machine, const Operation& message) {
+  if (note_failed_cancel(finding, machine.program(), message.origin, message.part)) return true;
+  const std::optional<EventRef> cancel = cancel_of_its_receive(machine, message);
+  if (!cancel || cancel->thread == ThreadId::none) return false;
+  const Trace& trace = machine.program().trace();
+  finding.notes.insert(finding.notes.begin(),
+                       fmt::format("{} of {} took back the receive that fits the message of {}",
+                                   call_at(trace, *cancel), who(trace, *cancel), call_at(trace, message.origin)));
+  finding.advice = {
+      "cancel a receive only once no message can come for it; agree on that first, or count the messages"};
+  return true;
+}
 
 std::vector<std::string> near_misses(const Machine& machine, const Operation& receive) {
   const Trace& trace = machine.program().trace();

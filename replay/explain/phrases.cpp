@@ -72,18 +72,6 @@ Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads) {
   return quiet;
 }
 
-void note_failed_cancel(Finding& finding, const Program& program, EventRef send, std::uint32_t part) {
-  const EventRef cancel = program.resolution(send, part).cancel;
-  if (cancel.thread == ThreadId::none) return;
-  const Trace& trace = program.trace();
-  finding.notes.insert(finding.notes.begin(),
-                       fmt::format("{} of {} did not take back the message of {}", call_at(trace, cancel),
-                                   who(trace, cancel), call_at(trace, send)));
-  finding.advice = {
-      "a cancel may fail, and that of a send nearly always does: ask MPI_Test_cancelled, and have the "
-      "message received if it failed"};
-}
-
 std::string call_at(const Trace& trace, EventRef event) {
   const Site site = site_at(trace, event);
   const Frame* frame = shown_frame(site.stack);

@@ -35,9 +35,6 @@ std::string waiting_phrase(const Machine& machine, const std::vector<ThreadId>& 
 // For how long none of their processes had finished a call.
 Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads);
 
-// Says so if the program had tried to cancel the send that this part of a call started, and how to do without.
-void note_failed_cancel(Finding& finding, const Program& program, EventRef send, std::uint32_t part);
-
 // "MPI_Send at halo.c:41", or just the name where the trace has no place.
 std::string call_at(const Trace& trace, EventRef event);
 

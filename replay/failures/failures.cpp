@@ -90,6 +90,10 @@ Finding tell_failure(const WitnessRun& run, const Setup& setup, Finding failure)
       failure.basis = run.has_other_answers() ? unseen_change_basis : why_it_passed(run.machine(), setup, failure);
     add_thresholds(run.machine(), setup, failure);
   }
+  if (std::ranges::count(run.given(), Freedom::start, &Choice::freedom) > 0) {
+    failure.notes = {"MPI_Startall may start its requests in any order, and these compete for the same match"};
+    failure.advice = {"start them one by one with MPI_Start, or give each a tag of its own"};
+  }
   const Forecast forecast = forecast_failure(run, failure);
   failure.story = forecast.story;
   failure.witness_text = write_witness(run.machine().program().trace(), witness_of(run, setup), forecast);

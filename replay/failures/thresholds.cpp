@@ -179,7 +179,9 @@ void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock)
   const ThresholdFinder finder(stuck, deadlock);
   if (!finder.has_way_out(setup)) return;
   if (!finder.has_sizes()) {
-    deadlock.notes.emplace_back("these calls carry no data, and common libraries do not make such calls wait");
+    const auto is_on_file = [](const Site& site) { return !site.victim && site.call.starts_with("MPI_File_"); };
+    if (deadlock.evidence != Evidence::observed && std::ranges::none_of(deadlock.sites, is_on_file))
+      deadlock.notes.emplace_back("these calls carry no data, and common libraries do not make such calls wait");
     return;
   }
   const Trace& trace = stuck.program().trace();

@@ -55,6 +55,20 @@ void supersede(const Trace& trace, Report& report, Finding finding) {
   report.findings.push_back(std::move(finding));
 }
 
+// Whether this is the leak of an object whose collective release some members are reported to have left out.
+bool is_missed_free(const Trace& trace, const Report& report, const Finding& leak) {
+  if (leak.kind != Kind::leak || leak.sites.empty() || leak.sites.front().event.thread == ThreadId::none) return false;
+  const Object object = semantics(trace[leak.sites.front().event].call.function).makes;
+  const auto frees_it = [&](const Site& site) {
+    return !site.victim && site.event.thread != ThreadId::none && object != Object::none &&
+           semantics(trace[site.event].call.function).frees == object;
+  };
+  return std::ranges::any_of(report.findings, [&](const Finding& hang) {
+    return (hang.kind == Kind::deadlock || hang.kind == Kind::collective_mismatch) &&
+           std::ranges::any_of(hang.sites, frees_it);
+  });
+}
+
 class Audit {
  public:
   Audit(const Trace& recording, const Setup& setup, Purpose purpose, Report& report)
@@ -162,6 +176,7 @@ class Audit {
       // What a run held when it ran out may have been meant for release, and the exhaustion names it already.
       if (finding.severity == Severity::warning && !finalize_of(trace_, hoard.process) && has_error(Kind::exhaustion))
         continue;
+      if (is_missed_free(trace_, report_, finding)) continue;
       if (in_cycles) add_outlook(finding, leak.holding, hoard.process);
       report_.findings.push_back(std::move(finding));
     }

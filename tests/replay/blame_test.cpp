@@ -38,6 +38,17 @@ TEST(Locks, OppositeOrdersDeadlockWhereverTheLibraryTakesThem) {
   }
 }
 
+TEST(Locks, AnEpochThatTheLibraryOpensLateHangsOnce) {
+  EXPECT_THAT(outline_of(R"(0-1: Win_create
+    0: Win_lock to=0 exclusive; Recv from=1 -> unfinished
+    1: Win_lock to=0; Rget to=0 -> r; Wait r -> unfinished)"),
+              ElementsAre("deadlock observed 0,1"));
+  EXPECT_THAT(outline_of(R"(0-1: Win_create
+    0: Win_start group=1; Put to=1; Win_complete -> unfinished
+    1: Recv from=0 -> unfinished)"),
+              ElementsAre("deadlock observed 0,1"));
+}
+
 TEST(Locks, EveryOrderOfGrantsIsSearched) {
   EXPECT_THAT(outline_of("0-1: Win_create; Win_lock to=rank exclusive; Win_lock to=next exclusive; Win_unlock to=next;"
                          "Win_unlock to=rank; Win_free"),
@@ -89,6 +100,26 @@ TEST(Blame, ACrashOverAnOpenWindowIsNotSaidToLeaveNothingPending) {
   EXPECT_THAT(report.findings[0].notes, Not(Contains(HasSubstr("in order"))));
 }
 
+TEST(Advice, FollowsTheCause) {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"0-1: Intercomm_create self to=1-rank tag=rank -> unfinished", "the same tag"},
+      {"0-1: Win_create; Win_start group=next -> unfinished", "call MPI_Win_post before"},
+      {"0-1: Win_create; Win_post group=next; Win_start group=next; Win_wait -> unfinished", "call MPI_Win_complete"},
+      {"0: Ssend to=1 -> unfinished\n1: Irecv from=any -> r; Cancel r; Wait r -> cancelled; Barrier -> unfinished",
+       "cancel a receive only"},
+      {"0-1: Isend to=next -> r; Iprobe from=any tag=9 -> empty; Test r; Recv from=prev", "post the receive first"}};
+  for (const auto& [text, advice] : cases) {
+    const Report report = check_text(text);
+    ASSERT_EQ(report.findings.size(), 1U) << text;
+    EXPECT_THAT(report.findings[0].advice, ElementsAre(HasSubstr(advice))) << text;
+  }
+}
+
+TEST(Blame, AFileThatOneRankDoesNotCloseIsOneFinding) {
+  EXPECT_THAT(outline_of("0-1: File_open\n0: File_close -> unfinished\n1: Finalize -> unfinished"),
+              ElementsAre("deadlock observed 1"));
+}
+
 TEST(ReadySends, OneThatNothingOrdersIsAWarning) {
   for (const Report& report : both_ways("{0}: Rsend to={1}\n{1}: Recv from={0}")) {
     ASSERT_EQ(report.findings.size(), 1U);
@@ -100,6 +131,8 @@ TEST(ReadySends, OneThatIsSurelyEarlyIsAnError) {
   for (const char* text :
        {"{0}: Irsend to={1} -> r; Barrier; Wait r\n{1}: Barrier; Recv from={0}",
         "{0}: Irsend to={1} -> r; Send to={1} tag=1; Wait r\n{1}: Recv from={0} tag=1; Recv from={0}",
+        "0-1: Init_thread level=multiple\n{0}: Irsend to={1} -> r; Barrier; Wait r\n{1}: Barrier; Recv "
+        "from={0}\n{0}.1: Barrier self",
         "{0}: Rsend to={1}\n{1}: Probe from={0}; Recv from={0}"}) {
     for (const Report& report : both_ways(text)) {
       ASSERT_EQ(report.findings.size(), 1U) << text;

@@ -80,6 +80,21 @@ TEST(Cancels, ATruncationNamesTheCancelThatFailed) {
   EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("MPI_Cancel at a.c:2")));
 }
 
+TEST(Cancels, OneThatRacesWithAMessageMustBeAskedAbout) {
+  const auto lost = [](const std::string& between, const std::string& status) {
+    return check_text("0: Irecv from=1 -> r;" + between + "Cancel r; Wait r " + status + "\n1: Send to=0;" + between);
+  };
+  EXPECT_THAT(outline(lost("", "ignore-status")), ElementsAre("unreceived-message possible 0"));
+  EXPECT_TRUE(passes(lost("", "")));
+  EXPECT_TRUE(passes(lost("Barrier;", "ignore-status")));
+  const auto won = [](const std::string& between) {
+    return check_text("0: Irecv from=any -> r; Cancel r; Wait r ignore-status -> cancelled;" + between +
+                      "Recv from=1\n1: " + between + "Send to=0");
+  };
+  EXPECT_THAT(outline(won("")), ElementsAre("deadlock possible 0"));
+  EXPECT_TRUE(passes(won("Barrier;")));
+}
+
 TEST(Cancels, OfAnUnknownRequestIsNoPass) {
   EXPECT_NE(verdict_of(check_text("0: Waitany unknown -> index=0; Cancel unknown")), Verdict::pass);
 }
@@ -98,10 +113,32 @@ TEST(Polls, ATestThatIsFollowedByAWaitLeavesItsRequestToThatWait) {
               ElementsAre("deadlock possible 0,1"));
 }
 
+TEST(Polls, TheNullEntriesOfAnotherArrayAreNoSuchWait) {
+  EXPECT_THAT(outline_of("0-1: Isend to=next -> s; Test s; Recv from=prev; Irecv from=prev -> r; Isend to=next -> u;"
+                         "Waitall r,u,null"),
+              ElementsAre("deadlock possible 0,1"));
+  EXPECT_TRUE(passes(
+      check_text("0-1: Isend to=next -> s; Isend to=next -> u; Test s; Recv from=prev; Recv from=prev; Waitall s,u")));
+}
+
+TEST(Polls, ALoopThatWasSeenToSpinIsAWaitWhateverFollows) {
+  EXPECT_THAT(outline_of("0-1: Isend to=next -> s; Request_get_status s -> empty repeats=50; Request_get_status s;"
+                         "Recv from=prev; Wait s"),
+              ElementsAre("deadlock predicted 0,1"));
+}
+
 TEST(Polls, ALoopThatAlsoPollsForTheMessagePasses) {
   EXPECT_TRUE(
       passes(check_text("0-1: Isend to=next -> r; Iprobe from=prev @a.c:1 -> empty; Test r @a.c:2; Iprobe from=prev "
                         "@a.c:1; Recv from=prev")));
+}
+
+TEST(Polls, SoDoesOneWhoseTestComesFirst) {
+  const auto probing = [](const std::string& tag) {
+    return "0-1: Isend to=next -> r; Test r; Iprobe from=prev tag=" + tag + " -> empty; Recv from=prev";
+  };
+  EXPECT_TRUE(passes(check_text(probing("0"))));
+  EXPECT_THAT(outline_of(probing("9")), ElementsAre("deadlock possible 0,1"));
 }
 
 TEST(BlindSpots, TagsOutOfOrderAreADeadlockUnlessAWildcardIsHidden) {
