@@ -6,8 +6,9 @@
 
 namespace mpirewind {
 
-// A tag is relative if the program asked for the bound, and its tags lead down from there to this one in steps that
-// fit into the least range which MPI allows. Any process may have asked, since it can pass the answer on.
+// A tag is relative if the program asked for the bound, and one thread's tags, in their order, lead down from there to
+// this one in steps that fit into the least range which MPI allows. Any process may have asked, since it can pass the
+// answer on.
 class RelativeTags {
  public:
   explicit RelativeTags(const Trace& trace);

@@ -41,9 +41,10 @@ std::optional<Finding> describe_high_tags(const Trace& trace, const Setup& setup
   Finding finding =
       high_tag_finding(trace, events.front(), relative.highest_fixed_in(trace[events.front()].call), library);
   if (relative.bound_was_asked_for()) {
-    finding.notes.emplace_back(
-        "the program asks for MPI_TAG_UB, but does not count this tag down from it; one taken modulo that bound is "
-        "safe");
+    finding.severity = Severity::warning;
+    if (!library.portable) finding.evidence = Evidence::possible;
+    finding.basis = "the program asks for MPI_TAG_UB, and the trace cannot show whether this tag follows from it";
+    finding.advice = {"if the tag is fixed, derive it from MPI_TAG_UB; if it is derived already, it is safe"};
   }
   for (std::size_t nth = 0; nth < events.size(); ++nth) {
     if (nth == 0 || events[nth].thread != events[nth - 1].thread) add_site(finding, trace, events[nth]);

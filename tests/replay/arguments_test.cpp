@@ -150,6 +150,19 @@ TEST(Arguments, AFixedHighTagIsCaughtBesideThoseThatMove) {
   EXPECT_THAT(the(Kind::invalid_argument, report).summary, HasSubstr("tag 2,000,000,000"));
 }
 
+TEST(Arguments, ATagThatMayFollowFromTheBoundIsNoError) {
+  const Report report =
+      checked(on_open_mpi + asks_for_bound + "0: Sendrecv to=0 from=0 tag=506952114", {.library = "mpich-4.0"});
+  EXPECT_EQ(the(Kind::invalid_argument, report).severity, Severity::warning);
+  EXPECT_EQ(the(Kind::invalid_argument, report).evidence, Evidence::possible);
+}
+
+TEST(Arguments, TagsThatCountUpToTheBoundDoNotMoveWithIt) {
+  const Report report =
+      checked("0-1: Comm_get_attr tag-ub=524287; repeat 18 as i { Sendrecv to=next from=prev tag=i*30000 }");
+  EXPECT_THAT(the(Kind::invalid_argument, report).summary, HasSubstr("tag 60,000"));
+}
+
 // Cycle 257 has tag 256 << 20, which is one above MPICH's bound.
 TEST(Arguments, TagsThatCountUpAreForecast) {
   for (const auto analyse : {checked, replayed}) {
