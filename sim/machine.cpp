@@ -42,6 +42,7 @@ void Machine::start_job(JobId job) {
     state_of(process).threaded = threads.size() > 1;
     for (const ThreadId thread : threads) {
       if (phase(thread) == Phase::unborn) wake(thread);
+      update_horizon(thread);
     }
   }
 }
@@ -81,6 +82,7 @@ void Machine::advance(ThreadId thread) {
     if (state.phase != Phase::ready) return;
     if (state.picking ? pick_request(thread) : state.missing == 0 && (state.unstarted.empty() || start_rivals(step))) {
       leave(step);
+      update_horizon(thread);
     } else {
       state.phase = Phase::blocked;
     }
@@ -110,20 +112,27 @@ bool Machine::may_enter(ThreadId thread) {
 // calls that had been entered before it, and after the return of those that had returned.
 bool Machine::is_its_turn(ThreadId thread) const {
   if (program_->call(cursor(thread)).outcome == Outcome::empty) return true;
-  const Duration start = program_->timing(cursor(thread)).start;
-  const std::vector<ThreadId>& siblings = program_->trace()[threads_[index(thread)].process].threads;
-  return std::none_of(siblings.begin(), siblings.end(), [&](ThreadId sibling) {
-    const ThreadState& other = threads_[index(sibling)];
-    if (sibling == thread || other.position == program_->length(sibling) || other.phase == Phase::astray) return false;
-    const Timing timing = program_->timing(cursor(sibling));
-    if (!other.inside) return timing.start < start;
-    return timing.end() < start && program_->call(cursor(sibling)).outcome != Outcome::unfinished;
-  });
+  const auto& horizons = state_of(threads_[index(thread)].process).horizons;
+  return horizons.begin()->first >= program_->timing(cursor(thread)).start;
+}
+
+void Machine::update_horizon(ThreadId thread) {
+  ThreadState& state = threads_[index(thread)];
+  ProcessState& process = state_of(state.process);
+  if (!process.threaded) return;
+  process.horizons.erase({state.horizon, thread});
+  if (state.position == program_->length(thread) || state.phase == Phase::astray) return;
+  if (state.inside && program_->call(cursor(thread)).outcome == Outcome::unfinished) return;
+  const Timing timing = program_->timing(cursor(thread));
+  state.horizon = state.inside ? timing.end() : timing.start;
+  process.horizons.emplace(state.horizon, thread);
 }
 
 void Machine::wake_gated(ProcessId process) {
-  for (const ThreadId thread : program_->trace()[process].threads) {
-    if (phase(thread) == Phase::gated && is_its_turn(thread)) wake(thread);
+  const auto& horizons = state_of(process).horizons;
+  for (const auto& [horizon, thread] : horizons) {
+    if (horizon > horizons.begin()->first) return;
+    if (phase(thread) == Phase::gated) wake(thread);
   }
 }
 
@@ -134,6 +143,7 @@ void Machine::enter(const Step& step) {
   state.blind = false;
   state.jumps_gate = false;
   ++steps_;
+  update_horizon(step.event.thread);
   for (Observer* observer : observers_) observer->entered(*this, step.event, step.call);
   if (step.call.outcome != Outcome::returned && !has_effect(step.call, step.meaning)) return;
   switch (step.meaning.action) {

@@ -181,6 +181,7 @@ class Machine {
   void advance(ThreadId thread);
   bool may_enter(ThreadId thread);
   bool is_its_turn(ThreadId thread) const;
+  void update_horizon(ThreadId thread);
   void wake_gated(ProcessId process);
   void enter(const Step& step);
   void leave(const Step& step);

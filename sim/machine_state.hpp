@@ -112,6 +112,7 @@ struct Surprise {
 
 struct ThreadState {
   Position position = 0;
+  Duration horizon{};  // the recorded time up to which it has come: the start of its next call, or the end of this one
   ProcessId process = ProcessId::none;
   Phase phase = Phase::unborn;
   Fidelity fidelity = Fidelity::exact;
@@ -175,6 +176,7 @@ struct ProcessState {
   HandleTable<Membership> comms;  // all but the world
   HandleTable<Transfer> persistent;
   std::vector<OperationId> probes;
+  std::set<std::pair<Duration, ThreadId>> horizons;  // if threaded: of those that have yet to go on
   std::set<CommId> comms_with_buffer;
   std::vector<std::pair<OperationId, CommId>> in_attached_buffer;  // each with its Machine::buffer_for()
 };

@@ -61,9 +61,9 @@ class Trial {
  private:
   SearchSummary& summary() { return report_.search.value(); }
 
-  // Once the program is known to fail, looking further is not worth more runs of it.
+  // Once the program is known to fail, or has had to be cut off, looking further is not worth more runs of it.
   bool wants_leads() const {
-    return !leads_.empty() &&
+    return !leads_.empty() && !cut_off_ &&
            std::none_of(report_.findings.begin(), report_.findings.end(),
                         [](const Finding& finding) { return finding.evidence == Evidence::confirmed; });
   }
@@ -91,6 +91,7 @@ class Trial {
   std::optional<ForcedRun> rerun(const Forecast& forecast) {
     std::optional<ForcedRun> run = program_.run(forecast);
     interrupted_ = !run;
+    cut_off_ |= run && run->cut_off;
     summary().reruns += run ? 1 : 0;
     return run;
   }
@@ -174,6 +175,7 @@ class Trial {
   std::set<std::string> refuted_;
   std::set<std::vector<std::string>> stories_;
   bool interrupted_ = false;
+  bool cut_off_ = false;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "replay/explain/standings.hpp"
 #include "replay/rules/consequences.hpp"
 #include "traces/describe.hpp"
+#include "traces/merged_events.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -279,6 +280,15 @@ Finding describe_differing_argument(const Machine& machine, const Meeting& meeti
   return finding;
 }
 
+bool was_refused(const Trace& trace, ProcessId process, Function function) {
+  bool refused = false;
+  if (!trace.census.unusual_outcomes) return false;
+  for_each_call_of(trace, process, [&](EventRef /*event*/, const Call& call) {
+    refused |= call.function == function && call.outcome == Outcome::rejected;
+  });
+  return refused;
+}
+
 // Some members went through a collective that the others finished without.
 std::optional<Finding> describe_absence(const Machine& machine, const Meeting& meeting) {
   const Trace& trace = machine.program().trace();
@@ -296,6 +306,7 @@ std::optional<Finding> describe_absence(const Machine& machine, const Meeting& m
       present.events.push_back(seat.event);
     } else if (const auto end = finalize_of(trace, machine[meeting.comm].members[member]);
                end && latest_call(machine, end->thread) == end) {
+      if (was_refused(trace, machine[meeting.comm].members[member], meeting.first.function)) return std::nullopt;
       absent.threads.push_back(end->thread);
       absent.events.push_back(*end);
     }

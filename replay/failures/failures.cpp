@@ -22,8 +22,9 @@ constexpr std::uint64_t shrinking_steps_max = 20'000'000;
 // A message that nobody receives, a collective that not all join, or a call that did hang, hangs in other company when
 // less is buffered. That is still one fault.
 bool is_other_face_of(const Finding& deadlock, const Finding& known) {
-  const bool may_hang =
-      known.kind == Kind::deadlock || known.kind == Kind::unreceived_message || known.kind == Kind::collective_mismatch;
+  const bool may_hang = known.kind == Kind::deadlock || known.kind == Kind::unreceived_message ||
+                        known.kind == Kind::collective_mismatch ||
+                        (known.kind == Kind::invalid_argument && known.severity == Severity::error);
   if (deadlock.kind != Kind::deadlock || !may_hang || known.evidence != Evidence::observed) return false;
   const std::set<std::string> theirs = places_at_fault(known);
   const std::set<std::string> ours = places_at_fault(deadlock);

@@ -115,6 +115,11 @@ TEST(Advice, FollowsTheCause) {
   }
 }
 
+TEST(Blame, ACollectiveThatIsRefusedOnOneRankIsOneFinding) {
+  EXPECT_THAT(outline_of("0: Bcast root=0 @a.c:1\n1: Bcast root=7 @a.c:1 -> error=root"),
+              ElementsAre("invalid-argument observed 1"));
+}
+
 TEST(Blame, AFileThatOneRankDoesNotCloseIsOneFinding) {
   EXPECT_THAT(outline_of("0-1: File_open\n0: File_close -> unfinished\n1: Finalize -> unfinished"),
               ElementsAre("deadlock observed 1"));

@@ -64,6 +64,7 @@ TEST(Trial, ARunThatWasMerelyCutOffConfirmsNothing) {
   const Report report = try_on({slow});
   ASSERT_THAT(outline(report), ElementsAre("deadlock possible 2"));
   EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("no proof of a hang")));
+  EXPECT_EQ(report.search->reruns, 1U);
 }
 
 TEST(Trial, ARefutedFindingIsDroppedAndCountedOnceThoughItComesBackMirrored) {
