@@ -30,7 +30,7 @@ Integer whole_number_in(const InputJson& json) {
 }
 
 // Without the "[json.exception.NAME] " that the library puts first.
-inline std::string cause_of(const InputJson::exception& error) {
+inline std::string complaint_of(const InputJson::exception& error) {
   const std::string_view message = error.what();
   return printable(message.substr(message.find(' ') + 1));
 }

@@ -298,7 +298,7 @@ Report report_from_json(std::string_view text, std::string_view origin) {
   try {
     return report_json::read(InputJson::parse(text));
   } catch (const InputJson::exception& error) {
-    throw InputError(fmt::format("{}: not a whole JSON report: {}", origin, cause_of(error)));
+    throw InputError(fmt::format("{}: not a whole JSON report: {}", origin, complaint_of(error)));
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: not a report that mpirewind can read: {}", origin, error.what()));
   }

@@ -124,7 +124,7 @@ auto with_document(std::string_view text, const std::string& origin, Read read) 
   } catch (const NumberOutOfRange& error) {
     throw InputError(fmt::format("{}: not a whole witness file: {}", origin, error.what()));
   } catch (const InputJson::exception& error) {
-    throw InputError(fmt::format("{}: not a whole witness file: {}", origin, cause_of(error)));
+    throw InputError(fmt::format("{}: not a whole witness file: {}", origin, complaint_of(error)));
   }
 }
 

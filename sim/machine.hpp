@@ -103,6 +103,7 @@ class Machine {
   std::size_t thread_count() const { return threads_.size(); }
   Phase phase(ThreadId thread) const { return threads_[index(thread)].phase; }
   EventRef cursor(ThreadId thread) const { return {thread, threads_[index(thread)].position}; }
+  Duration horizon(ThreadId thread) const { return threads_[index(thread)].horizon; }
   bool is_inside(ThreadId thread) const { return threads_[index(thread)].inside; }
   bool is_blind(ThreadId thread) const { return threads_[index(thread)].blind; }
   bool was_blind(ThreadId thread) const { return threads_[index(thread)].was_blind; }
@@ -278,7 +279,7 @@ class Machine {
 
   // machine_freedoms.cpp
   OperationId recorded_pick(ThreadId thread) const;
-  OperationId request_at(ThreadId thread, std::int64_t position) const;
+  OperationId request_at(ThreadId thread, std::int64_t place) const;
   bool take_client(const Choice& choice);
   bool has_earlier_collective(ThreadId thread) const;
 

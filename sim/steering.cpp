@@ -1,6 +1,7 @@
 #include "sim/steering.hpp"
 
 #include <algorithm>
+#include <queue>
 
 namespace mpirewind {
 namespace {
@@ -113,11 +114,11 @@ bool relax_sites(Machine& machine, std::span<const Choice> examples) {
 }
 
 bool ungate_earliest(Machine& machine) {
-  std::vector<ThreadId> gated = threads_in(machine, Phase::gated);
-  const auto start = [&](ThreadId thread) { return machine.program().timing(machine.cursor(thread)).start; };
-  std::stable_sort(gated.begin(), gated.end(),
-                   [&](ThreadId left, ThreadId right) { return start(left) < start(right); });
-  return std::any_of(gated.begin(), gated.end(), [&](ThreadId thread) { return machine.ungate(thread); });
+  std::vector<std::pair<Duration, ThreadId>> gated;
+  for (const ThreadId thread : threads_in(machine, Phase::gated)) gated.emplace_back(machine.horizon(thread), thread);
+  std::priority_queue earliest(std::greater<>{}, std::move(gated));
+  while (!earliest.empty() && !machine.ungate(earliest.top().second)) earliest.pop();
+  return !earliest.empty();
 }
 
 Steering::Steering(Mode mode, const std::vector<Choice>& choices) : mode_(mode) {
@@ -168,7 +169,7 @@ bool Steering::take_listed_relaxations(Machine& machine) const {
 bool Steering::take_any_open_choice(Machine& machine, bool only_unrecorded) {
   std::vector<Choice> choices = machine.open_choices();
   // A lock that is listed for later keeps its turn if it can.
-  std::ranges::stable_partition(choices, [this](const Choice& choice) {
+  std::stable_partition(choices.begin(), choices.end(), [this](const Choice& choice) {
     return choice.freedom != Freedom::lock || !listed(choice.freedom, choice.event, choice.part);
   });
   for (const Choice& choice : choices) {

@@ -6,6 +6,7 @@
 
 #include "traces/log/launcher.hpp"
 #include "traces/recorder/state.hpp"
+#include "traces/recorder/steerable.hpp"
 #include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
@@ -49,86 +50,6 @@ bool names(const PlannedStep& step, const Invocation& call) {
   return step.function == index(call.binding->function) && (step.path == 0 || step.path == call.thread->steered.path) &&
          step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag) &&
          (step.offset == 0 || step.offset == address - module_at(address).bias);
-}
-
-bool is_active(const Invocation& call, std::size_t position) {
-  if (position >= call.requests.size() || call.requests[position] == Handle::null) return false;
-  const auto lock = lock_state();
-  return raw(call.requests[position]) < 0 || state->requests[call.requests[position]].active;
-}
-
-// MPI 3.1, 3.7.3: a test of requests that are null or inactive succeeds.
-bool may_fail(const Invocation& call) {
-  if (!call.has(Role::requests) && !call.has(Role::request)) return call.logged.fixed.receive.peer != Rank::null;
-  for (std::size_t at = 0; at < call.requests.size(); ++at) {
-    if (raw(call.requests[at]) >= 0 && is_active(call, at)) return true;
-  }
-  return false;
-}
-
-// A call with a bad argument is left to the library, so that its error is the same as ever.
-bool can_receive_from(const Invocation& call, Rank source) {
-  const CallFields& fixed = call.logged.fixed;
-  if (!call.has(Role::source) || raw(fixed.comm) < 0 || (raw(fixed.receive.tag) < 0 && fixed.receive.tag != Tag::any))
-    return false;
-  if (call.has(Role::receive_count) && (fixed.receive.count < 0 || fixed.receive.type < first_logged_type ||
-                                        (fixed.flags & call_flag::uncommitted) != 0))
-    return false;
-  const auto lock = lock_state();
-  return source == Rank::any || (raw(source) >= 0 && index(source) < state->comms[fixed.comm].peers());
-}
-
-// Another thread might be blocked in the library already.
-bool can_hold(const Invocation& call, Rank source) {
-  return call.binding->function == Function::Irecv && can_receive_from(call, source) && state->threads_numbered == 1;
-}
-
-bool meets_on_communicator(const Invocation& call) {
-  const Semantics& meaning = *call.meaning;
-  return (meaning.action == Action::collective || meaning.action == Action::derive_comm) &&
-         meaning.form == Form::blocking && call.has(Role::comm) && raw(call.logged.fixed.comm) >= 0;
-}
-
-bool is_on_intercommunicator(const Invocation& call) {
-  const auto lock = lock_state();
-  return state->comms[call.logged.fixed.comm].is_inter();
-}
-
-bool is_local(const Semantics& meaning) {
-  switch (meaning.action) {
-    case Action::abort:
-    case Action::acquire:
-    case Action::attach_buffer:
-    case Action::cancel:
-    case Action::get_parent:
-    case Action::matched_receive:
-    case Action::release:
-    case Action::start:
-    case Action::window_access: return true;
-    case Action::local: return meaning.variant != Variant::flush;
-    case Action::unmodelled: return false;
-    default: return meaning.form != Form::blocking;
-  }
-}
-
-// What the persistent receives accept that the call starts. We know no communicator's handle from a request.
-std::vector<Envelope> receives_started_by(const Invocation& call) {
-  std::vector<Envelope> envelopes;
-  if (call.meaning->action != Action::start) return envelopes;
-  const auto lock = lock_state();
-  for (const Handle request : call.requests) {
-    const LoggedSide side = raw(request) >= 0 ? state->requests[request].origin.call.fixed.receive : LoggedSide();
-    if (side.peer != Rank::none) envelopes.push_back({Envelope::any_comm, side.peer, side.tag});
-  }
-  return envelopes;
-}
-
-// The handle that the call frees or cancels.
-std::optional<Word> handle_ended_by(const Invocation& call) {
-  if (call.meaning->frees == Object::none && call.meaning->action != Action::cancel) return std::nullopt;
-  const Role role = call.has(Role::requests) ? Role::requests : Role::object;
-  if (!call.has(role) || call.pointer(role) == nullptr) return std::nullopt;
-  return call.handle_behind(role, call.meaning->frees);
 }
 
 void pause_briefly() {
