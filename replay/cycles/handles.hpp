@@ -108,11 +108,15 @@ class HeldObjects {
       ranges_[index(range_of(made.object))].set(handle, made);
     };
     if (meaning.action == Action::complete) {
-      for_each_completed(trace, call, [&](Handle request) {
+      return for_each_completed(trace, call, [&](Handle request) {
         const Entry* entry = find(HandleRange::requests, request);
-        if (entry != nullptr && !entry->persistent) release(HandleRange::requests, request);
+        if (entry == nullptr || entry->persistent) return;
+        // The communicator of an MPI_Comm_idup that failed was never made.
+        if (failed_request) release(HandleRange::communicators, trace[entry->made].call.made);
+        release(HandleRange::requests, request);
       });
-    } else if (meaning.frees != Object::none || meaning.action == Action::matched_receive) {
+    }
+    if (meaning.frees != Object::none || meaning.action == Action::matched_receive) {
       const HandleRange range = meaning.frees == Object::none ? HandleRange::requests : range_of(meaning.frees);
       release(range, range == HandleRange::communicators ? call.comm : call.handle);
     }

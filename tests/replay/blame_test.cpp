@@ -120,6 +120,11 @@ TEST(Blame, ACollectiveThatIsRefusedOnOneRankIsOneFinding) {
               ElementsAre("invalid-argument observed 1"));
 }
 
+TEST(Blame, ACommunicatorThatCouldNotBeMadeIsNoLeak) {
+  EXPECT_THAT(outline_of("0: Comm_idup -> c r; Wait r -> error=other"), Not(Contains("leak observed 0")));
+  EXPECT_THAT(outline_of("0: Comm_idup -> c r; Wait r"), ElementsAre("leak observed 0"));
+}
+
 TEST(Blame, AFileThatOneRankDoesNotCloseIsOneFinding) {
   EXPECT_THAT(outline_of("0-1: File_open\n0: File_close -> unfinished\n1: Finalize -> unfinished"),
               ElementsAre("deadlock observed 1"));
