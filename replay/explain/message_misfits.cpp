@@ -41,12 +41,35 @@ void word_type_mismatch(Finding& finding, const Trace& trace, const Violation& v
       "the standard wants the same type on both sides, though the bytes mean the same on one kind of machine";
 }
 
+// Whether another thread of its process makes a call that could match in this one's place.
+bool has_rival_thread(const Trace& trace, EventRef event, bool any_tag) {
+  const Call own = trace[event].call;
+  const auto overlap = [any_tag](const Side& one, const Side& other) {
+    return one.peer != Rank::none && other.peer != Rank::none &&
+           (one.peer == other.peer || one.peer == Rank::any || other.peer == Rank::any) &&
+           (one.tag == other.tag || any_tag || other.tag == Tag::any);
+  };
+  const bool is_collective = semantics(own.function).pattern != Pattern::none;
+  const bool shows_envelope = is_collective || own.send.peer != Rank::none || own.receive.peer != Rank::none;
+  for (const ThreadId thread : trace[trace[event.thread].process].threads) {
+    const Sequence& events = trace[thread].events;
+    for (Position position = 0; thread != event.thread && position < events.size(); ++position) {
+      const Call& call = events.call(position);
+      const Semantics& meaning = semantics(call.function);
+      const bool competes = is_collective ? meaning.pattern != Pattern::none
+                                          : overlap(own.send, call.send) || overlap(own.receive, call.receive);
+      if (!shows_envelope || meaning.action == Action::start || (call.comm == own.comm && competes)) return true;
+    }
+  }
+  return false;
+}
+
 // Calls that overlap on two threads reach the library in an order that the trace does not show. If the sizes differ and
 // the library found no fault, we have paired them wrongly.
 bool may_be_misordered(const Trace& trace, const Violation& violation) {
-  const auto is_threaded = [&](EventRef event) { return trace[trace[event.thread].process].threads.size() > 1; };
-  return (is_threaded(violation.send) || is_threaded(violation.receive)) && violation.sent != violation.room &&
-         !(violation.as_recorded && trace.census.unusual_outcomes);
+  const bool any_tag = trace[violation.receive].call.receive.tag == Tag::any;
+  return violation.sent != violation.room && !(violation.as_recorded && trace.census.unusual_outcomes) &&
+         (has_rival_thread(trace, violation.send, any_tag) || has_rival_thread(trace, violation.receive, any_tag));
 }
 
 struct Leftovers {

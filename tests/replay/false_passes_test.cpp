@@ -178,6 +178,16 @@ TEST(Mismatches, OneThatNeedsAnotherOrderOfAcceptsIsFound) {
               Contains(StartsWith("collective-mismatch possible")));
 }
 
+TEST(Threads, OneWithOtherTagsHidesNoMisfit) {
+  const auto with_other_thread = [](const std::string& tag) {
+    return outline_of(
+        "0-1: Init_thread level=multiple\n0: Send to=1 type=int\n0.1: Send to=1 type=double count=2 tag=" + tag +
+        "\n1: Recv from=0 type=double count=2; Recv from=0 type=double count=2 tag=" + tag);
+  };
+  EXPECT_THAT(with_other_thread("5"), ElementsAre("type-mismatch observed 0,1"));
+  EXPECT_THAT(with_other_thread("0"), testing::IsEmpty());
+}
+
 TEST(Startall, MayStartItsRequestsInAnyOrder) {
   const auto sending = [](const std::string& second) {
     return "0: Send_init to=1 bytes=8 -> a; Send_init to=1 " + second +
