@@ -65,7 +65,11 @@ void Machine::join_group(const Step& step) {
     append_members(made, old, {0, old.split}, program_->trace().lists[step.call.items]);
     close_first_group(made);
   };
-  const std::uint64_t key = hash_of(old.key, Action::group_comm, step.call.items, step.call.send.tag);
+  // The whole group is the same whether or not a member lists it.
+  const List& ranks = program_->trace().lists[step.call.items];
+  const bool is_whole = ranks.size() == old.split && std::ranges::is_sorted(ranks);
+  const std::uint64_t key =
+      hash_of(old.key, Action::group_comm, is_whole ? ListId::none : step.call.items, step.call.send.tag);
   const CommId group = directory_->intern(key, describe);
   const auto member = directory_->member_of(group, step.process, parent->member);
   if (!member) return;

@@ -1,3 +1,4 @@
+#include "replay/check.hpp"
 #include "tests/recording/recorded.hpp"
 #include "traces/log/log.hpp"
 
@@ -31,6 +32,12 @@ TEST_P(Threads, ThatMayYetWakeAreNot) {
   for (const char* scene :
        {"threads_sleep", "threads_await_timeout", "threads_await_signal", "threads_poll", "threads_from_before_init"})
     EXPECT_FALSE(all_in_mpi(scene)) << scene;
+}
+
+TEST_P(Threads, ThatFreeOneGroupAtOnceLeakNone) {
+  const Recorded run(job_of(GetParam(), 1, {"threads", "threads_share_a_group"}));
+  const Report report = check(run.trace, {});
+  EXPECT_EQ(complaints_of(report), "");
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ bool read_released(Invocation& call) {
     handle = Handle::unknown;
   } else if (kind == Object::group) {
     const Word group = call.handle_behind(Role::object, kind);
-    handle = group == abi.group_null ? Handle::null : state->groups.find(group);
+    handle = group == abi.group_null ? Handle::null : state->groups.claim_newest(group);
     return group != abi.group_empty;
   } else if (kind == Object::op) {
     const Word op = call.handle_behind(Role::object, kind);

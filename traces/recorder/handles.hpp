@@ -97,6 +97,15 @@ class HandleTable {
     return oldest == WordMap::missing ? Handle::unknown : as<Handle>(entries_[oldest].previous);
   }
 
+  // The newest of this value that no other thread is releasing. The claim ends with the release.
+  Handle claim_newest(Word value) {
+    const Handle newest = find(value);
+    if (newest == Handle::unknown) return newest;
+    std::int32_t number = raw(newest);
+    while (entries_[number].claimed && entries_[number].previous != raw(newest)) number = entries_[number].previous;
+    return std::exchange(entries_[number].claimed, true) ? newest : as<Handle>(number);
+  }
+
   // The handle that the program most likely means, which no other claim() returns until unclaim().
   Handle claim(Word value, Word address) {
     std::int32_t number = oldest_.find(value);

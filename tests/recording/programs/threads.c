@@ -1,4 +1,4 @@
-// One thread waits in MPI for a message that never comes, while the others do what the scene says.
+// In most scenes one thread waits in MPI for a message that never comes, while the others do what the scene says.
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -64,6 +64,23 @@ static void* doze(void* unused) {
 
 static void threads_from_before_init(void) { receive(NULL); }
 
+// The library gives every thread the same group, and counts the references.
+static void* make_and_free_groups(void* unused) {
+  for (int turn = 0; turn < 20000; turn++) {
+    MPI_Group group;
+    MPI_Comm_group(WORLD, &group);
+    MPI_Group_free(&group);
+  }
+  return unused;
+}
+
+static void threads_share_a_group(void) {
+  pthread_t other;
+  pthread_create(&other, NULL, make_and_free_groups, NULL);
+  make_and_free_groups(NULL);
+  pthread_join(other, NULL);
+}
+
 int main(int argc, char** argv) {
   const struct Scene scenes[] = {SCENE(no_more_threads),
                                  SCENE(threads_receive),
@@ -73,6 +90,7 @@ int main(int argc, char** argv) {
                                  SCENE(threads_await_timeout),
                                  SCENE(threads_await_signal),
                                  SCENE(threads_poll),
+                                 SCENE(threads_share_a_group),
                                  SCENE(threads_from_before_init),
                                  {0}};
   pthread_t early;
