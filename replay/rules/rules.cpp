@@ -107,7 +107,8 @@ void replace_stalls_after_mismatches(const Trace& trace, Report& report) {
 }
 
 // Threads that take turns on a communicator are right if a lock or a join orders them, and the trace shows neither.
-// So this is no finding, but it is the likely cause of a mismatch there.
+// The first thread starts and joins the others, so it is taken to hand over; two of the others are a possible conflict.
+// Either is the likely cause of a mismatch there.
 void point_at_threads(const Trace& trace, const std::vector<SharedCommunicator>& shared, Report& report) {
   const auto both = [&](const SharedCommunicator& one) {
     return fmt::format("{} take turns at collective calls that share a communicator ({}, then {})",
@@ -135,8 +136,23 @@ void point_at_threads(const Trace& trace, const std::vector<SharedCommunicator>&
       break;
     }
   }
-  if (!told && !shared.empty())
-    report.notes.push_back(both(shared.front()) + "; the trace cannot show what keeps them in that order");
+  if (told || shared.empty()) return;
+  const auto is_first = [&](EventRef event) {
+    return trace[trace[event.thread].process].threads.front() == event.thread;
+  };
+  const auto siblings = std::ranges::find_if(
+      shared, [&](const SharedCommunicator& one) { return !is_first(one.earlier) && !is_first(one.later); });
+  if (siblings == shared.end())
+    return report.notes.push_back(both(shared.front()) + "; the trace cannot show what keeps them in that order");
+  report.findings.push_back(
+      {.kind = Kind::thread_conflict,
+       .severity = Severity::warning,
+       .evidence = Evidence::possible,
+       .summary = both(*siblings),
+       .basis = "the calls did not overlap in this run, and the trace cannot show whether a join or a lock orders them",
+       .culprits = {trace.name_of(trace[siblings->later.thread].process)},
+       .sites = {site_at(trace, siblings->earlier), site_at(trace, siblings->later)},
+       .advice = {"give each thread a communicator of its own; if they keep one order on all ranks, suppress this"}});
 }
 
 }  // namespace

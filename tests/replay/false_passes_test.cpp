@@ -188,6 +188,10 @@ TEST(Threads, OneWithOtherTagsHidesNoMisfit) {
   EXPECT_THAT(with_other_thread("0"), testing::IsEmpty());
 }
 
+TEST(Threads, OneThatIsHandedACommunicatorByTheFirstPasses) {
+  EXPECT_TRUE(passes(check_text("0-1: Init_thread level=multiple; Allreduce\n0-1.1: Allreduce\n0-1: Finalize")));
+}
+
 TEST(Startall, MayStartItsRequestsInAnyOrder) {
   const auto sending = [](const std::string& second) {
     return "0: Send_init to=1 bytes=8 -> a; Send_init to=1 " + second +

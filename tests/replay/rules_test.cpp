@@ -385,10 +385,10 @@ TEST(BrokenRule, WhenSuppressedLeavesADoubtOnlyIfItEndedTheRun) {
   EXPECT_EQ(verdict_without("collective-mismatch", "0: Bcast\n1: Barrier"), Verdict::inconclusive);
 }
 
-TEST(ThreadsThatTakeTurns, AreANoteAndTheLikelyCauseOfAMismatch) {
+TEST(ThreadsThatTakeTurns, AreAPossibleConflictAndTheLikelyCauseOfAMismatch) {
   const Report ordered = check_text("0-1.1: Bcast\n0-1.2: Barrier");
-  EXPECT_TRUE(passes(ordered));
-  EXPECT_THAT(ordered.notes, Contains(HasSubstr("threads 1 and 2 of rank 0 take turns")));
+  ASSERT_THAT(outline(ordered), testing::ElementsAre("thread-conflict possible 0"));
+  EXPECT_THAT(ordered.findings[0].summary, HasSubstr("threads 1 and 2 of rank 0 take turns"));
   const Report crossed = check_text("0.1: Bcast\n0.2: Barrier\n1.1: Barrier\n1.2: Bcast");
   ASSERT_THAT(outline(crossed), ElementsAre("collective-mismatch observed 0,1"));
   EXPECT_THAT(crossed.findings[0].notes, Contains(HasSubstr("threads 1 and 2")));
