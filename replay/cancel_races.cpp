@@ -69,10 +69,10 @@ class CancelWatch : public HappensBefore {
     EventRef cancel;
   };
 
-  // Threads order their calls by means that the trace does not show.
+  // Threads order their calls by means that the trace does not show, so only their recorded order counts.
   static bool is_unheeded(const Machine& machine, const Operation& receive, const Resolution& fate) {
-    return fate.cancel.thread != ThreadId::none && !fate.status_seen && !receive.internal &&
-           machine.program().trace()[receive.owner].threads.size() == 1;
+    return fate.cancel.thread != ThreadId::none && !fate.cancel_tested && !receive.internal &&
+           machine.fidelity() == Fidelity::exact;
   }
 
   std::map<std::tuple<ProcessId, CommId, Rank, Tag>, Withdrawn> withdrawn_;  // the latest of each envelope

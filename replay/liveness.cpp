@@ -57,8 +57,8 @@ bool is_caught_in_mismatch(const Machine& machine) {
   return std::ranges::any_of(machine.quarrels(), [&](const Quarrel& quarrel) {
     return quarrel.about != Disagreement::reduction &&
            std::ranges::any_of(machine[quarrel.meeting].seats, [&](const Seat& seat) {
-             return seat.entered() &&
-                    machine.program().call(machine.cursor(seat.event.thread)).outcome == Outcome::unfinished;
+             const auto latest = seat.entered() ? latest_call(machine, seat.event.thread) : std::nullopt;
+             return latest && machine.program().call(*latest).outcome == Outcome::unfinished;
            });
   });
 }

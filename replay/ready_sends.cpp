@@ -33,7 +33,7 @@ class ReadySendWatch : public HappensBefore {
     const Trace& trace = machine.program().trace();
     const bool surely = starts_before(send, receive);
     const bool threaded = trace[message.owner].threads.size() > 1 || trace[message.peer].threads.size() > 1;
-    if (threaded && (!surely || machine.fidelity() != Fidelity::exact)) return;
+    if (threaded && machine.fidelity() != Fidelity::exact) return;
     found_[{site_key(machine.program().call(message.origin)), surely}].try_emplace(
         message.owner, EarlySend{message.origin, machine[receive].origin});
   }

@@ -19,7 +19,8 @@ struct Resolution {
   bool cancelled = false;
   bool unsure = false;  // it is taken to be cancelled, but no status said so
   bool status_seen = false;
-  EventRef cancel;  // the call that tried to cancel it, if any
+  bool cancel_tested = false;  // the program asked whether its cancel had succeeded
+  EventRef cancel;             // the call that tried to cancel it, if any
 };
 
 // An argument that copies a field of the status that an earlier call of the same thread returned.
@@ -54,10 +55,16 @@ struct Habit {
 
 // What followed the failures of the poll at one call site.
 struct PollHabit {
-  bool passed = false;        // the thread went on to other calls, or was ready to
+  bool passed = false;        // the thread went on without its success, or was ready to
   std::size_t loop_size = 0;  // the most call sites that were polled by turns with it, its own included
 
-  void add(const PollHabit& more) { *this = {passed || more.passed, std::max(loop_size, more.loop_size)}; }
+  std::set<Tag> served;  // the tags that it received between two attempts; any, if they vary or it started requests
+
+  void add(const PollHabit& more) {
+    passed |= more.passed;
+    loop_size = std::max(loop_size, more.loop_size);
+    served.insert(more.served.begin(), more.served.end());
+  }
 };
 
 struct ThreadBeliefs {

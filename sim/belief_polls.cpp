@@ -72,20 +72,80 @@ class FallbackFinder {
   std::vector<Poll> nulled_;                 // one for each request whose handle became null
 };
 
+// Follows a thread from a failed poll to its next success at that site. If it asked the same each time, and the success
+// leads to a call that the failures did not, the calls in between are the body of a loop that waits for the poll.
+class RetryFinder {
+ public:
+  explicit RetryFinder(ThreadBeliefs& beliefs) : beliefs_(beliefs) {}
+
+  void read(const Call& call) {
+    const std::uint64_t site = site_key(call);
+    const bool polls = semantics(call.function).form == Form::poll;
+    if (ended_) beliefs_.polls[ended_->first].passed |= ended_->second.body.contains(site);
+    ended_.reset();
+    for (auto& [polled, retry] : open_) {
+      if (polled != site) note_in_body(retry, call);
+    }
+    if (!polls) return;
+    const auto retry = open_.find(site);
+    if (retry == open_.end()) {
+      if (call.outcome == Outcome::empty) open_.emplace(site, Retry{call});
+      return;
+    }
+    const Call& first = retry->second.failed;
+    PollHabit& habit = beliefs_.polls[site];
+    habit.passed |= retry->second.left_polls && (call.items != first.items || call.receive != first.receive);
+    if (call.outcome == Outcome::empty) return;
+    if (retry->second.left_polls) {
+      for (const auto& [receive, tag] : retry->second.received) habit.served.insert(tag);
+      ended_ = *retry;
+    }
+    open_.erase(retry);
+  }
+
+  void finish() {
+    for (const auto& [site, retry] : open_) beliefs_.polls[site].passed |= retry.left_polls;
+  }
+
+ private:
+  struct Retry {
+    Call failed;
+    bool left_polls = false;  // it made a call that is no poll
+    std::set<std::uint64_t> body;
+    std::map<std::uint64_t, Tag> received;  // by call site
+  };
+
+  static void note_in_body(Retry& retry, const Call& call) {
+    const Semantics& meaning = semantics(call.function);
+    retry.left_polls |= meaning.form != Form::poll;
+    retry.body.insert(site_key(call));
+    const bool may_take_any = meaning.action == Action::start || meaning.action == Action::unmodelled;
+    if (call.receive.tag == Tag::none && !may_take_any) return;
+    Tag& tag = retry.received.try_emplace(site_key(call), call.receive.tag).first->second;
+    if (may_take_any || tag != call.receive.tag) tag = Tag::any;
+  }
+
+  ThreadBeliefs& beliefs_;
+  std::map<std::uint64_t, Retry> open_;                   // by the poll's call site
+  std::optional<std::pair<std::uint64_t, Retry>> ended_;  // by the call before this one
+};
+
 }  // namespace
 
 void infer_poll_habits(const Trace& trace, const Sequence& events, ThreadBeliefs& beliefs) {
   FallbackFinder fallbacks(beliefs);
+  RetryFinder retries(beliefs);
   std::set<std::uint64_t> loop;
   for (Position position = 0; position < events.size(); ++position) {
     const Call& call = events.call(position);
-    const bool polls = semantics(call.function).form == Form::poll;
-    if (polls) loop.insert(site_key(call));
+    retries.read(call);
+    if (semantics(call.function).form == Form::poll) loop.insert(site_key(call));
     if (call.outcome == Outcome::empty) continue;
-    for (const std::uint64_t site : loop) beliefs.polls[site].add({!polls, loop.size()});
+    for (const std::uint64_t site : loop) beliefs.polls[site].add({.loop_size = loop.size()});
     loop.clear();
     fallbacks.read(trace, position, call);
   }
+  retries.finish();
 }
 
 }  // namespace mpirewind

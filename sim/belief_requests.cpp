@@ -27,6 +27,10 @@ class RequestFollower {
         resolution->cancelled = resolution->unsure = true;
         resolution->cancel = event;
       }
+    } else if (call.function == Function::Test_cancelled) {
+      if (untested_.empty()) return;
+      untested_.back()->cancel_tested = true;
+      untested_.pop_back();
     } else if (meaning.action == Action::complete || meaning.action == Action::inspect) {
       finish(event, call);
     } else if (call.status.source != Rank::none && call.status.source != Rank::null) {
@@ -68,6 +72,9 @@ class RequestFollower {
     if (known == resolutions.end() || !known->second.unsure) return;
     known->second.cancelled = known->second.unsure = false;
     known->second.status_seen = !completion.status_ignored;
+    // A trace that was typed, and so names no library, need not spell out MPI_Test_cancelled.
+    known->second.cancel_tested = known->second.status_seen && trace_.library.empty();
+    if (known->second.status_seen) untested_.push_back(&known->second);
   }
 
   void finish(EventRef event, const Call& call) {
@@ -85,8 +92,12 @@ class RequestFollower {
       const bool matched = completion.status.source != Rank::none && !completion.cancelled;
       Resolution* resolution = matched || completion.cancelled ? resolution_of(request) : nullptr;
       if (resolution != nullptr) {
-        *resolution = {matched ? std::optional(completion.status) : std::nullopt, completion.cancelled, false,
-                       !call.status_ignored, resolution->cancel};
+        *resolution = {matched ? std::optional(completion.status) : std::nullopt,
+                       completion.cancelled,
+                       false,
+                       !call.status_ignored,
+                       resolution->cancel_tested,
+                       resolution->cancel};
       }
       if (completions.size() == 1 && !completion.cancelled && (!takes_all || (matched && !call.status_ignored))) {
         const Started& started = requests_[request];
@@ -99,6 +110,7 @@ class RequestFollower {
   const Trace& trace_;
   std::vector<ThreadBeliefs>& beliefs_;
   std::unordered_map<Handle, Started> requests_;
+  std::vector<Resolution*> untested_;  // cancelled requests whose status the program has, newest last
 };
 
 }  // namespace

@@ -286,6 +286,7 @@ class Machine {
   // machine_waits.cpp
   Wait wait_for_parents(ThreadId child) const;
   void add_later_probes(EventRef poll, Wait& wait) const;
+  bool serves_waiting_message(EventRef poll) const;
   void weigh(std::vector<Operation>& missing, Wait& wait) const;
   void add_alternatives(EventRef poll, Wait& wait) const;
 

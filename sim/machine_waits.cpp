@@ -19,7 +19,7 @@ Wait Machine::wait_of(ThreadId thread) const {
       std::optional<Position> loop = program_->loop_start(cursor(thread));
       if (!loop) {
         loop = program_->presumed_loop_start(cursor(thread));
-        wait.add(loop ? Caveat::poll : Caveat::unknown);
+        wait.add(loop && !serves_waiting_message(cursor(thread)) ? Caveat::poll : Caveat::unknown);
         add_later_probes(cursor(thread), wait);
       }
       first_poll = loop.value_or(first_poll);
@@ -67,6 +67,13 @@ void Machine::add_later_probes(EventRef poll, Wait& wait) const {
   }
 }
 
+// Whether the calls between two attempts of this poll would receive a message that is there.
+bool Machine::serves_waiting_message(EventRef poll) const {
+  return std::ranges::any_of(unexpected_at(program_->process_of(poll.thread)), [&](const MatchQueue::Entry& entry) {
+    return program_->serves_while_polling(poll, entry.envelope.tag);
+  });
+}
+
 // Takes out what the thread does not surely lack.
 void Machine::weigh(std::vector<Operation>& missing, Wait& wait) const {
   // After a disagreement, MPI does not say what a collective waits for.
@@ -82,9 +89,9 @@ void Machine::weigh(std::vector<Operation>& missing, Wait& wait) const {
     return one.role == Role::receive && !state_of(one.owner).unexpected.heads(envelope).empty();
   });
   // A wait for a request that is being cancelled returns whatever the other processes do (MPI 3.1, section 3.8.4). A
-  // program that ignores the status then goes on as if the message had gone through.
+  // program that does not ask then goes on as if the message had gone through.
   const auto is_unheeded = [this](const Operation& one) {
-    return one.cancelling && !program_->resolution(one.origin, one.part).status_seen;
+    return one.cancelling && !program_->resolution(one.origin, one.part).cancel_tested;
   };
   if (!missing.empty() && std::ranges::all_of(missing, is_unheeded)) return wait.add(Caveat::cancel);
   std::erase_if(missing, [](const Operation& one) { return one.cancelling; });

@@ -123,6 +123,11 @@ std::optional<Position> Program::presumed_loop_start(EventRef event) const {
   return event.position;
 }
 
+bool Program::serves_while_polling(EventRef poll, Tag tag) const {
+  const PollHabit* habit = lookup(inferred_->polls, site_key(call(poll)));
+  return habit != nullptr && (habit->served.contains(tag) || habit->served.contains(Tag::any));
+}
+
 std::optional<Position> Program::fallback(EventRef event) const {
   const Position* wait = reacts() ? lookup(beliefs_[index(event.thread)].fallbacks, event.position) : nullptr;
   return wait == nullptr ? std::nullopt : std::optional(*wait);

@@ -65,6 +65,8 @@ class Program {
   std::optional<Position> loop_start(EventRef event) const;
   // For any other successful poll, the same if nothing in the trace speaks against its being such a wait.
   std::optional<Position> presumed_loop_start(EventRef event) const;
+  // Whether the loop around this poll receives messages with this tag between two attempts.
+  bool serves_while_polling(EventRef poll, Tag tag) const;
   // The later wait in which the program would finish the requests of this poll, had it failed.
   std::optional<Position> fallback(EventRef event) const;
   bool drains(EventRef event) const {

@@ -147,10 +147,7 @@ class WindowAssertions {
     if (at_start != (call_of(trace_, epoch.post).value == 1))
       return broken.add(Rule::nocheck_on_one_side, at_start ? epoch.start : epoch.post,
                         at_start ? epoch.post : epoch.start);
-    // Threads order their calls by means that the trace does not show.
-    const bool threaded =
-        trace_[epoch.started.owner].threads.size() > 1 || trace_[epoch.posted.owner].threads.size() > 1;
-    if (!at_start || threaded || epoch.posted.precedes(epoch.started)) return;
+    if (!at_start || epoch.posted.precedes(epoch.started)) return;
     broken.add(epoch.started.precedes(epoch.posted) ? Rule::nocheck_untrue : Rule::nocheck_unordered, epoch.start,
                epoch.post);
   }
@@ -233,7 +230,8 @@ void check_window_assertions(const Trace& trace, BrokenRules& broken) {
   if (trace.census.functions[index(Function::Win_start)]) rehearsal.observe(watch.order);
   const Machine& machine = rehearsal.run();
   // Where a fence is missing, the others are out of step.
-  if (!machine.quarrels().empty()) return;
+  // The clocks hold for threads only in their recorded order.
+  if (!machine.quarrels().empty() || machine.fidelity() != Fidelity::exact) return;
   const bool doubts_count =
       shows_all_order(machine) && std::ranges::count(watch.broken.all(), Rule::nocheck_untrue, &BrokenRule::rule) == 0;
   for (const BrokenRule& one : watch.broken.all()) {

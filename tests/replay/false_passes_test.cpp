@@ -95,6 +95,21 @@ TEST(Cancels, OneThatRacesWithAMessageMustBeAskedAbout) {
   EXPECT_TRUE(passes(won("Barrier;")));
 }
 
+TEST(Cancels, ASecondThreadHidesNoRace) {
+  EXPECT_THAT(outline_of("0: Init_thread level=multiple; Irecv from=1 -> r; Cancel r; Wait r ignore-status\n"
+                         "0.1: Barrier self\n1: Send to=0"),
+              ElementsAre("unreceived-message possible 0"));
+}
+
+TEST(Cancels, ARecordedProgramAsksOnlyByTestingTheStatus) {
+  const auto then = [](const std::string& test) {
+    return check_text("library \"MPICH Version: 4.0.2\"\n0: Irecv from=1 -> r; Cancel r; Wait r;" + test +
+                      "Barrier\n1: Ssend to=0; Barrier");
+  };
+  EXPECT_THAT(outline(then("")), ElementsAre("unreceived-message possible 0"));
+  EXPECT_TRUE(passes(then("Test_cancelled;")));
+}
+
 TEST(Cancels, OfAnUnknownRequestIsNoPass) {
   EXPECT_NE(verdict_of(check_text("0: Waitany unknown -> index=0; Cancel unknown")), Verdict::pass);
 }
@@ -103,6 +118,22 @@ TEST(Polls, ATestThatSucceededAtOnceMayBeALoop) {
   EXPECT_THAT(outline_of("0-1: Isend to=next -> r; Test r; Recv from=prev"), ElementsAre("deadlock possible 0,1"));
   EXPECT_THAT(outline_of("0-1: Isend to=next -> r; Iprobe from=any tag=9 -> empty; Test r; Recv from=prev"),
               ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(Polls, ALoopWithOtherCallsInItWaitsUnlessTheyTakeTheMessage) {
+  const auto around = [](const std::string& body) {
+    return "0-1: Isend to=next -> r; Test r @a.c:2 -> empty;" + body + "; Test r @a.c:2; Recv from=prev @a.c:5";
+  };
+  EXPECT_THAT(outline_of(around("Barrier")), ElementsAre("deadlock possible 0,1"));
+  const std::string exchange = "Sendrecv to=next from=prev send-tag=7 recv-tag=";
+  EXPECT_THAT(outline_of(around(exchange + "7")), ElementsAre("deadlock possible 0,1"));
+  EXPECT_TRUE(passes(check_text(around("Iprobe from=prev @a.c:3 -> empty; Barrier"))));
+}
+
+TEST(Polls, ATestInEachStepWaitsForNothing) {
+  EXPECT_TRUE(
+      passes(check_text("0-1: Isend to=next -> r; Test r @a.c:2 -> empty; Barrier @a.c:3; Test r @a.c:2;"
+                        "Barrier @a.c:3; Recv from=prev")));
 }
 
 TEST(Polls, ATestThatIsFollowedByAWaitLeavesItsRequestToThatWait) {

@@ -54,6 +54,11 @@ TEST(Liveness, AMismatchThatTheJobGotPastIsNoProof) {
             Liveness::looks_hung);
 }
 
+TEST(Liveness, AThreadThatEndedAfterAMismatchIsNotInIt) {
+  EXPECT_EQ(liveness_of("0: Ibarrier -> r; stopped quiet=60s\n1: Ibcast root=0 -> r; stopped quiet=60s"),
+            Liveness::looks_hung);
+}
+
 TEST(Liveness, AChildWaitsForTheParentThatNeverSpawned) {
   const std::string text = "0: Comm_spawn job=1 -> unfinished\n1: Finalize -> unfinished\n1:0: Init -> unfinished";
   EXPECT_EQ(liveness_of(text), Liveness::hung);
