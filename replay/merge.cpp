@@ -58,7 +58,7 @@ std::string describe_missing_shards(const std::vector<ShardReport>& shards) {
 }
 
 // Of two findings with one cause, the better proven one stands, and then the one that is simpler to tell.
-auto standing_in_merge(const Finding& finding) {
+auto rank_in_merge(const Finding& finding) {
   const int proof = finding.evidence == Evidence::possible ? 0 : finding.evidence == Evidence::predicted ? 1 : 2;
   return std::tuple(finding.severity, proof, -std::ssize(finding.story));
 }
@@ -72,7 +72,7 @@ std::vector<Finding> merge_findings(std::vector<ShardReport>& shards) {
       const auto same = from_earlier_shards.find(cause_of(finding));
       if (same == from_earlier_shards.end()) {
         findings.push_back(std::move(finding));
-      } else if (standing_in_merge(finding) > standing_in_merge(findings[same->second])) {
+      } else if (rank_in_merge(finding) > rank_in_merge(findings[same->second])) {
         findings[same->second] = std::move(finding);
       }
     }

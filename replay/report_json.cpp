@@ -7,8 +7,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "replay/json_input.hpp"
 #include "replay/names.hpp"
+#include "replay/witnesses/json_input.hpp"
 #include "traces/describe.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"

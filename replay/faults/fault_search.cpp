@@ -8,10 +8,10 @@
 #include <map>
 #include <set>
 
-#include "replay/explain.hpp"
+#include "replay/analysis/explain.hpp"
 #include "replay/names.hpp"
-#include "replay/simulation.hpp"
-#include "sim/hash.hpp"
+#include "replay/tasks/simulation.hpp"
+#include "sim/program/hash.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 

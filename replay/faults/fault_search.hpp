@@ -2,8 +2,8 @@
 // with another ordering, and shrinks each new way of failing to the fewest faults that still lead to it.
 #pragma once
 
+#include "replay/options/request.hpp"
 #include "replay/report.hpp"
-#include "replay/request.hpp"
 
 namespace mpirewind {
 

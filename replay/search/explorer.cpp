@@ -5,7 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "sim/hash.hpp"
+#include "sim/program/hash.hpp"
 
 namespace mpirewind {
 namespace {
@@ -43,15 +43,15 @@ std::int64_t farthest_answer(const OpenQuestion& question) {
 
 class Explorer {
  public:
-  Explorer(const Terrain& terrain, const Spine& spine, const std::function<bool(std::uint64_t)>& keep_going)
-      : terrain_(terrain), spine_(spine), keep_going_(keep_going), walker_(terrain) {}
+  Explorer(const SearchSpace& space, const Baseline& baseline, const std::function<bool(std::uint64_t)>& keep_going)
+      : space_(space), baseline_(baseline), keep_going_(keep_going), driver_(space) {}
 
-  Haul run(const Checkpoint& checkpoint, std::uint64_t budget) {
-    walker_.limit_steps(budget);
-    SearchNode root{checkpoint.walk, {.may_relax = terrain_.library.portable}};
+  SearchYield run(const Checkpoint& checkpoint, std::uint64_t budget) {
+    driver_.limit_steps(budget);
+    SearchNode root{checkpoint.walk, {.may_relax = space_.library.portable}};
     root.walk.trail = TrailId::start;
     follow(std::move(root), false);
-    while (!frontier_.empty() && !walker_.is_spent()) {
+    while (!frontier_.empty() && !driver_.is_spent()) {
       const bool deep = frontier_size_ > wide_frontier_max;
       Branch branch = std::move(deep ? frontier_.back() : frontier_.front());
       deep ? frontier_.pop_back() : frontier_.pop_front();
@@ -61,10 +61,10 @@ class Explorer {
       const bool moved = turn(node, std::move(branch.turn));
       follow(std::move(node), moved);
     }
-    Haul haul = walker_.haul(spine_.trails, checkpoint.walk.trail);
-    haul.schedules = schedules_;
-    haul.exhaustive = !dropped_ && !walker_.is_spent();
-    return haul;
+    SearchYield yield = driver_.yield(baseline_.trails, checkpoint.walk.trail);
+    yield.schedules = schedules_;
+    yield.exhaustive = !dropped_ && !driver_.is_spent();
+    return yield;
   }
 
  private:
@@ -74,17 +74,17 @@ class Explorer {
   };
 
   SearchNode copy(const SearchNode& node) {
-    walker_.charge(node.walk.machine.footprint());
+    driver_.charge(node.walk.machine.footprint());
     return node;
   }
 
   // Takes the first turn at each stop, and leaves the others to the frontier.
   void follow(SearchNode node, bool moved) {
-    while (may_go_on() && (!moved || (walker_.advance(node.walk) && is_new(node)))) {
+    while (may_go_on() && (!moved || (driver_.advance(node.walk) && is_new(node)))) {
       const std::vector<OpenQuestion> open = open_questions(node.walk.machine);
-      walker_.charge(2 + node.walk.machine.footprint() / 2);
+      driver_.charge(2 + node.walk.machine.footprint() / 2);
       if (open.empty()) {
-        if (!walker_.pass_standstill(node.walk)) break;
+        if (!driver_.pass_standstill(node.walk)) break;
         moved = true;
         continue;
       }
@@ -97,18 +97,18 @@ class Explorer {
   }
 
   bool may_go_on() {
-    if (walker_.steps() >= next_call_) {
-      next_call_ = walker_.steps() + steps_between_calls;
-      if (!keep_going_(walker_.steps())) walker_.limit_steps(0);
+    if (driver_.steps() >= next_call_) {
+      next_call_ = driver_.steps() + steps_between_calls;
+      if (!keep_going_(driver_.steps())) driver_.limit_steps(0);
     }
-    return !walker_.is_spent();
+    return !driver_.is_spent();
   }
 
   // A state that was met without restraints, and no less surely, has all the futures of this one.
   bool is_new(const SearchNode& node) {
     const Machine& machine = node.walk.machine;
     const std::uint64_t state = machine.fingerprint();
-    if (spine_.reached.contains(state)) return false;
+    if (baseline_.reached.contains(state)) return false;
     std::uint64_t key = state;
     const auto was_met = [&] {
       const auto found = met_.find(key);
@@ -156,10 +156,10 @@ class Explorer {
       turns.insert(answer == question.recorded ? turns.begin() : turns.end(), {Turn::Way::take, question.with(answer)});
     }
     if (const std::int64_t farthest = farthest_answer(question); farthest != question.recorded)
-      walker_.note_variation(node.walk, question.with(farthest));
+      driver_.note_variation(node.walk, question.with(farthest));
     std::vector<ProcessId> sources;
-    if (!walker_.is_settled(node.walk, question.name)) sources = later_sources(node.walk, question, before == nullptr);
-    if (walker_.is_settled(node.walk, question.name)) return {turns.front()};
+    if (!driver_.is_settled(node.walk, question.name)) sources = later_sources(node.walk, question, before == nullptr);
+    if (driver_.is_settled(node.walk, question.name)) return {turns.front()};
     if (sources.empty()) return turns;
     const bool awaits_recorded = question.recorded && !question.offers(*question.recorded);
     turns.insert(awaits_recorded ? turns.begin() : turns.end(),
@@ -172,18 +172,19 @@ class Explorer {
     const Machine& machine = walk.machine;
     std::vector<ProcessId> sources = conceivable_sources(machine, question);
     if (question.name.freedom != Freedom::sender) return sources;
-    const Twins twins = twins_of(machine, question.name);
-    walker_.charge(twins.count / 4);
+    const SymmetricWildcards symmetric = symmetric_wildcards_of(machine, question.name);
+    driver_.charge(symmetric.count / 4);
     const auto settles = [&](std::uint64_t messages) {
-      if (may_settle && twins.count > 1 && messages <= twins.count) walk.settled.push_back(twins);
-      return walker_.is_settled(walk, question.name);
+      if (may_settle && symmetric.count > 1 && messages <= symmetric.count) walk.settled.push_back(symmetric);
+      return driver_.is_settled(walk, question.name);
     };
-    const std::optional<Inbox> inbox = terrain_.inboxes.of(machine, machine[twins.posted.front()]);
+    const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[symmetric.posted.front()]);
     if (inbox && settles(inbox->messages)) return {};
     if (inbox && inbox->senders == question.answers.size()) sources.clear();
-    if (sources.empty() && twins.count == 1) return sources;
-    const Outlook outlook = machine.look_ahead(twins.posted, look_ahead_min + 8 * (machine.footprint() + twins.count));
-    walker_.charge(outlook.steps + machine.footprint());
+    if (sources.empty() && symmetric.count == 1) return sources;
+    const Outlook outlook =
+        machine.look_ahead(symmetric.posted, look_ahead_min + 8 * (machine.footprint() + symmetric.count));
+    driver_.charge(outlook.steps + machine.footprint());
     if (!outlook.known || settles(outlook.messages)) return sources;
     std::erase_if(sources, [&](ProcessId process) {
       return !std::binary_search(outlook.senders.begin(), outlook.senders.end(), process);
@@ -200,7 +201,7 @@ class Explorer {
     const auto from = std::make_shared<SearchNode>(copy(node));
     frontier_size_ += from->walk.machine.footprint();
     for (std::size_t nth = 1; nth < turns.size(); ++nth) frontier_.push_back({from, std::move(turns[nth])});
-    walker_.charge(turns.size());
+    driver_.charge(turns.size());
   }
 
   // Whether the machine moved.
@@ -217,14 +218,14 @@ class Explorer {
       return false;
     }
     if (restraints.postponed.empty()) restraints.refused.clear();
-    walker_.take(node.walk, taken.choice);
+    driver_.take(node.walk, taken.choice);
     return true;
   }
 
-  const Terrain& terrain_;
-  const Spine& spine_;
+  const SearchSpace& space_;
+  const Baseline& baseline_;
   const std::function<bool(std::uint64_t)>& keep_going_;
-  Walker walker_;
+  SearchDriver driver_;
   std::deque<Branch> frontier_;
   std::size_t frontier_size_ = 0;
   std::unordered_map<std::uint64_t, Fidelity> met_;
@@ -235,9 +236,9 @@ class Explorer {
 
 }  // namespace
 
-Haul explore(const Terrain& terrain, const Spine& spine, std::size_t checkpoint, std::uint64_t budget,
-             const std::function<bool(std::uint64_t)>& keep_going) {
-  return Explorer(terrain, spine, keep_going).run(spine.checkpoints[checkpoint], budget);
+SearchYield explore(const SearchSpace& space, const Baseline& baseline, std::size_t checkpoint, std::uint64_t budget,
+                    const std::function<bool(std::uint64_t)>& keep_going) {
+  return Explorer(space, baseline, keep_going).run(baseline.checkpoints[checkpoint], budget);
 }
 
 }  // namespace mpirewind

@@ -8,13 +8,13 @@
 
 #include <functional>
 
-#include "replay/search/spine.hpp"
+#include "replay/search/baseline.hpp"
 
 namespace mpirewind {
 
 // Paths with fewer changes come first, so a small budget is spent on the likeliest failures. `keep_going` is asked now
 // and then, with the steps spent.
-Haul explore(const Terrain& terrain, const Spine& spine, std::size_t checkpoint, std::uint64_t budget,
-             const std::function<bool(std::uint64_t)>& keep_going);
+SearchYield explore(const SearchSpace& space, const Baseline& baseline, std::size_t checkpoint, std::uint64_t budget,
+                    const std::function<bool(std::uint64_t)>& keep_going);
 
 }  // namespace mpirewind

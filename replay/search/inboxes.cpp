@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/hash.hpp"
+#include "sim/program/hash.hpp"
 
 namespace mpirewind {
 namespace {

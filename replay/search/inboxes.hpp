@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "sim/machine.hpp"
+#include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "replay/explain/wait_graph.hpp"
+#include "replay/analysis/hangs/wait_graph.hpp"
 
 namespace mpirewind {
 namespace {
@@ -72,7 +72,7 @@ class EnablerFinder {
   void follow(const Operation& operation) {
     const auto asks = [&](const Choice& name) { return name.freedom == Freedom::sender && names(name, operation); };
     if (operation.complete || any_postponed(asks)) return;
-    if (operation.role == Role::seat && !meetings_.insert(operation.meeting).second) return;
+    if (operation.role == Role::participant && !collectives_.insert(operation.collective).second) return;
     const std::vector<ProcessId> awaited = awaited_processes(machine_, operation, seen_.size());
     enqueue(awaited);
     if (awaited.empty()) enqueue_everyone();  // as an accept waits for whoever connects
@@ -89,7 +89,7 @@ class EnablerFinder {
   const Restraints& restraints_;
   std::vector<bool> seen_;
   std::vector<ProcessId> queue_;
-  std::set<MeetingId> meetings_;
+  std::set<CollectiveId> collectives_;
 };
 
 }  // namespace

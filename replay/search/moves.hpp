@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "sim/machine.hpp"
+#include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
 

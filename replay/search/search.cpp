@@ -11,7 +11,7 @@
 #include "models/random.hpp"
 #include "replay/search/explorer.hpp"
 #include "replay/search/unknowns.hpp"
-#include "sim/timed/child_process.hpp"
+#include "sim/run/child_process.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -27,19 +27,19 @@ constexpr std::uint64_t useful_share = 64;
 struct Task {
   std::size_t checkpoint = 0;
   std::uint64_t tried = 0;  // the largest budget that was not enough
-  Haul latest;
+  SearchYield latest;
 };
 
 // Each situation gets a turn before any gets a second, and within one the order is drawn, so that neither the start of
 // the trace nor its busiest loop uses up the budget.
-std::deque<Task> tasks_in_order(const Spine& spine, std::uint64_t seed, const SearchLimits& limits) {
+std::deque<Task> tasks_in_order(const Baseline& baseline, std::uint64_t seed, const SearchLimits& limits) {
   Random random(seed);
   std::vector<std::pair<std::uint64_t, std::size_t>> order;
-  for (std::size_t checkpoint = 0; checkpoint < spine.checkpoints.size(); ++checkpoint)
+  for (std::size_t checkpoint = 0; checkpoint < baseline.checkpoints.size(); ++checkpoint)
     order.emplace_back(random.next(), checkpoint);
   std::sort(order.begin(), order.end());
   std::unordered_map<std::uint64_t, std::uint64_t> turns;
-  for (auto& [turn, checkpoint] : order) turn = turns[spine.checkpoints[checkpoint].situation]++;
+  for (auto& [turn, checkpoint] : order) turn = turns[baseline.checkpoints[checkpoint].situation]++;
   std::stable_sort(order.begin(), order.end(),
                    [](const auto& one, const auto& other) { return one.first < other.first; });
   std::deque<Task> tasks;
@@ -47,10 +47,10 @@ std::deque<Task> tasks_in_order(const Spine& spine, std::uint64_t seed, const Se
   return tasks;
 }
 
-class Campaign {
+class BudgetScheduler {
  public:
-  Campaign(const Terrain& terrain, const Spine& spine, const SearchLimits& limits, std::uint64_t budget)
-      : terrain_(terrain), spine_(spine), limits_(limits), budget_(budget), total_(spine.haul) {
+  BudgetScheduler(const SearchSpace& space, const Baseline& baseline, const SearchLimits& limits, std::uint64_t budget)
+      : space_(space), baseline_(baseline), limits_(limits), budget_(budget), total_(baseline.yield) {
     total_.steps = 0;
   }
 
@@ -59,7 +59,8 @@ class Campaign {
     task_count_ = tasks.size();
     while (!tasks.empty() && keep_going(0)) {
       const std::uint64_t left = budget_ - std::min(budget_, total_.steps);
-      const std::uint64_t useful = useful_share * spine_.checkpoints[tasks.front().checkpoint].walk.machine.footprint();
+      const std::uint64_t useful =
+          useful_share * baseline_.checkpoints[tasks.front().checkpoint].walk.machine.footprint();
       const std::uint64_t share = std::max({left / tasks.size(), std::min(useful, left), 2 * tasks.front().tried});
       if (share == 0 || share > left) {
         if (limits_.budget || !limits_.time_limit) break;
@@ -67,8 +68,8 @@ class Campaign {
         continue;
       }
       const auto count = std::min<std::size_t>(tasks.size(), left / share);
-      for (Haul& haul : explore_first(tasks, count, share)) {
-        Task task{tasks.front().checkpoint, share, std::move(haul)};
+      for (SearchYield& yield : explore_first(tasks, count, share)) {
+        Task task{tasks.front().checkpoint, share, std::move(yield)};
         tasks.pop_front();
         total_.add_routes_of(task.latest);
         total_.steps += task.latest.steps;
@@ -79,7 +80,7 @@ class Campaign {
     for (const Task& task : tasks) close(task);
   }
 
-  const Haul& total() const { return total_; }
+  const SearchYield& total() const { return total_; }
 
   std::string shortfall() const {
     if (unfinished_ == 0) return "";
@@ -104,41 +105,41 @@ class Campaign {
     return !interrupted_ && !out_of_time();
   }
 
-  std::vector<Haul> explore_lane(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share,
-                                 std::size_t lane, std::size_t lanes) {
-    std::vector<Haul> hauls;
+  std::vector<SearchYield> explore_lane(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share,
+                                        std::size_t lane, std::size_t lanes) {
+    std::vector<SearchYield> yields;
     std::uint64_t spent = 0;
     for (std::size_t nth = lane; nth < count; nth += lanes) {
-      hauls.push_back(explore(terrain_, spine_, tasks[nth].checkpoint, share,
-                              [&](std::uint64_t steps) { return keep_going((spent + steps) * lanes); }));
-      spent += hauls.back().steps;
+      yields.push_back(explore(space_, baseline_, tasks[nth].checkpoint, share,
+                               [&](std::uint64_t steps) { return keep_going((spent + steps) * lanes); }));
+      spent += yields.back().steps;
     }
-    return hauls;
+    return yields;
   }
 
   // Tasks share nothing, so it does not matter which process runs which. Processes, as reading a trace fills caches.
-  std::vector<Haul> explore_first(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share) {
+  std::vector<SearchYield> explore_first(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share) {
     const std::size_t lanes = std::clamp<std::size_t>(limits_.jobs, 1, count);
     std::deque<ChildProcess> children;
     for (std::size_t lane = 1; lane < lanes; ++lane)
       children.emplace_back([&] { return pack(explore_lane(tasks, count, share, lane, lanes)); });
-    std::vector<Haul> hauls(count);
+    std::vector<SearchYield> yields(count);
     for (std::size_t lane = 0; lane < lanes; ++lane) {
       std::size_t nth = lane;
-      for (Haul& haul :
-           lane == 0 ? explore_lane(tasks, count, share, 0, lanes) : unpack_hauls(children[lane - 1].result()))
-        hauls[std::exchange(nth, nth + lanes)] = std::move(haul);
+      for (SearchYield& yield :
+           lane == 0 ? explore_lane(tasks, count, share, 0, lanes) : unpack_yields(children[lane - 1].result()))
+        yields[std::exchange(nth, nth + lanes)] = std::move(yield);
     }
     keep_going(0);
-    return hauls;
+    return yields;
   }
 
-  const Terrain& terrain_;
-  const Spine& spine_;
+  const SearchSpace& space_;
+  const Baseline& baseline_;
   const SearchLimits& limits_;
   std::uint64_t budget_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  Haul total_;
+  SearchYield total_;
   std::size_t task_count_ = 0;
   std::size_t unfinished_ = 0;
   bool interrupted_ = false;
@@ -152,14 +153,14 @@ std::vector<Route> best_first(const std::map<std::uint64_t, Route>& found) {
   return routes;
 }
 
-SearchResult sum_up(const Program& program, const Haul& haul, const std::string& shortfall) {
+SearchResult sum_up(const Program& program, const SearchYield& yield, const std::string& shortfall) {
   Unknowns unknowns = unknowns_of(program);
-  SearchResult result{{haul.schedules, haul.steps, haul.lead_count + unknowns.count},
-                      best_first(haul.failures),
-                      best_first(haul.leads),
+  SearchResult result{{yield.schedules, yield.steps, yield.lead_count + unknowns.count},
+                      best_first(yield.failures),
+                      best_first(yield.leads),
                       std::move(unknowns.lucky_polls)};
-  std::map<std::uint64_t, Route> variations = haul.variations;
-  std::erase_if(variations, [&](const auto& site) { return haul.leads.contains(site.first); });
+  std::map<std::uint64_t, Route> variations = yield.variations;
+  std::erase_if(variations, [&](const auto& site) { return yield.leads.contains(site.first); });
   for (Route& route : best_first(variations)) result.leads.push_back(std::move(route));
   SearchSummary& summary = result.summary;
   summary.complete = shortfall.empty() && summary.leads == 0;
@@ -167,7 +168,7 @@ SearchResult sum_up(const Program& program, const Haul& haul, const std::string&
                      : summary.complete ? "every order of matches, and every mixture of buffered sends"
                                         : "every order that the trace can follow";
   if (summary.complete && !variations.empty()) summary.coverage += ", if the program makes the same calls in each";
-  if (haul.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "how some branches go on");
+  if (yield.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "how some branches go on");
   if (!unknowns.kinds.empty())
     summary.coverage += fmt::format("; it does not show {}", fmt::join(unknowns.kinds, ", "));
   return result;
@@ -188,14 +189,14 @@ Inboxes inboxes_of(const Program& program, const Placement& placement) {
 
 SearchResult search(const Program& program, const Setup& setup, const SearchLimits& limits) {
   const Inboxes inboxes = inboxes_of(program, setup.placement);
-  const Terrain terrain{program, setup.chosen, setup.placement, inboxes};
+  const SearchSpace space{program, setup.chosen, setup.placement, inboxes};
   const std::uint64_t usual =
       std::min(base_budget + budget_per_call * program.trace().census.calls, default_budget_max);
-  const Spine spine = walk_spine(terrain, usual);
-  Campaign campaign(terrain, spine, limits, limits.budget.value_or(usual));
-  campaign.run(tasks_in_order(spine, setup.what_if.seed.value_or(0), limits));
+  const Baseline baseline = run_baseline(space, usual);
+  BudgetScheduler campaign(space, baseline, limits, limits.budget.value_or(usual));
+  campaign.run(tasks_in_order(baseline, setup.what_if.seed.value_or(0), limits));
   SearchResult result = sum_up(program, campaign.total(), campaign.shortfall());
-  result.summary.steps += spine.haul.steps;
+  result.summary.steps += baseline.yield.steps;
   return result;
 }
 

@@ -1,11 +1,11 @@
-// The search over everything that MPI leaves open: the spine, then its checkpoints within a budget of steps.
+// The search over everything that MPI leaves open: the baseline run, then its checkpoints within a budget of steps.
 #pragma once
 
 #include <vector>
 
+#include "replay/options/setup.hpp"
 #include "replay/report.hpp"
-#include "replay/search/haul.hpp"
-#include "replay/setup.hpp"
+#include "replay/search/search_yield.hpp"
 
 namespace mpirewind {
 

@@ -20,7 +20,7 @@ struct PollHistory {
 
 // What a process has been told already. MPI lets a poll fail only if its success would be news (MPI 3.1, sections 3.7.3
 // and 3.8.1), so no other may be forced to.
-class Hearsay {
+class KnownCompletions {
  public:
   bool may_fail(const Trace& trace, const Call& poll) const {
     if (poll.items == ListId::none) return !probed_ && poll.receive.peer != Rank::null;
@@ -54,7 +54,7 @@ struct SiteSurvey {
   std::set<std::uint64_t> cancels;
   std::set<std::uint64_t> locks;
 
-  void read(const Program& program, EventRef event, const Hearsay& hearsay) {
+  void read(const Program& program, EventRef event, const KnownCompletions& known) {
     const Call call = program.call(event);
     const Semantics& meaning = semantics(call.function);
     if (meaning.action == Action::cancel) cancels.insert(site_key(call));
@@ -66,7 +66,7 @@ struct SiteSurvey {
     history.failed |= call.outcome == Outcome::empty;
     if (call.outcome != Outcome::returned) return;
     history.succeeded = true;
-    if (!history.first_success && hearsay.may_fail(program.trace(), call)) history.first_success = event;
+    if (!history.first_success && known.may_fail(program.trace(), call)) history.first_success = event;
     history.only_waits &= program.loop_start(event).value_or(0) + 1 >= event.position && program.loop_start(event);
   }
 };
@@ -79,10 +79,10 @@ Unknowns unknowns_of(const Program& program) {
   const bool polls = calls_any(trace, [](const Semantics& meaning) { return meaning.form == Form::poll; });
   const bool worth_reading = program.reacts() || trace.census.functions[index(Function::Win_lock)];
   for (std::size_t thread = 0; worth_reading && thread < trace.threads.size(); ++thread) {
-    Hearsay hearsay;
+    KnownCompletions known;
     for (EventRef event{as<ThreadId>(thread), 0}; event.position < program.length(event.thread); ++event.position) {
-      survey.read(program, event, hearsay);
-      if (polls) hearsay.read(trace, program.call(event));
+      survey.read(program, event, known);
+      if (polls) known.read(trace, program.call(event));
     }
   }
   Unknowns unknowns;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "sim/timed/network.hpp"
+#include "sim/run/timed/network.hpp"
 
 namespace mpirewind {
 

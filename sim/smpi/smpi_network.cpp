@@ -18,8 +18,8 @@
 #include <cmath>
 #include <deque>
 
+#include "sim/run/timed/network.hpp"
 #include "sim/smpi/platform.hpp"
-#include "sim/timed/network.hpp"
 #include "traces/error.hpp"
 
 // SMPI times the code between MPI calls through these. There is none here, and reading the clock is a tenth of the

@@ -8,7 +8,7 @@
 #include "models/library.hpp"
 #include "replay/report_json.hpp"
 #include "replay/suppressions.hpp"
-#include "replay/witness.hpp"
+#include "replay/witnesses/witness.hpp"
 #include "tests/support/sample_reports.hpp"
 #include "traces/comparison.hpp"
 #include "traces/describe.hpp"

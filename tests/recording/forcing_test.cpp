@@ -175,7 +175,7 @@ TEST(MpichForcing, ASynchronisedRootCannotLeaveEarly) {
 }
 
 TEST(MpichForcing, AHangIsNotBelievedWhileThePlanWithholdsAMessage) {
-  const Forecast forecast{
+  const ForcedRunPlan forecast{
       .plan =
           "plan=2 sends=library synchronise=0 patience-ns=3000000000\n"
           "force=sender job=0 rank=0 thread=0 ordinal=1 path=0 call=MPI_Irecv offset=0 subject=0 answer=0\n",

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "replay/check.hpp"
+#include "replay/tasks/check.hpp"
 #include "traces/load.hpp"
 #include "traces/log/log.hpp"
 

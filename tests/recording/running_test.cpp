@@ -5,7 +5,7 @@
 #include <fstream>
 #include <random>
 
-#include "replay/check.hpp"
+#include "replay/tasks/check.hpp"
 #include "tests/recording/recorded.hpp"
 #include "traces/load.hpp"
 #include "traces/log/era.hpp"

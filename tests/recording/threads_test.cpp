@@ -1,4 +1,4 @@
-#include "replay/check.hpp"
+#include "replay/tasks/check.hpp"
 #include "tests/recording/recorded.hpp"
 #include "traces/log/log.hpp"
 

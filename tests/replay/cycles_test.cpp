@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "replay/cycles/extend.hpp"
-#include "replay/cycles/handles.hpp"
+#include "sim/program/cycles/extend.hpp"
+#include "sim/program/cycles/handles.hpp"
 #include "traces/error.hpp"
 #include "traces/formats/text.hpp"
 

@@ -1,4 +1,4 @@
-#include "replay/liveness.hpp"
+#include "replay/tasks/liveness.hpp"
 
 #include "tests/support/checking.hpp"
 

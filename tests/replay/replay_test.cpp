@@ -1,10 +1,10 @@
-#include "replay/replay.hpp"
+#include "replay/tasks/replay.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
-#include "replay/witness.hpp"
+#include "replay/witnesses/witness.hpp"
 #include "tests/support/round_models.hpp"
 #include "traces/error.hpp"
 

@@ -3,9 +3,9 @@
 
 #include <regex>
 
-#include "replay/replay.hpp"
 #include "replay/report_json.hpp"
 #include "replay/suppressions.hpp"
+#include "replay/tasks/replay.hpp"
 #include "tests/support/checking.hpp"
 #include "traces/validate.hpp"
 

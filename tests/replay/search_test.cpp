@@ -133,9 +133,9 @@ TEST(Search, AProbeWhoseSourcePicksTheReceiveIsNoRace) {
 
 TEST(Search, OnlyAPollWhoseSuccessIsNewsMayBeForcedToFail) {
   const auto forces_failure = [](const std::string& calls) {
-    std::vector<Forecast> leads;
+    std::vector<ForcedRunPlan> leads;
     check(parse_text_trace("0: Send to=1\n1: " + calls), {}, leads);
-    return std::any_of(leads.begin(), leads.end(), [](const Forecast& lead) {
+    return std::any_of(leads.begin(), leads.end(), [](const ForcedRunPlan& lead) {
       return lead.story.at(0).find("a.c:9 finds nothing") != std::string::npos;
     });
   };

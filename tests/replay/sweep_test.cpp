@@ -1,4 +1,4 @@
-#include "replay/sweep.hpp"
+#include "replay/tasks/sweep.hpp"
 
 #include <gmock/gmock.h>
 

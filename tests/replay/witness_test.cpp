@@ -1,8 +1,8 @@
-#include "replay/witness.hpp"
+#include "replay/witnesses/witness.hpp"
 
 #include <fstream>
 
-#include "replay/replay.hpp"
+#include "replay/tasks/replay.hpp"
 #include "tests/replay/brute_force.hpp"
 #include "tests/support/checking.hpp"
 #include "tests/traces/scratch_folder.hpp"

@@ -1,4 +1,4 @@
-#include "sim/match_queue.hpp"
+#include "sim/mpi/match_queue.hpp"
 
 #include <gtest/gtest.h>
 

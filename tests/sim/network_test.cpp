@@ -1,4 +1,4 @@
-#include "sim/timed/network.hpp"
+#include "sim/run/timed/network.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "sim/timed/child_process.hpp"
-#include "sim/timed/lanes.hpp"
+#include "sim/run/child_process.hpp"
+#include "sim/run/timed/lanes.hpp"
 #include "traces/error.hpp"
 
 namespace mpirewind {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "replay/check.hpp"
-#include "replay/replay.hpp"
 #include "replay/report_json.hpp"
+#include "replay/tasks/check.hpp"
+#include "replay/tasks/replay.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind::audited {

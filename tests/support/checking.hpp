@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "replay/check.hpp"
 #include "replay/names.hpp"
+#include "replay/tasks/check.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {

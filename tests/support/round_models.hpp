@@ -11,7 +11,7 @@
 #include <fstream>
 #include <string>
 
-#include "replay/replay.hpp"
+#include "replay/tasks/replay.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "replay/check.hpp"
+#include "replay/tasks/check.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {

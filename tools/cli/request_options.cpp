@@ -4,8 +4,8 @@
 
 #include "models/built_in.hpp"
 #include "models/fabric.hpp"
-#include "replay/setup.hpp"
-#include "replay/simulation.hpp"
+#include "replay/options/setup.hpp"
+#include "replay/tasks/simulation.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "replay/request.hpp"
+#include "replay/options/request.hpp"
 #include "tools/cli/options.hpp"
 
 namespace mpirewind {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "replay/options/request.hpp"
 #include "replay/report.hpp"
-#include "replay/request.hpp"
 #include "tools/cli/outputs.hpp"
 #include "traces/trace.hpp"
 

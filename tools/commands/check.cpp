@@ -1,4 +1,4 @@
-#include "replay/check.hpp"
+#include "replay/tasks/check.hpp"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "replay/check.hpp"
+#include "replay/tasks/check.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/outputs.hpp"
 #include "tools/job/live.hpp"
@@ -57,7 +57,7 @@ class ConfirmCommand : public Command {
   }
 
   int run() override {
-    const Forecast forecast = read_forecast(witness_);
+    const ForcedRunPlan forecast = read_forecast(witness_);
     note_inputs_of_launcher(job_.command);
     prepare_outputs(outputs_, folder_.value_or(""));
     const RecordingFolder folder(folder_);

@@ -1,4 +1,4 @@
-#include "replay/replay.hpp"
+#include "replay/tasks/replay.hpp"
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/outputs.hpp"

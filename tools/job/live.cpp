@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "replay/liveness.hpp"
+#include "replay/tasks/liveness.hpp"
 #include "tools/cli/progress.hpp"
 #include "traces/error.hpp"
 #include "traces/files.hpp"
@@ -101,7 +101,7 @@ JobResult run_watched(JobOptions options) {
   return run_recorded(options);
 }
 
-std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast) {
+std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& forecast) {
   options.force_plan = forecast.plan;
   // A step may hold its thread for this long without anything being wrong.
   if (options.hang_timeout) *options.hang_timeout += ForcePlan{}.patience;
@@ -117,7 +117,7 @@ std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast
   return run;
 }
 
-std::optional<ForcedRun> Reruns::run(const Forecast& forecast) {
+std::optional<ForcedRun> Reruns::run(const ForcedRunPlan& forecast) {
   if (Interruption::asked()) return std::nullopt;
   JobOptions options = first_;
   options.time_limit = rerun_time_factor * first_took_ + rerun_time_slack;

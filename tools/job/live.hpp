@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "replay/confirm/trial.hpp"
+#include "replay/confirm/reruns.hpp"
 #include "tools/job/job.hpp"
 
 namespace mpirewind {
@@ -32,14 +32,14 @@ class RecordingFolder {
 JobResult run_watched(JobOptions options);
 
 // Nothing if the user interrupted it.
-std::optional<ForcedRun> run_forced(JobOptions options, const Forecast& forecast);
+std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& forecast);
 
 // Each rerun is recorded beside the first run, with its output in a file.
 class Reruns : public RealProgram {
  public:
   Reruns(JobOptions first, Duration first_took) : first_(std::move(first)), first_took_(first_took) {}
 
-  std::optional<ForcedRun> run(const Forecast& forecast) override;
+  std::optional<ForcedRun> run(const ForcedRunPlan& forecast) override;
 
   // Removes the reruns of which the report does not speak.
   void tidy_up(const Report& report) const;

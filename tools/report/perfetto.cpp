@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "replay/retrace.hpp"
-#include "sim/machine.hpp"
+#include "replay/tasks/retrace.hpp"
+#include "sim/mpi/machine.hpp"
 #include "tools/report/output_file.hpp"
 #include "traces/describe.hpp"
 #include "traces/text.hpp"

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "replay/watcher.hpp"
+#include "replay/options/watcher.hpp"
 
 namespace mpirewind {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "replay/sweep.hpp"
+#include "replay/tasks/sweep.hpp"
 
 namespace mpirewind {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "replay/retrace.hpp"
-#include "sim/machine.hpp"
+#include "replay/tasks/retrace.hpp"
+#include "sim/mpi/machine.hpp"
 #include "tools/report/groups.hpp"
 #include "traces/describe.hpp"
 
@@ -73,11 +73,12 @@ class Sketcher : public Observer {
   }
   void left(const Machine& machine, EventRef event, const Call& call) override {
     if (!focus_.threads.contains(event.thread)) return;
-    const std::optional<std::pair<CommId, std::uint64_t>> meeting = count_meeting(machine, event.thread, call);
+    const std::optional<std::pair<CommId, std::uint64_t>> collective = count_collective(machine, event.thread, call);
     const auto box = boxes.find(event);
     if (box == boxes.end()) return;
     box->second.returned = call.outcome != Outcome::unfinished;
-    if (meeting) box->second.meeting = meeting_numbers_.emplace(*meeting, meeting_numbers_.size() + 1).first->second;
+    if (collective)
+      box->second.collective = collective_numbers_.emplace(*collective, collective_numbers_.size() + 1).first->second;
   }
   void sent(const Machine& machine, OperationId send) override {
     if (Message* const message = message_of(machine[send])) message->receiver = machine[send].peer;
@@ -94,19 +95,19 @@ class Sketcher : public Observer {
     return !send.internal && focus_.events.contains(send.origin) ? &messages[{send.origin, send.part}] : nullptr;
   }
 
-  std::optional<std::pair<CommId, std::uint64_t>> count_meeting(const Machine& machine, ThreadId thread,
-                                                                const Call& call) {
+  std::optional<std::pair<CommId, std::uint64_t>> count_collective(const Machine& machine, ThreadId thread,
+                                                                   const Call& call) {
     const Semantics& does = semantics(call.function);
     const bool waits_for_all = does.pattern == Pattern::barrier || does.pattern == Pattern::allreduce ||
                                does.pattern == Pattern::allgather || does.pattern == Pattern::alltoall;
     if (!waits_for_all || does.form != Form::blocking || machine.awaited(thread).empty()) return std::nullopt;
     const CommId comm = machine[machine.awaited(thread).front()].comm;
-    return std::pair(comm, ++meetings_left_[{thread, comm}]);
+    return std::pair(comm, ++collectives_left_[{thread, comm}]);
   }
 
   const Focus& focus_;
-  std::map<std::pair<ThreadId, CommId>, std::uint64_t> meetings_left_;
-  std::map<std::pair<CommId, std::uint64_t>, std::size_t> meeting_numbers_;
+  std::map<std::pair<ThreadId, CommId>, std::uint64_t> collectives_left_;
+  std::map<std::pair<CommId, std::uint64_t>, std::size_t> collective_numbers_;
 };
 
 // One site of each group before the second of any, so that the lanes show as many different things as they can.

@@ -20,8 +20,8 @@ struct Timeline {
     std::size_t row = 0;
     Position skipped = 0;  // calls of the thread between the box above and this one
     bool returned = true;
-    std::size_t meeting = 0;  // the same above 0 for the members of one collective that waits for them all
-    std::string epitaph;      // if the thread gets no further, such as "never returns"
+    std::size_t collective = 0;  // the same above 0 for the members of one collective that waits for them all
+    std::string epitaph;         // if the thread gets no further, such as "never returns"
     Mark mark = Mark::none;
   };
 

@@ -25,11 +25,11 @@ void push_below_sends(Boxes& boxes, const std::vector<Timeline::Arrow>& arrows) 
   }
 }
 
-void level_meetings(Boxes& boxes) {
+void level_collectives(Boxes& boxes) {
   std::map<std::size_t, std::size_t> lowest;
-  for (const Timeline::Box& box : boxes) lowest[box.meeting] = std::max(lowest[box.meeting], box.row);
+  for (const Timeline::Box& box : boxes) lowest[box.collective] = std::max(lowest[box.collective], box.row);
   for (Timeline::Box& box : boxes) {
-    if (box.meeting != 0) box.row = lowest[box.meeting];
+    if (box.collective != 0) box.row = lowest[box.collective];
   }
 }
 
@@ -50,7 +50,7 @@ void close_gaps(Boxes& boxes, const std::vector<Timeline::Arrow>& arrows) {
   }
   for (std::size_t next = boxes.size(); next-- > 1;) {
     Timeline::Box& box = boxes[next - 1];
-    if (box.lane == boxes[next].lane && boxes[next].skipped == 0 && box.meeting == 0 && !tied.contains(next - 1))
+    if (box.lane == boxes[next].lane && boxes[next].skipped == 0 && box.collective == 0 && !tied.contains(next - 1))
       box.row = boxes[next].row - 1;
   }
 }
@@ -67,7 +67,7 @@ void drop_empty_rows(Boxes& boxes) {
 void assign_rows(Timeline& timeline) {
   for (std::size_t round = 0; round < timeline.boxes.size(); ++round) {
     push_below_sends(timeline.boxes, timeline.arrows);
-    level_meetings(timeline.boxes);
+    level_collectives(timeline.boxes);
     push_below_earlier_calls(timeline.boxes);
   }
   level_endless_waits(timeline.boxes);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "replay/report.hpp"
-#include "replay/sweep.hpp"
+#include "replay/tasks/sweep.hpp"
 #include "tools/report/timeline.hpp"
 
 namespace mpirewind {

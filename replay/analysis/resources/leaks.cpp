@@ -1,0 +1,274 @@
+#include "replay/analysis/resources/leaks.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "replay/analysis/hangs/phrases.hpp"
+#include "replay/analysis/hangs/thread_status.hpp"
+#include "replay/analysis/resources/wording.hpp"
+#include "sim/program/cycles/main_loop.hpp"
+#include "traces/census.hpp"
+#include "traces/describe.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::size_t error_cycles_min = 10;
+// A run that was cut short might have released it all later, or have been setting up. No set-up is this long.
+constexpr std::size_t unfinished_error_cycles_min = 1000;
+// Ranks leak alike, so the loops of those with the largest leaks stand for all.
+constexpr std::size_t by_process_examined_max = 4;
+
+bool has_acquiring_calls(const Trace& trace) {
+  return calls_any(trace, [](const Semantics& meaning) {
+    return meaning.makes != Object::none || meaning.form == Form::immediate || meaning.form == Form::persistent;
+  });
+}
+
+// Those whose record may lack the call that released something.
+std::vector<bool> processes_with_gaps(const Trace& trace) {
+  std::vector<bool> gapped(trace.processes.size());
+  for (const Gap& gap : trace.gaps) {
+    if (gap.process != ProcessId::none) gapped[index(gap.process)] = true;
+  }
+  return gapped;
+}
+
+// Most processes release as much as they acquire, and counting that is much quicker than following each handle.
+bool counts_come_out_even(const Trace& trace, ProcessId process) {
+  std::int64_t requests = 0;
+  std::int64_t objects = 0;
+  bool countable = true;
+  for_each_call_of(trace, process, [&](EventRef /*event*/, const Call& call) {
+    if (call.outcome == Outcome::empty) return;
+    const Semantics& meaning = semantics(call.function);
+    countable &= call.outcome == Outcome::returned && meaning.form != Form::persistent;
+    requests += raw(call.request) >= 0 ? 1 : 0;
+    if (raw(call.made) >= 0) {
+      ++objects;
+      countable &= !connects(meaning.action);
+    }
+    if (meaning.frees != Object::none && std::max(raw(call.handle), raw(call.comm)) >= 0)
+      --(meaning.frees == Object::request ? requests : objects);
+    if (meaning.action != Action::complete) return;
+    requests -= meaning.quantifier == Quantifier::all
+                    ? std::ranges::count_if(trace.lists[call.items], [](std::int64_t request) { return request >= 0; })
+                    : std::ssize(trace.completions(call));
+  });
+  return countable && requests == 0 && objects == 0;
+}
+
+std::vector<HeldResource> left_over(const Trace& trace, ProcessId process) {
+  if (counts_come_out_even(trace, process)) return {};
+  ResourceUsage usage;
+  for_each_call_of(trace, process, [&](EventRef event, const Call& call) { usage.follow(trace, event, call); });
+  std::vector<HeldResource> left;
+  for (const HeldResource& item : usage.items()) {
+    // Other tools' formats declare communicators and types, and need not show their end.
+    const bool unknowable = !trace.blind_spots.empty() && item.holding != Holding::request;
+    const bool goes_with_its_comm =
+        !left.empty() && left.back().made == item.made && item.holding == Holding::connection;
+    if (!unknowable && !goes_with_its_comm) left.push_back(item);
+  }
+  return left;
+}
+
+std::vector<Leak> gather_leaks(const Trace& trace) {
+  std::vector<Leak> leaks;
+  std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site;
+  std::map<std::pair<Holding, std::string>, std::size_t> by_line;
+  const std::vector<bool> gapped = processes_with_gaps(trace);
+  for (std::size_t number = 0; number < trace.processes.size(); ++number) {
+    const auto process = as<ProcessId>(number);
+    for (const HeldResource& item : gapped[number] ? std::vector<HeldResource>() : left_over(trace, process)) {
+      const Call& call = trace[item.made.thread].events.call(item.made.position);
+      const auto [site, is_new] = by_site.try_emplace({item.holding, call.function, call.site});
+      if (is_new)
+        site->second = by_line.try_emplace({item.holding, call_at(trace, item.made)}, leaks.size()).first->second;
+      if (site->second == leaks.size()) leaks.push_back({item.holding});
+      std::vector<Unreleased>& by_process = leaks[site->second].by_process;
+      if (by_process.empty() || by_process.back().process != process) by_process.push_back({process});
+      by_process.back().made.push_back(item.made);
+    }
+  }
+  return leaks;
+}
+
+// Judges the leaks of a run, and reads each thread's loops once at most.
+class LeakGrowthFinder {
+ public:
+  LeakGrowthFinder(const Trace& trace, std::size_t cycles_min)
+      : trace_(trace), cycles_min_(cycles_min), statements_(trace) {}
+
+  std::optional<LeakGrowth> longest_of(const Leak& leak) {
+    std::vector<std::size_t> order(leak.by_process.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::size_t unreleased) { return leak.by_process[unreleased].made.size(); });
+    order.resize(std::min(order.size(), by_process_examined_max));
+    std::optional<LeakGrowth> longest;
+    for (const std::size_t unreleased : order) {
+      std::optional<LeakGrowth> growth = growth_of(leak.by_process[unreleased]);
+      if (!growth || (longest && longest->growing >= growth->growing)) continue;
+      growth->unreleased = unreleased;
+      longest = std::move(growth);
+    }
+    return longest;
+  }
+
+ private:
+  struct ThreadFacts {
+    ThreadLoops loops;
+    std::vector<EventRef> used_later;  // the makers of objects that are put to use after their loop, in order
+  };
+
+  const ThreadFacts& facts_of(ThreadId thread) {
+    if (const auto known = threads_.find(thread); known != threads_.end()) return known->second;
+    const std::vector<Lifetime> lifetimes = lifetimes_of(trace_, trace_[thread].process);
+    ThreadFacts facts{{trace_, thread, statements_, lifetimes}};
+    for (const Lifetime& life : lifetimes) {
+      const auto loop = life.is_released() ? std::nullopt : facts.loops.loop_at(life.made);
+      if (loop && life.last_use.thread == thread && !facts.loops.loops()[*loop].holds(life.last_use))
+        facts.used_later.push_back(life.made);
+    }
+    return threads_.emplace(thread, std::move(facts)).first->second;
+  }
+
+  // Spares reading the loops of a thread whose leak is from its first moments.
+  bool is_early(const Unreleased& unreleased) const {
+    constexpr Position closing_calls = 64;
+    const EventRef last = unreleased.made.back();
+    return trace_[last.thread].events.size() > 8 * last.position + closing_calls;
+  }
+
+  // A loop that only posts requests, or that was over when the record ends, may have been about to be cleared up.
+  bool ran_until_the_end(const Loop& loop) const {
+    const Sequence& events = trace_[loop.thread].events;
+    bool waits = false;
+    for (Position position = loop.starts[0]; position < loop.starts[1]; ++position) {
+      const Semantics& meaning = semantics(events.call(position).function);
+      waits |= meaning.form == Form::blocking && (is_work(meaning) || meaning.action == Action::complete);
+    }
+    return waits && events.size() - loop.end() <= (loop.end() - loop.begin()) / loop.cycles() + 1;
+  }
+
+  std::optional<LeakGrowth> growth_of(const Unreleased& unreleased) {
+    const bool finished = finalize_of(trace_, unreleased.process).has_value();
+    const std::size_t least = finished ? cycles_min_ : error_cycles_min;
+    if (unreleased.made.size() < least || is_early(unreleased)) return std::nullopt;
+    const ThreadFacts& facts = facts_of(unreleased.made.back().thread);
+    const auto number = facts.loops.loop_at(unreleased.made[unreleased.made.size() / 2]);
+    if (!number || !facts.loops.carries_the_work(*number) || facts.loops.tours_ranks(*number)) return std::nullopt;
+    const Loop& loop = facts.loops.loops()[*number];
+    if (!finished && !ran_until_the_end(loop)) return std::nullopt;
+    LeakGrowth growth{.cycles = loop.cycles(), .by_cycle = std::vector<std::uint64_t>(loop.cycles())};
+    std::size_t last = 0;
+    std::size_t longest_pause = 0;
+    for (const EventRef made : unreleased.made) {
+      if (!loop.holds(made)) continue;
+      const std::size_t cycle = loop.cycle_at(made.position);
+      if (growth.kept++ > 0) longest_pause = std::max(longest_pause, cycle - last);
+      if (growth.by_cycle[last = cycle]++ == 0) ++growth.growing;
+      // A program that leaks has lost all but its newest handle.
+      if (cycle + 1 < loop.cycles() && std::ranges::binary_search(facts.used_later, made)) return std::nullopt;
+    }
+    // The last cycle often does something of its own.
+    const bool still_grows = loop.cycles() - 1 - last <= longest_pause;
+    if (growth.growing < least || !still_grows) return std::nullopt;
+    growth.by_cycle.resize(std::min(loop.cycles(), charted_cycles_max));
+    std::partial_sum(growth.by_cycle.begin(), growth.by_cycle.end(), growth.by_cycle.begin());
+    return growth;
+  }
+
+  const Trace& trace_;
+  std::size_t cycles_min_;
+  Statements statements_;
+  std::map<ThreadId, ThreadFacts> threads_;
+};
+
+std::string amount_kept(const Leak& leak, const Call& call, std::size_t count) {
+  Holdings kept;
+  kept[leak.holding] = static_cast<std::int64_t>(count);
+  if (connects(semantics(call.function).action)) kept[Holding::connection] = static_cast<std::int64_t>(count);
+  return describe(kept);
+}
+
+void describe_growth(Finding& finding, const Trace& trace, const Leak& leak, const std::string& ranks, double stretch) {
+  const LeakGrowth& growth = *leak.growth;
+  const Unreleased& unreleased = leak.by_process[growth.unreleased];
+  const Call call = trace[unreleased.made.back()].call;
+  const bool even = growth.growing + 1 >= growth.cycles && growth.kept % growth.growing == 0;
+  finding.summary =
+      fmt::format("{} leak{} {} from {} in {}", ranks, leak.by_process.size() == 1 ? "s" : "",
+                  amount_kept(leak, call, even ? growth.kept / growth.growing : growth.kept),
+                  finding.sites.front().call, even ? "every cycle" : format_count(growth.cycles, "cycle"));
+  finding.growth = {std::string(noun_of(leak.holding)) + "s from this line", growth.by_cycle};
+  const bool finished = finalize_of(trace, unreleased.process).has_value();
+  finding.basis = fmt::format("it grew in {} of the main loop, and still did when the {} ended",
+                              format_count(growth.growing, "cycle"), finished ? "work" : "recording");
+  if (!finished)
+    finding.notes.emplace_back(
+        "the run did not finish, so the trace cannot show a release that was to come at its end");
+  // That libraries release a connection whose communicator is freed is measured, if not promised.
+  if (leak.holding == Holding::connection) return;
+  const std::size_t least = finished ? error_cycles_min : unfinished_error_cycles_min;
+  if (static_cast<double>(growth.growing) * (finished ? stretch : 1) + 1e-6 < static_cast<double>(least)) return;
+  finding.severity = Severity::error;
+  if (growth.growing < least) finding.evidence = Evidence::predicted;
+}
+
+}  // namespace
+
+std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min) {
+  std::vector<Leak> leaks = has_acquiring_calls(trace) ? gather_leaks(trace) : std::vector<Leak>();
+  LeakGrowthFinder finder(trace, cycles_min);
+  for (Leak& leak : leaks) {
+    leak.growth = finder.longest_of(leak);
+    if (leak.growth) continue;
+    // A process that did not finish still needs its objects, and MPI_Finalize ends the last connections.
+    std::erase_if(leak.by_process, [&](const Unreleased& unreleased) {
+      return !finalize_of(trace, unreleased.process) || leak.holding == Holding::connection;
+    });
+  }
+  std::erase_if(leaks, [](const Leak& leak) { return leak.by_process.empty(); });
+  return leaks;
+}
+
+Finding describe_leak(const Trace& trace, const Leak& leak, double stretch) {
+  Finding finding{.kind = Kind::leak, .severity = Severity::warning};
+  std::vector<ProcessId> processes;
+  std::size_t total = 0;
+  for (const Unreleased& unreleased : leak.by_process) {
+    add_site(finding, trace, unreleased.made.back());
+    processes.push_back(unreleased.process);
+    total += unreleased.made.size();
+  }
+  const std::string ranks = describe(trace, processes, 4);
+  const Call call = trace[leak.by_process.front().made.back()].call;
+  const std::string_view releaser = releaser_of(leak.holding, call);
+  if (leak.growth) {
+    describe_growth(finding, trace, leak, ranks, stretch);
+  } else {
+    const std::size_t first = leak.by_process.front().made.size();
+    const bool alike = std::ranges::all_of(
+        leak.by_process, [&](const Unreleased& unreleased) { return unreleased.made.size() == first; });
+    finding.summary = fmt::format("{} never release{} {} from {}{}", ranks, processes.size() == 1 ? "s" : "",
+                                  amount_kept(leak, call, alike ? first : total), finding.sites.front().call,
+                                  processes.size() == 1 ? ""
+                                  : alike               ? ", each"
+                                                        : ", between them");
+    finding.basis = "still held at MPI_Finalize, though not growing with the main loop";
+  }
+  if (leak.holding == Holding::connection) {
+    finding.notes.emplace_back("MPI_Comm_free leaves the jobs connected, so an error in one may still end the other");
+  }
+  finding.advice.push_back(releaser == "MPI_Wait"
+                               ? "complete each with MPI_Wait or MPI_Test, or give it up with MPI_Request_free"
+                               : fmt::format("release each with {}", releaser));
+  return finding;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,40 @@
+#include "replay/analysis/resources/libraries.hpp"
+
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+
+Library with_limits(Library library, const Trace& recording, const WhatIf& what_if) {
+  for (const auto& [name, value] : recording.settings) {
+    const auto limit = name == "RLIMIT_NOFILE" ? parse_integer(value) : std::nullopt;
+    for (const Resource resource : {Resource::descriptors, Resource::launcher_descriptors}) {
+      Supply& supply = library.resources[resource];
+      if (limit.value_or(0) <= 0 || supply.ceiling) continue;
+      supply.ceiling = *limit;
+      supply.source = "the recorded `ulimit -n`";
+    }
+  }
+  for (const std::string& limit : what_if.limits) library.resources.impose(limit);
+  return library;
+}
+
+std::vector<Library> libraries_to_compare(const Library& first, const Trace& recording, const WhatIf& what_if) {
+  std::vector<Library> libraries{first};
+  for (const std::string_view name : built_in_libraries()) {
+    if (name == first.name) continue;
+    Library library = load_library(std::string(name));
+    if (library.resources[Resource::communicators].ceiling)
+      libraries.push_back(with_limits(std::move(library), recording, what_if));
+  }
+  return libraries;
+}
+
+bool was_recorded_on(const Library& library, const Setup& setup) {
+  const bool named =
+      setup.what_if.library.value_or(recorded_library_name) != recorded_library_name && !setup.chosen.portable;
+  if (library.name != setup.recorded.name) return false;
+  // A file of the user's may change any value and keep the name.
+  return !named || (!setup.recorded.stands_in && *setup.what_if.library == library.name);
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,46 @@
+// How much a run holds at once can depend on who is quick. Without a clock we take an extreme, by making some calls
+// wait for as long as anything else can move. The recording's matches hold, so each such run is one that MPI allows.
+// At either pace a spawn waits, so that children which can end have ended.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "models/library.hpp"
+#include "models/placement.hpp"
+#include "replay/analysis/resources/attached_buffer.hpp"
+#include "sim/run/rehearsal.hpp"
+
+namespace mpirewind {
+
+enum class Pace : std::uint8_t {
+  prompt_receivers,  // a buffered send waits for room, so what runs out here runs out in every order
+  late_receivers,    // receivers take turns, and each rests again once it has had to wait
+};
+
+class PacedRun : public Rehearsal {
+ public:
+  // `library` says which sends are buffered. The run observes `buffers` itself.
+  PacedRun(const Program& program, const Library& library, const Placement& placement, Pace pace,
+           AttachedBuffers& buffers);
+
+  bool admit(Machine& machine, EventRef event) override;
+  Departure depart(Machine& machine, OperationId send) override;
+
+ private:
+  bool release(Machine& machine) override;
+  bool release_senders(Machine& machine);
+  bool has_room(const Machine& machine, EventRef event);
+
+  const Library* library_;
+  const Placement* placement_;
+  Pace pace_;
+  AttachedBuffers* buffers_;
+  std::deque<ThreadId> resting_;
+  std::vector<ThreadId> without_room_;
+  std::deque<ThreadId> spawning_;
+  EventRef released_;                    // the call that was last let go
+  ThreadId receiving_ = ThreadId::none;  // whose turn it is
+};
+
+}  // namespace mpirewind

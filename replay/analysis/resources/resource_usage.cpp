@@ -1,0 +1,98 @@
+#include "replay/analysis/resources/resource_usage.hpp"
+
+#include <algorithm>
+
+namespace mpirewind {
+namespace {
+
+constexpr Holding holding_of(Object object) {
+  switch (object) {
+    case Object::window: return Holding::window;
+    case Object::file: return Holding::file;
+    case Object::request: return Holding::request;
+    case Object::datatype: return Holding::datatype;
+    case Object::group: return Holding::group;
+    case Object::port: return Holding::port;
+    case Object::op: return Holding::op;
+    default: return Holding::communicator;
+  }
+}
+
+bool makes_object(const Call& call, const Semantics& meaning) {
+  return meaning.makes != Object::none && call.made != Handle::null;
+}
+
+bool makes_request(const Semantics& meaning) {
+  return meaning.form == Form::immediate || meaning.form == Form::persistent;
+}
+
+}  // namespace
+
+void ResourceUsage::follow(const Trace& trace, EventRef event, const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  const bool handles_comm = meaning.makes == Object::communicator || meaning.frees == Object::communicator;
+  if (handles_comm && call.outcome == Outcome::returned) follow_connection(event, call, meaning);
+  const auto ended = [&](const HeldObjects::Entry& entry) { --held_[holding_of(entry.object)]; };
+  const auto begun = [&](HeldObjects::Entry& entry) {
+    ++held_[holding_of(entry.object)];
+    if (handles_comm) entry.mark = inherited_;
+  };
+  objects_.follow(trace, event, call, ended, begun);
+}
+
+// Freeing a communicator leaves the jobs connected; only MPI_Comm_disconnect parts them (MPI 3.1, section 10.5.4).
+void ResourceUsage::follow_connection(EventRef event, const Call& call, const Semantics& meaning) {
+  const HeldObjects::Entry* passed = objects_.find(HandleRange::communicators, call.comm);
+  inherited_ = passed == nullptr ? 0 : passed->mark;
+  if (connects(meaning.action) && raw(call.made) >= 0) {
+    inherited_ = ++last_connection_;
+    connections_[inherited_] = event;
+  } else if (meaning.action == Action::collective && meaning.frees == Object::communicator) {
+    connections_.erase(inherited_);
+  }
+  held_[Holding::connection] = std::ssize(connections_);
+}
+
+std::vector<HeldResource> ResourceUsage::items() const {
+  std::vector<HeldResource> items;
+  objects_.for_each_held([&](const HeldObjects::Entry& entry) {
+    if (!entry.given) items.push_back({holding_of(entry.object), entry.made});
+  });
+  for (const auto& [mark, made] : connections_) items.push_back({Holding::connection, made});
+  std::stable_sort(items.begin(), items.end(),
+                   [](const HeldResource& left, const HeldResource& right) { return left.made < right.made; });
+  return items;
+}
+
+bool acquires(const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  return makes_object(call, meaning) || makes_request(meaning);
+}
+
+Holdings acquired_by(const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  Holdings taken;
+  if (makes_object(call, meaning)) ++taken[holding_of(meaning.makes)];
+  if (makes_request(meaning)) ++taken[Holding::request];
+  if (connects(meaning.action)) ++taken[Holding::connection];
+  return taken;
+}
+
+std::string_view releaser_of(Holding holding, const Call& acquirer) {
+  const Semantics& meaning = semantics(acquirer.function);
+  switch (holding) {
+    case Holding::communicator: return connects(meaning.action) ? "MPI_Comm_disconnect" : "MPI_Comm_free";
+    case Holding::window: return "MPI_Win_free";
+    case Holding::file: return "MPI_File_close";
+    case Holding::request: return meaning.form == Form::persistent ? "MPI_Request_free" : "MPI_Wait";
+    case Holding::datatype: return "MPI_Type_free";
+    case Holding::group: return "MPI_Group_free";
+    case Holding::port: return "MPI_Close_port";
+    case Holding::op: return "MPI_Op_free";
+    case Holding::unexpected_message:
+    case Holding::unexpected_byte: return "MPI_Recv";
+    default: return "MPI_Comm_disconnect";
+  }
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,85 @@
+// MPI is initialized and finalized once, and every call has returned by the time that MPI_Finalize does (MPI 4.1,
+// sections 11.2.1, 11.2.2 and 11.6.2). The calls of its callbacks are listed before it.
+#include <algorithm>
+#include <set>
+
+#include "replay/analysis/rules/checks.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool starts_or_ends_mpi(const Call& call) {
+  const Action action = semantics(call.function).action;
+  return action == Action::init || action == Action::finalize;
+}
+
+// In the order in which they started.
+std::vector<EventRef> inits_and_finalizes(const Trace& trace, ProcessId process) {
+  std::vector<EventRef> found;
+  for (const ThreadId thread : trace[process].threads) {
+    const Sequence& events = trace[thread].events;
+    std::set<Position> chunks;
+    events.visit_distinct([&](const Call& call, Position chunk) {
+      if (starts_or_ends_mpi(call)) chunks.insert(chunk);
+    });
+    for (const Position chunk : chunks) {
+      for (Position at = chunk; at < std::min<Position>(chunk + chunk_capacity, events.size()); ++at) {
+        if (starts_or_ends_mpi(events.call(at))) found.push_back({thread, at});
+      }
+    }
+  }
+  if (trace[process].threads.size() > 1)
+    std::ranges::stable_sort(found, {}, [&](EventRef event) { return trace[event].timing.start; });
+  return found;
+}
+
+// The first call of a thread that had not returned when MPI_Finalize did.
+EventRef first_late_call(const Trace& trace, ThreadId thread, EventRef finalize) {
+  const Sequence& events = trace[thread].events;
+  Position late = finalize.position + 1;
+  if (thread != finalize.thread) {
+    const Duration finalized = trace[finalize].timing.end();
+    const auto is_late = [&](const Event& event) {
+      return event.call.outcome == Outcome::unfinished || event.timing.end() > finalized;
+    };
+    for (late = events.size(); late > 0 && is_late(events.at(late - 1));) --late;
+  }
+  while (late < events.size() && events.call(late).function == Function::Other) ++late;
+  return late < events.size() ? EventRef{thread, late} : EventRef();
+}
+
+void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& broken) {
+  EventRef init;
+  EventRef finalize;
+  for (const EventRef event : inits_and_finalizes(trace, process)) {
+    const Call call = call_of(trace, event);
+    if (semantics(call.function).action == Action::init) {
+      if (exists(init)) return broken.add(Rule::initialized_twice, event, init);
+      if (call.outcome == Outcome::returned) init = event;
+    } else {
+      // A thread may try again where it failed.
+      const bool retries = event.thread == finalize.thread && call_of(trace, finalize).outcome == Outcome::rejected;
+      if (exists(finalize) && !retries) return broken.add(Rule::finalized_twice, event, finalize);
+      finalize = event;
+    }
+  }
+  if (!exists(finalize)) return;
+  bool in_time = true;
+  if (call_of(trace, finalize).outcome == Outcome::returned && !uses_sessions(trace)) {
+    for (const ThreadId thread : trace[process].threads) {
+      const EventRef late = first_late_call(trace, thread, finalize);
+      if (exists(late)) broken.add(Rule::after_finalize, late, finalize);
+      in_time &= !exists(late);
+    }
+  }
+  if (in_time && exists(init) && init.thread != finalize.thread) broken.add(Rule::finalized_elsewhere, finalize, init);
+}
+
+}  // namespace
+
+void check_life_cycle(const Trace& trace, BrokenRules& broken) {
+  for (std::size_t process = 0; process < trace.processes.size(); ++process)
+    check_life_cycle_of(trace, as<ProcessId>(process), broken);
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,152 @@
+#include "replay/confirm/forcing.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "replay/analysis/hangs/thread_status.hpp"
+#include "replay/witnesses/story.hpp"
+#include "replay/witnesses/thresholds.hpp"
+#include "traces/force_plan.hpp"
+#include "traces/log/plan.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Enough to take the program through its branch for a failed poll, and round its loop again.
+constexpr std::int64_t forced_failures = 2;
+
+class PlanMaker {
+ public:
+  explicit PlanMaker(const WitnessRun& run) : run_(run), machine_(run.machine()), program_(machine_.program()) {
+    // The real run is no more bound to repeat the recorded answers than to give the others, so all are forced.
+    for (const Choice& answer : run.answers()) force_answer(answer);
+    for (std::size_t thread = 0; thread < machine_.thread_count(); ++thread)
+      keep_count_of_calls(machine_.cursor(as<ThreadId>(thread)));
+    for (const Choice& choice : run.given()) {
+      buffers_whole_sites_ |= choice.freedom == Freedom::buffer && choice.answer == whole_site;
+      enforceable_ &= !is_hidden_order(choice);
+      leaves_early_ |= choice.freedom == Freedom::leave;
+      if (choice.freedom == Freedom::buffer && choice.answer != whole_site) add({Force::buffered, choice.event});
+    }
+  }
+
+  // What the deadlock needs to stay shut: its sends unbuffered, and its collectives waiting for all.
+  void close_ways_out(const Finding& deadlock) {
+    const bool has_decisive_answers = !decisive_.empty();
+    std::set<EventRef> closed;
+    for (const Choice& way : ways_out(machine_, deadlock)) {
+      if (!closed.insert(way.event).second) continue;
+      const bool sends = way.freedom == Freedom::buffer;
+      const bool can_wait = !leaves_early_ && can_synchronise(program_.call(way.event).function);
+      // The rule still holds if the run leaves its steps, as one that polls is apt to.
+      if (sends && run_.is_strict() && !buffers_whole_sites_) plan_.sends = SendRule::synchronous;
+      plan_.synchronise_collectives |= !sends && can_wait;
+      enforceable_ &= sends || can_wait;
+      add({sends ? Force::synchronous : Force::expect, way.event}, !has_decisive_answers);
+    }
+    for (const Site& site : deadlock.sites) {
+      if (site.victim || site.event.thread == ThreadId::none) continue;
+      // Libraries open these epochs lazily, and nothing can make them wait.
+      const Semantics& meaning = semantics(program_.call(site.event).function);
+      const bool may_not_wait =
+          meaning.action == Action::window_start || meaning.action == Action::window_lock ||
+          (meaning.pattern == Pattern::barrier && program_.call(site.event).function != Function::Barrier);
+      enforceable_ &= !may_not_wait;
+    }
+  }
+
+  ForcedRunPlan forecast() const {
+    return {.plan = force_plan_text(plan_, program_.trace()),
+            .steps = plan_.steps.size(),
+            .decisive_steps = enforceable_ ? decisive_ : std::vector<std::size_t>(),
+            .story = tell_story(machine_, run_.given())};
+  }
+
+ private:
+  void add(const ForceStep& step, bool decisive = false) {
+    if (decisive) decisive_.push_back(plan_.steps.size());
+    plan_.steps.push_back(step);
+  }
+
+  void force_answer(const Choice& answer) {
+    const std::vector<Choice>& given = run_.given();
+    const bool decisive = std::find(given.begin(), given.end(), answer) != given.end();
+    if (answer.freedom == Freedom::client) return order_connects(answer, decisive);
+    answered_.insert(answer.event);
+    add({answer.freedom == Freedom::sender ? Force::sender : Force::request, answer.event, answer.answer}, decisive);
+  }
+
+  // An accept takes whoever comes first, so each connect waits until the one before it has been taken.
+  void order_connects(const Choice& answer, bool decisive) {
+    const auto client = as<ProcessId>(answer.answer);
+    EventRef& connect =
+        next_connects_.try_emplace(client, EventRef{program_.trace()[client].threads.front(), 0}).first->second;
+    while (connect.position < program_.length(connect.thread) &&
+           semantics(program_.call(connect).function).action != Action::connect) {
+      ++connect.position;
+    }
+    if (connect.position == program_.length(connect.thread)) return;
+    const auto [before, is_first] = last_connects_.try_emplace(answer.event.thread, plan_.steps.size());
+    const auto awaited = static_cast<std::int64_t>(std::exchange(before->second, plan_.steps.size()));
+    add({is_first ? Force::expect : Force::follow, connect, is_first ? 0 : awaited}, decisive);
+    ++connect.position;
+  }
+
+  // A step finds its call by counting. So the polls before it must succeed in the same order as here, and each
+  // MPI_Waitsome must return the same requests, or its loop makes another number of calls.
+  void keep_count_of_calls(EventRef end) {
+    for (EventRef event{end.thread, 0}; event.position < end.position; ++event.position) {
+      const Call call = program_.call(event);
+      const Semantics& meaning = semantics(call.function);
+      if (call.outcome != Outcome::returned) continue;
+      if (machine_.has_failed_poll(event.thread) && program_.fallback(event)) return;
+      if (meaning.quantifier == Quantifier::some && !answered_.contains(event)) {
+        for (const Completion& done : program_.trace().completions(call)) add({Force::request, event, done.position});
+      }
+      if (meaning.form != Form::poll || !program_.reacts()) continue;
+      add({Force::hold_polls, event});
+      if (!answered_.contains(event)) add({Force::succeed, event});
+    }
+  }
+
+  const WitnessRun& run_;
+  const Machine& machine_;
+  const Program& program_;
+  ForcePlan plan_;
+  std::vector<std::size_t> decisive_;
+  std::set<EventRef> answered_;
+  std::map<ProcessId, EventRef> next_connects_;
+  std::map<ThreadId, std::size_t> last_connects_;  // by the accepting thread
+  bool buffers_whole_sites_ = false;
+  bool leaves_early_ = false;
+  bool enforceable_ = true;
+};
+
+}  // namespace
+
+ForcedRunPlan forecast_failure(const WitnessRun& run, const Finding& failure) {
+  PlanMaker maker(run);
+  if (failure.kind == Kind::deadlock) maker.close_ways_out(failure);
+  ForcedRunPlan forecast = maker.forecast();
+  forecast.kind = failure.kind;
+  forecast.summary = failure.summary;
+  forecast.places = places_at_fault(failure);
+  return forecast;
+}
+
+ForcedRunPlan follow_lead(const WitnessRun& run) { return PlanMaker(run).forecast(); }
+
+ForcedRunPlan follow_failed_poll(const Program& program, EventRef lucky_poll) {
+  const ForcePlan plan{.steps = {{Force::fail_poll, lucky_poll, forced_failures}}};
+  return {.plan = force_plan_text(plan, program.trace()),
+          .steps = 1,
+          .story = {tell_call(program, lucky_poll) + " finds nothing at first"}};
+}
+
+ForcedRunPlan follow_strictest_library(const Trace& trace) {
+  const ForcePlan plan{.sends = SendRule::synchronous, .synchronise_collectives = true};
+  return {.plan = force_plan_text(plan, trace), .story = {"no send is buffered, and every collective waits for all"}};
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,131 @@
+#include "replay/faults/fault_targets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "replay/analysis/hangs/thread_status.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::array group_lists{&BlockedGroup::culprits, &BlockedGroup::waiters, &BlockedGroup::victims};
+
+class FaultTargetFinder {
+ public:
+  explicit FaultTargetFinder(const TimedRun& run)
+      : run_(&run), machine_(&run.machine()), found_{predicted_statuses(run.machine())} {
+    for (const Casualty& casualty : run.casualties()) note(casualty);
+    for (const Stranded& message : run.stranded()) note(message);
+  }
+
+  FaultTargets trace() && {
+    for (std::size_t thread = 0; thread < machine_->thread_count(); ++thread) judge(as<ThreadId>(thread));
+    std::vector<bool> knotted(machine_->thread_count());
+    for (const BlockedGroup& group : find_blocked_groups(*machine_, found_.statuses)) {
+      for (const auto list : group_lists) {
+        for (const ThreadId thread : group.*list) knotted[index(thread)] = true;
+      }
+      const auto cause = causes_.find(group.culprits.front());
+      if (cause != causes_.end()) {
+        absorb(found_.by_fault[cause->second], group);
+      } else if (group.activity == Activity::waiting || group.activity == Activity::gone) {
+        found_.deadlocks.push_back(group);
+      }
+    }
+    found_.bystanders = threads_in(*machine_, Phase::blocked);
+    std::erase_if(found_.bystanders, [&](ThreadId thread) { return knotted[index(thread)]; });
+    return std::move(found_);
+  }
+
+ private:
+  static void absorb(BlockedGroup& whole, const BlockedGroup& part) {
+    whole.activity = part.activity;
+    for (const auto list : group_lists) {
+      (whole.*list).insert((whole.*list).end(), (part.*list).begin(), (part.*list).end());
+    }
+  }
+
+  void note(const Casualty& casualty) {
+    const bool dead = machine_->phase(casualty.event.thread) == Phase::dead;
+    const ThreadId thread =
+        dead ? machine_->program().trace()[casualty.process].threads.front() : casualty.event.thread;
+    found_.statuses[index(thread)] = {dead ? Activity::crashed : Activity::idle};
+    if (machine_->phase(thread) == Phase::dead || !causes_.contains(thread)) causes_[thread] = casualty.fault;
+    out_of_action_.insert(casualty.process);
+  }
+
+  void note(const Stranded& stranded) {
+    const TimedMessage& message = stranded.message;
+    // What a process that is paused for good cannot send or take is that process's doing.
+    const Fault& fault = run_->injector().faults()[stranded.fault];
+    if (fault.kind() == FaultKind::pause && out_of_action_.contains(fault.process)) return;
+    if (message.send != OperationId::none) {
+      sends_.emplace(message.send, &stranded);
+      return;
+    }
+    participants_.emplace(std::pair(message.collective, message.to), &stranded);
+    if (message.attended) participants_.emplace(std::pair(message.collective, message.from), &stranded);
+  }
+
+  const Stranded* stranded_for(OperationId id) const {
+    const Operation& operation = (*machine_)[id];
+    if (operation.role == Role::participant) {
+      const auto found = participants_.find({operation.collective, operation.owner});
+      return found == participants_.end() ? nullptr : found->second;
+    }
+    const auto found = sends_.find(operation.role == Role::send ? id : operation.partner);
+    return found == sends_.end() ? nullptr : found->second;
+  }
+
+  // The first member that is out of action or waits for a stranded message.
+  ProcessId obstacle_in(CollectiveId collective) {
+    const auto [entry, is_new] = obstacles_.try_emplace(collective, ProcessId::none);
+    if (!is_new) return entry->second;
+    const std::vector<ProcessId>& members = (*machine_)[(*machine_)[collective].comm].members;
+    const auto found = std::ranges::find_if(members, [&](ProcessId member) {
+      return out_of_action_.contains(member) || participants_.contains({collective, member});
+    });
+    return entry->second = found == members.end() ? ProcessId::none : *found;
+  }
+
+  // The process that keeps an operation from completing although MPI's rules would let it.
+  ProcessId obstacle_to(const Operation& operation) {
+    if (operation.role == Role::participant) return obstacle_in(operation.collective);
+    return out_of_action_.contains(operation.peer) ? operation.peer : ProcessId::none;
+  }
+
+  void judge(ThreadId thread) {
+    if (machine_->phase(thread) != Phase::blocked) return;
+    ThreadStatus& status = found_.statuses[index(thread)];
+    std::vector<Operation> obstacles;
+    for (const OperationId id : machine_->awaited(thread)) {
+      const Operation& operation = (*machine_)[id];
+      if (operation.complete) continue;
+      if (const Stranded* message = stranded_for(id)) {
+        status = {Activity::stalled};
+        causes_[thread] = message->fault;
+        found_.messages.emplace(message->fault, &message->message);
+        return;
+      }
+      if (const ProcessId obstacle = obstacle_to(operation); obstacle != ProcessId::none)
+        obstacles.push_back({.owner = operation.owner, .peer = obstacle});
+    }
+    if (!obstacles.empty() && status.activity != Activity::gone) status = {Activity::waiting, {{obstacles}}};
+  }
+
+  const TimedRun* run_;
+  const Machine* machine_;
+  FaultTargets found_;
+  std::map<ThreadId, std::size_t> causes_;
+  std::set<ProcessId> out_of_action_;
+  std::map<OperationId, const Stranded*> sends_;
+  std::map<std::pair<CollectiveId, ProcessId>, const Stranded*> participants_;
+  std::map<CollectiveId, ProcessId> obstacles_;
+};
+
+}  // namespace
+
+FaultTargets find_fault_targets(const TimedRun& run) { return FaultTargetFinder(run).trace(); }
+
+}  // namespace mpirewind

@@ -1,0 +1,29 @@
+// The run in which every answer is as recorded, and nothing is buffered or left early that need not be. Its deadlocks
+// are the predicted ones. For a program that cannot react, it is the whole search (Kahn, 1974: such a network has one
+// history). Otherwise it leaves copies of itself along the trace, from which the other orders are explored.
+#pragma once
+
+#include <unordered_set>
+#include <vector>
+
+#include "replay/search/search_driver.hpp"
+
+namespace mpirewind {
+
+struct Checkpoint {
+  Walk walk;
+  std::uint64_t situation = 0;  // the same wherever the same code asks the same question
+  bool novel = false;           // among the first in its situation
+};
+
+struct Baseline {
+  SearchYield yield;
+  Trails trails;
+  std::vector<Checkpoint> checkpoints;        // the first is at the first question
+  std::unordered_set<std::uint64_t> reached;  // their fingerprints
+};
+
+// It is walked to the end, however long that takes. `allowance` bounds the steps that go into stopping at questions.
+Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance);
+
+}  // namespace mpirewind

@@ -1,0 +1,95 @@
+#include "replay/search/symmetry.hpp"
+
+#include <algorithm>
+
+namespace mpirewind {
+namespace {
+
+bool asks_alike(const Call& one, const Call& other) {
+  return one.function == other.function && one.comm == other.comm && one.receive == other.receive;
+}
+
+bool is_bound(const Program& program, EventRef event, Binding::Argument argument) {
+  const std::span<const Binding> bindings = program.bindings(event);
+  return std::any_of(bindings.begin(), bindings.end(),
+                     [&](const Binding& one) { return one.argument == argument && one.result + 1 == event.position; });
+}
+
+// Whether the call after this probe receives the probed message into a buffer that is as good as the model's.
+bool takes_probed(const Program& program, EventRef probe, EventRef model) {
+  const EventRef taker{probe.thread, probe.position + 1};
+  if (taker.position == program.length(probe.thread)) return false;
+  const Call asked = program.call(probe);
+  const Call call = program.call(taker);
+  const Side usual = program.call({model.thread, model.position + 1}).receive;
+  using enum Binding::Argument;
+  const bool same_tag = asked.receive.tag == Tag::any
+                            ? call.receive.tag == Tag::any || is_bound(program, taker, receive_tag)
+                            : call.receive.tag == asked.receive.tag;
+  return call.function == Function::Recv && call.comm == asked.comm && is_bound(program, taker, receive_peer) &&
+         same_tag && call.receive.type == usual.type &&
+         (call.receive.count == usual.count || is_bound(program, taker, receive_size));
+}
+
+// Blocking receives in a row, or pairs of a probe and its receive.
+void add_following(const Program& program, SymmetricWildcards& symmetric) {
+  const Call model = program.call(symmetric.first);
+  const Position stride = semantics(model.function).action == Action::probe ? 2 : 1;
+  const auto is_twin = [&](Position position) {
+    const EventRef event{symmetric.first.thread, position};
+    if (position >= program.length(event.thread) || !asks_alike(program.call(event), model)) return false;
+    const Result* result = program.result(event);
+    return program.bindings(event).empty() && (result == nullptr || result->last_use < position + stride) &&
+           (stride == 1 || takes_probed(program, event, symmetric.first));
+  };
+  if (!is_twin(symmetric.last)) return;
+  for (; is_twin(symmetric.last + stride); symmetric.last += stride) ++symmetric.count;
+  symmetric.over_at = symmetric.last;
+}
+
+// Nonblocking receives that one call waits for, with no other receive posted that wants their messages.
+void add_awaited(const Machine& machine, SymmetricWildcards& symmetric) {
+  const Program& program = machine.program();
+  const ThreadId thread = symmetric.first.thread;
+  if (machine.phase(thread) != Phase::blocked || program.call(machine.cursor(thread)).function != Function::Waitall)
+    return;
+  const Operation& asking = machine[symmetric.posted.front()];
+  const Call model = program.call(symmetric.first);
+  std::vector<OperationId> alike;
+  for (const MatchQueue::Entry& entry : machine.posted_at(asking.owner)) {
+    const Operation& other = machine[entry.operation];
+    if (other.comm != asking.comm || (other.tag != asking.tag && other.tag != Tag::any && asking.tag != Tag::any))
+      continue;
+    const Resolution recorded = program.resolution(other.origin, other.part);
+    const bool answered =
+        recorded.status && recorded.status_seen && program.answers(machine.cursor(thread), recorded.status->source);
+    if (other.waiter != thread || other.cancelling || answered || !asks_alike(program.call(other.origin), model))
+      return;
+    alike.push_back(entry.operation);
+  }
+  symmetric.last = machine[alike.back()].origin.position;
+  symmetric.over_at = machine.cursor(thread).position;
+  symmetric.count = alike.size();
+  symmetric.posted = std::move(alike);
+}
+
+}  // namespace
+
+bool SymmetricWildcards::include(const Program& program, EventRef event) const {
+  if (event.thread != first.thread || event.position < first.position || event.position > last) return false;
+  const Call call = program.call(event);
+  return asks_alike(call, program.call(first));
+}
+
+SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const Choice& question) {
+  SymmetricWildcards symmetric{
+      question.event, question.event.position, question.event.position, 1, {machine.subject_of(question)}};
+  const Program& program = machine.program();
+  if (program.trace()[program.process_of(question.event.thread)].threads.size() > 1) return symmetric;
+  const Function function = program.call(question.event).function;
+  if (function == Function::Recv || function == Function::Probe) add_following(program, symmetric);
+  if (function == Function::Irecv) add_awaited(machine, symmetric);
+  return symmetric;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,119 @@
+#include "replay/tasks/liveness.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "replay/analysis/hangs/phrases.hpp"
+#include "replay/analysis/hangs/thread_status.hpp"
+#include "replay/analysis/post_mortem.hpp"
+
+namespace mpirewind {
+namespace {
+
+using Objection = std::optional<std::string>;
+
+// Below MPI_THREAD_MULTIPLE, no other thread may call MPI while one is inside it (MPI 4.1, section 11.6).
+bool may_have_other_callers(const Trace& trace, const Process& process) {
+  constexpr std::int64_t thread_multiple = 3;
+  const Sequence& events = trace[process.threads.front()].events;
+  if (events.empty()) return true;
+  const Call& first = events.call(0);
+  return process.threads.size() > 1 || (first.function != Function::Init && first.outcome != Outcome::unfinished &&
+                                        (first.function != Function::Init_thread || first.value == thread_multiple));
+}
+
+// What a process could still do by itself, whatever the others wait for.
+Objection objection_from(const Trace& trace, ProcessId id) {
+  const Process& process = trace[id];
+  const std::string name = who(trace, id);
+  if (has_crashed(trace, id)) return name + " has died, and the launcher or the library may yet act on that";
+  if (process.ending.fate == Fate::exited) return std::nullopt;
+  if (process.ending.working) return name + " is computing";
+  bool blocked = false;
+  for (const ThreadId thread : process.threads) {
+    const Sequence& events = trace[thread].events;
+    if (events.empty()) continue;
+    const Call& last = events.call(events.size() - 1);
+    if (last.outcome != Outcome::unfinished && last.outcome != Outcome::empty) continue;
+    if (semantics(last.function).form == Form::poll) return name + " polls, and its loop may have another way out";
+    blocked = true;
+  }
+  if (!blocked) return name + " is outside MPI, and may be waiting for a timer, a file or a child";
+  if (may_have_other_callers(trace, process) && !process.ending.all_threads_in_mpi && !finalize_of(trace, id))
+    return name + " may have a thread that has yet to call MPI";
+  return std::nullopt;
+}
+
+bool is_in_call(const Program& program, ThreadId thread) {
+  const Position length = program.length(thread);
+  return length > 0 && program.call({thread, length - 1}).outcome == Outcome::unfinished;
+}
+
+// The machine does not go past a mismatch, so it only knows about the calls that are still inside one. Members that
+// differ in nothing but their reduction exchange the same messages, and so do not wait for that reason.
+bool is_caught_in_mismatch(const Machine& machine) {
+  return std::ranges::any_of(machine.mismatches(), [&](const Mismatch& mismatch) {
+    return mismatch.about != Disagreement::reduction &&
+           std::ranges::any_of(machine[mismatch.collective].participants, [&](const Participant& participant) {
+             const auto latest = participant.entered() ? latest_call(machine, participant.event.thread) : std::nullopt;
+             return latest && machine.program().call(*latest).outcome == Outcome::unfinished;
+           });
+  });
+}
+
+// Whether some call that is under way might still return.
+Objection objection_from_calls(const Machine& machine) {
+  const Program& program = machine.program();
+  const std::vector<ThreadStatus> statuses = recorded_statuses(machine);
+  std::vector<bool> held(machine.thread_count());
+  for (const BlockedGroup& group : find_blocked_groups(machine, statuses)) {
+    if (!group.is_deadlock()) continue;
+    for (const auto* threads : {&group.culprits, &group.waiters, &group.victims}) {
+      for (const ThreadId thread : *threads) held[index(thread)] = true;
+    }
+  }
+  const bool mismatched = is_caught_in_mismatch(machine);
+  for (std::size_t number = 0; number < held.size(); ++number) {
+    const auto thread = as<ThreadId>(number);
+    if (!is_in_call(program, thread) || finalize_of(program.trace(), program.process_of(thread))) continue;
+    // A library that is copying a large message into its own buffer looks no different from one that waits.
+    const Duration quiet = program.trace()[program.process_of(thread)].ending.quiet;
+    const bool lasts = machine.relaxations(thread).empty() || quiet >= time_to_move(machine, thread);
+    if (held[number] ? lasts : mismatched && has_stood_still(machine, thread)) continue;
+    return fmt::format("{} of {} may yet return", call_at(program.trace(), {thread, program.length(thread) - 1}),
+                       who(program.trace(), program.process_of(thread)));
+  }
+  return std::nullopt;
+}
+
+Objection objection_to_ending(const Machine& machine) {
+  const Trace& trace = machine.program().trace();
+  if (!trace.gaps.empty()) return trace.gaps.front().cause;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    if (Objection objection = objection_from(trace, as<ProcessId>(process))) return objection;
+  }
+  return objection_from_calls(machine);
+}
+
+}  // namespace
+
+LiveJudgement judge_live(const Trace& live) {
+  const Setup setup = load_setup(live, {}, DefaultLibrary::portable);
+  const Program program(live);
+  const PostMortem recorded(program, setup);
+  const Machine& machine = recorded.machine();
+  if (find_blocked_groups(machine, recorded_statuses(machine)).empty() && machine.mismatches().empty()) return {};
+  Report report;
+  recorded.explain(report);
+  // The hang comes last, unless a mistake is reported in its place.
+  const auto hang =
+      std::ranges::find(report.findings.rbegin(), report.findings.rend(), Severity::error, &Finding::severity);
+  if (hang == report.findings.rend()) return {};
+  const Objection objection = objection_to_ending(machine);
+  if (!objection) return {Liveness::hung, hang->summary};
+  return {Liveness::looks_hung, fmt::format("{}; but {}", hang->summary, *objection)};
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,205 @@
+#include "replay/witnesses/thresholds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "replay/analysis/hangs/hangs.hpp"
+#include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/run/untimed_driver.hpp"
+
+namespace mpirewind {
+namespace {
+
+constexpr std::array compared_libraries{"openmpi-4.1", "mpich-4.0"};
+constexpr std::uint64_t largest_size = std::uint64_t{1} << 32U;
+constexpr std::size_t distinct_sizes_max = 16;
+// A thread that has come this far past the deadlock is out of it.
+constexpr Position calls_followed_max = 64;
+
+std::set<ThreadId> blocked_at_fault(const Machine& stuck, const Finding& deadlock) {
+  std::set<ThreadId> threads;
+  for (const Site& site : deadlock.sites) {
+    if (!site.victim && site.event.thread != ThreadId::none && stuck.phase(site.event.thread) == Phase::blocked)
+      threads.insert(site.event.thread);
+  }
+  return threads;
+}
+
+// Lets a library loose on a copy of the stuck machine, to see whether it stays stuck.
+class Loosener : public LibraryDriver {
+ public:
+  Loosener(const Machine& stuck, const Library& library, const Placement& placement)
+      : LibraryDriver(library, placement), stuck_(stuck) {}
+
+  bool admit(Machine& /*machine*/, EventRef event) override {
+    return event.position < stuck_.cursor(event.thread).position + calls_followed_max;
+  }
+
+  // With `utmost`, everything that MPI allows is done, whatever the library.
+  bool holds(const std::set<ThreadId>& threads, double scale, bool utmost = false) {
+    const Program scaled = stuck_.program().with_scale(scale);
+    Machine machine = stuck_;
+    machine.forget_observers();
+    machine.drive_with(*this);
+    machine.rescale(scaled);
+    for (bool moved = true; moved;) {
+      settle(machine);
+      moved = false;
+      for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+        for (const Choice& choice : machine.relaxations(thread)) {
+          const bool done =
+              utmost || (choice.freedom == Freedom::buffer && buffers(machine[machine.subject_of(choice)]));
+          moved |= done && machine.take(choice);
+        }
+      }
+    }
+    const auto stayed = [&](ThreadId thread) {
+      return threads.contains(thread) && machine.cursor(thread) == stuck_.cursor(thread);
+    };
+    if (std::none_of(threads.begin(), threads.end(), stayed) || !machine.open_choices().empty()) return false;
+    const std::vector<BlockedGroup> groups = deadlocked_groups(machine, predicted_statuses(machine));
+    return std::any_of(groups.begin(), groups.end(), [&](const BlockedGroup& group) {
+      return std::any_of(group.culprits.begin(), group.culprits.end(), stayed) ||
+             std::any_of(group.waiters.begin(), group.waiters.end(), stayed);
+    });
+  }
+
+ private:
+  const Machine& stuck_;
+};
+
+class ThresholdFinder {
+ public:
+  ThresholdFinder(const Machine& stuck, const Finding& deadlock)
+      : stuck_(stuck), threads_(blocked_at_fault(stuck, deadlock)) {
+    for (const Choice& choice : ways_out(stuck, deadlock)) {
+      const Operation& operation = stuck[stuck.subject_of(choice)];
+      const Bytes size = size_of(operation);
+      relaxable_ = true;
+      if (size == Bytes{}) continue;
+      if (operations_.empty() || size < size_of(operations_.front()))
+        operations_.insert(operations_.begin(), operation);
+      const auto is_alike = [&](const Operation& known) {
+        return known.role == operation.role && size_of(known) == size;
+      };
+      if (operations_.size() < distinct_sizes_max && std::none_of(operations_.begin(), operations_.end(), is_alike))
+        operations_.push_back(operation);
+    }
+  }
+
+  bool has_way_out(const Setup& setup) const {
+    return relaxable_ && !Loosener(stuck_, setup.chosen, setup.placement).holds(threads_, 1, true);
+  }
+  bool has_sizes() const { return !operations_.empty(); }
+
+  Transport transport(const Placement& placement) const {
+    const Operation& smallest = operations_.front();
+    if (smallest.role == Role::send) return placement.transport(smallest.owner, smallest.peer);
+    const std::vector<ProcessId>& members = stuck_[smallest.comm].members;
+    const auto is_near = [&](ProcessId member) {
+      return placement.node_of(member) == placement.node_of(smallest.owner);
+    };
+    return std::all_of(members.begin(), members.end(), is_near) ? Transport::shared_memory : Transport::network;
+  }
+
+  // Between two turning points, a hang at one size is a hang at every larger one.
+  std::optional<Bytes> threshold(const Library& library, const Placement& placement) const {
+    Loosener loosener(stuck_, library, placement);
+    const auto holds = [&](std::uint64_t size) {
+      return loosener.holds(threads_,
+                            static_cast<double>(size) / static_cast<double>(size_of(operations_.front()).count));
+    };
+    std::uint64_t safe = 0;
+    for (std::uint64_t failing : turning_points(library)) {
+      if (!holds(failing)) {
+        safe = failing;
+        continue;
+      }
+      while (failing - safe > 1) {
+        const std::uint64_t middle = safe + (failing - safe) / 2;
+        (holds(middle) ? failing : safe) = middle;
+      }
+      return Bytes{failing};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Bytes size_of(const Operation& operation) const {
+    if (operation.role == Role::send) return operation.recorded_size;
+    const Side block = block_of(stuck_.program().call(operation.origin));
+    Bytes largest = stuck_.program().recorded_size(block);
+    for (std::size_t member = 1; member < stuck_.program().trace().lists[block.counts].size(); ++member)
+      largest = std::max(largest, stuck_.program().recorded_size(block, member));
+    return largest;
+  }
+
+  // The sizes of the smallest message just before and after one of the others changes protocol or algorithm.
+  std::set<std::uint64_t> turning_points(const Library& library) const {
+    std::set<std::uint64_t> points{largest_size};
+    for (const Operation& operation : operations_) {
+      std::vector<Bytes> changes;
+      if (operation.role == Role::participant) {
+        changes = library.collectives.switch_points(collective_of(stuck_.program().call(operation.origin)),
+                                                    static_cast<std::uint32_t>(stuck_[operation.comm].members.size()));
+      }
+      for (const Channel& channel : library.channels) {
+        if (channel.eager_limit && channel.eager_limit->count < largest_size)
+          changes.push_back(*channel.eager_limit + Bytes{1});
+      }
+      const double ratio =
+          static_cast<double>(size_of(operations_.front()).count) / static_cast<double>(size_of(operation).count);
+      for (const Bytes change : changes) {
+        const auto point = static_cast<std::uint64_t>(std::ceil(static_cast<double>(change.count) * ratio));
+        if (point > 1 && point < largest_size) points.insert({point - 1, point});
+      }
+    }
+    return points;
+  }
+
+  const Machine& stuck_;
+  std::set<ThreadId> threads_;
+  bool relaxable_ = false;
+  std::vector<Operation> operations_;  // one of each size, the smallest first
+};
+
+}  // namespace
+
+std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock) {
+  std::vector<Choice> ways;
+  for (const ThreadId thread : blocked_at_fault(stuck, deadlock)) {
+    const std::vector<Choice> own = stuck.relaxations(thread);
+    ways.insert(ways.end(), own.begin(), own.end());
+  }
+  return ways;
+}
+
+void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock) {
+  const ThresholdFinder finder(stuck, deadlock);
+  if (!finder.has_way_out(setup)) return;
+  if (!finder.has_sizes()) {
+    const auto is_on_file = [](const Site& site) { return !site.victim && site.call.starts_with("MPI_File_"); };
+    if (deadlock.evidence != Evidence::observed && std::ranges::none_of(deadlock.sites, is_on_file))
+      deadlock.notes.emplace_back("these calls carry no data, and common libraries do not make such calls wait");
+    return;
+  }
+  const Trace& trace = stuck.program().trace();
+  std::set<std::pair<std::string, Transport>> tried;
+  const auto add = [&](const Library& library, const Placement& placement, bool recorded_here) {
+    const Transport transport = finder.transport(placement);
+    if (!tried.emplace(library.title, transport).second) return;
+    if (const std::optional<Bytes> size = finder.threshold(library, placement))
+      deadlock.thresholds.push_back({library.title, library.title_of(transport), *size, recorded_here});
+  };
+  const bool moved = setup.what_if.ranks_per_node || setup.what_if.host_file || setup.what_if.eager_limit;
+  add(setup.concrete(), setup.placement,
+      !moved && !setup.recorded.stands_in && setup.concrete().name == setup.recorded.name);
+  if (!deadlock.thresholds.empty()) deadlock.threshold = deadlock.thresholds.front().size;
+  for (const std::size_t ranks_per_node : {trace.processes.size(), std::size_t{1}}) {
+    const Placement placement = Placement::packed(trace, static_cast<std::uint32_t>(ranks_per_node));
+    for (const char* name : compared_libraries) add(load_library(name), placement, false);
+  }
+}
+
+}  // namespace mpirewind

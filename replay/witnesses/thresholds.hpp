@@ -1,0 +1,19 @@
+// Why only at this size: the smallest message with which a deadlock holds on each library and transport.
+#pragma once
+
+#include <vector>
+
+#include "replay/finding.hpp"
+#include "replay/options/setup.hpp"
+#include "sim/mpi/machine.hpp"
+
+namespace mpirewind {
+
+// The sends that could be buffered, and the collectives that could be left, by those at fault in this deadlock.
+std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock);
+
+// Adds nothing if the deadlock holds at every size. All messages grow in proportion, and a threshold is the size of the
+// smallest one that takes part.
+void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock);
+
+}  // namespace mpirewind

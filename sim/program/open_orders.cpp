@@ -1,0 +1,143 @@
+#include "sim/program/open_orders.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "traces/merged_events.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool may_wait_for_others(const Semantics& meaning) {
+  using enum Action;
+  constexpr std::array never{local, window_access, window_unlock, acquire, release, cancel, start, attach_buffer};
+  return (meaning.form == Form::blocking || meaning.form == Form::poll) &&
+         std::ranges::count(never, meaning.action) == 0;
+}
+
+bool order_of_locks_matters(const Trace& trace) {
+  bool exclusive = false;
+  bool blocks = false;
+  for (std::size_t process = 0; process < trace.processes.size() && !(exclusive && blocks); ++process) {
+    std::int64_t held = 0;
+    for_each_call_of(trace, as<ProcessId>(process), [&](EventRef /*event*/, const Call& call) {
+      const Semantics& meaning = semantics(call.function);
+      blocks |= held > 0 && may_wait_for_others(meaning);
+      exclusive |= meaning.action == Action::window_lock && call.value == 1;
+      if (meaning.action == Action::window_lock) ++held;
+      if (meaning.action == Action::window_unlock && held > 0) --held;
+    });
+  }
+  return exclusive && blocks;
+}
+
+bool takes_any_tag(const Trace& trace) {
+  bool found = false;
+  for (std::size_t process = 0; trace.census.wildcards && !found && process < trace.processes.size(); ++process) {
+    for_each_call_of(trace, as<ProcessId>(process),
+                     [&](EventRef /*event*/, const Call& call) { found |= call.receive.tag == Tag::any; });
+  }
+  return found;
+}
+
+// MPI_Startall has the effect of MPI_Start on each request "in some arbitrary order" (MPI 4.1, section 3.9).
+class RivalFinder {
+ public:
+  RivalFinder(const Trace& trace, bool any_tag) : trace_(trace), any_tag_(any_tag) {}
+
+  // The call is a copy, since reading ahead may move the original.
+  void read(EventRef event, const Call call, OpenOrders& orders) {
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.form == Form::persistent) {
+      made_[call.request] = call;
+      known_.clear();
+    }
+    if (meaning.action != Action::start || trace_.lists[call.items].size() < 2) return;
+    const bool together = complete_together(event, call.items);
+    const auto [entry, is_new] = known_.try_emplace({call.items, together});
+    if (is_new) entry->second = rivals_among(trace_.lists[call.items], together);
+    if (!entry->second.empty()) orders.starts.emplace(event, entry->second);
+  }
+
+ private:
+  // Whether the first call that waits for any of them waits for all.
+  bool complete_together(EventRef start, ListId items) const {
+    const Sequence& events = trace_[start.thread].events;
+    const List& started = trace_.lists[items];
+    for (Position position = start.position + 1; position < events.size(); ++position) {
+      const Call& call = events.call(position);
+      const Semantics& meaning = semantics(call.function);
+      if (meaning.action != Action::complete && meaning.action != Action::inspect) continue;
+      if (call.items == items) return meaning.quantifier == Quantifier::all;
+      const std::set<std::int64_t> named(trace_.lists[call.items].begin(), trace_.lists[call.items].end());
+      const auto count = std::ranges::count_if(started, [&](std::int64_t request) { return named.contains(request); });
+      if (count > 0) return count == std::ssize(started) && meaning.quantifier == Quantifier::all;
+    }
+    return true;
+  }
+
+  bool compete(const Call& one, const Call& other) const {
+    const Action action = semantics(one.function).action;
+    if (one.comm != other.comm || action != semantics(other.function).action) return false;
+    if (action == Action::send) {
+      return one.send.peer == other.send.peer && one.send.peer != Rank::null &&
+             (one.send.tag == other.send.tag || any_tag_);
+    }
+    const auto overlap = [](auto left, auto right, auto any) { return left == right || left == any || right == any; };
+    return action == Action::receive && one.receive.peer != Rank::null && other.receive.peer != Rank::null &&
+           overlap(one.receive.peer, other.receive.peer, Rank::any) &&
+           overlap(one.receive.tag, other.receive.tag, Tag::any);
+  }
+
+  std::vector<Rivals> rivals_among(const List& requests, bool together) const {
+    std::vector<const Call*> calls;
+    for (const std::int64_t request : requests) {
+      const auto found = made_.find(as<Handle>(request));
+      calls.push_back(found == made_.end() ? nullptr : &found->second);
+    }
+    const auto are_rivals = [&](std::size_t one, std::size_t other) {
+      if (calls[one] == nullptr || calls[other] == nullptr || !compete(*calls[one], *calls[other])) return false;
+      return !together || calls[one]->function != calls[other]->function || calls[one]->send != calls[other]->send ||
+             calls[one]->receive != calls[other]->receive;
+    };
+    std::vector<Rivals> groups;
+    std::vector<bool> placed(calls.size());
+    for (std::uint32_t first = 0; first < calls.size(); ++first) {
+      if (placed[first]) continue;
+      placed[first] = true;
+      Rivals group{first};
+      for (std::size_t next = 0; next < group.size(); ++next) {
+        for (std::uint32_t other = first + 1; other < calls.size(); ++other) {
+          if (placed[other] || !are_rivals(group[next], other)) continue;
+          placed[other] = true;
+          group.push_back(other);
+        }
+      }
+      std::ranges::sort(group);
+      if (group.size() > 1) groups.push_back(std::move(group));
+    }
+    return groups;
+  }
+
+  const Trace& trace_;
+  bool any_tag_;
+  std::unordered_map<Handle, Call> made_;
+  std::map<std::pair<ListId, bool>, std::vector<Rivals>> known_;
+};
+
+}  // namespace
+
+OpenOrders find_open_orders(const Trace& trace) {
+  OpenOrders orders{.locks = trace.census.functions[index(Function::Win_lock)] && order_of_locks_matters(trace)};
+  if (!trace.census.functions[index(Function::Startall)]) return orders;
+  const bool any_tag = takes_any_tag(trace);
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    RivalFinder finder(trace, any_tag);
+    for_each_call_of(trace, as<ProcessId>(process),
+                     [&](EventRef event, const Call& call) { finder.read(event, call, orders); });
+  }
+  return orders;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,88 @@
+#include "sim/run/happens_before.hpp"
+
+#include <algorithm>
+
+namespace mpirewind {
+
+HappensBefore::HappensBefore(std::size_t processes) {
+  const auto nothing = std::make_shared<const Ticks>(processes);
+  for (std::size_t process = 0; process < processes; ++process) now_.push_back({nothing, as<ProcessId>(process)});
+}
+
+void HappensBefore::Clock::add_to(Ticks& ticks) const {
+  if (owner == ProcessId::none) return;
+  std::ranges::transform(ticks, *others, ticks.begin(), std::ranges::max);
+  ticks[index(owner)] = std::max(ticks[index(owner)], own);
+}
+
+bool HappensBefore::starts_before(OperationId one, OperationId other) const {
+  return started_[index(one)].clock.precedes(started_[index(other)].clock);
+}
+
+HappensBefore::Clock HappensBefore::mark(ProcessId process) {
+  ++now_[index(process)].own;
+  return now_[index(process)];
+}
+
+HappensBefore::Started& HappensBefore::start(const Machine& machine, OperationId operation) {
+  started_.resize(std::max(started_.size(), index(operation) + 1));
+  return started_[index(operation)] = {mark(machine[operation].owner)};
+}
+
+void HappensBefore::joined(const Machine& machine, CollectiveId collective, std::uint32_t member) {
+  std::shared_ptr<Instance>& instance = instances_[collective];
+  if (machine[collective].entered == 1)
+    instance = std::make_shared<Instance>(Instance{std::vector<Clock>(machine[collective].participants.size())});
+  Started& part = start(machine, machine[collective].participants[member].operation);
+  part.instance = instance;
+  instance->entries[member] = part.clock;
+  instance->of_all.reset();
+}
+
+void HappensBefore::matched(const Machine& machine, OperationId send, OperationId receive) {
+  probed(machine, send, receive);
+  if (machine[send].mode == SendMode::synchronous) started_[index(send)].partner = started_[index(receive)].clock;
+}
+
+void HappensBefore::probed(const Machine& /*machine*/, OperationId send, OperationId probe) {
+  started_[index(probe)].partner = started_[index(send)].clock;
+}
+
+void HappensBefore::left(const Machine& machine, EventRef event, const Call& /*call*/) {
+  for (const OperationId id : machine.returned_by(event.thread)) {
+    const Operation& operation = machine[id];
+    // A cancelled send was never started, so its number may still stand for an earlier operation.
+    if (operation.role == Role::participant) {
+      learn_from_collective(machine, operation, *started_[index(id)].instance);
+    } else if (operation.matched && started_[index(id)].partner.owner != ProcessId::none) {
+      Clock& clock = now_[index(operation.owner)];
+      Ticks known = *clock.others;
+      started_[index(id)].partner.add_to(known);
+      clock.others = std::make_shared<const Ticks>(std::move(known));
+    }
+  }
+}
+
+// A member hears from those whose data it needs. Collectives without data wait for all in the libraries that we know.
+void HappensBefore::learn_from_collective(const Machine& machine, const Operation& part, Instance& instance) {
+  const Call call = machine.program().call(part.origin);
+  const Pattern pattern = semantics(call.function).pattern;
+  const Communicator& comm = machine[part.comm];
+  Clock& clock = now_[index(part.owner)];
+  Ticks known = *clock.others;
+  const bool from_all = pattern <= Pattern::loose || (pattern == Pattern::allreduce && !comm.is_inter());
+  if (from_all && !instance.of_all) {
+    Ticks all(known.size());
+    for (const Clock& entry : instance.entries) entry.add_to(all);
+    instance.of_all = std::make_shared<const Ticks>(std::move(all));
+  }
+  if (from_all) {
+    Clock{instance.of_all, part.owner}.add_to(known);
+  } else {
+    for (const Inflow& flow : inflows(machine.program(), comm, {part.member, call}))
+      instance.entries[flow.from].add_to(known);
+  }
+  clock.others = std::make_shared<const Ticks>(std::move(known));
+}
+
+}  // namespace mpirewind

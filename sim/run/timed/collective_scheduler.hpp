@@ -1,0 +1,39 @@
+// Carries out the machine's collectives in simulated time, as the library's schedules of messages.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sim/mpi/machine.hpp"
+#include "sim/run/timed/transfers.hpp"
+
+namespace mpirewind {
+
+class CollectiveScheduler {
+ public:
+  CollectiveScheduler(Machine& machine, Transfers& transfers, const Library& library, const Placement& placement);
+  CollectiveScheduler(const CollectiveScheduler&) = delete;
+  CollectiveScheduler& operator=(const CollectiveScheduler&) = delete;
+  ~CollectiveScheduler();
+
+  // As Driver::conduct().
+  bool conduct(CollectiveId collective, std::uint32_t member);
+
+  // Dismisses the members of each full collective that is stuck with no message under way. That happens only if a trace
+  // gives the two ends of a block different sizes, as formats that lack some sizes do. True if there was one.
+  bool dismiss_stragglers();
+
+ private:
+  class Execution;
+
+  void tidy_up(Execution& execution);
+
+  Machine* machine_;
+  Transfers* transfers_;
+  const Library* library_;
+  const Placement* placement_;
+  std::vector<std::unique_ptr<Execution>> current_;    // by collective
+  std::vector<std::unique_ptr<Execution>> abandoned_;  // over, but for messages that nobody waits for
+};
+
+}  // namespace mpirewind

@@ -1,0 +1,44 @@
+// Takes messages across the network, past the injected faults, and remembers those that will never arrive.
+#pragma once
+
+#include <vector>
+
+#include "sim/run/timed/event_queue.hpp"
+#include "sim/run/timed/injector.hpp"
+
+namespace mpirewind {
+
+struct Stranded {
+  TimedMessage message;
+  std::size_t fault = 0;
+};
+
+class Transfers {
+ public:
+  Transfers(EventQueue& events, Injector& injector, const std::vector<Lane>& lanes)
+      : events_(&events), injector_(&injector), lanes_(&lanes), dead_(lanes.size()) {}
+
+  // Puts a new message before the faults, once. The answer is what move() takes.
+  FinishTime clear(const TimedMessage& message) { return injector_->departure(message, events_->now()); }
+  // When the receiver can first learn of a message whose data waits at the sender.
+  std::optional<Duration> announcement(const TimedMessage& message, const FinishTime& clearance);
+  void move(const TimedMessage& message, const FinishTime& clearance, EventQueue::Task on_arrival);
+
+  // Nothing reaches a dead process, and what needs its help stops.
+  void bury(ProcessId process) { dead_[index(process)] = true; }
+  bool is_dead(ProcessId process) const { return dead_[index(process)]; }
+
+  const std::vector<Stranded>& stranded() const { return stranded_; }
+
+ private:
+  void cross(const TimedMessage& message, EventQueue::Task on_arrival);
+  void land(const TimedMessage& message, Duration start, const EventQueue::Task& on_arrival);
+
+  EventQueue* events_;
+  Injector* injector_;
+  const std::vector<Lane>* lanes_;
+  std::vector<bool> dead_;
+  std::vector<Stranded> stranded_;
+};
+
+}  // namespace mpirewind

@@ -1,0 +1,104 @@
+#include "replay/confirm/reruns.hpp"
+
+#include <deque>
+
+#include "tests/support/checking.hpp"
+
+namespace mpirewind {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+struct ScriptedRun {
+  std::string trace;
+  StepResult steps = StepResult::taken;
+  std::optional<int> status = 0;
+  bool cut_off = false;
+};
+
+// Plays the given runs, and the last one again and again.
+class ScriptedProgram : public RealProgram {
+ public:
+  explicit ScriptedProgram(std::deque<ScriptedRun> runs) : runs_(std::move(runs)) {}
+
+  std::optional<ForcedRun> run(const ForcedRunPlan& forecast) override {
+    if (runs_.empty()) return std::nullopt;
+    const ScriptedRun next = runs_.front();
+    if (runs_.size() > 1) runs_.pop_front();
+    return ForcedRun{parse_text_trace(next.trace), "rerun", std::vector(forecast.steps, next.steps), next.status,
+                     next.cut_off};
+  }
+
+ private:
+  std::deque<ScriptedRun> runs_;
+};
+
+std::string race(int first, int second) {
+  return "0: Recv from=any ignore-status @r.c:1 -> from=" + std::to_string(first) +
+         "; Recv from=" + std::to_string(second) + " @r.c:2\n1,2: Send to=0 @r.c:3";
+}
+
+const ScriptedRun hung{
+    "0: Recv from=any @r.c:1 -> from=2; Recv from=2 @r.c:2 -> unfinished\n"
+    "1,2: Send to=0 @r.c:3; Finalize -> unfinished",
+    StepResult::taken, std::nullopt};
+
+Report try_on(std::deque<ScriptedRun> runs, std::uint32_t reruns_max = 8) {
+  ScriptedProgram program(std::move(runs));
+  return check_with_reruns(parse_text_trace("launcher-status 0\n" + race(1, 2)), {}, program, reruns_max);
+}
+
+TEST(Trial, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
+  const Report report = try_on({hung});
+  EXPECT_EQ(report.search->reruns, 1U);
+  ASSERT_THAT(outline(report), Contains("deadlock confirmed 2"));
+  EXPECT_EQ(verdict_of(report), Verdict::fail);
+  EXPECT_FALSE(report.findings[0].witness_text.empty());
+}
+
+TEST(Trial, ARunThatWasMerelyCutOffConfirmsNothing) {
+  ScriptedRun slow = hung;
+  slow.cut_off = true;
+  const Report report = try_on({slow});
+  ASSERT_THAT(outline(report), ElementsAre("deadlock possible 2"));
+  EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("no proof of a hang")));
+  EXPECT_EQ(report.search->reruns, 1U);
+}
+
+TEST(Trial, ARefutedFindingIsDroppedAndCountedOnceThoughItComesBackMirrored) {
+  const Report report = try_on({{race(2, 1)}, {race(1, 2)}});
+  EXPECT_TRUE(passes(report));
+  EXPECT_EQ(report.search->refuted, 1U);
+}
+
+TEST(Trial, ARunThatLeavesTheWitnessSettlesNothing) {
+  const Report report = try_on({{race(1, 2), StepResult::departed}});
+  ASSERT_THAT(outline(report), ElementsAre("deadlock possible 2"));
+  EXPECT_EQ(report.search->refuted, 0U);
+  EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("left the witness")));
+}
+
+TEST(Trial, AForcedRunThatExitsBadlyDoesNotRefute) {
+  const Report report = try_on({{race(2, 1), StepResult::taken, 9}});
+  EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+  EXPECT_THAT(report.doubts, Contains(HasSubstr("status 9")));
+}
+
+TEST(Trial, StopsAtTheStatedNumberOfRerunsOrWhenInterrupted) {
+  EXPECT_EQ(try_on({{race(1, 2), StepResult::departed}}, 1).search->reruns, 1U);
+  EXPECT_THAT(outline(try_on({hung}, 0)), ElementsAre("deadlock possible 2"));
+  EXPECT_THAT(try_on({}).doubts, Contains(HasSubstr("interrupted")));
+}
+
+TEST(Trial, WhatCannotBeForcedIsNeverRefuted) {
+  const std::string text =
+      "0: Ibcast root=0 -> r; Wait r @b.c:1; Send to=1\n1: Recv from=0 @b.c:2; Ibcast root=0 -> r; Wait r";
+  ScriptedProgram program({{text}});
+  EXPECT_THAT(outline(check_with_reruns(parse_text_trace("launcher-status 0\n" + text), {}, program, 8)),
+              ElementsAre("deadlock predicted 0,1"));
+}
+
+}  // namespace
+}  // namespace mpirewind
