@@ -10,11 +10,8 @@ namespace mpirewind {
 
 PostMortem::PostMortem(const Program& program, const Setup& setup, Observer* observer)
     : setup_(setup),
-      driver_(portable_, setup.placement, Steering(Steering::Mode::recorded, unseen_matches(program, setup))),
-      machine_(program, driver_) {
-  if (observer != nullptr) machine_.observe(*observer);
-  driver_.run(machine_);
-}
+      strategy_(unseen_matches(program, setup)),
+      outcome_(run({program, strategy_, {}, observer != nullptr ? std::vector{observer} : std::vector<Observer*>()})) {}
 
 void PostMortem::explain(Report& report) const {
   explain_recorded(machine_, report);

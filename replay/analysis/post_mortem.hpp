@@ -3,7 +3,8 @@
 
 #include "replay/options/setup.hpp"
 #include "replay/report.hpp"
-#include "sim/run/untimed_driver.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 
 namespace mpirewind {
 
@@ -15,13 +16,13 @@ class PostMortem {
   PostMortem& operator=(const PostMortem&) = delete;
   ~PostMortem() = default;
 
-  const Machine& machine() const { return machine_; }
+  const Machine& machine() const { return outcome_.machine; }
 
   // Adds what did happen.
   void explain(Report& report) const;
 
   // Whether some call returned only because a send was buffered, or by some other grace of the library.
-  bool needed_grace() const { return driver_.steering().first_forced().has_value(); }
+  bool needed_grace() const { return strategy_.first_forced().has_value(); }
 
   // Whether every call that returned is accounted for, by the machine or by a call whose effect it does not know.
   // Without that, no other run can be foretold.
@@ -37,9 +38,9 @@ class PostMortem {
   bool has_blind_calls() const;
 
   const Setup& setup_;
-  Library portable_ = load_library("portable");
-  UntimedDriver driver_;
-  Machine machine_;
+  AsRecorded strategy_;
+  RunOutcome outcome_;
+  const Machine& machine_ = outcome_.machine;
 };
 
 }  // namespace mpirewind

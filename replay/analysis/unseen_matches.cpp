@@ -4,7 +4,8 @@
 #include <set>
 
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "sim/run/untimed_driver.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 
 namespace mpirewind {
 namespace {
@@ -39,16 +40,15 @@ bool misses_truncation(const Machine& machine) {
   return refused && machine.violations().empty();
 }
 
-Attempt attempt(const Program& program, const Setup& setup, const std::vector<Choice>& matches) {
-  const Library portable = load_library("portable");
-  UntimedDriver driver(portable, setup.placement, Steering(Steering::Mode::recorded, matches));
-  Machine machine(program, driver);
-  driver.run(machine);
+Attempt attempt(const Program& program, const std::vector<Choice>& matches) {
+  AsRecorded strategy(matches);
+  const RunOutcome outcome = run({program, strategy});
+  const Machine& machine = outcome.machine;
   const std::vector<ThreadStatus> statuses = recorded_statuses(machine);
   Attempt result{.unexplained = machine.first_unmatched_call() || misses_truncation(machine) ? statuses.size() : 0,
                  .steps = machine.steps() + machine.footprint()};
   for (const ThreadStatus& status : statuses) result.unexplained += status.activity == Activity::stalled ? 1 : 0;
-  for (Choice guess : result.unexplained == 0 ? std::vector<Choice>() : driver.steering().deviations()) {
+  for (Choice guess : result.unexplained == 0 ? std::vector<Choice>() : strategy.deviations()) {
     if (guess.freedom != Freedom::sender || std::find(matches.begin(), matches.end(), guess) != matches.end()) continue;
     const std::int64_t tried = guess.answer;
     for (const Rank sender : recent_senders(machine, program.process_of(guess.event.thread))) {
@@ -61,15 +61,15 @@ Attempt attempt(const Program& program, const Setup& setup, const std::vector<Ch
 
 }  // namespace
 
-std::vector<Choice> unseen_matches(const Program& program, const Setup& setup) {
+std::vector<Choice> unseen_matches(const Program& program, const Setup& /*setup*/) {
   const Trace& trace = program.trace();
   if (!trace.census.wildcards || !trace.census.unusual_outcomes) return {};
   std::vector<Choice> matches;
-  Attempt best = attempt(program, setup, matches);
+  Attempt best = attempt(program, matches);
   for (std::uint64_t steps = 0; !best.guesses.empty() && steps < guessing_steps_max;) {
     matches.push_back(best.guesses.back());
     best.guesses.pop_back();
-    Attempt next = attempt(program, setup, matches);
+    Attempt next = attempt(program, matches);
     steps += next.steps;
     if (next.unexplained < best.unexplained) {
       best = std::move(next);

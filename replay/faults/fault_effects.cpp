@@ -24,15 +24,15 @@ bool kills(FaultKind kind) {
 
 class FaultFinding {
  public:
-  FaultFinding(const TimedRun& run, const Placement& placement, const FaultTargets& targets, std::size_t number)
+  FaultFinding(const RunOutcome& run, const Placement& placement, const FaultTargets& targets, std::size_t number)
       : run_(&run),
-        trace_(&run.machine().program().trace()),
+        trace_(&run.machine.program().trace()),
         placement_(&placement),
         targets_(&targets),
         number_(number),
-        fault_(&run.injector().faults()[number]),
+        fault_(&run.timed->faults[number]),
         group_(&targets.by_fault.at(number)),
-        finding_(outline_group(run.machine(), targets.statuses, *group_)) {}
+        finding_(outline_group(run.machine, targets.statuses, *group_)) {}
 
   Finding word() && {
     finding_.kind = kills(fault_->kind()) ? Kind::crash : Kind::stall;
@@ -46,7 +46,7 @@ class FaultFinding {
     } else {
       word_casualties();
     }
-    show_scaled_sizes(run_->machine().program(), finding_);
+    show_scaled_sizes(run_->machine.program(), finding_);
     return std::move(finding_);
   }
 
@@ -56,7 +56,7 @@ class FaultFinding {
     const Casualty* first = nullptr;
     std::erase_if(finding_.sites, [](const Site& site) { return !site.victim; });
     std::vector<Site> struck;
-    for (const Casualty& casualty : run_->casualties()) {
+    for (const Casualty& casualty : run_->timed->casualties) {
       if (casualty.fault != number_) continue;
       if (first == nullptr) first = &casualty;
       struck.push_back(site_at(*trace_, casualty.event));
@@ -120,7 +120,7 @@ class FaultFinding {
     }
   }
 
-  const TimedRun* run_;
+  const RunOutcome* run_;
   const Trace* trace_;
   const Placement* placement_;
   const FaultTargets* targets_;
@@ -139,10 +139,10 @@ void add_bystanders(const Machine& machine, const std::vector<ThreadId>& bystand
 }
 
 // What the run shows apart from the faults' own doing.
-void explain_the_rest(const TimedRun& run, const FaultTargets& targets, Report& report) {
-  const Trace& trace = run.machine().program().trace();
+void explain_the_rest(const RunOutcome& run, const FaultTargets& targets, Report& report) {
+  const Trace& trace = run.machine.program().trace();
   Report rest{.trace = report.trace};
-  explain_predicted(run.machine(), rest);
+  explain_predicted(run.machine, rest);
   const auto stands_alone = [&](const Finding& deadlock) {
     return std::ranges::any_of(targets.deadlocks, [&](const BlockedGroup& group) {
       return std::ranges::count(deadlock.culprits, trace.name_of(trace[group.culprits.front()].process)) > 0;
@@ -156,10 +156,10 @@ void explain_the_rest(const TimedRun& run, const FaultTargets& targets, Report& 
   }
   if (hindered) return;
   report.doubts.insert(report.doubts.end(), rest.doubts.begin(), rest.doubts.end());
-  if (!run.stranded().empty() && report.findings.empty()) {
+  if (!run.timed->stranded.empty() && report.findings.empty()) {
     report.doubts.push_back(
         fmt::format("the message of {} never arrives, and the trace does not show what that leads to",
-                    call_at(trace, run.stranded().front().message.origin)));
+                    call_at(trace, run.timed->stranded.front().message.origin)));
   }
 }
 
@@ -177,12 +177,12 @@ std::string why_silent(const Fault& fault, const FaultState& state) {
   return "no message crossed there while it lasted";
 }
 
-void list_faults(const Injector& injector, Report& report) {
+void list_faults(const TimedOutcome& timed, Report& report) {
   std::vector<std::string> silent;
   std::vector<std::string> fired;
-  for (std::size_t number = 0; number < injector.faults().size(); ++number) {
-    const Fault& fault = injector.faults()[number];
-    const FaultState& state = injector.state(number);
+  for (std::size_t number = 0; number < timed.faults.size(); ++number) {
+    const Fault& fault = timed.faults[number];
+    const FaultState& state = timed.fault_states[number];
     const InjectedFault& listed =
         report.replay->faults.emplace_back(InjectedFault{fault.spec.text(), state.first_effect});
     if (!listed.fired) {
@@ -215,23 +215,23 @@ Course course_of(const Machine& machine, const Report& report) {
 
 }  // namespace
 
-void explain_faulty(const TimedRun& run, const Placement& placement, Report& report) {
-  const bool unhindered = run.casualties().empty() && run.stranded().empty();
+void explain_faulty(const RunOutcome& run, const Placement& placement, Report& report) {
+  const bool unhindered = run.timed->casualties.empty() && run.timed->stranded.empty();
   const FaultTargets targets = unhindered ? FaultTargets{} : find_fault_targets(run);
   for (const auto& [number, group] : targets.by_fault) {
     report.findings.push_back(FaultFinding(run, placement, targets, number).word());
-    if (report.findings.size() == 1) add_bystanders(run.machine(), targets.bystanders, report.findings.front());
+    if (report.findings.size() == 1) add_bystanders(run.machine, targets.bystanders, report.findings.front());
   }
   explain_the_rest(run, targets, report);
-  list_faults(run.injector(), report);
+  list_faults(run.timed.value(), report);
 }
 
-void conclude_faulty(const TimedRun& run, Report& report) {
-  report.replay->course = course_of(run.machine(), report);
+void conclude_faulty(const RunOutcome& run, Report& report) {
+  report.replay->course = course_of(run.machine, report);
   // The ledger knows that a ceiling was lowered, but not by which fault.
-  for (std::size_t number = 0; number < run.injector().faults().size(); ++number) {
-    const Fault& fault = run.injector().faults()[number];
-    if (fault.kind() != FaultKind::ceiling || !run.injector().state(number).began) continue;
+  for (std::size_t number = 0; number < run.timed->faults.size(); ++number) {
+    const Fault& fault = run.timed->faults[number];
+    if (fault.kind() != FaultKind::ceiling || !run.timed->fault_states[number].began) continue;
     for (Finding& finding : report.findings) {
       if (finding.blame == Blame::fault && finding.fault.empty()) finding.fault = fault.spec.text();
     }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/run/strategies/guided.hpp"
 
 namespace mpirewind {
 namespace {
@@ -13,10 +14,10 @@ constexpr std::array group_lists{&BlockedGroup::culprits, &BlockedGroup::waiters
 
 class FaultTargetFinder {
  public:
-  explicit FaultTargetFinder(const TimedRun& run)
-      : run_(&run), machine_(&run.machine()), found_{predicted_statuses(run.machine())} {
-    for (const Casualty& casualty : run.casualties()) note(casualty);
-    for (const Stranded& message : run.stranded()) note(message);
+  explicit FaultTargetFinder(const RunOutcome& run)
+      : run_(&run), machine_(&run.machine), found_{predicted_statuses(run.machine)} {
+    for (const Casualty& casualty : run.timed->casualties) note(casualty);
+    for (const Stranded& message : run.timed->stranded) note(message);
   }
 
   FaultTargets trace() && {
@@ -58,7 +59,7 @@ class FaultTargetFinder {
   void note(const Stranded& stranded) {
     const TimedMessage& message = stranded.message;
     // What a process that is paused for good cannot send or take is that process's doing.
-    const Fault& fault = run_->injector().faults()[stranded.fault];
+    const Fault& fault = run_->timed->faults[stranded.fault];
     if (fault.kind() == FaultKind::pause && out_of_action_.contains(fault.process)) return;
     if (message.send != OperationId::none) {
       sends_.emplace(message.send, &stranded);
@@ -114,7 +115,7 @@ class FaultTargetFinder {
     if (!obstacles.empty() && status.activity != Activity::gone) status = {Activity::waiting, {{obstacles}}};
   }
 
-  const TimedRun* run_;
+  const RunOutcome* run_;
   const Machine* machine_;
   FaultTargets found_;
   std::map<ThreadId, std::size_t> causes_;
@@ -126,6 +127,6 @@ class FaultTargetFinder {
 
 }  // namespace
 
-FaultTargets find_fault_targets(const TimedRun& run) { return FaultTargetFinder(run).trace(); }
+FaultTargets find_fault_targets(const RunOutcome& run) { return FaultTargetFinder(run).trace(); }
 
 }  // namespace mpirewind

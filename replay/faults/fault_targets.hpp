@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "replay/analysis/hangs/wait_graph.hpp"
-#include "sim/run/timed/timed_run.hpp"
+#include "sim/run/run.hpp"
 
 namespace mpirewind {
 
@@ -17,6 +17,6 @@ struct FaultTargets {
   std::vector<ThreadId> bystanders;                     // blocked, but in no group, as in MPI_Finalize or in an accept
 };
 
-FaultTargets find_fault_targets(const TimedRun& run);
+FaultTargets find_fault_targets(const RunOutcome& run);
 
 }  // namespace mpirewind

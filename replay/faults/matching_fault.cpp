@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 
-#include "sim/run/timed/sketch_network.hpp"
-#include "sim/run/timed/timed_run.hpp"
-#include "sim/run/untimed_driver.hpp"
+#include "replay/tasks/simulation.hpp"
+#include "sim/run/child_process.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/along_witness.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -15,7 +17,6 @@ namespace {
 
 // Each bounds the effort to a few seconds.
 constexpr std::uint64_t likeness_calls_max = 5'000'000;
-constexpr std::uint64_t likeness_events_max = 20'000'000;
 
 // Whether every thread stands where the recording left it. MPI_Finalize may or may not wait.
 bool ends_as_recorded(const Machine& machine) {
@@ -33,6 +34,21 @@ bool ends_as_recorded(const Machine& machine) {
     }
   }
   return true;
+}
+
+bool replay_ends_as_recorded(const Trace& trace, const WhatIf& what_if) {
+  const Stage stage(trace, what_if);
+  ChildProcess child([&] {
+    AlongWitness strategy;
+    const RunOutcome outcome =
+        run({stage.program,
+             strategy,
+             LibraryBehaviour::of(stage.setup.chosen, stage.setup.placement),
+             {},
+             ClockSpec{stage.lanes, scenario_with(stage, fault_specs_of(what_if), std::nullopt).faults}});
+    return std::string(ends_as_recorded(outcome.machine) ? "yes" : "");
+  });
+  return !child.result().empty();
 }
 
 // What the calls at fault wait or waited for.
@@ -85,19 +101,19 @@ class MessageSurvey : public Observer {
 
 class StallLikeness {
  public:
-  StallLikeness(const Machine& recorded, const Setup& setup)
-      : program_(&recorded.program()), setup_(&setup), lanes_(setup.placement.process_count()) {}
+  StallLikeness(const Machine& recorded, const Setup& setup) : program_(&recorded.program()), setup_(&setup) {}
 
   std::optional<std::string> find(const std::vector<Operation>& stalled) {
     MessageSurvey survey(stalled, setup_->placement);
-    fits({}, &survey);
+    AsRecorded strategy;
+    run({*program_, strategy, {}, {&survey}});
     std::vector<std::string> specs =
         survey.stuck ? faults_on(*survey.stuck, survey) : faults_on_collective(stalled.front());
     const std::string onset = onset_at(program_->trace(), stalled.front().origin);
     if (setup_->placement.node_count() > 1) specs.push_back("link-down:" + onset);
     specs.push_back("pause:" + onset);
     for (const std::string& spec : specs) {
-      if (fits({resolve_fault(parse_fault(spec), program_->trace(), setup_->placement)}, nullptr)) return spec;
+      if (replay_ends_as_recorded(program_->trace(), {.faults = {spec}})) return spec;
     }
     return std::nullopt;
   }
@@ -128,26 +144,9 @@ class StallLikeness {
             fmt::format("stuck-transfer:above={},transport=network", block.count - 1)};
   }
 
-  bool fits(std::vector<Fault> faults, Observer* observer) {
-    SketchNetwork network(events_left_);
-    Steering steering(Steering::Mode::witness);
-    TimedRun run({*program_, setup_->recorded, setup_->placement, lanes_, std::move(faults)}, steering, network);
-    if (observer != nullptr) run.machine().observe(*observer);
-    return run.run() && ends_as_recorded(run.machine());
-  }
-
   const Program* program_;
   const Setup* setup_;
-  std::vector<Lane> lanes_;
-  std::uint64_t events_left_ = likeness_events_max;
 };
-
-bool library_fits(const Program& program, const Setup& setup) {
-  UntimedDriver driver(setup.chosen, setup.placement, Steering(Steering::Mode::witness));
-  Machine machine(program, driver);
-  driver.run(machine);
-  return ends_as_recorded(machine);
-}
 
 std::string why_unbuffered(const Library& library, Transport transport, Bytes size) {
   const Channel& channel = library.channel(transport);
@@ -164,9 +163,7 @@ std::optional<std::string> setting_for(const Program& program, const Setup& setu
     return one.complete ||
            (one.role != Role::participant && (one.role != Role::send || one.mode == SendMode::synchronous));
   });
-  const auto fits = [&](const WhatIf& what_if) {
-    return library_fits(program, load_setup(program.trace(), what_if, DefaultLibrary::recorded));
-  };
+  const auto fits = [&](const WhatIf& what_if) { return replay_ends_as_recorded(program.trace(), what_if); };
   if (stuck.empty() || fits({.eager_limit = Bytes::unlimited()})) return std::nullopt;
   std::erase_if(stuck, [](const Operation& one) { return one.role == Role::participant; });
   std::ranges::stable_sort(stuck, {}, &Operation::size);

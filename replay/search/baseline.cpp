@@ -90,7 +90,7 @@ std::optional<Choice> step_towards_recording(const Machine& machine, const std::
 
 Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance) {
   SearchDriver driver(space);
-  Walk walk{Machine(space.program, driver)};
+  Walk walk = driver.start();
   const Trace& trace = space.program.trace();
   // Stopping at a question costs a look at every thread, so in a wide trace most questions are passed in stride.
   const std::uint64_t stride =

@@ -12,6 +12,8 @@
 #include "replay/search/explorer.hpp"
 #include "replay/search/unknowns.hpp"
 #include "sim/run/child_process.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -174,21 +176,18 @@ SearchResult sum_up(const Program& program, const SearchYield& yield, const std:
   return result;
 }
 
-Inboxes inboxes_of(const Program& program, const Placement& placement) {
+Inboxes inboxes_of(const Program& program) {
   Inboxes inboxes;
   if (!program.trace().census.wildcards) return inboxes;
-  const Library portable = load_library("portable");
-  UntimedDriver driver(portable, placement, Steering(Steering::Mode::recorded));
-  Machine machine(program, driver);
-  machine.observe(inboxes);
-  driver.run(machine);
+  AsRecorded strategy;
+  run({program, strategy, {}, {&inboxes}});
   return inboxes;
 }
 
 }  // namespace
 
 SearchResult search(const Program& program, const Setup& setup, const SearchLimits& limits) {
-  const Inboxes inboxes = inboxes_of(program, setup.placement);
+  const Inboxes inboxes = inboxes_of(program);
   const SearchSpace space{program, setup.chosen, setup.placement, inboxes};
   const std::uint64_t usual =
       std::min(base_budget + budget_per_call * program.trace().census.calls, default_budget_max);

@@ -82,10 +82,7 @@ std::optional<std::int64_t> SearchDriver::choose(const Machine& machine, const Q
 bool SearchDriver::advance(Walk& walk) {
   Machine& machine = walk.machine;
   walk_ = &walk;
-  machine.drive_with(*this);
-  do {
-    settle(machine);
-  } while (relax_sites(machine, walk.excused));
+  runner_.run(machine);
   std::erase_if(walk.settled, [&](const SymmetricWildcards& symmetric) {
     return machine.cursor(symmetric.first.thread).position > symmetric.over_at;
   });
@@ -109,7 +106,7 @@ bool SearchDriver::advance(Walk& walk) {
 void SearchDriver::take(Walk& walk, const Choice& choice) {
   const bool other_answer = !is_relaxation(choice) && walk.machine.recorded_answer(choice) != choice.answer;
   walk_ = &walk;
-  walk.machine.drive_with(*this);
+  walk.machine.drive_with(runner_);
   ensure(walk.machine.take(choice), "a search takes only open choices");
   if (other_answer || is_relaxation(choice)) walk.trail = trails_.extend(walk.trail, choice);
   if (!other_answer || is_hidden_order(choice)) return;

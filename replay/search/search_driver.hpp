@@ -10,6 +10,7 @@
 #include "replay/search/moves.hpp"
 #include "replay/search/search_yield.hpp"
 #include "replay/search/symmetry.hpp"
+#include "sim/run/strategies/guided.hpp"
 #include "sim/run/untimed_driver.hpp"
 
 namespace mpirewind {
@@ -44,10 +45,15 @@ struct Walk {
   std::vector<SymmetricWildcards> settled;  // wildcards whose order does not matter
 };
 
-class SearchDriver : public LibraryDriver {
+class SearchDriver final : public Strategy {
  public:
-  explicit SearchDriver(const SearchSpace& space) : LibraryDriver(space.library, space.placement), space_(space) {}
+  explicit SearchDriver(const SearchSpace& space)
+      : space_(space), runner_(LibraryBehaviour::of(space.library, space.placement), *this) {}
+  SearchDriver(const SearchDriver&) = delete;
+  SearchDriver& operator=(const SearchDriver&) = delete;
+  ~SearchDriver() override = default;
 
+  Walk start() { return {Machine(space_.program, runner_)}; }
   // Takes every forced step. False if the path ends on the way, in a truncation or a guess.
   bool advance(Walk& walk);
   void take(Walk& walk, const Choice& choice);
@@ -73,6 +79,7 @@ class SearchDriver : public LibraryDriver {
   bool admit(Machine& machine, EventRef event) override;
   std::optional<std::int64_t> insist(const Machine& machine, const Question& question) override;
   std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override;
+  bool unstick(Machine& machine) override { return relax_sites(machine, walk_->excused); }
 
  private:
   struct Mark {
@@ -88,6 +95,7 @@ class SearchDriver : public LibraryDriver {
   bool relax_towards_recording(Walk& walk);
 
   const SearchSpace& space_;
+  UntimedDriver runner_;
   Walk* walk_ = nullptr;  // the one that is advancing
   Trails trails_;
   Marks failures_;

@@ -74,10 +74,10 @@ Report replay(const Trace& trace, const Request& request) {
   Scenario scenario = scenario_with(stage, specs, what_if.seed);
   scenario.watcher = request.watcher;
   if (request.witness) {
-    scenario.mode = Steering::Mode::witness;
+    scenario.order = Scenario::Order::along_witness;
     scenario.choices = read_witness(stage.trace(), *request.witness).choices;
   } else if (what_if == WhatIf{}) {
-    scenario.mode = Steering::Mode::recorded;
+    scenario.order = Scenario::Order::as_recorded;
     scenario.choices = unseen_matches(stage.program, stage.setup);
   }
   Report report = Simulation(stage, scenario).report();
@@ -85,7 +85,7 @@ Report replay(const Trace& trace, const Request& request) {
   if (std::ranges::any_of(report.replay->faults, [](const InjectedFault& fault) { return fault.fired.has_value(); }))
     compare_with_no_faults(stage, scenario, report);
   check_ready_sends(stage.program, stage.setup, report);
-  const Purpose purpose = scenario.mode == Steering::Mode::recorded ? Purpose::repeat : Purpose::what_if;
+  const Purpose purpose = scenario.order == Scenario::Order::as_recorded ? Purpose::repeat : Purpose::what_if;
   audit(trace, stage.extended ? load_setup(trace, what_if, DefaultLibrary::recorded) : stage.setup, purpose, report);
   add_broken_rules(trace, stage, report);
   withhold_what_holes_could_cause(trace, report);

@@ -2,7 +2,9 @@
 
 #include "replay/options/setup.hpp"
 #include "replay/witnesses/witness.hpp"
-#include "sim/run/untimed_driver.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/along_witness.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 
 namespace mpirewind {
 
@@ -10,11 +12,12 @@ void retrace(const Trace& trace, std::string_view witness_text, Observer& observ
   const Witness witness = witness_text.empty() ? Witness{} : parse_witness(trace, witness_text, "witness");
   const Setup setup = load_setup(trace, witness.what_if, DefaultLibrary::portable);
   const Program program(trace, setup.scale());
-  const Steering::Mode mode = witness_text.empty() ? Steering::Mode::recorded : Steering::Mode::witness;
-  UntimedDriver driver(setup.chosen, setup.placement, Steering(mode, witness.choices));
-  Machine machine(program, driver);
-  machine.observe(observer);
-  driver.run(machine);
+  AsRecorded as_recorded;
+  AlongWitness along_witness(witness.choices);
+  run({program,
+       witness_text.empty() ? static_cast<Strategy&>(as_recorded) : along_witness,
+       LibraryBehaviour::of(setup.chosen, setup.placement),
+       {&observer}});
 }
 
 }  // namespace mpirewind

@@ -11,10 +11,14 @@
 #include "replay/analysis/post_mortem.hpp"
 #include "replay/analysis/resources/run_audit.hpp"
 #include "replay/faults/fault_effects.hpp"
-#include "replay/options/watcher.hpp"
 #include "replay/report_json.hpp"
 #include "replay/witnesses/witness.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/along_witness.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
+#include "sim/run/strategies/first_come.hpp"
 #include "sim/run/timed/timed_run.hpp"
+#include "sim/run/timed/watcher.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
 
@@ -49,7 +53,7 @@ std::vector<EventRef> starts_of(const Trace& trace, const Cycles& cycles, std::s
   return starts;
 }
 
-std::string witness_of(const Stage& stage, const Scenario& scenario, const Steering& steering) {
+std::string witness_of(const Stage& stage, const Scenario& scenario, const Guided& steering) {
   Witness witness{stage.setup.what_if, steering.deviations()};
   if (!witness.what_if.library) witness.what_if.library = recorded_library_name;
   witness.what_if.fault_file.reset();
@@ -67,17 +71,17 @@ void explain_recording(const Stage& stage, const Machine& timed, Report& report)
   PostMortem(stage.program, stage.setup).explain(report);
 }
 
-Report account_for(const Stage& stage, const Scenario& scenario, const TimedRun& run, const Steering& steering) {
+Report account_for(const Stage& stage, const Scenario& scenario, const RunOutcome& run, const AsRecorded& steering) {
   const Library& library = stage.setup.chosen;
   Report report = start_report(stage.trace());
-  report.replay = {run.last_activity(), fmt::format("{:016x}", run.digest()), library.title,
+  report.replay = {run.timed->last_activity, fmt::format("{:016x}", run.timed->digest), library.title,
                    stage.lanes.network.fabric.title};
   if (!stage.setup.what_if.cycles) report.replay->recorded = recorded_run_time(stage.program);
   report.notes.insert(report.notes.end(), library.notes.begin(), library.notes.end());
-  if (scenario.mode == Steering::Mode::recorded) {
-    explain_recording(stage, run.machine(), report);
+  if (scenario.order == Scenario::Order::as_recorded) {
+    explain_recording(stage, run.machine, report);
   } else if (scenario.faults.empty()) {
-    explain_predicted(run.machine(), report);
+    explain_predicted(run.machine, report);
   } else {
     explain_faulty(run, stage.setup.placement, report);
   }
@@ -89,25 +93,18 @@ Report account_for(const Stage& stage, const Scenario& scenario, const TimedRun&
 }
 
 Report simulate_here(const Stage& stage, const Scenario& scenario) {
-  Steering steering(scenario.mode, scenario.choices);
-  TimedRun run({stage.program, stage.setup.chosen, stage.setup.placement, stage.lanes.of_process, scenario.faults,
-                scenario.seed.value_or(0), scenario.shuffles},
-               steering, open_network(stage.lanes.network));
+  AsRecorded as_recorded(scenario.choices);
+  AlongWitness along_witness(scenario.choices);
+  FirstCome first_come;
+  Guided& steering = *std::array<Guided*, 3>{&first_come, &as_recorded, &along_witness}[index(scenario.order)];
   RunAudit audit(stage.program, stage.setup, stage.extended.get());
-  const bool departs = scenario.mode != Steering::Mode::recorded;
-  if (departs) audit.watch(run.machine());
-  run.on_ceiling([&audit](const std::string& limit) { audit.lower_ceiling(limit); });
-  if (scenario.watcher != nullptr) {
-    run.machine().observe(*scenario.watcher);
-    scenario.watcher->begin(stage.trace(), [&run] { return run.now(); });
-  }
-  const bool carried = run.run();
-  if (scenario.watcher != nullptr) scenario.watcher->end();
-  if (!carried) {
-    throw InputError(fmt::format("{}: the platform loses messages; turn links off with --fault link-down instead",
-                                 printable(stage.lanes.network.fabric.name)));
-  }
-  Report report = account_for(stage, scenario, run, steering);
+  const bool departs = scenario.order != Scenario::Order::as_recorded;
+  const RunOutcome run =
+      mpirewind::run({stage.program, steering, LibraryBehaviour::of(stage.setup.chosen, stage.setup.placement),
+                      departs ? audit.observers() : std::vector<Observer*>(),
+                      ClockSpec{stage.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles,
+                                [&audit](const std::string& limit) { audit.lower_ceiling(limit); }, scenario.watcher}});
+  Report report = account_for(stage, scenario, run, as_recorded);
   if (departs) audit.add_findings(report);
   if (!scenario.faults.empty()) conclude_faulty(run, report);
   withhold_what_holes_could_cause(stage.trace(), report);

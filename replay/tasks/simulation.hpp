@@ -11,7 +11,7 @@
 #include "replay/report.hpp"
 #include "sim/program/cycles/extend.hpp"
 #include "sim/run/child_process.hpp"
-#include "sim/run/steering.hpp"
+#include "sim/run/run.hpp"
 #include "sim/run/timed/lanes.hpp"
 
 namespace mpirewind {
@@ -31,7 +31,9 @@ struct Stage {
 
 // What sets one run on a stage apart.
 struct Scenario {
-  Steering::Mode mode = Steering::Mode::what_if;
+  enum class Order : std::uint8_t { first_come, as_recorded, along_witness };
+
+  Order order = Order::first_come;
   std::vector<Choice> choices;  // of a witness
   std::vector<Fault> faults;
   std::optional<std::uint64_t> seed;

@@ -6,7 +6,8 @@
 
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "sim/run/untimed_driver.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/guided.hpp"
 
 namespace mpirewind {
 namespace {
@@ -26,48 +27,52 @@ std::set<ThreadId> blocked_at_fault(const Machine& stuck, const Finding& deadloc
   return threads;
 }
 
-// Lets a library loose on a copy of the stuck machine, to see whether it stays stuck.
-class Loosener : public LibraryDriver {
+// Goes on from a stuck machine with what a library would buffer or, given none, with everything that MPI allows.
+class Relaxing : public Strategy {
  public:
-  Loosener(const Machine& stuck, const Library& library, const Placement& placement)
-      : LibraryDriver(library, placement), stuck_(stuck) {}
+  Relaxing(const Machine& stuck, std::optional<LibraryBehaviour> library) : stuck_(stuck), library_(library) {}
 
   bool admit(Machine& /*machine*/, EventRef event) override {
     return event.position < stuck_.cursor(event.thread).position + calls_followed_max;
   }
-
-  // With `utmost`, everything that MPI allows is done, whatever the library.
-  bool holds(const std::set<ThreadId>& threads, double scale, bool utmost = false) {
-    const Program scaled = stuck_.program().with_scale(scale);
-    Machine machine = stuck_;
-    machine.forget_observers();
-    machine.drive_with(*this);
-    machine.rescale(scaled);
-    for (bool moved = true; moved;) {
-      settle(machine);
-      moved = false;
-      for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
-        for (const Choice& choice : machine.relaxations(thread)) {
-          const bool done =
-              utmost || (choice.freedom == Freedom::buffer && buffers(machine[machine.subject_of(choice)]));
-          moved |= done && machine.take(choice);
-        }
+  std::optional<std::int64_t> choose(const Machine& /*machine*/, const Question& question) override {
+    return question.freedom == Freedom::start ? question.recorded : std::nullopt;
+  }
+  bool unstick(Machine& machine) override {
+    bool moved = false;
+    for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+      for (const Choice& choice : machine.relaxations(thread)) {
+        const bool done =
+            !library_ || (choice.freedom == Freedom::buffer && library_->buffers(machine[machine.subject_of(choice)]));
+        moved |= done && machine.take(choice);
       }
     }
-    const auto stayed = [&](ThreadId thread) {
-      return threads.contains(thread) && machine.cursor(thread) == stuck_.cursor(thread);
-    };
-    if (std::none_of(threads.begin(), threads.end(), stayed) || !machine.open_choices().empty()) return false;
-    const std::vector<BlockedGroup> groups = deadlocked_groups(machine, predicted_statuses(machine));
-    return std::any_of(groups.begin(), groups.end(), [&](const BlockedGroup& group) {
-      return std::any_of(group.culprits.begin(), group.culprits.end(), stayed) ||
-             std::any_of(group.waiters.begin(), group.waiters.end(), stayed);
-    });
+    return moved;
   }
 
  private:
   const Machine& stuck_;
+  std::optional<LibraryBehaviour> library_;
 };
+
+// Whether some of these threads stay in their deadlock.
+bool stays_stuck(const Machine& stuck, const std::set<ThreadId>& threads, double scale,
+                 std::optional<LibraryBehaviour> library) {
+  const Program scaled = stuck.program().with_scale(scale);
+  Relaxing strategy(stuck, library);
+  const RunOutcome outcome = run({.program = scaled,
+                                  .strategy = strategy,
+                                  .library = library.value_or(LibraryBehaviour::strictest()),
+                                  .from = &stuck});
+  const Machine& machine = outcome.machine;
+  const auto stayed = [&](ThreadId thread) {
+    return threads.contains(thread) && machine.cursor(thread) == stuck.cursor(thread);
+  };
+  if (std::ranges::none_of(threads, stayed) || !machine.open_choices().empty()) return false;
+  return std::ranges::any_of(deadlocked_groups(machine, predicted_statuses(machine)), [&](const BlockedGroup& group) {
+    return std::ranges::any_of(group.culprits, stayed) || std::ranges::any_of(group.waiters, stayed);
+  });
+}
 
 class ThresholdFinder {
  public:
@@ -88,9 +93,7 @@ class ThresholdFinder {
     }
   }
 
-  bool has_way_out(const Setup& setup) const {
-    return relaxable_ && !Loosener(stuck_, setup.chosen, setup.placement).holds(threads_, 1, true);
-  }
+  bool has_way_out() const { return relaxable_ && !stays_stuck(stuck_, threads_, 1, std::nullopt); }
   bool has_sizes() const { return !operations_.empty(); }
 
   Transport transport(const Placement& placement) const {
@@ -105,10 +108,9 @@ class ThresholdFinder {
 
   // Between two turning points, a hang at one size is a hang at every larger one.
   std::optional<Bytes> threshold(const Library& library, const Placement& placement) const {
-    Loosener loosener(stuck_, library, placement);
     const auto holds = [&](std::uint64_t size) {
-      return loosener.holds(threads_,
-                            static_cast<double>(size) / static_cast<double>(size_of(operations_.front()).count));
+      const double scale = static_cast<double>(size) / static_cast<double>(size_of(operations_.front()).count);
+      return stays_stuck(stuck_, threads_, scale, LibraryBehaviour::of(library, placement));
     };
     std::uint64_t safe = 0;
     for (std::uint64_t failing : turning_points(library)) {
@@ -177,7 +179,7 @@ std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock) {
 
 void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock) {
   const ThresholdFinder finder(stuck, deadlock);
-  if (!finder.has_way_out(setup)) return;
+  if (!finder.has_way_out()) return;
   if (!finder.has_sizes()) {
     const auto is_on_file = [](const Site& site) { return !site.victim && site.call.starts_with("MPI_File_"); };
     if (deadlock.evidence != Evidence::observed && std::ranges::none_of(deadlock.sites, is_on_file))

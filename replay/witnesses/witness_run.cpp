@@ -8,17 +8,15 @@
 namespace mpirewind {
 
 WitnessRun::WitnessRun(const Program& program, const Setup& setup, const std::vector<Choice>& choices)
-    : UntimedDriver(setup.chosen, setup.placement, Steering(Steering::Mode::witness, choices)),
+    : AlongWitness(choices),
       strict_(setup.chosen.portable),
       given_(choices),
-      machine_(program, *this) {
-  run(machine_);
-}
+      outcome_(run({program, *this, LibraryBehaviour::of(setup.chosen, setup.placement)})) {}
 
 bool WitnessRun::admit(Machine& machine, EventRef /*event*/) { return machine.fidelity() != Fidelity::guessed; }
 
 std::optional<std::int64_t> WitnessRun::choose(const Machine& machine, const Question& question) {
-  const std::optional<std::int64_t> answer = UntimedDriver::choose(machine, question);
+  const std::optional<std::int64_t> answer = AlongWitness::choose(machine, question);
   if (answer && answer == question.recorded)
     recorded_answers_.push_back({question.freedom, question.event, question.part, *answer});
   return answer;
@@ -37,15 +35,16 @@ bool WitnessRun::has_other_answers() const {
 
 std::vector<Finding> WitnessRun::failures() const {
   std::vector<Finding> findings;
-  for (const Violation& violation : machine_.violations()) {
-    std::optional<Finding> finding = violation.as_recorded ? std::nullopt : describe_violation(machine_, violation);
+  for (const Violation& violation : outcome_.machine.violations()) {
+    std::optional<Finding> finding =
+        violation.as_recorded ? std::nullopt : describe_violation(outcome_.machine, violation);
     if (finding) findings.push_back(std::move(*finding));
   }
   // The real program would not get as far as a deadlock that follows one of those.
-  if (!findings.empty() || machine_.finished()) return findings;
-  findings = predict_deadlocks(machine_);
-  if (!machine_.mismatches().empty() && !machine_.matches_as_recorded())
-    std::ranges::move(graded_mismatches(machine_), std::back_inserter(findings));
+  if (!findings.empty() || outcome_.machine.finished()) return findings;
+  findings = predict_deadlocks(outcome_.machine);
+  if (!outcome_.machine.mismatches().empty() && !outcome_.machine.matches_as_recorded())
+    std::ranges::move(graded_mismatches(outcome_.machine), std::back_inserter(findings));
   return findings;
 }
 

@@ -4,31 +4,32 @@
 
 #include "replay/finding.hpp"
 #include "replay/options/setup.hpp"
-#include "sim/run/untimed_driver.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/along_witness.hpp"
 
 namespace mpirewind {
 
 // One run without a clock that makes the given choices and is otherwise as recorded, as far as the trace can say.
-class WitnessRun : private UntimedDriver {
+class WitnessRun : private AlongWitness {
  public:
   WitnessRun(const Program& program, const Setup& setup, const std::vector<Choice>& choices);
   WitnessRun(const WitnessRun&) = delete;
   WitnessRun& operator=(const WitnessRun&) = delete;
   ~WitnessRun() override = default;
 
-  const Machine& machine() const { return machine_; }
+  const Machine& machine() const { return outcome_.machine; }
   const std::vector<Choice>& given() const { return given_; }
   // Whether nothing is buffered but what is given.
   bool is_strict() const { return strict_; }
   // Every answer that it got and that a real run can be given, and all those that were not as recorded, which includes
   // what the given ones entail.
   std::vector<Choice> answers() const;
-  const std::vector<Choice>& deviations() const { return steering().deviations(); }
+  using AlongWitness::deviations;
   // Whether any of those is known to differ from the recording, which the order of locks is not.
   bool has_other_answers() const;
 
   // In steps of a search.
-  std::uint64_t cost() const { return machine_.steps() + given_.size() + 32 * machine_.thread_count(); }
+  std::uint64_t cost() const { return outcome_.machine.steps() + given_.size() + 32 * outcome_.machine.thread_count(); }
 
   // Those that the recorded run does not have.
   std::vector<Finding> failures() const;
@@ -40,7 +41,7 @@ class WitnessRun : private UntimedDriver {
   bool strict_;
   std::vector<Choice> given_;
   std::vector<Choice> recorded_answers_;
-  Machine machine_;
+  RunOutcome outcome_;
 };
 
 }  // namespace mpirewind

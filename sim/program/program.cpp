@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include "sim/program/cycles/extend.hpp"
+#include "sim/program/cycles/tags.hpp"
+#include "sim/program/relative_tags.hpp"
 
 namespace mpirewind {
 namespace {
@@ -25,8 +28,68 @@ Program::Inferred::Inferred(const Trace& trace) : beliefs(infer_beliefs(trace)),
   }
 }
 
+// Found when it is first asked for.
+struct Program::Repetition {
+  std::optional<std::vector<Cycles>> readings;
+  std::optional<CycleIndex> index;
+  std::optional<std::size_t> recorded_cycles;
+  std::optional<Statements> statements;
+  std::optional<TagStrides> strides;
+  std::optional<RelativeTags> relative_tags;
+};
+
 Program::Program(const Trace& trace, double scale)
-    : trace_(&trace), scale_(scale), inferred_(std::make_shared<Inferred>(trace)), beliefs_(inferred_->beliefs) {}
+    : repetition_(std::make_shared<Repetition>()),
+      trace_(&trace),
+      scale_(scale),
+      inferred_(std::make_shared<Inferred>(trace)),
+      beliefs_(inferred_->beliefs) {}
+
+Program::Program(std::shared_ptr<const Trace> trace) : Program(*trace) { owned_ = std::move(trace); }
+
+Program Program::with_cycles(std::uint64_t count) const {
+  ExtendedTrace extended = extend_cycles(*trace_, count);
+  Program other = Program(std::make_shared<const Trace>(std::move(extended.trace))).with_scale(scale_);
+  other.repetition_->readings = {std::move(extended.cycles)};
+  other.repetition_->recorded_cycles = extended.recorded_cycles;
+  return other;
+}
+
+const Cycles* Program::cycles() const {
+  if (!repetition_->readings) repetition_->readings = find_cycles(*trace_);
+  return repetition_->readings->empty() ? nullptr : repetition_->readings->data();
+}
+
+std::optional<std::uint64_t> Program::cycle_of(EventRef event) const {
+  if (cycles() == nullptr) return std::nullopt;
+  if (!repetition_->index) repetition_->index.emplace(*trace_, *cycles());
+  const auto cycle = repetition_->index->cycle_of(event);
+  return cycle ? std::optional<std::uint64_t>(*cycle + 1) : std::nullopt;
+}
+
+bool Program::was_recorded(EventRef event) const {
+  return !repetition_->recorded_cycles || cycle_of(event).value_or(cycles()->count()) <= repetition_->recorded_cycles;
+}
+
+std::int64_t Program::tag_step(EventRef event) const {
+  std::optional<TagStrides>& strides = repetition_->strides;
+  if (!strides) {
+    strides.emplace(*trace_, repetition_->statements.emplace(*trace_));
+    for (const Loop& strand : cycles()->strands) {
+      for (Position position = strand.begin(); position < strand.end(); ++position)
+        strides->learn(strand.thread, false, call({strand.thread, position}), strand.cycle_at(position));
+    }
+    strides->conclude();
+  }
+  const auto highest = [](const Call& one) { return std::int64_t{std::max(raw(one.send.tag), raw(one.receive.tag))}; };
+  const auto period = static_cast<std::int64_t>(cycles()->steady.size());
+  return highest(strides->advanced(event.thread, false, call(event), period)) - highest(call(event));
+}
+
+const RelativeTags& Program::relative_tags() const {
+  if (!repetition_->relative_tags) repetition_->relative_tags.emplace(*trace_);
+  return *repetition_->relative_tags;
+}
 
 Program Program::with_scale(double scale) const {
   Program other = *this;

@@ -14,11 +14,19 @@
 
 namespace mpirewind {
 
+struct Cycles;
+class RelativeTags;
+
 class Program {
  public:
+  Program() = default;
   // `scale` multiplies the size of every message and receive buffer. The trace must outlive the program.
   explicit Program(const Trace& trace, double scale = 1);
 
+  explicit Program(std::shared_ptr<const Trace> trace);
+  // The same program with this many cycles. Throws InputError if nothing repeats, or if the cycles cannot be carried
+  // on.
+  Program with_cycles(std::uint64_t count) const;
   // The same program with messages of another size.
   Program with_scale(double scale) const;
 
@@ -73,6 +81,16 @@ class Program {
     return reacts() && beliefs_[index(event.thread)].drains.contains(event.position);
   }
 
+  // The repeating part of the run, or null if there is none.
+  const Cycles* cycles() const;
+  // Counted from 1. Nothing for a call before or after the cycles.
+  std::optional<std::uint64_t> cycle_of(EventRef event) const;
+  // Whether the real program came this far, which under with_cycles() it may not have.
+  bool was_recorded(EventRef event) const;
+  // By how much the higher of this call's tags grows with each period of Cycles::steady.
+  std::int64_t tag_step(EventRef event) const;
+  const RelativeTags& relative_tags() const;
+
   const OpenOrders& orders() const { return inferred_->orders; }
 
  private:
@@ -87,8 +105,12 @@ class Program {
   Bytes listed_size(const Side& side, std::size_t member) const;
   Bytes rescale(Bytes recorded) const;
 
-  const Trace* trace_;
-  double scale_;
+  struct Repetition;
+
+  std::shared_ptr<const Trace> owned_;
+  std::shared_ptr<Repetition> repetition_;
+  const Trace* trace_ = nullptr;
+  double scale_ = 1;
   std::shared_ptr<const Inferred> inferred_;
   std::span<const ThreadBeliefs> beliefs_;
 };

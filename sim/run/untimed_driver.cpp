@@ -5,11 +5,13 @@
 namespace mpirewind {
 
 // Who leaves early matters only when nobody else can move, so the schedules are not run before that.
-bool LibraryDriver::dismiss_early_leavers(Machine& machine) const {
+bool UntimedDriver::dismiss_early_leavers(Machine& machine) const {
+  if (!library_.is_modelled()) return false;
   bool moved = false;
-  for (const CollectiveId collective : library_.portable ? std::vector<CollectiveId>() : machine.open_collectives()) {
+  for (const CollectiveId collective : machine.open_collectives()) {
     if (machine[collective].broken || machine[collective].full()) continue;
-    for (const std::uint32_t member : members_free_to_leave(machine, collective, library_, placement_)) {
+    for (const std::uint32_t member :
+         members_free_to_leave(machine, collective, *library_.library, *library_.placement)) {
       machine.dismiss(collective, member);
       moved = true;
     }
@@ -17,16 +19,11 @@ bool LibraryDriver::dismiss_early_leavers(Machine& machine) const {
   return moved;
 }
 
-void LibraryDriver::settle(Machine& machine) const {
+void UntimedDriver::run(Machine& machine) {
+  machine.drive_with(*this);
   do {
     machine.run();
-  } while (dismiss_early_leavers(machine));
-}
-
-void UntimedDriver::run(Machine& machine) {
-  do {
-    settle(machine);
-  } while (steering_.unstick(machine));
+  } while (dismiss_early_leavers(machine) || strategy_->unstick(machine));
 }
 
 }  // namespace mpirewind

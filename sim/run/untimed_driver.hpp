@@ -1,60 +1,58 @@
-// Runs the machine without a clock: every message arrives at once, and a library model decides what is buffered and
-// who leaves a collective early.
+// The runner without a clock: every message arrives at once. Only a search, which goes on with copies of a machine,
+// uses it directly; see run.hpp.
 #pragma once
+
+#include <cstdint>
+#include <optional>
 
 #include "models/library.hpp"
 #include "models/placement.hpp"
-#include "sim/mpi/machine.hpp"
-#include "sim/run/steering.hpp"
+#include "sim/run/strategy.hpp"
 
 namespace mpirewind {
 
-// The library's part of a run. It starts requests in their order, and answers no other question.
-class LibraryDriver : public Driver {
- public:
-  LibraryDriver(const Library& library, const Placement& placement) : library_(library), placement_(placement) {}
+// What a run takes the MPI library to do with sends and collectives.
+struct LibraryBehaviour {
+  // Nothing is buffered, and nobody leaves a collective early.
+  static LibraryBehaviour strictest() { return {}; }
+  // Every message is buffered but those of MPI_Bsend, which stay in the attached buffer.
+  static LibraryBehaviour buffers_all() { return {.buffers_everything = true}; }
+  static LibraryBehaviour of(const Library& library, const Placement& placement) { return {&library, &placement}; }
 
-  Departure depart(Machine& machine, OperationId send) override {
-    return {.buffered = buffers(machine[send]), .arrived = true};
-  }
-  std::optional<std::int64_t> choose(const Machine& /*machine*/, const Question& question) override {
-    return question.freedom == Freedom::start ? question.recorded : std::nullopt;
-  }
-
+  bool is_modelled() const { return library != nullptr && !library->portable; }
   bool buffers(const Operation& send) const {
-    return !library_.portable &&
-           library_.protocol(placement_.transport(send.owner, send.peer), send.size) != Protocol::rendezvous;
+    if (!is_modelled()) return buffers_everything && send.mode != SendMode::buffered;
+    return library->protocol(placement->transport(send.owner, send.peer), send.size) != Protocol::rendezvous;
   }
 
-  // Runs until nothing more is forced by MPI or done by the library.
-  void settle(Machine& machine) const;
+  const Library* library = nullptr;
+  const Placement* placement = nullptr;
+  bool buffers_everything = false;
+};
+
+class UntimedDriver final : public Driver {
+ public:
+  UntimedDriver(const LibraryBehaviour& library, Strategy& strategy) : library_(library), strategy_(&strategy) {}
+
+  // Runs the machine until the strategy has nothing more to offer.
+  void run(Machine& machine);
+
+  bool admit(Machine& machine, EventRef event) override { return strategy_->admit(machine, event); }
+  Departure depart(Machine& machine, OperationId send) override {
+    return {.buffered = library_.buffers(machine[send]), .arrived = true};
+  }
+  std::optional<std::int64_t> insist(const Machine& machine, const Question& question) override {
+    return strategy_->insist(machine, question);
+  }
+  std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override {
+    return strategy_->choose(machine, question);
+  }
 
  private:
   bool dismiss_early_leavers(Machine& machine) const;
 
-  const Library& library_;
-  const Placement& placement_;
-};
-
-class UntimedDriver : public LibraryDriver {
- public:
-  UntimedDriver(const Library& library, const Placement& placement, Steering steering)
-      : LibraryDriver(library, placement), steering_(std::move(steering)) {}
-
-  std::optional<std::int64_t> insist(const Machine& machine, const Question& question) override {
-    return steering_.insist(machine, question);
-  }
-  std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override {
-    return steering_.choose(machine, question);
-  }
-
-  // Runs until the steering has nothing more to offer.
-  void run(Machine& machine);
-
-  const Steering& steering() const { return steering_; }
-
- private:
-  Steering steering_;
+  LibraryBehaviour library_;
+  Strategy* strategy_;
 };
 
 }  // namespace mpirewind

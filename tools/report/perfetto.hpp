@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "replay/options/watcher.hpp"
+#include "sim/run/timed/watcher.hpp"
 
 namespace mpirewind {
 

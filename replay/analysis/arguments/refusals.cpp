@@ -6,11 +6,12 @@
 
 #include "replay/analysis/arguments/first_calls.hpp"
 #include "replay/analysis/arguments/flaws.hpp"
-#include "replay/analysis/arguments/relative_tags.hpp"
 #include "replay/analysis/hangs/phrases.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/wording.hpp"
-#include "sim/run/rehearsal.hpp"
+#include "sim/program/relative_tags.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 #include "traces/describe.hpp"
 
@@ -112,9 +113,8 @@ class RefusalFinder {
     if (!needs_members || !calls_any(trace_, makes_group)) return suspects;
     const Program program(trace_);
     StrayRanks strays;
-    Rehearsal rehearsal(program, true);
-    rehearsal.observe(strays);
-    rehearsal.run();
+    AsRecorded strategy;
+    run({program, strategy, LibraryBehaviour::buffers_all(), {&strays}});
     strays.found.merge(suspects);
     return std::move(strays.found);
   }

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "replay/analysis/arguments/first_calls.hpp"
-#include "replay/analysis/arguments/relative_tags.hpp"
 #include "replay/analysis/hangs/phrases.hpp"
 #include "replay/analysis/resources/wording.hpp"
 #include "sim/program/cycles/tags.hpp"
+#include "sim/program/relative_tags.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {

@@ -10,7 +10,8 @@
 #include "replay/analysis/resources/forecasts.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
 #include "replay/analysis/resources/wording.hpp"
-#include "sim/run/rehearsal.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 
@@ -116,9 +117,7 @@ std::optional<Finding> explain_overflow(const Program& program, const Setup& set
   const Bytes overhead = setup.recorded.resources.buffer_overhead;
   AttachedBuffers buffers(overhead);
   RefusedSends refused(buffers);
-  PacedRun run(program, setup.recorded, setup.placement, Pace::late_receivers, buffers);
-  run.observe(refused);
-  run.run();
+  run_paced(program, setup.recorded, setup.placement, Pace::late_receivers, buffers, {&refused});
   if (refused.overflows.empty()) return std::nullopt;
   Finding finding = describe_overflow(program.trace(), refused.overflows, overhead);
   finding.basis = "the call failed with MPI_ERR_BUFFER";
@@ -168,9 +167,8 @@ void blame_crash(Finding& crash, const Trace& trace, const Setup& setup) {
   DefectWatch watch(trace, library, Placement::recorded(trace));
   if (!watch.is_needed()) return;
   const Program program(trace);
-  Rehearsal rehearsal(program, true);
-  rehearsal.observe(watch);
-  rehearsal.run();
+  AsRecorded strategy;
+  run({program, strategy, LibraryBehaviour::buffers_all(), {&watch}});
   const ProcessId crashed = trace[crash.sites.front().event.thread].process;
   for (const KnownDefect* defect : watch.defects()) {
     const bool fits = fits_crash(trace, watch, *defect, crashed);

@@ -83,10 +83,8 @@ Forecast::Forecast(const Trace& recording, const Setup& setup, const Library& li
 
 void Forecast::run(std::span<Observer* const> observers, AttachedBuffers& buffers) const {
   const bool late = counts_messages(ceilings_);
-  PacedRun paced(program_, late ? library() : setup_->chosen, setup_->placement,
-                 late ? Pace::late_receivers : Pace::prompt_receivers, buffers);
-  for (Observer* observer : observers) paced.observe(*observer);
-  paced.run();
+  run_paced(program_, late ? library() : setup_->chosen, setup_->placement,
+            late ? Pace::late_receivers : Pace::prompt_receivers, buffers, {observers.begin(), observers.end()});
 }
 
 std::optional<std::uint64_t> Forecast::cycle_of(EventRef event) const {

@@ -1,6 +1,9 @@
 #include "replay/analysis/resources/paced_run.hpp"
 
 #include <algorithm>
+#include <deque>
+
+#include "sim/run/strategies/as_recorded.hpp"
 
 namespace mpirewind {
 namespace {
@@ -10,24 +13,29 @@ bool posts_receive(Action action) {
          action == Action::start;
 }
 
-}  // namespace
+class Paced : public AsRecorded {
+ public:
+  Paced(Pace pace, AttachedBuffers& buffers) : pace_(pace), buffers_(&buffers) {}
 
-PacedRun::PacedRun(const Program& program, const Library& library, const Placement& placement, Pace pace,
-                   AttachedBuffers& buffers)
-    : Rehearsal(program, true), library_(&library), placement_(&placement), pace_(pace), buffers_(&buffers) {
-  observe(buffers);
-}
+  bool admit(Machine& machine, EventRef event) override;
+  bool unstick(Machine& machine) override { return release(machine) || AsRecorded::unstick(machine); }
 
-// Whatever the standard allows includes buffering every standard send and leaving every message in the attached buffer.
-Departure PacedRun::depart(Machine& machine, OperationId send) {
-  const Operation& message = machine[send];
-  if (library_->portable) return {message.mode != SendMode::buffered, true};
-  const Protocol protocol = library_->protocol(placement_->transport(message.owner, message.peer), message.size);
-  return {protocol != Protocol::rendezvous, true};
-}
+ private:
+  bool release(Machine& machine);
+  bool release_senders(Machine& machine);
+  bool has_room(const Machine& machine, EventRef event);
+
+  Pace pace_;
+  AttachedBuffers* buffers_;
+  std::deque<ThreadId> resting_;
+  std::vector<ThreadId> without_room_;
+  std::deque<ThreadId> spawning_;
+  EventRef released_;                    // the call that was last let go
+  ThreadId receiving_ = ThreadId::none;  // whose turn it is
+};
 
 // Which requests an MPI_Start starts is the machine's knowledge, so it waits for empty buffers.
-bool PacedRun::has_room(const Machine& machine, EventRef event) {
+bool Paced::has_room(const Machine& machine, EventRef event) {
   const Call& call = machine.program().call(event);
   const Semantics& meaning = semantics(call.function);
   if (meaning.action == Action::start) return buffers_->are_empty(machine, machine.program().process_of(event.thread));
@@ -36,7 +44,7 @@ bool PacedRun::has_room(const Machine& machine, EventRef event) {
   return use.needed <= use.room || use.messages == 1;
 }
 
-bool PacedRun::admit(Machine& machine, EventRef event) {
+bool Paced::admit(Machine& machine, EventRef event) {
   if (event == released_) return true;
   const Action action = semantics(machine.program().call(event).function).action;
   if (action == Action::spawn) {
@@ -51,7 +59,7 @@ bool PacedRun::admit(Machine& machine, EventRef event) {
   return false;
 }
 
-bool PacedRun::release_senders(Machine& machine) {
+bool Paced::release_senders(Machine& machine) {
   return std::erase_if(without_room_, [&](ThreadId thread) {
            const bool fits = has_room(machine, machine.cursor(thread));
            if (fits) machine.resume(thread);
@@ -59,7 +67,7 @@ bool PacedRun::release_senders(Machine& machine) {
          }) > 0;
 }
 
-bool PacedRun::release(Machine& machine) {
+bool Paced::release(Machine& machine) {
   receiving_ = ThreadId::none;
   if (release_senders(machine)) return true;
   ThreadId next = ThreadId::none;
@@ -79,6 +87,17 @@ bool PacedRun::release(Machine& machine) {
   receiving_ = next;
   machine.resume(next);
   return true;
+}
+
+}  // namespace
+
+// Whatever the standard allows includes buffering every standard send and leaving every message in the attached buffer.
+void run_paced(const Program& program, const Library& library, const Placement& placement, Pace pace,
+               AttachedBuffers& buffers, std::vector<Observer*> observers) {
+  Paced strategy(pace, buffers);
+  observers.insert(observers.begin(), &buffers);
+  run({program, strategy, library.portable ? LibraryBehaviour::buffers_all() : LibraryBehaviour::of(library, placement),
+       std::move(observers)});
 }
 
 }  // namespace mpirewind

@@ -9,7 +9,7 @@
 #include "models/library.hpp"
 #include "models/placement.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
-#include "sim/run/rehearsal.hpp"
+#include "sim/run/run.hpp"
 
 namespace mpirewind {
 
@@ -18,29 +18,8 @@ enum class Pace : std::uint8_t {
   late_receivers,    // receivers take turns, and each rests again once it has had to wait
 };
 
-class PacedRun : public Rehearsal {
- public:
-  // `library` says which sends are buffered. The run observes `buffers` itself.
-  PacedRun(const Program& program, const Library& library, const Placement& placement, Pace pace,
-           AttachedBuffers& buffers);
-
-  bool admit(Machine& machine, EventRef event) override;
-  Departure depart(Machine& machine, OperationId send) override;
-
- private:
-  bool release(Machine& machine) override;
-  bool release_senders(Machine& machine);
-  bool has_room(const Machine& machine, EventRef event);
-
-  const Library* library_;
-  const Placement* placement_;
-  Pace pace_;
-  AttachedBuffers* buffers_;
-  std::deque<ThreadId> resting_;
-  std::vector<ThreadId> without_room_;
-  std::deque<ThreadId> spawning_;
-  EventRef released_;                    // the call that was last let go
-  ThreadId receiving_ = ThreadId::none;  // whose turn it is
-};
+// `library` says which sends are buffered. The run observes `buffers` too.
+void run_paced(const Program& program, const Library& library, const Placement& placement, Pace pace,
+               AttachedBuffers& buffers, std::vector<Observer*> observers = {});
 
 }  // namespace mpirewind

@@ -21,11 +21,12 @@ RunAudit::RunAudit(const Program& program, const Setup& setup, const ExtendedTra
       buffers_if_late_(setup.recorded.resources.buffer_overhead),
       defects_(program.trace(), library_.front(), setup.placement) {}
 
-void RunAudit::watch(Machine& machine) {
+std::vector<Observer*> RunAudit::observers() {
   if (!setup_->what_if.faults.empty() || setup_->what_if.fault_file) ledger_.count_messages();
-  machine.observe(ledger_);
-  if (uses_attached_buffer(program_->trace())) machine.observe(buffers_);
-  if (defects_.is_needed()) machine.observe(defects_);
+  std::vector<Observer*> observers{&ledger_};
+  if (uses_attached_buffer(program_->trace())) observers.push_back(&buffers_);
+  if (defects_.is_needed()) observers.push_back(&defects_);
+  return observers;
 }
 
 void RunAudit::lower_ceiling(const std::string& limit) {
@@ -46,16 +47,14 @@ void RunAudit::rehearse() {
   const bool prices = !setup_->what_if.limits.empty() || (!ceilings.empty() && !was_recorded_on(library, *setup_));
   if (prices || defects_.is_needed()) {
     AttachedBuffers unheeded(setup_->recorded.resources.buffer_overhead);
-    PacedRun run(*program_, library, setup_->placement,
-                 counts_messages(ceilings) ? Pace::late_receivers : Pace::prompt_receivers, unheeded);
-    run.observe(ledger_);
-    run.observe(defects_);
-    run.run();
+    run_paced(*program_, library, setup_->placement,
+              counts_messages(ceilings) ? Pace::late_receivers : Pace::prompt_receivers, unheeded,
+              {&ledger_, &defects_});
   }
   if (!uses_attached_buffer(program_->trace())) return;
-  PacedRun(*program_, setup_->chosen, setup_->placement, Pace::prompt_receivers, buffers_).run();
+  run_paced(*program_, setup_->chosen, setup_->placement, Pace::prompt_receivers, buffers_);
   if (buffers_.overflows().empty()) {
-    PacedRun(*program_, setup_->chosen, setup_->placement, Pace::late_receivers, buffers_if_late_).run();
+    run_paced(*program_, setup_->chosen, setup_->placement, Pace::late_receivers, buffers_if_late_);
   }
 }
 

@@ -20,7 +20,7 @@ class RunAudit {
   RunAudit& operator=(const RunAudit&) = delete;
 
   // For a run in which time decides.
-  void watch(Machine& machine);
+  std::vector<Observer*> observers();
   // A fault sets this ceiling, given as NAME=N, from now on.
   void lower_ceiling(const std::string& limit);
 

@@ -8,7 +8,8 @@
 #include "replay/analysis/arguments/first_calls.hpp"
 #include "replay/analysis/rules/checks.hpp"
 #include "sim/run/happens_before.hpp"
-#include "sim/run/rehearsal.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 
 namespace mpirewind {
@@ -225,10 +226,9 @@ void check_window_assertions(const Trace& trace, BrokenRules& broken) {
   if (!may_break_assertions(trace)) return;
   const Program program(trace);
   WindowWatch watch(trace);
-  Rehearsal rehearsal(program, true);
-  rehearsal.observe(watch);
-  if (trace.census.functions[index(Function::Win_start)]) rehearsal.observe(watch.order);
-  const Machine& machine = rehearsal.run();
+  AsRecorded strategy;
+  const RunOutcome outcome = run({program, strategy, LibraryBehaviour::buffers_all(), {&watch, &watch.order}});
+  const Machine& machine = outcome.machine;
   // Where a fence is missing, the others are out of step.
   // The clocks hold for threads only in their recorded order.
   if (!machine.mismatches().empty() || machine.fidelity() != Fidelity::exact) return;

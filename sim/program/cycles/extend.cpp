@@ -8,7 +8,8 @@
 #include "sim/program/cycles/handles.hpp"
 #include "sim/program/cycles/lifetimes.hpp"
 #include "sim/program/cycles/splice.hpp"
-#include "sim/run/rehearsal.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/error.hpp"
 #include "traces/limits.hpp"
 #include "traces/quantity.hpp"
@@ -28,15 +29,17 @@ Flaws flaws_of(const Trace& trace) {
   std::size_t next = 0;
   const Program program(trace);
   for (const bool buffered : {true, false}) {
-    Rehearsal rehearsal(program, buffered);
-    const Machine& machine = rehearsal.run();
+    AsRecorded as_recorded;
+    const RunOutcome outcome =
+        run({program, as_recorded, buffered ? LibraryBehaviour::buffers_all() : LibraryBehaviour::strictest()});
+    const Machine& machine = outcome.machine;
     bool left_over = false;
     for (std::size_t process = 0; process < trace.processes.size(); ++process) {
       left_over |= !machine.unexpected_at(as<ProcessId>(process)).empty();
     }
-    for (const bool flaw :
-         {!machine.finished(), rehearsal.forced(), left_over, machine.first_blind_call().has_value(),
-          machine.first_unmatched_call().has_value(), !machine.mismatches().empty(), !machine.violations().empty()}) {
+    for (const bool flaw : {!machine.finished(), as_recorded.first_forced().has_value(), left_over,
+                            machine.first_blind_call().has_value(), machine.first_unmatched_call().has_value(),
+                            !machine.mismatches().empty(), !machine.violations().empty()}) {
       flaws[next++] = flaw;
     }
   }

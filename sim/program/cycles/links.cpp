@@ -1,8 +1,8 @@
 #include "sim/program/cycles/links.hpp"
 
 #include <algorithm>
-
-#include "sim/run/rehearsal.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 
 namespace mpirewind {
 namespace {
@@ -69,9 +69,8 @@ CycleLinks find_links(const Trace& trace, std::span<const Loop> loops) {
   LinkObserver observer(loops);
   if (loops.size() > 1) {
     const Program program(trace);
-    Rehearsal rehearsal(program, true);
-    rehearsal.observe(observer);
-    rehearsal.run();
+    AsRecorded as_recorded;
+    run({program, as_recorded, LibraryBehaviour::buffers_all(), {&observer}});
   }
   return observer.take();
 }

@@ -7,19 +7,20 @@
 
 namespace mpirewind {
 
-TimedRun::TimedRun(const TimedSetup& setup, Steering& steering, Network& network)
-    : program_(&setup.program),
-      library_(&setup.library),
-      placement_(&setup.placement),
-      steering_(&steering),
-      shuffle_seed_(setup.shuffles ? std::optional(setup.seed) : std::nullopt),
-      machine_(setup.program, *this),
+TimedRun::TimedRun(const RunSpec& spec, Network& network)
+    : program_(&spec.program),
+      library_(spec.library.library),
+      placement_(spec.library.placement),
+      strategy_(&spec.strategy),
+      shuffle_seed_(spec.clock->shuffles ? std::optional(spec.clock->seed) : std::nullopt),
+      machine_(spec.program, *this),
       events_(network),
-      injector_(setup.faults, setup.placement, setup.seed),
-      transfers_(events_, injector_, setup.lanes),
-      scheduler_(machine_, transfers_, setup.library, setup.placement),
-      approaches_(setup.program.trace().threads.size()),
-      unacknowledged_(setup.placement.process_count()) {
+      injector_(spec.clock->faults, *placement_, spec.clock->seed),
+      transfers_(events_, injector_, spec.clock->lanes.of_process),
+      scheduler_(machine_, transfers_, *library_, *placement_),
+      approaches_(spec.program.trace().threads.size()),
+      unacknowledged_(placement_->process_count()),
+      ceiling_listener_(spec.clock->on_ceiling) {
   machine_.observe(*this);
 }
 
@@ -32,10 +33,17 @@ bool TimedRun::run() {
   return events_.run([this] { settle(); });
 }
 
+TimedOutcome TimedRun::outcome() const {
+  TimedOutcome outcome{last_activity_, digest_, injector_.faults(), {}, transfers_.stranded(), casualties_};
+  for (std::size_t fault = 0; fault < outcome.faults.size(); ++fault)
+    outcome.fault_states.push_back(injector_.state(fault));
+  return outcome;
+}
+
 void TimedRun::settle() {
   do {
     machine_.run();
-  } while (events_.idle() && (scheduler_.dismiss_stragglers() || answer_deferred() || steering_->unstick(machine_)));
+  } while (events_.idle() && (scheduler_.dismiss_stragglers() || answer_deferred() || strategy_->unstick(machine_)));
 }
 
 TimedMessage TimedRun::message_of(OperationId send) const {
@@ -103,12 +111,12 @@ bool TimedRun::conduct(Machine& /*machine*/, CollectiveId collective, std::uint3
 }
 
 std::optional<std::int64_t> TimedRun::insist(const Machine& machine, const Question& question) {
-  return steering_->insist(machine, question);
+  return strategy_->insist(machine, question);
 }
 
 std::optional<std::int64_t> TimedRun::choose(const Machine& machine, const Question& question) {
   if (is_deferred(question)) return std::nullopt;
-  if (question.freedom != Freedom::sender) return steering_->choose(machine, question);
+  if (question.freedom != Freedom::sender) return strategy_->choose(machine, question);
   const auto known_at = [this](const Option& option) {
     return flights_[index(option.operation)].known_at.value_or(Duration::max());
   };
@@ -117,7 +125,7 @@ std::optional<std::int64_t> TimedRun::choose(const Machine& machine, const Quest
   std::ranges::stable_sort(known, {}, known_at);
   Question narrowed = question;
   narrowed.options = known;
-  return steering_->choose(machine, narrowed);
+  return strategy_->choose(machine, narrowed);
 }
 
 bool TimedRun::is_deferred(const Question& question) const {
@@ -140,7 +148,7 @@ bool TimedRun::answer_deferred() {
     const Option only{choice.answer};
     Question question = question_of(choice);
     question.options = {&only, 1};
-    return steering_->choose(machine_, question) && machine_.take(choice);
+    return strategy_->choose(machine_, question) && machine_.take(choice);
   });
 }
 

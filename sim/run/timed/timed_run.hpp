@@ -1,6 +1,6 @@
 // The driver under which time decides. Threads compute for as long as they did when recorded, every message crosses
-// the Network under the library's protocol, and a wildcard takes what arrives first unless the Steering insists on
-// something else. The run is over when nothing is due and the Steering can free nobody.
+// the Network under the library's protocol, and a wildcard takes what arrives first unless the Strategy insists on
+// something else. The run is over when nothing is due and the Strategy can free nobody.
 #pragma once
 
 #include <functional>
@@ -8,52 +8,23 @@
 #include <optional>
 #include <vector>
 
-#include "sim/run/steering.hpp"
+#include "sim/run/run.hpp"
+#include "sim/run/strategies/first_come.hpp"
 #include "sim/run/timed/collective_scheduler.hpp"
 
 namespace mpirewind {
 
-struct TimedSetup {
-  const Program& program;
-  const Library& library;
-  const Placement& placement;
-  const std::vector<Lane>& lanes;  // of each process
-  std::vector<Fault> faults;
-  std::uint64_t seed = 0;
-  // Leaves about half of the questions open for as long as anything else can move, and then answers them by the seed.
-  bool shuffles = false;
-};
-
-// A process that a fault has killed, or stopped for good.
-struct Casualty {
-  ProcessId process = ProcessId::none;
-  std::size_t fault = 0;
-  Duration time{};
-  EventRef event;       // the call that it was in, or else the one that it had yet to make
-  bool inside = false;  // which of the two
-};
-
 class TimedRun final : private Driver, private Observer {
  public:
-  TimedRun(const TimedSetup& setup, Steering& steering, Network& network);
-
-  // Is told of each ceiling that a fault lowers, as NAME=N.
-  void on_ceiling(std::function<void(const std::string&)> listener) { ceiling_listener_ = std::move(listener); }
+  TimedRun(const RunSpec& spec, Network& network);
 
   // False if the network gave up, as when a platform file turns a link off.
   bool run();
 
   Machine& machine() { return machine_; }
-  const Machine& machine() const { return machine_; }
-  Duration now() const { return events_.now(); }
-  // When a call was last entered or left, or a process died.
-  Duration last_activity() const { return last_activity_; }
-  // Of when each call was entered and left, and of each of the program's messages and its arrival.
-  std::uint64_t digest() const { return digest_; }
 
-  const Injector& injector() const { return injector_; }
-  const std::vector<Stranded>& stranded() const { return transfers_.stranded(); }
-  const std::vector<Casualty>& casualties() const { return casualties_; }
+  Duration now() const { return events_.now(); }
+  TimedOutcome outcome() const;
 
  private:
   // A thread's way to its next call.
@@ -103,8 +74,8 @@ class TimedRun final : private Driver, private Observer {
   const Program* program_;
   const Library* library_;
   const Placement* placement_;
-  Steering* steering_;
-  Steering unbound_{Steering::Mode::what_if};  // says which questions a seed may answer, also under a witness
+  Strategy* strategy_;
+  mutable FirstCome unbound_;  // says which questions a seed may answer, also under a witness
   std::optional<std::uint64_t> shuffle_seed_;
   Machine machine_;
   EventQueue events_;

@@ -31,7 +31,8 @@ Duration launch_time(const Program& program, EventRef event) {
 
 }  // namespace
 
-bool TimedRun::admit(Machine& /*machine*/, EventRef event) {
+bool TimedRun::admit(Machine& machine, EventRef event) {
+  if (!strategy_->admit(machine, event)) return false;
   Approach& approach = approaches_[index(event.thread)];
   const ProcessId process = program_->process_of(event.thread);
   if (approach.stage == Approach::Stage::fresh) {

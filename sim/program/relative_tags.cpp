@@ -1,4 +1,4 @@
-#include "replay/analysis/arguments/relative_tags.hpp"
+#include "sim/program/relative_tags.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,65 @@
+// The one way to run a program: a RunSpec goes in, and a RunOutcome comes out. A post-mortem, a what-if and a witness
+// differ only in the strategy, the library and the clock.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/run/timed/lanes.hpp"
+#include "sim/run/timed/transfers.hpp"
+#include "sim/run/timed/watcher.hpp"
+#include "sim/run/untimed_driver.hpp"
+
+namespace mpirewind {
+
+// Puts a run inside SMPI. SimGrid's engine starts once in the life of a process, so such a run needs a ChildProcess.
+struct ClockSpec {
+  const LanePlan& lanes;
+  std::vector<Fault> faults;
+  std::uint64_t seed = 0;
+  // Leaves about half of the questions open for as long as anything else can move, and then answers them by the seed.
+  bool shuffles = false;
+  std::function<void(const std::string&)> on_ceiling;  // is told of each ceiling that a fault lowers, as NAME=N
+  Watcher* watcher = nullptr;
+};
+
+struct RunSpec {
+  const Program& program;
+  Strategy& strategy;
+  LibraryBehaviour library;  // with a clock, that of a model
+  std::vector<Observer*> observers;
+  std::optional<ClockSpec> clock;
+  const Machine* from = nullptr;  // without a clock: goes on from a copy of this, at the program's scale
+};
+
+// A process that a fault has killed, or stopped for good.
+struct Casualty {
+  ProcessId process = ProcessId::none;
+  std::size_t fault = 0;
+  Duration time{};
+  EventRef event;       // the call that it was in, or else the one that it had yet to make
+  bool inside = false;  // which of the two
+};
+
+struct TimedOutcome {
+  Duration last_activity{};  // when a call was last entered or left, or a process died
+  std::uint64_t digest = 0;  // of when each call was entered and left, and of each message and its arrival
+  std::vector<Fault> faults;
+  std::vector<FaultState> fault_states;
+  std::vector<Stranded> stranded;
+  std::vector<Casualty> casualties;
+};
+
+// The program must outlive it.
+struct RunOutcome {
+  const Machine machine;  // as it stopped
+  std::optional<TimedOutcome> timed;
+};
+
+// Throws InputError if SimGrid gives up, as when a platform file turns a link off.
+RunOutcome run(const RunSpec& spec);
+
+}  // namespace mpirewind

@@ -1,0 +1,103 @@
+#include "sim/run/strategies/guided.hpp"
+
+#include <algorithm>
+#include <queue>
+
+namespace mpirewind {
+
+Guided::Guided(const std::vector<Choice>& choices) {
+  for (const Choice& choice : choices) {
+    answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
+    if (is_relaxation(choice) && choice.answer == whole_site) whole_sites_.push_back(choice);
+    lists_locks_ |= choice.freedom == Freedom::lock;
+  }
+}
+
+std::optional<std::int64_t> Guided::listed(Freedom freedom, EventRef event, std::uint32_t part) const {
+  const auto found = answers_.find({freedom, event, part});
+  return found == answers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<std::int64_t> Guided::insist(const Machine& machine, const Question& question) {
+  if (const auto answer = listed(question.freedom, question.event, question.part)) return answer;
+  if (question.freedom == Freedom::lock) return lists_locks_ ? std::optional(no_answer) : std::nullopt;
+  return unlisted(machine, question);
+}
+
+std::optional<std::int64_t> Guided::choose(const Machine& machine, const Question& question) {
+  // Nothing comes after the call that a recording ends in, so any request shows that it could have returned.
+  const bool final_wait = question.freedom == Freedom::request && !question.recorded;
+  const auto only = final_wait ? std::nullopt : insist(machine, question);
+  if (only ? std::ranges::count(question.options, *only, &Option::answer) == 0 : question.options.empty())
+    return std::nullopt;
+  const std::int64_t answer = only.value_or(question.options.front().answer);
+  if (answer != question.recorded) deviations_.push_back({question.freedom, question.event, question.part, answer});
+  return answer;
+}
+
+bool Guided::take_listed_relaxations(Machine& machine) const {
+  bool moved = false;
+  for (const ThreadId thread : answers_.empty() ? std::vector<ThreadId>() : threads_in(machine, Phase::blocked)) {
+    for (const Choice& choice : machine.relaxations(thread)) moved |= answers_.contains(choice) && machine.take(choice);
+  }
+  return relax_sites(machine, whole_sites_) || moved;
+}
+
+bool Guided::take_open_choice(Machine& machine,
+                              const std::function<bool(const Choice&, std::optional<std::int64_t>)>& may_take) {
+  std::vector<Choice> choices = machine.open_choices();
+  // A lock that is listed for later keeps its turn if it can.
+  std::ranges::stable_partition(choices, [this](const Choice& choice) {
+    return choice.freedom != Freedom::lock || !listed(choice.freedom, choice.event, choice.part);
+  });
+  for (const Choice& choice : choices) {
+    if (!may_take(choice, machine.recorded_answer(choice)) || !machine.take(choice)) continue;
+    deviations_.push_back(choice);
+    return true;
+  }
+  return false;
+}
+
+bool fail_polls(Machine& machine) {
+  bool moved = false;
+  for (const ThreadId thread : threads_in(machine, Phase::blocked)) moved |= machine.fail_poll(thread);
+  return moved;
+}
+
+std::vector<ThreadId> threads_in(const Machine& machine, Phase phase) {
+  std::vector<ThreadId> threads;
+  for (std::size_t thread = 0; thread < machine.thread_count(); ++thread) {
+    if (machine.phase(as<ThreadId>(thread)) == phase) threads.push_back(as<ThreadId>(thread));
+  }
+  return threads;
+}
+
+bool finished_when_recorded(const Machine& machine, ThreadId thread) {
+  const Phase phase = machine.phase(thread);
+  if (phase != Phase::blocked && phase != Phase::gated) return false;
+  return machine.program().call(machine.cursor(thread)).outcome != Outcome::unfinished;
+}
+
+bool relax_sites(Machine& machine, std::span<const Choice> examples) {
+  if (examples.empty()) return false;
+  const auto site_of = [&](const Choice& choice) { return site_key(machine.program().call(choice.event)); };
+  std::vector<std::uint64_t> sites(examples.size());
+  std::transform(examples.begin(), examples.end(), sites.begin(), site_of);
+  bool moved = false;
+  for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+    for (const Choice& choice : machine.relaxations(thread)) {
+      moved |= std::find(sites.begin(), sites.end(), site_of(choice)) != sites.end() && machine.take(choice);
+    }
+  }
+  return moved;
+}
+
+bool ungate_earliest(Machine& machine) {
+  std::vector<std::pair<Duration, ThreadId>> gated;
+  for (const ThreadId thread : threads_in(machine, Phase::gated)) gated.emplace_back(machine.horizon(thread), thread);
+  std::priority_queue earliest(std::greater<>{}, std::move(gated));
+  while (!earliest.empty() && !machine.ungate(earliest.top().second)) earliest.pop();
+  return !earliest.empty();
+}
+
+}  // namespace mpirewind
