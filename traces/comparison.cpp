@@ -12,15 +12,15 @@ namespace mpirewind {
 namespace {
 
 // A call site without what a rebuild or a move to another folder changes.
-struct Whereabouts {
+struct SiteKey {
   std::vector<std::string> functions;
   std::vector<std::string> places;
 
-  friend auto operator<=>(const Whereabouts&, const Whereabouts&) = default;
+  friend auto operator<=>(const SiteKey&, const SiteKey&) = default;
 };
 
-Whereabouts whereabouts_of(const Stack& stack) {
-  Whereabouts found;
+SiteKey site_key_of(const Stack& stack) {
+  SiteKey found;
   for (const Frame& frame : stack) {
     found.functions.push_back(frame.function);
     found.places.push_back(place_of(frame));
@@ -28,14 +28,14 @@ Whereabouts whereabouts_of(const Stack& stack) {
   return found;
 }
 
-using StatementSet = std::set<std::pair<Function, Whereabouts>>;
+using StatementSet = std::set<std::pair<Function, SiteKey>>;
 
 StatementSet statements_of(const Trace& trace) {
   std::set<std::pair<Function, SiteId>> used;
   for (const Thread& thread : trace.threads)
     thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) { used.emplace(call.function, call.site); });
   StatementSet statements;
-  for (const auto& [function, site] : used) statements.emplace(function, whereabouts_of(trace.sites[site]));
+  for (const auto& [function, site] : used) statements.emplace(function, site_key_of(trace.sites[site]));
   return statements;
 }
 
@@ -79,8 +79,8 @@ class CallComparer {
   // An edit shifts lines. So two lines of one function are two statements only if one of the runs knows both.
   bool is_one_statement(const Call& good, const Call& bad) {
     if (good.site == SiteId::none || bad.site == SiteId::none) return true;
-    const Whereabouts in_good = whereabouts_of(good_->sites[good.site]);
-    const Whereabouts in_bad = whereabouts_of(bad_->sites[bad.site]);
+    const SiteKey in_good = site_key_of(good_->sites[good.site]);
+    const SiteKey in_bad = site_key_of(bad_->sites[bad.site]);
     if (in_good == in_bad) return true;
     if (in_good.functions != in_bad.functions) return false;
     if (!statements_) statements_.emplace(statements_of(*good_), statements_of(*bad_));
@@ -119,9 +119,9 @@ class CallComparer {
 };
 
 // Walks a thread's calls past its failed polls. Those that end the record are a call that never returned.
-class Walker {
+class CallCursor {
  public:
-  Walker(const Trace& trace, ProcessId process, std::size_t number) {
+  CallCursor(const Trace& trace, ProcessId process, std::size_t number) {
     if (number >= trace[process].threads.size()) return;
     at_.thread = trace[process].threads[number];
     events_ = trace[at_.thread].events;  // a copy takes its cache with it when it goes
@@ -147,7 +147,7 @@ class Walker {
   EventRef at_;
 };
 
-std::optional<Contrast> contrast_at(CallComparer& comparer, const Walker& good, const Walker& bad) {
+std::optional<Contrast> contrast_at(CallComparer& comparer, const CallCursor& good, const CallCursor& bad) {
   if (good.done() || bad.done()) return Contrast::length;
   const Call& one = good.call();
   const Call& other = bad.call();
@@ -164,7 +164,7 @@ std::optional<Contrast> contrast_at(CallComparer& comparer, const Walker& good, 
 
 bool is_in_data(Contrast contrast) { return contrast == Contrast::arguments || contrast == Contrast::result; }
 
-std::optional<Parting> compare_threads(CallComparer& comparer, Walker good, Walker bad) {
+std::optional<Parting> compare_threads(CallComparer& comparer, CallCursor good, CallCursor bad) {
   std::optional<Parting> parting;
   for (std::uint64_t calls = 0; !good.done() || !bad.done(); ++calls, good.advance(), bad.advance()) {
     auto contrast = contrast_at(comparer, good, bad);
@@ -233,7 +233,7 @@ class RunComparer {
     const Process& other = (*bad_)[bad];
     std::optional<Parting> first;
     for (std::size_t number = 0; number < std::max(one.threads.size(), other.threads.size()); ++number) {
-      const auto parting = compare_threads(calls_, Walker(*good_, good, number), Walker(*bad_, bad, number));
+      const auto parting = compare_threads(calls_, CallCursor(*good_, good, number), CallCursor(*bad_, bad, number));
       if (parting && (!first || rank_of_difference(parting->first) < rank_of_difference(first->first))) first = parting;
     }
     if (first || (one.ending.fate == other.ending.fate && one.ending.code == other.ending.code)) return first;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <map>
 
 #include "traces/describe.hpp"
@@ -30,7 +31,7 @@ std::string short_place(const Frame& frame) {
 std::string routine_title(const Frame& frame) {
   const std::string name = frame.function.empty() ? "one routine" : routine_name(frame);
   const bool has_module = frame.file.empty() && !frame.module.empty();
-  return has_module ? name + " of " + frame.module.substr(frame.module.rfind('/') + 1) : name;
+  return has_module ? name + " of " + std::filesystem::path(frame.module).filename().string() : name;
 }
 
 // " > solve() > halo()" for the frames inside the one at `depth`.
@@ -41,7 +42,7 @@ std::string callees_of(const Stack& stack, std::size_t depth, std::size_t most) 
 }
 
 // The ranks whose last call was one function from one site.
-struct Stand {
+struct LastCall {
   Function function = Function::Other;
   const Stack* stack = nullptr;
   std::vector<ProcessId> processes;
@@ -57,9 +58,9 @@ ThreadId telling_thread(const Trace& trace, const Process& process) {
   return process.threads.front();
 }
 
-std::vector<Stand> stands_of_first_job(const Trace& trace) {
+std::vector<LastCall> last_calls_of_first_job(const Trace& trace) {
   std::map<std::pair<Function, SiteId>, std::size_t> numbers;
-  std::vector<Stand> stands;
+  std::vector<LastCall> last_calls;
   for (std::uint32_t rank = 0; rank < trace.jobs.front().size; ++rank) {
     const Process& process = trace.processes[rank];
     const ThreadId thread = telling_thread(trace, process);
@@ -67,11 +68,11 @@ std::vector<Stand> stands_of_first_job(const Trace& trace) {
     if (events.empty() || process.ending.fate == Fate::unknown) continue;
     const Call& last = events.call(events.size() - 1);
     if (last.site == SiteId::none) continue;
-    const auto [entry, added] = numbers.try_emplace({last.function, last.site}, stands.size());
-    if (added) stands.push_back({last.function, &trace.sites[last.site], {}, thread});
-    stands[entry->second].processes.push_back(as<ProcessId>(rank));
+    const auto [entry, added] = numbers.try_emplace({last.function, last.site}, last_calls.size());
+    if (added) last_calls.push_back({last.function, &trace.sites[last.site], {}, thread});
+    last_calls[entry->second].processes.push_back(as<ProcessId>(rank));
   }
-  return stands;
+  return last_calls;
 }
 
 // The statements of one routine, numbered as they are met.
@@ -160,14 +161,14 @@ std::optional<std::size_t> steps_before_parting(const History& one, const Histor
                                                                                        : std::nullopt;
 }
 
-class PartingFinder {
+class DivergenceFinder {
  public:
-  explicit PartingFinder(const Trace& trace) : trace_(&trace) {}
+  explicit DivergenceFinder(const Trace& trace) : trace_(&trace) {}
 
   std::vector<std::string> find() {
-    const std::vector<Stand> stands = stands_of_first_job(*trace_);
+    const std::vector<LastCall> last_calls = last_calls_of_first_job(*trace_);
     Branch all;
-    for (const Stand& stand : stands) all.push_back(&stand);
+    for (const LastCall& last_call : last_calls) all.push_back(&last_call);
     for (pending_.push_back(all); !pending_.empty() && lines_.size() + 3 <= parting_lines_max;) {
       const Branch next = std::move(pending_.front());
       pending_.erase(pending_.begin());
@@ -177,28 +178,28 @@ class PartingFinder {
   }
 
  private:
-  using Branch = std::vector<const Stand*>;
+  using Branch = std::vector<const LastCall*>;
 
   static std::vector<const Stack*> stacks_of(const Branch& branch) {
     std::vector<const Stack*> stacks;
-    for (const Stand* stand : branch) stacks.push_back(stand->stack);
+    for (const LastCall* last_call : branch) stacks.push_back(last_call->stack);
     return stacks;
   }
 
   static std::vector<ProcessId> processes_in(const Branch& branch) {
     std::vector<ProcessId> processes;
-    for (const Stand* stand : branch)
-      processes.insert(processes.end(), stand->processes.begin(), stand->processes.end());
+    for (const LastCall* last_call : branch)
+      processes.insert(processes.end(), last_call->processes.begin(), last_call->processes.end());
     return processes;
   }
 
-  void describe_fork(const Branch& stands) {
-    const Activation routine = common_activation(stacks_of(stands));
+  void describe_fork(const Branch& last_calls) {
+    const Activation routine = common_activation(stacks_of(last_calls));
     if (routine.empty()) return;
     Statements statements(*trace_, routine);
     std::map<Statements::Number, Branch> by_statement;
-    for (const Stand* stand : stands)
-      by_statement[statements.number_of(stand->function, *stand->stack)].push_back(stand);
+    for (const LastCall* last_call : last_calls)
+      by_statement[statements.number_of(last_call->function, *last_call->stack)].push_back(last_call);
     if (by_statement.size() < 2) return;
     std::vector<Branch> branches;
     branches.reserve(by_statement.size());
@@ -206,20 +207,20 @@ class PartingFinder {
     // The odd ones out come first.
     std::ranges::stable_sort(branches, {}, [](const Branch& branch) { return processes_in(branch).size(); });
 
-    lines_.push_back(fmt::format("{} are at {} places in {}", describe(*trace_, processes_in(stands)), branches.size(),
-                                 routine_title(routine[0])));
+    lines_.push_back(fmt::format("{} are at {} places in {}", describe(*trace_, processes_in(last_calls)),
+                                 branches.size(), routine_title(routine[0])));
     if (branches.size() > branches_shown_max)
       branches.erase(branches.begin() + branches_shown_max - 1, branches.end() - 1);
     bool parted = false;
     for (std::size_t odd = 0; odd + 1 < branches.size() && !parted; ++odd)
       parted = describe_history(statements, branches[odd].front()->example, branches.back().front()->example);
-    for (const Branch& branch : branches) describe_stand(branch, routine);
+    for (const Branch& branch : branches) describe_last_call(branch, routine);
     // Further in, ranks that have parted differ as a matter of course.
     if (parted) return pending_.clear();
     pending_.insert(pending_.end(), branches.begin(), branches.end());
   }
 
-  void describe_stand(const Branch& branch, Activation routine) {
+  void describe_last_call(const Branch& branch, Activation routine) {
     const Stack& stack = *branch.front()->stack;
     const std::size_t depth = depth_in(stack, routine).value_or(0);
     const bool forks_again = branch.size() > 1;
@@ -261,7 +262,7 @@ class PartingFinder {
 
 }  // namespace
 
-std::vector<std::string> describe_partings(const Trace& trace) { return PartingFinder(trace).find(); }
+std::vector<std::string> describe_partings(const Trace& trace) { return DivergenceFinder(trace).find(); }
 
 std::string describe_branch(const Stack& stack, const Stack& other) {
   const std::array stacks{&stack, &other};

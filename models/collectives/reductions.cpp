@@ -7,12 +7,12 @@
 namespace mpirewind {
 namespace {
 
-// The largest power of two of a team's members. The surplus is met by pairing off the first places: one of each pair
+// The largest power of two of a group's members. The surplus is met by pairing off the first places: one of each pair
 // hands its data to the other and stands by.
 class Core {
  public:
-  Core(Team team, std::uint32_t kept_parity)
-      : team_(team), kept_parity_(kept_parity), surplus_(team.size - std::bit_floor(team.size)) {}
+  Core(Subgroup group, std::uint32_t kept_parity)
+      : team_(group), kept_parity_(kept_parity), surplus_(group.size - std::bit_floor(group.size)) {}
 
   std::uint32_t size() const { return team_.size - surplus_; }
   bool paired() const { return team_.place < 2 * surplus_; }
@@ -37,7 +37,7 @@ class Core {
   }
 
  private:
-  Team team_;
+  Subgroup team_;
   std::uint32_t kept_parity_;
   std::uint32_t surplus_;
 };
@@ -65,8 +65,8 @@ Steps allreduce_by_halving(Core core, Bytes size) {
 
 }  // namespace
 
-Steps halve_then_gather(Team team, Bytes size) {
-  const Core core(team, 0);
+Steps halve_then_gather(Subgroup group, Bytes size) {
+  const Core core(group, 0);
   co_yield halve(core, size);
   for (std::uint32_t bit = core.size() / 2; bit > 0 && !core.stands_by(); bit /= 2) {
     if ((core.place() & bit) != 0) {
@@ -77,50 +77,50 @@ Steps halve_then_gather(Team team, Bytes size) {
   }
 }
 
-Steps allreduce_steps(Algorithm algorithm, Team team, Bytes size) {
+Steps allreduce_steps(Algorithm algorithm, Subgroup group, Bytes size) {
   if (algorithm == Algorithm::recursive_doubling) {
-    co_yield allreduce_by_doubling(Core(team, 1), size);
+    co_yield allreduce_by_doubling(Core(group, 1), size);
   } else if (algorithm == Algorithm::rabenseifner) {
-    co_yield allreduce_by_halving(Core(team, 1), size);
+    co_yield allreduce_by_halving(Core(group, 1), size);
   } else if (algorithm == Algorithm::ring) {
-    const Blocks pieces{piece_of(size, team.size)};
-    co_yield reduce_scatter_steps(algorithm, team, pieces);
-    co_yield allgather_steps(algorithm, team, pieces);
+    const Blocks pieces{piece_of(size, group.size)};
+    co_yield reduce_scatter_steps(algorithm, group, pieces);
+    co_yield allgather_steps(algorithm, group, pieces);
   } else {
-    co_yield reduce_steps(Algorithm::binomial, team, size);
-    co_yield bcast_steps(Algorithm::binomial, team, size);
+    co_yield reduce_steps(Algorithm::binomial, group, size);
+    co_yield bcast_steps(Algorithm::binomial, group, size);
   }
 }
 
-Steps reduce_scatter_steps(Algorithm algorithm, Team team, const Blocks& shares) {
-  const Blocks own{shares[team.place]};
+Steps reduce_scatter_steps(Algorithm algorithm, Subgroup group, const Blocks& shares) {
+  const Blocks own{shares[group.place]};
   if (algorithm == Algorithm::recursive_halving) {
-    const Core core(team, 1);
-    co_yield halve(core, shares.sum(0, team.size));
-    co_yield core.unfold(shares[team.place ^ 1U]);
+    const Core core(group, 1);
+    co_yield halve(core, shares.sum(0, group.size));
+    co_yield core.unfold(shares[group.place ^ 1U]);
   } else if (algorithm == Algorithm::pairwise) {
-    co_yield alltoall_steps(algorithm, team, shares, own);
+    co_yield alltoall_steps(algorithm, group, shares, own);
   } else if (algorithm == Algorithm::ring) {
-    for (std::uint32_t round = 1; round < team.size; ++round) {
-      co_yield Step{team.ahead(1), team.behind(1), shares[(team.place + team.size - round) % team.size]};
+    for (std::uint32_t round = 1; round < group.size; ++round) {
+      co_yield Step{group.ahead(1), group.behind(1), shares[(group.place + group.size - round) % group.size]};
     }
   } else {
-    const Blocks& scattered = team.place == 0 ? shares : own;
-    co_yield reduce_steps(Algorithm::binomial, team, shares.sum(0, team.size));
-    co_yield scatter_steps(Algorithm::linear, team, scattered);
+    const Blocks& scattered = group.place == 0 ? shares : own;
+    co_yield reduce_steps(Algorithm::binomial, group, shares.sum(0, group.size));
+    co_yield scatter_steps(Algorithm::linear, group, scattered);
   }
 }
 
-Steps scan_steps(Algorithm algorithm, Team team, Bytes size) {
+Steps scan_steps(Algorithm algorithm, Subgroup group, Bytes size) {
   if (algorithm == Algorithm::chain) {
-    co_yield bcast_steps(algorithm, team, size);
+    co_yield bcast_steps(algorithm, group, size);
   } else if (algorithm == Algorithm::flat) {
-    for (std::uint32_t other = 0; other < team.place; ++other) co_yield start_receive(team.at(other));
-    for (std::uint32_t other = team.place + 1; other < team.size; ++other) co_yield start_send(team.at(other), size);
+    for (std::uint32_t other = 0; other < group.place; ++other) co_yield start_receive(group.at(other));
+    for (std::uint32_t other = group.place + 1; other < group.size; ++other) co_yield start_send(group.at(other), size);
   } else {
-    for (std::uint32_t bit = 1; bit < team.size; bit *= 2) {
-      const std::uint32_t other = team.place ^ bit;
-      if (other < team.size) co_yield Step{team.at(other), team.at(other), size};
+    for (std::uint32_t bit = 1; bit < group.size; bit *= 2) {
+      const std::uint32_t other = group.place ^ bit;
+      if (other < group.size) co_yield Step{group.at(other), group.at(other), size};
     }
   }
 }

@@ -16,13 +16,13 @@ struct Branch {
 };
 
 // A place's parent is found by clearing its lowest digit, so each subtree holds consecutive places.
-Branch knomial_branch(Team team, std::uint32_t radix) {
+Branch knomial_branch(Subgroup group, std::uint32_t radix) {
   Branch branch;
   std::uint64_t reach = 1;
-  while (reach < team.size && team.place % (reach * radix) == 0) reach *= radix;
-  if (team.place != 0) branch.parent = static_cast<std::uint32_t>(team.place - team.place % (reach * radix));
+  while (reach < group.size && group.place % (reach * radix) == 0) reach *= radix;
+  if (group.place != 0) branch.parent = static_cast<std::uint32_t>(group.place - group.place % (reach * radix));
   for (reach /= radix; reach > 0; reach /= radix) {
-    for (std::uint64_t child = team.place + reach; child < team.place + reach * radix && child < team.size;
+    for (std::uint64_t child = group.place + reach; child < group.place + reach * radix && child < group.size;
          child += reach) {
       branch.children.push_back(static_cast<std::uint32_t>(child));
     }
@@ -31,51 +31,51 @@ Branch knomial_branch(Team team, std::uint32_t radix) {
 }
 
 // A binomial tree in which a place's parent is found by clearing its highest bit.
-Branch doubling_branch(Team team) {
+Branch doubling_branch(Subgroup group) {
   Branch branch;
-  if (team.place != 0) branch.parent = team.place - std::bit_floor(team.place);
-  for (std::uint32_t bit = std::bit_ceil(team.place + 1); team.place + bit < team.size; bit *= 2) {
-    branch.children.push_back(team.place + bit);
+  if (group.place != 0) branch.parent = group.place - std::bit_floor(group.place);
+  for (std::uint32_t bit = std::bit_ceil(group.place + 1); group.place + bit < group.size; bit *= 2) {
+    branch.children.push_back(group.place + bit);
   }
   return branch;
 }
 
 // Each level holds the left children of the level above, and then the right ones.
-Branch binary_branch(Team team) {
+Branch binary_branch(Subgroup group) {
   Branch branch;
-  const std::uint32_t width = std::bit_floor(team.place + 1);
-  if (team.place != 0) branch.parent = width / 2 - 1 + (team.place + 1 - width) % (width / 2);
-  for (const std::uint32_t child : {team.place + width, team.place + 2 * width}) {
-    if (child < team.size) branch.children.push_back(child);
+  const std::uint32_t width = std::bit_floor(group.place + 1);
+  if (group.place != 0) branch.parent = width / 2 - 1 + (group.place + 1 - width) % (width / 2);
+  for (const std::uint32_t child : {group.place + width, group.place + 2 * width}) {
+    if (child < group.size) branch.children.push_back(child);
   }
   return branch;
 }
 
-Branch chain_branch(Team team) {
+Branch chain_branch(Subgroup group) {
   Branch branch;
-  if (team.place != 0) branch.parent = team.place - 1;
-  if (team.place + 1 < team.size) branch.children.push_back(team.place + 1);
+  if (group.place != 0) branch.parent = group.place - 1;
+  if (group.place + 1 < group.size) branch.children.push_back(group.place + 1);
   return branch;
 }
 
 // The root's children are all the others, in the order of their ranks.
-Branch star_branch(Team team) {
-  if (team.place != 0) return {0};
+Branch star_branch(Subgroup group) {
+  if (group.place != 0) return {0};
   Branch branch;
-  for (std::uint32_t rank = 0; rank < team.size; ++rank) {
-    if (rank != team.root) branch.children.push_back((rank + team.size - team.root) % team.size);
+  for (std::uint32_t rank = 0; rank < group.size; ++rank) {
+    if (rank != group.root) branch.children.push_back((rank + group.size - group.root) % group.size);
   }
   return branch;
 }
 
-Branch branch_of(Algorithm algorithm, Team team) {
+Branch branch_of(Algorithm algorithm, Subgroup group) {
   switch (algorithm) {
-    case Algorithm::chain: return chain_branch(team);
-    case Algorithm::binary: return binary_branch(team);
-    case Algorithm::binomial: return knomial_branch(team, 2);
-    case Algorithm::doubling_tree: return doubling_branch(team);
-    case Algorithm::knomial: return knomial_branch(team, knomial_radix);
-    default: return star_branch(team);
+    case Algorithm::chain: return chain_branch(group);
+    case Algorithm::binary: return binary_branch(group);
+    case Algorithm::binomial: return knomial_branch(group, 2);
+    case Algorithm::doubling_tree: return doubling_branch(group);
+    case Algorithm::knomial: return knomial_branch(group, knomial_radix);
+    default: return star_branch(group);
   }
 }
 
@@ -85,62 +85,63 @@ bool one_at_a_time(Algorithm algorithm) {
 }
 
 // What travels between a place and its parent in a gather or a scatter.
-Bytes subtree_bytes(Algorithm algorithm, Team team, std::uint32_t place, const Blocks& blocks) {
-  if (algorithm == Algorithm::binomial) return blocks[0] * std::min(1U << std::countr_zero(place), team.size - place);
-  return blocks[team.place == 0 ? team.at(place) - team.first : 0];
+Bytes subtree_bytes(Algorithm algorithm, Subgroup group, std::uint32_t place, const Blocks& blocks) {
+  if (algorithm == Algorithm::binomial) return blocks[0] * std::min(1U << std::countr_zero(place), group.size - place);
+  return blocks[group.place == 0 ? group.at(place) - group.first : 0];
 }
 
 }  // namespace
 
-Steps bcast_steps(Algorithm algorithm, Team team, Bytes size) {
+Steps bcast_steps(Algorithm algorithm, Subgroup group, Bytes size) {
   if (algorithm == Algorithm::scatter_doubling || algorithm == Algorithm::scatter_ring) {
-    const Blocks pieces{piece_of(size, team.size)};
-    const Algorithm doubling = std::has_single_bit(team.size) ? Algorithm::recursive_doubling : Algorithm::bruck;
+    const Blocks pieces{piece_of(size, group.size)};
+    const Algorithm doubling = std::has_single_bit(group.size) ? Algorithm::recursive_doubling : Algorithm::bruck;
     const Algorithm second = algorithm == Algorithm::scatter_ring ? Algorithm::ring : doubling;
-    co_yield scatter_steps(Algorithm::binomial, team, pieces);
-    co_yield allgather_steps(second, team, pieces);
+    co_yield scatter_steps(Algorithm::binomial, group, pieces);
+    co_yield allgather_steps(second, group, pieces);
     co_return;
   }
-  const Branch branch = branch_of(algorithm, team);
-  if (team.place != 0) co_yield receive_from(team.at(branch.parent));
+  const Branch branch = branch_of(algorithm, group);
+  if (group.place != 0) co_yield receive_from(group.at(branch.parent));
   for (const std::uint32_t child : branch.children)
-    co_yield Step{team.at(child), nobody, size, one_at_a_time(algorithm)};
+    co_yield Step{group.at(child), nobody, size, one_at_a_time(algorithm)};
   co_yield wait_for_all();
 }
 
-Steps reduce_steps(Algorithm algorithm, Team team, Bytes size) {
+Steps reduce_steps(Algorithm algorithm, Subgroup group, Bytes size) {
   if (algorithm == Algorithm::rabenseifner) {
-    co_yield halve_then_gather(team, size);
+    co_yield halve_then_gather(group, size);
     co_return;
   }
-  Branch branch = branch_of(algorithm, team);
+  Branch branch = branch_of(algorithm, group);
   std::ranges::reverse(branch.children);
-  for (const std::uint32_t child : branch.children) co_yield Step{nobody, team.at(child), {}, one_at_a_time(algorithm)};
+  for (const std::uint32_t child : branch.children)
+    co_yield Step{nobody, group.at(child), {}, one_at_a_time(algorithm)};
   co_yield wait_for_all();
-  if (team.place != 0) co_yield send_to(team.at(branch.parent), size);
+  if (group.place != 0) co_yield send_to(group.at(branch.parent), size);
 }
 
 // Here and in a scatter, both ends leave out a block that is empty.
-Steps gather_steps(Algorithm algorithm, Team team, const Blocks& blocks) {
-  Branch branch = branch_of(algorithm, team);
+Steps gather_steps(Algorithm algorithm, Subgroup group, const Blocks& blocks) {
+  Branch branch = branch_of(algorithm, group);
   if (algorithm == Algorithm::binomial) std::ranges::reverse(branch.children);
   const bool invites = algorithm == Algorithm::linear_sync;
   for (const std::uint32_t child : branch.children) {
-    if (subtree_bytes(algorithm, team, child, blocks) == Bytes{}) continue;
-    co_yield Step{invites ? team.at(child) : nobody, team.at(child), {}, one_at_a_time(algorithm)};
+    if (subtree_bytes(algorithm, group, child, blocks) == Bytes{}) continue;
+    co_yield Step{invites ? group.at(child) : nobody, group.at(child), {}, one_at_a_time(algorithm)};
   }
   co_yield wait_for_all();
-  if (team.place == 0 || blocks[0] == Bytes{}) co_return;
-  if (invites) co_yield receive_from(team.at(0));
-  co_yield send_to(team.at(branch.parent), subtree_bytes(algorithm, team, team.place, blocks));
+  if (group.place == 0 || blocks[0] == Bytes{}) co_return;
+  if (invites) co_yield receive_from(group.at(0));
+  co_yield send_to(group.at(branch.parent), subtree_bytes(algorithm, group, group.place, blocks));
 }
 
-Steps scatter_steps(Algorithm algorithm, Team team, const Blocks& blocks) {
-  const Branch branch = branch_of(algorithm, team);
-  if (team.place != 0 && blocks[0] != Bytes{}) co_yield receive_from(team.at(branch.parent));
+Steps scatter_steps(Algorithm algorithm, Subgroup group, const Blocks& blocks) {
+  const Branch branch = branch_of(algorithm, group);
+  if (group.place != 0 && blocks[0] != Bytes{}) co_yield receive_from(group.at(branch.parent));
   for (const std::uint32_t child : branch.children) {
-    const Bytes size = subtree_bytes(algorithm, team, child, blocks);
-    if (size != Bytes{}) co_yield Step{team.at(child), nobody, size, one_at_a_time(algorithm)};
+    const Bytes size = subtree_bytes(algorithm, group, child, blocks);
+    if (size != Bytes{}) co_yield Step{group.at(child), nobody, size, one_at_a_time(algorithm)};
   }
   co_yield wait_for_all();
 }

@@ -13,23 +13,23 @@ Steps neighbour_steps(const Part& part) {
 }
 
 Steps intra_steps(const Part& part) {
-  const Team team = Team::of(part.member, 0, part.members, part.root);
-  const bool at_root = team.place == 0;
+  const Subgroup group = Subgroup::of(part.member, 0, part.members, part.root);
+  const bool at_root = group.place == 0;
   switch (part.collective) {
-    case Collective::barrier: return barrier_steps(part.algorithm, team);
-    case Collective::bcast: return bcast_steps(part.algorithm, team, at_root ? part.sent[0] : part.received[0]);
+    case Collective::barrier: return barrier_steps(part.algorithm, group);
+    case Collective::bcast: return bcast_steps(part.algorithm, group, at_root ? part.sent[0] : part.received[0]);
     case Collective::gather:
-    case Collective::gatherv: return gather_steps(part.algorithm, team, at_root ? part.received : part.sent);
+    case Collective::gatherv: return gather_steps(part.algorithm, group, at_root ? part.received : part.sent);
     case Collective::scatter:
-    case Collective::scatterv: return scatter_steps(part.algorithm, team, at_root ? part.sent : part.received);
+    case Collective::scatterv: return scatter_steps(part.algorithm, group, at_root ? part.sent : part.received);
     case Collective::allgather:
-    case Collective::allgatherv: return allgather_steps(part.algorithm, team, part.received);
+    case Collective::allgatherv: return allgather_steps(part.algorithm, group, part.received);
     case Collective::alltoall:
-    case Collective::alltoallv: return alltoall_steps(part.algorithm, team, part.sent, part.received);
-    case Collective::reduce: return reduce_steps(part.algorithm, team, part.sent[0]);
-    case Collective::allreduce: return allreduce_steps(part.algorithm, team, part.sent[0]);
-    case Collective::reduce_scatter: return reduce_scatter_steps(part.algorithm, team, part.sent);
-    case Collective::scan: return scan_steps(part.algorithm, team, part.sent[0]);
+    case Collective::alltoallv: return alltoall_steps(part.algorithm, group, part.sent, part.received);
+    case Collective::reduce: return reduce_steps(part.algorithm, group, part.sent[0]);
+    case Collective::allreduce: return allreduce_steps(part.algorithm, group, part.sent[0]);
+    case Collective::reduce_scatter: return reduce_scatter_steps(part.algorithm, group, part.sent);
+    case Collective::scan: return scan_steps(part.algorithm, group, part.sent[0]);
     case Collective::neighbour: break;
   }
   return neighbour_steps(part);
@@ -38,19 +38,19 @@ Steps intra_steps(const Part& part) {
 // On an intercommunicator, data flows only between the two groups (MPI 3.1, 5.2.2). The libraries agree on the
 // method: blocks go straight across, and what all need alike goes through each group's rank 0.
 struct Groups {
-  Team local;
-  Team remote;
+  Subgroup local;
+  Subgroup remote;
 };
 
 // Exchanges a block with each member of the other group, but for those that are empty.
-Steps straight_across(Team remote, const Blocks& sent, const Blocks& received) {
+Steps straight_across(Subgroup remote, const Blocks& sent, const Blocks& received) {
   for (std::uint32_t rank = 0; rank < remote.size; ++rank) {
     if (received[rank] != Bytes{}) co_yield start_receive(remote.at(rank));
     if (sent[rank] != Bytes{}) co_yield start_send(remote.at(rank), sent[rank]);
   }
 }
 
-Steps inter_root_steps(const Part& part, Team remote) {
+Steps inter_root_steps(const Part& part, Subgroup remote) {
   if (part.collective == Collective::bcast) {
     if (part.sent[0] != Bytes{}) co_yield send_to(remote.first, part.sent[0]);
   } else if (part.collective == Collective::reduce) {
@@ -64,7 +64,7 @@ Steps inter_root_steps(const Part& part, Team remote) {
   }
 }
 
-Steps inter_leaf_steps(const Part& part, Team local) {
+Steps inter_leaf_steps(const Part& part, Subgroup local) {
   const bool sends = part.collective == Collective::reduce || part.collective == Collective::gather ||
                      part.collective == Collective::gatherv;
   const Bytes size = sends ? part.sent[0] : part.received[0];
@@ -84,8 +84,8 @@ Steps through_leaders(Groups groups, Bytes up, Bytes across, Bytes down) {
 }
 
 Steps inter_steps(const Part& part) {
-  const Team first{0, part.split};
-  const Team second{part.split, part.members - part.split};
+  const Subgroup first{0, part.split};
+  const Subgroup second{part.split, part.members - part.split};
   Groups groups = part.member < part.split ? Groups{first, second} : Groups{second, first};
   groups.local.place = part.member - groups.local.first;
   const Bytes own = part.sent[0];

@@ -7,104 +7,104 @@
 namespace mpirewind {
 namespace {
 
-Steps disseminate(Team team) {
-  for (std::uint32_t distance = 1; distance < team.size; distance *= 2) {
-    co_yield Step{team.ahead(distance), team.behind(distance)};
+Steps disseminate(Subgroup group) {
+  for (std::uint32_t distance = 1; distance < group.size; distance *= 2) {
+    co_yield Step{group.ahead(distance), group.behind(distance)};
   }
 }
 
-// The team's size is a power of two.
-Steps allgather_by_doubling(Team team, const Blocks& blocks) {
-  for (std::uint32_t bit = 1; bit < team.size; bit *= 2) {
-    const Member partner = team.at(team.place ^ bit);
-    co_yield Step{partner, partner, blocks.sum(team.place & ~(bit - 1), bit)};
+// The group's size is a power of two.
+Steps allgather_by_doubling(Subgroup group, const Blocks& blocks) {
+  for (std::uint32_t bit = 1; bit < group.size; bit *= 2) {
+    const Member partner = group.at(group.place ^ bit);
+    co_yield Step{partner, partner, blocks.sum(group.place & ~(bit - 1), bit)};
   }
 }
 
-Steps allgather_by_bruck(Team team, const Blocks& blocks) {
-  for (std::uint32_t distance = 1; distance < team.size; distance *= 2) {
-    const Bytes size = blocks.sum(team.place, std::min(distance, team.size - distance));
-    co_yield Step{team.behind(distance), team.ahead(distance), size};
+Steps allgather_by_bruck(Subgroup group, const Blocks& blocks) {
+  for (std::uint32_t distance = 1; distance < group.size; distance *= 2) {
+    const Bytes size = blocks.sum(group.place, std::min(distance, group.size - distance));
+    co_yield Step{group.behind(distance), group.ahead(distance), size};
   }
 }
 
-Steps allgather_by_ring(Team team, const Blocks& blocks) {
-  for (std::uint32_t round = 0; round + 1 < team.size; ++round) {
-    co_yield Step{team.ahead(1), team.behind(1), blocks[(team.place + team.size - round) % team.size]};
+Steps allgather_by_ring(Subgroup group, const Blocks& blocks) {
+  for (std::uint32_t round = 0; round + 1 < group.size; ++round) {
+    co_yield Step{group.ahead(1), group.behind(1), blocks[(group.place + group.size - round) % group.size]};
   }
 }
 
-// The team's size is even. Members pair up with their two neighbours in turn, and pass on the pair of blocks that they
+// The group's size is even. Members pair up with their two neighbours in turn, and pass on the pair of blocks that they
 // got last.
-Steps allgather_by_neighbours(Team team, const Blocks& blocks) {
-  const bool even = team.place % 2 == 0;
-  const std::array partners{even ? team.ahead(1) : team.behind(1), even ? team.behind(1) : team.ahead(1)};
-  co_yield Step{partners[0], partners[0], blocks[team.place]};
-  const std::uint32_t own_pair = team.place - team.place % 2;
-  for (std::uint32_t round = 1; round < team.size / 2; ++round) {
+Steps allgather_by_neighbours(Subgroup group, const Blocks& blocks) {
+  const bool even = group.place % 2 == 0;
+  const std::array partners{even ? group.ahead(1) : group.behind(1), even ? group.behind(1) : group.ahead(1)};
+  co_yield Step{partners[0], partners[0], blocks[group.place]};
+  const std::uint32_t own_pair = group.place - group.place % 2;
+  for (std::uint32_t round = 1; round < group.size / 2; ++round) {
     const std::uint32_t distance = round - round % 2;
     const bool from_ahead = even == (round % 2 == 1);
-    const std::uint32_t pair = (own_pair + (from_ahead ? distance : team.size - distance)) % team.size;
+    const std::uint32_t pair = (own_pair + (from_ahead ? distance : group.size - distance)) % group.size;
     co_yield Step{partners[round % 2], partners[round % 2], blocks.sum(pair, 2)};
   }
 }
 
-Steps allgather_via_root(Team team, const Blocks& blocks) {
-  const Blocks own{blocks[team.place]};
-  const Blocks& gathered = team.place == 0 ? blocks : own;
-  co_yield gather_steps(Algorithm::linear, team, gathered);
-  co_yield bcast_steps(Algorithm::binomial, team, blocks.sum(0, team.size));
+Steps allgather_via_root(Subgroup group, const Blocks& blocks) {
+  const Blocks own{blocks[group.place]};
+  const Blocks& gathered = group.place == 0 ? blocks : own;
+  co_yield gather_steps(Algorithm::linear, group, gathered);
+  co_yield bcast_steps(Algorithm::binomial, group, blocks.sum(0, group.size));
 }
 
 // Each round moves the blocks whose distance to go has that round's bit set.
-Steps alltoall_by_bruck(Team team, Bytes block) {
-  for (std::uint32_t bit = 1; bit < team.size; bit *= 2) {
-    const std::uint32_t moved = team.size / (2 * bit) * bit + (std::max(team.size % (2 * bit), bit) - bit);
-    co_yield Step{team.ahead(bit), team.behind(bit), block * moved};
+Steps alltoall_by_bruck(Subgroup group, Bytes block) {
+  for (std::uint32_t bit = 1; bit < group.size; bit *= 2) {
+    const std::uint32_t moved = group.size / (2 * bit) * bit + (std::max(group.size % (2 * bit), bit) - bit);
+    co_yield Step{group.ahead(bit), group.behind(bit), block * moved};
   }
 }
 
 }  // namespace
 
-Steps barrier_steps(Algorithm algorithm, Team team) {
+Steps barrier_steps(Algorithm algorithm, Subgroup group) {
   if (algorithm == Algorithm::dissemination) {
-    co_yield disseminate(team);
+    co_yield disseminate(group);
   } else if (algorithm == Algorithm::recursive_doubling) {
-    co_yield allreduce_steps(algorithm, team, {});
+    co_yield allreduce_steps(algorithm, group, {});
   } else {
-    co_yield reduce_steps(algorithm, team, {});
-    co_yield bcast_steps(algorithm, team, {});
+    co_yield reduce_steps(algorithm, group, {});
+    co_yield bcast_steps(algorithm, group, {});
   }
 }
 
-Steps allgather_steps(Algorithm algorithm, Team team, const Blocks& blocks) {
+Steps allgather_steps(Algorithm algorithm, Subgroup group, const Blocks& blocks) {
   if (algorithm == Algorithm::recursive_doubling) {
-    co_yield allgather_by_doubling(team, blocks);
+    co_yield allgather_by_doubling(group, blocks);
   } else if (algorithm == Algorithm::bruck) {
-    co_yield allgather_by_bruck(team, blocks);
+    co_yield allgather_by_bruck(group, blocks);
   } else if (algorithm == Algorithm::ring) {
-    co_yield allgather_by_ring(team, blocks);
+    co_yield allgather_by_ring(group, blocks);
   } else if (algorithm == Algorithm::neighbour_exchange) {
-    co_yield allgather_by_neighbours(team, blocks);
+    co_yield allgather_by_neighbours(group, blocks);
   } else if (algorithm == Algorithm::via_root) {
-    co_yield allgather_via_root(team, blocks);
+    co_yield allgather_via_root(group, blocks);
   } else {
-    const Blocks own{blocks[team.place]};
-    co_yield alltoall_steps(Algorithm::flat, team, own, blocks);
+    const Blocks own{blocks[group.place]};
+    co_yield alltoall_steps(Algorithm::flat, group, own, blocks);
   }
 }
 
-Steps alltoall_steps(Algorithm algorithm, Team team, const Blocks& sent, const Blocks& received) {
+Steps alltoall_steps(Algorithm algorithm, Subgroup group, const Blocks& sent, const Blocks& received) {
   if (algorithm == Algorithm::bruck) {
-    co_yield alltoall_by_bruck(team, sent[0]);
+    co_yield alltoall_by_bruck(group, sent[0]);
     co_return;
   }
-  for (std::uint32_t distance = 1; distance < team.size; ++distance) {
-    Step step{team.ahead(distance), team.behind(distance), sent[(team.place + distance) % team.size]};
+  for (std::uint32_t distance = 1; distance < group.size; ++distance) {
+    Step step{group.ahead(distance), group.behind(distance), sent[(group.place + distance) % group.size]};
     if (algorithm == Algorithm::flat) {
       step.waits = false;
       if (step.size == Bytes{}) step.to = nobody;
-      if (received[(team.place + team.size - distance) % team.size] == Bytes{}) step.from = nobody;
+      if (received[(group.place + group.size - distance) % group.size] == Bytes{}) step.from = nobody;
     }
     co_yield step;
   }

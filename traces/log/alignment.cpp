@@ -33,9 +33,9 @@ void note_members(const Trace& trace, ProcessId process, Lineage lineage, Droppe
   }
 }
 
-class Sieve {
+class CallFilter {
  public:
-  Sieve(Trace& trace, ProcessId process, Lineage lineage, DroppedByComm& dropped)
+  CallFilter(Trace& trace, ProcessId process, Lineage lineage, DroppedByComm& dropped)
       : trace_(trace), process_(process), lineage_(std::move(lineage)), dropped_(dropped), outcomes_(trace, process) {}
 
   void run() {
@@ -219,7 +219,7 @@ void align_recent_calls(Trace& trace, const std::map<ProcessId, EarlierTraffic>&
   for (auto& [comm, sum] : dropped) sum.serial = serial++ % portable_tags;
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const auto process = as<ProcessId>(number);
-    Sieve(trace, process, lineage_of(process), dropped).run();
+    CallFilter(trace, process, lineage_of(process), dropped).run();
   }
   for (Job& job : trace.jobs) job.spawned = false;
   trace.gaps.push_back(

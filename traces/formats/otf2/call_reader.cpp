@@ -96,19 +96,19 @@ void CallReader::read_bare(Function function) {
   hole(fmt::format("the OTF2 trace does not show what {} acts on", name_of(function)));
 }
 
-std::optional<Seat> CallReader::seat_for(const Record& record) {
-  const auto seat = reading_->comms.seat(process_, record.comm);
-  if (!seat) hole("the OTF2 trace has calls on an intercommunicator, or on a communicator that it does not define");
-  return seat;
+std::optional<LocalComm> CallReader::local_comm_for(const Record& record) {
+  const auto local = reading_->comms.local_comm(process_, record.comm);
+  if (!local) hole("the OTF2 trace has calls on an intercommunicator, or on a communicator that it does not define");
+  return local;
 }
 
 // A message that cannot be placed becomes one with MPI_PROC_NULL, which waits for nothing.
 void CallReader::fill_message(Call& call, Side& side, const Record& record) {
   side = {.peer = Rank::null, .tag = Tag{0}, .type = reading_->bytes};
-  const auto seat = seat_for(record);
-  if (seat || call.comm == Handle::none) call.comm = seat ? seat->handle : Handle::world;
+  const auto local = local_comm_for(record);
+  if (local || call.comm == Handle::none) call.comm = local ? local->handle : Handle::world;
   // Each library has its own small negative number for MPI_PROC_NULL.
-  if (!seat || (!reading_->from_score_p && static_cast<std::int32_t>(record.peer) < 0)) return;
+  if (!local || (!reading_->from_score_p && static_cast<std::int32_t>(record.peer) < 0)) return;
   const auto peer = reading_->comms.member(record.comm, record.peer);
   if (!peer || record.tag > INT32_MAX || record.sent.count > trace_limits::count.most)
     return hole("the OTF2 trace has a message with an impossible rank, tag or size");
@@ -121,15 +121,15 @@ void CallReader::fill_message(Call& call, Side& side, const Record& record) {
 }
 
 bool CallReader::fill_collective(Call& call, const Record& record) {
-  const auto seat = seat_for(record);
-  if (!seat) return false;
+  const auto local = local_comm_for(record);
+  if (!local) return false;
   if (is_rooted(semantics(call.function).pattern)) {
     const auto root = reading_->comms.member(record.comm, record.peer);
     if (!root) hole("the OTF2 trace has a collective with an impossible root");
     if (!root) return false;
     call.root = *root;
   }
-  const bool possible = reading_->collectives.fill(call, record, *seat);
+  const bool possible = reading_->collectives.fill(call, record, *local);
   if (!possible) hole("the OTF2 trace has a collective with an impossible size");
   return possible;
 }
@@ -170,7 +170,8 @@ void CallReader::read_collective(Function function, const Record& record) {
   const Semantics& meaning = semantics(function);
   if (meaning.action == Action::derive_comm && meaning.form == Form::blocking) {
     // What it made exists already, and its members still meet here.
-    if (const auto parent = seat_for(record)) add({.function = function, .comm = parent->handle, .made = Handle::null});
+    if (const auto parent = local_comm_for(record))
+      add({.function = function, .comm = parent->handle, .made = Handle::null});
   } else if (record.operation &&
              (function == Function::Other || (moves_data(function) && meaning.form == Form::blocking))) {
     Call call{function == Function::Other ? *record.operation : function};

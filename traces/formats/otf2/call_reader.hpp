@@ -46,7 +46,7 @@ class CallReader {
   void hole(const std::string& cause) { reading_->losses.hole(process_, cause); }
   Event next_event(Call call);
   void add(const Call& call) { transcript_.add(next_event(call)); }
-  std::optional<Seat> seat_for(const Record& record);
+  std::optional<LocalComm> local_comm_for(const Record& record);
   void fill_message(Call& call, Side& side, const Record& record);
   bool fill_collective(Call& call, const Record& record);
 

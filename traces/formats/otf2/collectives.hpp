@@ -19,12 +19,12 @@ class Collectives {
   void start_process() { ordinals_.clear(); }
   // Fills in the call, whose function and root are set.
   // False if the size is impossible.
-  bool fill(Call& call, const Record& record, const Seat& seat);
+  bool fill(Call& call, const Record& record, const LocalComm& local);
 
  private:
   using Series = std::pair<Ref, Function>;
 
-  std::uint64_t own_estimate(const Call& call, const Record& record, const Seat& seat) const;
+  std::uint64_t own_estimate(const Call& call, const Record& record, const LocalComm& local) const;
 
   TypeId bytes_;
   bool counts_every_peer_;

@@ -36,19 +36,20 @@ Communicators::Communicators(const Definitions& definitions, Trace& trace) {
       known_[comm.first] = {.fixed = Handle::world, .size = job_size};
       continue;
     }
-    trace_limits::list_length.check(seats_.size() + ranks.size());
+    trace_limits::list_length.check(local_comms_.size() + ranks.size());
     known_[comm.first] = {Handle::none, trace.lists.intern({ranks.begin(), ranks.end()}), ranks.size(),
                           events_use_world_ranks};
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-      seats_[{as<ProcessId>(ranks[rank]), comm.first}] = {as<Handle>(next_handle[ranks[rank]]++), as<Rank>(rank),
-                                                          ranks.size()};
+      local_comms_[{as<ProcessId>(ranks[rank]), comm.first}] = {as<Handle>(next_handle[ranks[rank]]++), as<Rank>(rank),
+                                                                ranks.size()};
     }
   }
 }
 
 std::vector<Call> Communicators::creations(ProcessId process) const {
   std::vector<Call> calls;
-  for (auto own = seats_.lower_bound({process, 0}); own != seats_.end() && own->first.first == process; ++own) {
+  for (auto own = local_comms_.lower_bound({process, 0}); own != local_comms_.end() && own->first.first == process;
+       ++own) {
     calls.push_back({.function = Function::Comm_create_group,
                      .comm = Handle::world,
                      .made = own->second.handle,
@@ -58,19 +59,19 @@ std::vector<Call> Communicators::creations(ProcessId process) const {
   return calls;
 }
 
-std::optional<Seat> Communicators::seat(ProcessId process, Ref comm) const {
+std::optional<LocalComm> Communicators::local_comm(ProcessId process, Ref comm) const {
   const auto known = known_.find(comm);
   if (known == known_.end()) return std::nullopt;
-  if (known->second.fixed == Handle::self) return Seat{Handle::self};
-  if (known->second.fixed == Handle::world) return Seat{Handle::world, as<Rank>(raw(process)), known->second.size};
-  const auto found = seats_.find({process, comm});
-  return found == seats_.end() ? std::nullopt : std::optional(found->second);
+  if (known->second.fixed == Handle::self) return LocalComm{Handle::self};
+  if (known->second.fixed == Handle::world) return LocalComm{Handle::world, as<Rank>(raw(process)), known->second.size};
+  const auto found = local_comms_.find({process, comm});
+  return found == local_comms_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<Rank> Communicators::member(Ref comm, std::uint32_t number) const {
   const Known& known = known_.at(comm);
   if (!known.events_use_world_ranks) return number < known.size ? std::optional(as<Rank>(number)) : std::nullopt;
-  const auto other = seat(as<ProcessId>(number), comm);
+  const auto other = local_comm(as<ProcessId>(number), comm);
   return other ? std::optional(other->rank) : std::nullopt;
 }
 

@@ -12,7 +12,7 @@
 namespace mpirewind::otf2_format {
 
 // A communicator as one process sees it.
-struct Seat {
+struct LocalComm {
   Handle handle = Handle::none;
   Rank rank{};
   std::size_t size = 1;
@@ -25,7 +25,7 @@ class Communicators {
   // The MPI_Comm_create_group calls of a process.
   std::vector<Call> creations(ProcessId process) const;
   // Nothing for an intercommunicator, or one that the process is not in.
-  std::optional<Seat> seat(ProcessId process, Ref comm) const;
+  std::optional<LocalComm> local_comm(ProcessId process, Ref comm) const;
   // The rank that an event's number stands for, or nothing if it is no member.
   std::optional<Rank> member(Ref comm, std::uint32_t number) const;
 
@@ -38,7 +38,7 @@ class Communicators {
   };
 
   std::map<Ref, Known> known_;
-  std::map<std::pair<ProcessId, Ref>, Seat> seats_;
+  std::map<std::pair<ProcessId, Ref>, LocalComm> local_comms_;
 };
 
 }  // namespace mpirewind::otf2_format

@@ -42,7 +42,7 @@ bool is_handle_name(std::string_view word) {
          !reserved_handle(word);
 }
 
-Handle HandleBook::resolve(std::string_view word, Object object) const {
+Handle HeldHandles::resolve(std::string_view word, Object object) const {
   if (!is_handle_name(word)) {
     if (const auto reserved = reserved_handle(word)) return *reserved;
     const auto number = parse_integer(word);
@@ -58,27 +58,27 @@ Handle HandleBook::resolve(std::string_view word, Object object) const {
   throw InputError("no earlier call of this process made " + in_quotes(word) + did_you_mean(word, known));
 }
 
-bool HandleBook::knows(std::string_view name, Object object) const {
+bool HeldHandles::knows(std::string_view name, Object object) const {
   return names_.contains({range_of(object), lower_case(name)});
 }
 
-Handle HandleBook::unused(Object object) const {
+Handle HeldHandles::unused(Object object) const {
   const Key first{range_of(object), first_number(range_of(object))};
   return held_.contains(first) ? spare_.lower_bound(first)->second : first.second;
 }
 
-Handle HandleBook::never_used(Object object) const {
+Handle HeldHandles::never_used(Object object) const {
   const auto end = spare_.upper_bound({range_of(object), as<Handle>(INT32_MAX)});
   const bool has_any = end != spare_.begin() && std::prev(end)->first == range_of(object);
   return has_any ? std::prev(end)->second : first_number(range_of(object));
 }
 
-const Held* HandleBook::find(Handle handle, Object object) const {
+const Held* HeldHandles::find(Handle handle, Object object) const {
   const auto found = held_.find({range_of(object), handle});
   return found == held_.end() ? nullptr : &found->second;
 }
 
-std::vector<Handle> HandleBook::select(Object object, std::size_t most, bool newest, bool (*fits)(const Held&)) const {
+std::vector<Handle> HeldHandles::select(Object object, std::size_t most, bool newest, bool (*fits)(const Held&)) const {
   std::vector<Handle> handles;
   auto first = by_age_.lower_bound({object, 0});
   auto last = by_age_.upper_bound({object, UINT64_MAX});
@@ -89,7 +89,7 @@ std::vector<Handle> HandleBook::select(Object object, std::size_t most, bool new
   return handles;
 }
 
-void HandleBook::hold(Handle handle, Held held) {
+void HeldHandles::hold(Handle handle, Held held) {
   const Object range = range_of(held.object);
   const bool real = handle >= first_number(range);
   if (real) release(handle, range);
@@ -103,7 +103,7 @@ void HandleBook::hold(Handle handle, Held held) {
   if (const Key after{range, as<Handle>(raw(handle) + 1)}; !held_.contains(after)) spare_.insert(after);
 }
 
-void HandleBook::release(Handle handle, Object object) {
+void HeldHandles::release(Handle handle, Object object) {
   const auto found = held_.find({range_of(object), handle});
   if (found == held_.end()) return;
   const auto name = names_.find({range_of(object), found->second.name});
@@ -113,11 +113,11 @@ void HandleBook::release(Handle handle, Object object) {
   held_.erase(found);
 }
 
-void HandleBook::activate(Handle request) {
+void HeldHandles::activate(Handle request) {
   if (const auto found = held_.find({Object::request, request}); found != held_.end()) found->second.active = true;
 }
 
-void HandleBook::complete(Handle request) {
+void HeldHandles::complete(Handle request) {
   const auto found = held_.find({Object::request, request});
   if (found != held_.end() && found->second.persistent) {
     found->second.active = false;

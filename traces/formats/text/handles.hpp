@@ -37,7 +37,7 @@ struct Held {
 // The object that stands for all those which share their numbers with `object`.
 Object range_of(Object object);
 
-class HandleBook {
+class HeldHandles {
  public:
   // A name, a number, or one of world, self, null, unknown and none.
   Handle resolve(std::string_view word, Object object) const;

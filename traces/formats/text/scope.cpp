@@ -71,15 +71,15 @@ void Scope::commit(const Reading& reading) {
 
 void Scope::note_requests(const Call& call) {
   const Semantics& meaning = semantics(call.function);
-  HandleBook& book = process().handles;
+  HeldHandles& held = process().handles;
   const List& requests = trace_->lists[call.items];
   if (meaning.action == Action::start) {
-    for (const std::int64_t request : requests) book.activate(as<Handle>(request));
+    for (const std::int64_t request : requests) held.activate(as<Handle>(request));
   } else if (meaning.action == Action::complete && meaning.quantifier == Quantifier::all) {
-    for (const std::int64_t request : requests) book.complete(as<Handle>(request));
+    for (const std::int64_t request : requests) held.complete(as<Handle>(request));
   } else if (meaning.action == Action::complete) {
     for (const Completion& done : trace_->completions(call)) {
-      if (done.position < requests.size()) book.complete(as<Handle>(requests[done.position]));
+      if (done.position < requests.size()) held.complete(as<Handle>(requests[done.position]));
     }
   }
 }

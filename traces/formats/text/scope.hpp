@@ -25,7 +25,7 @@ struct Reading {
 };
 
 struct ProcessScope {
-  HandleBook handles;
+  HeldHandles handles;
   Duration clock{};
   ThreadId last_thread = ThreadId::none;
 };
@@ -42,7 +42,7 @@ class Scope {
 
   Trace& trace() { return *trace_; }
   ProcessScope& process() { return processes_[index(process_)]; }
-  const HandleBook& handles() const { return processes_[index(process_)].handles; }
+  const HeldHandles& handles() const { return processes_[index(process_)].handles; }
   bool has_threads() const { return (*trace_)[process_].threads.size() > 1; }
   Variables& variables() { return variables_; }
   Membership membership(Handle comm) const;
