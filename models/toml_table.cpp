@@ -277,7 +277,7 @@ void TomlTable::fail_missing(std::string_view key) const {
   const std::vector<std::string_view> views(present.begin(), present.end());
   const auto slip = nearest_spelling(key, views);
   if (slip && std::ranges::find(state_->asked, *slip) == state_->asked.end()) {
-    fail(*slip, fmt::format("unknown key {}; did you mean '{}'?", in_quotes(*slip), key));
+    fail(*slip, fmt::format("'{}' is missing, unless {} is a misspelling of it", key, in_quotes(*slip)));
   }
   fail(key, fmt::format("'{}' is missing", key));
 }
