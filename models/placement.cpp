@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim_all.hpp>
 #include <map>
 
 #include "traces/error.hpp"
@@ -26,13 +28,9 @@ std::uint64_t read_slots(std::string_view text, const std::string& place) {
 // Hydra writes "host:4", and Open MPI "host slots=4 max_slots=8".
 HostSlots read_host_line(std::string line, const std::string& place) {
   std::ranges::replace(line, '\t', ' ');
-  for (const std::string_view spaced : {" =", "= ", " :", ": "}) {
-    for (std::size_t at = line.find(spaced); at != std::string::npos; at = line.find(spaced)) {
-      line.replace(at, spaced.size(), trim(spaced));
-    }
-  }
-  std::vector<std::string_view> words = split(line, ' ');
-  std::erase(words, "");
+  boost::trim_all(line);
+  for (const std::string_view spaced : {" =", "= ", " :", ": "}) boost::replace_all(line, spaced, trim(spaced));
+  const std::vector<std::string_view> words = split(line, ' ');
   const std::size_t colon = words[0].find(':');
   HostSlots host{std::string(words[0].substr(0, colon))};
   if (host.name.empty() || host.name.find('=') != std::string::npos) {

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cstring>
+#include <filesystem>
 
 #include "traces/names.hpp"
 #include "traces/quantity.hpp"
@@ -12,12 +13,10 @@
 namespace mpirewind {
 namespace {
 
-std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+std::string base_name(std::string_view path) { return std::filesystem::path(path).filename(); }
 
 std::string constant_name(std::string_view prefix, std::string_view word) {
-  std::string name(prefix);
-  for (const char letter : word) name += static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return name;
+  return std::string(prefix) + boost::to_upper_copy(std::string(word));
 }
 
 bool has_own_source(const Frame& frame) {

@@ -24,7 +24,6 @@ namespace fs = std::filesystem;
 
 // A writer that was started together with us may not have opened its end yet.
 constexpr std::chrono::milliseconds pipe_patience = std::chrono::seconds(3);
-constexpr int symbolic_links_max = 40;  // as Linux has it
 
 // The same under every name of a file. Only a regular file has content to lose.
 using FileIdentity = std::pair<dev_t, ino_t>;
@@ -67,30 +66,30 @@ bool is_refused_device(const fs::path& path) {
          (is_character_file(path, absent) && real != "/dev/null" && real != real_path("/dev/stdin"));
 }
 
+// real_path() cannot tell where such a path will lead once its folders and files have been made.
+void require_resolvable(const fs::path& output) {
+  std::error_code absent;
+  for (fs::path path = output; path.has_relative_path() && !exists(path, absent); path = path.parent_path()) {
+    const bool is_link = is_symlink(path, absent);
+    if (!is_link && path.filename() != "..") continue;
+    throw InputError(fmt::format("{}: {} that does not exist; name the output by its real path",
+                                 printable(output.string()),
+                                 is_link ? "a symbolic link leads to a file" : "'..' follows a folder"));
+  }
+}
+
 }  // namespace
 
 fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  fs::path real;
-  const fs::path whole = absolute(path, error);
-  std::vector<fs::path> parts(whole.begin(), whole.end());
-  std::ranges::reverse(parts);
-  for (int links = 0; !parts.empty();) {
-    const fs::path part = std::move(parts.back());
-    parts.pop_back();
-    if (part.empty() || part == ".") continue;
-    real = part == ".." ? real.parent_path() : real / part;
-    const fs::path target = read_symlink(real, error);
-    if (error || ++links > symbolic_links_max) continue;
-    real = real.parent_path();
-    const std::vector<fs::path> more(target.begin(), target.end());
-    parts.insert(parts.end(), more.rbegin(), more.rend());
-  }
-  return real;
+  std::error_code nameless;  // as a pipe is
+  const fs::path whole = absolute(path, nameless);
+  const fs::path real = weakly_canonical(whole, nameless);
+  return nameless ? whole : real.has_filename() ? real : real.parent_path();
 }
 
 void require_no_input(const fs::path& path) {
-  const std::optional<FileIdentity> identity = identity_of(real_path(path));
+  require_resolvable(path);
+  const std::optional<FileIdentity> identity = identity_of(path);
   if (identity && files_in_use().inputs.contains(*identity)) refuse_overwriting(path);
 }
 

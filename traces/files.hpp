@@ -10,10 +10,11 @@
 
 namespace mpirewind {
 
-// Absolute and without symbolic links, even those that lead to a file that is yet to be made.
+// Absolute, and without symbolic links as far as it exists.
 std::filesystem::path real_path(const std::filesystem::path& path);
 
 // These throw InputError if the file, under any name, would be both read and written, or written twice.
+// An output is also refused if a symbolic link or a ".." in its path leads through something that does not exist.
 void reserve_output(const std::filesystem::path& path);
 void note_input(const std::filesystem::path& path);
 // For an output whose name is known only once the inputs have been read.

@@ -1,16 +1,15 @@
 #include "traces/function.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <string>
 #include <unordered_map>
+
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
 std::string lookup_key(std::string_view name) {
-  std::string key(name);
-  std::ranges::transform(key, key.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string key = lower_case(name);
   return key.starts_with("mpi_") ? key.substr(4) : key;
 }
 

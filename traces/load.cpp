@@ -87,8 +87,7 @@ Trace read_any_format(const fs::path& path) {
     return read_native_format(path, std::istringstream(std::move(bytes)));
   }
   if (is_otf2_anchor(bytes) && file.is_regular()) return read_otf2_format(path);
-  if (normalise_text(bytes).find('\0') != std::string::npos)
-    refuse_trace(path, "this is not a trace: it is no native file or OTF2 anchor, and no text, as it holds a NUL byte");
+  require_text(bytes, path);
   return read_text_formats(path, file, std::move(bytes));
 }
 

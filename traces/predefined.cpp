@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <string>
 
 #include "traces/text.hpp"
@@ -46,11 +46,7 @@ Datatype dense_type(std::string name, std::uint64_t size) {
   return {.name = std::move(name), .size = {size}, .extent = extent, .true_extent = extent};
 }
 
-std::string mpi_spelling(std::string_view name) {
-  std::string spelling = "MPI_" + std::string(name);
-  std::ranges::transform(spelling, spelling.begin(), [](unsigned char letter) { return std::toupper(letter); });
-  return spelling;
-}
+std::string mpi_spelling(std::string_view name) { return "MPI_" + boost::to_upper_copy(std::string(name)); }
 
 std::optional<SignatureRun> element_named(std::string_view name) {
   const auto* const found = std::ranges::find(elementary_types, name, &Elementary::name);

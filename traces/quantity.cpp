@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -58,7 +59,7 @@ struct Measure {
 };
 
 bool is_digit_at(std::string_view text, std::size_t at) {
-  return at < text.size() && text[at] >= '0' && text[at] <= '9';
+  return at < text.size() && std::isdigit(static_cast<unsigned char>(text[at])) != 0;
 }
 
 // "1,5" and "0,500" are decimal commas, and stay in the text so that it is refused and not misread.
@@ -190,11 +191,7 @@ std::optional<double> parse_rate(std::string_view text) {
   return rate > std::numeric_limits<double>::max() ? std::nullopt : std::optional(static_cast<double>(rate));
 }
 
-std::string format_count(std::uint64_t count) {
-  std::string digits = std::to_string(count);
-  for (std::size_t at = digits.size(); at > 3;) digits.insert(at -= 3, 1, ',');
-  return digits;
-}
+std::string format_count(std::uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
 
 std::string format_count(std::uint64_t count, std::string_view singular, std::string_view plural) {
   if (count != 1 && !plural.empty()) return fmt::format("{} {}", format_count(count), plural);

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
-#include <boost/locale/encoding_utf.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/locale/utf.hpp>
+#include <cctype>
 #include <charconv>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include "traces/error.hpp"
 #include "traces/files.hpp"
@@ -15,19 +18,7 @@
 namespace mpirewind {
 namespace {
 
-char lower_letter(char letter) {
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
-}
+int lower_letter(unsigned char letter) { return std::tolower(letter); }
 
 // Insertions, deletions, substitutions and swaps of neighbours.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -73,13 +64,6 @@ std::string escape_unless(std::string_view text, bool (*stays)(std::uint32_t)) {
   return safe;
 }
 
-void require_text(std::string_view text, const std::filesystem::path& path) {
-  const std::size_t at = text.find('\0');
-  if (at == std::string::npos) return;
-  const auto line = std::ranges::count(text.substr(0, at), '\n') + 1;
-  throw InputError(fmt::format("{}:{}: this is not text: it holds a NUL byte", printable(path.string()), line));
-}
-
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path, Bytes size_max) {
@@ -89,7 +73,6 @@ std::string read_file(const std::filesystem::path& path, Bytes size_max) {
 }
 
 std::string normalise_text(std::string bytes) {
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes = from_utf16(bytes, bytes[0] == '\xfe');
   for (const auto& [saved, meant] :
        {std::pair<std::string_view, std::string_view>{"\ufeff", ""}, {"\u00a0", " "}, {"\r\n", "\n"}, {"\r", "\n"}}) {
     if (bytes.find(saved) != std::string::npos) boost::replace_all(bytes, saved, meant);
@@ -99,6 +82,15 @@ std::string normalise_text(std::string bytes) {
   return bytes;
 }
 
+void require_text(std::string_view bytes, const std::filesystem::path& path) {
+  const std::size_t at = bytes.find('\0');
+  if (at == std::string::npos) return;
+  throw InputError(
+      fmt::format("{}:{}: this is not UTF-8 text, as it holds a NUL byte; if it is UTF-16, convert it with "
+                  "'iconv -f UTF-16 -t UTF-8'",
+                  printable(path.string()), std::ranges::count(bytes.substr(0, at), '\n') + 1));
+}
+
 std::string read_text_file(const std::filesystem::path& path, Bytes size_max) {
   // Models and witnesses are read several times, and a pipe gives its text once.
   static std::map<std::filesystem::path, std::string> piped;
@@ -106,7 +98,7 @@ std::string read_text_file(const std::filesystem::path& path, Bytes size_max) {
   InputFile file(path);
   std::string bytes;
   if (file.fill(bytes, std::min(size_max, Bytes{1 << 16}))) {
-    require_text(normalise_text(bytes), path);
+    require_text(bytes, path);
     file.finish(bytes, size_max);
   }
   std::string text = normalise_text(std::move(bytes));
@@ -116,10 +108,7 @@ std::string read_text_file(const std::filesystem::path& path, Bytes size_max) {
 }
 
 std::string_view trim(std::string_view text) {
-  const auto is_blank = [](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); };
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
+  return boost::trim_copy_if(text, [](unsigned char letter) { return std::isspace(letter) != 0; });
 }
 
 std::string lower_case(std::string_view text) {
@@ -129,17 +118,13 @@ std::string lower_case(std::string_view text) {
 }
 
 bool equals_ignoring_case(std::string_view left, std::string_view right) {
-  return left.size() == right.size() && std::ranges::equal(left, right, {}, lower_letter, lower_letter);
+  return std::ranges::equal(left, right, {}, lower_letter, lower_letter);
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   if (trim(text).empty()) return pieces;
-  for (std::size_t at = 0; at <= text.size();) {
-    const std::size_t stop = std::min(text.find(separator, at), text.size());
-    pieces.push_back(trim(text.substr(at, stop - at)));
-    at = stop + 1;
-  }
+  for (const auto piece : std::views::split(text, separator)) pieces.push_back(trim({piece.begin(), piece.end()}));
   return pieces;
 }
 

@@ -15,11 +15,14 @@ namespace mpirewind {
 // The bytes of a file or a pipe. Throws InputError if it cannot be read or holds more than `size_max`.
 std::string read_file(const std::filesystem::path& path, Bytes size_max);
 
-// UTF-8 without a byte order mark, with plain spaces for no-break ones, and with "\n" at the end of every line,
-// whether the bytes were UTF-8 or UTF-16 from Linux, Windows or an old Mac.
+// Text is UTF-8, and stray bytes stay as they are, since a name may hold any. This gives it without a byte order mark,
+// with plain spaces for no-break ones, and with "\n" at the end of every line, however the lines ended.
 std::string normalise_text(std::string bytes);
 
-// Both of the above. Also throws InputError for a file that is not text.
+// Throws InputError if these bytes from the start of `path` hold a NUL, as binary files and UTF-16 do.
+void require_text(std::string_view bytes, const std::filesystem::path& path);
+
+// All of the above.
 std::string read_text_file(const std::filesystem::path& path, Bytes size_max = {16 << 20});
 
 std::string_view trim(std::string_view text);

@@ -48,6 +48,8 @@ for command in check replay; do
   refused "typo.txt:1: unknown kind" "$command" good.txt --suppressions typo.txt
 done
 refused "typo.txt" replay good.txt --witness typo.txt
+printf '[[fault]]\nrank = 1\nin = "MPI_Recv"\n' >kindless.toml
+refused "'kind' is missing" replay good.txt --faults kindless.toml
 refused "openmpi-4.1" check --library openmpi4.1 -- touch ran
 [[ ! -e ran ]] || fail "the program was run in vain"
 refused "there is no shard 5/4" check good.txt --shard 5/4
@@ -105,6 +107,28 @@ mkfifo lonely
 refused "lonely: this is a pipe, and no program has opened it" check lonely
 cat good.txt >lonely &
 expect 0 mpirewind check lonely --suppressions /dev/null --library <(echo 'extends = "smpi"')
+
+echo "text as editors save it"
+echo 'extends = "smpi"' >model.toml
+printf '0 init\n0 finalize\n' >actions.txt
+echo actions.txt >list.txt
+reads_all() {
+  expect 0 mpirewind diff good.txt saved/good.txt
+  expect 0 mpirewind diff list.txt saved/list.txt
+  expect 0 mpirewind check good.txt --library saved/model.toml
+}
+mkdir saved
+for file in good.txt model.toml actions.txt list.txt; do sed '1s/^/\xef\xbb\xbf/; s/$/\r/' $file >saved/$file; done
+reads_all
+for file in actions.txt good.txt model.toml; do iconv -t UTF-16 $file >saved/$file; done
+step="this is not UTF-8 text, as it holds a NUL byte; if it is UTF-16, convert it with 'iconv -f UTF-16 -t UTF-8'"
+refused "saved/good.txt:1: $step" check saved/good.txt
+refused "saved/actions.txt:1: $step" check saved/list.txt
+refused "saved/model.toml:1: $step" check good.txt --library saved/model.toml
+for file in actions.txt good.txt model.toml; do
+  iconv -f UTF-16 -t UTF-8 saved/$file >converted && mv converted saved/$file
+done
+reads_all
 
 echo "names that are not UTF-8"
 odd=$'-caf\xe9 100%'

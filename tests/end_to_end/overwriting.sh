@@ -26,7 +26,7 @@ ln -s run alias
 ln "${logs[0]}" hard
 
 echo "the files of a recording"
-for target in run/lines "${logs[1]}" run/new.notes soft dangling alias/lines new/../run/lines; do
+for target in run/lines "${logs[1]}" run/new.notes soft alias/lines alias/../run/lines; do
   harmless "belongs to the recording" check run --json "$target"
   harmless "belongs to the recording" convert run -o "$target"
 done
@@ -56,9 +56,15 @@ echo "a witness takes the place of no other file"
 expect 1 mpirewind check ring.txt --library mine.toml --scale-messages 1000 --json "$witness"
 expect 1 mpirewind replay ring.txt --witness "$(jq -r '.findings[0].witness' "$witness")"
 
+echo "paths that lead through what does not exist"
+ln -s future/folder far
+harmless "a symbolic link leads to a file that does not exist" convert ring.txt -o far/ring.trace
+harmless "a symbolic link leads to a file that does not exist" check run --json dangling
+harmless "'..' follows a folder that does not exist" check run --json new/../hard
+
 echo "two outputs"
-ln -s one.json other.json
-harmless "cannot both go to" check ring.txt --json one.json --sarif other.json
+ln -s . here
+harmless "cannot both go to" check ring.txt --json one.json --sarif here/one.json
 harmless "cannot both go to" check ring.txt --json reports --sarif reports/a.sarif
 expect 1 mpirewind check ring.txt --json /dev/null --sarif /dev/null
 

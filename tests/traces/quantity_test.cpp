@@ -10,7 +10,6 @@ namespace mpirewind {
 namespace {
 
 using namespace std::chrono_literals;
-using namespace std::string_literals;
 
 TEST(Quantity, ReadsSizes) {
   for (const char* const text : {"4096", "4KiB", "4 kib", "4k", "4,096 B", " 4096 bytes ", "4.096kB", "4_096"}) {
@@ -53,7 +52,7 @@ TEST(Quantity, Prints) {
 
 TEST(UsersText, IsNormalised) {
   EXPECT_EQ(normalise_text("\ufeffa\r\nb\rc\u00a0d"), "a\nb\nc d\n");
-  EXPECT_EQ(normalise_text("\xff\xfe\xe9\0\r\0\n\0"s), "é\n");
+  EXPECT_EQ(normalise_text("caf\xe9.c"), "caf\xe9.c\n");
 }
 
 TEST(UsersText, CannotSteerATerminal) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
 namespace mpirewind {
@@ -63,8 +64,7 @@ About about_program() {
 }
 
 std::string synopsis_of(const Parameter& parameter) {
-  std::string text;
-  for (const char letter : parameter.names) text += letter == ',' ? std::string(", ") : std::string(1, letter);
+  std::string text = boost::replace_all_copy(parameter.names, ",", ", ");
   if (!parameter.value.empty()) text += ' ' + parameter.value;
   return parameter.positional() && parameter.repeatable ? text + "..." : text;
 }

@@ -65,6 +65,12 @@ std::string whole_actions(std::string bytes) {
   return text;
 }
 
+std::string listed_actions(const fs::path& file) {
+  std::string bytes = read_file(file, trace_limits::text_file);
+  require_text(std::string_view(bytes).substr(0, bytes.find('\n')), file);  // a NUL further on is damage
+  return whole_actions(std::move(bytes));
+}
+
 std::size_t rank_in(std::string_view word) {
   const auto rank = parse_integer(word);
   if (!rank || *rank < 0) throw InputError("an action starts with a rank, and " + in_quotes(word) + " is none");
@@ -210,11 +216,9 @@ Trace read_simgrid_list(std::string bytes, const std::filesystem::path& list) {
   if (files.empty()) throw InputError(missing.at(0) + ", nor any other that this list of traces names");
 
   ActionReader reader;
-  for (const fs::path& file : files)
-    reader.survey(whole_actions(read_file(file, trace_limits::text_file)), file.string());
+  for (const fs::path& file : files) reader.survey(listed_actions(file), file.string());
   reader.start(files.size() + missing.size());
-  for (const fs::path& file : files)
-    reader.read(whole_actions(read_file(file, trace_limits::text_file)), file.string());
+  for (const fs::path& file : files) reader.read(listed_actions(file), file.string());
   Trace trace = reader.finish();
   if (!missing.empty()) trace.gaps.insert(trace.gaps.begin(), {.cause = missing.front()});
   return trace;

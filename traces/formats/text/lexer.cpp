@@ -13,7 +13,7 @@
 namespace mpirewind::text_format {
 namespace {
 
-bool is_decimal_digit(char letter) { return letter >= '0' && letter <= '9'; }
+bool is_decimal_digit(unsigned char letter) { return std::isdigit(letter) != 0; }
 
 std::string key_from(std::string_view text) {
   std::string key = lower_case(text);
