@@ -15,10 +15,10 @@ constexpr std::uint32_t novel_per_situation = 2;
 constexpr int context_calls = 3;
 
 // One odd round in a long loop differs from the others in what comes after its wildcards.
-std::uint64_t situation_of(const Machine& machine, const Choice& question, const SymmetricWildcards& symmetric) {
+std::uint64_t situation_of(const Machine& machine, const Choice& question, const SymmetricWildcards& wildcards) {
   const Program& program = machine.program();
-  std::uint64_t situation = hash_of(site_key(program.call(question.event)), symmetric.count);
-  EventRef next{question.event.thread, std::max(symmetric.last, machine.cursor(question.event.thread).position)};
+  std::uint64_t situation = hash_of(site_key(program.call(question.event)), wildcards.count);
+  EventRef next{question.event.thread, std::max(wildcards.last, machine.cursor(question.event.thread).position)};
   for (int calls = 0; calls < context_calls && ++next.position < program.length(next.thread); ++calls) {
     const Call& call = program.call(next);
     situation = hash_of(situation, site_key(call), call.receive.peer == Rank::any);
@@ -29,13 +29,13 @@ std::uint64_t situation_of(const Machine& machine, const Choice& question, const
 // Keeps checkpoints at even distances, however long the run turns out to be, and wherever something new happens.
 class CheckpointKeeper {
  public:
-  void offer(const Walk& walk, std::uint64_t situation) {
-    const std::size_t size = walk.machine.footprint();
+  void offer(const SearchPath& path, std::uint64_t situation) {
+    const std::size_t size = path.machine.footprint();
     const bool novel = ++seen_[situation] <= novel_per_situation && novel_size_ + size < checkpoint_room / 2;
-    if (!kept_.empty() && !novel && walk.machine.steps() < latest_ + std::max(distance_, 2 * size)) return;
-    kept_.push_back({walk, situation, novel});
-    kept_.back().walk.settled.clear();
-    latest_ = walk.machine.steps();
+    if (!kept_.empty() && !novel && path.machine.steps() < latest_ + std::max(distance_, 2 * size)) return;
+    kept_.push_back({path, situation, novel});
+    kept_.back().path.settled.clear();
+    latest_ = path.machine.steps();
     (novel ? novel_size_ : plain_size_) += size;
     if (plain_size_ > checkpoint_room / 2 && kept_.size() > checkpoints_min) thin_out();
   }
@@ -49,7 +49,7 @@ class CheckpointKeeper {
     plain_size_ = 0;
     for (Checkpoint& checkpoint : kept_) {
       if (!checkpoint.novel && plain++ % 2 == 1) continue;
-      if (!checkpoint.novel) plain_size_ += checkpoint.walk.machine.footprint();
+      if (!checkpoint.novel) plain_size_ += checkpoint.path.machine.footprint();
       thinned.push_back(std::move(checkpoint));
     }
     kept_ = std::move(thinned);
@@ -64,67 +64,59 @@ class CheckpointKeeper {
   std::uint64_t distance_ = 0;
 };
 
-std::vector<ProcessId> recorded_sources(const Machine& machine, const OpenQuestion& question) {
-  if (question.name.freedom != Freedom::sender) return conceivable_sources(machine, question);
-  const Operation& receive = machine[machine.subject_of(question.name)];
-  const auto sender = machine[receive.comm].peer_of(receive.member, as<Rank>(*question.recorded));
-  return sender ? std::vector{machine[receive.comm].members[*sender]} : std::vector<ProcessId>();
-}
-
 // No question can be answered as recorded yet. This is the nearest step towards that.
 std::optional<Choice> step_towards_recording(const Machine& machine, const std::vector<OpenQuestion>& questions,
                                              bool may_relax) {
-  Restraints restraints{.may_relax = may_relax};
+  SleepSet sleep_set{.may_relax = may_relax};
   for (const OpenQuestion& question : questions) {
     if (!question.recorded) return question.with(question.answers.front());
-    if (question.name.freedom == Freedom::request && may_relax) {
+    if (may_relax && question.asker == OperationId::none) {
+      // The call itself waits for the answer.
       const std::vector<Choice> needed = machine.needed_relaxations(question.name.event.thread);
       if (!needed.empty()) return needed.front();
     }
-    restraints.postponed.push_back({question, recorded_sources(machine, question)});
+    sleep_set.postponed.push_back(
+        {question, machine.owner_of(question.name.freedom).recorded_sources(question, machine.state())});
   }
-  return enabling_move(machine, questions, restraints);
+  return enabling_move(machine, questions, sleep_set);
 }
 
 }  // namespace
 
 Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance) {
   SearchDriver driver(space);
-  Walk walk = driver.start();
+  SearchPath path = driver.start();
   const Trace& trace = space.program.trace();
   // Stopping at a question costs a look at every thread, so in a wide trace most questions are passed in stride.
   const std::uint64_t stride =
       trace.census.calls * (1 + trace.threads.size() / 8) / std::max<std::uint64_t>(allowance, 1);
   CheckpointKeeper keeper;
-  while (driver.advance(walk)) {
-    const std::vector<OpenQuestion> open = open_questions(walk.machine);
+  while (driver.advance(path)) {
+    const std::vector<OpenQuestion> open = searchable_questions(path.machine);
     if (open.empty()) {
-      if (!driver.pass_standstill(walk)) break;
+      if (!driver.pass_standstill(path)) break;
       continue;
     }
     const OpenQuestion& question = next_question(open);
-    if (!driver.is_settled(walk, question.name)) {
-      const SymmetricWildcards symmetric = question.name.freedom == Freedom::sender
-                                               ? symmetric_wildcards_of(walk.machine, question.name)
-                                               : SymmetricWildcards{};
-      keeper.offer(walk, situation_of(walk.machine, question.name, symmetric));
-      if (symmetric.count > 1) walk.settled.push_back(symmetric);
+    if (!driver.is_settled(path, question.name)) {
+      const SymmetricWildcards wildcards = symmetric_wildcards_of(path.machine, question);
+      keeper.offer(path, situation_of(path.machine, question.name, wildcards));
+      if (wildcards.count > 1) path.settled.push_back(wildcards);
     }
-    const bool as_recorded = question.recorded && question.offers(*question.recorded);
-    const Choice move = as_recorded ? question.with(*question.recorded)
-                                    : step_towards_recording(walk.machine, open, space.library.portable)
-                                          .value_or(question.with(question.answers.front()));
+    const Choice move = question.offers_recorded() ? question.with(*question.recorded)
+                                                   : step_towards_recording(path.machine, open, space.library.portable)
+                                                         .value_or(question.with(question.answers.front()));
     driver.skip_questions(stride);
-    driver.take(walk, move);
+    driver.take(path, move);
     for (std::size_t other = 0; stride > 0 && other < std::min<std::size_t>(stride, open.size()); ++other) {
       const OpenQuestion& also = open[other];
-      if (&also != &question && also.recorded) walk.machine.take(also.with(*also.recorded));
+      if (&also != &question && also.recorded) path.machine.take(also.with(*also.recorded));
     }
   }
-  Baseline baseline{driver.yield(), driver.trails(), keeper.release()};
+  Baseline baseline{driver.yield(), driver.histories(), keeper.release()};
   baseline.yield.schedules = 1;
   for (const Checkpoint& checkpoint : baseline.checkpoints)
-    baseline.reached.insert(checkpoint.walk.machine.fingerprint());
+    baseline.reached.insert(checkpoint.path.machine.fingerprint());
   return baseline;
 }
 

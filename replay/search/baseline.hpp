@@ -11,19 +11,19 @@
 namespace mpirewind {
 
 struct Checkpoint {
-  Walk walk;
+  SearchPath path;
   std::uint64_t situation = 0;  // the same wherever the same code asks the same question
   bool novel = false;           // among the first in its situation
 };
 
 struct Baseline {
   SearchYield yield;
-  Trails trails;
+  ChoiceTree histories;
   std::vector<Checkpoint> checkpoints;        // the first is at the first question
   std::unordered_set<std::uint64_t> reached;  // their fingerprints
 };
 
-// It is walked to the end, however long that takes. `allowance` bounds the steps that go into stopping at questions.
+// It is run to the end, however long that takes. `allowance` bounds the steps that go into stopping at questions.
 Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance);
 
 }  // namespace mpirewind

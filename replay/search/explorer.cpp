@@ -5,6 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "replay/search/look_ahead.hpp"
 #include "sim/program/hash.hpp"
 
 namespace mpirewind {
@@ -18,16 +19,16 @@ constexpr std::uint64_t look_ahead_min = 512;
 constexpr std::uint64_t steps_between_calls = 1U << 16U;
 
 struct SearchNode {
-  Walk walk;
-  Restraints restraints;
+  SearchPath path;
+  SleepSet sleep_set;
 };
 
-struct Turn {
-  enum class Way : std::uint8_t { take, postpone, refuse };
+struct Move {
+  enum class Kind : std::uint8_t { take, postpone, refuse };
 
-  Way way = Way::take;
+  Kind kind = Kind::take;
   Choice choice;
-  Postponed postponed;
+  std::optional<Postponed> postponed;
 };
 
 std::uint64_t hash_choice(const Choice& choice) {
@@ -48,50 +49,50 @@ class Explorer {
 
   SearchYield run(const Checkpoint& checkpoint, std::uint64_t budget) {
     driver_.limit_steps(budget);
-    SearchNode root{checkpoint.walk, {.may_relax = space_.library.portable}};
-    root.walk.trail = TrailId::start;
+    SearchNode root{checkpoint.path, {.may_relax = space_.library.portable}};
+    root.path.history = HistoryId::start;
     follow(std::move(root), false);
-    while (!frontier_.empty() && !driver_.is_spent()) {
+    while (!frontier_.empty() && !driver_.is_out_of_steps()) {
       const bool deep = frontier_size_ > wide_frontier_max;
       Branch branch = std::move(deep ? frontier_.back() : frontier_.front());
       deep ? frontier_.pop_back() : frontier_.pop_front();
       const bool is_last = branch.from.use_count() == 1;
-      if (is_last) frontier_size_ -= branch.from->walk.machine.footprint();
+      if (is_last) frontier_size_ -= branch.from->path.machine.footprint();
       SearchNode node = is_last ? std::move(*branch.from) : copy(*branch.from);
-      const bool moved = turn(node, std::move(branch.turn));
+      const bool moved = apply(node, std::move(branch.move));
       follow(std::move(node), moved);
     }
-    SearchYield yield = driver_.yield(baseline_.trails, checkpoint.walk.trail);
+    SearchYield yield = driver_.yield(baseline_.histories, checkpoint.path.history);
     yield.schedules = schedules_;
-    yield.exhaustive = !dropped_ && !driver_.is_spent();
+    yield.exhaustive = !dropped_ && !driver_.is_out_of_steps();
     return yield;
   }
 
  private:
   struct Branch {
     std::shared_ptr<SearchNode> from;
-    Turn turn;
+    Move move;
   };
 
   SearchNode copy(const SearchNode& node) {
-    driver_.charge(node.walk.machine.footprint());
+    driver_.charge(node.path.machine.footprint());
     return node;
   }
 
-  // Takes the first turn at each stop, and leaves the others to the frontier.
+  // Takes the first move at each stop, and leaves the others to the frontier.
   void follow(SearchNode node, bool moved) {
-    while (may_go_on() && (!moved || (driver_.advance(node.walk) && is_new(node)))) {
-      const std::vector<OpenQuestion> open = open_questions(node.walk.machine);
-      driver_.charge(2 + node.walk.machine.footprint() / 2);
+    while (may_go_on() && (!moved || (driver_.advance(node.path) && is_new(node)))) {
+      const std::vector<OpenQuestion> open = searchable_questions(node.path.machine);
+      driver_.charge(2 + node.path.machine.footprint() / 2);
       if (open.empty()) {
-        if (!driver_.pass_standstill(node.walk)) break;
+        if (!driver_.pass_standstill(node.path)) break;
         moved = true;
         continue;
       }
-      std::vector<Turn> turns = turns_at(node, open);
-      if (turns.empty()) return;
-      branch_off(node, turns);
-      moved = turn(node, std::move(turns.front()));
+      std::vector<Move> moves = moves_at(node, open);
+      if (moves.empty()) return;
+      branch_off(node, moves);
+      moved = apply(node, std::move(moves.front()));
     }
     ++schedules_;
   }
@@ -101,12 +102,12 @@ class Explorer {
       next_call_ = driver_.steps() + steps_between_calls;
       if (!keep_going_(driver_.steps())) driver_.limit_steps(0);
     }
-    return !driver_.is_spent();
+    return !driver_.is_out_of_steps();
   }
 
-  // A state that was met without restraints, and no less surely, has all the futures of this one.
+  // A state that was met with an empty sleep set, and no less surely, has all the futures of this one.
   bool is_new(const SearchNode& node) {
-    const Machine& machine = node.walk.machine;
+    const Machine& machine = node.path.machine;
     const std::uint64_t state = machine.fingerprint();
     if (baseline_.reached.contains(state)) return false;
     std::uint64_t key = state;
@@ -115,110 +116,111 @@ class Explorer {
       return found != met_.end() && found->second <= machine.fidelity();
     };
     if (was_met()) return false;
-    for (const Postponed& postponed : node.restraints.postponed) {
+    for (const Postponed& postponed : node.sleep_set.postponed) {
       for (const std::int64_t answer : postponed.question.answers) key += hash_choice(postponed.question.with(answer));
     }
-    for (const Choice& refused : node.restraints.refused) key += hash_choice(refused);
+    for (const Choice& refused : node.sleep_set.refused) key += hash_choice(refused);
     if (key != state && was_met()) return false;
     if (met_.size() < remembered_states_max) met_[key] = machine.fidelity();
     return true;
   }
 
-  std::vector<Turn> turns_at(SearchNode& node, const std::vector<OpenQuestion>& questions) {
-    if (node.restraints.postponed.empty()) return answers_to(node, next_question(questions), nullptr);
+  std::vector<Move> moves_at(SearchNode& node, const std::vector<OpenQuestion>& questions) {
+    if (node.sleep_set.postponed.empty()) return answers_to(node, next_question(questions), nullptr);
     const auto named = [&](const Choice& name) {
       return std::find_if(questions.begin(), questions.end(),
                           [&](const OpenQuestion& one) { return one.name == name; });
     };
-    for (const Postponed& postponed : node.restraints.postponed) {
+    for (const Postponed& postponed : node.sleep_set.postponed) {
       const auto now = named(postponed.question.name);
       // Another thread of its process has taken what it was offered.
-      if (now == questions.end()) return forget(node, questions);
+      if (now == questions.end()) return drop_postponed(node, questions);
       const auto is_old = [&](std::int64_t answer) { return postponed.question.offers(answer); };
       if (!std::all_of(now->answers.begin(), now->answers.end(), is_old)) return answers_to(node, *now, &postponed);
     }
-    const std::optional<Choice> move = enabling_move(node.walk.machine, questions, node.restraints);
-    if (!move) return {};
-    if (is_relaxation(*move)) return {{Turn::Way::take, *move}, {Turn::Way::refuse, *move}};
-    return answers_to(node, *named(*move), nullptr);
+    const std::optional<Choice> enabler = enabling_move(node.path.machine, questions, node.sleep_set);
+    if (!enabler) return {};
+    if (is_relaxation(*enabler)) return {{Move::Kind::take, *enabler}, {Move::Kind::refuse, *enabler}};
+    return answers_to(node, *named(*enabler), nullptr);
   }
 
-  std::vector<Turn> forget(SearchNode& node, const std::vector<OpenQuestion>& questions) {
-    node.restraints = {.may_relax = node.restraints.may_relax};
+  std::vector<Move> drop_postponed(SearchNode& node, const std::vector<OpenQuestion>& questions) {
+    node.sleep_set = {.may_relax = node.sleep_set.may_relax};
     return answers_to(node, next_question(questions), nullptr);
   }
 
   // The recorded answer goes first, or the wait for it.
-  std::vector<Turn> answers_to(SearchNode& node, const OpenQuestion& question, const Postponed* before) {
-    std::vector<Turn> turns;
+  std::vector<Move> answers_to(SearchNode& node, const OpenQuestion& question, const Postponed* before) {
+    std::vector<Move> moves;
     for (const std::int64_t answer : question.answers) {
       if (before != nullptr && before->question.offers(answer)) continue;
-      turns.insert(answer == question.recorded ? turns.begin() : turns.end(), {Turn::Way::take, question.with(answer)});
+      moves.insert(answer == question.recorded ? moves.begin() : moves.end(),
+                   {Move::Kind::take, question.with(answer)});
     }
     if (const std::int64_t farthest = farthest_answer(question); farthest != question.recorded)
-      driver_.note_variation(node.walk, question.with(farthest));
+      driver_.note_variation(node.path, question.with(farthest));
     std::vector<ProcessId> sources;
-    if (!driver_.is_settled(node.walk, question.name)) sources = later_sources(node.walk, question, before == nullptr);
-    if (driver_.is_settled(node.walk, question.name)) return {turns.front()};
-    if (sources.empty()) return turns;
-    const bool awaits_recorded = question.recorded && !question.offers(*question.recorded);
-    turns.insert(awaits_recorded ? turns.begin() : turns.end(),
-                 {Turn::Way::postpone, question.name, {question, std::move(sources)}});
-    return turns;
+    if (!driver_.is_settled(node.path, question.name)) sources = later_sources(node.path, question, before == nullptr);
+    if (driver_.is_settled(node.path, question.name)) return {moves.front()};
+    if (sources.empty()) return moves;
+    const bool awaits_recorded = question.recorded && !question.offers_recorded();
+    moves.insert(awaits_recorded ? moves.begin() : moves.end(),
+                 {Move::Kind::postpone, question.name, Postponed{question, std::move(sources)}});
+    return moves;
   }
 
-  // Who could still give the question another answer. On the way it may turn out that the answer does not matter.
-  std::vector<ProcessId> later_sources(Walk& walk, const OpenQuestion& question, bool may_settle) {
-    const Machine& machine = walk.machine;
-    std::vector<ProcessId> sources = conceivable_sources(machine, question);
+  // Who could still give the question another answer. On the way it may move out that the answer does not matter.
+  std::vector<ProcessId> later_sources(SearchPath& path, const OpenQuestion& question, bool may_settle) {
+    const Machine& machine = path.machine;
+    std::vector<ProcessId> sources = machine.owner_of(question.name.freedom).later_sources(question, machine.state());
     if (question.name.freedom != Freedom::sender) return sources;
-    const SymmetricWildcards symmetric = symmetric_wildcards_of(machine, question.name);
-    driver_.charge(symmetric.count / 4);
+    const SymmetricWildcards wildcards = symmetric_wildcards_of(machine, question);
+    driver_.charge(wildcards.count / 4);
     const auto settles = [&](std::uint64_t messages) {
-      if (may_settle && symmetric.count > 1 && messages <= symmetric.count) walk.settled.push_back(symmetric);
-      return driver_.is_settled(walk, question.name);
+      if (may_settle && wildcards.count > 1 && messages <= wildcards.count) path.settled.push_back(wildcards);
+      return driver_.is_settled(path, question.name);
     };
-    const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[symmetric.posted.front()]);
+    const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[wildcards.posted.front()]);
     if (inbox && settles(inbox->messages)) return {};
     if (inbox && inbox->senders == question.answers.size()) sources.clear();
-    if (sources.empty() && symmetric.count == 1) return sources;
-    const Outlook outlook =
-        machine.look_ahead(symmetric.posted, look_ahead_min + 8 * (machine.footprint() + symmetric.count));
-    driver_.charge(outlook.steps + machine.footprint());
-    if (!outlook.known || settles(outlook.messages)) return sources;
+    if (sources.empty() && wildcards.count == 1) return sources;
+    const FutureMessages future =
+        look_ahead(machine, wildcards.posted, look_ahead_min + 8 * (machine.footprint() + wildcards.count));
+    driver_.charge(future.steps + machine.footprint());
+    if (!future.known || settles(future.count)) return sources;
     std::erase_if(sources, [&](ProcessId process) {
-      return !std::binary_search(outlook.senders.begin(), outlook.senders.end(), process);
+      return !std::binary_search(future.senders.begin(), future.senders.end(), process);
     });
     return sources;
   }
 
-  void branch_off(const SearchNode& node, std::vector<Turn>& turns) {
-    if (turns.size() == 1) return;
+  void branch_off(const SearchNode& node, std::vector<Move>& moves) {
+    if (moves.size() == 1) return;
     if (frontier_size_ > frontier_max) {
       dropped_ = true;
       return;
     }
     const auto from = std::make_shared<SearchNode>(copy(node));
-    frontier_size_ += from->walk.machine.footprint();
-    for (std::size_t nth = 1; nth < turns.size(); ++nth) frontier_.push_back({from, std::move(turns[nth])});
-    driver_.charge(turns.size());
+    frontier_size_ += from->path.machine.footprint();
+    for (std::size_t nth = 1; nth < moves.size(); ++nth) frontier_.push_back({from, std::move(moves[nth])});
+    driver_.charge(moves.size());
   }
 
   // Whether the machine moved.
-  bool turn(SearchNode& node, Turn taken) {
-    Restraints& restraints = node.restraints;
-    if (taken.way == Turn::Way::refuse) {
-      restraints.refused.push_back(taken.choice);
+  bool apply(SearchNode& node, Move taken) {
+    SleepSet& sleep_set = node.sleep_set;
+    if (taken.kind == Move::Kind::refuse) {
+      sleep_set.refused.push_back(taken.choice);
       return false;
     }
     const Choice name{taken.choice.freedom, taken.choice.event, taken.choice.part};
-    std::erase_if(restraints.postponed, [&](const Postponed& one) { return one.question.name == name; });
-    if (taken.way == Turn::Way::postpone) {
-      restraints.postponed.push_back(std::move(taken.postponed));
+    std::erase_if(sleep_set.postponed, [&](const Postponed& one) { return one.question.name == name; });
+    if (taken.kind == Move::Kind::postpone) {
+      sleep_set.postponed.push_back(std::move(*taken.postponed));
       return false;
     }
-    if (restraints.postponed.empty()) restraints.refused.clear();
-    driver_.take(node.walk, taken.choice);
+    if (sleep_set.postponed.empty()) sleep_set.refused.clear();
+    driver_.take(node.path, taken.choice);
     return true;
   }
 

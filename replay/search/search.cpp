@@ -62,7 +62,7 @@ class BudgetScheduler {
     while (!tasks.empty() && keep_going(0)) {
       const std::uint64_t left = budget_ - std::min(budget_, total_.steps);
       const std::uint64_t useful =
-          useful_share * baseline_.checkpoints[tasks.front().checkpoint].walk.machine.footprint();
+          useful_share * baseline_.checkpoints[tasks.front().checkpoint].path.machine.footprint();
       const std::uint64_t share = std::max({left / tasks.size(), std::min(useful, left), 2 * tasks.front().tried});
       if (share == 0 || share > left) {
         if (limits_.budget || !limits_.time_limit) break;

@@ -35,41 +35,43 @@ std::uint64_t sites_of(const Machine& machine, const std::vector<ThreadId>& thre
 
 }  // namespace
 
-TrailId Trails::extend(TrailId trail, const Choice& choice) {
-  links_.emplace_back(choice, trail);
-  return as<TrailId>(links_.size() - 1);
+HistoryId ChoiceTree::extend(HistoryId history, const Choice& choice) {
+  links_.emplace_back(choice, history);
+  return as<HistoryId>(links_.size() - 1);
 }
 
-std::vector<Choice> Trails::choices(TrailId trail) const {
+std::vector<Choice> ChoiceTree::choices(HistoryId history) const {
   std::vector<Choice> choices;
-  for (; trail != TrailId::start; trail = links_[index(trail)].second) choices.push_back(links_[index(trail)].first);
+  for (; history != HistoryId::start; history = links_[index(history)].second)
+    choices.push_back(links_[index(history)].first);
   std::reverse(choices.begin(), choices.end());
   return choices;
 }
 
 bool SearchDriver::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
 
-bool SearchDriver::is_settled(const Walk& walk, const Choice& question) const {
+bool SearchDriver::is_settled(const SearchPath& path, const Choice& question) const {
   return question.freedom == Freedom::sender &&
-         std::any_of(walk.settled.begin(), walk.settled.end(), [&](const SymmetricWildcards& symmetric) {
-           return symmetric.include(space_.program, question.event);
+         std::any_of(path.settled.begin(), path.settled.end(), [&](const SymmetricWildcards& wildcards) {
+           return wildcards.contains(space_.program, question.event);
          });
 }
 
 std::optional<std::int64_t> SearchDriver::insist(const Machine& machine, const Question& question) {
   if (!question.recorded) return std::nullopt;
   const Choice name{question.freedom, question.event, question.part};
-  const bool keeps_order = question.freedom == Freedom::start && !space_.library.portable;
-  if (skipped_ > 0 || keeps_order || is_settled(*walk_, name)) return question.recorded;
+  const bool keeps_order = traits_of(question.freedom).fixed_in_practice && !space_.library.portable;
+  if (skipped_ > 0 || keeps_order || is_settled(*path_, name)) return question.recorded;
   if (question.freedom != Freedom::sender) return std::nullopt;
   const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[question.asker]);
   return inbox && inbox->senders == 1 ? *question.recorded : no_answer;
 }
 
 std::optional<std::int64_t> SearchDriver::choose(const Machine& machine, const Question& question) {
-  if (question.freedom == Freedom::lock && skipped_ > 0) {
+  if (traits_of(question.freedom).takes_turns && skipped_ > 0) {
     --skipped_;
-    walk_->trail = trails_.extend(walk_->trail, {Freedom::lock, question.event, 0, question.options.front().answer});
+    path_->history = histories_.extend(
+        path_->history, {question.freedom, question.event, question.part, question.options.front().answer});
     return question.options.front().answer;
   }
   const std::optional<std::int64_t> answer = insist(machine, question);
@@ -79,43 +81,44 @@ std::optional<std::int64_t> SearchDriver::choose(const Machine& machine, const Q
   return answer;
 }
 
-bool SearchDriver::advance(Walk& walk) {
-  Machine& machine = walk.machine;
-  walk_ = &walk;
+bool SearchDriver::advance(SearchPath& path) {
+  Machine& machine = path.machine;
+  path_ = &path;
   runner_.run(machine);
-  std::erase_if(walk.settled, [&](const SymmetricWildcards& symmetric) {
-    return machine.cursor(symmetric.first.thread).position > symmetric.over_at;
+  std::erase_if(path.settled, [&](const SymmetricWildcards& wildcards) {
+    return machine.cursor(wildcards.first.thread).position > wildcards.over_at;
   });
-  bool goes_on = !is_spent();
-  if (!machine.mismatches().empty() && !machine.matches_as_recorded() && machine.fidelity() != Fidelity::guessed) {
-    for (const Mismatch& mismatch : machine.mismatches())
-      mark(failures_, hash_of(mismatch.about, site_key(machine[mismatch.collective].first)), walk, machine.fidelity());
+  bool goes_on = !is_out_of_steps();
+  const mpi::Anomalies& anomalies = machine.anomalies();
+  if (!anomalies.mismatches().empty() && !anomalies.matches_as_recorded() && machine.fidelity() != Fidelity::guessed) {
+    for (const Mismatch& mismatch : anomalies.mismatches())
+      mark(failures_, hash_of(mismatch.about, site_key(machine[mismatch.collective].first)), path, machine.fidelity());
     goes_on = false;
   }
-  for (const Violation& violation : machine.violations()) {
+  for (const Violation& violation : anomalies.violations()) {
     const bool fatal = violation.kind == Violation::Kind::truncation || violation.kind == Violation::Kind::wrong_type;
     if (violation.as_recorded || !fatal || violation.fidelity == Fidelity::guessed) continue;
-    mark(failures_, hash_of(violation.kind, violation.sites), walk, violation.fidelity);
+    mark(failures_, hash_of(violation.kind, violation.sites), path, violation.fidelity);
     goes_on = false;
   }
   if (machine.fidelity() != Fidelity::guessed) return goes_on;
-  note_lead(walk);
+  note_lead(path);
   return false;
 }
 
-void SearchDriver::take(Walk& walk, const Choice& choice) {
-  const bool other_answer = !is_relaxation(choice) && walk.machine.recorded_answer(choice) != choice.answer;
-  walk_ = &walk;
-  walk.machine.drive_with(runner_);
-  ensure(walk.machine.take(choice), "a search takes only open choices");
-  if (other_answer || is_relaxation(choice)) walk.trail = trails_.extend(walk.trail, choice);
+void SearchDriver::take(SearchPath& path, const Choice& choice) {
+  const bool other_answer = !is_relaxation(choice) && path.machine.recorded_answer(choice) != choice.answer;
+  path_ = &path;
+  path.machine.drive_with(runner_);
+  ensure(path.machine.take(choice), "a search takes only open choices");
+  if (other_answer || is_relaxation(choice)) path.history = histories_.extend(path.history, choice);
   if (!other_answer || is_hidden_order(choice)) return;
-  ++walk.other_answers;
-  walk.latest_site = site_key(space_.program.call(choice.event));
+  ++path.other_answers;
+  path.latest_site = site_key(space_.program.call(choice.event));
 }
 
-bool SearchDriver::pass_standstill(Walk& walk) {
-  Machine& machine = walk.machine;
+bool SearchDriver::pass_standstill(SearchPath& path) {
+  Machine& machine = path.machine;
   if (machine.finished()) return false;
   if (ungate_earliest(machine)) return true;
   charge(graph_cost * machine.thread_count());
@@ -124,28 +127,28 @@ bool SearchDriver::pass_standstill(Walk& walk) {
     // Whether a poll that fails here leads to a deadlock shows when this route is run again, where it does fail.
     for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
       if (space_.program.fallback(machine.cursor(thread)))
-        mark(failures_, sites_of(machine, {thread}), walk, Fidelity::changed);
+        mark(failures_, sites_of(machine, {thread}), path, Fidelity::changed);
     }
-    note_lead(walk);
-    return relax_towards_recording(walk);
+    note_lead(path);
+    return relax_towards_recording(path);
   }
   std::vector<ThreadId> at_fault;
   for (const BlockedGroup& group : groups) {
     const std::vector<ThreadId> threads = threads_at_fault(group);
-    mark(failures_, sites_of(machine, threads), walk, machine.fidelity());
+    mark(failures_, sites_of(machine, threads), path, machine.fidelity());
     at_fault.insert(at_fault.end(), threads.begin(), threads.end());
   }
-  return excuse(walk, at_fault);
+  return relax_deadlocked_sites(path, at_fault);
 }
 
-bool SearchDriver::excuse(Walk& walk, const std::vector<ThreadId>& threads) {
+bool SearchDriver::relax_deadlocked_sites(SearchPath& path, const std::vector<ThreadId>& threads) {
   std::set<std::uint64_t> sites;
   for (const ThreadId thread : threads) {
-    for (Choice choice : walk.machine.relaxations(thread)) {
+    for (Choice choice : path.machine.relaxations(thread)) {
       if (!sites.insert(site_key(space_.program.call(choice.event))).second) continue;
       choice.answer = whole_site;
-      walk.excused.push_back(choice);
-      walk.trail = trails_.extend(walk.trail, choice);
+      path.relaxed_sites.push_back(choice);
+      path.history = histories_.extend(path.history, choice);
     }
   }
   return !sites.empty();
@@ -153,15 +156,15 @@ bool SearchDriver::excuse(Walk& walk, const std::vector<ThreadId>& threads) {
 
 // Nobody is surely stuck, as when a thread is in a poll that it might have walked past. Such threads get what they had
 // in the recording, and only if that does not help do the others.
-bool SearchDriver::relax_towards_recording(Walk& walk) {
-  const std::vector<ThreadId> blocked = threads_in(walk.machine, Phase::blocked);
-  const std::vector<ThreadStatus> statuses = predicted_statuses(walk.machine);
+bool SearchDriver::relax_towards_recording(SearchPath& path) {
+  const std::vector<ThreadId> blocked = threads_in(path.machine, Phase::blocked);
+  const std::vector<ThreadStatus> statuses = predicted_statuses(path.machine);
   for (const bool only_unsure : {true, false}) {
     bool moved = false;
     for (const ThreadId thread : blocked) {
       if (only_unsure && statuses[index(thread)].activity == Activity::waiting) continue;
-      for (const Choice& choice : walk.machine.needed_relaxations(thread)) {
-        take(walk, choice);
+      for (const Choice& choice : path.machine.needed_relaxations(thread)) {
+        take(path, choice);
         moved = true;
       }
     }
@@ -170,29 +173,29 @@ bool SearchDriver::relax_towards_recording(Walk& walk) {
   return false;
 }
 
-void SearchDriver::mark(Marks& marks, std::uint64_t key, const Walk& walk, Fidelity fidelity) {
-  const Mark fresh{fidelity, walk.other_answers, walk.trail};
+void SearchDriver::mark(Marks& marks, std::uint64_t key, const SearchPath& path, Fidelity fidelity) {
+  const Mark fresh{fidelity, path.other_answers, path.history};
   Mark& kept = marks.try_emplace(key, fresh).first->second;
   if (std::pair(fresh.fidelity, fresh.other_answers) < std::pair(kept.fidelity, kept.other_answers)) kept = fresh;
 }
 
-void SearchDriver::note_lead(const Walk& walk) {
+void SearchDriver::note_lead(const SearchPath& path) {
   ++lead_count_;
-  if (walk.other_answers > 0) mark(leads_, walk.latest_site, walk, Fidelity::guessed);
+  if (path.other_answers > 0) mark(leads_, path.latest_site, path, Fidelity::guessed);
 }
 
-void SearchDriver::note_variation(const Walk& walk, const Choice& answer) {
+void SearchDriver::note_variation(const SearchPath& path, const Choice& answer) {
   const std::uint64_t site = site_key(space_.program.call(answer.event));
-  if (walk.other_answers > 0 || is_hidden_order(answer) || variations_.contains(site)) return;
-  variations_[site] = {Fidelity::changed, 1, trails_.extend(walk.trail, answer)};
+  if (path.other_answers > 0 || is_hidden_order(answer) || variations_.contains(site)) return;
+  variations_[site] = {Fidelity::changed, 1, histories_.extend(path.history, answer)};
 }
 
-SearchYield SearchDriver::yield(const Trails& earlier, TrailId before) const {
+SearchYield SearchDriver::yield(const ChoiceTree& earlier, HistoryId before) const {
   SearchYield yield{.lead_count = lead_count_, .steps = steps_};
   const auto collect = [&](const Marks& marks, std::map<std::uint64_t, Route>& routes) {
     for (const auto& [key, found] : marks) {
       Route& route = routes[key] = {found.fidelity, earlier.choices(before)};
-      const std::vector<Choice> own = trails_.choices(found.trail);
+      const std::vector<Choice> own = histories_.choices(found.history);
       route.choices.insert(route.choices.end(), own.begin(), own.end());
     }
   };

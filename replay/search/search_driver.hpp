@@ -15,7 +15,7 @@
 
 namespace mpirewind {
 
-// What all walks of one search share.
+// What all paths of one search share.
 struct SearchSpace {
   const Program& program;
   const Library& library;
@@ -23,25 +23,25 @@ struct SearchSpace {
   const Inboxes& inboxes;
 };
 
-enum class TrailId : std::uint32_t { start = UINT32_MAX };
+enum class HistoryId : std::uint32_t { start = UINT32_MAX };
 
 // The choices of many paths, as a tree.
-class Trails {
+class ChoiceTree {
  public:
-  TrailId extend(TrailId trail, const Choice& choice);
-  std::vector<Choice> choices(TrailId trail) const;
+  HistoryId extend(HistoryId history, const Choice& choice);
+  std::vector<Choice> choices(HistoryId history) const;
 
  private:
-  std::vector<std::pair<Choice, TrailId>> links_;
+  std::vector<std::pair<Choice, HistoryId>> links_;
 };
 
-struct Walk {
+struct SearchPath {
   Machine machine;
-  TrailId trail = TrailId::start;
-  std::uint32_t other_answers = 0;  // on the trail
+  HistoryId history = HistoryId::start;
+  std::uint32_t other_answers = 0;  // on the history
   std::uint64_t latest_site = 0;    // of those
   // Call sites that have already deadlocked. They are relaxed from then on, so that a later fault is found too.
-  std::vector<Choice> excused;
+  std::vector<Choice> relaxed_sites;
   std::vector<SymmetricWildcards> settled;  // wildcards whose order does not matter
 };
 
@@ -53,51 +53,51 @@ class SearchDriver final : public Strategy {
   SearchDriver& operator=(const SearchDriver&) = delete;
   ~SearchDriver() override = default;
 
-  Walk start() { return {Machine(space_.program, runner_)}; }
+  SearchPath start() { return {Machine(space_.program, runner_)}; }
   // Takes every forced step. False if the path ends on the way, in a truncation or a guess.
-  bool advance(Walk& walk);
-  void take(Walk& walk, const Choice& choice);
-  // For a walk with no open question: notes the deadlock or the lead, and gets it moving again. False if it is over.
-  bool pass_standstill(Walk& walk);
+  bool advance(SearchPath& path);
+  void take(SearchPath& path, const Choice& choice);
+  // For a path with no open question: notes the deadlock or the lead, and gets it moving again. False if it is over.
+  bool pass_standstill(SearchPath& path);
 
-  // Remembers an open answer that differs from the recording, if the walk has taken none yet.
-  void note_variation(const Walk& walk, const Choice& answer);
+  // Remembers an open answer that differs from the recording, if the path has taken none yet.
+  void note_variation(const SearchPath& path, const Choice& answer);
 
-  bool is_settled(const Walk& walk, const Choice& question) const;
+  bool is_settled(const SearchPath& path, const Choice& question) const;
   // The next so many questions get their recorded answers as soon as those are there.
   void skip_questions(std::uint64_t count) { skipped_ = count; }
   // No call is entered once so many steps are spent.
   void limit_steps(std::uint64_t steps) { steps_max_ = steps; }
   void charge(std::uint64_t steps) { steps_ += steps; }
   std::uint64_t steps() const { return steps_; }
-  bool is_spent() const { return steps_ >= steps_max_; }
+  bool is_out_of_steps() const { return steps_ >= steps_max_; }
 
-  const Trails& trails() const { return trails_; }
-  // `before` leads to where the walks began.
-  SearchYield yield(const Trails& earlier = {}, TrailId before = TrailId::start) const;
+  const ChoiceTree& histories() const { return histories_; }
+  // `before` leads to where the paths began.
+  SearchYield yield(const ChoiceTree& earlier = {}, HistoryId before = HistoryId::start) const;
 
   bool admit(Machine& machine, EventRef event) override;
   std::optional<std::int64_t> insist(const Machine& machine, const Question& question) override;
   std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override;
-  bool unstick(Machine& machine) override { return relax_sites(machine, walk_->excused); }
+  bool unstick(Machine& machine) override { return relax_sites(machine, path_->relaxed_sites); }
 
  private:
   struct Mark {
     Fidelity fidelity = Fidelity::exact;
     std::uint32_t other_answers = 0;
-    TrailId trail = TrailId::start;
+    HistoryId history = HistoryId::start;
   };
   using Marks = std::map<std::uint64_t, Mark>;
 
-  static void mark(Marks& marks, std::uint64_t key, const Walk& walk, Fidelity fidelity);
-  void note_lead(const Walk& walk);
-  bool excuse(Walk& walk, const std::vector<ThreadId>& threads);
-  bool relax_towards_recording(Walk& walk);
+  static void mark(Marks& marks, std::uint64_t key, const SearchPath& path, Fidelity fidelity);
+  void note_lead(const SearchPath& path);
+  bool relax_deadlocked_sites(SearchPath& path, const std::vector<ThreadId>& threads);
+  bool relax_towards_recording(SearchPath& path);
 
   const SearchSpace& space_;
   UntimedDriver runner_;
-  Walk* walk_ = nullptr;  // the one that is advancing
-  Trails trails_;
+  SearchPath* path_ = nullptr;  // the one that is advancing
+  ChoiceTree histories_;
   Marks failures_;
   Marks leads_;
   Marks variations_;

@@ -32,31 +32,31 @@ bool takes_probed(const Program& program, EventRef probe, EventRef model) {
 }
 
 // Blocking receives in a row, or pairs of a probe and its receive.
-void add_following(const Program& program, SymmetricWildcards& symmetric) {
-  const Call model = program.call(symmetric.first);
+void add_following(const Program& program, SymmetricWildcards& wildcards) {
+  const Call model = program.call(wildcards.first);
   const Position stride = semantics(model.function).action == Action::probe ? 2 : 1;
-  const auto is_twin = [&](Position position) {
-    const EventRef event{symmetric.first.thread, position};
+  const auto is_alike = [&](Position position) {
+    const EventRef event{wildcards.first.thread, position};
     if (position >= program.length(event.thread) || !asks_alike(program.call(event), model)) return false;
     const Result* result = program.result(event);
     return program.bindings(event).empty() && (result == nullptr || result->last_use < position + stride) &&
-           (stride == 1 || takes_probed(program, event, symmetric.first));
+           (stride == 1 || takes_probed(program, event, wildcards.first));
   };
-  if (!is_twin(symmetric.last)) return;
-  for (; is_twin(symmetric.last + stride); symmetric.last += stride) ++symmetric.count;
-  symmetric.over_at = symmetric.last;
+  if (!is_alike(wildcards.last)) return;
+  for (; is_alike(wildcards.last + stride); wildcards.last += stride) ++wildcards.count;
+  wildcards.over_at = wildcards.last;
 }
 
 // Nonblocking receives that one call waits for, with no other receive posted that wants their messages.
-void add_awaited(const Machine& machine, SymmetricWildcards& symmetric) {
+void add_awaited(const Machine& machine, SymmetricWildcards& wildcards) {
   const Program& program = machine.program();
-  const ThreadId thread = symmetric.first.thread;
+  const ThreadId thread = wildcards.first.thread;
   if (machine.phase(thread) != Phase::blocked || program.call(machine.cursor(thread)).function != Function::Waitall)
     return;
-  const Operation& asking = machine[symmetric.posted.front()];
-  const Call model = program.call(symmetric.first);
+  const Operation& asking = machine[wildcards.posted.front()];
+  const Call model = program.call(wildcards.first);
   std::vector<OperationId> alike;
-  for (const MatchQueue::Entry& entry : machine.posted_at(asking.owner)) {
+  for (const MatchQueue::Entry& entry : machine.matching().posted_at(asking.owner).entries()) {
     const Operation& other = machine[entry.operation];
     if (other.comm != asking.comm || (other.tag != asking.tag && other.tag != Tag::any && asking.tag != Tag::any))
       continue;
@@ -67,29 +67,30 @@ void add_awaited(const Machine& machine, SymmetricWildcards& symmetric) {
       return;
     alike.push_back(entry.operation);
   }
-  symmetric.last = machine[alike.back()].origin.position;
-  symmetric.over_at = machine.cursor(thread).position;
-  symmetric.count = alike.size();
-  symmetric.posted = std::move(alike);
+  wildcards.last = machine[alike.back()].origin.position;
+  wildcards.over_at = machine.cursor(thread).position;
+  wildcards.count = alike.size();
+  wildcards.posted = std::move(alike);
 }
 
 }  // namespace
 
-bool SymmetricWildcards::include(const Program& program, EventRef event) const {
+bool SymmetricWildcards::contains(const Program& program, EventRef event) const {
   if (event.thread != first.thread || event.position < first.position || event.position > last) return false;
   const Call call = program.call(event);
   return asks_alike(call, program.call(first));
 }
 
-SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const Choice& question) {
-  SymmetricWildcards symmetric{
-      question.event, question.event.position, question.event.position, 1, {machine.subject_of(question)}};
+SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const OpenQuestion& question) {
+  if (question.name.freedom != Freedom::sender) return {};
+  const EventRef event = question.name.event;
+  SymmetricWildcards wildcards{event, event.position, event.position, 1, {question.asker}};
   const Program& program = machine.program();
-  if (program.trace()[program.process_of(question.event.thread)].threads.size() > 1) return symmetric;
-  const Function function = program.call(question.event).function;
-  if (function == Function::Recv || function == Function::Probe) add_following(program, symmetric);
-  if (function == Function::Irecv) add_awaited(machine, symmetric);
-  return symmetric;
+  if (program.trace()[program.process_of(event.thread)].threads.size() > 1) return wildcards;
+  const Function function = program.call(event).function;
+  if (function == Function::Recv || function == Function::Probe) add_following(program, wildcards);
+  if (function == Function::Irecv) add_awaited(machine, wildcards);
+  return wildcards;
 }
 
 }  // namespace mpirewind

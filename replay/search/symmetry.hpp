@@ -16,10 +16,11 @@ struct SymmetricWildcards {
   std::size_t count = 1;
   std::vector<OperationId> posted;  // those that have been, the asking one first
 
-  bool include(const Program& program, EventRef event) const;
+  bool contains(const Program& program, EventRef event) const;
 };
 
 // The asking receive or probe, and those after it between which its thread does nothing that another could notice.
-SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const Choice& question);
+// Any other question stands alone.
+SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const OpenQuestion& question);
 
 }  // namespace mpirewind

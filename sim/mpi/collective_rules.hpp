@@ -29,6 +29,12 @@ struct Contribution {
   const Call& call;
 };
 
+// Whether the members of such a collective go on only once they have met another group.
+constexpr bool needs_other_side(Action action) {
+  return action == Action::bridge_comms || action == Action::spawn || action == Action::accept ||
+         action == Action::connect || action == Action::join;
+}
+
 // The member that a call names as root, if it names one.
 std::optional<std::uint32_t> root_of(const Communicator& comm, const Contribution& one);
 

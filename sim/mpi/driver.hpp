@@ -4,63 +4,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 
+#include "sim/mpi/freedom.hpp"
 #include "sim/mpi/operation.hpp"
 
 namespace mpirewind {
 
 class Machine;
-
-enum class Freedom : std::uint8_t {
-  sender,   // which sender a wildcard receive or probe takes; the answer is a rank
-  request,  // which request an any or some form returns; the answer is its position in the call's list
-  client,   // which connect an accept takes; the answer is the ProcessId of the client's root
-  buffer,   // that a standard send completes before it is matched
-  leave,    // that a member leaves a collective before all have entered
-  lock,     // when a lock is granted; the answer is how many were granted on that window before it
-  start,    // which of its rivals MPI_Startall starts next; the answer counts among those that are left
-};
-
-// One answer to one freedom, named so that it means the same in every run.
-struct Choice {
-  Freedom freedom = Freedom::sender;
-  EventRef event;
-  std::uint32_t part = 0;
-  std::int64_t answer = 0;
-
-  friend auto operator<=>(const Choice&, const Choice&) = default;
-};
-
-// As a recorded answer: the recording took none of the present options, and may never take one.
-inline constexpr std::int64_t no_answer = -1;
-
-// As the answer of a buffer or leave choice: the same goes for every call from this call site.
-inline constexpr std::int64_t whole_site = 1;
-
-constexpr bool is_relaxation(const Choice& choice) {
-  return choice.freedom == Freedom::buffer || choice.freedom == Freedom::leave;
-}
-
-// No trace shows these orders, and a force plan cannot bring them about.
-constexpr bool is_hidden_order(const Choice& choice) {
-  return choice.freedom == Freedom::lock || choice.freedom == Freedom::start;
-}
-
-struct Option {
-  std::int64_t answer = 0;
-  OperationId operation = OperationId::none;  // the message, the request, or the client's participant
-};
-
-// A freedom that can be settled now, in at least one way.
-struct Question {
-  Freedom freedom = Freedom::sender;
-  EventRef event;
-  std::uint32_t part = 0;
-  std::span<const Option> options;        // oldest first
-  std::optional<std::int64_t> recorded;   // what the recording answered, if it shows that; maybe no option yet
-  OperationId asker = OperationId::none;  // of a sender question: the receive or probe
-};
 
 struct Departure {
   bool buffered = false;  // the send completes now. Only asked of standard and ready sends
@@ -93,7 +43,7 @@ class Driver {
   }
 
   // The answer, which must be one of the options, or nothing to leave the question open. It is asked again when its
-  // options grow or one of their messages arrives, and Machine::open_choices() lists it meanwhile.
+  // options grow or one of their messages arrives, and Machine::open_questions() lists it meanwhile.
   virtual std::optional<std::int64_t> choose(const Machine& machine, const Question& question) = 0;
 };
 

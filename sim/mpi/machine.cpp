@@ -1,7 +1,8 @@
 #include "sim/mpi/machine.hpp"
 
 #include <algorithm>
-#include <utility>
+
+#include "traces/error.hpp"
 
 namespace mpirewind {
 namespace {
@@ -19,265 +20,347 @@ bool has_effect(const Call& call, const Semantics& meaning) {
 
 }  // namespace
 
+// Passes on what the rules ask and tell, with the machine added. It lives for one run() or take().
+class Machine::Callbacks final : public mpi::Environment {
+ public:
+  explicit Callbacks(Machine& machine) : machine_(machine) {}
+
+  Departure depart(OperationId send) override { return driver().depart(machine_, send); }
+  bool fetch(OperationId send) override { return driver().fetch(machine_, send); }
+  bool conduct(CollectiveId id, std::uint32_t member) override { return driver().conduct(machine_, id, member); }
+  std::optional<std::int64_t> insist(const Question& question) override { return driver().insist(machine_, question); }
+  std::optional<std::int64_t> choose(const Question& question) override { return driver().choose(machine_, question); }
+
+  void sent(OperationId send) override { tell(&Observer::sent, send); }
+  void queued(OperationId send) override { tell(&Observer::queued, send); }
+  void matched(OperationId send, OperationId receive) override { tell(&Observer::matched, send, receive); }
+  void posted(OperationId receive) override { tell(&Observer::posted, receive); }
+  void probed(OperationId send, OperationId probe) override { tell(&Observer::probed, send, probe); }
+  void joined(CollectiveId id, std::uint32_t member) override { tell(&Observer::joined, id, member); }
+  void job_started(JobId job, EventRef spawn) override { tell(&Observer::job_started, job, spawn); }
+
+ private:
+  Driver& driver() const { return *machine_.driver_; }
+
+  template <typename... Arguments>
+  void tell(void (Observer::*event)(const Machine&, Arguments...), Arguments... arguments) const {
+    for (Observer* observer : machine_.observers_) (observer->*event)(machine_, arguments...);
+  }
+
+  Machine& machine_;
+};
+
 Machine::Machine(const Program& program, Driver& driver)
-    : program_(&program),
-      driver_(&driver),
-      directory_(std::make_shared<Directory>(program.trace())),
-      threads_(program.trace().threads.size()),
-      processes_(program.trace().processes.size()) {
-  const Trace& trace = program.trace();
-  for (std::size_t thread = 0; thread < threads_.size(); ++thread)
-    threads_[thread].process = trace.threads[thread].process;
-  for (std::size_t job = 0; job < trace.jobs.size(); ++job) {
-    if (!trace.jobs[job].spawned) start_job(as<JobId>(job));
-  }
-}
+    : driver_(&driver),
+      state_(program),
+      matching_(program.trace()),
+      requests_(program.trace()),
+      thread_order_(state_) {}
 
-void Machine::start_job(JobId job) {
-  const CommId world = directory_->world_of(job);
-  std::uint32_t member = 0;
-  for (const ProcessId process : (*this)[world].members) {
-    const std::vector<ThreadId>& threads = program_->trace()[process].threads;
-    state_of(process).world = {world, member++};
-    state_of(process).threaded = threads.size() > 1;
-    for (const ThreadId thread : threads) {
-      if (phase(thread) == Phase::unborn) wake(thread);
-      update_horizon(thread);
-    }
-  }
-}
-
-void Machine::wake(ThreadId thread) {
-  threads_[index(thread)].phase = Phase::ready;
-  ready_.push_back(thread);
+void Machine::rescale(const Program& program) {
+  state_.program = &program;
+  state_.operations.rescale(program);
 }
 
 void Machine::run() {
-  std::vector<ThreadId> turn;
-  while (!ready_.empty() || !unsettled_.empty()) {
-    while (!unsettled_.empty()) {
-      const ProcessId process = unsettled_.back();
-      unsettled_.pop_back();
-      settle(process);
-    }
-    turn.swap(ready_);
-    for (const ThreadId thread : turn) advance(thread);
-    turn.clear();
+  Callbacks callbacks(*this);
+  while (state_.threads.any_ready() || !matching_.is_settled()) {
+    matching_.settle(state_, callbacks);
+    state_.threads.take_ready(round_);
+    for (const ThreadId thread : round_) advance(thread, callbacks);
   }
-  if (turn.capacity() > ready_.capacity()) ready_.swap(turn);
+  round_.clear();
 }
 
-void Machine::advance(ThreadId thread) {
-  ThreadState& state = threads_[index(thread)];
-  if (!state.touched) touched_.push_back(thread);
-  state.touched = true;
-  for (int calls = 0; state.phase == Phase::ready; ++calls) {
-    if (calls == calls_per_turn) return wake(thread);
-    if (!state.inside && !may_enter(thread)) return;
-    const EventRef event{thread, state.position};
-    Call call = program_->call(event);
-    if (!state.changed_results.empty()) apply_changed_results(event, call);
-    const Step step{event, state.process, call, semantics(call.function)};
-    if (!state.inside) enter(step);
-    if (state.phase != Phase::ready) return;
-    if (state.picking ? pick_request(thread) : state.missing == 0 && (state.unstarted.empty() || start_rivals(step))) {
-      leave(step);
-      update_horizon(thread);
-    } else {
-      state.phase = Phase::blocked;
+void Machine::advance(ThreadId thread, mpi::Environment& environment) {
+  const ThreadState& now = state_.threads[thread];
+  const bool is_ordered = thread_order_.applies_to(thread);
+  state_.threads.touch(thread);
+  for (int calls = 0; now.phase == Phase::ready; ++calls) {
+    if (calls == calls_per_turn) return state_.threads.wake(thread);
+    if (!now.inside && !may_enter(thread)) return;
+    const EventRef event{thread, now.position};
+    Call call = program().call(event);
+    if (!changed_results_.empty()) changed_results_.rebind(event, call, program());
+    const mpi::Step step{event, now.process, call, semantics(call.function)};
+    if (!now.inside) {
+      state_.threads.enter_call(thread, fidelity());
+      if (is_ordered) thread_order_.update(thread, state_);
+      enter(step, environment);
     }
-    if (state_of(state.process).threaded) wake_gated(state.process);
+    if (now.phase != Phase::ready) return;
+    if (may_leave(step, environment)) {
+      leave(step);
+      if (is_ordered) thread_order_.update(thread, state_);
+    } else {
+      state_.threads.set_phase(thread, Phase::blocked);
+    }
+    if (is_ordered) thread_order_.wake_next(now.process, state_.threads);
   }
 }
 
 bool Machine::may_enter(ThreadId thread) {
-  ThreadState& state = threads_[index(thread)];
-  if (state.position == program_->length(thread)) {
-    state.phase = Phase::ended;
-    ++ended_;
-    return false;
+  mpi::Threads& threads = state_.threads;
+  if (threads[thread].position == program().length(thread)) {
+    threads.set_phase(thread, Phase::ended);
+  } else if (thread_order_.applies_to(thread) && !thread_order_.may_enter(thread, state_)) {
+    threads.set_phase(thread, Phase::gated);
+  } else {
+    // Set first, so that the driver may resume or kill the thread from inside admit().
+    threads.set_phase(thread, Phase::held);
+    if (!driver_->admit(*this, cursor(thread)) || phase(thread) != Phase::held) return false;
+    threads.set_phase(thread, Phase::ready);
+    return true;
   }
-  if (state_of(state.process).threaded && !state.jumps_gate && !is_its_turn(thread)) {
-    state.phase = Phase::gated;
-    return false;
-  }
-  // Set first, so that the driver may resume or kill the thread from inside admit().
-  state.phase = Phase::held;
-  if (!driver_->admit(*this, {thread, state.position}) || state.phase != Phase::held) return false;
-  state.phase = Phase::ready;
-  return true;
+  return false;
 }
 
-// The trace cannot show which threads waited for which, so by default each call keeps its recorded place: after the
-// calls that had been entered before it, and after the return of those that had returned.
-bool Machine::is_its_turn(ThreadId thread) const {
-  if (program_->call(cursor(thread)).outcome == Outcome::empty) return true;
-  const auto& horizons = state_of(threads_[index(thread)].process).horizons;
-  return horizons.begin()->first >= program_->timing(cursor(thread)).start;
-}
-
-void Machine::update_horizon(ThreadId thread) {
-  ThreadState& state = threads_[index(thread)];
-  ProcessState& process = state_of(state.process);
-  if (!process.threaded) return;
-  process.horizons.erase({state.horizon, thread});
-  if (state.position == program_->length(thread) || state.phase == Phase::astray) return;
-  if (state.inside && program_->call(cursor(thread)).outcome == Outcome::unfinished) return;
-  const Timing timing = program_->timing(cursor(thread));
-  state.horizon = state.inside ? timing.end() : timing.start;
-  process.horizons.emplace(state.horizon, thread);
-}
-
-void Machine::wake_gated(ProcessId process) {
-  const auto& horizons = state_of(process).horizons;
-  for (const auto& [horizon, thread] : horizons) {
-    if (horizon > horizons.begin()->first) return;
-    if (phase(thread) == Phase::gated) wake(thread);
-  }
-}
-
-void Machine::enter(const Step& step) {
-  ThreadState& state = threads_[index(step.event.thread)];
-  state.inside = true;
-  state.fidelity = fidelity_;
-  state.blind = false;
-  state.jumps_gate = false;
-  ++steps_;
-  update_horizon(step.event.thread);
+void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
   for (Observer* observer : observers_) observer->entered(*this, step.event, step.call);
   if (step.call.outcome != Outcome::returned && !has_effect(step.call, step.meaning)) return;
+  bool explained = true;  // the trace shows what the call's handles and ranks name
   switch (step.meaning.action) {
     case Action::send:
     case Action::receive:
     case Action::send_receive:
     case Action::probe:
-    case Action::matched_probe: return exchange(step);
-    case Action::matched_receive: return receive_claimed(step);
-    case Action::start: return start_persistent(step);
+    case Action::matched_probe:
+    case Action::matched_receive: explained = enter_point_to_point(step, environment); break;
+    case Action::start:
+      start_order_.begin(step.event, program());
+      for (std::uint32_t part = 0; part < state_.trace().lists[step.call.items].size(); ++part) {
+        if (!start_order_.holds_back(step.event.thread, part))
+          requests_.start(step, part, 0, matching_, state_, environment);
+      }
+      break;
     case Action::complete:
-    case Action::inspect: return begin_completion(step);
-    case Action::cancel: return cancel(step);
-    case Action::attach_buffer: return attach_buffer(step);
-    case Action::detach_buffer: return detach_buffer(step);
-    case Action::finalize: return join_finalize(step);
+    case Action::inspect: requests_.begin_completion(step, state_); break;
+    case Action::cancel:
+      if (const mpi::Request* one = requests_.find(step.process, step.call.handle); one != nullptr && one->is_active())
+        matching_.cancel(one->operation, state_);
+      break;
+    case Action::attach_buffer: matching_.buffers().attach(step, state_); break;
+    case Action::detach_buffer: matching_.buffers().detach(step, state_); break;
+    case Action::finalize:
     case Action::collective:
     case Action::derive_comm:
+    case Action::group_comm:
     case Action::bridge_comms:
     case Action::merge_comm:
     case Action::spawn:
     case Action::accept:
     case Action::connect:
-    case Action::join: return join_collective(step);
-    case Action::group_comm: return join_group(step);
-    case Action::get_parent: {
-      const Process& child = program_->trace()[step.process];
-      return bind(step.process, step.call.made, directory_->find(Directory::parents_key(child.job)), 0);
-    }
+    case Action::join: explained = enter_collective(step, environment); break;
+    case Action::get_parent: state_.comms.get_parent(step); break;
     case Action::window_post:
     case Action::window_start:
     case Action::window_complete:
     case Action::window_wait:
     case Action::window_lock:
-    case Action::window_unlock: return synchronise_window(step);
+    case Action::window_unlock: explained = enter_window(step, environment); break;
     case Action::acquire:
-      if (step.meaning.makes == Object::port) port_owners_[step.call.text] = step.process;
-      return;
+      if (step.meaning.makes == Object::port) connections_.open_port(step);
+      break;
     case Action::release:
-      if (step.meaning.frees == Object::request) free_request(step.process, step.call.handle);
-      return;
-    case Action::unmodelled: state.blind = true; [[fallthrough]];
+      if (step.meaning.frees == Object::request) requests_.free(step, state_);
+      break;
     case Action::init:
     case Action::abort:
     case Action::window_access:
     case Action::local:
-      if (step.call.request == Handle::none) return;
-      const OperationId request = finished_operation(step.event);
-      operations_[request].opaque = state.blind;
-      return hand_over(step, request);
+    case Action::unmodelled: requests_.complete_locally(step, step.meaning.action == Action::unmodelled, state_); break;
   }
+  if (!explained) requests_.skip_unexplained(step, state_);
 }
 
-void Machine::leave(const Step& step) {
-  ThreadState& state = threads_[index(step.event.thread)];
-  for (Observer* observer : observers_) observer->left(*this, step.event, step.call);
-  state.inside = false;
-  state.was_blind |= state.blind;
-  ++state.position;
-  // Nothing follows, and a post-mortem wants to know what the call met.
-  if (step.call.outcome == Outcome::unfinished && state.position == program_->length(step.event.thread)) return;
-  if (step.meaning.action == Action::complete || step.meaning.action == Action::inspect) {
-    if (step.call.outcome != Outcome::empty) end_completion(step);
-  } else {
-    for (const OperationId operation : state.awaited) {
-      operations_[operation].waiter = ThreadId::none;
-      if (program_->reacts()) see_result(step, operations_[operation]);
-      if (operations_[operation].claimed && step.meaning.action == Action::matched_probe) {
-        state_of(step.process).requests.set(step.call.made, {operation});
-      } else {
-        release(operation);
-      }
+bool Machine::enter_point_to_point(const mpi::Step& step, mpi::Environment& environment) {
+  const Action action = step.meaning.action;
+  mpi::Request request;
+  if (action == Action::matched_receive) {
+    request.operation = requests_.take_message(step, state_);
+    if (request.is_active()) {
+      mpi::Matching::receive_claimed(request.operation, step, state_, environment);
+    } else if (step.call.handle == Handle::null) {
+      request.operation = state_.add_complete_operation(step.event);
+    } else {
+      return false;
     }
-    const Object frees = step.meaning.frees;
-    const bool frees_comm = frees == Object::communicator || frees == Object::window || frees == Object::file;
-    if (frees_comm && step.call.outcome == Outcome::returned) state_of(step.process).comms.erase(step.call.comm);
+  } else {
+    const Role role = action == Action::send || action == Action::send_receive ? Role::send
+                      : action == Action::probe                                ? Role::probe
+                                                                               : Role::receive;
+    const std::optional<mpi::MessageArguments> arguments = message_arguments(step, role, state_);
+    if (!arguments) return false;
+    if (step.meaning.form == Form::persistent) {
+      requests_.make_persistent(step, *arguments);
+      return true;
+    }
+    if (action == Action::send_receive) {
+      const std::optional<mpi::MessageArguments> inward = message_arguments(step, Role::receive, state_);
+      if (!inward) return false;
+      request.second = matching_.start(*inward, step.event, 1, state_, environment);
+    }
+    request.operation = matching_.start(*arguments, step.event, 0, state_, environment);
   }
-  state.awaited.clear();
+  requests_.hand_over(step, request, state_);
+  return true;
 }
 
-// The call names something that the trace does not explain, so it is taken to do nothing.
-void Machine::lose_sight(const Step& step) {
-  threads_[index(step.event.thread)].blind = true;
-  if (step.call.outcome == Outcome::returned && !first_blind_call_) first_blind_call_ = step.event;
-  if (step.call.request == Handle::none) return;
-  const OperationId request = finished_operation(step.event);
-  operations_[request].opaque = true;
-  state_of(step.process).requests.set(step.call.request, {request});
-}
-
-Membership* Machine::membership_of(ProcessId process, Handle handle) {
-  ProcessState& state = state_of(process);
-  if (handle == Handle::world) return &state.world;
-  if (handle == Handle::self && state.comms.find(handle) == nullptr) {
-    state.comms.set(handle, {directory_->self_of(process)});
+bool Machine::enter_collective(const mpi::Step& step, mpi::Environment& environment) {
+  const std::optional<mpi::CollectivePlace> place = state_.comms.enter_collective(step);
+  if (!place || place->comm == CommId::none) return place.has_value();
+  const auto [participant, unpaired] = collectives_.enter(step, *place, state_, environment);
+  requests_.hand_over(step, {participant}, state_);
+  if (unpaired != CollectiveId::none) {
+    connections_.add_side(unpaired, collectives_[unpaired], state_, environment);
+    pass_on_connections();
   }
-  return state.comms.find(handle);
+  return true;
 }
 
-Membership* Machine::membership_for(const Step& step) {
-  Membership* membership = membership_of(step.process, step.call.comm);
-  if (membership == nullptr) lose_sight(step);
-  return membership;
+void Machine::pass_on_connections() {
+  for (const auto& [collective, made, first_member] : connections_.take_connected())
+    collectives_.connect(collective, made, first_member, state_);
 }
 
-CommId Machine::comm_of(ProcessId process, Handle handle) const {
-  if (handle == Handle::world) return state_of(process).world.comm;
-  if (handle == Handle::self) return directory_->self_of(process);
-  const Membership* membership = state_of(process).comms.find(handle);
-  return membership == nullptr ? CommId::none : membership->comm;
-}
-
-void Machine::rescale(const Program& program) {
-  program_ = &program;
-  for (std::size_t slot = 0; slot < operations_.slots(); ++slot) {
-    Operation& operation = operations_[as<OperationId>(slot)];
-    operation.size = program.scaled(operation.recorded_size);
+bool Machine::enter_window(const mpi::Step& step, mpi::Environment& environment) {
+  const mpi::Membership window = state_.comms.membership(step.process, step.call.comm);
+  if (window.comm == CommId::none) return false;
+  if (step.meaning.action == Action::window_lock) {
+    locks_.lock(step, window, state_, environment);
+  } else if (step.meaning.action == Action::window_unlock) {
+    locks_.unlock(step, window.comm, state_, environment);
+  } else {
+    epochs_.synchronise(step, window, matching_, state_, environment);
   }
+  return true;
 }
 
-void Machine::resume(ThreadId thread) {
-  if (phase(thread) == Phase::held) wake(thread);
+bool Machine::may_leave(const mpi::Step& step, mpi::Environment& environment) {
+  const ThreadId thread = step.event.thread;
+  if (state_.threads[thread].waits_for_any) return requests_.pick(thread, state_, environment);
+  while (start_order_.has_unstarted(thread)) {
+    const auto next = start_order_.next(thread, state_, environment);
+    if (!next) return false;
+    requests_.start(step, next->part, next->turn, matching_, state_, environment);
+  }
+  return state_.threads[thread].incomplete == 0;
+}
+
+void Machine::leave(const mpi::Step& step) {
+  for (Observer* observer : observers_) observer->left(*this, step.event, step.call);
+  state_.threads.leave_call(step.event.thread);
+  // Nothing follows, and a post-mortem wants to know what the call met.
+  if (step.call.outcome == Outcome::unfinished && step.event.position + 1 == program().length(step.event.thread))
+    return;
+  requests_.end_call(step, changed_results_, state_);
+  const Object frees = step.meaning.frees;
+  const bool frees_comm = frees == Object::communicator || frees == Object::window || frees == Object::file;
+  if (frees_comm && step.call.outcome == Outcome::returned) state_.comms.free(step.process, step.call.comm);
 }
 
 void Machine::kill(ProcessId process) {
-  for (const ThreadId thread : program_->trace()[process].threads) {
-    if (phase(thread) != Phase::ended) threads_[index(thread)].phase = Phase::dead;
+  for (const ThreadId thread : state_.trace()[process].threads) {
+    if (phase(thread) != Phase::ended) state_.threads.set_phase(thread, Phase::dead);
   }
-  for (const MatchQueue::Entry& entry : posted_at(process)) withdraw(entry.operation);
+  matching_.kill(process, state_);
 }
 
-std::vector<ThreadId> Machine::take_touched() {
-  for (const ThreadId thread : touched_) threads_[index(thread)].touched = false;
-  return std::exchange(touched_, {});
+bool Machine::overrule(ThreadId thread) {
+  const auto is_broken = [this](OperationId id) { return collectives_.is_broken((*this)[id]); };
+  if (phase(thread) != Phase::blocked || std::ranges::any_of(awaited(thread), is_broken)) return false;
+  for (const OperationId id : requests_.needed_by(thread, state_)) overrule(id);
+  return !(*this)[thread].waits_for_any || give_up_waiting(thread);
+}
+
+void Machine::overrule(OperationId id) {
+  const Operation& operation = (*this)[id];
+  if (operation.complete) return;
+  const bool receives = operation.role == Role::receive || operation.role == Role::probe;
+  const bool unmatched = !operation.matched && !operation.internal;
+  if (unmatched && (receives || operation.mode == SendMode::synchronous))
+    state_.anomalies.note_unmatched_call(operation.origin);
+  if (unmatched && receives) return matching_.abandon(id, state_);
+  if (operation.role == Role::lock) locks_.force(id, state_);
+  state_.complete(id);
+}
+
+bool Machine::fail_poll(ThreadId thread) {
+  if (phase(thread) != Phase::blocked || !program().fallback(cursor(thread)) || !give_up_waiting(thread)) return false;
+  state_.threads.mark_failed_poll(thread);
+  return true;
+}
+
+std::vector<OpenQuestion> Machine::open_questions() const {
+  std::vector<OpenQuestion> open;
+  for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) rules->list_questions(open, state_);
+  return open;
+}
+
+std::optional<Freedom> Machine::relaxation_of(OperationId id) const {
+  if (!state_.operations.is_incomplete(id)) return std::nullopt;
+  for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) {
+    if (const auto freedom = rules->relaxation_of((*this)[id], state_)) return freedom;
+  }
+  return std::nullopt;
+}
+
+std::vector<Choice> Machine::relaxations(ThreadId thread) const {
+  std::vector<Choice> choices;
+  if (phase(thread) != Phase::blocked) return choices;
+  for (const OperationId id : awaited(thread)) {
+    if (const auto freedom = relaxation_of(id)) choices.push_back({*freedom, (*this)[id].origin, (*this)[id].part});
+  }
+  return choices;
+}
+
+std::vector<Choice> Machine::needed_relaxations(ThreadId thread) const {
+  std::vector<Choice> choices = relaxations(thread);
+  if (choices.empty() || !(*this)[thread].waits_for_any) return choices;
+  const std::vector<OperationId> needed = requests_.needed_by(thread, state_);
+  std::erase_if(choices, [&](const Choice& choice) { return std::ranges::count(needed, subject_of(choice)) == 0; });
+  return choices;
+}
+
+OperationId Machine::subject_of(const Choice& relaxation) const {
+  for (const ThreadId thread : state_.trace()[(*this)[relaxation.event.thread].process].threads) {
+    const OperationId found = state_.operations.find_incomplete(awaited(thread), relaxation.event, relaxation.part);
+    if (found != OperationId::none) return found;
+  }
+  return OperationId::none;
+}
+
+bool Machine::take(const Choice& choice) {
+  if (is_relaxation(choice)) {
+    const OperationId subject = subject_of(choice);
+    if (relaxation_of(subject) != choice.freedom) return false;
+    state_.complete(subject);
+    return true;
+  }
+  Callbacks callbacks(*this);
+  const bool taken = std::ranges::any_of(rules_of<mpi::Rules>(*this), [&](mpi::Rules* rules) {
+    return rules->asks(choice.freedom) && rules->take(choice, state_, callbacks);
+  });
+  pass_on_connections();
+  return taken;
+}
+
+std::optional<std::int64_t> Machine::recorded_answer(const Choice& choice) const {
+  return is_relaxation(choice) ? std::nullopt : owner_of(choice.freedom).recorded_answer(choice, state_);
+}
+
+const mpi::Rules& Machine::owner_of(Freedom freedom) const {
+  const auto all = rules_of<const mpi::Rules>(*this);
+  const auto* const owner = std::ranges::find_if(all, [&](const mpi::Rules* rules) { return rules->asks(freedom); });
+  ensure(owner != all.end(), "some class asks the questions of each freedom");
+  return **owner;
+}
+
+std::uint64_t Machine::fingerprint() const {
+  std::uint64_t sum = state_.threads.fingerprint() + state_.operations.fingerprint(program()) +
+                      changed_results_.fingerprint(state_.threads);
+  for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) sum += rules->fingerprint(state_);
+  return sum;
 }
 
 }  // namespace mpirewind

@@ -2,29 +2,26 @@
 // forces. It has no clock and does no I/O, and it leaves each freedom to its Driver, so a post-mortem, a timed what-if
 // and a search are this one machine with different answers. It is a value: a search copies it to try another answer.
 //
-// The work is divided by MPI's chapters:
-//   machine.cpp            entering and leaving calls, and the order of threads
-//   machine_messages.cpp   point-to-point calls
-//   machine_matching.cpp   which message meets which receive
-//   machine_requests.cpp   requests and their completion
-//   machine_results.cpp    results that differ from the recorded ones
-//   machine_meetings.cpp   collectives
-//   machine_comms.cpp      making communicators, and joining jobs
-//   machine_windows.cpp    one-sided synchronisation
-//   machine_locks.cpp      locks on windows
-//   machine_freedoms.cpp   listing and taking the open choices
-//   machine_waits.cpp      what a stuck thread waits for
-//   machine_outlook.cpp    what a search needs: a state's fingerprint, and a look ahead
+// The rules themselves are in the classes of namespace mpi, to which the machine passes each call.
 #pragma once
 
-#include <map>
-#include <memory>
+#include <array>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "sim/mpi/directory.hpp"
+#include "sim/mpi/changed_results.hpp"
+#include "sim/mpi/collectives.hpp"
+#include "sim/mpi/connections.hpp"
 #include "sim/mpi/driver.hpp"
-#include "sim/mpi/machine_state.hpp"
+#include "sim/mpi/epochs.hpp"
+#include "sim/mpi/locks.hpp"
+#include "sim/mpi/matching.hpp"
+#include "sim/mpi/requests.hpp"
+#include "sim/mpi/start_order.hpp"
+#include "sim/mpi/thread_order.hpp"
+#include "sim/mpi/waits.hpp"
 #include "sim/program/program.hpp"
 
 namespace mpirewind {
@@ -42,286 +39,137 @@ class Machine {
   void run();
 
   // Commands. Each takes effect in the next run(), or in the one under way.
-  void resume(ThreadId thread);
-  void deliver(OperationId send);
-  void complete(OperationId send);
-  void dismiss(CollectiveId collective, std::uint32_t member);
+  void resume(ThreadId thread) { state_.threads.wake_if(thread, Phase::held); }
+  void deliver(OperationId send) { matching_.deliver(send, state_); }
+  void complete(OperationId operation) { state_.complete(operation); }
+  void dismiss(CollectiveId collective, std::uint32_t member) { collectives_.dismiss(collective, member, state_); }
   void kill(ProcessId process);
   // Asks again about its open wildcards.
-  void reconsider(ProcessId process) { unsettled_.push_back(process); }
-  // False if the choice is not open now.
-  bool take(const Choice& choice);
-  // Lets a gated thread go ahead of its siblings. False if its call needs a handle that they have yet to make.
-  bool ungate(ThreadId thread);
+  void reconsider(ProcessId process) { matching_.reconsider(process); }
+  // Lets a thread go ahead of its siblings. False if it does not wait for its turn, or depends on a call of theirs.
+  bool ungate(ThreadId thread) { return thread_order_.overtake(thread, requests_, state_); }
   // Ends a thread's wait although MPI's rules do not. False if its call is a broken collective.
   bool overrule(ThreadId thread);
   // The same for one of the operations that it waits for.
-  void overrule(OperationId operation);
+  void overrule(OperationId id);
   // Lets a thread go on from a Test or Wait call while its requests stay under way. False for other calls.
-  bool give_up_waiting(ThreadId thread);
+  bool give_up_waiting(ThreadId thread) { return requests_.give_up_waiting(thread, state_); }
   // The same for a poll whose requests the program is ready to wait for later, which it then does. False for others.
   bool fail_poll(ThreadId thread);
-  void lower_fidelity(Fidelity fidelity) { fidelity_ = std::max(fidelity_, fidelity); }
+  void lower_fidelity(Fidelity fidelity) { state_.anomalies.lower_fidelity(fidelity); }
+  // The threads that have run since this was last asked.
+  std::vector<ThreadId> take_touched() { return state_.threads.take_touched(); }
 
-  // The open questions, one choice for each option, those of one question together.
-  std::vector<Choice> open_choices() const;
-  std::optional<std::int64_t> recorded_answer(const Choice& choice) const;
-  // The buffer and leave choices that some library could make to shorten this thread's wait.
+  // Freedoms, whichever class owns them.
+  std::vector<OpenQuestion> open_questions() const;
+  // Those that some library could use to shorten this thread's wait.
   std::vector<Choice> relaxations(ThreadId thread) const;
   // Those of them that its call needs to return as recorded.
   std::vector<Choice> needed_relaxations(ThreadId thread) const;
-  // What it needs to complete for that.
-  std::vector<OperationId> needed_operations(ThreadId thread) const;
-  // The operation that a sender, buffer or leave choice is about.
-  OperationId subject_of(const Choice& choice) const;
-  // The threads that have run since this was last asked.
-  std::vector<ThreadId> take_touched();
+  // The operation that a relaxation would complete.
+  OperationId subject_of(const Choice& relaxation) const;
+  // False if the choice is not open now.
+  bool take(const Choice& choice);
+  std::optional<std::int64_t> recorded_answer(const Choice& choice) const;
+  // The class that asks the questions of this freedom, which must be no relaxation.
+  const mpi::Rules& owner_of(Freedom freedom) const;
 
-  // For a blocked thread, or one whose recording ends in a loop of failed polls.
-  Wait wait_of(ThreadId thread) const;
-  // The locks that others hold against its call, each with the holder as its peer and the holder's call as its origin.
-  std::vector<Operation> locks_in_the_way(ThreadId thread) const;
-  // What its call waits or waited for. A thread that completed an unfinished call keeps these.
-  std::span<const OperationId> awaited(ThreadId thread) const { return threads_[index(thread)].awaited; }
-  std::vector<MatchQueue::Entry> posted_at(ProcessId process) const { return state_of(process).posted.entries(); }
-  std::vector<MatchQueue::Entry> unexpected_at(ProcessId process) const {
-    return state_of(process).unexpected.entries();
-  }
-  // Those of them that the call hands back as it returns, which for an any form is one request.
-  std::vector<OperationId> returned_by(ThreadId thread) const;
-  std::vector<CollectiveId> open_collectives() const;
-  OpenObjects open_objects(ProcessId process) const;
-  // Whether a receive that it cancelled and freed may have taken a message first.
-  bool has_unsure_cancel(ProcessId process) const { return state_of(process).unsure_cancel; }
+  const mpi::State& state() const { return state_; }
+  const mpi::Anomalies& anomalies() const { return state_.anomalies; }
+  const mpi::Matching& matching() const { return matching_; }
+  const mpi::Requests& requests() const { return requests_; }
+  const mpi::StartOrder& start_order() const { return start_order_; }
+  const mpi::Collectives& collectives() const { return collectives_; }
+  const mpi::Connections& connections() const { return connections_; }
+  const mpi::Epochs& epochs() const { return epochs_; }
+  const mpi::Locks& locks() const { return locks_; }
+  const mpi::ThreadOrder& thread_order() const { return thread_order_; }
 
+  const ThreadState& operator[](ThreadId thread) const { return state_.threads[thread]; }
+  const Operation& operator[](OperationId operation) const { return state_.operations[operation]; }
+  const CollectiveInstance& operator[](CollectiveId collective) const { return collectives_[collective]; }
+  const Communicator& operator[](CommId comm) const { return state_.comms[comm]; }
+
+  const Program& program() const { return *state_.program; }
+  std::size_t thread_count() const { return state_.threads.size(); }
+  Phase phase(ThreadId thread) const { return state_.threads[thread].phase; }
+  EventRef cursor(ThreadId thread) const { return state_.threads.cursor(thread); }
+  std::span<const OperationId> awaited(ThreadId thread) const { return state_.threads[thread].awaited; }
+  // None if the handle names nothing now.
+  CommId comm_of(ProcessId process, Handle handle) const { return state_.comms.membership(process, handle).comm; }
+  Fidelity fidelity() const { return state_.anomalies.fidelity(); }
+  bool finished() const { return state_.threads.all_ended(); }
+  std::uint64_t steps() const { return state_.threads.calls_entered(); }
+  // A measure of what a copy costs.
+  std::size_t footprint() const { return thread_count() + state_.operations.slots(); }
   // Equal for states that have the same futures. Fidelity is left out.
   std::uint64_t fingerprint() const;
-  // For the first of these receives or probes, while all of them stay unmatched.
-  Outlook look_ahead(std::span<const OperationId> unsettled, std::uint64_t steps_max) const;
 
-  const Program& program() const { return *program_; }
-  std::size_t thread_count() const { return threads_.size(); }
-  Phase phase(ThreadId thread) const { return threads_[index(thread)].phase; }
-  EventRef cursor(ThreadId thread) const { return {thread, threads_[index(thread)].position}; }
-  Duration horizon(ThreadId thread) const { return threads_[index(thread)].horizon; }
-  bool is_inside(ThreadId thread) const { return threads_[index(thread)].inside; }
-  bool is_blind(ThreadId thread) const { return threads_[index(thread)].blind; }
-  bool was_blind(ThreadId thread) const { return threads_[index(thread)].was_blind; }
-  bool has_failed_poll(ThreadId thread) const { return threads_[index(thread)].failed_poll; }
-  bool finished() const { return ended_ == threads_.size(); }                      // every thread has ended
-  std::uint64_t steps() const { return steps_; }                                   // calls entered
-  std::size_t footprint() const { return threads_.size() + operations_.slots(); }  // a measure of what a copy costs
-  Fidelity fidelity() const { return fidelity_; }
-  // As it was when the thread entered its latest call.
-  Fidelity fidelity_of(ThreadId thread) const { return threads_[index(thread)].fidelity; }
-  bool matches_as_recorded() const { return matches_as_recorded_; }
-  const std::vector<Violation>& violations() const { return violations_; }
-  const std::vector<Mismatch>& mismatches() const { return mismatches_; }
-  const std::vector<DifferingArgument>& differing_arguments() const { return differing_arguments_; }
-  // The first finished call on an object that the trace does not explain, and the first that was overruled
-  // while it waited for a message.
-  std::optional<EventRef> first_blind_call() const { return first_blind_call_; }
-  std::optional<EventRef> first_unmatched_call() const { return first_unmatched_call_; }
-
-  const Operation& operator[](OperationId operation) const { return operations_[operation]; }
-  const CollectiveInstance& operator[](CollectiveId collective) const { return collectives_[collective]; }
-  const Communicator& operator[](CommId comm) const { return (*directory_)[comm]; }
-  CommId comm_of(ProcessId process, Handle handle) const;  // none if the handle names nothing now
-  // The buffer that a buffered send on `comm` goes into: that communicator's own, or none for the process's.
-  CommId buffer_for(ProcessId process, CommId comm) const;
+  // Shorthands for the parts above.
+  std::vector<Choice> open_choices() const {
+    std::vector<Choice> choices;
+    for (const OpenQuestion& question : open_questions()) {
+      for (const std::int64_t answer : question.answers) choices.push_back(question.with(answer));
+    }
+    return choices;
+  }
+  std::vector<OperationId> needed_operations(ThreadId thread) const { return requests_.needed_by(thread, state_); }
+  std::vector<OperationId> returned_by(ThreadId thread) const { return requests_.returned_by(thread, state_); }
+  Wait wait_of(ThreadId thread) const { return mpirewind::wait_of(*this, thread); }
+  OpenObjects open_objects(ProcessId process) const { return mpirewind::open_objects(*this, process); }
+  std::vector<Operation> locks_in_the_way(ThreadId thread) const { return locks_.in_the_way_of(thread, state_); }
+  std::vector<MatchQueue::Entry> unexpected_at(ProcessId one) const { return matching_.unexpected_at(one).entries(); }
+  std::vector<MatchQueue::Entry> posted_at(ProcessId one) const { return matching_.posted_at(one).entries(); }
+  std::vector<CollectiveId> open_collectives() const { return collectives_.open(); }
+  bool has_unsure_cancel(ProcessId process) const { return matching_.has_unsure_cancel(process); }
+  CommId buffer_for(ProcessId process, CommId comm) const { return matching_.buffers().buffer_for(process, comm); }
+  Duration horizon(ThreadId thread) const { return thread_order_.recorded_time(thread); }
+  bool is_inside(ThreadId thread) const { return (*this)[thread].inside; }
+  bool is_blind(ThreadId thread) const { return (*this)[thread].blind; }
+  bool has_failed_poll(ThreadId thread) const { return (*this)[thread].failed_poll; }
+  Fidelity fidelity_of(ThreadId thread) const { return (*this)[thread].fidelity; }
+  bool matches_as_recorded() const { return anomalies().matches_as_recorded(); }
+  const std::vector<Violation>& violations() const { return anomalies().violations(); }
+  const std::vector<Mismatch>& mismatches() const { return anomalies().mismatches(); }
+  const std::vector<DifferingArgument>& differing_arguments() const { return anomalies().differing_arguments(); }
+  std::optional<EventRef> first_blind_call() const { return anomalies().first_blind_call(); }
+  std::optional<EventRef> first_unmatched_call() const { return anomalies().first_unmatched_call(); }
 
  private:
-  // The call that a thread is in.
-  struct Step {
-    EventRef event;
-    ProcessId process;
-    const Call& call;
-    const Semantics& meaning;
-  };
+  class Callbacks;
 
-  // A full collective that waits for its other side.
-  struct Offer {
-    CollectiveId collective = CollectiveId::none;
-    Action action = Action::accept;
-    EventRef event;  // the leader's
-    ProcessId leader = ProcessId::none;
-    ProcessId other_leader = ProcessId::none;
-    std::uint64_t channel = 0;  // the port, or the bridge and tag
-    std::int64_t link = 0;
-  };
+  // Every class that may own a freedom. Their questions are listed in this order.
+  template <typename Rules, typename Self>
+  static auto rules_of(Self& self) {
+    return std::to_array<Rules*>({&self.matching_, &self.requests_, &self.start_order_, &self.collectives_,
+                                  &self.epochs_, &self.locks_, &self.connections_});
+  }
 
-  struct Lock {
-    ProcessId holder = ProcessId::none;
-    Rank target = Rank::none;
-    bool exclusive = false;
-    OperationId waiting = OperationId::none;  // none once granted
-    EventRef origin;
-    bool grantable = true;  // false if the recording ends in the call, and so does not show that it was granted
-
-    bool excludes(const Lock& other) const;
-  };
-
-  struct WindowLocks {
-    std::vector<Lock> all;  // held or asked for
-    std::int64_t granted = 0;
-
-    bool may_grant(const Lock& wanted) const;
-  };
-
-  struct Epoch {
-    ListId access = ListId::none;
-    std::vector<OperationId> exposure;
-  };
-
-  ProcessState& state_of(ProcessId process) { return processes_[index(process)]; }
-  const ProcessState& state_of(ProcessId process) const { return processes_[index(process)]; }
-
-  // machine.cpp
-  void start_job(JobId job);
-  void wake(ThreadId thread);
-  void advance(ThreadId thread);
+  void advance(ThreadId thread, mpi::Environment& environment);
   bool may_enter(ThreadId thread);
-  bool is_its_turn(ThreadId thread) const;
-  void update_horizon(ThreadId thread);
-  void wake_gated(ProcessId process);
-  void enter(const Step& step);
-  void leave(const Step& step);
-  void lose_sight(const Step& step);
-  Membership* membership_of(ProcessId process, Handle handle);
-  Membership* membership_for(const Step& step);
+  void enter(const mpi::Step& step, mpi::Environment& environment);
+  bool enter_point_to_point(const mpi::Step& step, mpi::Environment& environment);
+  bool enter_collective(const mpi::Step& step, mpi::Environment& environment);
+  bool enter_window(const mpi::Step& step, mpi::Environment& environment);
+  bool may_leave(const mpi::Step& step, mpi::Environment& environment);
+  void leave(const mpi::Step& step);
+  void pass_on_connections();
+  std::optional<Freedom> relaxation_of(OperationId id) const;
 
-  // machine_messages.cpp
-  void exchange(const Step& step);
-  std::optional<Transfer> transfer_of(const Step& step, Role role);
-  OperationId launch(const Transfer& transfer, EventRef origin, std::uint32_t part);
-  OperationId launch_send(OperationId send);
-  void receive_claimed(const Step& step);
-  void attach_buffer(const Step& step);
-  void detach_buffer(const Step& step);
-
-  // machine_matching.cpp
-  void offer(OperationId send);
-  void post(OperationId receive);
-  std::optional<std::int64_t> recorded_sender(const Operation& receive) const;
-  std::vector<Option> senders_for(OperationId receive, Rank source) const;
-  bool try_match(OperationId receive);
-  void match_waiting(OperationId receive, OperationId send);
-  void settle(ProcessId process);
-  void withdraw(OperationId receive);
-  void match(OperationId send, OperationId receive);
-  void move_data(OperationId send);
-  void finish_transfer(OperationId send);
-  TypeFit check_types(Violation violation, Bytes length);
-  void report(Violation violation);
-
-  // machine_requests.cpp
-  OperationId new_operation(Role role, EventRef origin, std::uint32_t part);
-  OperationId finished_operation(EventRef origin);
-  void mark_complete(OperationId operation);
-  void release(OperationId operation);
-  void retire(OperationId operation);
-  void await(ThreadId thread, OperationId operation);
-  void hand_over(const Step& step, OperationId operation, OperationId second = OperationId::none);
-  void start_persistent(const Step& step);
-  void start_request(const Step& step, std::uint32_t part, std::uint16_t turn);
-  bool start_rivals(const Step& step);
-  std::vector<Option> unstarted_requests(ThreadId thread) const;
-  void begin_completion(const Step& step);
-  std::vector<Option> complete_requests(ThreadId thread) const;
-  std::optional<std::int64_t> recorded_request(EventRef event) const;
-  bool pick_request(ThreadId thread);
-  void end_completion(const Step& step);
-  void consume(const Step& step, Handle request);
-  void cancel(const Step& step);
-  void free_request(ProcessId process, Handle request);
-
-  // machine_results.cpp
-  void see_result(const Step& step, const Operation& operation);
-  void trade_requests(const Step& step, Handle recorded, Handle picked);
-  void apply_changed_results(EventRef event, Call& call);
-
-  // machine_meetings.cpp
-  void join_collective(const Step& step);
-  void join_finalize(const Step& step);
-  void enter_collective(const Step& step, CommId comm, std::uint32_t member, std::uint64_t ordinal);
-  void check_terms(CollectiveId collective, std::uint32_t member, const Call& call);
-  void check_all_members(CollectiveId collective);
-  void check_flows(CollectiveId collective);
-  bool check_flow(CollectiveId collective, const Contribution& sender, const Contribution& receiver, std::size_t slot);
-  void conclude(CollectiveId collective);
-  void let_out(CollectiveId collective, std::uint32_t member);
-  void unpin(CollectiveId collective);
-
-  // machine_comms.cpp
-  void derive(const Step& step, const Membership& parent);
-  void join_group(const Step& step);
-  void bind(ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member);
-  void seek_other_side(CollectiveId collective);
-  void spawn(CollectiveId collective, EventRef event, const Call& call);
-  std::vector<Option> clients_for(const Offer& accept) const;
-  std::optional<std::int64_t> recorded_client(const Offer& accept) const;
-  void settle_offers();
-  void pair_up(CollectiveId one, CollectiveId other);
-  void open_up(CollectiveId collective, CommId made, std::uint32_t first_member);
-
-  // machine_windows.cpp
-  void synchronise_window(const Step& step);
-  std::vector<OperationId> signal_group(const Step& step, const Membership& window, ListId group, Role role, Tag tag);
-  std::optional<Rank> pending_target(ThreadId thread, CommId window) const;
-  std::vector<Operation> missing_posts(ThreadId thread) const;
-
-  // machine_locks.cpp
-  void request_lock(const Step& step, const Membership& window);
-  void release_lock(const Step& step, CommId window);
-  void grant_locks(CommId window);
-  void list_lock_choices(std::vector<Choice>& choices) const;
-  bool take_lock(const Choice& choice);
-
-  // machine_freedoms.cpp
-  OperationId recorded_pick(ThreadId thread) const;
-  OperationId request_at(ThreadId thread, std::int64_t place) const;
-  bool take_client(const Choice& choice);
-  bool has_earlier_collective(ThreadId thread) const;
-
-  // machine_waits.cpp
-  Wait wait_for_parents(ThreadId child) const;
-  void add_later_probes(EventRef poll, Wait& wait) const;
-  bool serves_waiting_message(EventRef poll) const;
-  void weigh(std::vector<Operation>& missing, Wait& wait) const;
-  void add_alternatives(EventRef poll, Wait& wait) const;
-
-  // machine_outlook.cpp
-  bool assume_progress(ThreadId thread, std::span<const OperationId> unsettled, bool& known);
-
-  const Program* program_;
   Driver* driver_;
   std::vector<Observer*> observers_;
-  std::shared_ptr<Directory> directory_;
+  std::vector<ThreadId> round_;  // the threads that run() is stepping
 
-  std::vector<ThreadState> threads_;
-  std::vector<ProcessState> processes_;
-  Pool<OperationId, Operation> operations_;
-  Pool<CollectiveId, CollectiveInstance> collectives_;
-  std::map<std::pair<CommId, std::uint64_t>, CollectiveId> open_collectives_;
-  std::map<std::pair<CommId, ProcessId>, std::uint64_t> group_ordinals_;
-  std::vector<Offer> offers_;
-  std::map<TextId, ProcessId> port_owners_;
-  std::map<std::pair<CommId, ProcessId>, Epoch> epochs_;
-  std::map<CommId, WindowLocks> locks_;
-
-  std::vector<ThreadId> ready_;
-  std::vector<ThreadId> touched_;
-  std::vector<ProcessId> unsettled_;
-  std::size_t ended_ = 0;
-  std::uint64_t steps_ = 0;
-
-  Fidelity fidelity_ = Fidelity::exact;
-  bool matches_as_recorded_ = true;
-  std::vector<Violation> violations_;
-  std::vector<Mismatch> mismatches_;
-  std::vector<DifferingArgument> differing_arguments_;  // the first at each set of call sites
-  std::optional<EventRef> first_blind_call_;
-  std::optional<EventRef> first_unmatched_call_;
+  mpi::State state_;
+  mpi::Matching matching_;
+  mpi::Requests requests_;
+  mpi::StartOrder start_order_;
+  mpi::Collectives collectives_;
+  mpi::Connections connections_;
+  mpi::Epochs epochs_;
+  mpi::Locks locks_;
+  mpi::ChangedResults changed_results_;
+  mpi::ThreadOrder thread_order_;
 };
 
 }  // namespace mpirewind

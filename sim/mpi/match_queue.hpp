@@ -20,6 +20,8 @@ struct Envelope {
   friend auto operator<=>(const Envelope&, const Envelope&) = default;
 };
 
+inline Envelope envelope_of(const Operation& operation) { return {operation.comm, operation.source, operation.tag}; }
+
 // Whether a receive posted with `wanted` takes a message sent with `offered` (MPI 3.1, section 3.2.4).
 constexpr bool accepts(const Envelope& wanted, const Envelope& offered) {
   return wanted.comm == offered.comm && (wanted.source == offered.source || wanted.source == Rank::any) &&

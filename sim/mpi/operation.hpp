@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "traces/trace.hpp"
@@ -39,6 +40,15 @@ struct Communicator {
     const Span peers = peers_of(member);
     if (raw(rank) < 0 || index(rank) >= peers.size) return std::nullopt;
     return peers.first + static_cast<std::uint32_t>(rank);
+  }
+  // Its process, or none.
+  ProcessId process_of(std::uint32_t member, Rank rank) const {
+    const std::optional<std::uint32_t> peer = peer_of(member, rank);
+    return peer ? members[*peer] : ProcessId::none;
+  }
+  std::span<const ProcessId> peer_processes(std::uint32_t member) const {
+    const Span peers = peers_of(member);
+    return std::span(members).subspan(peers.first, peers.size);
   }
 };
 
@@ -96,7 +106,7 @@ struct Operation {
 
 struct Participant {
   EventRef event;                             // no thread until the member has entered
-  OperationId operation = OperationId::none;  // none again once it is let out
+  OperationId operation = OperationId::none;  // none again once it may leave
   bool conducted = false;                     // the driver will dismiss it
   bool dismissed = false;
 
@@ -110,12 +120,12 @@ struct CollectiveInstance {
   std::vector<Participant> participants;  // one for each of the communicator's members
   std::uint32_t entered = 0;
   std::uint32_t left = 0;
-  std::uint32_t pins = 0;  // steps under way that still need it
   Call first;              // the call of the member that came first
   std::uint32_t host = 0;  // that member
-  bool broken = false;     // the members disagree, so nobody more is let out
+  bool broken = false;     // the members disagree, so nobody more leaves
   bool uneven = false;     // its calls have to be compared once all are there
   bool unpaired = false;   // it still waits for the other side, as an accept for its connect
+  bool in_use = false;     // by a step under way, so it stays even if all have left
 
   bool full() const { return entered == participants.size(); }
 };

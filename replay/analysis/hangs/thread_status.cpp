@@ -99,7 +99,7 @@ class EndingReader {
     if (!polling && call.outcome != Outcome::unfinished) return {Activity::spent};
     if (polling && has_left_its_polls(*last, ending)) return {Activity::spent};
     if (polling && ending.working) return {Activity::free};
-    Wait wait = machine_.wait_of(thread);
+    Wait wait = wait_of(machine_, thread);
     // When a process dies, the launcher may end the others before they have waited for long.
     if (wait.caveat != Caveat::none || (ending.quiet < blocked_min && !any_crash_)) return {Activity::free};
     if (!wait.could_end()) return {Activity::waiting, std::move(wait)};
@@ -122,10 +122,7 @@ class EndingReader {
     std::vector<Operation> missing;
     for (const OperationId id : machine_.awaited(thread)) {
       const Operation& operation = machine_[id];
-      const std::span<const ProcessId> partners = operation.role == Role::participant
-                                                      ? machine_[operation.comm].members
-                                                      : std::span<const ProcessId>(&operation.peer, 1);
-      if (const auto absent = first_absent(operation, partners))
+      if (const auto absent = first_absent(operation, parties_to(machine_, operation)))
         missing.push_back({.owner = operation.owner, .peer = *absent});
     }
     // The same goes for the target of a one-sided call.
@@ -145,7 +142,6 @@ class EndingReader {
     if (operation.role == Role::participant && absent_members_.contains(operation.comm))
       return absent_members_[operation.comm];
     const auto found = std::find_if(partners.begin(), partners.end(), [&](ProcessId partner) {
-      if (partner == ProcessId::none) return false;
       const Activity activity = statuses_[index(trace_[partner].threads.front())].activity;
       return activity == Activity::idle || activity == Activity::free;
     });
@@ -174,7 +170,7 @@ bool may_hide_wildcard(const Machine& machine, const Wait& wait) {
   return std::any_of(wait.alternatives.begin(), wait.alternatives.end(), [&](const std::vector<Operation>& missing) {
     return std::any_of(missing.begin(), missing.end(), [&](const Operation& receive) {
       if (receive.role != Role::receive) return false;
-      const std::vector<MatchQueue::Entry> others = machine.unexpected_at(receive.owner);
+      const std::vector<MatchQueue::Entry> others = machine.matching().unexpected_at(receive.owner).entries();
       return std::any_of(others.begin(), others.end(),
                          [&](const auto& other) { return other.envelope.comm == receive.comm; });
     });
@@ -190,7 +186,7 @@ ThreadStatus predicted_status(const Machine& machine, ThreadId thread) {
   if (phase == Phase::ended && finalize_of(machine.program().trace(), process)) return {Activity::spent};
   if (phase != Phase::blocked && !(polls_on && !machine.program().trace()[process].ending.working))
     return {Activity::free};
-  Wait wait = machine.wait_of(thread);
+  Wait wait = wait_of(machine, thread);
   if (wait.caveat == Caveat::unknown || wait.could_end()) return {Activity::free};
   if (may_hide_wildcard(machine, wait)) wait.add(Caveat::wildcard);
   const auto is_in_transit = [&](const Operation& one) {
@@ -206,7 +202,7 @@ ThreadStatus predicted_status(const Machine& machine, ThreadId thread) {
 
 std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread) {
   const EventRef cursor = machine.cursor(thread);
-  if (machine.is_inside(thread)) return cursor;
+  if (machine[thread].inside) return cursor;
   return cursor.position == 0 ? std::nullopt : std::optional<EventRef>({thread, cursor.position - 1});
 }
 
@@ -295,7 +291,7 @@ std::vector<ThreadStatus> predicted_statuses(const Machine& machine) {
       statuses[index(thread)] = dead || gone ? ThreadStatus{Activity::spent} : predicted_status(machine, thread);
     }
     if (dead || gone) statuses[index(threads.front())].activity = dead ? Activity::crashed : Activity::gone;
-    if (std::ranges::none_of(threads, [&](ThreadId one) { return machine.was_blind(one); })) continue;
+    if (std::ranges::none_of(threads, [&](ThreadId one) { return machine[one].was_blind; })) continue;
     for (const ThreadId thread : threads) statuses[index(thread)].wait.add(Caveat::blind_call);
   }
   return statuses;

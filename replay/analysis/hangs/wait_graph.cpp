@@ -66,41 +66,35 @@ class WaitGraph {
       const Node all = add_node(true);
       edges_.emplace_back(thread, all);
       if (missing.empty()) free_.push_back(all);
-      for (const Operation& operation : missing) edges_.emplace_back(all, helper_of(operation));
+      for (const Operation& operation : missing) edges_.emplace_back(all, node_of(operation));
     }
   }
 
-  Node helper_of(const Operation& operation) {
-    if (operation.role == Role::participant && operation.collective != CollectiveId::none &&
-        !machine_[operation.collective].full()) {
-      return collective_node(operation.collective);
+  Node node_of(const Operation& operation) {
+    const Partners partners = partners_of(machine_, operation);
+    switch (partners.need) {
+      case Partners::Need::peer: return process_node(partners.peer);
+      case Partners::Need::all: return collective_node(operation.collective, partners);
+      case Partners::Need::any: return senders_node(operation, partners.group);
+      case Partners::Need::outsider: break;
     }
-    if (operation.peer != ProcessId::none) return process_node(operation.peer);
-    if (operation.source == Rank::any) return senders_node(operation);
-    free_.push_back(add_node(true));  // somebody outside the trace, such as the client of an accept
-    return free_.back();
+    return free_.emplace_back(add_node(true));
   }
 
-  Node collective_node(CollectiveId id) {
+  Node collective_node(CollectiveId id, const Partners& absent) {
     const auto [entry, added] = collectives_.try_emplace(id, needs_all_.size());
     if (!added) return entry->second;
     add_node(true);
-    const CollectiveInstance& collective = machine_[id];
-    for (std::size_t member = 0; member < collective.participants.size(); ++member) {
-      if (collective.participants[member].entered()) continue;
-      edges_.emplace_back(entry->second, process_node(machine_[collective.comm].members[member]));
-    }
+    for (const ProcessId process : absent.list()) edges_.emplace_back(entry->second, process_node(process));
     return entry->second;
   }
 
   // While others are left who might send, those that have finished are not to blame for a wildcard's wait.
-  Node senders_node(const Operation& receive) {
+  Node senders_node(const Operation& receive, std::span<const ProcessId> processes) {
     const Communicator& comm = machine_[receive.comm];
-    const Communicator::Span senders = comm.peers_of(receive.member);
-    const auto [entry, added] = senders_.try_emplace({receive.comm, senders.first}, needs_all_.size());
+    const auto [entry, added] = senders_.try_emplace({receive.comm, processes.front()}, needs_all_.size());
     if (!added) return entry->second;
     add_node(false);
-    const std::span<const ProcessId> processes(comm.members.data() + senders.first, senders.size);
     const auto is_left = [&](ProcessId process) {
       return statuses_[index(trace_[process].threads.front())].activity != Activity::gone;
     };
@@ -175,7 +169,7 @@ class WaitGraph {
   std::vector<std::pair<Node, Node>> edges_;
   std::vector<Node> free_;
   std::map<CollectiveId, Node> collectives_;
-  std::map<std::pair<CommId, std::uint32_t>, Node> senders_;
+  std::map<std::pair<CommId, ProcessId>, Node> senders_;
   Graph graph_;
 };
 
@@ -186,24 +180,7 @@ std::vector<BlockedGroup> find_blocked_groups(const Machine& machine, const std:
 }
 
 std::vector<ProcessId> awaited_processes(const Machine& machine, const Operation& operation, std::size_t limit) {
-  std::vector<ProcessId> processes;
-  if (operation.role == Role::participant && operation.collective != CollectiveId::none &&
-      !machine[operation.collective].full()) {
-    const CollectiveInstance& collective = machine[operation.collective];
-    limit = std::min(limit, collective.participants.size() - collective.entered);
-    for (std::size_t member = 0; processes.size() < limit; ++member) {
-      if (!collective.participants[member].entered()) processes.push_back(machine[collective.comm].members[member]);
-    }
-  } else if (operation.peer != ProcessId::none) {
-    processes.push_back(operation.peer);
-  } else if (operation.source == Rank::any) {
-    const Communicator& comm = machine[operation.comm];
-    const Communicator::Span senders = comm.peers_of(operation.member);
-    for (std::uint32_t rank = 0; rank < senders.size && processes.size() < limit; ++rank) {
-      if (senders.first + rank != operation.member) processes.push_back(comm.members[senders.first + rank]);
-    }
-  }
-  return processes;
+  return partners_of(machine, operation).list(limit);
 }
 
 }  // namespace mpirewind

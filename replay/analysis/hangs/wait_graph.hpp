@@ -13,7 +13,7 @@ namespace mpirewind {
 enum class Activity : std::uint8_t {
   free,     // it may yet do anything, or we cannot tell
   spent,    // it has nothing more to do, but its process has other threads
-  waiting,  // for what Machine::wait_of() says
+  waiting,  // for what wait_of() says
   gone,     // its process has reached MPI_Finalize
   crashed,
   idle,     // outside MPI

@@ -6,6 +6,7 @@
 #include "traces/error.hpp"
 #include "traces/formats/text/draft.hpp"
 #include "traces/formats/text/keys.hpp"
+#include "traces/group.hpp"
 #include "traces/predefined.hpp"
 #include "traces/text.hpp"
 
@@ -172,8 +173,8 @@ Handle handle_made(const std::optional<std::string>& word, bool implied, Object 
 void take_members_from_group(Call& call, Scope& scope) {
   if (call.empty_group) call.made = Handle::null;
   const List& group = scope.trace().lists[call.send.peers];
-  const bool is_whole = scope.membership(call.comm).size == std::ssize(group) && std::ranges::is_sorted(group);
-  if (!is_whole) call.items = call.send.peers;
+  const auto size = scope.membership(call.comm).size;
+  if (!size || !is_whole_group(group, *size)) call.items = call.send.peers;
 }
 
 bool is_left_out(const Call& call, Scope& scope) {

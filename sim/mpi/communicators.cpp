@@ -1,0 +1,196 @@
+#include "sim/mpi/communicators.hpp"
+
+#include <algorithm>
+
+#include "sim/mpi/collective_rules.hpp"
+#include "sim/program/hash.hpp"
+#include "traces/group.hpp"
+
+namespace mpirewind::mpi {
+namespace {
+
+enum class PredefinedComm : std::uint8_t { world, self, finalize, parents };
+
+// Up to this many members, a scan beats an index.
+constexpr std::size_t scanned_members_max = 64;
+
+// Appends the members of `group` that `ranks` names, or all of them if it names none.
+void append_members(Communicator& made, const Communicator& parent, Communicator::Span group, const List& ranks) {
+  if (ranks.empty()) {
+    const auto first = parent.members.begin() + group.first;
+    made.members.insert(made.members.end(), first, first + group.size);
+  }
+  for (const std::int64_t rank : ranks) {
+    if (rank >= 0 && rank < group.size)
+      made.members.push_back(parent.members[group.first + static_cast<std::size_t>(rank)]);
+  }
+}
+
+void close_first_group(Communicator& made) { made.split = static_cast<std::uint32_t>(made.members.size()); }
+
+}  // namespace
+
+// The communicator with this key. `describe` fills in its members if it is new.
+template <typename Describe>
+CommId Communicators::intern(std::uint64_t key, Describe describe) const {
+  const auto [entry, added] = catalogue_->by_key.try_emplace(key, as<CommId>(catalogue_->comms.size()));
+  if (added) describe(catalogue_->comms.emplace_back(Communicator{.key = key}));
+  return entry->second;
+}
+
+CommId Communicators::whole_job(std::uint64_t key, JobId job) const {
+  return intern(key, [&](Communicator& made) {
+    for (std::uint32_t rank = 0; rank < (*trace_)[job].size; ++rank)
+      made.members.push_back(as<ProcessId>(raw((*trace_)[job].first) + rank));
+    close_first_group(made);
+  });
+}
+
+CommId Communicators::start_job(JobId job) {
+  const CommId world = whole_job(hash_of(PredefinedComm::world, job), job);
+  std::uint32_t member = 0;
+  for (const ProcessId process : (*this)[world].members) processes_[index(process)].world = {{world, member++}};
+  return world;
+}
+
+Membership Communicators::other_membership(ProcessId process, Handle handle) const {
+  if (const Entry* entry = processes_[index(process)].others.find(handle)) return entry->membership;
+  if (handle != Handle::self) return {};
+  return {intern(hash_of(PredefinedComm::self, process), [&](Communicator& made) {
+    made.members = {process};
+    close_first_group(made);
+  })};
+}
+
+std::optional<std::uint32_t> Communicators::member_of(CommId comm, ProcessId process, std::uint32_t likely) const {
+  const std::vector<ProcessId>& members = (*this)[comm].members;
+  if (likely < members.size() && members[likely] == process) return likely;
+  if (members.size() <= scanned_members_max) {
+    const auto found = std::ranges::find(members, process);
+    return found == members.end() ? std::nullopt : std::optional<std::uint32_t>(found - members.begin());
+  }
+  auto& places = catalogue_->members[comm];
+  if (places.empty()) {
+    for (std::uint32_t member = 0; member < members.size(); ++member) places.emplace(members[member], member);
+  }
+  const auto found = places.find(process);
+  return found == places.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Communicators::bind(ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member) {
+  if (comm == CommId::none || raw(handle) < 0) return;
+  if (const auto member = member_of(comm, process, likely_member))
+    processes_[index(process)].others.set(handle, {{comm, *member}});
+}
+
+// The n-th collective call of each member on a communicator belongs to its n-th collective, blocking or not (sections
+// 5.12 and 5.13).
+std::optional<CollectivePlace> Communicators::enter_collective(const Step& step) {
+  const Action action = step.meaning.action;
+  if (action == Action::finalize) {
+    // It is collective over the job (section 8.7), but has no place in the order of any communicator's calls.
+    const Process& process = (*trace_)[step.process];
+    if ((*trace_)[process.job].size == 1) return CollectivePlace{};
+    return CollectivePlace{whole_job(hash_of(PredefinedComm::finalize, process.job), process.job),
+                           static_cast<std::uint32_t>(process.rank)};
+  }
+  // MPI_Comm_join takes a socket in place of a communicator.
+  const Handle handle = action == Action::join ? Handle::self : step.call.comm;
+  const Membership parent = membership(step.process, handle);
+  if (parent.comm == CommId::none) return std::nullopt;
+  if (action == Action::group_comm) return enter_group(step, parent);
+  const Communicator& comm = (*this)[parent.comm];
+  if (step.call.root != Rank::none && !comm.is_inter() && !comm.peer_of(parent.member, step.call.root))
+    return std::nullopt;
+
+  Handles& handles = processes_[index(step.process)];
+  if (handle == Handle::self && handles.others.find(handle) == nullptr) handles.others.set(handle, {parent});
+  Entry& entry = handle == Handle::world ? handles.world : *handles.others.find(handle);
+  const CollectivePlace place{parent.comm, parent.member, entry.collectives++};
+  if (step.meaning.makes != Object::none && !needs_other_side(action) && raw(step.call.made) >= 0) derive(step, place);
+  return place;
+}
+
+void Communicators::derive(const Step& step, const CollectivePlace& parent) {
+  const Communicator& old = (*this)[parent.comm];
+  const bool in_second_group = parent.member >= old.split;
+  const bool lists_members = step.meaning.action == Action::derive_comm;
+  const List& own = trace_->lists[lists_members ? step.call.items : ListId::none];
+  const List& remote = trace_->lists[lists_members ? step.call.results : ListId::none];
+  const List& first_ranks = in_second_group ? remote : own;
+  const std::uint64_t key = hash_of(old.key, parent.ordinal, first_ranks.empty() ? 0 : first_ranks.front());
+  const CommId comm = intern(key, [&](Communicator& made) {
+    made.origin = step.event;
+    if (step.meaning.action == Action::merge_comm) {
+      const bool reversed = (step.call.value == 1) != in_second_group;
+      made.members = old.members;
+      std::rotate(made.members.begin(), made.members.begin() + (reversed ? old.split : 0), made.members.end());
+      return close_first_group(made);
+    }
+    append_members(made, old, {0, old.split}, first_ranks);
+    close_first_group(made);
+    append_members(made, old, old.second_group(), in_second_group ? own : remote);
+  });
+  bind(step.process, step.call.made, comm, parent.member);
+}
+
+// MPI_Comm_create_group is collective over its group alone, and calls are told apart by their tags (section 6.4.2).
+CollectivePlace Communicators::enter_group(const Step& step, const Membership& parent) {
+  if (step.call.made == Handle::null) return {};
+  const Communicator& old = (*this)[parent.comm];
+  const List& ranks = trace_->lists[step.call.items];
+  const auto describe = [&](Communicator& made) {
+    made.origin = step.event;
+    append_members(made, old, {0, old.split}, ranks);
+    close_first_group(made);
+  };
+  // The whole group is the same whether or not a member lists it.
+  const ListId listed = is_whole_group(ranks, old.split) ? ListId::none : step.call.items;
+  const std::uint64_t key = hash_of(old.key, Action::group_comm, listed, step.call.send.tag);
+  const CommId group = intern(key, describe);
+  const auto member = member_of(group, step.process, parent.member);
+  if (!member) return {};
+  const std::uint64_t ordinal = group_ordinals_[{group, step.process}]++;
+  bind(step.process, step.call.made, intern(hash_of(key, ordinal), describe), *member);
+  return {group, *member, ordinal};
+}
+
+CommId Communicators::join(std::uint64_t key, EventRef origin, CommId first, CommId second) {
+  return intern(key, [&](Communicator& made) {
+    made.origin = origin;
+    made.members = (*this)[first].members;
+    close_first_group(made);
+    made.members.insert(made.members.end(), (*this)[second].members.begin(), (*this)[second].members.end());
+  });
+}
+
+CommId Communicators::join_children(CommId parents, JobId children, EventRef spawn) {
+  const CommId world = whole_job(hash_of(PredefinedComm::world, children), children);
+  return join(hash_of(PredefinedComm::parents, children), spawn, parents, world);
+}
+
+void Communicators::get_parent(const Step& step) {
+  const auto found = catalogue_->by_key.find(hash_of(PredefinedComm::parents, (*trace_)[step.process].job));
+  if (found != catalogue_->by_key.end()) bind(step.process, step.call.made, found->second, 0);
+}
+
+std::size_t Communicators::count_open(ProcessId process, Object kind) const {
+  std::size_t count = 0;
+  processes_[index(process)].others.for_each([&](Handle /*handle*/, const Entry& entry) {
+    const EventRef maker = (*this)[entry.membership.comm].origin;
+    if (maker.thread != ThreadId::none && semantics((*trace_)[maker].call.function).makes == kind) ++count;
+  });
+  return count;
+}
+
+std::uint64_t Communicators::fingerprint() const {
+  std::uint64_t sum = 0;
+  for (std::size_t process = 0; process < processes_.size(); ++process) {
+    processes_[process].others.for_each([&](Handle handle, const Entry& entry) {
+      sum += hash_of(process, handle, (*this)[entry.membership.comm].key);
+    });
+  }
+  return sum;
+}
+
+}  // namespace mpirewind::mpi

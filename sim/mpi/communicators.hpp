@@ -1,0 +1,94 @@
+// Communicators, windows and files (MPI 3.1, chapter 6): who belongs to each, which one each handle names, and how many
+// collectives each member has entered on it. A new one is known by the collective that made it and by its first member,
+// so each member finds the same one without hearing from the others.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "sim/mpi/operation.hpp"
+#include "sim/mpi/pool.hpp"
+#include "sim/mpi/step.hpp"
+
+namespace mpirewind::mpi {
+
+struct Membership {
+  CommId comm = CommId::none;
+  std::uint32_t member = 0;
+};
+
+// The collective instance that a call belongs to. `comm` is none if the call has nobody to wait for.
+struct CollectivePlace {
+  CommId comm = CommId::none;
+  std::uint32_t member = 0;
+  std::uint64_t ordinal = 0;
+};
+
+class Communicators {
+ public:
+  explicit Communicators(const Trace& trace) : trace_(&trace), processes_(trace.processes.size()) {}
+
+  const Communicator& operator[](CommId comm) const { return catalogue_->comms[index(comm)]; }
+  // Its `comm` is none if the handle names nothing now.
+  Membership membership(ProcessId process, Handle handle) const {
+    return handle == Handle::world ? processes_[index(process)].world.membership : other_membership(process, handle);
+  }
+  // `likely` is where to look first.
+  std::optional<std::uint32_t> member_of(CommId comm, ProcessId process, std::uint32_t likely = 0) const;
+  // How many windows, or files, the process has a handle for.
+  std::size_t count_open(ProcessId process, Object kind) const;
+  // Of what all handles name.
+  std::uint64_t fingerprint() const;
+
+  // Gives the job's processes their MPI_COMM_WORLD, and returns it.
+  CommId start_job(JobId job);
+  // Counts a collective call, and binds the communicator that it makes from its own members. Nothing if the call names
+  // a communicator or a root that does not exist.
+  std::optional<CollectivePlace> enter_collective(const Step& step);
+  // The intercommunicator with this key, made of all members of the two others.
+  CommId join(std::uint64_t key, EventRef origin, CommId first, CommId second);
+  // The same for the parents that start this job, whose MPI_Comm_get_parent then finds it.
+  CommId join_children(CommId parents, JobId children, EventRef spawn);
+  void get_parent(const Step& step);
+  // Does nothing unless the process is a member.
+  void bind(ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member);
+  void free(ProcessId process, Handle handle) { processes_[index(process)].others.erase(handle); }
+
+ private:
+  // It is the same in every run and only grows, so all copies share one.
+  struct Catalogue {
+    std::deque<Communicator> comms;
+    std::unordered_map<std::uint64_t, CommId> by_key;
+    std::map<CommId, std::unordered_map<ProcessId, std::uint32_t>> members;  // of large ones, on demand
+  };
+
+  struct Entry {
+    Membership membership;
+    std::uint64_t collectives = 0;  // entered so far
+  };
+
+  struct Handles {
+    Entry world;
+    HandleTable<Entry> others;
+  };
+
+  template <typename Describe>
+  CommId intern(std::uint64_t key, Describe describe) const;
+  CommId whole_job(std::uint64_t key, JobId job) const;
+  Membership other_membership(ProcessId process, Handle handle) const;
+  void derive(const Step& step, const CollectivePlace& parent);
+  CollectivePlace enter_group(const Step& step, const Membership& parent);
+
+  const Trace* trace_;
+  std::shared_ptr<Catalogue> catalogue_ = std::make_shared<Catalogue>();
+  std::vector<Handles> processes_;
+  std::map<std::pair<CommId, ProcessId>, std::uint64_t> group_ordinals_;
+};
+
+}  // namespace mpirewind::mpi

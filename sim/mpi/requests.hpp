@@ -1,0 +1,92 @@
+// Requests and their completion (MPI 3.1, sections 3.7 to 3.9): which operations each handle names, and which of them a
+// call waits for and returns. A blocking call is a request that is awaited at once.
+//
+// It owns Freedom::request.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "sim/mpi/changed_results.hpp"
+#include "sim/mpi/matching.hpp"
+#include "sim/mpi/pool.hpp"
+#include "sim/mpi/rules.hpp"
+
+namespace mpirewind::mpi {
+
+// What a request or message handle names.
+struct Request {
+  OperationId operation = OperationId::none;
+  OperationId second = OperationId::none;  // the receive of an MPI_Isendrecv
+  bool persistent = false;
+
+  bool is_active() const { return operation != OperationId::none; }
+  std::array<OperationId, 2> parts() const { return {operation, second}; }
+};
+
+class Requests final : public Rules {
+ public:
+  explicit Requests(const Trace& trace) : processes_(trace.processes.size()), picked_(trace.threads.size()) {}
+
+  const Request* find(ProcessId process, Handle handle) const {
+    return processes_[index(process)].requests.find(handle);
+  }
+  std::size_t count_active(ProcessId process) const;
+  // The requests of its call that an any or some form could return now.
+  std::vector<Option> complete_requests(ThreadId thread, const State& state) const;
+  // The incomplete operations that its call needs to return as recorded.
+  std::vector<OperationId> needed_by(ThreadId thread, const State& state) const;
+  // Those of the awaited operations that its call hands back as it returns.
+  std::vector<OperationId> returned_by(ThreadId thread, const State& state) const;
+
+  // Gives the operations of a call to its request, or has the call wait for them.
+  void hand_over(const Step& step, Request request, State& state);
+  // A call that needs no other process. `opaque` if that is only presumed.
+  void complete_locally(const Step& step, bool opaque, State& state);
+  // The call names something that the trace does not explain, so it is taken to do nothing.
+  void skip_unexplained(const Step& step, State& state);
+  void make_persistent(const Step& step, const MessageArguments& arguments);
+  // Starts one item of an MPI_Start or MPI_Startall. For `turn`, see Operation.
+  void start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state,
+             Environment& environment);
+  // Uses up a message handle, and returns the receive of its matched probe, if it names one.
+  OperationId take_message(const Step& step, const State& state);
+  void free(const Step& step, State& state);
+
+  // Enters a Wait or Test call.
+  void begin_completion(const Step& step, State& state);
+  // For a thread that waits for any of its requests: whether it has one to return.
+  bool pick(ThreadId thread, State& state, Environment& environment);
+  // Has a Wait or Test call return as recorded, whether or not its requests are complete. False for other calls.
+  bool give_up_waiting(ThreadId thread, State& state);
+  // Leaves a call of any kind, and lets go of the operations that it returns.
+  void end_call(const Step& step, ChangedResults& results, State& state);
+
+  bool asks(Freedom freedom) const override { return freedom == Freedom::request; }
+  void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
+  bool take(const Choice& choice, State& state, Environment& environment) override;
+  std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;
+  std::vector<ProcessId> later_sources(const OpenQuestion& question, const State& state) const override;
+
+ private:
+  struct Handles {
+    HandleTable<Request> requests;
+    HandleTable<MessageArguments> persistent;
+  };
+
+  HandleTable<Request>& table_of(const Step& step) { return processes_[index(step.process)].requests; }
+  OperationId operation_at(ThreadId thread, std::optional<std::int64_t> position, const State& state) const;
+  void end_completion(const Step& step, ChangedResults& results, State& state);
+  void swap_handles(const Step& step, Handle recorded, Handle picked, State& state);
+  void consume(const Step& step, Handle handle, ChangedResults& results, State& state);
+
+  std::vector<Handles> processes_;
+  std::vector<std::optional<std::int64_t>> picked_;  // for each thread, the position that its call returns
+  // What a failed poll left under way, by the wait that finishes it.
+  std::multimap<EventRef, OperationId> deferred_;
+};
+
+}  // namespace mpirewind::mpi

@@ -1,0 +1,206 @@
+#include "sim/mpi/waits.hpp"
+
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include "sim/mpi/machine.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Adds what would let this poll succeed, or this any or some form return. An empty set means that it could now.
+void add_alternatives(const Machine& machine, EventRef poll, Wait& wait) {
+  const Call call = machine.program().call(poll);
+  const Semantics& meaning = semantics(call.function);
+  const ProcessId owner = machine[poll.thread].process;
+  const auto add_if_missing = [&](OperationId id) {
+    if (id == OperationId::none) return;
+    if (machine[id].opaque) wait.add(Caveat::unknown);
+    if (!machine[id].complete) wait.alternatives.back().push_back(machine[id]);
+  };
+
+  if (meaning.action == Action::complete || meaning.action == Action::inspect) {
+    if (meaning.quantifier == Quantifier::all) wait.alternatives.emplace_back();
+    for (const std::int64_t item : machine.program().trace().lists[call.items]) {
+      const mpi::Request* request = machine.requests().find(owner, as<Handle>(item));
+      if (request == nullptr || !request->is_active()) continue;
+      if (meaning.quantifier != Quantifier::all) wait.alternatives.emplace_back();
+      std::ranges::for_each(request->parts(), add_if_missing);
+    }
+    return;
+  }
+
+  const auto [comm, member] = machine.state().comms.membership(owner, call.comm);
+  if (comm == CommId::none) return wait.add(Caveat::unknown);
+  wait.alternatives.emplace_back();
+  if (meaning.action == Action::window_wait) {
+    std::ranges::for_each(machine.epochs().exposure(owner, comm), add_if_missing);
+    return;
+  }
+  const Operation probe{.role = Role::probe,
+                        .owner = owner,
+                        .peer = machine[comm].process_of(member, call.receive.peer),
+                        .comm = comm,
+                        .member = member,
+                        .source = call.receive.peer,
+                        .tag = call.receive.tag,
+                        .origin = poll};
+  if (!machine.matching().has_message_for(probe)) wait.alternatives.back().push_back(probe);
+}
+
+// The loop around a poll that succeeded at once may go on with the probes that come right after it. If one of them
+// finds a message, the program would receive it.
+bool later_probe_would_succeed(const Machine& machine, EventRef poll) {
+  std::set<std::uint64_t> sites;
+  while (++poll.position < machine.program().length(poll.thread)) {
+    const Call& call = machine.program().call(poll);
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.form != Form::poll) break;
+    const bool probes = meaning.action == Action::probe || meaning.action == Action::matched_probe;
+    if (!probes || !sites.insert(site_key(call)).second) continue;
+    Wait probe;
+    add_alternatives(machine, poll, probe);
+    if (probe.could_end()) return true;
+  }
+  return false;
+}
+
+// Whether the calls between two attempts of this poll would receive a message that is there.
+bool serves_waiting_message(const Machine& machine, EventRef poll) {
+  return std::ranges::any_of(
+      machine.matching().unexpected_at(machine[poll.thread].process).entries(),
+      [&](const MatchQueue::Entry& entry) { return machine.program().serves_while_polling(poll, entry.envelope.tag); });
+}
+
+// For a poll that succeeded when recorded, the first poll of the loop that it would go round if it failed.
+Position first_poll_of_loop(const Machine& machine, EventRef poll, Wait& wait) {
+  if (const std::optional<Position> loop = machine.program().loop_start(poll)) return *loop;
+  const std::optional<Position> presumed = machine.program().presumed_loop_start(poll);
+  const bool stays = presumed && !serves_waiting_message(machine, poll) && !later_probe_would_succeed(machine, poll);
+  wait.add(stays ? Caveat::poll : Caveat::unknown);
+  return presumed.value_or(poll.position);
+}
+
+// Takes out what the thread does not surely lack.
+void keep_surely_missing(const Machine& machine, std::vector<Operation>& missing, Wait& wait) {
+  // After a disagreement, MPI does not say what a collective waits for.
+  if (std::ranges::any_of(missing, [&](const Operation& one) { return machine.collectives().is_broken(one); }))
+    wait.add(Caveat::unknown);
+  // These would match at once, but for a receive that the recording cancelled first.
+  std::erase_if(missing, [&](const Operation& one) {
+    if (one.matched || one.internal) return false;
+    if (one.role == Role::send)
+      return machine.matching().posted_at(one.peer).first_accepting(envelope_of(one)) != OperationId::none;
+    return one.role == Role::receive && machine.matching().has_message_for(one);
+  });
+  // A wait for a request that is being cancelled returns whatever the other processes do (MPI 3.1, section 3.8.4). A
+  // program that does not ask then goes on as if the message had gone through.
+  const auto is_untested_cancel = [&](const Operation& one) {
+    return one.cancelling && !machine.program().resolution(one.origin, one.part).cancel_tested;
+  };
+  if (!missing.empty() && std::ranges::all_of(missing, is_untested_cancel)) return wait.add(Caveat::cancel);
+  std::erase_if(missing, [](const Operation& one) { return one.cancelling; });
+}
+
+// A library may start the children as soon as the root asks. Their MPI_Init is then part of the collective spawn (MPI
+// 4.1, section 11.8.2), and waits for the parents that have yet to call it.
+Wait wait_for_parents(const Machine& machine, ProcessId child) {
+  const Program& program = machine.program();
+  for (const CollectiveId id : machine.collectives().open()) {
+    for (const Participant& participant : machine[id].participants) {
+      if (participant.operation == OperationId::none) continue;
+      const Call& call = program.call(participant.event);
+      if (semantics(call.function).action != Action::spawn || as<JobId>(call.value) != program.trace()[child].job)
+        continue;
+      Operation part = machine[participant.operation];
+      part.owner = child;
+      return {{{part}}};
+    }
+  }
+  return {.caveat = Caveat::unknown};
+}
+
+}  // namespace
+
+Wait wait_of(const Machine& machine, ThreadId thread) {
+  const Program& program = machine.program();
+  const ThreadState& now = machine[thread];
+  const EventRef event = machine.cursor(thread);
+  if (now.phase == Phase::unborn) return wait_for_parents(machine, now.process);
+  Wait wait{.caveat = now.blind ? Caveat::unknown : Caveat::none};
+  if (now.failed_poll) wait.add(Caveat::poll);
+  Position first_poll = now.position;
+  // The recording may end in a loop of polls, or inside one of its attempts.
+  bool ends_polling = now.position + (now.inside ? 1 : 0) == program.length(thread);
+  if (now.inside) {
+    const Semantics& meaning = semantics(program.call(event).function);
+    ends_polling &= meaning.form == Form::poll;
+    if (meaning.form == Form::poll && program.call(event).outcome != Outcome::unfinished)
+      first_poll = first_poll_of_loop(machine, event, wait);
+    if (meaning.action == Action::window_lock) {
+      wait.alternatives.push_back(machine.locks().in_the_way_of(thread, machine.state()));
+    } else if (meaning.quantifier != Quantifier::all && !program.drains(event)) {
+      add_alternatives(machine, event, wait);
+    } else {
+      std::vector<Operation>& missing = wait.alternatives.emplace_back();
+      for (const OperationId id : now.awaited) {
+        if (!machine[id].complete) missing.push_back(machine[id]);
+      }
+    }
+  } else {
+    std::vector<Operation> unopened = machine.locks().in_the_way_of(thread, machine.state());
+    std::ranges::move(machine.epochs().missing_posts(thread, machine.matching(), machine.state()),
+                      std::back_inserter(unopened));
+    if (!unopened.empty()) return {{std::move(unopened)}, wait.caveat};
+  }
+  while (ends_polling && first_poll > 0 && program.call({thread, first_poll - 1}).outcome == Outcome::empty)
+    --first_poll;
+  for (Position position = first_poll; position < now.position; ++position)
+    add_alternatives(machine, {thread, position}, wait);
+
+  for (std::vector<Operation>& missing : wait.alternatives) keep_surely_missing(machine, missing, wait);
+  return wait;
+}
+
+Partners partners_of(const Machine& machine, const Operation& operation) {
+  if (operation.collective != CollectiveId::none && !machine[operation.collective].full()) {
+    return {.need = Partners::Need::all,
+            .group = machine[operation.comm].members,
+            .collective = &machine[operation.collective]};
+  }
+  if (operation.peer != ProcessId::none) return {.need = Partners::Need::peer, .peer = operation.peer};
+  if (operation.source != Rank::any) return {};
+  return {.need = Partners::Need::any,
+          .owner = operation.owner,
+          .group = machine[operation.comm].peer_processes(operation.member)};
+}
+
+std::vector<ProcessId> Partners::list(std::size_t limit) const {
+  if (need == Need::peer) return {peer};
+  if (need == Need::all) limit = std::min(limit, group.size() - collective->entered);
+  std::vector<ProcessId> processes;
+  for (std::size_t member = 0; member < group.size() && processes.size() < limit; ++member) {
+    if (need == Need::all ? !collective->participants[member].entered() : group[member] != owner)
+      processes.push_back(group[member]);
+  }
+  return processes;
+}
+
+std::span<const ProcessId> parties_to(const Machine& machine, const Operation& operation) {
+  if (operation.role == Role::participant) return machine[operation.comm].members;
+  return {&operation.peer, operation.peer == ProcessId::none ? 0U : 1U};
+}
+
+OpenObjects open_objects(const Machine& machine, ProcessId process) {
+  const auto messages = std::ranges::count_if(machine.matching().unexpected_at(process).entries(),
+                                              [&](const auto& entry) { return !machine[entry.operation].internal; });
+  return {.messages = static_cast<std::size_t>(messages),
+          .requests = machine.requests().count_active(process),
+          .locks = machine.locks().count_open(process),
+          .epochs = machine.epochs().count_open(process),
+          .windows = machine.state().comms.count_open(process, Object::window),
+          .files = machine.state().comms.count_open(process, Object::file)};
+}
+
+}  // namespace mpirewind
