@@ -11,7 +11,7 @@ namespace {
 using std::string_view_literals::operator""sv;
 
 struct BuiltIn {
-  Shelf shelf;
+  ModelKind kind;
   std::string_view name;
   std::string_view text;
 };
@@ -22,18 +22,18 @@ constexpr std::array built_ins{
 
 }  // namespace
 
-std::vector<std::string_view> built_in_names(Shelf shelf) {
+std::vector<std::string_view> built_in_names(ModelKind kind) {
   std::vector<std::string_view> names;
   for (const BuiltIn& model : built_ins) {
-    if (model.shelf == shelf) names.push_back(model.name);
+    if (model.kind == kind) names.push_back(model.name);
   }
   std::ranges::sort(names);
   return names;
 }
 
-std::optional<std::string_view> built_in_text(Shelf shelf, std::string_view name) {
+std::optional<std::string_view> built_in_text(ModelKind kind, std::string_view name) {
   for (const BuiltIn& model : built_ins) {
-    if (model.shelf == shelf && equals_ignoring_case(model.name, name)) return model.text;
+    if (model.kind == kind && equals_ignoring_case(model.name, name)) return model.text;
   }
   return std::nullopt;
 }

@@ -8,12 +8,12 @@
 
 namespace mpirewind {
 
-enum class Shelf : std::uint8_t { libraries, fabrics };
+enum class ModelKind : std::uint8_t { libraries, fabrics };
 
 // In alphabetical order.
-std::vector<std::string_view> built_in_names(Shelf shelf);
+std::vector<std::string_view> built_in_names(ModelKind kind);
 
 // The TOML text of a built-in model. Letter case is ignored.
-std::optional<std::string_view> built_in_text(Shelf shelf, std::string_view name);
+std::optional<std::string_view> built_in_text(ModelKind kind, std::string_view name);
 
 }  // namespace mpirewind

@@ -94,7 +94,7 @@ std::vector<std::uint32_t> layout_of(const Fabric& fabric, std::uint32_t nodes) 
   return {nodes};
 }
 
-std::vector<std::string_view> built_in_fabrics() { return built_in_names(Shelf::fabrics); }
+std::vector<std::string_view> built_in_fabrics() { return built_in_names(ModelKind::fabrics); }
 
 Fabric parse_fabric(std::string_view text, const std::string& origin) {
   Fabric fabric;
@@ -103,7 +103,7 @@ Fabric parse_fabric(std::string_view text, const std::string& origin) {
 }
 
 Fabric load_fabric(const std::string& name_or_file) {
-  if (const auto text = built_in_text(Shelf::fabrics, name_or_file))
+  if (const auto text = built_in_text(ModelKind::fabrics, name_or_file))
     return parse_fabric(*text, lower_case(name_or_file));
   std::error_code ignored;
   if (!std::filesystem::exists(name_or_file, ignored)) {

@@ -80,7 +80,7 @@ class LibraryReader {
   bool load(const std::string& name, const std::filesystem::path& folder) {
     const std::filesystem::path file = folder / name;
     std::error_code ignored;
-    if (const auto text = built_in_text(Shelf::libraries, name)) {
+    if (const auto text = built_in_text(ModelKind::libraries, name)) {
       parse(*text, name);
     } else if (!name.empty() && std::filesystem::exists(file, ignored)) {
       TomlTable::load(file, [&](TomlTable& table) { read(table, file); });
@@ -133,7 +133,7 @@ class LibraryReader {
 
 }  // namespace
 
-std::vector<std::string_view> built_in_libraries() { return built_in_names(Shelf::libraries); }
+std::vector<std::string_view> built_in_libraries() { return built_in_names(ModelKind::libraries); }
 
 Library load_library(const std::string& name_or_file) {
   LibraryReader reader;

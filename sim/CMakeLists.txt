@@ -10,3 +10,6 @@ target_link_libraries(mpirewind_smpi PRIVATE PkgConfig::simgrid)
 set_target_properties(mpirewind_smpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS mpirewind_smpi LIBRARY DESTINATION lib)
 add_dependencies(mpirewind_sim mpirewind_smpi)
+
+find_package(cereal REQUIRED GLOBAL)
+target_link_libraries(mpirewind_sim PUBLIC cereal::cereal)

@@ -15,6 +15,9 @@ foreach(layer traces models sim replay tools)
   endif()
 endforeach()
 
+# The analyses are tested by what a report says of them.
+target_link_libraries(replay_tests PRIVATE mpirewind_tools)
+
 add_subdirectory(fuzz)
 add_subdirectory(end_to_end)
 add_subdirectory(recording)

@@ -61,7 +61,7 @@ Attempt attempt(const Program& program, const std::vector<Choice>& matches) {
 
 }  // namespace
 
-std::vector<Choice> unseen_matches(const Program& program, const Setup& /*setup*/) {
+std::vector<Choice> unseen_matches(const Program& program) {
   const Trace& trace = program.trace();
   if (!trace.census.wildcards || !trace.census.unusual_outcomes) return {};
   std::vector<Choice> matches;

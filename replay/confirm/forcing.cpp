@@ -5,7 +5,6 @@
 #include <set>
 
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "replay/witnesses/story.hpp"
 #include "replay/witnesses/thresholds.hpp"
 #include "traces/force_plan.hpp"
 #include "traces/log/plan.hpp"
@@ -32,7 +31,7 @@ class PlanMaker {
   }
 
   // What the deadlock needs to stay shut: its sends unbuffered, and its collectives waiting for all.
-  void close_ways_out(const Finding& deadlock) {
+  void close_ways_out(const Diagnosis& deadlock) {
     const bool has_decisive_answers = !decisive_.empty();
     std::set<EventRef> closed;
     for (const Choice& way : ways_out(machine_, deadlock)) {
@@ -45,7 +44,7 @@ class PlanMaker {
       enforceable_ &= sends || can_wait;
       add({sends ? Force::synchronous : Force::expect, way.event}, !has_decisive_answers);
     }
-    for (const Site& site : deadlock.sites) {
+    for (const InvolvedCall& site : deadlock.calls) {
       if (site.victim || site.event.thread == ThreadId::none) continue;
       // Libraries open these epochs lazily, and nothing can make them wait.
       const Semantics& meaning = semantics(program_.call(site.event).function);
@@ -56,11 +55,9 @@ class PlanMaker {
     }
   }
 
-  ForcedRunPlan forecast() const {
-    return {.plan = force_plan_text(plan_, program_.trace()),
-            .steps = plan_.steps.size(),
-            .decisive_steps = enforceable_ ? decisive_ : std::vector<std::size_t>(),
-            .story = tell_story(machine_, run_.given())};
+  ForcedRunPlan plan() const {
+    return {force_plan_text(plan_, program_.trace()), plan_.steps.size(),
+            enforceable_ ? decisive_ : std::vector<std::size_t>()};
   }
 
  private:
@@ -123,30 +120,48 @@ class PlanMaker {
   bool enforceable_ = true;
 };
 
+Story::Step step_at(const Program& program, const Choice& choice, std::int64_t recorded) {
+  Story::Step step{.choice = choice, .recorded = recorded};
+  const std::uint64_t site = site_key(program.call(choice.event));
+  for (EventRef earlier{choice.event.thread, 0}; earlier.position < choice.event.position; ++earlier.position) {
+    const Call& call = program.call(earlier);
+    step.visit += site_key(call) == site && call.outcome != Outcome::empty ? 1 : 0;
+  }
+  return step;
+}
+
 }  // namespace
 
-ForcedRunPlan forecast_failure(const WitnessRun& run, const Finding& failure) {
+Story story_of(const WitnessRun& run) {
+  const std::vector<Choice>& choices = run.given();
+  Story story{run.machine().program()};
+  for (const Choice& choice :
+       std::span(choices).first(choices.size() > story_steps_max ? story_steps_max - 1 : choices.size()))
+    story.steps.push_back(step_at(story.program, choice, run.machine().recorded_answer(choice).value_or(no_answer)));
+  story.more_steps = choices.size() - story.steps.size();
+  return story;
+}
+
+ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure) {
   PlanMaker maker(run);
   if (failure.kind == Kind::deadlock) maker.close_ways_out(failure);
-  ForcedRunPlan forecast = maker.forecast();
-  forecast.kind = failure.kind;
-  forecast.summary = failure.summary;
-  forecast.places = places_at_fault(failure);
-  return forecast;
+  ForcedRunPlan plan = maker.plan();
+  plan.kind = failure.kind;
+  plan.places = places_at_fault(failure);
+  return plan;
 }
 
-ForcedRunPlan follow_lead(const WitnessRun& run) { return PlanMaker(run).forecast(); }
+Lead follow_lead(const WitnessRun& run) { return {PlanMaker(run).plan(), story_of(run)}; }
 
-ForcedRunPlan follow_failed_poll(const Program& program, EventRef lucky_poll) {
-  const ForcePlan plan{.steps = {{Force::fail_poll, lucky_poll, forced_failures}}};
-  return {.plan = force_plan_text(plan, program.trace()),
-          .steps = 1,
-          .story = {tell_call(program, lucky_poll) + " finds nothing at first"}};
+Lead follow_failed_poll(const Program& program, EventRef poll) {
+  const ForcePlan plan{.steps = {{Force::fail_poll, poll, forced_failures}}};
+  return {{force_plan_text(plan, program.trace()), 1},
+          {.program = program, .failed_poll = step_at(program, {.event = poll}, no_answer)}};
 }
 
-ForcedRunPlan follow_strictest_library(const Trace& trace) {
+Lead follow_strictest_library(const Program& program) {
   const ForcePlan plan{.sends = SendRule::synchronous, .synchronise_collectives = true};
-  return {.plan = force_plan_text(plan, trace), .story = {"no send is buffered, and every collective waits for all"}};
+  return {{force_plan_text(plan, program.trace())}, {.program = program, .strictest_library = true}};
 }
 
 }  // namespace mpirewind

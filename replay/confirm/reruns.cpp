@@ -1,187 +1,193 @@
 #include "replay/confirm/reruns.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "replay/analysis/explain.hpp"
+#include "replay/diagnosis/place.hpp"
 #include "replay/tasks/check.hpp"
-#include "traces/quantity.hpp"
+#include "sim/program/hash.hpp"
 
 namespace mpirewind {
 namespace {
 
 // A refuted race often comes back mirrored in the trace of the run that refuted it.
-constexpr int hearings_per_cause = 2;
+constexpr int attempts_per_cause = 2;
 // The trace of a rerun is mostly the first one again.
 constexpr std::uint64_t rerun_budget = 5'000'000;
 
-constexpr const char* unsettled_mark = "not settled: ";
-
-std::optional<ForcedRunPlan> forecast_of(const Finding& finding) {
-  const bool is_settled = finding.evidence == Evidence::observed || finding.evidence == Evidence::confirmed;
-  if (is_settled || finding.witness_text.empty()) return std::nullopt;
-  ForcedRunPlan forecast = parse_forecast(finding.witness_text, "witness");
-  return forecast.plan.empty() ? std::nullopt : std::optional(std::move(forecast));
+// Whether a forced run could settle it.
+bool is_open(const Diagnosis& one) {
+  return strength_of(one.evidence) < strength_of(Evidence::confirmed) && !one.plan.text.empty();
 }
 
-// A foretold finding says more than that of the run which confirms it, as it has a witness and thresholds.
-Finding borne_out(Finding foretold, const Finding& met) {
+// A foretold diagnosis says more than that of the run which confirms it, as it has a witness and thresholds.
+Diagnosis borne_out(Diagnosis foretold) {
   foretold.evidence = Evidence::confirmed;
   foretold.severity = Severity::error;
-  foretold.basis = met.basis;
-  std::erase_if(foretold.notes, [](const std::string& note) { return note.starts_with(unsettled_mark); });
+  foretold.basis = Grounds::forced_run;
+  std::erase_if(foretold.remarks, [](const Remark& remark) { return is_one_of<Unsettled>(remark); });
   return foretold;
 }
 
-class Trial {
+// Equal for the same changes in any recording of the program.
+std::uint64_t key_of(const Story& story) {
+  std::uint64_t key = hash_of(story.more_steps, story.strictest_library, story.failed_poll.has_value());
+  for (const Story::Step& step : story.failed_poll ? std::vector{*story.failed_poll} : story.steps) {
+    const EventRef event = step.choice.event;
+    key = hash_of(key, story.program.process_of(event.thread),
+                  std::hash<std::string>()(place_key(story.program.trace(), event)), step.visit, step.choice.freedom,
+                  step.choice.answer, step.recorded);
+  }
+  return key;
+}
+
+class RerunScheduler {
  public:
-  Trial(const Request& request, RealProgram& program, std::uint32_t reruns_max)
+  RerunScheduler(const Request& request, RealProgram& program, std::uint32_t reruns_max)
       : request_(request), program_(program), reruns_max_(reruns_max) {}
 
-  Report run(const Trace& first) {
-    std::vector<ForcedRunPlan> leads;
-    report_ = check(first, request_, leads);
-    if (first.launcher_status != 0) return std::move(report_);
-    take_in(std::exchange(report_.findings, {}), std::move(leads));
-    while (summary().reruns < reruns_max_ && !interrupted_ && (!suspects_.empty() || wants_leads())) {
-      suspects_.empty() ? follow_next_lead() : hear_next_suspect();
-    }
-    for (Finding& suspect : suspects_) leave_unsettled(std::move(suspect), "no rerun was left for it");
-    if (interrupted_) report_.doubts.emplace_back("the reruns were interrupted");
-    if (wants_leads())
-      report_.notes.push_back(format_count(leads_.size(), "lead was", "leads were") +
-                              " not followed; --reruns allows more");
-    std::stable_sort(report_.findings.begin(), report_.findings.end(), is_stronger);
-    return std::move(report_);
+  Assessment run(const Program& first) && {
+    std::vector<Lead> leads;
+    result_ = check(first, request_, &leads);
+    if (first.trace().launcher_status != 0) return std::move(result_);
+    take_in(std::exchange(result_.diagnoses, {}), std::move(leads));
+    while (coverage().reruns < reruns_max_ && !interrupted_ && (!suspects_.empty() || wants_leads()))
+      suspects_.empty() ? follow_next_lead() : settle_next_suspect();
+    for (Diagnosis& suspect : suspects_) leave_unsettled(std::move(suspect), {});
+    if (interrupted_) result_.doubt(Doubt::Why::reruns_interrupted);
+    if (wants_leads()) result_.notes.emplace_back(LeadsLeft{leads_.size()});
+    std::ranges::stable_sort(result_.diagnoses, is_stronger);
+    return std::move(result_);
   }
 
  private:
-  SearchSummary& summary() { return report_.search.value(); }
+  Coverage& coverage() { return result_.search.value(); }
 
   // Once the program is known to fail, or has had to be cut off, looking further is not worth more runs of it.
   bool wants_leads() const {
     return !leads_.empty() && !cut_off_ &&
-           std::none_of(report_.findings.begin(), report_.findings.end(),
-                        [](const Finding& finding) { return finding.evidence == Evidence::confirmed; });
+           std::ranges::count(result_.diagnoses, Evidence::confirmed, &Diagnosis::evidence) == 0;
   }
 
-  bool is_known(const Finding& finding) const {
-    const auto is_same = [&](const Finding& known) { return share_cause(known, finding); };
-    const auto is_proven = [&](const Finding& known) { return is_same(known) && !forecast_of(known); };
-    return std::any_of(report_.findings.begin(), report_.findings.end(), is_proven) ||
-           std::any_of(suspects_.begin(), suspects_.end(), is_same);
+  Diagnosis* find_same(const Diagnosis& wanted) {
+    const auto same =
+        std::ranges::find_if(result_.diagnoses, [&](const Diagnosis& one) { return share_cause(one, wanted); });
+    return same == result_.diagnoses.end() ? nullptr : &*same;
   }
 
-  void take_in(std::vector<Finding> findings, std::vector<ForcedRunPlan> leads) {
-    for (Finding& finding : findings) {
-      if (!forecast_of(finding)) {
-        report_.findings.push_back(std::move(finding));
-      } else if (!is_known(finding) && hearings_[cause_of(finding)] < hearings_per_cause) {
-        suspects_.push_back(std::move(finding));
+  // Diagnoses of different recordings have only their lines in common, which is all that this goes by.
+  void keep_stronger(Diagnosis diagnosis) {
+    Diagnosis* same = find_same(diagnosis);
+    if (same == nullptr) return result_.add(std::move(diagnosis));
+    if (is_stronger(diagnosis, *same)) *same = std::move(diagnosis);
+  }
+
+  void take_in(std::vector<Diagnosis> diagnoses, std::vector<Lead> leads) {
+    for (Diagnosis& found : diagnoses) {
+      const Diagnosis* same = find_same(found);
+      const bool is_known =
+          (same != nullptr && !is_open(*same)) ||
+          std::ranges::any_of(suspects_, [&](const Diagnosis& one) { return share_cause(one, found); });
+      if (!is_open(found)) {
+        result_.add(std::move(found));
+      } else if (!is_known && attempts_[cause_key(found)] < attempts_per_cause) {
+        suspects_.push_back(std::move(found));
       }
     }
-    for (ForcedRunPlan& lead : leads) {
-      if (stories_.insert(lead.story).second) leads_.push_back(std::move(lead));
+    for (Lead& lead : leads) {
+      if (stories_.insert(key_of(lead.story)).second) leads_.push_back(std::move(lead));
     }
   }
 
-  std::optional<ForcedRun> rerun(const ForcedRunPlan& forecast) {
-    std::optional<ForcedRun> run = program_.run(forecast);
+  std::optional<ForcedRun> rerun(const Lead& way, const Diagnosis* suspected) {
+    std::optional<ForcedRun> run = program_.run(way, suspected);
     interrupted_ = !run;
     cut_off_ |= run && run->cut_off;
-    summary().reruns += run ? 1 : 0;
+    coverage().reruns += run ? 1 : 0;
     return run;
   }
 
-  void hear_next_suspect() {
-    const ForcedRunPlan forecast = forecast_of(suspects_.front()).value();
-    const std::optional<ForcedRun> run = rerun(forecast);
+  void settle_next_suspect() {
+    const Lead way{suspects_.front().plan, suspects_.front().story};
+    const std::optional<ForcedRun> run = rerun(way, &suspects_.front());
     if (!run) return;
-    Finding suspect = std::move(suspects_.front());
+    Diagnosis suspect = std::move(suspects_.front());
     suspects_.pop_front();
-    ++hearings_[cause_of(suspect)];
-    ForcedRunJudgement hearing = hear(forecast, *run);
-    if (hearing.ruling == Confirmation::confirmed) {
-      hearing.failures.front() = borne_out(std::move(suspect), hearing.failures.front());
-    } else if (hearing.ruling == Confirmation::refuted) {
-      std::erase_if(report_.findings,
-                    [&](const Finding& old) { return share_cause(old, suspect) && forecast_of(old); });
-      if (refuted_.insert(cause_of(suspect)).second) ++summary().refuted;
+    int& attempts = ++attempts_[cause_key(suspect)];
+    Confirmation confirmation = judge_forced_run(way.plan, *run);
+    if (confirmation.confirmed) {
+      confirmation.failures.front() = borne_out(std::move(suspect));
+    } else if (confirmation.unsettled) {
+      attempts = attempts_per_cause;
+      leave_unsettled(std::move(suspect), *confirmation.unsettled);
     } else {
-      hearings_[cause_of(suspect)] = hearings_per_cause;
-      leave_unsettled(std::move(suspect), "the real program was forced this way, but " + hearing.reason);
+      std::erase_if(result_.diagnoses, [&](const Diagnosis& old) { return share_cause(old, suspect) && is_open(old); });
+      if (refuted_.insert(cause_key(suspect)).second) ++coverage().refuted;
     }
-    learn_from(*run, forecast, std::move(hearing.failures));
+    learn_from(*run, way.story, std::move(confirmation.failures));
   }
 
   void follow_next_lead() {
-    const std::optional<ForcedRun> run = rerun(leads_.front());
+    const std::optional<ForcedRun> run = rerun(leads_.front(), nullptr);
     if (!run) return;
-    const ForcedRunPlan lead = std::move(leads_.front());
+    const Lead lead = std::move(leads_.front());
     leads_.pop_front();
-    learn_from(*run, lead, hear(lead, *run).failures);
+    learn_from(*run, lead.story, judge_forced_run(lead.plan, *run).failures);
   }
 
-  void leave_unsettled(Finding suspect, const std::string& why) {
-    if (refuted_.contains(cause_of(suspect))) return;
-    suspect.notes.push_back(unsettled_mark + why);
-    add_finding(report_, std::move(suspect));
+  void leave_unsettled(Diagnosis suspect, Unsettled why) {
+    if (refuted_.contains(cause_key(suspect))) return;
+    suspect.remarks.emplace_back(why);
+    keep_stronger(std::move(suspect));
   }
 
-  void learn_from(const ForcedRun& run, const ForcedRunPlan& forecast, std::vector<Finding> failures) {
-    if (run.status != 0 && failures.empty()) {
-      const std::string end = run.status ? fmt::format("exited with status {}", *run.status) : "did not finish";
-      report_.doubts.push_back(fmt::format("the program {} in the rerun that is recorded in {}{}{}", end, run.recording,
-                                           forecast.story.empty() ? "" : ", when ",
-                                           fmt::join(forecast.story, ", and ")));
+  void learn_from(const ForcedRun& run, const Story& story, std::vector<Diagnosis> failures) {
+    if (run.status != 0 && failures.empty()) result_.failed_reruns.push_back({run.recording, run.status, story});
+    for (Diagnosis& failure : failures) {
+      failure.story = story;
+      std::erase_if(suspects_, [&](const Diagnosis& suspect) { return share_cause(failure, suspect); });
+      const Diagnosis* foretold = find_same(failure);
+      keep_stronger(foretold != nullptr && is_open(*foretold) ? borne_out(*foretold) : std::move(failure));
     }
-    for (Finding& failure : failures) {
-      const auto foretold = std::find_if(report_.findings.begin(), report_.findings.end(), [&](const Finding& open) {
-        return share_cause(open, failure) && forecast_of(open);
-      });
-      add_finding(report_, foretold == report_.findings.end() ? std::move(failure) : borne_out(*foretold, failure));
-    }
-    std::erase_if(suspects_, [&](const Finding& suspect) {
-      return std::any_of(report_.findings.begin(), report_.findings.end(), [&](const Finding& known) {
-        return share_cause(known, suspect) && known.evidence == Evidence::confirmed;
-      });
-    });
     // What could not be settled any more is not worth finding.
-    if (run.status == 0 && summary().reruns < reruns_max_) search_further(run);
+    if (run.status == 0 && coverage().reruns < reruns_max_) search_further(run);
   }
 
   void search_further(const ForcedRun& run) {
     Request request = request_;
     request.search.budget = request.search.budget.value_or(rerun_budget);
-    std::vector<ForcedRunPlan> leads;
-    Report further = check(run.trace, request, leads);
-    summary().schedules += further.search->schedules;
-    summary().steps += further.search->steps;
-    std::erase_if(further.findings, [](const Finding& finding) { return !forecast_of(finding); });
-    for (Finding& finding : further.findings) finding.recording = run.recording;
-    take_in(std::move(further.findings), std::move(leads));
+    std::vector<Lead> leads;
+    Assessment further = check(run.program, request, &leads);
+    coverage().schedules += further.search->schedules;
+    coverage().steps += further.search->steps;
+    std::erase_if(further.diagnoses, std::not_fn(is_open));
+    for (Diagnosis& found : further.diagnoses) found.recording = run.recording;
+    take_in(std::move(further.diagnoses), std::move(leads));
   }
 
   const Request& request_;
   RealProgram& program_;
   std::uint32_t reruns_max_;
-  Report report_;
-  std::deque<Finding> suspects_;
-  std::deque<ForcedRunPlan> leads_;
-  std::map<std::string, int> hearings_;  // by cause
+  Assessment result_;
+  std::deque<Diagnosis> suspects_;
+  std::deque<Lead> leads_;
+  std::map<std::string, int> attempts_;  // by cause
   std::set<std::string> refuted_;
-  std::set<std::vector<std::string>> stories_;
+  std::set<std::uint64_t> stories_;
   bool interrupted_ = false;
   bool cut_off_ = false;
 };
 
 }  // namespace
 
-Report check_with_reruns(const Trace& first, const Request& request, RealProgram& program, std::uint32_t reruns_max) {
-  return Trial(request, program, reruns_max).run(first);
+Assessment check_with_reruns(const Program& first, const Request& request, RealProgram& program,
+                             std::uint32_t reruns_max) {
+  return RerunScheduler(request, program, reruns_max).run(first);
 }
 
 }  // namespace mpirewind

@@ -1,7 +1,5 @@
 #include "replay/search/search.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <chrono>
 #include <deque>
@@ -12,9 +10,9 @@
 #include "replay/search/explorer.hpp"
 #include "replay/search/unknowns.hpp"
 #include "sim/run/child_process.hpp"
+#include "sim/run/child_result.hpp"
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
-#include "traces/quantity.hpp"
 
 namespace mpirewind {
 namespace {
@@ -84,11 +82,13 @@ class BudgetScheduler {
 
   const SearchYield& total() const { return total_; }
 
-  std::string shortfall() const {
-    if (unfinished_ == 0) return "";
-    const char* bound = interrupted_ ? "the interruption" : out_of_time() ? "the time limit" : "the budget";
-    return fmt::format("{} of {} of the trace fully searched within {}", format_count(task_count_ - unfinished_),
-                       format_count(task_count_, "stretch", "stretches"), bound);
+  std::optional<Coverage::Shortfall> shortfall() const {
+    using enum Coverage::Shortfall::Bound;
+    if (unfinished_ == 0) return std::nullopt;
+    return Coverage::Shortfall{task_count_ - unfinished_, task_count_,
+                               interrupted_    ? interruption
+                               : out_of_time() ? time_limit
+                                               : budget};
   }
 
  private:
@@ -128,8 +128,8 @@ class BudgetScheduler {
     std::vector<SearchYield> yields(count);
     for (std::size_t lane = 0; lane < lanes; ++lane) {
       std::size_t nth = lane;
-      for (SearchYield& yield :
-           lane == 0 ? explore_lane(tasks, count, share, 0, lanes) : unpack_yields(children[lane - 1].result()))
+      for (SearchYield& yield : lane == 0 ? explore_lane(tasks, count, share, 0, lanes)
+                                          : unpack<std::vector<SearchYield>>(children[lane - 1].result()))
         yields[std::exchange(nth, nth + lanes)] = std::move(yield);
     }
     keep_going(0);
@@ -155,7 +155,7 @@ std::vector<Route> best_first(const std::map<std::uint64_t, Route>& found) {
   return routes;
 }
 
-SearchResult sum_up(const Program& program, const SearchYield& yield, const std::string& shortfall) {
+SearchResult sum_up(const Program& program, const SearchYield& yield, std::optional<Coverage::Shortfall> shortfall) {
   Unknowns unknowns = unknowns_of(program);
   SearchResult result{{yield.schedules, yield.steps, yield.lead_count + unknowns.count},
                       best_first(yield.failures),
@@ -164,15 +164,12 @@ SearchResult sum_up(const Program& program, const SearchYield& yield, const std:
   std::map<std::uint64_t, Route> variations = yield.variations;
   std::erase_if(variations, [&](const auto& site) { return yield.leads.contains(site.first); });
   for (Route& route : best_first(variations)) result.leads.push_back(std::move(route));
-  SearchSummary& summary = result.summary;
-  summary.complete = shortfall.empty() && summary.leads == 0;
-  summary.coverage = !shortfall.empty() ? shortfall
-                     : summary.complete ? "every order of matches, and every mixture of buffered sends"
-                                        : "every order that the trace can follow";
-  if (summary.complete && !variations.empty()) summary.coverage += ", if the program makes the same calls in each";
-  if (yield.lead_count > 0) unknowns.kinds.insert(unknowns.kinds.begin(), "how some branches go on");
-  if (!unknowns.kinds.empty())
-    summary.coverage += fmt::format("; it does not show {}", fmt::join(unknowns.kinds, ", "));
+  result.coverage.searched = true;
+  result.coverage.shortfall = shortfall;
+  result.coverage.assumes_same_calls = !variations.empty();
+  result.coverage.unknowns = std::move(unknowns.kinds);
+  if (yield.lead_count > 0)
+    result.coverage.unknowns.insert(result.coverage.unknowns.begin(), Coverage::Unknown::branches);
   return result;
 }
 
@@ -195,12 +192,12 @@ SearchResult search(const Program& program, const Setup& setup, const SearchLimi
   BudgetScheduler campaign(space, baseline, limits, limits.budget.value_or(usual));
   campaign.run(tasks_in_order(baseline, setup.what_if.seed.value_or(0), limits));
   SearchResult result = sum_up(program, campaign.total(), campaign.shortfall());
-  result.summary.steps += baseline.yield.steps;
+  result.coverage.steps += baseline.yield.steps;
   return result;
 }
 
 SearchResult sole_schedule(const Program& program, std::uint64_t steps) {
-  return sum_up(program, {.schedules = 1, .steps = steps}, "");
+  return sum_up(program, {.schedules = 1, .steps = steps}, std::nullopt);
 }
 
 bool has_questions(const Program& program) {

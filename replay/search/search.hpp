@@ -3,14 +3,14 @@
 
 #include <vector>
 
+#include "replay/diagnosis/assessment.hpp"
 #include "replay/options/setup.hpp"
-#include "replay/report.hpp"
 #include "replay/search/search_yield.hpp"
 
 namespace mpirewind {
 
 struct SearchResult {
-  SearchSummary summary;
+  Coverage coverage;
   std::vector<Route> failures;        // best first
   std::vector<Route> leads;           // and after them, the variations at other call sites
   std::vector<EventRef> lucky_polls;  // as in Unknowns

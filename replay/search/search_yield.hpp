@@ -33,8 +33,4 @@ struct SearchYield {
   void add_routes_of(const SearchYield& other);
 };
 
-// Between processes of one run of mpirewind.
-std::string pack(const std::vector<SearchYield>& yields);
-std::vector<SearchYield> unpack_yields(std::string_view packed);
-
 }  // namespace mpirewind

@@ -90,21 +90,20 @@ Unknowns unknowns_of(const Program& program) {
   for (const auto& [site, history] : survey.polls) {
     if (!history.failed && history.first_success) unknowns.lucky_polls.push_back(*history.first_success);
   }
-  const auto note = [&](std::size_t count, const char* kind) {
+  const auto note = [&](std::size_t count, Coverage::Unknown kind) {
     unknowns.count += count;
     if (count > 0) unknowns.kinds.emplace_back(kind);
   };
-  note(survey.polls.size(), "other outcomes of polls");
-  note(survey.batches.size(), "other batches of requests");
-  note(survey.cancels.size(), "other outcomes of cancels");
-  note(survey.locks.size(), "other orders of locks");
-  note(trace.threads.size() > trace.processes.size() ? 1 : 0, "other orders of threads");
+  note(survey.polls.size(), Coverage::Unknown::polls);
+  note(survey.batches.size(), Coverage::Unknown::batches);
+  note(survey.cancels.size(), Coverage::Unknown::cancels);
+  note(survey.locks.size(), Coverage::Unknown::locks);
+  note(trace.threads.size() > trace.processes.size() ? 1 : 0, Coverage::Unknown::threads);
   note(static_cast<std::size_t>(std::ranges::count(trace.blind_spots, otf2_hides_choices)),
-       "the choices that its format leaves out");
-  note(calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::unmodelled; }) ? 1 : 0,
-       "the effect of calls that the model lacks");
+       Coverage::Unknown::hidden_choices);
+  note(has_unmodelled_calls(trace) ? 1 : 0, Coverage::Unknown::unmodelled_calls);
   const auto was_cut_off = [](const Process& process) { return process.ending.fate != Fate::exited; };
-  note(std::ranges::any_of(trace.processes, was_cut_off) ? 1 : 0, "what comes after its end");
+  note(std::ranges::any_of(trace.processes, was_cut_off) ? 1 : 0, Coverage::Unknown::after_the_end);
   return unknowns;
 }
 

@@ -1,16 +1,16 @@
 // The freedoms that a search cannot follow, because the trace holds only one of the program's reactions to them.
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "replay/diagnosis/assessment.hpp"
 #include "sim/program/program.hpp"
 
 namespace mpirewind {
 
 struct Unknowns {
-  std::uint64_t count = 0;            // of call sites and other such places
-  std::vector<std::string> kinds;     // such as "the order of threads"
+  std::uint64_t count = 0;  // of call sites and other such places
+  std::vector<Coverage::Unknown> kinds;
   std::vector<EventRef> lucky_polls;  // for each call site that never failed, its first success
 };
 

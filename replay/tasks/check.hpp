@@ -2,19 +2,15 @@
 
 #include <vector>
 
+#include "replay/diagnosis/assessment.hpp"
 #include "replay/options/request.hpp"
-#include "replay/report.hpp"
-#include "replay/witnesses/witness.hpp"
 
 namespace mpirewind {
 
-// Everything that the trace shows: what happened, and what other sizes, libraries and orderings would do.
-Report check(const Trace& trace, const Request& request);
-
-// Also gives the plans that would take the real program into the branches that the trace does not hold.
-Report check(const Trace& trace, const Request& request, std::vector<ForcedRunPlan>& leads);
-
+// Everything that the trace shows: what happened, and what other sizes, libraries and orderings would do. `leads`, if
+// given, gets the ways into the branches that the trace does not hold.
+Assessment check(const Program& program, const Request& request, std::vector<Lead>* leads = nullptr);
 // Only what happened.
-Report check_recorded_run(const Trace& trace);
+Assessment check_recorded_run(const Program& program);
 
 }  // namespace mpirewind

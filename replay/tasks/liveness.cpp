@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <optional>
 
-#include "replay/analysis/hangs/phrases.hpp"
+#include "replay/analysis/endings.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "replay/analysis/post_mortem.hpp"
+#include "replay/diagnosis/resolve.hpp"
 
 namespace mpirewind {
 namespace {
 
-using Objection = std::optional<std::string>;
+using Objection = std::optional<WayOn>;
 
 // Below MPI_THREAD_MULTIPLE, no other thread may call MPI while one is inside it (MPI 4.1, section 11.6).
 bool may_have_other_callers(const Trace& trace, const Process& process) {
@@ -27,22 +27,21 @@ bool may_have_other_callers(const Trace& trace, const Process& process) {
 // What a process could still do by itself, whatever the others wait for.
 Objection objection_from(const Trace& trace, ProcessId id) {
   const Process& process = trace[id];
-  const std::string name = who(trace, id);
-  if (has_crashed(trace, id)) return name + " has died, and the launcher or the library may yet act on that";
+  if (has_crashed(trace, id)) return WayOn{WayOn::By::death, id};
   if (process.ending.fate == Fate::exited) return std::nullopt;
-  if (process.ending.working) return name + " is computing";
+  if (process.ending.working) return WayOn{WayOn::By::computing, id};
   bool blocked = false;
   for (const ThreadId thread : process.threads) {
     const Sequence& events = trace[thread].events;
     if (events.empty()) continue;
     const Call& last = events.call(events.size() - 1);
     if (last.outcome != Outcome::unfinished && last.outcome != Outcome::empty) continue;
-    if (semantics(last.function).form == Form::poll) return name + " polls, and its loop may have another way out";
+    if (semantics(last.function).form == Form::poll) return WayOn{WayOn::By::polling, id};
     blocked = true;
   }
-  if (!blocked) return name + " is outside MPI, and may be waiting for a timer, a file or a child";
+  if (!blocked) return WayOn{WayOn::By::being_outside, id};
   if (may_have_other_callers(trace, process) && !process.ending.all_threads_in_mpi && !finalize_of(trace, id))
-    return name + " may have a thread that has yet to call MPI";
+    return WayOn{WayOn::By::other_thread, id};
   return std::nullopt;
 }
 
@@ -64,11 +63,12 @@ bool is_caught_in_mismatch(const Machine& machine) {
 }
 
 // Whether some call that is under way might still return.
-Objection objection_from_calls(const Machine& machine) {
+Objection objection_from_calls(RecordedRun& recorded) {
+  const Machine& machine = recorded.machine();
   const Program& program = machine.program();
-  const std::vector<ThreadStatus> statuses = recorded_statuses(machine);
+
   std::vector<bool> held(machine.thread_count());
-  for (const BlockedGroup& group : find_blocked_groups(machine, statuses)) {
+  for (const BlockedGroup& group : recorded.blocked_groups()) {
     if (!group.is_deadlock()) continue;
     for (const auto* threads : {&group.culprits, &group.waiters, &group.victims}) {
       for (const ThreadId thread : *threads) held[index(thread)] = true;
@@ -82,38 +82,33 @@ Objection objection_from_calls(const Machine& machine) {
     const Duration quiet = program.trace()[program.process_of(thread)].ending.quiet;
     const bool lasts = machine.relaxations(thread).empty() || quiet >= time_to_move(machine, thread);
     if (held[number] ? lasts : mismatched && has_stood_still(machine, thread)) continue;
-    return fmt::format("{} of {} may yet return", call_at(program.trace(), {thread, program.length(thread) - 1}),
-                       who(program.trace(), program.process_of(thread)));
+    return WayOn{WayOn::By::call, program.process_of(thread), {thread, program.length(thread) - 1}};
   }
   return std::nullopt;
 }
 
-Objection objection_to_ending(const Machine& machine) {
-  const Trace& trace = machine.program().trace();
-  if (!trace.gaps.empty()) return trace.gaps.front().cause;
+Objection objection_to_ending(const Trace& trace, RecordedRun& recorded) {
+  if (!trace.gaps.empty()) return WayOn{};
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     if (Objection objection = objection_from(trace, as<ProcessId>(process))) return objection;
   }
-  return objection_from_calls(machine);
+  return objection_from_calls(recorded);
 }
 
 }  // namespace
 
-LiveJudgement judge_live(const Trace& live) {
-  const Setup setup = load_setup(live, {}, DefaultLibrary::portable);
-  const Program program(live);
-  const PostMortem recorded(program, setup);
-  const Machine& machine = recorded.machine();
-  if (find_blocked_groups(machine, recorded_statuses(machine)).empty() && machine.mismatches().empty()) return {};
-  Report report;
-  recorded.explain(report);
+LiveJudgement judge_live(const Program& live) {
+  RecordedRun recorded(live);
+  if (recorded.blocked_groups().empty() && recorded.machine().mismatches().empty()) return {};
+  Assessment assessment{live};
+  diagnose_recorded_ending(recorded, load_setup(live, {}, DefaultLibrary::portable), assessment);
+  resolve(assessment);
   // The hang comes last, unless a mistake is reported in its place.
-  const auto hang =
-      std::ranges::find(report.findings.rbegin(), report.findings.rend(), Severity::error, &Finding::severity);
-  if (hang == report.findings.rend()) return {};
-  const Objection objection = objection_to_ending(machine);
-  if (!objection) return {Liveness::hung, hang->summary};
-  return {Liveness::looks_hung, fmt::format("{}; but {}", hang->summary, *objection)};
+  const auto hang = std::ranges::find(assessment.diagnoses.rbegin(), assessment.diagnoses.rend(), Severity::error,
+                                      &Diagnosis::severity);
+  if (hang == assessment.diagnoses.rend()) return {};
+  const Objection objection = objection_to_ending(live.trace(), recorded);
+  return {objection ? Liveness::looks_hung : Liveness::hung, std::move(*hang), objection};
 }
 
 }  // namespace mpirewind

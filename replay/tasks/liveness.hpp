@@ -4,8 +4,7 @@
 
 #include <cstdint>
 #include <string>
-
-#include "traces/trace.hpp"
+#include "replay/diagnosis/diagnosis.hpp"
 
 namespace mpirewind {
 
@@ -15,11 +14,21 @@ enum class Liveness : std::uint8_t {
   hung,        // every thread is in a blocking call that nothing can complete
 };
 
-struct LiveJudgement {
-  Liveness liveness = Liveness::may_go_on;
-  std::string description;  // of the hang, and then of what keeps it from being proven; a line without a full stop
+// What keeps a hang from being proven.
+struct WayOn {
+  enum class By : std::uint8_t { gap, death, computing, polling, being_outside, other_thread, call };
+
+  By by = By::gap;
+  ProcessId process = ProcessId::none;
+  EventRef call;
 };
 
-LiveJudgement judge_live(const Trace& live);
+struct LiveJudgement {
+  Liveness liveness = Liveness::may_go_on;
+  std::optional<Diagnosis> hang;  // unless it may go on
+  std::optional<WayOn> way_on;    // if it only looks hung
+};
+
+LiveJudgement judge_live(const Program& live);
 
 }  // namespace mpirewind

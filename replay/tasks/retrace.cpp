@@ -10,8 +10,8 @@ namespace mpirewind {
 
 void retrace(const Trace& trace, std::string_view witness_text, Observer& observer) {
   const Witness witness = witness_text.empty() ? Witness{} : parse_witness(trace, witness_text, "witness");
-  const Setup setup = load_setup(trace, witness.what_if, DefaultLibrary::portable);
-  const Program program(trace, setup.scale());
+  const Program program(trace, witness.what_if.scale_messages.value_or(1));
+  const Setup setup = load_setup(program, witness.what_if, DefaultLibrary::portable);
   AsRecorded as_recorded;
   AlongWitness along_witness(witness.choices);
   run({program,

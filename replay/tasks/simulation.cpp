@@ -3,22 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
+#include <string>
 
-#include "replay/analysis/explain.hpp"
-#include "replay/analysis/hangs/phrases.hpp"
+#include "models/random.hpp"
+#include "replay/analysis/endings.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "replay/analysis/holes.hpp"
-#include "replay/analysis/post_mortem.hpp"
-#include "replay/analysis/resources/run_audit.hpp"
+#include "replay/analysis/resources/resource_watch.hpp"
+#include "replay/diagnosis/resolve.hpp"
 #include "replay/faults/fault_effects.hpp"
-#include "replay/report_json.hpp"
-#include "replay/witnesses/witness.hpp"
-#include "sim/run/run.hpp"
+#include "sim/program/cycles/cycles.hpp"
+#include "sim/run/child_result.hpp"
 #include "sim/run/strategies/along_witness.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "sim/run/strategies/first_come.hpp"
-#include "sim/run/timed/timed_run.hpp"
-#include "sim/run/timed/watcher.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
 
@@ -53,74 +52,97 @@ std::vector<EventRef> starts_of(const Trace& trace, const Cycles& cycles, std::s
   return starts;
 }
 
-std::string witness_of(const Stage& stage, const Scenario& scenario, const Guided& steering) {
-  Witness witness{stage.setup.what_if, steering.deviations()};
+// MPI_Finalize may or may not wait.
+bool ends_as_recorded(const Machine& machine) {
+  const Program& program = machine.program();
+  for (std::size_t number = 0; number < machine.thread_count(); ++number) {
+    const auto thread = as<ThreadId>(number);
+    const Position length = program.length(thread);
+    if (length == 0) continue;
+    const Call& last = program.call({thread, length - 1});
+    const Position reached = machine.cursor(thread).position;
+    if (semantics(last.function).action == Action::finalize) {
+      if (reached < length - 1) return false;
+    } else if (reached != length - (last.outcome == Outcome::unfinished ? 1 : 0)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Witness replay_witness(const ReplaySetup& setup, const Scenario& scenario, const Guided& strategy) {
+  Witness witness{setup.models.what_if, strategy.deviations()};
   if (!witness.what_if.library) witness.what_if.library = recorded_library_name;
   witness.what_if.fault_file.reset();
   witness.what_if.faults.clear();
   for (const Fault& fault : scenario.faults) witness.what_if.faults.push_back(fault.spec.text());
   witness.what_if.seed = scenario.seed;
-  return write_witness(stage.trace(), witness);
+  return witness;
 }
 
-// A send that never returned was not buffered, whatever the model says. So a run that did not end well is judged as
-// check judges it.
-void explain_recording(const Stage& stage, const Machine& timed, Report& report) {
-  const auto exited = [](const Process& process) { return process.ending.fate == Fate::exited; };
-  if (std::ranges::all_of(stage.trace().processes, exited)) return explain_recorded(timed, report);
-  PostMortem(stage.program, stage.setup).explain(report);
-}
-
-Report account_for(const Stage& stage, const Scenario& scenario, const RunOutcome& run, const AsRecorded& steering) {
-  const Library& library = stage.setup.chosen;
-  Report report = start_report(stage.trace());
-  report.replay = {run.timed->last_activity, fmt::format("{:016x}", run.timed->digest), library.title,
-                   stage.lanes.network.fabric.title};
-  if (!stage.setup.what_if.cycles) report.replay->recorded = recorded_run_time(stage.program);
-  report.notes.insert(report.notes.end(), library.notes.begin(), library.notes.end());
+void diagnose_ending(const ReplaySetup& setup, const Scenario& scenario, const RunOutcome& outcome,
+                     Assessment& assessment) {
   if (scenario.order == Scenario::Order::as_recorded) {
-    explain_recording(stage, run.machine, report);
+    // A send that never returned was not buffered, whatever the model says. So a run that did not end well is judged as
+    // check judges it.
+    const bool exited = std::ranges::all_of(setup.program.trace().processes,
+                                            [](const Process& one) { return one.ending.fate == Fate::exited; });
+    RecordedRun recorded = exited ? RecordedRun(outcome.machine) : RecordedRun(setup.program);
+    diagnose_recorded_ending(recorded, setup.models, assessment);
   } else if (scenario.faults.empty()) {
-    explain_predicted(run.machine, report);
+    diagnose_predicted_ending(outcome.machine, assessment);
   } else {
-    explain_faulty(run, stage.setup.placement, report);
+    diagnose_faulty_ending(outcome, setup.models.placement, assessment);
   }
-  if (const auto forced = steering.first_forced()) {
-    report.notes.push_back(fmt::format("under {}, {} of {} would not return; it did when recorded, so it does here",
-                                       library.title, call_at(stage.trace(), *forced), who(stage.trace(), *forced)));
-  }
-  return report;
 }
 
-Report simulate_here(const Stage& stage, const Scenario& scenario) {
+SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenario) {
+  const Library& library = setup.models.chosen;
+  FirstCome first_come;
   AsRecorded as_recorded(scenario.choices);
   AlongWitness along_witness(scenario.choices);
-  FirstCome first_come;
-  Guided& steering = *std::array<Guided*, 3>{&first_come, &as_recorded, &along_witness}[index(scenario.order)];
-  RunAudit audit(stage.program, stage.setup, stage.extended.get());
+  Guided& strategy = *std::array<Guided*, 3>{&first_come, &as_recorded, &along_witness}.at(index(scenario.order));
+  ResourceWatch resources(setup.program, setup.models);
   const bool departs = scenario.order != Scenario::Order::as_recorded;
-  const RunOutcome run =
-      mpirewind::run({stage.program, steering, LibraryBehaviour::of(stage.setup.chosen, stage.setup.placement),
-                      departs ? audit.observers() : std::vector<Observer*>(),
-                      ClockSpec{stage.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles,
-                                [&audit](const std::string& limit) { audit.lower_ceiling(limit); }, scenario.watcher}});
-  Report report = account_for(stage, scenario, run, as_recorded);
-  if (departs) audit.add_findings(report);
-  if (!scenario.faults.empty()) conclude_faulty(run, report);
-  withhold_what_holes_could_cause(stage.trace(), report);
-  for (Finding& finding : report.findings) {
-    if (scenario.gives_witness) finding.witness_text = witness_of(stage, scenario, steering);
+  const auto lower_ceiling = [&resources](const std::string& limit) { resources.lower_ceiling(limit); };
+  const RunOutcome outcome = run({setup.program, strategy, LibraryBehaviour::of(library, setup.models.placement),
+                                  departs ? resources.observers() : std::vector<Observer*>(),
+                                  ClockSpec{setup.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles,
+                                            lower_ceiling, scenario.watcher}});
+
+  Assessment assessment = start_assessment(setup.program);
+  assessment.replay = {outcome.timed->last_activity, fmt::format("{:016x}", outcome.timed->digest), library.title,
+                       setup.lanes.network.fabric.title};
+  if (!setup.models.what_if.cycles) assessment.replay->recorded = recorded_run_time(setup.program);
+  for (const std::string& note : library.notes) assessment.notes.emplace_back(LibraryNote{note});
+  diagnose_ending(setup, scenario, outcome, assessment);
+  if (const auto forced = as_recorded.first_forced())
+    assessment.notes.emplace_back(ForcedToReturn{library.title, *forced});
+  if (departs) std::ranges::move(resources.diagnoses(), std::back_inserter(assessment.diagnoses));
+  resolve(assessment);
+  if (!scenario.faults.empty()) conclude_faulty(outcome, assessment);
+  for (Diagnosis& one : assessment.diagnoses) {
+    if (scenario.gives_witness) one.witness = replay_witness(setup, scenario, strategy);
   }
-  return report;
+  return {std::move(assessment), ends_as_recorded(outcome.machine)};
+}
+
+// A child cannot send its program, which is the parent's own.
+void put_back(const Program& program, std::vector<Diagnosis>& diagnoses) {
+  for (Diagnosis& one : diagnoses) {
+    one.program = is_one_of<ResourceCause, ArgumentCause>(one.cause) ? program.with_scale(1) : program;
+    put_back(program, one.consequences);
+  }
 }
 
 }  // namespace
 
-Stage::Stage(const Trace& recording, const WhatIf& what_if)
-    : extended(what_if.cycles ? std::make_unique<ExtendedTrace>(extend_cycles(recording, *what_if.cycles)) : nullptr),
-      setup(load_setup(extended ? extended->trace : recording, what_if, DefaultLibrary::recorded)),
-      program(extended ? extended->trace : recording, setup.scale()),
-      lanes(plan_lanes(trace(), setup.placement, fabric_for(what_if.fabric, setup.concrete(), setup.placement))) {
+ReplaySetup::ReplaySetup(const Program& recording, const WhatIf& what_if)
+    : program((what_if.cycles ? recording.with_cycles(*what_if.cycles) : recording)
+                  .with_scale(what_if.scale_messages.value_or(1))),
+      models(load_setup(program, what_if, DefaultLibrary::recorded)),
+      lanes(plan_lanes(program.trace(), models.placement,
+                       fabric_for(what_if.fabric, models.concrete(), models.placement))) {
   load_smpi();
 }
 
@@ -133,32 +155,34 @@ std::vector<FaultSpec> fault_specs_of(const WhatIf& what_if) {
   return specs;
 }
 
-Scenario scenario_with(const Stage& stage, const std::vector<FaultSpec>& specs, std::optional<std::uint64_t> seed) {
+Scenario scenario_with(const ReplaySetup& setup, const std::vector<FaultSpec>& specs,
+                       std::optional<std::uint64_t> seed) {
+  const Trace& trace = setup.program.trace();
   Scenario scenario{.seed = seed, .shuffles = seed && std::ranges::none_of(specs, leaves_to_chance)};
   Random random(seed.value_or(0));
-  for (const FaultSpec& spec : draw_faults(specs, stage.trace(), stage.setup.placement, random))
-    scenario.faults.push_back(resolve_fault(spec, stage.trace(), stage.setup.placement));
-  const auto waits_for_cycle = [](const Fault& fault) { return fault.onset.cycle.has_value(); };
-  const auto first = std::ranges::find_if(scenario.faults, waits_for_cycle);
-  if (first == scenario.faults.end()) return scenario;
-  const std::vector<Cycles> readings =
-      stage.extended ? std::vector{stage.extended->cycles} : find_cycles(stage.trace());
-  if (readings.empty()) first->spec.fail("'cycle' needs a trace with a repeating part");
-  for (Fault& fault : scenario.faults) {
-    if (fault.onset.cycle)
-      fault.onset.cycle_starts = starts_of(stage.trace(), readings.front(), *fault.onset.cycle - 1);
+  for (const FaultSpec& spec : draw_faults(specs, trace, setup.models.placement, random)) {
+    Fault& fault = scenario.faults.emplace_back(resolve_fault(spec, trace, setup.models.placement));
+    if (!fault.onset.cycle) continue;
+    if (setup.program.cycles() == nullptr) spec.fail("'cycle' needs a trace with a repeating part");
+    fault.onset.cycle_starts = starts_of(trace, *setup.program.cycles(), *fault.onset.cycle - 1);
   }
   return scenario;
 }
 
-Simulation::Simulation(const Stage& stage, const Scenario& scenario)
-    : stage_(&stage), child_([&] { return to_json(simulate_here(stage, scenario)); }) {}
+Simulation::Simulation(const ReplaySetup& setup, Scenario scenario)
+    : setup_(&setup),
+      scenario_(std::move(scenario)),
+      child_([this] { return pack(simulate_here(*setup_, scenario_)); }) {}
 
-Report Simulation::report() {
+SimulationResult Simulation::result() {
   try {
-    return report_from_json(child_.result(), "the replay");
+    auto result = unpack<SimulationResult>(child_.result());
+    result.assessment.program = setup_->program;
+    put_back(setup_->program, result.assessment.diagnoses);
+    for (Doubt& doubt : result.assessment.doubts) doubt.program = setup_->program;
+    return result;
   } catch (const ChildDied& death) {
-    const std::filesystem::path& platform = stage_->lanes.network.fabric.platform;
+    const std::filesystem::path& platform = setup_->lanes.network.fabric.platform;
     if (platform.empty()) throw Defect(fmt::format("the simulation died: {}", death.what()));
     throw InputError(
         fmt::format("{}: SimGrid gave up on this platform: {}", printable(platform.string()), death.what()));

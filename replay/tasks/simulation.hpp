@@ -1,35 +1,29 @@
-// One timed run inside SMPI, from the models that a WhatIf names to a Report. replay, a sweep and the fault search all
+// One run inside SMPI, from the models that a WhatIf names to an Assessment. replay, a sweep and the fault search all
 // run these.
 #pragma once
 
-#include <memory>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "models/faults/fault.hpp"
+#include "models/faults/spec.hpp"
+#include "replay/diagnosis/assessment.hpp"
 #include "replay/options/setup.hpp"
-#include "replay/report.hpp"
-#include "sim/program/cycles/extend.hpp"
 #include "sim/run/child_process.hpp"
 #include "sim/run/run.hpp"
-#include "sim/run/timed/lanes.hpp"
 
 namespace mpirewind {
 
-// What several runs of one trace can share.
-struct Stage {
-  // The recording must outlive the stage.
-  Stage(const Trace& recording, const WhatIf& what_if);
+// What several replays of one trace can share.
+struct ReplaySetup {
+  ReplaySetup(const Program& recording, const WhatIf& what_if);
 
-  const Trace& trace() const { return program.trace(); }
-
-  std::unique_ptr<const ExtendedTrace> extended;  // under --cycles, what is run in place of the recording
-  Setup setup;
-  Program program;
+  Program program;  // with the sizes and cycles that were asked for
+  Setup models;
   LanePlan lanes;
 };
 
-// What sets one run on a stage apart.
+// What sets one replay apart.
 struct Scenario {
   enum class Order : std::uint8_t { first_come, as_recorded, along_witness };
 
@@ -44,20 +38,27 @@ struct Scenario {
 
 // The faults that the options name, in a file or one by one.
 std::vector<FaultSpec> fault_specs_of(const WhatIf& what_if);
-
 // Draws from the specifications what they leave to chance. The seed picks the ordering if they leave nothing.
-Scenario scenario_with(const Stage& stage, const std::vector<FaultSpec>& specs, std::optional<std::uint64_t> seed);
+Scenario scenario_with(const ReplaySetup& setup, const std::vector<FaultSpec>& specs,
+                       std::optional<std::uint64_t> seed);
+
+struct SimulationResult {
+  Assessment assessment;
+  bool ends_as_recorded = false;  // every thread stands where the recording left it
+};
 
 // SimGrid's engine runs once in the life of a process, so each simulation has its own. Several may run side by side.
 class Simulation {
  public:
-  Simulation(const Stage& stage, const Scenario& scenario);
+  Simulation(const ReplaySetup& setup, Scenario scenario);
 
+  const Scenario& scenario() const { return scenario_; }
   // Waits for the end of the run.
-  Report report();
+  SimulationResult result();
 
  private:
-  const Stage* stage_;
+  const ReplaySetup* setup_;
+  Scenario scenario_;
   ChildProcess child_;
 };
 

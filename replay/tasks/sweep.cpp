@@ -3,15 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <set>
 
 #include "models/fabric.hpp"
 #include "models/words.hpp"
-#include "replay/analysis/hangs/phrases.hpp"
-#include "replay/names.hpp"
 #include "replay/options/setup.hpp"
 #include "replay/tasks/replay.hpp"
 #include "traces/error.hpp"
@@ -21,62 +18,36 @@
 namespace mpirewind {
 namespace {
 
-enum class Axis : std::uint8_t { size, scale, eager_limit, ranks_per_node, cycles, library, fabric };
-
-constexpr auto axis_names = std::to_array<std::string_view>(
-    {"size", "scale-messages", "eager-limit", "ranks-per-node", "cycles", "library", "fabric"});
-
 constexpr int steps_in_range = 8;
 constexpr std::uint64_t default_size_max = 16 << 20;
 constexpr std::uint64_t default_cycles_max = 10'000;
 constexpr double swept_value_max = 0x1p50;
 
-SweepPoint point_of(const Report& report, std::string value, std::string option) {
-  const Verdict verdict = verdict_of(report);
-  const auto gravest = std::ranges::max_element(report.findings, {}, &Finding::severity);
-  std::string outcome;
-  if (gravest != report.findings.end()) {
-    outcome = fmt::format("{}: {}", name_of(gravest->kind), gravest->summary);
-  } else if (!report.doubts.empty()) {
-    outcome = report.doubts.front();
-  } else if (report.replay->late_by > Duration{}) {
-    outcome = "late by " + format_duration(*report.replay->late_by);
-  }
-  return {std::move(value), verdict, report.replay->simulated, std::move(outcome), std::move(option)};
-}
-
-Sweep sweep_models(const Trace& trace, Axis axis, std::string_view values, const WhatIf& others) {
-  Sweep result{std::string(axis_names[index(axis)])};
+SweepResult sweep_models(const Program& program, Axis axis, std::string_view values, const WhatIf& others) {
+  SweepResult result{axis};
   std::vector<std::string_view> names = split(values, ',');
   if (names.empty()) names = axis == Axis::library ? built_in_libraries() : built_in_fabrics();
   for (const std::string_view name : names) {
     Request request{others};
     (axis == Axis::library ? request.what_if.library : request.what_if.fabric) = name;
-    result.points.push_back(
-        point_of(replay(trace, request), std::string(name), fmt::format("--{} {}", result.varied, name)));
+    result.values.push_back({.name = std::string(name), .assessment = replay(program, request)});
   }
   return result;
 }
 
-// A sweep of whole numbers. A scale is taken as the size that it gives the largest message, so that a step of one
-// changes no message by more than a byte.
 class NumberSweep {
  public:
-  NumberSweep(const Trace& trace, Axis axis, const WhatIf& others)
-      : program_(trace), axis_(axis), others_(&others), largest_(largest_message(trace)) {
+  NumberSweep(const Program& program, Axis axis, const WhatIf& others)
+      : program_(program), axis_(axis), others_(&others), largest_(largest_message(program)) {
     if (scales() && largest_ == Bytes{}) throw InputError("--vary: the trace has no message with a size to scale");
   }
 
-  Sweep run(std::string_view values) {
+  SweepResult run(std::string_view values) {
     std::set<std::uint64_t> shown = numbers_in(values);
     const std::vector<std::uint64_t> asked(shown.begin(), shown.end());
-    for (const std::uint64_t number : asked) report_at(number);
-    Sweep result{std::string(axis_names[index(axis_)])};
-    for (std::size_t upper = 1; upper < asked.size(); ++upper)
-      bisect(asked[upper - 1], asked[upper], result.boundaries);
-    for (const Boundary& boundary : result.boundaries) shown.insert({boundary.from - 1, boundary.from});
-    for (const std::uint64_t number : shown)
-      result.points.push_back(point_of(report_at(number), label(number), option(number)));
+    for (std::size_t upper = 1; upper < asked.size(); ++upper) bisect(asked[upper - 1], asked[upper], shown);
+    SweepResult result{axis_};
+    for (const std::uint64_t number : shown) result.values.push_back(std::move(value_at(number)));
     return result;
   }
 
@@ -130,18 +101,8 @@ class NumberSweep {
     return numbers;
   }
 
-  std::string label(std::uint64_t number) const {
-    if (axis_ == Axis::scale) return fmt::format("{:.6g} ({})", scale_for(number), format_bytes({number}));
-    return axis_ == Axis::size || axis_ == Axis::eager_limit ? format_bytes({number}) : format_count(number);
-  }
-
-  std::string option(std::uint64_t number) const {
-    if (scales()) return fmt::format("--scale-messages {}", scale_for(number));
-    return fmt::format("--{} {}", axis_names[index(axis_)], number);
-  }
-
-  const Report& report_at(std::uint64_t number) {
-    if (const auto known = reports_.find(number); known != reports_.end()) return known->second;
+  SweptValue& value_at(std::uint64_t number) {
+    if (const auto known = values_.find(number); known != values_.end()) return known->second;
     WhatIf what_if = *others_;
     if (scales()) what_if.scale_messages = scale_for(number);
     if (axis_ == Axis::eager_limit) what_if.eager_limit = Bytes{number};
@@ -150,56 +111,40 @@ class NumberSweep {
       what_if.ranks_per_node = static_cast<std::uint32_t>(number);
       what_if.host_file.reset();
     }
-    return reports_[number] = replay(program_.trace(), {what_if});
+    return values_[number] = {.number = number,
+                              .scale = what_if.scale_messages.value_or(1),
+                              .assessment = replay(program_, {what_if})};
   }
 
-  // The message that fails need not be the largest.
-  std::string failing_message(std::uint64_t size) {
-    for (const Finding& finding : report_at(size).findings) {
-      for (const Site& site : finding.sites) {
-        if (site.victim || site.event.thread == ThreadId::none || others_->cycles) continue;
-        const Bytes sent = program_.with_scale(scale_for(size)).size(program_.call(site.event).send);
-        if (sent == Bytes{}) continue;
-        return fmt::format(", where {} sends {}", call_at(program_.trace(), site.event), format_bytes(sent));
-      }
-    }
-    return "";
-  }
-
-  void bisect(std::uint64_t low, std::uint64_t high, std::vector<Boundary>& found) {
-    const Verdict below = verdict_of(report_at(low));
-    const Verdict above = verdict_of(report_at(high));
-    if (below == above) return;
+  void bisect(std::uint64_t low, std::uint64_t high, std::set<std::uint64_t>& shown) {
+    if (verdict_of(value_at(low).assessment) == verdict_of(value_at(high).assessment)) return;
     if (high - low > 1) {
       const std::uint64_t middle = low + (high - low) / 2;
-      bisect(low, middle, found);
-      return bisect(middle, high, found);
+      bisect(low, middle, shown);
+      return bisect(middle, high, shown);
     }
-    found.push_back({high, below, above,
-                     fmt::format("the verdict turns from {} to {} at {} {}{}", name_of(below), name_of(above),
-                                 axis_names[index(axis_)], label(high), scales() ? failing_message(high) : "")});
+    value_at(high).turns = true;
+    shown.insert({low, high});
   }
 
-  Program program_;
+  const Program& program_;
   Axis axis_;
   const WhatIf* others_;
   Bytes largest_;
-  std::map<std::uint64_t, Report> reports_;
+  std::map<std::uint64_t, SweptValue> values_;
 };
 
 }  // namespace
 
-std::vector<std::string> sweep_axes() { return {axis_names.begin(), axis_names.end()}; }
-
-Sweep sweep(const Trace& trace, std::string_view vary, const WhatIf& others) {
+SweepResult sweep(const Program& program, std::string_view vary, const WhatIf& others) {
   const std::size_t equals = std::min(vary.find('='), vary.size());
   const std::string_view name = trim(vary.substr(0, equals));
   const auto position = find_word(name, axis_names);
   if (!position) throw InputError(fmt::format("--vary: cannot vary {}{}", in_quotes(name), hint_for(name, axis_names)));
   const auto axis = as<Axis>(*position);
   const std::string_view values = trim(vary.substr(std::min(equals + 1, vary.size())));
-  if (axis == Axis::library || axis == Axis::fabric) return sweep_models(trace, axis, values, others);
-  return NumberSweep(trace, axis, others).run(values);
+  if (axis == Axis::library || axis == Axis::fabric) return sweep_models(program, axis, values, others);
+  return NumberSweep(program, axis, others).run(values);
 }
 
 }  // namespace mpirewind

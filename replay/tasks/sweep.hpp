@@ -1,40 +1,38 @@
 // Replays one trace at several values of one option, and finds each value at which the verdict turns.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "replay/diagnosis/assessment.hpp"
 #include "replay/options/request.hpp"
-#include "replay/report.hpp"
 
 namespace mpirewind {
 
-struct SweepPoint {
-  std::string value;
-  Verdict verdict = Verdict::pass;
-  Duration simulated{};
-  std::string outcome;  // a line about it
-  std::string option;   // with which replay repeats it
+enum class Axis : std::uint8_t { size, scale, eager_limit, ranks_per_node, cycles, library, fabric };
+
+inline constexpr auto axis_names = std::to_array<std::string_view>(
+    {"size", "scale-messages", "eager-limit", "ranks-per-node", "cycles", "library", "fabric"});
+
+struct SweptValue {
+  std::string name;  // of a library or a fabric
+  // Of any other axis. A scale is taken as the size that it gives the largest message, so that a step of one changes no
+  // message by more than a byte.
+  std::uint64_t number = 0;
+  double scale = 1;
+  Assessment assessment;
+  bool turns = false;  // the value before it is one less, and has another verdict
 };
 
-// Two values with none between them, and with different verdicts.
-struct Boundary {
-  std::uint64_t from = 0;  // the larger one
-  Verdict below = Verdict::pass;
-  Verdict above = Verdict::fail;
-  std::string text;
+struct SweepResult {
+  Axis axis = Axis::size;
+  std::vector<SweptValue> values;  // those asked for, and both sides of each turn
 };
-
-struct Sweep {
-  std::string varied;
-  std::vector<SweepPoint> points;  // those asked for, and both sides of each boundary
-  std::vector<Boundary> boundaries;
-};
-
-std::vector<std::string> sweep_axes();
 
 // `vary` is AXIS, AXIS=A,B,C or AXIS=LOW..HIGH.
-Sweep sweep(const Trace& trace, std::string_view vary, const WhatIf& others);
+SweepResult sweep(const Program& program, std::string_view vary, const WhatIf& others);
 
 }  // namespace mpirewind

@@ -11,12 +11,15 @@ constexpr std::size_t single_relaxations_max = 4;
 
 class Shrinker {
  public:
-  Shrinker(const Program& program, const Setup& setup, std::vector<Choice> choices, const Finding& failure,
+  Shrinker(const Program& program, const Setup& setup, std::vector<Choice> choices, const Diagnosis& failure,
            std::uint64_t steps_max)
       : program_(program), setup_(setup), failure_(failure), choices_(std::move(choices)), steps_max_(steps_max) {}
 
   std::vector<Choice> run() {
     generalise();
+    if (choices_.size() > story_steps_max &&
+        std::ranges::all_of(choices_, [this](const Choice& one) { return is_on_its_way(one); }))
+      return std::move(choices_);
     // Delta debugging (Zeller and Hildebrandt, 2002): runs of choices are dropped, and then runs half as long.
     for (std::size_t length = choices_.size(); length > 0; length = length == 1 ? 0 : (length + 1) / 2) {
       for (std::size_t first = 0; first < choices_.size() && steps_ < steps_max_;) {
@@ -30,6 +33,14 @@ class Shrinker {
   }
 
  private:
+  // A thread at fault had deadlocked at this call site before. A long row of those is not worth a run for each.
+  bool is_on_its_way(const Choice& choice) const {
+    const auto is_its = [&](const InvolvedCall& call) {
+      return !call.victim && call.event.thread == choice.event.thread;
+    };
+    return is_relaxation(choice) && choice.answer == whole_site && std::ranges::any_of(failure_.calls, is_its);
+  }
+
   void generalise() {
     const auto site_of = [this](const Choice& choice) { return site_key(program_.call(choice.event)); };
     std::map<std::uint64_t, std::size_t> counts;
@@ -60,7 +71,7 @@ class Shrinker {
 
   const Program& program_;
   const Setup& setup_;
-  const Finding& failure_;
+  const Diagnosis& failure_;
   std::vector<Choice> choices_;
   std::uint64_t steps_max_;
   std::uint64_t steps_ = 0;
@@ -68,15 +79,15 @@ class Shrinker {
 
 }  // namespace
 
-std::optional<Finding> find_again(const WitnessRun& run, const Finding& failure) {
-  for (Finding& found : run.failures()) {
+std::optional<Diagnosis> find_again(const WitnessRun& run, const Diagnosis& failure) {
+  for (Diagnosis& found : run.failures()) {
     if (share_cause(found, failure) && !is_stronger(failure, found)) return std::move(found);
   }
   return std::nullopt;
 }
 
 std::vector<Choice> shrink(const Program& program, const Setup& setup, std::vector<Choice> choices,
-                           const Finding& failure, std::uint64_t steps_max) {
+                           const Diagnosis& failure, std::uint64_t steps_max) {
   return Shrinker(program, setup, std::move(choices), failure, steps_max).run();
 }
 

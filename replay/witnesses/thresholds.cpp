@@ -18,11 +18,11 @@ constexpr std::size_t distinct_sizes_max = 16;
 // A thread that has come this far past the deadlock is out of it.
 constexpr Position calls_followed_max = 64;
 
-std::set<ThreadId> blocked_at_fault(const Machine& stuck, const Finding& deadlock) {
+std::set<ThreadId> blocked_at_fault(const Machine& stuck, const Diagnosis& deadlock) {
   std::set<ThreadId> threads;
-  for (const Site& site : deadlock.sites) {
-    if (!site.victim && site.event.thread != ThreadId::none && stuck.phase(site.event.thread) == Phase::blocked)
-      threads.insert(site.event.thread);
+  for (const InvolvedCall& call : deadlock.calls) {
+    if (!call.victim && exists(call.event) && stuck.phase(call.event.thread) == Phase::blocked)
+      threads.insert(call.event.thread);
   }
   return threads;
 }
@@ -76,7 +76,7 @@ bool stays_stuck(const Machine& stuck, const std::set<ThreadId>& threads, double
 
 class ThresholdFinder {
  public:
-  ThresholdFinder(const Machine& stuck, const Finding& deadlock)
+  ThresholdFinder(const Machine& stuck, const Diagnosis& deadlock)
       : stuck_(stuck), threads_(blocked_at_fault(stuck, deadlock)) {
     for (const Choice& choice : ways_out(stuck, deadlock)) {
       const Operation& operation = stuck[stuck.subject_of(choice)];
@@ -168,7 +168,7 @@ class ThresholdFinder {
 
 }  // namespace
 
-std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock) {
+std::vector<Choice> ways_out(const Machine& stuck, const Diagnosis& deadlock) {
   std::vector<Choice> ways;
   for (const ThreadId thread : blocked_at_fault(stuck, deadlock)) {
     const std::vector<Choice> own = stuck.relaxations(thread);
@@ -177,13 +177,16 @@ std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock) {
   return ways;
 }
 
-void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock) {
+void add_thresholds(const Machine& stuck, const Setup& setup, Diagnosis& deadlock) {
   const ThresholdFinder finder(stuck, deadlock);
   if (!finder.has_way_out()) return;
   if (!finder.has_sizes()) {
-    const auto is_on_file = [](const Site& site) { return !site.victim && site.call.starts_with("MPI_File_"); };
-    if (deadlock.evidence != Evidence::observed && std::ranges::none_of(deadlock.sites, is_on_file))
-      deadlock.notes.emplace_back("these calls carry no data, and common libraries do not make such calls wait");
+    const auto is_on_file = [&](const InvolvedCall& call) {
+      return !call.victim && exists(call.event) &&
+             name_of(stuck.program().call(call.event).function).starts_with("MPI_File_");
+    };
+    if (deadlock.evidence != Evidence::observed && std::ranges::none_of(deadlock.calls, is_on_file))
+      deadlock.remarks.emplace_back(CarriesNoData{});
     return;
   }
   const Trace& trace = stuck.program().trace();

@@ -3,17 +3,17 @@
 
 #include <vector>
 
-#include "replay/finding.hpp"
+#include "replay/diagnosis/diagnosis.hpp"
 #include "replay/options/setup.hpp"
 #include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
 
 // The sends that could be buffered, and the collectives that could be left, by those at fault in this deadlock.
-std::vector<Choice> ways_out(const Machine& stuck, const Finding& deadlock);
+std::vector<Choice> ways_out(const Machine& stuck, const Diagnosis& deadlock);
 
 // Adds nothing if the deadlock holds at every size. All messages grow in proportion, and a threshold is the size of the
 // smallest one that takes part.
-void add_thresholds(const Machine& stuck, const Setup& setup, Finding& deadlock);
+void add_thresholds(const Machine& stuck, const Setup& setup, Diagnosis& deadlock);
 
 }  // namespace mpirewind

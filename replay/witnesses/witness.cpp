@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "replay/witnesses/json_input.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
@@ -130,7 +130,7 @@ auto with_document(std::string_view text, const std::string& origin, Read read) 
 
 }  // namespace
 
-std::string write_witness(const Trace& trace, const Witness& witness, const ForcedRunPlan& forecast) {
+std::string write_witness(const Trace& trace, const Witness& witness, const StoredPlan& stored) {
   WitnessJson document{{"mpirewind-witness", witness_version},
                        {"trace", {{"processes", trace.processes.size()}, {"calls", trace.census.calls}}},
                        {"model", WitnessJson::object()},
@@ -138,11 +138,11 @@ std::string write_witness(const Trace& trace, const Witness& witness, const Forc
   for_each_setting(witness.what_if,
                    [&](const char* name, const auto& member) { put_setting(document["model"], name, member); });
   for (const Choice& choice : witness.choices) document["choices"].push_back(choice_to_json(trace, choice));
-  if (!forecast.plan.empty()) {
-    document["forecast"] = {{"kind", name_of(forecast.kind)}, {"summary", forecast.summary},
-                            {"places", forecast.places},      {"story", forecast.story},
-                            {"steps", forecast.steps},        {"decisive-steps", forecast.decisive_steps},
-                            {"plan", forecast.plan}};
+  if (const ForcedRunPlan& plan = stored.plan; !plan.text.empty()) {
+    document["forecast"] = {{"kind", name_of(plan.kind)}, {"summary", stored.summary},
+                            {"places", plan.places},      {"story", stored.story},
+                            {"steps", plan.steps},        {"decisive-steps", plan.decisive_steps},
+                            {"plan", plan.text}};
   }
   return document.dump(1, ' ', false, WitnessJson::error_handler_t::replace) + "\n";
 }
@@ -177,31 +177,24 @@ Witness read_witness(const Trace& trace, const std::filesystem::path& file) {
   return parse_witness(trace, read_text_file(file, witness_size_max), file);
 }
 
-ForcedRunPlan parse_forecast(std::string_view text, const std::string& origin) {
+StoredPlan parse_plan(std::string_view text, const std::string& origin) {
   return with_document(text, origin, [&](const InputJson& document) {
-    if (!document.contains("forecast")) return ForcedRunPlan{};
+    if (!document.contains("forecast") || document["forecast"].at("plan") == "")
+      throw InputError(origin +
+                       ": this witness rests on a model that a real run cannot be given, such as an injected fault");
     const InputJson& stored = document["forecast"];
     const std::optional<Kind> kind = find_named<Kind>(stored.at("kind").get<std::string>());
-    ForcedRunPlan forecast{stored.at("plan"),           whole_number_in<std::size_t>(stored.at("steps")),
-                           stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
-                           stored.at("summary"),        stored.at("places"),
-                           stored.at("story")};
-    const auto is_outside = [&](std::size_t step) { return step >= forecast.steps; };
-    if (!kind || forecast.steps > forecast.plan.size() ||
-        std::any_of(forecast.decisive_steps.begin(), forecast.decisive_steps.end(), is_outside)) {
+    const ForcedRunPlan plan{stored.at("plan"), whole_number_in<std::size_t>(stored.at("steps")),
+                             stored.at("decisive-steps"), kind.value_or(Kind::deadlock), stored.at("places")};
+    const auto is_outside = [&](std::size_t step) { return step >= plan.steps; };
+    if (!kind || plan.steps > plan.text.size() || std::ranges::any_of(plan.decisive_steps, is_outside))
       throw InputError(origin + ": the witness's forecast is damaged");
-    }
-    return forecast;
+    return StoredPlan{plan, stored.at("summary"), stored.at("story")};
   });
 }
 
-ForcedRunPlan read_forecast(const std::filesystem::path& file) {
-  ForcedRunPlan forecast = parse_forecast(read_text_file(file, witness_size_max), file);
-  if (forecast.plan.empty()) {
-    throw InputError(file.string() +
-                     ": this witness rests on a model that a real run cannot be given, such as an injected fault");
-  }
-  return forecast;
+StoredPlan read_plan(const std::filesystem::path& file) {
+  return parse_plan(read_text_file(file, witness_size_max), file);
 }
 
 }  // namespace mpirewind

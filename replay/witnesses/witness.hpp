@@ -6,36 +6,26 @@
 #include <string>
 #include <vector>
 
-#include "replay/finding.hpp"
+#include "replay/diagnosis/reproduction.hpp"
 #include "replay/options/request.hpp"
 #include "sim/mpi/driver.hpp"
 
 namespace mpirewind {
 
-struct Witness {
-  WhatIf what_if;
-  std::vector<Choice> choices;
-};
-
-// What a forced run of the real program must do and show.
-struct ForcedRunPlan {
-  std::string plan;       // for the recorder; empty if the failure cannot be forced, as under an injected fault
-  std::size_t steps = 0;  // in the plan
-  std::vector<std::size_t> decisive_steps;  // only a rerun that gets through these refutes; with none, none does
-  Kind kind = Kind::deadlock;
+// A plan as a witness file holds it, with the words that were said of its failure.
+struct StoredPlan {
+  ForcedRunPlan plan;
   std::string summary;
-  std::set<std::string> places;  // as places_at_fault() gives them
   std::vector<std::string> story;
 };
 
-std::string write_witness(const Trace& trace, const Witness& witness, const ForcedRunPlan& forecast = {});
+std::string write_witness(const Trace& trace, const Witness& witness, const StoredPlan& stored = {});
 
 // These throw InputError for a file that is no witness, or one of another trace.
 WhatIf read_witness_model(const std::filesystem::path& file);
 Witness parse_witness(const Trace& trace, std::string_view text, const std::string& origin);
 Witness read_witness(const Trace& trace, const std::filesystem::path& file);
-ForcedRunPlan read_forecast(const std::filesystem::path& file);
-// Its plan is empty if the witness has none.
-ForcedRunPlan parse_forecast(std::string_view text, const std::string& origin);
+StoredPlan parse_plan(std::string_view text, const std::string& origin);
+StoredPlan read_plan(const std::filesystem::path& file);
 
 }  // namespace mpirewind

@@ -1,9 +1,8 @@
 #include "replay/witnesses/witness_run.hpp"
 
 #include <algorithm>
-
-#include "replay/analysis/explain.hpp"
-#include "replay/analysis/hangs/misfits.hpp"
+#include "replay/analysis/hangs/hangs.hpp"
+#include "replay/analysis/misfits/misfits.hpp"
 
 namespace mpirewind {
 
@@ -33,19 +32,19 @@ bool WitnessRun::has_other_answers() const {
   return std::ranges::any_of(deviations(), [](const Choice& choice) { return choice.freedom != Freedom::lock; });
 }
 
-std::vector<Finding> WitnessRun::failures() const {
-  std::vector<Finding> findings;
+std::vector<Diagnosis> WitnessRun::failures() const {
+  std::vector<Diagnosis> found;
   for (const Violation& violation : outcome_.machine.violations()) {
-    std::optional<Finding> finding =
-        violation.as_recorded ? std::nullopt : describe_violation(outcome_.machine, violation);
-    if (finding) findings.push_back(std::move(*finding));
+    std::optional<Diagnosis> diagnosis =
+        violation.as_recorded ? std::nullopt : message_misfit(outcome_.machine, violation);
+    if (diagnosis) found.push_back(std::move(*diagnosis));
   }
   // The real program would not get as far as a deadlock that follows one of those.
-  if (!findings.empty() || outcome_.machine.finished()) return findings;
-  findings = predict_deadlocks(outcome_.machine);
+  if (!found.empty() || outcome_.machine.finished()) return found;
+  found = predicted_deadlocks(outcome_.machine);
   if (!outcome_.machine.mismatches().empty() && !outcome_.machine.matches_as_recorded())
-    std::ranges::move(graded_mismatches(outcome_.machine), std::back_inserter(findings));
-  return findings;
+    std::ranges::move(collective_mismatches(outcome_.machine), std::back_inserter(found));
+  return found;
 }
 
 }  // namespace mpirewind

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "replay/finding.hpp"
+#include "replay/diagnosis/diagnosis.hpp"
 #include "replay/options/setup.hpp"
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/along_witness.hpp"
@@ -32,7 +32,7 @@ class WitnessRun : private AlongWitness {
   std::uint64_t cost() const { return outcome_.machine.steps() + given_.size() + 32 * outcome_.machine.thread_count(); }
 
   // Those that the recorded run does not have.
-  std::vector<Finding> failures() const;
+  std::vector<Diagnosis> failures() const;
 
  private:
   bool admit(Machine& machine, EventRef event) override;

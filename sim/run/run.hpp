@@ -55,7 +55,7 @@ struct TimedOutcome {
 
 // The program must outlive it.
 struct RunOutcome {
-  const Machine machine;  // as it stopped
+  Machine machine;  // as it stopped
   std::optional<TimedOutcome> timed;
 };
 

@@ -175,14 +175,14 @@ TEST(MpichForcing, ASynchronisedRootCannotLeaveEarly) {
 }
 
 TEST(MpichForcing, AHangIsNotBelievedWhileThePlanWithholdsAMessage) {
-  const ForcedRunPlan forecast{
-      .plan =
+  const ForcedRunPlan plan{
+      .text =
           "plan=2 sends=library synchronise=0 patience-ns=3000000000\n"
           "force=sender job=0 rank=0 thread=0 ordinal=1 path=0 call=MPI_Irecv offset=0 subject=0 answer=0\n",
       .steps = 1};
-  const ForcedRun run = run_forced(job_of("mpich", 2, {"forced", "stolen"}), forecast).value();
+  const ForcedRun run = run_forced(job_of("mpich", 2, {"forced", "stolen"}), plan).value();
   EXPECT_THAT(run.steps, ElementsAre(departed));
-  EXPECT_EQ(hear(forecast, run).failures.at(0).kind, Kind::deadlock);
+  EXPECT_EQ(judge_forced_run(plan, run).failures.at(0).kind, Kind::deadlock);
 }
 
 TEST(BadForcing, IsRefusedBeforeAnythingRuns) {

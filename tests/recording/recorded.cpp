@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "replay/tasks/check.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/load.hpp"
 #include "traces/log/log.hpp"
 
@@ -61,7 +61,7 @@ Call Recorded::call(int process, Function function, std::size_t nth) const {
   throw std::out_of_range(std::string(name_of(function)) + " is not in the trace");
 }
 
-Report Recorded::report() const { return check_recorded_run(trace); }
+Report Recorded::report() const { return recorded_run_report(trace); }
 
 std::string source_line_of(const Frame& frame) {
   std::ifstream file(frame.file);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "replay/report.hpp"
 #include "tools/job/job.hpp"
+#include "tools/report/report.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {

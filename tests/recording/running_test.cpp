@@ -5,8 +5,8 @@
 #include <fstream>
 #include <random>
 
-#include "replay/tasks/check.hpp"
 #include "tests/recording/recorded.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/load.hpp"
 #include "traces/log/era.hpp"
 #include "traces/log/log.hpp"
@@ -53,8 +53,9 @@ TEST_F(Running, LogsThatEndAtDifferentMomentsShowNoError) {
     for (std::uint64_t& percentage : percentages) percentage = 20 + random() % 80;
     SCOPED_TRACE(::testing::PrintToString(percentages));
     const Trace trace = look_at(percentages);
-    ASSERT_EQ(complaints_of(check_recorded_run(trace)), "the job was still making progress when its recording ended\n");
-    ASSERT_EQ(verdict_of(check(trace, {.search = {.budget = 10'000}})), Verdict::inconclusive);
+    ASSERT_EQ(complaints_of(recorded_run_report(trace)),
+              "the job was still making progress when its recording ended\n");
+    ASSERT_EQ(verdict_of(check_report(trace, {.search = {.budget = 10'000}})), Verdict::inconclusive);
   }
 }
 

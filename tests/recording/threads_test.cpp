@@ -1,5 +1,5 @@
-#include "replay/tasks/check.hpp"
 #include "tests/recording/recorded.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/log/log.hpp"
 
 namespace mpirewind {
@@ -36,7 +36,7 @@ TEST_P(Threads, ThatMayYetWakeAreNot) {
 
 TEST_P(Threads, ThatFreeOneGroupAtOnceLeakNone) {
   const Recorded run(job_of(GetParam(), 1, {"threads", "threads_share_a_group"}));
-  const Report report = check(run.trace, {});
+  const Report report = check_report(run.trace, {});
   EXPECT_EQ(complaints_of(report), "");
 }
 

@@ -1,8 +1,8 @@
 // A fault is not lost because of another finding, or of a call nearby whose outcome the trace leaves open.
 #include <fmt/core.h>
 
-#include "replay/suppressions.hpp"
 #include "tests/support/checking.hpp"
+#include "tools/report/suppressions.hpp"
 
 namespace mpirewind {
 namespace {

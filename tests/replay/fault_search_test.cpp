@@ -1,9 +1,10 @@
-#include "replay/faults/fault_search.hpp"
 
 #include <gmock/gmock.h>
 
-#include "replay/report_json.hpp"
+#include "replay/analysis/analyses.hpp"
+#include "tests/support/reports.hpp"
 #include "tests/support/round_models.hpp"
+#include "tools/report/report_json.hpp"
 
 namespace mpirewind {
 namespace {
@@ -18,9 +19,13 @@ class SearchOfFaults : public RoundModels {
  protected:
   // Each run takes as many steps as the trace has calls.
   Report search(const Trace& trace, std::uint64_t runs, std::uint32_t jobs = 1) const {
-    Report report;
-    search_faults(trace, {what_if, {.budget = runs * trace.census.calls, .jobs = jobs}}, report);
-    return report;
+    const Request request{what_if, {.budget = runs * trace.census.calls, .jobs = jobs}};
+    const Program program(trace);
+    const mpirewind::Setup setup = load_setup(program, what_if, DefaultLibrary::portable);
+    AnalysisInput input(program, setup, request, Purpose::check);
+    Assessment assessment{.program = program, .search = Coverage{.searched = true}};
+    search_faults(input, assessment);
+    return word(assessment);
   }
 
   const Trace ring = parse_text_trace("0-3: repeat 5 { compute 1ms; Sendrecv to=next from=prev @ring.c:7 }");
@@ -36,7 +41,7 @@ TEST_F(SearchOfFaults, ShrinksAFailureToTheFaultThatMatters) {
   EXPECT_THAT(report.notes, Contains(HasSubstr("of 12 runs with faults")));
   EXPECT_THAT(report.notes, Contains("the fault crash:rank=any,at=1s..2s never fired"));
 
-  const Report repeated = replay(ring, {.witness = write("stall.witness", stall.witness_text)});
+  const Report repeated = replay_report(ring, {.witness = write("stall.witness", stall.witness_text)});
   ASSERT_EQ(repeated.findings.size(), 1);
   EXPECT_EQ(repeated.findings[0].summary, stall.summary);
   EXPECT_EQ(to_json(search(ring, 12, 3)), to_json(report));

@@ -1,13 +1,16 @@
 #include "replay/tasks/liveness.hpp"
 
 #include "tests/support/checking.hpp"
+#include "tools/report/wording/real_runs.hpp"
 
 namespace mpirewind {
 namespace {
 
 using testing::HasSubstr;
 
-LiveJudgement judge(const std::string& text) { return judge_live(parse_text_trace(text)); }
+LiveJudgement judge(const std::string& text) {
+  return judge_live(Program(std::make_shared<const Trace>(parse_text_trace(text))));
+}
 Liveness liveness_of(const std::string& text) { return judge(text).liveness; }
 
 constexpr const char* crossed_receives = "0: Recv from=1 -> unfinished\n1: Recv from=0 -> unfinished\n";
@@ -21,7 +24,7 @@ TEST(Liveness, BlockingCallsThatWaitForEachOtherAreAProof) {
 TEST(Liveness, NoLengthOfPollingIsAProof) {
   const LiveJudgement polls = judge("0-1: Iprobe from=next -> empty repeats=900 took=9000s; stopped quiet=9000s");
   EXPECT_EQ(polls.liveness, Liveness::looks_hung);
-  EXPECT_THAT(polls.description, HasSubstr("its loop may have another way out"));
+  EXPECT_THAT(word(polls), HasSubstr("its loop may have another way out"));
 }
 
 TEST(Liveness, AThreadThatHasYetToCallMPIMayEndTheWait) {

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "replay/tasks/check.hpp"
-#include "replay/tasks/replay.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {
@@ -16,13 +15,13 @@ class Likeness : public testing::Test {
   // The option that check offers, after seeing that a replay inside SMPI ends in the same calls with it.
   static std::string offer_for(std::string_view text) {
     const Trace trace = parse_text_trace("library \"Open MPI v4.1.4\"\n" + std::string(text));
-    const Finding observed = check(trace, {}).findings.at(0);
+    const Finding observed = check_report(trace, {}).findings.at(0);
     constexpr std::string_view lead = "replay ends in the same calls ";
     const auto note =
         std::ranges::find_if(observed.notes, [&](const std::string& one) { return one.starts_with(lead); });
     if (note == observed.notes.end()) return "";
     if (const std::size_t option = note->find("--fault "); option != std::string::npos) {
-      const Finding injected = replay(trace, {{.faults = {note->substr(option + 8)}}}).findings.at(0);
+      const Finding injected = replay_report(trace, {{.faults = {note->substr(option + 8)}}}).findings.at(0);
       for (const Site& site : observed.sites) {
         EXPECT_THAT(injected.sites, Contains(testing::Field(&Site::event, site.event))) << *note;
       }

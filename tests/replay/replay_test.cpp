@@ -1,10 +1,10 @@
-#include "replay/tasks/replay.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
 #include "replay/witnesses/witness.hpp"
+#include "tests/support/reports.hpp"
 #include "tests/support/round_models.hpp"
 #include "traces/error.hpp"
 
@@ -116,15 +116,15 @@ TEST_F(Replay, HasADigestThatFollowsEveryTime) {
 TEST_F(Replay, RepeatsAWitnessUnderItsOwnModelOrTheGivenOne) {
   const Trace race = parse_text_trace(stolen_by_a_wildcard);
   const Witness steal{{}, {{Freedom::sender, {ThreadId{}, 1}, 0, 2}}};
-  const Report report = replay(race, {.witness = write("race.witness", write_witness(race, steal))});
+  const Report report = replay_report(race, {.witness = write("race.witness", write_witness(race, steal))});
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_EQ(report.findings[0].kind, Kind::deadlock);
 
   const Trace exchange = parse_text_trace(head_to_head);
   Request request{.witness = write("exchange.witness", write_witness(exchange, {}))};
-  EXPECT_EQ(verdict_of(replay(exchange, request)), Verdict::fail);
+  EXPECT_EQ(verdict_of(replay_report(exchange, request)), Verdict::fail);
   request.what_if.library = "mpich-4.0";
-  EXPECT_EQ(verdict_of(replay(exchange, request)), Verdict::pass);
+  EXPECT_EQ(verdict_of(replay_report(exchange, request)), Verdict::pass);
 }
 
 TEST_F(Replay, CarriesTrafficBetweenSpawnedJobs) {

@@ -1,4 +1,4 @@
-#include "replay/report_json.hpp"
+#include "tools/report/report_json.hpp"
 
 #include <gmock/gmock.h>
 

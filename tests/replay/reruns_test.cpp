@@ -23,12 +23,12 @@ class ScriptedProgram : public RealProgram {
  public:
   explicit ScriptedProgram(std::deque<ScriptedRun> runs) : runs_(std::move(runs)) {}
 
-  std::optional<ForcedRun> run(const ForcedRunPlan& forecast) override {
+  std::optional<ForcedRun> run(const Lead& way, const Diagnosis* /*suspected*/) override {
     if (runs_.empty()) return std::nullopt;
     const ScriptedRun next = runs_.front();
     if (runs_.size() > 1) runs_.pop_front();
-    return ForcedRun{parse_text_trace(next.trace), "rerun", std::vector(forecast.steps, next.steps), next.status,
-                     next.cut_off};
+    return ForcedRun{Program(std::make_shared<const Trace>(parse_text_trace(next.trace))), "rerun",
+                     std::vector(way.plan.steps, next.steps), next.status, next.cut_off};
   }
 
  private:
@@ -47,10 +47,11 @@ const ScriptedRun hung{
 
 Report try_on(std::deque<ScriptedRun> runs, std::uint32_t reruns_max = 8) {
   ScriptedProgram program(std::move(runs));
-  return check_with_reruns(parse_text_trace("launcher-status 0\n" + race(1, 2)), {}, program, reruns_max);
+  return word(
+      check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + race(1, 2))), {}, program, reruns_max));
 }
 
-TEST(Trial, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
+TEST(Reruns, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
   const Report report = try_on({hung});
   EXPECT_EQ(report.search->reruns, 1U);
   ASSERT_THAT(outline(report), Contains("deadlock confirmed 2"));
@@ -58,7 +59,7 @@ TEST(Trial, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
   EXPECT_FALSE(report.findings[0].witness_text.empty());
 }
 
-TEST(Trial, ARunThatWasMerelyCutOffConfirmsNothing) {
+TEST(Reruns, ARunThatWasMerelyCutOffConfirmsNothing) {
   ScriptedRun slow = hung;
   slow.cut_off = true;
   const Report report = try_on({slow});
@@ -67,36 +68,36 @@ TEST(Trial, ARunThatWasMerelyCutOffConfirmsNothing) {
   EXPECT_EQ(report.search->reruns, 1U);
 }
 
-TEST(Trial, ARefutedFindingIsDroppedAndCountedOnceThoughItComesBackMirrored) {
+TEST(Reruns, ARefutedFindingIsDroppedAndCountedOnceThoughItComesBackMirrored) {
   const Report report = try_on({{race(2, 1)}, {race(1, 2)}});
   EXPECT_TRUE(passes(report));
   EXPECT_EQ(report.search->refuted, 1U);
 }
 
-TEST(Trial, ARunThatLeavesTheWitnessSettlesNothing) {
+TEST(Reruns, ARunThatLeavesTheWitnessSettlesNothing) {
   const Report report = try_on({{race(1, 2), StepResult::departed}});
   ASSERT_THAT(outline(report), ElementsAre("deadlock possible 2"));
   EXPECT_EQ(report.search->refuted, 0U);
   EXPECT_THAT(report.findings[0].notes, Contains(HasSubstr("left the witness")));
 }
 
-TEST(Trial, AForcedRunThatExitsBadlyDoesNotRefute) {
+TEST(Reruns, AForcedRunThatExitsBadlyDoesNotRefute) {
   const Report report = try_on({{race(2, 1), StepResult::taken, 9}});
   EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
   EXPECT_THAT(report.doubts, Contains(HasSubstr("status 9")));
 }
 
-TEST(Trial, StopsAtTheStatedNumberOfRerunsOrWhenInterrupted) {
+TEST(Reruns, StopsAtTheStatedNumberOfRerunsOrWhenInterrupted) {
   EXPECT_EQ(try_on({{race(1, 2), StepResult::departed}}, 1).search->reruns, 1U);
   EXPECT_THAT(outline(try_on({hung}, 0)), ElementsAre("deadlock possible 2"));
   EXPECT_THAT(try_on({}).doubts, Contains(HasSubstr("interrupted")));
 }
 
-TEST(Trial, WhatCannotBeForcedIsNeverRefuted) {
+TEST(Reruns, WhatCannotBeForcedIsNeverRefuted) {
   const std::string text =
       "0: Ibcast root=0 -> r; Wait r @b.c:1; Send to=1\n1: Recv from=0 @b.c:2; Ibcast root=0 -> r; Wait r";
   ScriptedProgram program({{text}});
-  EXPECT_THAT(outline(check_with_reruns(parse_text_trace("launcher-status 0\n" + text), {}, program, 8)),
+  EXPECT_THAT(outline(word(check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + text)), {}, program, 8))),
               ElementsAre("deadlock predicted 0,1"));
 }
 

@@ -3,10 +3,10 @@
 
 #include <regex>
 
-#include "replay/report_json.hpp"
-#include "replay/suppressions.hpp"
-#include "replay/tasks/replay.hpp"
 #include "tests/support/checking.hpp"
+#include "tests/support/reports.hpp"
+#include "tools/report/report_json.hpp"
+#include "tools/report/suppressions.hpp"
 #include "traces/validate.hpp"
 
 namespace mpirewind {
@@ -239,7 +239,7 @@ TEST_P(Rules, BreakingItIsOneErrorOfTheApplication) {
 }
 
 TEST_P(Rules, AReplayReportsItToo) {
-  EXPECT_THAT(kinds_and_culprits(replay(parse_text_trace(with_ranks(GetParam().broken, 0)), {})),
+  EXPECT_THAT(kinds_and_culprits(replay_report(parse_text_trace(with_ranks(GetParam().broken, 0)), {})),
               ElementsAre(with_ranks(GetParam().finding, 0)));
 }
 
@@ -280,7 +280,7 @@ TEST_P(Rules, NoPrefixOfARunThatKeepsItHasAnError) {
         stop_after(prefix, as<ProcessId>(0), zero, inside);
         stop_after(prefix, as<ProcessId>(1), one, inside);
         validate(prefix);
-        const Report report = check_recorded_run(prefix);
+        const Report report = recorded_run_report(prefix);
         ASSERT_NE(verdict_of(report), Verdict::fail) << zero << " " << one << " " << report.findings[0].summary;
       }
     }

@@ -1,5 +1,6 @@
-#include "replay/report_json.hpp"
 #include "tests/support/checking.hpp"
+#include "tests/support/reports.hpp"
+#include "tools/report/report_json.hpp"
 
 namespace mpirewind {
 namespace {
@@ -133,10 +134,11 @@ TEST(Search, AProbeWhoseSourcePicksTheReceiveIsNoRace) {
 
 TEST(Search, OnlyAPollWhoseSuccessIsNewsMayBeForcedToFail) {
   const auto forces_failure = [](const std::string& calls) {
-    std::vector<ForcedRunPlan> leads;
-    check(parse_text_trace("0: Send to=1\n1: " + calls), {}, leads);
-    return std::any_of(leads.begin(), leads.end(), [](const ForcedRunPlan& lead) {
-      return lead.story.at(0).find("a.c:9 finds nothing") != std::string::npos;
+    std::vector<Lead> leads;
+    const Trace trace = parse_text_trace("0: Send to=1\n1: " + calls);
+    check(Program(trace), {}, &leads);
+    return std::any_of(leads.begin(), leads.end(), [](const Lead& lead) {
+      return word(lead.story).at(0).find("a.c:9 finds nothing") != std::string::npos;
     });
   };
   EXPECT_TRUE(forces_failure("Irecv from=0 -> r; Test r @a.c:9"));

@@ -1,10 +1,10 @@
-#include "replay/suppressions.hpp"
+#include "tools/report/suppressions.hpp"
 
 #include <gmock/gmock.h>
 
-#include "replay/report_json.hpp"
 #include "tests/support/checking.hpp"
 #include "tests/support/sample_reports.hpp"
+#include "tools/report/report_json.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
 

@@ -1,8 +1,8 @@
-#include "replay/tasks/sweep.hpp"
 
 #include <gmock/gmock.h>
 
 #include "tests/support/round_models.hpp"
+#include "tools/report/wording/sweep.hpp"
 #include "traces/error.hpp"
 
 namespace mpirewind {
@@ -17,7 +17,7 @@ class Sweeps : public RoundModels {
  protected:
   Sweep vary(std::string_view axis,
              std::string_view trace = "0-1: Send to=next bytes=6000; Recv from=prev bytes=6000") {
-    return sweep(parse_text_trace(trace), axis, what_if);
+    return word(sweep(Program(parse_text_trace(trace)), axis, what_if));
   }
 };
 

@@ -4,9 +4,10 @@
 #include <sstream>
 
 #include "models/random.hpp"
-#include "replay/report_json.hpp"
-#include "replay/suppressions.hpp"
 #include "tests/replay/random_programs.hpp"
+#include "tests/support/reports.hpp"
+#include "tools/report/report_json.hpp"
+#include "tools/report/suppressions.hpp"
 #include "traces/formats/native.hpp"
 #include "traces/validate.hpp"
 
@@ -98,7 +99,7 @@ TEST_P(VerdictProperty, NoPrefixOfACorrectRunHasAnError) {
             {as<ThreadId>(thread), random.between(1, std::max<Position>(trace.threads[thread].events.size(), 2) - 1)});
       for (Process& process : trace.processes) process.ending = {fate};
       validate(trace);
-      const Report report = check(trace, {});
+      const Report report = check_report(trace, {});
       EXPECT_EQ(verdict_of(report), Verdict::inconclusive) << testing::PrintToString(outline(report));
     }
   });

@@ -2,9 +2,9 @@
 
 #include <fstream>
 
-#include "replay/tasks/replay.hpp"
 #include "tests/replay/brute_force.hpp"
 #include "tests/support/checking.hpp"
+#include "tests/support/reports.hpp"
 #include "tests/traces/scratch_folder.hpp"
 #include "traces/error.hpp"
 
@@ -27,10 +27,14 @@ TEST(Witness, EveryFindingOfRandomProgramsComesAgainInsideSmpi) {
     const Trace trace = parse_text_trace(text);
     for (const Finding& finding : check_text(text).findings) {
       if (finding.witness_text.empty()) continue;
-      const std::vector<Finding> again = replay(trace, {.witness = folder.write("w", finding.witness_text)}).findings;
-      EXPECT_TRUE(
-          std::any_of(again.begin(), again.end(), [&](const Finding& one) { return share_cause(one, finding); }))
-          << text << finding.witness_text;
+      const std::vector<Finding> again =
+          replay_report(trace, {.witness = folder.write("w", finding.witness_text)}).findings;
+      const auto is_same = [&](const Finding& one) {
+        const auto ours = places_at_fault(one);
+        const auto theirs = places_at_fault(finding);
+        return one.kind == finding.kind && (std::ranges::includes(ours, theirs) || std::ranges::includes(theirs, ours));
+      };
+      EXPECT_TRUE(std::ranges::any_of(again, is_same)) << text << finding.witness_text;
       ++repeated;
     }
   }

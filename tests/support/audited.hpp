@@ -5,9 +5,8 @@
 
 #include <algorithm>
 
-#include "replay/report_json.hpp"
-#include "replay/tasks/check.hpp"
-#include "replay/tasks/replay.hpp"
+#include "tests/support/reports.hpp"
+#include "tools/report/report_json.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind::audited {
@@ -17,10 +16,10 @@ inline const std::string on_open_mpi = "library \"Open MPI v4.1.4\"\n";
 inline const std::string on_intel = "library \"Intel(R) MPI Library 2021.17\"\n";
 
 inline Report checked(const std::string& text, const WhatIf& what_if = {}) {
-  return check(parse_text_trace(text), {what_if});
+  return check_report(parse_text_trace(text), {what_if});
 }
 inline Report replayed(const std::string& text, const WhatIf& what_if = {}) {
-  return replay(parse_text_trace(text), {what_if});
+  return replay_report(parse_text_trace(text), {what_if});
 }
 
 inline std::size_t count_of(const Report& report, Kind kind) {

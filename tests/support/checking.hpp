@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "replay/names.hpp"
-#include "replay/tasks/check.hpp"
+#include "replay/diagnosis/kinds.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {
 
 inline Report check_text(std::string_view text, Request request = {}) {
   request.search.budget = request.search.budget.value_or(300'000);
-  return check(parse_text_trace(text), request);
+  return check_report(parse_text_trace(text), request);
 }
 
 // Such as "deadlock predicted 0,1", for each finding.

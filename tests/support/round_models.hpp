@@ -11,7 +11,7 @@
 #include <fstream>
 #include <string>
 
-#include "replay/tasks/replay.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {
@@ -35,7 +35,7 @@ class RoundModels : public testing::Test {
     return folder_ / name;
   }
 
-  Report run(std::string_view trace) const { return replay(parse_text_trace(trace), {what_if}); }
+  Report run(std::string_view trace) const { return replay_report(parse_text_trace(trace), {what_if}); }
 
   WhatIf what_if;
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "replay/report.hpp"
+#include "tools/report/report.hpp"
 
 namespace mpirewind::sample {
 

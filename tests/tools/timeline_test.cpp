@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "replay/tasks/check.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind {
@@ -10,7 +10,7 @@ namespace {
 
 std::vector<Timeline> timelines_of_first_finding(std::string_view text) {
   const Trace trace = parse_text_trace(text, "test");
-  return timelines_of(trace, check(trace, {}).findings.at(0));
+  return timelines_of(trace, check_report(trace, {}).findings.at(0));
 }
 
 const Timeline::Box& box_at(const Timeline& timeline, std::size_t thread, Position position) {

@@ -5,8 +5,7 @@
 
 #include <algorithm>
 
-#include "replay/names.hpp"
-#include "replay/report_json.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/job/folder.hpp"
@@ -15,6 +14,7 @@
 #include "tools/report/junit.hpp"
 #include "tools/report/output_file.hpp"
 #include "tools/report/phrases.hpp"
+#include "tools/report/report_json.hpp"
 #include "tools/report/sarif.hpp"
 #include "tools/report/text_report.hpp"
 #include "traces/error.hpp"

@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
-#include "replay/report.hpp"
-#include "replay/suppressions.hpp"
 #include "tools/cli/options.hpp"
+#include "tools/report/report.hpp"
 #include "tools/report/subject.hpp"
+#include "tools/report/suppressions.hpp"
 
 namespace mpirewind {
 

@@ -22,8 +22,8 @@ Options::Reader count_reader(Count& target) {
   };
 }
 
-std::vector<std::string> suggestions_from(Shelf shelf) {
-  const std::vector<std::string_view> names = built_in_names(shelf);
+std::vector<std::string> suggestions_from(ModelKind kind) {
+  const std::vector<std::string_view> names = built_in_names(kind);
   return {names.begin(), names.end()};
 }
 
@@ -37,10 +37,10 @@ void declare_what_if(Options& options, WhatIf& what_if) {
   options.heading("What if");
   options
       .option("--library", "NAME|FILE", "Assume this MPI library; 'mpirewind models' lists the names", what_if.library)
-      .suggestions = suggestions_from(Shelf::libraries);
+      .suggestions = suggestions_from(ModelKind::libraries);
   options
       .option("--fabric", "NAME|FILE", "Assume this built-in fabric, fabric file or SimGrid platform", what_if.fabric)
-      .suggestions = suggestions_from(Shelf::fabrics);
+      .suggestions = suggestions_from(ModelKind::fabrics);
   options.custom("--ranks-per-node", "N", "Place the processes anew, N to a node",
                  count_reader(what_if.ranks_per_node));
   options.option("--host-file", "FILE", "Place the processes on the hosts that this file lists", what_if.host_file);

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "replay/options/request.hpp"
-#include "replay/report.hpp"
 #include "tools/cli/outputs.hpp"
+#include "tools/report/report.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {

@@ -12,6 +12,7 @@
 #include "tools/cli/sharding.hpp"
 #include "tools/job/live.hpp"
 #include "tools/report/perfetto.hpp"
+#include "tools/report/wording/wording.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 
@@ -92,7 +93,7 @@ class CheckCommand : public Command {
 
   Report search(const Trace& trace) const {
     const Interruption interruption;
-    return attended(request_, [&](const Request& request) { return check(trace, request); });
+    return attended(request_, [&](const Request& request) { return word(check(Program(trace), request)); });
   }
 
   int check_program() {
@@ -119,12 +120,14 @@ class CheckCommand : public Command {
     Reruns reruns(job_, std::chrono::steady_clock::now() - started);
     const Trace trace = load_attended(trace_path_);
     const std::uint32_t reruns_max = first.end == JobEnd::by_itself ? reruns_.value_or(default_reruns) : 0;
-    Report report = attended(
-        request_, [&](const Request& request) { return check_with_reruns(trace, request, reruns, reruns_max); });
+    Report report = attended(request_, [&](const Request& request) {
+      const Assessment assessment = check_with_reruns(Program(trace), request, reruns, reruns_max);
+      reruns.tidy_up(assessment);
+      return word(assessment);
+    });
     if (first.status != 0 && verdict_of(report) == Verdict::pass)
       report.doubts.push_back(fmt::format("the command ended with status {}", first.status));
     if (first.end != JobEnd::by_itself) report.notes.push_back(why_ended(first.end));
-    reruns.tidy_up(report);
     const int status = conclude(std::move(report), trace);
     folder.keep(status != exit_status::pass);
     return status;

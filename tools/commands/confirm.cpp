@@ -6,6 +6,8 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/outputs.hpp"
 #include "tools/job/live.hpp"
+#include "tools/report/wording/real_runs.hpp"
+#include "tools/report/wording/wording.hpp"
 #include "traces/log/recording.hpp"
 #include "traces/text.hpp"
 
@@ -19,7 +21,7 @@ void announce_hang(const std::filesystem::path& folder) {
   const Trace trace = read_recording(folder);
   std::set<ProcessId> listed;
   fmt::print(stderr, "mpirewind: the job hangs, and is held until you press Ctrl-C\n");
-  for (const Finding& finding : check_recorded_run(trace).findings) {
+  for (const Finding& finding : word(check_recorded_run(Program(trace))).findings) {
     for (const Site& site : finding.sites) {
       if (site.event.thread == ThreadId::none || listed.size() == held_ranks_listed_max) continue;
       const ProcessId id = trace[site.event.thread].process;
@@ -57,18 +59,17 @@ class ConfirmCommand : public Command {
   }
 
   int run() override {
-    const ForcedRunPlan forecast = read_forecast(witness_);
+    const StoredPlan stored = read_plan(witness_);
     note_inputs_of_launcher(job_.command);
     prepare_outputs(outputs_, folder_.value_or(""));
     const RecordingFolder folder(folder_);
     job_.folder = folder.path();
     job_.output_to_stderr = true;
     if (hold_) job_.hold = [&] { announce_hang(folder.path()); };
-    const std::optional<ForcedRun> forced = run_forced(job_, forecast);
+    const std::optional<ForcedRun> forced = run_forced(job_, stored.plan);
     if (!forced) return publish({.doubts = {"the run was interrupted"}}, outputs_, {});
-    Report report = confirmation_report(forecast, *forced);
-    for (Finding& finding : report.findings) finding.recording.clear();
-    return publish(std::move(report), outputs_, {.trace = &forced->trace, .launched = true});
+    Report report = word(judge_forced_run(stored.plan, *forced), stored, *forced);
+    return publish(std::move(report), outputs_, {.trace = &forced->program.trace(), .launched = true});
   }
 
  private:

@@ -1,8 +1,8 @@
-#include "replay/merge.hpp"
+#include "tools/report/merge.hpp"
 
-#include "replay/report_json.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/outputs.hpp"
+#include "tools/report/report_json.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {

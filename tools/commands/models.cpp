@@ -42,8 +42,8 @@ std::vector<std::string_view> all_model_names() {
 }
 
 std::string_view model_text(const std::string& name) {
-  for (const Shelf shelf : {Shelf::libraries, Shelf::fabrics}) {
-    if (const auto text = built_in_text(shelf, name)) return *text;
+  for (const ModelKind kind : {ModelKind::libraries, ModelKind::fabrics}) {
+    if (const auto text = built_in_text(kind, name)) return *text;
   }
   throw InputError(fmt::format("no built-in model is named {}{}", in_quotes(name), hint_for(name, all_model_names())));
 }

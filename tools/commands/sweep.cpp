@@ -1,4 +1,3 @@
-#include "replay/tasks/sweep.hpp"
 
 #include <algorithm>
 
@@ -8,6 +7,7 @@
 #include "tools/cli/request_options.hpp"
 #include "tools/report/output_file.hpp"
 #include "tools/report/sweep_report.hpp"
+#include "tools/report/wording/sweep.hpp"
 
 namespace mpirewind {
 namespace {
@@ -33,7 +33,7 @@ class SweepCommand : public Command {
     declare_trace(options, trace_path_);
     Parameter& vary = options.option("--vary", "AXIS[=VALUES]", "What to vary, and over which values", vary_);
     vary.required = true;
-    vary.suggestions = sweep_axes();
+    vary.suggestions.assign(axis_names.begin(), axis_names.end());
     declare_what_if(options, request_.what_if);
     options.heading("Reports (a FILE of - is standard output, in place of the text)");
     options.option("--json", "FILE", "Write the table as JSON", outputs_.json);
@@ -57,7 +57,7 @@ class SweepCommand : public Command {
  private:
   Sweep sweep_attended(const Trace& trace) const {
     const Progress progress("sweeping");
-    return sweep(trace, vary_, request_.what_if);
+    return word(sweep(Program(trace), vary_, request_.what_if));
   }
 
   std::filesystem::path trace_path_;

@@ -9,6 +9,8 @@
 
 #include "replay/tasks/liveness.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/report/wording/real_runs.hpp"
+#include "tools/report/wording/wording.hpp"
 #include "traces/error.hpp"
 #include "traces/files.hpp"
 #include "traces/log/recording.hpp"
@@ -54,14 +56,14 @@ class HangWatch {
     if (quiet < next_look_) return false;
     next_look_ = quiet + quiet / 2;
     const LiveJudgement judgement = judge();
-    if (judgement.liveness == Liveness::looks_hung && quiet >= worth_telling) tell(quiet, judgement.description);
+    if (judgement.liveness == Liveness::looks_hung && quiet >= worth_telling) tell(quiet, word(judgement));
     return judgement.liveness == Liveness::hung;
   }
 
  private:
   LiveJudgement judge() const {
     try {
-      return judge_live(read_recording(job_->folder));
+      return judge_live(Program(std::make_shared<const Trace>(read_recording(job_->folder))));
     } catch (const InputError&) {
       return {};  // No log can be read yet, which is no reason to end the job.
     }
@@ -101,23 +103,22 @@ JobResult run_watched(JobOptions options) {
   return run_recorded(options);
 }
 
-std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& forecast) {
-  options.force_plan = forecast.plan;
+std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& plan) {
+  options.force_plan = plan.text;
   // A step may hold its thread for this long without anything being wrong.
   if (options.hang_timeout) *options.hang_timeout += ForcePlan{}.patience;
   const JobResult result = run_watched(options);
   if (result.end == JobEnd::interrupted && !options.hold) return std::nullopt;
-  ForcedRun run{.recording = options.folder.string()};
+  const bool recorded = result.processes > 0;
+  ForcedRun run{Program(std::make_shared<const Trace>(recorded ? read_recording(options.folder) : Trace())),
+                options.folder.string()};
   if (result.end == JobEnd::by_itself) run.status = result.status;
   run.cut_off = result.end == JobEnd::cut_off || result.end == JobEnd::interrupted;
-  run.steps.assign(forecast.steps, StepResult::unreached);
-  if (result.processes == 0) return run;
-  run.trace = read_recording(options.folder);
-  run.steps = read_step_results(options.folder, forecast.steps);
+  run.steps = recorded ? read_step_results(options.folder, plan.steps) : std::vector(plan.steps, StepResult::unreached);
   return run;
 }
 
-std::optional<ForcedRun> Reruns::run(const ForcedRunPlan& forecast) {
+std::optional<ForcedRun> Reruns::run(const Lead& way, const Diagnosis* suspected) {
   if (Interruption::asked()) return std::nullopt;
   JobOptions options = first_;
   options.time_limit = rerun_time_factor * first_took_ + rerun_time_slack;
@@ -129,19 +130,16 @@ std::optional<ForcedRun> Reruns::run(const ForcedRunPlan& forecast) {
   folders_.push_back(options.folder);
   options.transcript = transcript_of(options.folder);
   fmt::print(stderr, "mpirewind: rerun {}: {}\n", folders_.size(),
-             printable(forecast.summary.empty() ? fmt::format("what if {}?", fmt::join(forecast.story, ", and "))
-                                                : "is it so that " + forecast.summary + "?"));
-  return run_forced(options, forecast);
+             printable(suspected == nullptr ? fmt::format("what if {}?", fmt::join(word(way.story), ", and "))
+                                            : "is it so that " + word(*suspected).summary + "?"));
+  return run_forced(options, way.plan);
 }
 
-void Reruns::tidy_up(const Report& report) const {
+void Reruns::tidy_up(const Assessment& assessment) const {
   for (const std::filesystem::path& folder : folders_) {
-    const auto is_of_it = [&](const Finding& finding) { return finding.recording == folder.string(); };
-    const auto names_it = [&](const std::string& doubt) { return doubt.find(folder.string()) != std::string::npos; };
-    if (std::any_of(report.findings.begin(), report.findings.end(), is_of_it) ||
-        std::any_of(report.doubts.begin(), report.doubts.end(), names_it)) {
+    if (std::ranges::count(assessment.diagnoses, folder.string(), &Diagnosis::recording) > 0 ||
+        std::ranges::count(assessment.failed_reruns, folder.string(), &FailedRerun::recording) > 0)
       continue;
-    }
     std::filesystem::remove_all(folder);
     std::filesystem::remove(transcript_of(folder));
   }

@@ -32,17 +32,17 @@ class RecordingFolder {
 JobResult run_watched(JobOptions options);
 
 // Nothing if the user interrupted it.
-std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& forecast);
+std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& plan);
 
 // Each rerun is recorded beside the first run, with its output in a file.
 class Reruns : public RealProgram {
  public:
   Reruns(JobOptions first, Duration first_took) : first_(std::move(first)), first_took_(first_took) {}
 
-  std::optional<ForcedRun> run(const ForcedRunPlan& forecast) override;
+  std::optional<ForcedRun> run(const Lead& way, const Diagnosis* suspected) override;
 
-  // Removes the reruns of which the report does not speak.
-  void tidy_up(const Report& report) const;
+  // Removes the reruns that the assessment does not name.
+  void tidy_up(const Assessment& assessment) const;
 
  private:
   JobOptions first_;

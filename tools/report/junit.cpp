@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <map>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/report/markup.hpp"
 #include "tools/report/phrases.hpp"
 #include "tools/report/text_report.hpp"

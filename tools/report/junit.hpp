@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "replay/report.hpp"
+#include "tools/report/report.hpp"
 #include "tools/report/subject.hpp"
 
 namespace mpirewind {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -68,8 +68,8 @@ std::string phrase_replay(const ReplaySummary& replay) {
 
 }  // namespace
 
-std::vector<Remark> phrase_stack(const Site& site) {
-  std::vector<Remark> frames;
+std::vector<LabelledLine> phrase_stack(const Site& site) {
+  std::vector<LabelledLine> frames;
   const Frame* const named = shown_frame(site.stack);
   for (const Frame& frame : site.stack) {
     if (&frame < named) frames.push_back({"through", describe(frame)});
@@ -120,8 +120,8 @@ std::string phrase_threshold_path(const Threshold& threshold) {
                      threshold.recorded_here ? " (recorded here)" : "");
 }
 
-std::vector<Remark> phrase_facts(const Finding& finding) {
-  std::vector<Remark> facts;
+std::vector<LabelledLine> phrase_facts(const Finding& finding) {
+  std::vector<LabelledLine> facts;
   if (finding.growth && finding.growth->by_cycle.size() > 1) facts.push_back({"held", phrase_growth(*finding.growth)});
   for (const auto& [library, cycle, cause] : finding.failing_cycles) {
     facts.push_back({"first failing cycle", fmt::format("{} on {} ({})", format_count(cycle), library, cause)});
@@ -132,8 +132,8 @@ std::vector<Remark> phrase_facts(const Finding& finding) {
   return facts;
 }
 
-std::vector<Remark> phrase_next_steps(const Finding& finding, const Subject& subject) {
-  std::vector<Remark> steps;
+std::vector<LabelledLine> phrase_next_steps(const Finding& finding, const Subject& subject) {
+  std::vector<LabelledLine> steps;
   for (const std::string& advice : finding.advice) steps.push_back({"try", advice});
   if (steps.empty()) steps.push_back({"try", std::string(general_advice(finding.kind))});
   if (finding.witness.empty() && !finding.recording.empty())
@@ -165,8 +165,8 @@ std::string phrase_tally(const Report& report) {
   return text;
 }
 
-std::vector<Remark> phrase_scope(const Report& report) {
-  std::vector<Remark> scope;
+std::vector<LabelledLine> phrase_scope(const Report& report) {
+  std::vector<LabelledLine> scope;
   for (const std::string& doubt : report.doubts) scope.push_back({"doubt", doubt});
   const TraceSummary& trace = report.trace;
   scope.push_back(

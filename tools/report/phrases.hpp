@@ -5,20 +5,20 @@
 #include <string_view>
 #include <vector>
 
-#include "replay/report.hpp"
 #include "tools/report/groups.hpp"
+#include "tools/report/report.hpp"
 #include "tools/report/subject.hpp"
 
 namespace mpirewind {
 
-struct Remark {
+struct LabelledLine {
   std::string label;  // such as "try"
   std::string text;
   bool command = false;  // the text is to be pasted into a shell
 };
 
 // The frames other than the site's shown one, from the inside out, without the C library's start-up code.
-std::vector<Remark> phrase_stack(const Site& site);
+std::vector<LabelledLine> phrase_stack(const Site& site);
 // What the process does: its call with the arguments, as far as they are known.
 std::string phrase_activity(const Site& site);
 // The call alone, if the arguments differ.
@@ -31,14 +31,14 @@ std::string_view phrase_threshold_verb(const Finding& finding);
 // "Open MPI 4.1 shared memory (recorded here)".
 std::string phrase_threshold_path(const Threshold& threshold);
 // The finding's growth and first failing cycle, followed by its notes.
-std::vector<Remark> phrase_facts(const Finding& finding);
+std::vector<LabelledLine> phrase_facts(const Finding& finding);
 // What to try next. Never empty.
-std::vector<Remark> phrase_next_steps(const Finding& finding, const Subject& subject);
+std::vector<LabelledLine> phrase_next_steps(const Finding& finding, const Subject& subject);
 
 // "1 error, 2 warnings", or why there is no verdict.
 std::string phrase_tally(const Report& report);
 // What was read, replayed, searched and suppressed, and the report's doubts and notes.
-std::vector<Remark> phrase_scope(const Report& report);
+std::vector<LabelledLine> phrase_scope(const Report& report);
 
 // Printable text that a shell reads back as this word.
 std::string shell_word(std::string_view word);

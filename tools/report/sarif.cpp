@@ -5,11 +5,11 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "replay/names.hpp"
-#include "replay/suppressions.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/report/checksum.hpp"
 #include "tools/report/groups.hpp"
 #include "tools/report/phrases.hpp"
+#include "tools/report/suppressions.hpp"
 #include "traces/describe.hpp"
 #include "traces/text.hpp"
 
@@ -112,7 +112,7 @@ Sarif sarif_result(const Finding& finding, const Subject& subject, const std::fi
   }
   for (const std::string& step : finding.story) lines.push_back("when: " + step);
   for (const auto& remarks : {phrase_facts(finding), phrase_next_steps(finding, subject)}) {
-    for (const Remark& remark : remarks) lines.push_back(remark.label + ": " + remark.text);
+    for (const LabelledLine& remark : remarks) lines.push_back(remark.label + ": " + remark.text);
   }
   // Like a suppression, the fingerprint leaves lines out, so an alert survives edits above it.
   const std::string fingerprint = checksum(fmt::format("{}", fmt::join(suppressions_for(finding), "\n")));
@@ -137,7 +137,7 @@ Sarif sarif_driver() {
 
 Sarif sarif_invocation(const Report& report) {
   Sarif invocation = {{"executionSuccessful", true}};
-  for (const Remark& remark : phrase_scope(report)) {
+  for (const LabelledLine& remark : phrase_scope(report)) {
     invocation["toolExecutionNotifications"].push_back(
         {{"level", remark.label == "doubt" ? "warning" : "note"},
          {"message", sarif_message({remark.label + ": " + remark.text})}});

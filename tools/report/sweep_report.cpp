@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/report/html/page.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <string>
-
-#include "replay/tasks/sweep.hpp"
+#include "tools/report/wording/sweep.hpp"
 
 namespace mpirewind {
 

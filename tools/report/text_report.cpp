@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/report/groups.hpp"
 #include "tools/report/phrases.hpp"
 #include "traces/describe.hpp"
@@ -58,7 +58,7 @@ class TextReport {
                  {"at fault", phrase_blame(finding.blame)}});
     text_ += '\n';
     add_sites(finding);
-    std::vector<Remark> story;
+    std::vector<LabelledLine> story;
     for (const std::string& step : finding.story) story.push_back({"when", step});
     add_remarks(story);
     add_thresholds(finding);
@@ -100,13 +100,13 @@ class TextReport {
                          paint(ink::bold, finding.summary));
   }
 
-  void add_remarks(const std::vector<Remark>& remarks) {
+  void add_remarks(const std::vector<LabelledLine>& remarks) {
     for (auto first = remarks.begin(); first != remarks.end();) {
       const auto last =
-          std::find_if(first, remarks.end(), [&](const Remark& next) { return next.label != first->label; });
+          std::find_if(first, remarks.end(), [&](const LabelledLine& next) { return next.label != first->label; });
       const auto count = static_cast<std::size_t>(last - first);
       const std::size_t shown = count - 1 > limit(like_remarks_max) ? like_remarks_max : count;
-      for (const Remark& remark : std::span(first, shown)) {
+      for (const LabelledLine& remark : std::span(first, shown)) {
         text_ += fmt::format("  {} {}\n", paint(ink::cyan, remark.label + ':'), paint(ink::none, remark.text));
       }
       if (shown < count) text_ += fmt::format("  and {} more, which --verbose shows\n", format_count(count - shown));
@@ -206,7 +206,7 @@ class TextReport {
   void add_stack(const Site& site, std::size_t indent) {
     std::vector<std::string> lines;
     std::string label;
-    for (const Remark& frame : phrase_stack(site)) {
+    for (const LabelledLine& frame : phrase_stack(site)) {
       if (frame.label != label) {
         lines.push_back(frame.label + ' ' + frame.text);
       } else if (indent + lines.back().size() + frame.text.size() > stack_line_max) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "replay/finding.hpp"
+#include "tools/report/finding.hpp"
 
 namespace mpirewind {
 

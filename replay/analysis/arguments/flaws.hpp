@@ -5,26 +5,22 @@
 #include <string>
 #include <vector>
 
+#include "replay/diagnosis/causes.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
 
-// The ranks that a call may name: in an intercommunicator, those of the other group.
-struct PeerGroup {
-  std::uint32_t size = 0;
-  bool remote = false;
-};
-
-struct ArgumentFlaw {
-  ErrorClass error = ErrorClass::argument;  // by which libraries report it
-  std::string what;                         // completes "passes ...": "rank 7"
-  std::string rule;
-  bool certain = true;  // false if the trace may just not know better, so that a call that returned is let off
-};
+// Whether the trace may just not know better, so that a call with this flaw that returned is let off.
+constexpr bool is_uncertain(Flaw flaw) {
+  using enum Flaw;
+  constexpr std::array uncertain{null_handle,     stale_handle,         high_tag, stale_type, uncommitted_type,
+                                 in_place_across, in_place_beside_root, assertion};
+  return std::ranges::count(uncertain, flaw) > 0;
+}
 
 // `peers` is nothing where the communicator is not known.
-std::vector<ArgumentFlaw> flaws_in(const Trace& trace, const Call& call, std::optional<PeerGroup> peers,
-                                   std::int64_t tag_bound);
+std::vector<InvalidArgument> flaws_in(const Trace& trace, const Call& call, std::optional<PeerGroup> peers,
+                                      std::int64_t tag_bound);
 
 // Whether the library refused the call with a class that puts an argument at fault (MPI 4.1, 9.4). Open MPI also says
 // MPI_ERR_WIN when it cannot make a window, though that call is passed none.

@@ -1,19 +1,19 @@
-#include "replay/analysis/arguments/spawn_entries.hpp"
+// The arrays of MPI_Comm_spawn_multiple. No recorder can see how long an array is, so one that is too short shows only
+// by the junk that lies behind it, and junk that looks valid is at most a warning.
+#include <algorithm>
+#include <cstdint>
+#include <set>
+#include <string>
 
-#include <fmt/format.h>
-
+#include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/first_calls.hpp"
-#include "replay/analysis/hangs/phrases.hpp"
-#include "traces/describe.hpp"
-#include "traces/quantity.hpp"
-#include "traces/text.hpp"
+#include "replay/diagnosis/place.hpp"
 
 namespace mpirewind {
 namespace {
 
 // Pointers and text read as an int are nearly always larger, and one command's processes nearly never.
 constexpr std::int64_t plausible_processes_max = 1 << 16;
-constexpr std::size_t entries_listed_max = 6;
 
 bool is_invalid_count(std::int64_t count) { return count < 0; }
 bool is_implausible_count(std::int64_t count) { return count == 0 || count > plausible_processes_max; }
@@ -38,75 +38,44 @@ bool overruns_codes(const Trace& trace, const Call& call) {
          static_cast<std::uint64_t>(call.receive.count) < codes_written(trace.lists[call.items]);
 }
 
-Finding finding_at(const Trace& trace, EventRef event) {
-  const Site site = site_at(trace, event);
-  return {.kind = Kind::invalid_argument, .severity = Severity::warning, .culprits = {site.process}, .sites = {site}};
-}
-
-Finding describe_entries(const Trace& trace, EventRef event, const Call& call) {
-  const List& counts = trace.lists[call.items];
-  const std::vector<std::string_view> commands = split(trace.texts[call.text], '\n');
-  const bool invalid = std::ranges::any_of(counts, is_invalid_count);
-  Finding finding = finding_at(trace, event);
-  if (invalid) finding.severity = Severity::error;
-  finding.summary = fmt::format("{} passes an {} process count to {}", who(trace, event),
-                                invalid ? "invalid" : "implausible", finding.sites.front().call);
-  finding.basis = call.outcome == Outcome::rejected     ? "the library refused the call with " + describe(call.error)
-                  : call.outcome == Outcome::unfinished ? "the call never returned"
-                                                        : "the call returned all the same";
-  finding.notes.push_back(fmt::format("it passes {}, and asks for {}", format_count(counts.size(), "command"),
-                                      format_count(codes_written(counts), "error code")));
-  std::optional<std::size_t> first_bad;
-  for (std::size_t entry = 0; entry < counts.size() && finding.notes.size() <= entries_listed_max; ++entry) {
-    if (!is_invalid_count(counts[entry]) && !is_implausible_count(counts[entry])) continue;
-    first_bad = first_bad.value_or(entry);
-    finding.notes.push_back(fmt::format(
-        "entry {} of {}{} is {}, which is {}", entry + 1, counts.size(),
-        entry < commands.size() && !commands[entry].empty() ? ", for " + in_quotes(commands[entry]) + "," : "",
-        counts[entry], is_invalid_count(counts[entry]) ? "invalid" : "implausible"));
+Diagnosis bad_entries(const Program& program, const List& counts) {
+  BadSpawnCounts cause{.error_codes = codes_written(counts)};
+  for (std::size_t entry = 0; entry < counts.size(); ++entry) {
+    if (is_invalid_count(counts[entry]) || is_implausible_count(counts[entry])) cause.entries.push_back(entry);
   }
-  finding.advice.push_back(
-      first_bad > 0
-          ? fmt::format("see whether the array of process counts has {} entries: it looks as if it ends after {}",
-                        counts.size(), *first_bad)
-          : "see where the process count comes from");
-  return finding;
+  return {.program = program,
+          .kind = Kind::invalid_argument,
+          .severity = std::ranges::any_of(counts, is_invalid_count) ? Severity::error : Severity::warning,
+          .cause = cause};
 }
 
-Finding describe_codes(const Trace& trace, EventRef event, const Call& call) {
-  const std::uint64_t codes = codes_written(trace.lists[call.items]);
-  Finding finding = finding_at(trace, event);
-  finding.summary = fmt::format("{} of {} writes {} into a heap block with room for {} at most",
-                                finding.sites.front().call, who(trace, event), format_count(codes, "error code"),
-                                format_count(static_cast<std::uint64_t>(call.receive.count)));
-  finding.basis = "the allocator gave the block's size when the call was made";
-  finding.notes.emplace_back(
-      "there is one code for each process, not for each command, and the overrun can crash a later malloc or free");
-  finding.advice.push_back(
-      fmt::format("allocate {} ints for the error codes, or pass MPI_ERRCODES_IGNORE", format_count(codes)));
-  return finding;
+Diagnosis overrun_codes(const Program& program, const List& counts) {
+  return {.program = program,
+          .kind = Kind::invalid_argument,
+          .severity = Severity::warning,
+          .cause = ErrorCodesOverrun{codes_written(counts)}};
 }
 
 }  // namespace
 
-std::vector<Finding> describe_spawn_entries(const Trace& trace) {
-  std::vector<Finding> findings;
+void diagnose_spawn_entries(AnalysisInput& input, Assessment& assessment) {
+  const Trace& trace = input.trace();
   if (!trace.census.functions[index(Function::Comm_spawn)] &&
       !trace.census.functions[index(Function::Comm_spawn_multiple)])
-    return findings;
-  const auto add_all = [&](auto test, auto describe_call) {
+    return;
+  const auto add_each = [&](auto test, auto diagnose) {
     std::set<std::string> lines;
     const auto spawns_so = [&](ThreadId /*thread*/, const Call& call) {
       return semantics(call.function).action == Action::spawn && test(trace, call);
     };
     for (const EventRef event : first_calls_where(trace, spawns_so)) {
-      if (lines.insert(call_at(trace, event)).second)
-        findings.push_back(describe_call(trace, event, trace[event].call));
+      if (!lines.insert(place_key(trace, event)).second) continue;
+      assessment.add(diagnose(input.program, trace.lists[call_of(trace, event).items]));
+      assessment.diagnoses.back().add_culprit(event);
     }
   };
-  add_all(has_bad_entry, describe_entries);
-  add_all(overruns_codes, describe_codes);
-  return findings;
+  add_each(has_bad_entry, bad_entries);
+  add_each(overruns_codes, overrun_codes);
 }
 
 }  // namespace mpirewind

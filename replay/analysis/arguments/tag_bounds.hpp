@@ -3,17 +3,15 @@
 
 #include <optional>
 
-#include "replay/finding.hpp"
+#include "replay/diagnosis/diagnosis.hpp"
 #include "replay/options/setup.hpp"
-#include "sim/program/cycles/cycles.hpp"
 
 namespace mpirewind {
 
-// An error above the chosen library's MPI_TAG_UB. `portable` only warns, above the least bound that MPI allows.
-// Tags that are counted down from the bound move with it, and any other is in doubt once the program has asked for it.
-std::optional<Finding> describe_high_tags(const Trace& trace, const Setup& setup);
-
+// An error above the chosen library's MPI_TAG_UB. `portable` only warns, above the least bound that MPI allows. Tags
+// that are counted down from the bound move with it, and any other is in doubt once the program has asked for it.
+std::optional<Diagnosis> high_tags(const Program& program, const Setup& setup);
 // An error if tags that count up pass the bound of the named library, or else the recorded one, within --cycles.
-std::optional<Finding> foretell_high_tags(const Trace& trace, const Cycles& cycles, const Setup& setup);
+std::optional<Diagnosis> forecast_high_tags(const Program& program, const Setup& setup);
 
 }  // namespace mpirewind

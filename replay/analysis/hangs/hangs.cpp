@@ -1,83 +1,74 @@
 #include "replay/analysis/hangs/hangs.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <set>
+#include <tuple>
 
-#include "replay/analysis/hangs/hang_causes.hpp"
-#include "replay/analysis/hangs/phrases.hpp"
-#include "replay/analysis/hangs/stalls.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "traces/describe.hpp"
-#include "traces/quantity.hpp"
 
 namespace mpirewind {
 namespace {
 
 constexpr std::size_t awaited_names_max = 8;
-constexpr std::size_t notes_max = 4;
+constexpr std::size_t requests_shown_max = 4;
 
-class SiteMaker {
+class CallLister {
  public:
-  SiteMaker(const Machine& machine, const std::vector<ThreadStatus>& statuses)
-      : machine_(machine), trace_(machine.program().trace()), statuses_(statuses) {}
+  CallLister(const Machine& machine, const std::vector<ThreadStatus>& statuses, Diagnosis& diagnosis)
+      : machine_(machine), program_(machine.program()), statuses_(statuses), diagnosis_(diagnosis) {}
 
-  void add(Finding& finding, ThreadId thread, bool victim) {
+  void add(ThreadId thread, bool victim) {
     const ThreadStatus& status = statuses_[index(thread)];
-    const ProcessId process = trace_[thread].process;
-    const auto event = status.activity == Activity::gone ? finalize_of(trace_, process) : latest_call(machine_, thread);
-    Site site =
-        event ? site_at(trace_, *event) : Site{.process = trace_.name_of(process), .text = "before its first call"};
-    site.victim = victim;
-    if (status.activity == Activity::idle && event) site.text = "outside MPI, after " + site.text;
-    site.waits_for_any = status.wait.alternatives.size() > 1;
+    const ProcessId process = program_.process_of(thread);
+    const auto event =
+        status.activity == Activity::gone ? finalize_of(program_.trace(), process) : latest_call(machine_, thread);
+    InvolvedCall call{process, event.value_or(EventRef()), victim};
+    if (status.activity == Activity::idle) call.relation = InvolvedCall::Relation::idle_after;
+    call.waits_for_any = status.wait.alternatives.size() > 1;
     for (const std::vector<Operation>& missing : status.wait.alternatives) {
-      for (const Operation& operation : missing) note_awaited(site, operation);
+      for (const Operation& operation : missing) note_awaited(call, operation);
     }
-    finding.sites.push_back(std::move(site));
-    if (!victim && event) add_requests(finding, status.wait, *event);
+    diagnosis_.calls.push_back(std::move(call));
+    if (!victim && event) add_requests(status.wait, *event);
   }
 
  private:
-  void note_awaited(Site& site, const Operation& operation) {
-    site.waits_for_any |= operation.source == Rank::any;
-    if (operation.collective != CollectiveId::none && !collectives_.contains(operation.collective)) {
-      collectives_[operation.collective] = awaited_processes(machine_, operation, awaited_names_max);
-    }
-    for (const ProcessId process : operation.collective != CollectiveId::none
-                                       ? collectives_[operation.collective]
-                                       : awaited_processes(machine_, operation, awaited_names_max)) {
-      std::string name = trace_.name_of(process);
-      const bool known = std::find(site.waits_for.begin(), site.waits_for.end(), name) != site.waits_for.end();
-      if (!known && site.waits_for.size() < awaited_names_max) site.waits_for.push_back(std::move(name));
+  void note_awaited(InvolvedCall& call, const Operation& operation) {
+    call.waits_for_any |= operation.source == Rank::any;
+    // The members that a collective lacks are the same for all who wait in it.
+    const auto [entry, is_new] = awaited_.try_emplace(operation.collective);
+    if (is_new || operation.collective == CollectiveId::none)
+      entry->second = awaited_processes(machine_, operation, awaited_names_max);
+    for (const ProcessId process : entry->second) {
+      if (std::ranges::count(call.waits_for, process) == 0 && call.waits_for.size() < awaited_names_max)
+        call.waits_for.push_back(process);
     }
   }
 
   // A Wait says little by itself, so the calls that started its requests are shown too: one for each call site.
-  void add_requests(Finding& finding, const Wait& wait, EventRef waiting) const {
-    std::set<std::uint64_t> shown{site_key(machine_.program().call(waiting))};
+  void add_requests(const Wait& wait, EventRef waiting) {
+    std::set<std::uint64_t> shown{site_key(program_.call(waiting))};
     for (const std::vector<Operation>& missing : wait.alternatives) {
       for (const Operation& operation : missing) {
-        if (operation.role == Role::lock || operation.origin.thread == ThreadId::none || shown.size() > notes_max)
-          continue;
-        if (!shown.insert(site_key(machine_.program().call(operation.origin))).second) continue;
-        finding.sites.push_back(site_at(trace_, operation.origin));
-        const bool is_poll = semantics(machine_.program().call(operation.origin).function).form == Form::poll;
-        finding.sites.back().text.insert(0, is_poll ? "and " : "for ");
-        if (semantics(machine_.program().call(operation.origin).function).action != Action::start) continue;
-        finding.sites.back().text += fmt::format(
-            ", a {} {}, tag={}", operation.role == Role::send ? "send to" : "receive from",
-            operation.peer == ProcessId::none ? "any rank" : who(trace_, operation.peer), describe(operation.tag));
+        if (operation.role == Role::lock || !exists(operation.origin) || shown.size() > requests_shown_max) continue;
+        if (!shown.insert(site_key(program_.call(operation.origin))).second) continue;
+        const Semantics& meaning = semantics(program_.call(operation.origin).function);
+        InvolvedCall& call = diagnosis_.add_call(operation.origin);
+        call.relation =
+            meaning.form == Form::poll ? InvolvedCall::Relation::also_polled : InvolvedCall::Relation::awaited;
+        if (meaning.action == Action::start)
+          call.started = {operation.role == Role::send, operation.peer, operation.tag};
       }
     }
   }
 
   const Machine& machine_;
-  const Trace& trace_;
+  const Program& program_;
   const std::vector<ThreadStatus>& statuses_;
-  std::map<CollectiveId, std::vector<ProcessId>> collectives_;
+  Diagnosis& diagnosis_;
+  std::map<CollectiveId, std::vector<ProcessId>> awaited_;
 };
 
 std::vector<const Operation*> missing_operations(const std::vector<ThreadStatus>& statuses,
@@ -91,34 +82,31 @@ std::vector<const Operation*> missing_operations(const std::vector<ThreadStatus>
   return all;
 }
 
-void word_cycle(Finding& finding, const Machine& machine, const std::vector<ThreadStatus>& statuses,
-                const BlockedGroup& group) {
-  const Trace& trace = machine.program().trace();
-  std::set<Role> roles;
-  for (const Operation* missing : missing_operations(statuses, group.culprits))
-    roles.insert(missing->internal ? Role::lock : missing->role);
-  const std::vector<CallGroup> groups = group_by_function(machine, group.culprits);
-  const bool all_send = roles == std::set{Role::send};
-  const char* aim = all_send ? " to receive" : roles == std::set{Role::receive} ? " to send" : "";
-  if (finding.culprits.size() == 2 && groups.size() == 1) {
-    finding.summary =
-        fmt::format("{} each wait in {} for the other{}", who(trace, group.culprits), name_of(groups[0].function), aim);
-  } else {
-    const char* whom = finding.culprits.size() == 1 ? " for itself"
-                       : groups.size() == 1         ? " for one another"
-                                                    : ", each for another of them";
-    finding.summary =
-        waiting_phrase(machine, group.culprits) + (finding.culprits.size() == 2 ? ", each for the other" : whom) + aim;
+std::vector<ThreadInCall> calls_of(const Machine& machine, const std::vector<ThreadId>& threads) {
+  std::vector<ThreadInCall> calls;
+  calls.reserve(threads.size());
+  for (const ThreadId thread : threads) {
+    const auto event = latest_call(machine, thread);
+    calls.push_back(
+        {machine.program().process_of(thread), event ? machine.program().call(*event).function : Function::Init});
   }
+  return calls;
 }
 
-void word_departure(Finding& finding, const Machine& machine, const BlockedGroup& group) {
-  const Trace& trace = machine.program().trace();
-  finding.summary =
-      fmt::format("{} for {}, which {} already reached MPI_Finalize", waiting_phrase(machine, group.waiters),
-                  who(trace, group.culprits), by_number(trace, group.culprits, "has", "have"));
-  finding.advice.push_back(fmt::format("compare what {} did on the way to MPI_Finalize with what is expected of {}",
-                                       who(trace, group.culprits), by_number(trace, group.culprits, "it", "them")));
+// For how long none of their processes had finished a call.
+Duration quiet_time(const Trace& trace, const std::vector<ThreadId>& threads) {
+  Duration quiet = Duration::max();
+  for (const ThreadId thread : threads) quiet = std::min(quiet, trace[trace[thread].process].ending.quiet);
+  return quiet;
+}
+
+Deadlock::Need need_of(const std::vector<const Operation*>& missing) {
+  const auto all_are = [&](Role role) {
+    return std::ranges::all_of(missing, [&](const Operation* one) { return one->role == role && !one->internal; });
+  };
+  return all_are(Role::send)      ? Deadlock::Need::receive
+         : all_are(Role::receive) ? Deadlock::Need::send
+                                  : Deadlock::Need::other;
 }
 
 std::vector<BlockedGroup> find_deadlocks(const Machine& machine, const std::vector<ThreadStatus>& statuses) {
@@ -129,6 +117,30 @@ std::vector<BlockedGroup> find_deadlocks(const Machine& machine, const std::vect
 
 void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
   to.insert(to.end(), more.begin(), more.end());
+}
+
+bool waits_for_lock(const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
+  return std::ranges::any_of(group.activity == Activity::gone ? group.waiters : group.culprits, [&](ThreadId thread) {
+    const auto& alternatives = statuses[index(thread)].wait.alternatives;
+    return !alternatives.empty() && !alternatives.front().empty() && alternatives.front().front().role == Role::lock;
+  });
+}
+
+// What other processes do once a group has closed cannot open it, unless it waits for any sender.
+Fidelity fidelity_of(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
+  const Trace& trace = machine.program().trace();
+  const auto takes_any = [](const std::vector<Operation>& missing) {
+    return std::ranges::count(missing, Rank::any, &Operation::source) > 0;
+  };
+  Fidelity worst = Fidelity::exact;
+  for (const auto* threads : {&group.culprits, &group.waiters}) {
+    for (const ThreadId thread : *threads) {
+      const bool is_open = trace[trace[thread].process].threads.size() > 1 ||
+                           std::ranges::any_of(statuses[index(thread)].wait.alternatives, takes_any);
+      worst = std::max(worst, is_open ? machine.fidelity() : machine.fidelity_of(thread));
+    }
+  }
+  return worst;
 }
 
 }  // namespace
@@ -177,36 +189,52 @@ std::vector<BlockedGroup> deadlocked_groups(const Machine& machine, const std::v
   return join_alike(machine, groups);
 }
 
-Finding outline_group(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
-  const Trace& trace = machine.program().trace();
-  Finding finding{.culprits = names_of(trace, processes_of(trace, group.culprits))};
-  SiteMaker sites(machine, statuses);
-  for (const ThreadId thread : group.culprits) sites.add(finding, thread, false);
+Diagnosis outline_group(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
+  Diagnosis diagnosis{.program = machine.program(),
+                      .culprits = processes_of(machine.program().trace(), group.culprits)};
+  CallLister calls(machine, statuses, diagnosis);
+  for (const ThreadId thread : group.culprits) calls.add(thread, false);
   // A rank that has finished is at fault only together with the call that still needs it.
-  for (const ThreadId thread : group.waiters) sites.add(finding, thread, group.activity != Activity::gone);
-  for (const ThreadId thread : group.victims) sites.add(finding, thread, true);
-  show_scaled_sizes(machine.program(), finding);
-  return finding;
+  for (const ThreadId thread : group.waiters) calls.add(thread, group.activity != Activity::gone);
+  for (const ThreadId thread : group.victims) calls.add(thread, true);
+  return diagnosis;
 }
 
-Finding describe_hang(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
-  Finding finding = outline_group(machine, statuses, group);
+Diagnosis diagnose_hang(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
+  Diagnosis hang = outline_group(machine, statuses, group);
+  const bool finalized = group.activity == Activity::gone;
+  const std::vector<ThreadId>& blocked = finalized ? group.waiters : group.culprits;
+  const Duration quiet = quiet_time(hang.trace(), blocked);
+  hang.kind = group.is_deadlock() ? Kind::deadlock : Kind::stall;
   if (group.activity == Activity::idle) {
-    word_idleness(finding, machine, group);
+    hang.cause = IdleOutsideMpi{calls_of(machine, group.waiters), quiet};
   } else if (group.activity == Activity::stalled) {
-    word_stuck_calls(finding, machine, group);
+    explain_stuck_calls(hang, {calls_of(machine, blocked), quiet}, machine, blocked);
   } else {
-    const std::vector<ThreadId>& blocked = group.activity == Activity::gone ? group.waiters : group.culprits;
-    finding.basis = fmt::format("none of these calls can ever complete, and none had for {}",
-                                format_duration(quiet_time(machine.program().trace(), blocked)));
-    if (group.activity == Activity::gone) {
-      word_departure(finding, machine, group);
-    } else {
-      word_cycle(finding, machine, statuses, group);
-    }
-    add_cause(finding, machine, missing_operations(statuses, blocked));
+    const std::vector<const Operation*> missing = missing_operations(statuses, blocked);
+    explain_deadlock(hang,
+                     {calls_of(machine, blocked), finalized ? Deadlock::Need::finalized : need_of(missing), quiet},
+                     machine, missing);
   }
-  return finding;
+  return hang;
+}
+
+std::vector<Diagnosis> predicted_deadlocks(const Machine& machine) {
+  std::vector<Diagnosis> deadlocks;
+  const std::vector<ThreadStatus> statuses = predicted_statuses(machine);
+  for (const BlockedGroup& group : deadlocked_groups(machine, statuses)) {
+    const Fidelity fidelity = fidelity_of(machine, statuses, group);
+    if (fidelity == Fidelity::guessed) continue;
+    Diagnosis& deadlock = deadlocks.emplace_back(diagnose_hang(machine, statuses, group));
+    deadlock.basis = Grounds::model;
+    deadlock.grade(fidelity);
+    if (group.caveat != Caveat::none) {
+      deadlock.make_possible(group.caveat);
+    } else if (waits_for_lock(statuses, group)) {
+      deadlock.make_possible(Grounds::lock_order);
+    }
+  }
+  return deadlocks;
 }
 
 }  // namespace mpirewind

@@ -8,17 +8,10 @@
 #include <set>
 #include <vector>
 
+#include "replay/diagnosis/causes.hpp"
 #include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
-
-struct BufferUse {
-  EventRef send;
-  EventRef attach;  // no thread if nothing is attached
-  Bytes room;
-  Bytes needed;
-  std::size_t messages = 0;  // this one included
-};
 
 class AttachedBuffers : public Observer {
  public:

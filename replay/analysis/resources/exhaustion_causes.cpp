@@ -1,19 +1,20 @@
-#include "replay/analysis/resources/exhaustion_causes.hpp"
-
-#include <fmt/format.h>
-
+// Explains the failures in a recording that come from a ceiling or from a known defect. What did happen is the recorded
+// library's doing, whichever was named.
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
 #include <set>
+#include <span>
+#include <vector>
 
+#include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/flaws.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "replay/analysis/resources/forecasts.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
-#include "replay/analysis/resources/wording.hpp"
-#include "sim/run/run.hpp"
+#include "replay/analysis/resources/shortages.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
-#include "traces/describe.hpp"
-#include "traces/quantity.hpp"
+#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
@@ -59,20 +60,19 @@ std::optional<Resource> ceiling_shown(const Demand& demand, const Call& call, Li
     Supply& supply = library.resources[as<Resource>(resource)];
     if (call.outcome != Outcome::rejected || supply.use(taken) == 0 || supply.use(demand.held) < plenty_held) continue;
     supply.ceiling = supply.use(demand.held) - 1;
-    supply.source = "as this run shows";
     return as<Resource>(resource);
   }
   return std::nullopt;
 }
 
-std::optional<Finding> explain_shortage(const Forecast& forecast, const Setup& setup) {
-  const Trace& trace = forecast.program().trace();
+std::optional<Diagnosis> explain_shortage(const Forecast& forecast, const Setup& setup) {
+  const Program& program = forecast.program();
   Library shown = forecast.library();
   std::vector<Breach> breaches;
   for (const Demand& demand : forecast.failed_demands()) {
-    const Call call = forecast.program().call(demand.event);
+    const Call call = program.call(demand.event);
     const auto is_same = [&](const Breach& breach) { return breach.demand.account == demand.account; };
-    if (!has_failed(trace, demand.event, call) || std::ranges::any_of(breaches, is_same)) continue;
+    if (!has_failed(program.trace(), demand.event, call) || std::ranges::any_of(breaches, is_same)) continue;
     std::optional<Ceiling> ceiling = ceiling_near(demand, call, forecast);
     if (const auto resource = ceiling ? std::nullopt : ceiling_shown(demand, call, shown))
       ceiling = {&shown, *resource};
@@ -80,18 +80,12 @@ std::optional<Finding> explain_shortage(const Forecast& forecast, const Setup& s
   }
   if (breaches.empty()) return std::nullopt;
   const auto& [ceiling, demand] = breaches.front();
-  const Call call = forecast.program().call(demand.event);
-  Finding finding = describe_exhaustion(trace, setup.placement, breaches);
-  finding.basis =
-      fmt::format("the call {}, at a ceiling of {} ({})",
-                  call.outcome == Outcome::rejected ? "failed with " + describe(call.error) : "never returned",
-                  describe(ceiling), ceiling.supply().source);
-  place_in_cycle(finding, forecast.cycle_of(demand.event));
-  if (finding.first_failing_cycle) {
-    finding.growth = {std::string(noun_of(ceiling.resource)), forecast.use_by_cycle(demand.account, ceiling.supply()),
-                      ceiling.limit()};
-  }
-  return finding;
+  Diagnosis exhaustion = exhaustion_of(program, setup.placement, breaches);
+  if (ceiling.library == &shown) cause_as<Exhaustion>(exhaustion)->limit.source = Limit::Source::this_run;
+  exhaustion.fail_in_cycle(program.cycle_of(demand.event));
+  if (exhaustion.cycle)
+    exhaustion.usage = {ceiling.resource, forecast.use_by_cycle(demand.account, ceiling.supply()), ceiling.limit()};
+  return exhaustion;
 }
 
 // Asks how full the buffer could have been at each refused send.
@@ -112,16 +106,14 @@ class RefusedSends : public Observer {
   std::set<ThreadId> seen_;
 };
 
-std::optional<Finding> explain_overflow(const Program& program, const Setup& setup) {
+std::optional<Diagnosis> explain_overflow(const Program& program, const Setup& setup) {
   if (!uses_attached_buffer(program.trace())) return std::nullopt;
   const Bytes overhead = setup.recorded.resources.buffer_overhead;
   AttachedBuffers buffers(overhead);
   RefusedSends refused(buffers);
   run_paced(program, setup.recorded, setup.placement, Pace::late_receivers, buffers, {&refused});
   if (refused.overflows.empty()) return std::nullopt;
-  Finding finding = describe_overflow(program.trace(), refused.overflows, overhead);
-  finding.basis = "the call failed with MPI_ERR_BUFFER";
-  return finding;
+  return overflow_of(program, refused.overflows, {.overhead = overhead});
 }
 
 std::uint64_t calls_named_by(const Trace& trace, ProcessId process, const Trigger& trigger) {
@@ -142,8 +134,7 @@ bool fits_crash(const Trace& trace, const DefectWatch& watch, const KnownDefect&
   });
 }
 
-}  // namespace
-
+// Whether some call that acquires anything, or that sends through the attached buffer, was refused or died in.
 bool has_failed_acquisition(const Trace& trace) {
   bool failed = false;
   for (std::size_t thread = 0; trace.census.unusual_outcomes && thread < trace.threads.size(); ++thread) {
@@ -155,49 +146,53 @@ bool has_failed_acquisition(const Trace& trace) {
   return failed;
 }
 
-std::vector<Finding> explain_failed_acquisitions(const Forecast& forecast, const Setup& setup) {
-  std::vector<Finding> findings;
-  if (auto finding = explain_shortage(forecast, setup)) findings.push_back(*std::move(finding));
-  if (auto finding = explain_overflow(forecast.program(), setup)) findings.push_back(*std::move(finding));
-  return findings;
-}
-
-void blame_crash(Finding& crash, const Trace& trace, const Setup& setup) {
-  const Library& library = setup.recorded;
+// Blames the library if one of its known defects fits.
+void blame_crash(Diagnosis& crash, const Library& library) {
+  const Trace& trace = crash.trace();
   DefectWatch watch(trace, library, Placement::recorded(trace));
   if (!watch.is_needed()) return;
-  const Program program(trace);
   AsRecorded strategy;
-  run({program, strategy, LibraryBehaviour::buffers_all(), {&watch}});
-  const ProcessId crashed = trace[crash.sites.front().event.thread].process;
+  run({crash.program, strategy, LibraryBehaviour::buffers_all(), {&watch}});
+  const ProcessId crashed = crash.calls.front().process;
   for (const KnownDefect* defect : watch.defects()) {
     const bool fits = fits_crash(trace, watch, *defect, crashed);
     if (fits && !library.stands_in) return blame_defect(crash, library, *defect);
     const bool resembles = defect->trigger.after > 0 && fatal_call(trace, crashed) &&
                            calls_named_by(trace, crashed, defect->trigger) >= resembling_calls_min;
-    if (!fits && !resembles) continue;
-    crash.notes.push_back(fmt::format("this resembles a known defect, without meeting it for sure: {} {}",
-                                      library.title, defect->effect));
-    if (!defect->workaround.empty()) crash.advice.insert(crash.advice.begin(), defect->workaround);
+    if (fits || resembles) crash.remarks.emplace_back(KnownDefectMet{library.title, *defect, false});
   }
 }
 
-void place_crash(Finding& crash, const Forecast& forecast) {
-  const EventRef event = crash.sites.front().event;
-  const auto cycle = forecast.cycle_of(event);
+// Says in which cycle it lies, and whether those before it were balanced.
+void place_crash(Diagnosis& crash, const Forecast& forecast) {
+  const EventRef event = crash.calls.front().event;
+  const auto cycle = forecast.program().cycle_of(event);
   if (forecast.cycles() == nullptr || cycle == 1U) return;
-  if (crash.blame == Blame::library) {
-    place_in_cycle(crash, cycle);
-  } else if (cycle) {
-    crash.summary += ", in cycle " + format_count(*cycle);
-  }
+  crash.cycle = cycle;
+  if (crash.blame == Blame::library) crash.first_failing_cycle = cycle;
   const auto is_before = [&](const Loop& strand) {
     return strand.thread == event.thread && strand.end() <= event.position;
   };
-  if (!is_balanced(forecast) || (!cycle && std::ranges::none_of(forecast.cycles()->strands, is_before))) return;
-  const std::uint64_t before = cycle ? *cycle - 1 : forecast.cycles()->count();
-  crash.notes.insert(crash.notes.begin(), fmt::format("the {} before it were balanced: each released what it acquired",
-                                                      format_count(before, "cycle")));
+  if (is_balanced(forecast) && (cycle || std::ranges::any_of(forecast.cycles()->strands, is_before)))
+    crash.remarks.emplace_back(BalancedCycles{cycle ? *cycle - 1 : forecast.cycles()->count()});
+}
+
+}  // namespace
+
+void diagnose_failed_acquisitions(AnalysisInput& input, Assessment& assessment) {
+  if (input.purpose == Purpose::what_if || !has_failed_acquisition(input.trace())) return;
+  if (auto shortage = explain_shortage(input.recorded_forecast(), input.setup)) assessment.add(*std::move(shortage));
+  if (auto overflow = explain_overflow(input.program, input.setup)) assessment.add(*std::move(overflow));
+}
+
+void explain_crashes(AnalysisInput& input, Assessment& assessment) {
+  for (Diagnosis& crash : assessment.diagnoses) {
+    if (crash.kind != Kind::crash || crash.blame != Blame::unknown || !exists(crash.calls.front().event)) continue;
+    blame_crash(crash, input.setup.recorded);
+    const Semantics& meaning = semantics(crash.program.call(crash.calls.front().event).function);
+    if (connects_jobs(input.trace()) || meaning.makes != Object::none || meaning.frees != Object::none)
+      place_crash(crash, input.recorded_forecast());
+  }
 }
 
 }  // namespace mpirewind

@@ -9,15 +9,22 @@
 namespace mpirewind {
 namespace {
 
+// Counted from 0, as a Trend does.
+std::optional<std::size_t> cycle_index(const Program& program, EventRef event) {
+  const auto cycle = program.cycle_of(event);
+  return cycle ? std::optional<std::size_t>(*cycle - 1) : std::nullopt;
+}
+
 // The attached buffers' part of a forecast.
 class BufferTrends {
  public:
-  BufferTrends(const CycleIndex& index, Window steady) : index_(&index), steady_(steady) {}
+  explicit BufferTrends(const Program& program) : program_(&program), steady_(program.cycles()->steady) {}
 
   void note(const BufferUse& use) {
-    const auto cycle = index_->cycle_of(use.send);
+    const auto cycle = cycle_index(*program_, use.send);
     // A buffer that is attached in each cycle is sized in each cycle.
-    if (!cycle || !Trend::heeds(steady_, *cycle) || use.attach.thread == ThreadId::none || index_->cycle_of(use.attach))
+    if (!cycle || !Trend::heeds(steady_, *cycle) || use.attach.thread == ThreadId::none ||
+        cycle_index(*program_, use.attach))
       return;
     Series& series = series_.try_emplace(use.attach, Series{Trend(steady_), Trend(steady_), use.room}).first->second;
     series.bytes.note(*cycle, static_cast<std::int64_t>(use.needed.count), use.send);
@@ -45,38 +52,37 @@ class BufferTrends {
     Bytes room;
   };
 
-  const CycleIndex* index_;
+  const Program* program_;
   Window steady_;
   std::map<EventRef, Series> series_;
 };
 
 }  // namespace
 
-Forecast::Forecast(const Trace& recording, const Setup& setup, const Library& library)
+Forecast::Forecast(const Program& recording, const Setup& setup, const Library& library)
     : setup_(&setup),
-      program_(recording, setup.scale()),
-      libraries_(libraries_to_compare(library, recording, setup.what_if)),
-      ceilings_(ceilings_of(libraries_)),
-      readings_(find_cycles(recording)) {
-  Ledger ledger(recording, libraries_, setup.placement);
+      program_(recording.with_scale(setup.scale())),
+      libraries_(libraries_to_compare(library, recording.trace(), setup.what_if)),
+      ceilings_(ceilings_of(libraries_)) {
+  Ledger ledger(recording.trace(), libraries_, setup.placement);
   ledger.on_demand([this](const Demand& demand) { follow(demand); });
   AttachedBuffers buffers(setup.recorded.resources.buffer_overhead);
   std::optional<BufferTrends> buffer_trends;
   if (cycles() != nullptr) {
-    index_.emplace(recording, *cycles());
-    buffer_trends.emplace(*index_, cycles()->steady);
+    buffer_trends.emplace(program_);
     buffers.on_use([&](const BufferUse& use) { buffer_trends->note(use); });
   }
   std::vector<DefectWatch> watches;
   watches.reserve(libraries_.size());
   std::vector<Observer*> observers{&ledger};
   for (const Library& one : libraries_) {
-    if (watches.emplace_back(recording, one, setup.placement).is_needed()) observers.push_back(&watches.back());
+    if (watches.emplace_back(recording.trace(), one, setup.placement).is_needed()) observers.push_back(&watches.back());
   }
   run(observers, buffers);
   list_shortages(ledger);
   if (cycles() == nullptr) return;
-  if (uses_attached_buffer(recording) && !counts_messages(ceilings_)) overflow_ = buffer_trends->first_overflow();
+  if (uses_attached_buffer(recording.trace()) && !counts_messages(ceilings_))
+    overflow_ = buffer_trends->first_overflow();
   for (std::size_t number = 0; number < libraries_.size(); ++number)
     foresee_defects(libraries_[number], watches[number]);
 }
@@ -87,16 +93,11 @@ void Forecast::run(std::span<Observer* const> observers, AttachedBuffers& buffer
             late ? Pace::late_receivers : Pace::prompt_receivers, buffers, {observers.begin(), observers.end()});
 }
 
-std::optional<std::uint64_t> Forecast::cycle_of(EventRef event) const {
-  const auto cycle = index_ ? index_->cycle_of(event) : std::nullopt;
-  return cycle ? std::optional<std::uint64_t>(*cycle + 1) : std::nullopt;
-}
-
 void Forecast::follow(const Demand& demand) {
   if (program_.trace().census.unusual_outcomes && program_.call(demand.event).outcome != Outcome::returned) {
     failed_demands_.push_back(demand);
   }
-  const auto cycle = index_ ? index_->cycle_of(demand.event) : std::nullopt;
+  const auto cycle = cycle_index(program_, demand.event);
   if (!cycle || !Trend::heeds(cycles()->steady, *cycle)) return;
   Trends& trends = trends_[demand.account];
   trends.of_holdings.resize(holding_count, Trend(cycles()->steady));
@@ -121,7 +122,7 @@ void Forecast::list_shortages(const Ledger& ledger) {
     const bool survived = is_as_recorded(ceiling) && program_.call(breach.demand.event).outcome == Outcome::returned;
     if (survived || (is_launch(breach.demand) && !ceiling.supply().imposed))
       disproved.emplace(ceiling.library, ceiling.resource);
-    shortages_.push_back({breach, cycle_of(breach.demand.event)});
+    shortages_.push_back({breach, program_.cycle_of(breach.demand.event)});
   }
   for (const auto& [account, trends] : trends_) look_ahead(account, trends);
   trends_.clear();
@@ -155,7 +156,7 @@ void Forecast::foresee_defects(const Library& library, const DefectWatch& watch)
     const auto met = std::ranges::find(watch.encounters(), defect, &Encounter::defect);
     if (met == watch.encounters().end()) {
       if (defect->trigger.after > 0 && !defect->trigger.algorithm) foresee_by_count(library, *defect);
-    } else if (const auto cycle = cycle_of(met->event); cycle && !was_recorded_on(library, *setup_)) {
+    } else if (const auto cycle = program_.cycle_of(met->event); cycle && !was_recorded_on(library, *setup_)) {
       defects_.push_back({&library, *met, *cycle});
     }
   }
@@ -172,7 +173,7 @@ void Forecast::foresee_by_count(const Library& library, const KnownDefect& defec
     for_each_call_of(trace, process, [&](EventRef event, const Call& call) {
       if (call.outcome == Outcome::empty || !meets(defect.trigger, library, program_, call, 0)) return;
       ++count;
-      if (const auto cycle = index_->cycle_of(event)) calls.note(*cycle, count, event);
+      if (const auto cycle = cycle_index(program_, event)) calls.note(*cycle, count, event);
     });
     const auto crossing = calls.crossing(defect.trigger.after);
     if (crossing && (!first || crossing->cycle < first->cycle)) first = crossing;
@@ -185,7 +186,7 @@ std::vector<std::uint64_t> Forecast::use_by_cycle(Account account, const Supply&
   std::vector<std::uint64_t> uses(std::min(cycles()->count(), charted_cycles_max));
   Ledger ledger(program_.trace(), std::span(libraries_).first(1), setup_->placement);
   ledger.on_demand([&](const Demand& demand) {
-    const auto cycle = demand.account == account ? index_->cycle_of(demand.event) : std::nullopt;
+    const auto cycle = demand.account == account ? cycle_index(program_, demand.event) : std::nullopt;
     if (cycle && *cycle < uses.size()) uses[*cycle] = std::max(uses[*cycle], supply.use(demand.held));
   });
   AttachedBuffers buffers(setup_->recorded.resources.buffer_overhead);

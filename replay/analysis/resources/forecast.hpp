@@ -34,7 +34,7 @@ struct ForeseenOverflow {
 class Forecast {
  public:
   // `library` is the one that findings speak of. The setup must outlive it.
-  Forecast(const Trace& recording, const Setup& setup, const Library& library);
+  Forecast(const Program& recording, const Setup& setup, const Library& library);
   Forecast(const Forecast&) = delete;
   Forecast& operator=(const Forecast&) = delete;
 
@@ -42,8 +42,7 @@ class Forecast {
   const std::vector<Library>& libraries() const { return libraries_; }
   const Library& library() const { return libraries_.front(); }
   // Null if nothing repeats.
-  const Cycles* cycles() const { return readings_.empty() ? nullptr : &readings_.front(); }
-  std::optional<std::uint64_t> cycle_of(EventRef event) const;  // counted from 1
+  const Cycles* cycles() const { return program_.cycles(); }
 
   // One for each ceiling and account, earliest first. Ceilings that the recording disproves are left out.
   const std::vector<Shortage>& shortages() const { return shortages_; }
@@ -75,8 +74,7 @@ class Forecast {
   Program program_;
   std::vector<Library> libraries_;
   std::vector<Ceiling> ceilings_;
-  std::vector<Cycles> readings_;
-  std::optional<CycleIndex> index_;
+
   std::map<Account, Trends> trends_;
   std::vector<Shortage> shortages_;
   std::vector<Demand> failed_demands_;

@@ -1,21 +1,22 @@
-#include "replay/analysis/resources/forecasts.hpp"
-
-#include <fmt/format.h>
-
+// What the recorded cycles come to if they go on, as diagnoses and notes.
 #include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
 #include <set>
+#include <vector>
 
-#include "replay/analysis/hangs/phrases.hpp"
-#include "replay/analysis/resources/wording.hpp"
-#include "traces/quantity.hpp"
+#include "replay/analysis/analyses.hpp"
+#include "replay/analysis/arguments/tag_bounds.hpp"
+#include "replay/analysis/resources/shortages.hpp"
+#include "sim/program/cycles/extend.hpp"
+#include "traces/census.hpp"
+#include "traces/error.hpp"
+#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
-
-std::string cause_of(const Shortage& shortage) {
-  const Ceiling& ceiling = shortage.ceiling;
-  return (ceiling.resource == Resource::launcher_descriptors ? "its launcher has " : "it has ") + describe(ceiling);
-}
 
 // What the program holds, without what libraries keep of ended jobs and what depends on the order.
 Holdings programs_own(Holdings held, Scope scope) {
@@ -26,39 +27,84 @@ Holdings programs_own(Holdings held, Scope scope) {
   return scope == Scope::node ? Holdings() : held;
 }
 
-// Ends the finding with when it comes. False if it is not worth a finding.
-bool foretell(Finding& finding, const Forecast& forecast, const Setup& setup, std::uint64_t cycle,
-              bool worth_a_warning) {
+// It is an error within --cycles, and without that option at most a warning. False if it is not worth either.
+bool place_ahead(Diagnosis& diagnosis, const Forecast& forecast, const Setup& setup, std::uint64_t cycle,
+                 bool worth_a_warning) {
   const std::optional<std::uint64_t> asked = setup.what_if.cycles;
-  finding.evidence = Evidence::predicted;
-  finding.severity = asked ? Severity::error : Severity::warning;
-  finding.basis = fmt::format("if the {} go on alike", format_count(forecast.cycles()->count(), "recorded cycle"));
-  place_in_cycle(finding, cycle);
+  diagnosis.evidence = Evidence::predicted;
+  if (!asked) diagnosis.severity = Severity::warning;
+  diagnosis.basis = CyclesGoOn{forecast.cycles()->count()};
+  diagnosis.fail_in_cycle(cycle);
   return asked ? cycle <= *asked : worth_a_warning;
 }
 
-std::optional<Finding> foretell_shortage(const Forecast& forecast, const Setup& setup) {
-  const Trace& trace = forecast.program().trace();
+void forecast_shortage(const Forecast& forecast, const Setup& setup, Assessment& assessment) {
   const std::vector<Shortage>& all = forecast.shortages();
   const auto first =
       std::ranges::find(all, &forecast.library(), [](const Shortage& one) { return one.ceiling.library; });
-  if (first == all.end() || !first->ahead) return std::nullopt;
+  if (first == all.end() || !first->ahead) return;
   const Ceiling ceiling = first->ceiling;
   std::vector<Breach> breaches;
   std::copy_if(first, all.end(), std::back_inserter(breaches),
                [&](const Shortage& one) { return one.ceiling == ceiling && one.cycle == first->cycle; });
   const std::vector<Loop>& strands = forecast.cycles()->strands;
   const auto strand = std::ranges::find_if(strands, [&](const Loop& one) { return one.holds(first->demand.event); });
-  Finding finding =
-      describe_exhaustion(trace, setup.placement, breaches, strand == strands.end() ? 0 : strand->begin());
-  if (!foretell(finding, forecast, setup, *first->cycle, ceiling.supply().imposed || finding.blame == Blame::library))
-    return std::nullopt;
-  finding.basis += fmt::format("; under {} the ceiling is {} ({})", ceiling.library->title, describe(ceiling),
-                               ceiling.supply().source);
-  finding.growth = {std::string(noun_of(ceiling.resource)),
-                    forecast.use_by_cycle(first->demand.account, ceiling.supply()), ceiling.limit()};
-  add_failing_cycles(finding, forecast, [&](const Shortage& one) { return one.ceiling.resource == ceiling.resource; });
-  return finding;
+  Diagnosis exhaustion =
+      exhaustion_of(forecast.program(), setup.placement, breaches, strand == strands.end() ? 0 : strand->begin());
+  if (!place_ahead(exhaustion, forecast, setup, first->cycle.value(),
+                   ceiling.supply().imposed || exhaustion.blame == Blame::library))
+    return;
+  exhaustion.usage = {ceiling.resource, forecast.use_by_cycle(first->demand.account, ceiling.supply()),
+                      ceiling.limit()};
+  add_failing_cycles(exhaustion, forecast,
+                     [&](const Shortage& one) { return one.ceiling.resource == ceiling.resource; });
+  assessment.add(std::move(exhaustion));
+}
+
+void add_forecasts(const Forecast& forecast, const Setup& setup, Assessment& assessment) {
+  const Program& program = forecast.program();
+  forecast_shortage(forecast, setup, assessment);
+  if (const auto& ahead = forecast.overflow()) {
+    Diagnosis overflow = overflow_of(program, {&ahead->use, 1}, {.overhead = setup.recorded.resources.buffer_overhead});
+    if (place_ahead(overflow, forecast, setup, ahead->cycle, false)) assessment.add(std::move(overflow));
+  }
+  for (const auto& [library, encounter, cycle] : forecast.defects()) {
+    if (library != &forecast.library() || cycle <= forecast.cycles()->count()) continue;
+    Diagnosis defect = defect_of(program, *library, {&encounter, 1});
+    if (place_ahead(defect, forecast, setup, cycle, !library->stands_in)) assessment.add(std::move(defect));
+  }
+  if (auto tags = setup.what_if.cycles ? forecast_high_tags(program, setup) : std::nullopt) {
+    tags->basis = CyclesGoOn{forecast.cycles()->count()};
+    assessment.add(*std::move(tags));
+  }
+}
+
+CycleOutlook outlook_of(const Forecast& forecast) {
+  const Cycles& cycles = *forecast.cycles();
+  CycleOutlook outlook{forecast.program(),
+                       cycles.count(),
+                       {cycles.strands.front().thread, cycles.strands.front().begin()},
+                       cycles.steady.size()};
+  Holdings most;
+  for (const auto& [account, growth] : forecast.growth())
+    std::ranges::transform(most.counts, programs_own(growth, account.scope).counts, most.counts.begin(),
+                           std::ranges::max);
+  if (!is_balanced(forecast)) outlook.added = most;
+  std::set<const Library*> listed;
+  const auto add = [&](const Library* library, std::uint64_t cycle, const KnownDefect* defect, const Limit& limit) {
+    if (listed.insert(library).second)
+      outlook.failures.push_back(
+          {library->title, cycle, limit, defect == nullptr ? std::nullopt : std::optional(defect->workaround)});
+  };
+  for (const Shortage& shortage : forecast.shortages()) {
+    const auto sooner = std::ranges::find(forecast.defects(), shortage.ceiling.library, &ForeseenDefect::library);
+    if (!shortage.cycle || (sooner != forecast.defects().end() && sooner->cycle < *shortage.cycle)) continue;
+    add(shortage.ceiling.library, *shortage.cycle, defect_behind(forecast.program().trace(), shortage),
+        limit_of(shortage.ceiling));
+  }
+  for (const ForeseenDefect& foreseen : forecast.defects())
+    add(foreseen.library, foreseen.cycle, foreseen.encounter.defect, {});
+  return outlook;
 }
 
 struct UsageSample {
@@ -73,7 +119,8 @@ std::vector<UsageSample> samples_of(const Forecast& forecast, ProcessId process)
   std::map<std::pair<Function, SiteId>, std::vector<UsageSample>> by_statement;
   for_each_call_of(trace, process, [&](EventRef event, const Call& call) {
     const List& usage = trace.lists[call.usage];
-    const auto cycle = usage.size() < 2 || usage[0] < 0 || usage[1] < 0 ? std::nullopt : forecast.cycle_of(event);
+    const auto cycle =
+        usage.size() < 2 || usage[0] < 0 || usage[1] < 0 ? std::nullopt : forecast.program().cycle_of(event);
     if (!cycle) return;
     std::vector<UsageSample>& samples = by_statement[{call.function, call.site}];
     if (samples.empty() || samples.back().cycle < *cycle) samples.push_back({*cycle, usage[0], usage[1]});
@@ -82,40 +129,19 @@ std::vector<UsageSample> samples_of(const Forecast& forecast, ProcessId process)
   return most == by_statement.end() ? std::vector<UsageSample>() : most->second;
 }
 
-std::string describe_rates(double descriptors, double resident) {
-  return fmt::format("{:.3g} descriptors and {}", descriptors,
-                     format_bytes_rounded({static_cast<std::uint64_t>(std::max(resident, 0.0))}));
-}
-
 }  // namespace
 
-void add_failing_cycles(Finding& finding, const Forecast& forecast,
+void add_failing_cycles(Diagnosis& diagnosis, const Forecast& forecast,
                         const std::function<bool(const Shortage&)>& concerns) {
   std::set<const Library*> listed;
+  std::vector<LimitReached>& failing = diagnosis.failing_cycles;
   for (const Shortage& shortage : forecast.shortages()) {
     const Library* library = shortage.ceiling.library;
     if (!shortage.cycle || !concerns(shortage) || !listed.insert(library).second) continue;
     const bool is_first = library == &forecast.library();
-    const std::uint64_t cycle = is_first ? finding.first_failing_cycle.value_or(*shortage.cycle) : *shortage.cycle;
-    if (is_first) finding.first_failing_cycle = cycle;
-    finding.failing_cycles.insert(is_first ? finding.failing_cycles.begin() : finding.failing_cycles.end(),
-                                  {library->title, cycle, cause_of(shortage)});
-  }
-}
-
-void add_forecasts(const Forecast& forecast, const Setup& setup, Report& report) {
-  if (auto finding = foretell_shortage(forecast, setup)) report.findings.push_back(*std::move(finding));
-  if (const auto& overflow = forecast.overflow()) {
-    Finding finding =
-        describe_overflow(forecast.program().trace(), {&overflow->use, 1}, setup.recorded.resources.buffer_overhead);
-    if (foretell(finding, forecast, setup, overflow->cycle, false)) report.findings.push_back(std::move(finding));
-  }
-  for (const auto& [library, encounter, cycle] : forecast.defects()) {
-    if (library != &forecast.library() || cycle <= forecast.cycles()->count()) continue;
-    Finding finding = describe_defect(forecast.program(), *library, {&encounter, 1});
-    if (!foretell(finding, forecast, setup, cycle, !library->stands_in)) continue;
-    if (library->stands_in) finding.severity = Severity::warning;
-    report.findings.push_back(std::move(finding));
+    const std::uint64_t cycle = is_first ? diagnosis.first_failing_cycle.value_or(*shortage.cycle) : *shortage.cycle;
+    if (is_first) diagnosis.first_failing_cycle = cycle;
+    failing.insert(is_first ? failing.begin() : failing.end(), {limit_of(shortage.ceiling), cycle});
   }
 }
 
@@ -125,73 +151,60 @@ bool is_balanced(const Forecast& forecast) {
          });
 }
 
-std::vector<std::string> describe_forecast(const Forecast& forecast) {
-  const Trace& trace = forecast.program().trace();
-  if (forecast.cycles() == nullptr) return {"the trace has no repeating part, so there is nothing to forecast"};
-  const Cycles& cycles = *forecast.cycles();
-  Holdings most;
-  for (const auto& [account, growth] : forecast.growth()) {
-    const Holdings own = programs_own(growth, account.scope);
-    std::ranges::transform(most.counts, own.counts, most.counts.begin(),
-                           [](auto left, auto right) { return std::max(left, right); });
-  }
-  const Loop& leader = cycles.strands.front();
-  const std::string period =
-      cycles.steady.size() == 1 ? "each" : fmt::format("every {}", format_count(cycles.steady.size()));
-  std::vector<std::string> lines{fmt::format("the main loop has {}, from {}; {}", format_count(cycles.count(), "cycle"),
-                                             call_at(trace, {leader.thread, leader.begin()}),
-                                             is_balanced(forecast)
-                                                 ? "they are balanced, releasing all that they acquire"
-                                                 : fmt::format("{} adds {}", period, describe(most)))};
-  std::set<const Library*> listed;
-  const auto add = [&](const Library* library, std::uint64_t cycle, const KnownDefect* defect,
-                       const std::string& cause) {
-    if (!listed.insert(library).second) return;
-    const std::string why = defect == nullptr ? cause : "a known defect; " + defect->workaround;
-    lines.push_back(fmt::format("under {} cycle {} would fail: {}", library->title, format_count(cycle), why));
-  };
-  for (const Shortage& shortage : forecast.shortages()) {
-    const auto sooner = std::ranges::find(forecast.defects(), shortage.ceiling.library, &ForeseenDefect::library);
-    if (!shortage.cycle || (sooner != forecast.defects().end() && sooner->cycle < *shortage.cycle)) continue;
-    add(shortage.ceiling.library, *shortage.cycle, defect_behind(trace, shortage), cause_of(shortage));
-  }
-  for (const ForeseenDefect& foreseen : forecast.defects())
-    add(foreseen.library, foreseen.cycle, foreseen.encounter.defect, "");
-  return lines;
-}
-
-std::vector<std::string> describe_measured_growth(const Forecast& forecast, const Setup& setup,
-                                                  std::optional<ProcessId> process) {
-  if (forecast.cycles() == nullptr) return {};
-  const Trace& trace = forecast.program().trace();
-  if (!process) process = trace[forecast.cycles()->strands.front().thread].process;
-  const std::vector<UsageSample> samples = samples_of(forecast, *process);
-  if (samples.size() < 2) return {};
+std::optional<MeasuredGrowth> measured_growth(const Forecast& forecast, const Setup& setup, ProcessId process) {
+  const std::vector<UsageSample> samples = samples_of(forecast, process);
+  if (samples.size() < 2) return std::nullopt;
   // The first cycles set the library up.
   const UsageSample& from = samples[(samples.size() - 1) / 2];
   const UsageSample& to = samples.back();
   const auto rate = [&](std::int64_t rise) {
     return static_cast<double>(rise) / static_cast<double>(to.cycle - from.cycle);
   };
-  const auto growth = forecast.growth().find({Scope::process, raw(*process)});
+  const auto growth = forecast.growth().find({Scope::process, raw(process)});
   const auto modelled = [&](Resource resource) {
     const Supply& supply = setup.recorded.resources[resource];
     const std::uint64_t rise =
         growth == forecast.growth().end() ? 0 : supply.use(programs_own(growth->second, Scope::process)) - supply.base;
     return static_cast<double>(rise) / static_cast<double>(forecast.cycles()->steady.size());
   };
-  const double descriptors = rate(to.descriptors - from.descriptors);
-  std::vector<std::string> lines{fmt::format(
-      "in cycles {} to {}, {} grew by {} a cycle; the model of {} has {}", format_count(from.cycle),
-      format_count(to.cycle), who(trace, *process), describe_rates(descriptors, rate(to.resident - from.resident)),
-      setup.recorded.title, describe_rates(modelled(Resource::descriptors), modelled(Resource::memory)))};
+  MeasuredGrowth measured{forecast.program().trace().name_of(process),
+                          from.cycle,
+                          to.cycle,
+                          {rate(to.descriptors - from.descriptors), rate(to.resident - from.resident)},
+                          setup.recorded.title,
+                          {modelled(Resource::descriptors), modelled(Resource::memory)}};
   const std::optional<std::uint64_t> limit = forecast.library().resources[Resource::descriptors].ceiling;
-  if (limit && descriptors >= 1 && static_cast<std::uint64_t>(to.descriptors) <= *limit) {
-    const double left = static_cast<double>(*limit - static_cast<std::uint64_t>(to.descriptors)) / descriptors;
-    lines.push_back(fmt::format("at that rate its {} last until cycle {}", format_count(*limit, "descriptor"),
-                                format_count(to.cycle + static_cast<std::uint64_t>(std::min(left, 1e18)))));
+  if (limit && measured.measured.descriptors >= 1 && static_cast<std::uint64_t>(to.descriptors) <= *limit) {
+    const double left =
+        static_cast<double>(*limit - static_cast<std::uint64_t>(to.descriptors)) / measured.measured.descriptors;
+    measured.descriptors_last = {*limit, to.cycle + static_cast<std::uint64_t>(std::min(left, 1e18))};
   }
-  return lines;
+  return measured;
+}
+
+bool connects_jobs(const Trace& trace) {
+  return calls_any(trace, [](const Semantics& meaning) { return connects(meaning.action); });
+}
+
+void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
+  const WhatIf& what_if = input.setup.what_if;
+  if (!what_if.cycles && what_if.limits.empty() && !connects_jobs(input.trace())) return;
+  if (input.program.cycles() == nullptr) {
+    if (what_if.cycles) throw InputError(no_repeating_part);
+    return assessment.notes.push_back(NoCycles{});
+  }
+  // Calls that are missing may have released anything.
+  if (std::ranges::any_of(input.trace().gaps, &Gap::hole)) return;
+  const Forecast& forecast = input.forecast();
+  const bool replayed = input.purpose == Purpose::what_if && what_if.cycles;
+  if (!replayed) add_forecasts(forecast, input.setup, assessment);
+  for (Diagnosis& one : assessment.diagnoses) {
+    if (one.blame == Blame::library && one.first_failing_cycle && is_balanced(forecast))
+      one.remarks.emplace_back(BalancedCycles{});
+  }
+  assessment.notes.emplace_back(outlook_of(forecast));
+  const ProcessId leader = input.program.process_of(forecast.cycles()->strands.front().thread);
+  if (auto growth = measured_growth(forecast, input.setup, leader)) assessment.notes.emplace_back(*std::move(growth));
 }
 
 }  // namespace mpirewind

@@ -1,24 +1,18 @@
 #include "replay/analysis/resources/leaks.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
-#include "replay/analysis/hangs/phrases.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "replay/analysis/resources/wording.hpp"
+#include "replay/analysis/resources/resource_usage.hpp"
+#include "replay/diagnosis/place.hpp"
 #include "sim/program/cycles/main_loop.hpp"
 #include "traces/census.hpp"
-#include "traces/describe.hpp"
-#include "traces/quantity.hpp"
+#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
 
-constexpr std::size_t error_cycles_min = 10;
-// A run that was cut short might have released it all later, or have been setting up. No set-up is this long.
-constexpr std::size_t unfinished_error_cycles_min = 1000;
 // Ranks leak alike, so the loops of those with the largest leaks stand for all.
 constexpr std::size_t by_process_examined_max = 4;
 
@@ -87,7 +81,7 @@ std::vector<Leak> gather_leaks(const Trace& trace) {
       const Call& call = trace[item.made.thread].events.call(item.made.position);
       const auto [site, is_new] = by_site.try_emplace({item.holding, call.function, call.site});
       if (is_new)
-        site->second = by_line.try_emplace({item.holding, call_at(trace, item.made)}, leaks.size()).first->second;
+        site->second = by_line.try_emplace({item.holding, place_key(trace, item.made)}, leaks.size()).first->second;
       if (site->second == leaks.size()) leaks.push_back({item.holding});
       std::vector<Unreleased>& by_process = leaks[site->second].by_process;
       if (by_process.empty() || by_process.back().process != process) by_process.push_back({process});
@@ -189,37 +183,6 @@ class LeakGrowthFinder {
   std::map<ThreadId, ThreadFacts> threads_;
 };
 
-std::string amount_kept(const Leak& leak, const Call& call, std::size_t count) {
-  Holdings kept;
-  kept[leak.holding] = static_cast<std::int64_t>(count);
-  if (connects(semantics(call.function).action)) kept[Holding::connection] = static_cast<std::int64_t>(count);
-  return describe(kept);
-}
-
-void describe_growth(Finding& finding, const Trace& trace, const Leak& leak, const std::string& ranks, double stretch) {
-  const LeakGrowth& growth = *leak.growth;
-  const Unreleased& unreleased = leak.by_process[growth.unreleased];
-  const Call call = trace[unreleased.made.back()].call;
-  const bool even = growth.growing + 1 >= growth.cycles && growth.kept % growth.growing == 0;
-  finding.summary =
-      fmt::format("{} leak{} {} from {} in {}", ranks, leak.by_process.size() == 1 ? "s" : "",
-                  amount_kept(leak, call, even ? growth.kept / growth.growing : growth.kept),
-                  finding.sites.front().call, even ? "every cycle" : format_count(growth.cycles, "cycle"));
-  finding.growth = {std::string(noun_of(leak.holding)) + "s from this line", growth.by_cycle};
-  const bool finished = finalize_of(trace, unreleased.process).has_value();
-  finding.basis = fmt::format("it grew in {} of the main loop, and still did when the {} ended",
-                              format_count(growth.growing, "cycle"), finished ? "work" : "recording");
-  if (!finished)
-    finding.notes.emplace_back(
-        "the run did not finish, so the trace cannot show a release that was to come at its end");
-  // That libraries release a connection whose communicator is freed is measured, if not promised.
-  if (leak.holding == Holding::connection) return;
-  const std::size_t least = finished ? error_cycles_min : unfinished_error_cycles_min;
-  if (static_cast<double>(growth.growing) * (finished ? stretch : 1) + 1e-6 < static_cast<double>(least)) return;
-  finding.severity = Severity::error;
-  if (growth.growing < least) finding.evidence = Evidence::predicted;
-}
-
 }  // namespace
 
 std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min) {
@@ -235,40 +198,6 @@ std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min) {
   }
   std::erase_if(leaks, [](const Leak& leak) { return leak.by_process.empty(); });
   return leaks;
-}
-
-Finding describe_leak(const Trace& trace, const Leak& leak, double stretch) {
-  Finding finding{.kind = Kind::leak, .severity = Severity::warning};
-  std::vector<ProcessId> processes;
-  std::size_t total = 0;
-  for (const Unreleased& unreleased : leak.by_process) {
-    add_site(finding, trace, unreleased.made.back());
-    processes.push_back(unreleased.process);
-    total += unreleased.made.size();
-  }
-  const std::string ranks = describe(trace, processes, 4);
-  const Call call = trace[leak.by_process.front().made.back()].call;
-  const std::string_view releaser = releaser_of(leak.holding, call);
-  if (leak.growth) {
-    describe_growth(finding, trace, leak, ranks, stretch);
-  } else {
-    const std::size_t first = leak.by_process.front().made.size();
-    const bool alike = std::ranges::all_of(
-        leak.by_process, [&](const Unreleased& unreleased) { return unreleased.made.size() == first; });
-    finding.summary = fmt::format("{} never release{} {} from {}{}", ranks, processes.size() == 1 ? "s" : "",
-                                  amount_kept(leak, call, alike ? first : total), finding.sites.front().call,
-                                  processes.size() == 1 ? ""
-                                  : alike               ? ", each"
-                                                        : ", between them");
-    finding.basis = "still held at MPI_Finalize, though not growing with the main loop";
-  }
-  if (leak.holding == Holding::connection) {
-    finding.notes.emplace_back("MPI_Comm_free leaves the jobs connected, so an error in one may still end the other");
-  }
-  finding.advice.push_back(releaser == "MPI_Wait"
-                               ? "complete each with MPI_Wait or MPI_Test, or give it up with MPI_Request_free"
-                               : fmt::format("release each with {}", releaser));
-  return finding;
 }
 
 }  // namespace mpirewind

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "replay/analysis/resources/forecast.hpp"
-#include "replay/finding.hpp"
 
 namespace mpirewind {
 
@@ -29,10 +28,12 @@ struct Leak {
   std::optional<LeakGrowth> growth;  // the longest
 };
 
-// `cycles_min` is in how many cycles a leak must grow to have an accrual.
-std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min);
+// In how many cycles a leak must grow to be an error.
+inline constexpr std::size_t error_cycles_min = 10;
+// A run that was cut short might have released it all later, or have been setting up. No set-up is this long.
+inline constexpr std::size_t unfinished_error_cycles_min = 1000;
 
-// `stretch` is how many times longer than the recording the run is to be.
-Finding describe_leak(const Trace& trace, const Leak& leak, double stretch);
+// `cycles_min` is in how many cycles a leak must grow to have a LeakGrowth.
+std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min);
 
 }  // namespace mpirewind

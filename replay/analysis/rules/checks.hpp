@@ -5,25 +5,28 @@
 
 #include <vector>
 
+#include "replay/analysis/recorded_run.hpp"
 #include "replay/analysis/rules/broken_rule.hpp"
+#include "replay/diagnosis/causes.hpp"
 
 namespace mpirewind {
 
 void check_epochs(const Trace& trace, BrokenRules& broken);
-// For a trace in which each process keeps its own epochs in order.
-void check_window_assertions(const Trace& trace, BrokenRules& broken);
 void check_requests(const Trace& trace, BrokenRules& broken);
 void check_split_collectives(const Trace& trace, BrokenRules& broken);
 void check_life_cycle(const Trace& trace, BrokenRules& broken);
 
-// Two threads of a process made collective calls on one communicator, window or file, one after the other. Whether
-// the program keeps them in that order is not in the trace.
-struct SharedCommunicator {
-  EventRef earlier;
-  EventRef later;
-};
+// Also gives the first time that two threads take turns on each communicator.
+std::vector<ThreadsTakeTurns> check_threads(const Trace& trace, BrokenRules& broken);
 
-std::vector<SharedCommunicator> check_threads(const Trace& trace, BrokenRules& broken);
+// What one process asserts about the calls of others on a window. Only the Machine knows which handles name one window.
+class WindowRules : public Observer {
+ public:
+  // For a trace in which each process keeps its own epochs in order.
+  virtual void check(RecordedRun& recorded, BrokenRules& broken) const = 0;
+};
+// Null if the trace could break none of these.
+std::unique_ptr<WindowRules> observe_windows(const Trace& trace, RecordedRun& recorded);
 
 // A session outlives MPI_Finalize, and has a thread level of its own that the trace does not hold.
 inline bool uses_sessions(const Trace& trace) { return trace.census.functions[index(Function::Session_init)]; }

@@ -27,7 +27,7 @@ constexpr Duration clock_error = std::chrono::microseconds(1);
 
 class ProcessThreads {
  public:
-  ProcessThreads(const Trace& trace, ProcessId process, BrokenRules& broken, std::vector<SharedCommunicator>& shared)
+  ProcessThreads(const Trace& trace, ProcessId process, BrokenRules& broken, std::vector<ThreadsTakeTurns>& shared)
       : trace_(trace),
         broken_(broken),
         shared_(shared),
@@ -139,7 +139,7 @@ class ProcessThreads {
 
   const Trace& trace_;
   BrokenRules& broken_;
-  std::vector<SharedCommunicator>& shared_;
+  std::vector<ThreadsTakeTurns>& shared_;
   EventRef init_;
   ThreadLevel level_;
   bool level_broken_ = false;
@@ -151,8 +151,8 @@ class ProcessThreads {
 
 }  // namespace
 
-std::vector<SharedCommunicator> check_threads(const Trace& trace, BrokenRules& broken) {
-  std::vector<SharedCommunicator> shared;
+std::vector<ThreadsTakeTurns> check_threads(const Trace& trace, BrokenRules& broken) {
+  std::vector<ThreadsTakeTurns> shared;
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const auto process = as<ProcessId>(number);
     if (trace[process].threads.size() == 1) continue;

@@ -8,8 +8,6 @@
 #include "replay/analysis/arguments/first_calls.hpp"
 #include "replay/analysis/rules/checks.hpp"
 #include "sim/run/happens_before.hpp"
-#include "sim/run/run.hpp"
-#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 
 namespace mpirewind {
@@ -22,7 +20,7 @@ bool updates_target(const Call& access) {
 
 class WindowAssertions {
  public:
-  WindowAssertions(const Trace& trace, const Communicator& window, HappensBefore& order)
+  WindowAssertions(const Trace& trace, const Communicator& window, HappensBefore* order)
       : trace_(trace), order_(order), members_(window.members.size()) {
     for (std::size_t member = 0; member < members_.size(); ++member) ranks_[window.members[member]] = as<Rank>(member);
   }
@@ -112,7 +110,7 @@ class WindowAssertions {
       Link& link = links_[{origin, as<Rank>(target)}];
       GroupEpoch& epoch = link.epochs[++link.starts];
       epoch.start = event;
-      epoch.started = order_.mark(trace_[event.thread].process);
+      epoch.started = order_->mark(trace_[event.thread].process);
       check_nocheck(epoch, broken);
     }
   }
@@ -134,7 +132,7 @@ class WindowAssertions {
       Link& link = links_[{as<Rank>(origin), target}];
       GroupEpoch& epoch = link.epochs[++link.posts];
       epoch.post = event;
-      epoch.posted = order_.mark(trace_[event.thread].process);
+      if (order_ != nullptr) epoch.posted = order_->mark(trace_[event.thread].process);
       if (call.assertions.has(Assertion::noput)) epoch.exposure.noput = event;
       check_nocheck(epoch, broken);
       epoch.exposure.check(broken);
@@ -166,7 +164,7 @@ class WindowAssertions {
   }
 
   const Trace& trace_;
-  HappensBefore& order_;
+  HappensBefore* order_;
   std::vector<Member> members_;
   std::map<ProcessId, Rank> ranks_;
   bool lost_ = false;
@@ -174,9 +172,14 @@ class WindowAssertions {
   std::map<std::pair<Rank, Rank>, Link> links_;       // by origin and target
 };
 
-class WindowWatch : public Observer {
+class WindowWatch : public WindowRules {
  public:
-  explicit WindowWatch(const Trace& trace) : order(trace.processes.size()), broken(trace), trace_(trace) {}
+  WindowWatch(const Trace& trace, RecordedRun& recorded)
+      : trace_(trace),
+        order_(trace.census.functions[index(Function::Win_start)] ? &recorded.order() : nullptr),
+        broken_(trace) {
+    recorded.observe(*this);
+  }
 
   void entered(const Machine& machine, EventRef event, const Call& call) override {
     if (call.outcome == Outcome::empty || object_called_on(call.function) != Object::window) return;
@@ -186,14 +189,28 @@ class WindowWatch : public Observer {
     // A recording that has dropped its early calls stands in for the maker, and lacks the start of the count.
     const EventRef maker = machine[window].origin;
     if (!exists(maker) || semantics(call_of(trace_, maker).function).makes != Object::window) return;
-    windows_.try_emplace(window, trace_, machine[window], order).first->second.follow(event, call, broken);
+    windows_.try_emplace(window, trace_, machine[window], order_).first->second.follow(event, call, broken_);
   }
 
-  HappensBefore order;
-  BrokenRules broken;
+  void check(RecordedRun& recorded, BrokenRules& broken) const override {
+    // Where a fence is missing, the others are out of step. The clocks hold for threads only in their recorded order.
+    const Machine& machine = recorded.machine();
+    if (!machine.mismatches().empty() || machine.fidelity() != Fidelity::exact) return;
+    // Processes may also signal through memory that they share or lock.
+    const bool shares_memory =
+        trace_.census.functions[index(Function::Win_allocate_shared)] ||
+        calls_any(trace_, [](const Semantics& meaning) { return meaning.action == Action::window_lock; });
+    const bool doubts_count = machine.finished() && recorded.sees_all_order() && !shares_memory &&
+                              std::ranges::count(broken_.all(), Rule::nocheck_untrue, &BrokenRule::rule) == 0;
+    for (const BrokenRule& one : broken_.all()) {
+      if (one.rule != Rule::nocheck_unordered || doubts_count) broken.add(one.rule, one.call, one.other);
+    }
+  }
 
  private:
   const Trace& trace_;
+  HappensBefore* order_;  // null if nothing starts an epoch
+  BrokenRules broken_;
   std::map<CommId, WindowAssertions> windows_;
 };
 
@@ -210,33 +227,10 @@ bool may_break_assertions(const Trace& trace) {
          !first_calls_where(trace, asserts_about_others).empty();
 }
 
-// Processes may also signal through memory that they share or lock, and through calls that the model lacks.
-bool shows_all_order(const Machine& machine) {
-  const Trace& trace = machine.program().trace();
-  const auto hides_order = [](const Semantics& meaning) {
-    return meaning.action == Action::window_lock || meaning.action == Action::unmodelled;
-  };
-  return machine.finished() && !machine.first_unmatched_call() && !machine.first_blind_call() &&
-         !calls_any(trace, hides_order) && !trace.census.functions[index(Function::Win_allocate_shared)];
-}
-
 }  // namespace
 
-void check_window_assertions(const Trace& trace, BrokenRules& broken) {
-  if (!may_break_assertions(trace)) return;
-  const Program program(trace);
-  WindowWatch watch(trace);
-  AsRecorded strategy;
-  const RunOutcome outcome = run({program, strategy, LibraryBehaviour::buffers_all(), {&watch, &watch.order}});
-  const Machine& machine = outcome.machine;
-  // Where a fence is missing, the others are out of step.
-  // The clocks hold for threads only in their recorded order.
-  if (!machine.mismatches().empty() || machine.fidelity() != Fidelity::exact) return;
-  const bool doubts_count =
-      shows_all_order(machine) && std::ranges::count(watch.broken.all(), Rule::nocheck_untrue, &BrokenRule::rule) == 0;
-  for (const BrokenRule& one : watch.broken.all()) {
-    if (one.rule != Rule::nocheck_unordered || doubts_count) broken.add(one.rule, one.call, one.other);
-  }
+std::unique_ptr<WindowRules> observe_windows(const Trace& trace, RecordedRun& recorded) {
+  return may_break_assertions(trace) ? std::make_unique<WindowWatch>(trace, recorded) : nullptr;
 }
 
 }  // namespace mpirewind

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/report/html/figures.hpp"
 #include "tools/report/html/svg.hpp"
 #include "traces/quantity.hpp"

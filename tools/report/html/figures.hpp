@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "replay/report.hpp"
-#include "replay/tasks/sweep.hpp"
+#include "tools/report/report.hpp"
 #include "tools/report/timeline.hpp"
+#include "tools/report/wording/sweep.hpp"
 
 namespace mpirewind {
 

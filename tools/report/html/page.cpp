@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "replay/names.hpp"
+#include "replay/diagnosis/kinds.hpp"
 #include "tools/report/groups.hpp"
 #include "tools/report/html/style.hpp"
 #include "tools/report/markup.hpp"
@@ -41,10 +41,10 @@ std::string panes(const std::string& pictures, std::string_view legend = {}) {
   return pictures.empty() ? "" : "<div class=\"panes\">" + pictures + "</div>" + hint(legend);
 }
 
-std::string definitions(const std::vector<Remark>& remarks) {
+std::string definitions(const std::vector<LabelledLine>& remarks) {
   std::string list;
   std::string label;
-  for (const Remark& remark : std::span(remarks).first(std::min(remarks.size(), remarks_max))) {
+  for (const LabelledLine& remark : std::span(remarks).first(std::min(remarks.size(), remarks_max))) {
     list += (std::exchange(label, remark.label) == remark.label ? "" : element("dt", remark.label)) +
             (remark.command ? "<dd>" + element("code", remark.text) + "</dd>" : element("dd", remark.text));
   }
@@ -100,7 +100,7 @@ std::string table_row(const SiteGroup& group) {
   }
   if (variants.size() > variants_max) calls += hint("and the others likewise");
   std::string stack = element("code", describe(group.first().stack));
-  for (const Remark& frame : phrase_stack(group.first())) stack += hint(frame.label + ' ' + frame.text);
+  for (const LabelledLine& frame : phrase_stack(group.first())) stack += hint(frame.label + ' ' + frame.text);
   return fmt::format("<tr{}>{}<td>{}</td><td>{}</td></tr>\n", group.culprit ? " class=\"culprit\"" : "",
                      element("th", fold_processes(group.sites)), calls, stack);
 }
@@ -128,8 +128,8 @@ std::string timeline_panes(const Trace& trace, const std::vector<Timeline>& time
           (timelines.size() > 1 ? " A blue one is matched differently in the two orders." : ""));
 }
 
-std::vector<Remark> gist(const Finding& finding) {
-  std::vector<Remark> remarks;
+std::vector<LabelledLine> gist(const Finding& finding) {
+  std::vector<LabelledLine> remarks;
   remarks.reserve(finding.story.size() + 2);
   for (const std::string& step : finding.story) remarks.push_back({"when", step});
   remarks.push_back({std::string(name_of(finding.evidence)), phrase_evidence(finding)});
@@ -137,14 +137,14 @@ std::vector<Remark> gist(const Finding& finding) {
   return remarks;
 }
 
-std::vector<Remark> circumstances(const Finding& finding) {
-  std::vector<Remark> remarks;
+std::vector<LabelledLine> circumstances(const Finding& finding) {
+  std::vector<LabelledLine> remarks;
   const std::string verb(phrase_threshold_verb(finding));
   for (const Threshold& threshold : finding.thresholds) {
     remarks.push_back({verb, format_bytes(threshold.size) + " on " + phrase_threshold_path(threshold)});
   }
   if (finding.thresholds.empty() && finding.threshold) remarks.push_back({verb, format_bytes(*finding.threshold)});
-  for (const Remark& fact : phrase_facts(finding)) remarks.push_back(fact);
+  for (const LabelledLine& fact : phrase_facts(finding)) remarks.push_back(fact);
   return remarks;
 }
 

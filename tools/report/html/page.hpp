@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "replay/report.hpp"
 #include "tools/report/html/figures.hpp"
+#include "tools/report/report.hpp"
 #include "tools/report/subject.hpp"
 
 namespace mpirewind {

@@ -1,0 +1,44 @@
+#include "replay/analysis/analyses.hpp"
+
+#include "replay/analysis/resources/libraries.hpp"
+#include "replay/diagnosis/resolve.hpp"
+
+namespace mpirewind {
+
+AnalysisInput::AnalysisInput(const Program& recording, const Setup& its_setup, const Request& its_request,
+                             Purpose its_purpose)
+    : program(recording),
+      setup(its_setup),
+      request(its_request),
+      purpose(its_purpose),
+      library(with_limits(setup.concrete(), recording.trace(), setup.what_if)) {}
+
+const Forecast& AnalysisInput::forecast() {
+  if (!forecast_) forecast_.emplace(program, setup, library);
+  return *forecast_;
+}
+
+const Forecast& AnalysisInput::recorded_forecast() {
+  if (was_recorded_on(library, setup)) return forecast();
+  if (!recorded_forecast_)
+    recorded_forecast_.emplace(program, setup, with_limits(setup.recorded, trace(), setup.what_if));
+  return *recorded_forecast_;
+}
+
+void analyse(AnalysisInput& input, Assessment& assessment) {
+  std::vector<std::pair<Analysis, std::unique_ptr<Watch>>> wanted;
+  for (const Analysis& analysis : analyses) {
+    if (input.purpose >= analysis.from)
+      wanted.emplace_back(analysis, analysis.watch != nullptr ? analysis.watch(input) : nullptr);
+  }
+  for (const bool resolved : {false, true}) {
+    if (resolved) resolve(assessment);
+    for (const auto& [analysis, watch] : wanted) {
+      if (analysis.after_resolve != resolved) continue;
+      if (watch) watch->diagnose(input, assessment);
+      if (analysis.diagnose != nullptr) analysis.diagnose(input, assessment);
+    }
+  }
+}
+
+}  // namespace mpirewind

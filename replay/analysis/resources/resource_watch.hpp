@@ -1,0 +1,52 @@
+// Watches one run that differs from the recording, for the ceilings and the known defects that it meets.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "replay/analysis/resources/attached_buffer.hpp"
+#include "replay/analysis/resources/defect_watch.hpp"
+#include "replay/analysis/resources/ledger.hpp"
+#include "replay/diagnosis/assessment.hpp"
+#include "replay/options/setup.hpp"
+
+namespace mpirewind {
+
+class ResourceWatch {
+ public:
+  // Both must outlive it.
+  ResourceWatch(const Program& program, const Setup& setup);
+  ResourceWatch(const ResourceWatch&) = delete;
+  ResourceWatch& operator=(const ResourceWatch&) = delete;
+  ~ResourceWatch() = default;
+
+  // For a run in which time decides.
+  std::vector<Observer*> observers();
+  // A fault sets this ceiling, given as NAME=N, from now on.
+  void lower_ceiling(const std::string& limit);
+  // In place of observers(): makes the untimed runs that could meet anything, which for most traces are none.
+  void run_at_extreme_paces();
+
+  std::vector<Diagnosis> diagnoses() const;
+
+ private:
+  bool applies(const Breach& breach) const;
+  std::optional<Diagnosis> exhaustion() const;
+  std::optional<Diagnosis> overflow() const;
+  std::optional<Diagnosis> defect(const KnownDefect& known) const;
+  std::optional<Diagnosis> high_tag() const;
+
+  const Program* program_;
+  const Setup* setup_;
+  std::array<Library, 1> library_;
+  Ledger ledger_;
+  AttachedBuffers buffers_;
+  AttachedBuffers buffers_if_late_;
+  DefectWatch defects_;
+  std::bitset<resource_count> lowered_;
+};
+
+}  // namespace mpirewind

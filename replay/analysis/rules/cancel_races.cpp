@@ -1,0 +1,96 @@
+// Either a cancel or its receive succeeds (MPI 4.1, section 3.8.4). A program that does not ask which goes on in the
+// same way after both, so it is right only if its calls order the cancel and the message.
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "replay/analysis/analyses.hpp"
+
+namespace mpirewind {
+namespace {
+
+class CancelWatch : public Watch {
+ public:
+  explicit CancelWatch(RecordedRun& recorded) : order_(recorded.order()) { recorded.observe(*this); }
+
+  void posted(const Machine& machine, OperationId id) override {
+    const Operation& receive = machine[id];
+    const Resolution fate = machine.program().resolution(receive.origin, receive.part);
+    if (is_unheeded(machine, receive, fate) && fate.cancelled)
+      withdrawn_[{receive.owner, receive.comm, receive.source, receive.tag}] = {receive.origin, fate.cancel};
+  }
+
+  void entered(const Machine& machine, EventRef event, const Call& call) override {
+    if (semantics(call.function).action == Action::cancel)
+      cancels_[event] = order_.mark(machine.program().process_of(event.thread));
+  }
+
+  void matched(const Machine& machine, OperationId send, OperationId id) override {
+    const Operation& message = machine[send];
+    const Operation& receive = machine[id];
+    const Resolution fate = machine.program().resolution(receive.origin, receive.part);
+    if (is_unheeded(machine, receive, fate))
+      suspects_.push_back({fate.cancel, message.origin, false, order_.start_of(send)});
+    for (const Rank source : {message.source, Rank::any}) {
+      for (const Tag tag : {message.tag, Tag::any}) {
+        const auto found = withdrawn_.find({receive.owner, message.comm, source, tag});
+        if (found != withdrawn_.end() && found->second.receive < receive.origin)
+          suspects_.push_back({found->second.cancel, message.origin, true, order_.start_of(send)});
+      }
+    }
+  }
+
+  void diagnose(AnalysisInput& input, Assessment& assessment) override {
+    if (!input.recorded.sees_all_order()) return;
+    std::set<std::uint64_t> sites;
+    for (const Suspect& one : suspects_) {
+      const auto cancel = cancels_.find(one.cancel);
+      if (cancel == cancels_.end() ||
+          (one.cancel_won ? cancel->second.precedes(one.sent) : one.sent.precedes(cancel->second)))
+        continue;
+      if (!sites.insert(site_key(input.program.call(one.cancel))).second) continue;
+      Diagnosis race{.program = input.program,
+                     .kind = one.cancel_won ? Kind::deadlock : Kind::unreceived_message,
+                     .cause = CancelRace{one.cancel_won}};
+      race.add_culprit(one.cancel);
+      race.add_call(one.send);
+      race.make_possible(Grounds::of_the_cause);
+      assessment.add(std::move(race));
+    }
+  }
+
+ private:
+  struct Withdrawn {
+    EventRef receive;
+    EventRef cancel;
+  };
+
+  struct Suspect {
+    EventRef cancel;
+    EventRef send;
+    bool cancel_won = false;
+    HappensBefore::Clock sent;
+  };
+
+  // Threads order their calls by means that the trace does not show, so only their recorded order counts.
+  static bool is_unheeded(const Machine& machine, const Operation& receive, const Resolution& fate) {
+    return exists(fate.cancel) && !fate.cancel_tested && !receive.internal && machine.fidelity() == Fidelity::exact;
+  }
+
+  HappensBefore& order_;
+  std::map<std::tuple<ProcessId, CommId, Rank, Tag>, Withdrawn> withdrawn_;  // the latest of each envelope
+  std::map<EventRef, HappensBefore::Clock> cancels_;
+  std::vector<Suspect> suspects_;
+};
+
+}  // namespace
+
+std::unique_ptr<Watch> watch_cancel_races(AnalysisInput& input) {
+  if (!input.trace().census.functions[index(Function::Cancel)] || !input.trace().blind_spots.empty()) return nullptr;
+  return std::make_unique<CancelWatch>(input.recorded);
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,53 @@
+// An Assessment in words: everything that replay, check, confirm and merge have to say.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/report/finding.hpp"
+
+namespace mpirewind {
+
+struct TraceSummary {
+  std::uint64_t processes = 0;
+  std::uint64_t calls = 0;
+  std::vector<std::string> unsupported;
+  std::string library;      // as recorded
+  bool unfinished = false;  // the recorded job hung, crashed, was ended or exited with a failure
+};
+
+struct SearchSummary {
+  std::uint64_t schedules = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t leads = 0;    // branches whose continuation the trace does not hold
+  std::uint64_t reruns = 0;   // of the real program
+  std::uint64_t refuted = 0;  // findings that the real program refuted
+  bool complete = false;
+  std::string coverage;  // what was and was not searched, in a line
+  std::uint32_t shard = 0;
+  std::uint32_t shards = 1;
+  std::string task;  // the same in all shards of one search, and in no others; empty if there is one shard
+};
+
+// One entry of a suppression file, and how many findings it took out of the report.
+struct SuppressionUse {
+  std::string place;  // "FILE:LINE"
+  std::string entry;
+  std::uint64_t hits = 0;
+};
+
+struct Report {
+  TraceSummary trace;
+  std::optional<ReplaySummary> replay;
+  std::optional<SearchSummary> search;
+  std::vector<Finding> findings;
+  std::vector<std::string> doubts;  // why the absence of an error proves nothing; any one bars a pass
+  std::vector<std::string> notes;
+  std::vector<SuppressionUse> suppressions;
+};
+
+inline Verdict verdict_of(const Report& report) { return verdict_of(report.findings, !report.doubts.empty()); }
+
+}  // namespace mpirewind

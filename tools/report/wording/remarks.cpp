@@ -1,0 +1,210 @@
+#include <fmt/format.h>
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tools/report/wording/sentences.hpp"
+#include "traces/divergence.hpp"
+
+namespace mpirewind {
+namespace {
+
+class BasisSentences : public Sentences {
+ public:
+  using Sentences::Sentences;
+
+  void operator()(Grounds grounds) const {
+    switch (grounds) {
+      case Grounds::of_the_cause: return;
+      case Grounds::same_calls:
+        return basis("it follows if the program makes the same calls after seeing another order");
+      case Grounds::model: return basis("under this model none of these calls can complete");
+      case Grounds::allowed_match:
+        return basis("MPI allows this match, and everything that a rank saw before the failure is as recorded");
+      case Grounds::allowed_wait: return basis("MPI lets these calls wait, though the recorded library did not");
+      case Grounds::lock_order:
+        return basis("it follows if the locks are granted in this order, and nothing outside MPI keeps them from it");
+      case Grounds::forced_run:
+        return basis("the real program {}, forced only in ways that MPI allows",
+                     diagnosis.kind == Kind::deadlock ? "hung here" : "did this");
+    }
+  }
+
+  void operator()(Caveat caveat) const {
+    switch (caveat) {
+      case Caveat::poll:
+        return basis("it follows if the program waits here for what it polls; when recorded, the poll succeeded");
+      case Caveat::cancel: return basis("it follows if the cancel fails; the program does not ask whether it did");
+      case Caveat::wildcard:
+        return basis(
+            "it follows unless the program would take any message or request here, which the trace's format may hide");
+      default: return basis("it follows unless a call that the model lacks takes part in this exchange");
+    }
+  }
+
+  void operator()(const GotPast& past) const {
+    if (past.is_collective)
+      return basis("the recorded run got past only because {} let {} leave before all had entered",
+                   name_of(call_of(trace, past.call).function), who(past.call));
+    if (past.library) return basis("{} does not buffer these {} messages", *past.library, format_bytes(past.size));
+    basis("the recorded run got past only because its {} messages were buffered", format_bytes(past.size));
+  }
+
+  void operator()(const CyclesGoOn& cycles) const {
+    const bool has_bound = cause_as<Exhaustion>(diagnosis) != nullptr || cause_as<HighTag>(diagnosis) != nullptr;
+    basis("if the {} go on alike{}", format_count(cycles.recorded, "recorded cycle"),
+          has_bound ? "; " + finding.basis : "");
+  }
+};
+
+class RemarkSentences : public Sentences {
+ public:
+  using Sentences::Sentences;
+
+  void operator()(const LockHeld& held) const {
+    const Call lock = call_of(trace, held.lock);
+    note("{} holds {} lock on {} since {}", who(held.lock), lock.value == 1 ? "an exclusive" : "a shared",
+         lock.send.peer == Rank::any ? "every target" : "target " + describe(lock.send.peer), at(held.lock));
+  }
+
+  void operator()(const CancelInTheWay& way) const {
+    lead_with({fmt::format("{} of {} {} the message of {}", at(way.cancel), who(way.cancel),
+                           way.of_receive ? "took back the receive that fits" : "did not take back", at(way.send))});
+    finding.advice = {
+        way.of_receive
+            ? "cancel a receive only once no message can come for it; agree on that first, or count the messages"
+            : "a cancel may fail, and that of a send nearly always does: ask MPI_Test_cancelled, and have the message "
+              "received if it failed"};
+  }
+
+  void operator()(const LeaderLooksFor& leader) const {
+    note("the leader {} looks for {} with tag {}", who(leader.call), who(leader.other),
+         describe(call_of(trace, leader.call).send.tag));
+  }
+
+  void operator()(const TakenByWildcard& taken) const {
+    note("{}'s earlier {}, from any source, took a message of {} that this receive would take", who(taken.wildcard),
+         at(taken.wildcard), who(taken.sender));
+  }
+
+  void operator()(const NearMiss& miss) const {
+    note("near miss: a message from {} ({}) waits at {}, but {}", who(miss.send), at(miss.send), who(miss.receiver),
+         std::visit([this](const auto& field) { return difference(field); }, miss.sent_and_wanted));
+  }
+
+  void operator()(const OnCommunicator& on) const {
+    note("{} of {} is on {}", at(on.call), who(on.call), describe(trace, on.comm));
+  }
+  void operator()(const WhereRanksParted& /*none*/) const { add(describe_partings(trace)); }
+  void operator()(const CarriesNoData& /*none*/) const {
+    note("these calls carry no data, and common libraries do not make such calls wait");
+  }
+
+  void operator()(const StartallOrder& /*none*/) const {
+    finding.notes = {"MPI_Startall may start its requests in any order, and these compete for the same match"};
+    finding.advice = {"start them one by one with MPI_Start, or give each a tag of its own"};
+  }
+
+  void operator()(const ThreadsTakeTurns& turns) const { point_at_threads(describe(trace, turns)); }
+  void operator()(const HelperThread& helper) const {
+    point_at_threads(who(helper.process) + " makes this call from a thread of its own");
+  }
+
+  void operator()(const MatchingFault& fault) const {
+    note("replay ends in the same calls with --fault {}", fault.spec);
+  }
+
+  void operator()(const MatchingEagerLimit& limit) const {
+    note("replay ends in the same calls under the recorded {}, whose eager limit over {} is below {}{}", limit.library,
+         limit.transport, format_bytes(limit.size),
+         limit.setting.empty() ? "" : fmt::format("; {} moves that limit", limit.setting));
+  }
+
+  void operator()(const MatchingModel& model) const {
+    if (!model.eager_limit && !model.portable)
+      return note("replay ends in the same calls under the recorded {}, and not with --eager-limit unlimited",
+                  model.library);
+    note("replay ends in the same calls with {}, but not under the model of {}; calibrate measures yours",
+         model.eager_limit ? fmt::format("--eager-limit {}", model.eager_limit->count) : "--library portable",
+         model.library);
+  }
+
+  void operator()(const WithoutFaults& plain) const {
+    note("{}", plain.happens ? "this happens without the injected faults too"
+                             : "this does not happen without the injected faults, which bring it out");
+  }
+
+  void operator()(const KnownDefectMet& met) const {
+    const KnownDefect& defect = met.defect;
+    if (met.surely) finding.advice.clear();
+    if (!defect.workaround.empty()) finding.advice.insert(finding.advice.begin(), defect.workaround);
+    if (!met.surely)
+      return note("this resembles a known defect, without meeting it for sure: {} {}", met.library, defect.effect);
+    std::vector lines{fmt::format("{} {}", met.library, defect.effect),
+                      fmt::format("this is the known defect {}{}", defect.name,
+                                  defect.versions.empty() ? "" : ", in versions " + defect.versions)};
+    if (!defect.source.empty()) lines.push_back(defect.source);
+    diagnosis.kind == Kind::library_defect ? lead_with(lines) : add(lines);
+  }
+
+  void operator()(const BalancedCycles& cycles) const {
+    lead_with({cycles.before_crash ? fmt::format("the {} before it were balanced: each released what it acquired",
+                                                 format_count(*cycles.before_crash, "cycle"))
+                                   : "the cycles are balanced: each releases what it acquires"});
+  }
+
+  void operator()(const MeasuredGrowth& growth) const { add(describe(growth)); }
+
+  void operator()(const Unsettled& unsettled) const {
+    note("not settled: {}{}",
+         unsettled.reason == Unsettled::Reason::no_rerun_left ? "" : "the real program was forced this way, but ",
+         word(unsettled));
+  }
+
+ private:
+  void add(const std::vector<std::string>& lines) const {
+    finding.notes.insert(finding.notes.end(), lines.begin(), lines.end());
+  }
+  void lead_with(const std::vector<std::string>& lines) const {
+    finding.notes.insert(finding.notes.begin(), lines.begin(), lines.end());
+  }
+
+  void point_at_threads(const std::string& line) const {
+    add({line});
+    finding.advice.emplace(finding.advice.begin(),
+                           "if several threads use this communicator, give each its own, or make them take turns in "
+                           "one order on all ranks");
+  }
+
+  static std::string difference(const std::pair<Tag, Tag>& tags) {
+    return fmt::format("it has tag {}, not {}", raw(tags.first), raw(tags.second));
+  }
+  std::string difference(const std::pair<CommunicatorName, CommunicatorName>& comms) const {
+    return fmt::format("it is on {}, not on {}", describe(trace, comms.first), describe(trace, comms.second));
+  }
+  std::string difference(ProcessId wanted) const { return "the receive asks for " + who(wanted); }
+};
+
+}  // namespace
+
+void word_basis_and_remarks(const Diagnosis& diagnosis, Finding& finding) {
+  std::visit(BasisSentences(diagnosis, finding), diagnosis.basis);
+  for (const Remark& remark : diagnosis.remarks) std::visit(RemarkSentences(diagnosis, finding), remark);
+}
+
+std::string word(const Unsettled& unsettled) {
+  using enum Unsettled::Reason;
+  switch (unsettled.reason) {
+    case no_rerun_left: return "no rerun was left for it";
+    case failed_otherwise: return "it failed in another way first";
+    case cannot_force: return "the library cannot be made to wait there";
+    case left_witness: return "it left the witness before the point of interest";
+    case cut_off: return "it was cut off with no proof of a hang; --hang-timeout says how long a silence is one";
+    case was_ended: return "it was ended before it either hung or finished";
+    case exited: break;
+  }
+  return fmt::format("it exited with status {}", unsettled.status);
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,131 @@
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "replay/analysis/resources/resource_usage.hpp"
+#include "sim/program/cycles/handles.hpp"
+#include "tools/report/wording/sentences.hpp"
+
+namespace mpirewind {
+namespace {
+
+class ResourceSentences : public Sentences {
+ public:
+  using Sentences::Sentences;
+
+  void operator()(const Exhaustion& out) const {
+    const Limit& limit = out.limit;
+    const bool own_call =
+        out.call && !out.processes.empty() && trace[out.call->thread].process == out.processes.front();
+    const std::string when = !out.call ? "as the job starts"
+                                       : fmt::format("in {}{}", name_of(call_of(trace, *out.call).function),
+                                                     own_call ? "" : " of " + who(*out.call));
+    summary("{} {} out of {} {}", who_runs_out(out), out.processes.size() > 1 ? "run" : "runs", noun_of(limit.resource),
+            when);
+    const std::string source = limit.source == Limit::Source::model      ? limit.model_source
+                               : limit.source == Limit::Source::this_run ? "as this run shows"
+                                                                         : "an injected fault";
+    basis("under {} the ceiling is {} ({})", limit.library, describe(limit), source);
+    if (out.call && diagnosis.evidence != Evidence::predicted) {
+      const Call call = call_of(trace, *out.call);
+      basis("the call {}, at a ceiling of {} ({})",
+            call.outcome == Outcome::rejected ? "failed with " + describe(call.error) : "never returned",
+            describe(limit), source);
+    }
+    note("it needs {} for {}", format_amount(limit.resource, out.needed), describe(out.costly));
+    if (out.acquirer) {
+      advise("release each {} from {} with {} once it is no longer needed", noun_of(out.dearest), at(*out.acquirer),
+             releaser_of(out.dearest, call_of(trace, *out.acquirer)));
+    } else if (out.dearest == Holding::unexpected_message || out.dearest == Holding::unexpected_byte) {
+      advise("post the receives earlier, or pace the sender with MPI_Ssend now and then");
+    } else {
+      advise("{}", out.call ? "dismiss children with MPI_Comm_disconnect, and let them end, before spawning more"
+                            : "start fewer processes on each node");
+    }
+    if (limit.resource == Resource::descriptors || limit.resource == Resource::launcher_descriptors)
+      advise("raise `ulimit -n` before starting the job");
+  }
+
+  void operator()(const BufferOverflow& overflow) const {
+    const BufferUse& use = overflow.first;
+    summary("{} of {} {}{}", name_of(call_of(trace, use.send).function), culprits(),
+            exists(use.attach) ? "finds no room in the attached buffer" : "finds no buffer attached",
+            overflow.only_if_late ? " if the receiver is late" : "");
+    basis("{}", diagnosis.evidence != Evidence::predicted ? "the call failed with MPI_ERR_BUFFER"
+                : overflow.library
+                    ? *overflow.library + " keeps messages above its eager limit in the buffer until they are received"
+                    : "MPI may keep each message in the buffer until it is received");
+    note("it needs {} for {}, counting {} of MPI_BSEND_OVERHEAD for each", format_bytes(use.needed),
+         format_count(use.messages, "undelivered message"), format_bytes(overflow.overhead));
+    if (exists(use.attach)) note("{} attached {}", at(use.attach), format_bytes(use.room));
+    advise("attach room for all messages that can be unreceived at once, or use MPI_Isend");
+  }
+
+  void operator()(const LeakedObjects& leak) const {
+    if (const auto& growth = leak.growth) {
+      const bool even = growth->growing + 1 >= growth->cycles && growth->kept % growth->growing == 0;
+      summary("{} {} {} from {} in {}", culprits(), by_number("leaks", "leak"),
+              amount(leak.holding, even ? growth->kept / growth->growing : growth->kept), function(),
+              even ? "every cycle" : format_count(growth->cycles, "cycle"));
+      basis("it grew in {} of the main loop, and still did when the {} ended", format_count(growth->growing, "cycle"),
+            growth->run_finished ? "work" : "recording");
+      if (!growth->run_finished)
+        note("the run did not finish, so the trace cannot show a release that was to come at its end");
+    } else {
+      summary("{} never {} {} from {}{}", culprits(), by_number("releases", "release"),
+              amount(leak.holding, leak.each.value_or(leak.total)), function(),
+              by_number("", leak.each ? ", each" : ", between them"));
+      basis("still held at MPI_Finalize, though not growing with the main loop");
+    }
+    if (leak.holding == Holding::connection)
+      note("MPI_Comm_free leaves the jobs connected, so an error in one may still end the other");
+    const std::string_view releaser = releaser_of(leak.holding, first_call());
+    if (releaser != name_of(Function::Wait)) return advise("release each with {}", releaser);
+    advise("complete each with MPI_Wait or MPI_Test, or give it up with MPI_Request_free");
+  }
+
+  void operator()(const DefectTriggered& defect) const {
+    summary("{} meets a known defect of {}", function(), defect.library);
+    basis("the program's calls are allowed, and meet the defect's trigger{}",
+          defect.stands_in ? fmt::format(" in {}, which only stands in for the recorded library", defect.library) : "");
+    if (defect.overrun)
+      note("the overrun is {}, by which the datatype's true lower bound differs from its lower bound",
+           format_bytes(*defect.overrun));
+    if (!defect.choice) return;
+    const DefectTriggered::AlgorithmChoice& choice = *defect.choice;
+    note("on {} ranks the library chooses the {} algorithm{}", format_count(choice.ranks), name_of(choice.algorithm),
+         choice.spared_ranks == 0 ? ""
+                                  : fmt::format("; on {} it chooses {}, which is sound",
+                                                format_count(choice.spared_ranks), name_of(choice.spared_algorithm)));
+    std::vector<std::string> struck;
+    for (const std::uint32_t ranks : choice.struck) struck.push_back(std::to_string(ranks));
+    if (!struck.empty()) note("of the rank counts up to {}, it strikes at {}", rank_counts_listed, in_a_row(struck));
+  }
+
+ private:
+  std::string who_runs_out(const Exhaustion& out) const {
+    const Resource resource = out.limit.resource;
+    if (scope_of(resource) != Scope::node) return scope_of(resource) == Scope::run ? "the run" : who(out.processes);
+    if (resource != Resource::launcher_descriptors) return out.node.value_or("the node");
+    return out.node ? "the launcher on " + *out.node : "the launcher";
+  }
+
+  std::string amount(Holding holding, std::size_t count) const {
+    Holdings kept;
+    kept[holding] = static_cast<std::int64_t>(count);
+    if (connects(semantics(first_call().function).action)) kept[Holding::connection] = kept[holding];
+    return describe(kept);
+  }
+};
+
+}  // namespace
+
+void word(const ResourceCause& cause, const Diagnosis& diagnosis, Finding& finding) {
+  std::visit(ResourceSentences(diagnosis, finding), cause);
+}
+
+}  // namespace mpirewind

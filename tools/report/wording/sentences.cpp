@@ -1,0 +1,97 @@
+#include "tools/report/wording/sentences.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "replay/diagnosis/place.hpp"
+
+namespace mpirewind {
+
+std::string who(const Trace& trace, std::vector<ProcessId> processes) {
+  std::ranges::sort(processes);
+  processes.erase(std::unique(processes.begin(), processes.end()), processes.end());
+  return describe(trace, processes, 4);
+}
+
+std::string who(const Trace& trace, ProcessId process) { return "rank " + trace.name_of(process); }
+std::string who(const Trace& trace, EventRef event) { return who(trace, trace[event.thread].process); }
+
+std::string call_at(const Trace& trace, EventRef event) {
+  const Call call = call_of(trace, event);
+  const Frame* frame = shown_frame(trace.sites[call.site]);
+  return function_name(trace, call) + (frame == nullptr ? "" : " at " + place_of(*frame));
+}
+
+std::string_view noun_for(Object object) {
+  constexpr auto nouns = std::to_array<std::string_view>({"communicator", "communicator", "window", "file", "request",
+                                                          "datatype", "group", "port", "reduction operation"});
+  return nouns.at(index(object));
+}
+
+std::string describe(const Trace& trace, const CommunicatorName& comm) {
+  if (!exists(comm.maker)) return comm.is_self ? "MPI_COMM_SELF" : "MPI_COMM_WORLD";
+  return fmt::format("the {} made by {}", noun_for(semantics(call_of(trace, comm.maker).function).makes),
+                     call_at(trace, comm.maker));
+}
+
+std::ptrdiff_t number_in_process(const Trace& trace, ThreadId thread) {
+  const std::vector<ThreadId>& threads = trace[trace[thread].process].threads;
+  return std::ranges::find(threads, thread) - threads.begin();
+}
+
+std::string both_threads(const Trace& trace, EventRef one, EventRef other) {
+  return fmt::format("threads {} and {} of {}", number_in_process(trace, one.thread),
+                     number_in_process(trace, other.thread), who(trace, one));
+}
+
+std::string describe(const Trace& trace, const ThreadsTakeTurns& turns) {
+  return fmt::format("{} take turns at collective calls that share a communicator ({}, then {})",
+                     both_threads(trace, turns.earlier, turns.later), call_at(trace, turns.earlier),
+                     call_at(trace, turns.later));
+}
+
+std::string in_a_row(const std::vector<std::string>& parts) {
+  std::string text;
+  for (std::size_t nth = 0; nth < parts.size(); ++nth)
+    text += (nth == 0 ? "" : nth + 1 == parts.size() ? " and " : ", ") + parts[nth];
+  return text;
+}
+
+std::string describe(const Limit& limit) {
+  return fmt::format("{} {}{}", format_amount(limit.resource, limit.amount), is_size(limit.resource) ? "of " : "",
+                     noun_of(limit.resource));
+}
+
+std::string why_it_fails(const Limit& limit) {
+  return (limit.resource == Resource::launcher_descriptors ? "its launcher has " : "it has ") + describe(limit);
+}
+
+std::string describe(const Holdings& held) {
+  std::vector<std::string> parts;
+  for (std::size_t holding = 0; holding < holding_count; ++holding) {
+    const std::string noun(noun_of(as<Holding>(holding)));
+    const std::string plural = noun + (noun.ends_with("child") ? "ren" : noun.ends_with('s') ? "es" : "s");
+    if (held.counts[holding] > 0)
+      parts.push_back(format_count(static_cast<std::uint64_t>(held.counts[holding]), noun, plural));
+  }
+  return in_a_row(parts);
+}
+
+std::vector<std::string> describe(const MeasuredGrowth& growth) {
+  const auto rates = [](MeasuredGrowth::Rates of) {
+    return fmt::format("{:.3g} descriptors and {}", of.descriptors,
+                       format_bytes_rounded({static_cast<std::uint64_t>(std::max(of.resident_bytes, 0.0))}));
+  };
+  std::vector lines{fmt::format("in cycles {} to {}, rank {} grew by {} a cycle; the model of {} has {}",
+                                format_count(growth.from_cycle), format_count(growth.to_cycle), growth.process,
+                                rates(growth.measured), growth.library, rates(growth.modelled))};
+  if (const auto& last = growth.descriptors_last)
+    lines.push_back(fmt::format("at that rate its {} last until cycle {}", format_count(last->first, "descriptor"),
+                                format_count(last->second)));
+  return lines;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,133 @@
+#include "tools/report/wording/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <set>
+#include <variant>
+
+#include "replay/analysis/hangs/thread_status.hpp"
+#include "replay/diagnosis/place.hpp"
+#include "replay/witnesses/witness.hpp"
+#include "tools/report/wording/sentences.hpp"
+
+namespace mpirewind {
+namespace {
+
+std::vector<std::string> unsupported_functions(const Trace& trace) {
+  std::set<std::string> names;
+  for (std::size_t row = 0; row < function_count; ++row) {
+    const auto function = as<Function>(row);
+    if (trace.census.functions[row] && semantics(function).action == Action::unmodelled &&
+        function != Function::Other) {
+      names.emplace(name_of(function));
+    }
+  }
+  for (std::size_t thread = 0; trace.census.functions[index(Function::Other)] && thread < trace.threads.size();
+       ++thread) {
+    const Sequence& events = trace.threads[thread].events;
+    for (Position position = 0; position < events.size(); ++position) {
+      if (events.call(position).function == Function::Other) names.insert(trace.texts[events.call(position).text]);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+// With the sizes of this run in place of the recorded ones.
+std::string call_text(const Program& program, const Call& call) {
+  std::string text = describe(program.trace(), call);
+  std::size_t done = 0;
+  for (const Side& side : {call.send, call.receive}) {
+    if (program.scale() == 1 || side.count <= 0) continue;
+    const std::string recorded = format_bytes(program.recorded_size(side));
+    const std::size_t place = text.find(recorded, done);
+    if (place == std::string::npos) continue;
+    const std::string scaled = format_bytes(program.size(side));
+    text.replace(place, recorded.size(), scaled);
+    done = place + scaled.size();
+  }
+  return text;
+}
+
+Site site_of(const Program& program, const InvolvedCall& involved) {
+  constexpr std::array relations{"", "before ", "after ", "outside MPI, after ", "for ", "and "};
+  const Trace& trace = program.trace();
+  Site site{.process = trace.name_of(involved.process),
+            .text = "before its first call",
+            .event = involved.event,
+            .victim = involved.victim,
+            .waits_for_any = involved.waits_for_any};
+  for (const ProcessId process : involved.waits_for) site.waits_for.push_back(trace.name_of(process));
+  if (!exists(involved.event)) return site;
+  const Call call = program.call(involved.event);
+  site.call = function_name(trace, call);
+  site.text = relations.at(index(involved.relation)) + call_text(program, call);
+  site.stack = trace.sites[call.site];
+  if (const auto& started = involved.started) {
+    site.text +=
+        fmt::format(", a {} {}, tag={}", started->sends ? "send to" : "receive from",
+                    started->peer == ProcessId::none ? "any rank" : who(trace, started->peer), describe(started->tag));
+  }
+  return site;
+}
+
+Growth growth_of(const UsageByCycle& usage) {
+  const Holding* leaked = std::get_if<Holding>(&usage.of);
+  return {leaked != nullptr ? fmt::format("{}s from this line", noun_of(*leaked))
+                            : std::string(noun_of(std::get<Resource>(usage.of))),
+          usage.amounts, usage.ceiling};
+}
+
+}  // namespace
+
+Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a consequence may have one of its own
+  Finding finding{.kind = diagnosis.kind,
+                  .severity = diagnosis.severity,
+                  .evidence = diagnosis.evidence,
+                  .blame = diagnosis.blame,
+                  .thresholds = diagnosis.thresholds,
+                  .threshold = diagnosis.threshold,
+                  .first_failing_cycle = diagnosis.first_failing_cycle,
+                  .fault = diagnosis.fault,
+                  .story = word(diagnosis.story),
+                  .recording = diagnosis.recording};
+  for (const ProcessId culprit : diagnosis.culprits) finding.culprits.push_back(diagnosis.trace().name_of(culprit));
+  for (const InvolvedCall& call : diagnosis.calls) finding.sites.push_back(site_of(diagnosis.program, call));
+  std::visit([&](const auto& family) { word(family, diagnosis, finding); }, diagnosis.cause);
+  if (diagnosis.cycle) finding.summary += ", in cycle " + format_count(*diagnosis.cycle);
+  word_basis_and_remarks(diagnosis, finding);
+  for (const Diagnosis& effect : diagnosis.consequences) {
+    // The words of these two would name another cause.
+    finding.notes.push_back("as a result, " + (effect.kind == Kind::invalid_argument ? "the job ended"
+                                               : effect.kind == Kind::stall          ? "the job hung"
+                                                                                     : word(effect).summary));
+  }
+  if (diagnosis.usage) finding.growth = growth_of(*diagnosis.usage);
+  for (const auto& [limit, cycle] : diagnosis.failing_cycles)
+    finding.failing_cycles.push_back({limit.library, cycle, why_it_fails(limit)});
+  if (diagnosis.witness)
+    finding.witness_text =
+        write_witness(diagnosis.trace(), *diagnosis.witness, {diagnosis.plan, finding.summary, finding.story});
+  return finding;
+}
+
+TraceSummary summary_of(const Trace& trace) {
+  TraceSummary summary{trace.processes.size(), trace.census.calls, unsupported_functions(trace), trace.library,
+                       trace.launcher_status.value_or(0) != 0};
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    const Ending& ending = trace.processes[process].ending;
+    summary.unfinished |= ending.fate != Fate::exited || ending.code != 0 || has_crashed(trace, as<ProcessId>(process));
+  }
+  return summary;
+}
+
+Report word(const Assessment& assessment) {
+  Report report{summary_of(assessment.program.trace()), assessment.replay};
+  if (assessment.search) report.search = word(*assessment.search);
+  for (const Diagnosis& diagnosis : assessment.diagnoses) report.findings.push_back(word(diagnosis));
+  word_doubts(assessment, report);
+  word_notes(assessment, report);
+  return report;
+}
+
+}  // namespace mpirewind
