@@ -34,7 +34,7 @@ void close_first_group(Communicator& made) { made.split = static_cast<std::uint3
 template <typename Describe>
 CommId Communicators::intern(std::uint64_t key, Describe describe) const {
   const auto [entry, added] = catalogue_->by_key.try_emplace(key, as<CommId>(catalogue_->comms.size()));
-  if (added) describe(catalogue_->comms.emplace_back(Communicator{.key = key}));
+  if (added) describe(*catalogue_->comms.emplace_back(std::make_unique<Communicator>(Communicator{.key = key})));
   return entry->second;
 }
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -34,7 +33,7 @@ class Communicators {
  public:
   explicit Communicators(const Trace& trace) : trace_(&trace), processes_(trace.processes.size()) {}
 
-  const Communicator& operator[](CommId comm) const { return catalogue_->comms[index(comm)]; }
+  const Communicator& operator[](CommId comm) const { return *catalogue_->comms[index(comm)]; }
   // Its `comm` is none if the handle names nothing now.
   Membership membership(ProcessId process, Handle handle) const {
     return handle == Handle::world ? processes_[index(process)].world.membership : other_membership(process, handle);
@@ -63,7 +62,7 @@ class Communicators {
  private:
   // It is the same in every run and only grows, so all copies share one.
   struct Catalogue {
-    std::deque<Communicator> comms;
+    std::vector<std::unique_ptr<Communicator>> comms;
     std::unordered_map<std::uint64_t, CommId> by_key;
     std::map<CommId, std::unordered_map<ProcessId, std::uint32_t>> members;  // of large ones, on demand
   };

@@ -80,9 +80,11 @@ void Machine::advance(ThreadId thread, mpi::Environment& environment) {
     if (calls == calls_per_turn) return state_.threads.wake(thread);
     if (!now.inside && !may_enter(thread)) return;
     const EventRef event{thread, now.position};
-    Call call = program().call(event);
+    const Call& recorded = program().call(event);
+    const Semantics& meaning = semantics(recorded.function);
+    Call call = recorded;
     if (!changed_results_.empty()) changed_results_.rebind(event, call, program());
-    const mpi::Step step{event, now.process, call, semantics(call.function)};
+    const mpi::Step step{event, now.process, call, meaning};
     if (!now.inside) {
       state_.threads.enter_call(thread, fidelity());
       if (is_ordered) thread_order_.update(thread, state_);
@@ -124,8 +126,8 @@ void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
     case Action::receive:
     case Action::send_receive:
     case Action::probe:
-    case Action::matched_probe:
-    case Action::matched_receive: explained = enter_point_to_point(step, environment); break;
+    case Action::matched_probe: explained = enter_point_to_point(step, environment); break;
+    case Action::matched_receive: explained = enter_matched_receive(step, environment); break;
     case Action::start:
       start_order_.begin(step.event, program());
       for (std::uint32_t part = 0; part < state_.trace().lists[step.call.items].size(); ++part) {
@@ -175,34 +177,34 @@ void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
 
 bool Machine::enter_point_to_point(const mpi::Step& step, mpi::Environment& environment) {
   const Action action = step.meaning.action;
-  mpi::Request request;
-  if (action == Action::matched_receive) {
-    request.operation = requests_.take_message(step, state_);
-    if (request.is_active()) {
-      mpi::Matching::receive_claimed(request.operation, step, state_, environment);
-    } else if (step.call.handle == Handle::null) {
-      request.operation = state_.add_complete_operation(step.event);
-    } else {
-      return false;
-    }
-  } else {
-    const Role role = action == Action::send || action == Action::send_receive ? Role::send
-                      : action == Action::probe                                ? Role::probe
-                                                                               : Role::receive;
-    const std::optional<mpi::MessageArguments> arguments = message_arguments(step, role, state_);
-    if (!arguments) return false;
-    if (step.meaning.form == Form::persistent) {
-      requests_.make_persistent(step, *arguments);
-      return true;
-    }
-    if (action == Action::send_receive) {
-      const std::optional<mpi::MessageArguments> inward = message_arguments(step, Role::receive, state_);
-      if (!inward) return false;
-      request.second = matching_.start(*inward, step.event, 1, state_, environment);
-    }
-    request.operation = matching_.start(*arguments, step.event, 0, state_, environment);
+  const Role role = action == Action::send || action == Action::send_receive ? Role::send
+                    : action == Action::probe                                ? Role::probe
+                                                                             : Role::receive;
+  const mpi::MessageArguments arguments = message_arguments(step, role, state_);
+  if (!arguments.are_valid(state_.comms)) return false;
+  if (step.meaning.form == Form::persistent) {
+    requests_.make_persistent(step, arguments);
+    return true;
   }
-  requests_.hand_over(step, request, state_);
+  OperationId second = OperationId::none;
+  if (action == Action::send_receive) {
+    const mpi::MessageArguments inward = message_arguments(step, Role::receive, state_);
+    if (!inward.are_valid(state_.comms)) return false;
+    second = matching_.start(inward, step.event, 1, state_, environment);
+  }
+  requests_.hand_over(step, state_, matching_.start(arguments, step.event, 0, state_, environment), second);
+  return true;
+}
+
+bool Machine::enter_matched_receive(const mpi::Step& step, mpi::Environment& environment) {
+  if (step.call.handle == Handle::null) {
+    requests_.hand_over(step, state_, state_.add_complete_operation(step.event));
+    return true;
+  }
+  const OperationId receive = requests_.take_message(step, state_);
+  if (receive == OperationId::none) return false;
+  mpi::Matching::receive_claimed(receive, step, state_, environment);
+  requests_.hand_over(step, state_, receive);
   return true;
 }
 
@@ -210,7 +212,7 @@ bool Machine::enter_collective(const mpi::Step& step, mpi::Environment& environm
   const std::optional<mpi::CollectivePlace> place = state_.comms.enter_collective(step);
   if (!place || place->comm == CommId::none) return place.has_value();
   const auto [participant, unpaired] = collectives_.enter(step, *place, state_, environment);
-  requests_.hand_over(step, {participant}, state_);
+  requests_.hand_over(step, state_, participant);
   if (unpaired != CollectiveId::none) {
     connections_.add_side(unpaired, collectives_[unpaired], state_, environment);
     pass_on_connections();

@@ -149,6 +149,7 @@ class Machine {
   bool may_enter(ThreadId thread);
   void enter(const mpi::Step& step, mpi::Environment& environment);
   bool enter_point_to_point(const mpi::Step& step, mpi::Environment& environment);
+  bool enter_matched_receive(const mpi::Step& step, mpi::Environment& environment);
   bool enter_collective(const mpi::Step& step, mpi::Environment& environment);
   bool enter_window(const mpi::Step& step, mpi::Environment& environment);
   bool may_leave(const mpi::Step& step, mpi::Environment& environment);

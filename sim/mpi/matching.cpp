@@ -63,24 +63,18 @@ void match(OperationId send, OperationId receive, State& state, Environment& env
 
 }  // namespace
 
-std::optional<MessageArguments> message_arguments(const Step& step, Role role, const State& state) {
-  const Membership membership = state.comms.membership(step.process, step.call.comm);
-  if (membership.comm == CommId::none) return std::nullopt;
+MessageArguments message_arguments(const Step& step, Role role, const State& state) {
   const Side& side = role == Role::send ? step.call.send : step.call.receive;
-  const bool receives = role != Role::send;
-  const bool valid_peer = side.peer == Rank::null || (receives && side.peer == Rank::any) ||
-                          state.comms[membership.comm].peer_of(membership.member, side.peer);
-  const bool valid_tag = raw(side.tag) >= 0 || (receives && side.tag == Tag::any) || side.peer == Rank::null;
-  if (!valid_peer || !valid_tag || side.count < 0) return std::nullopt;
-  return MessageArguments{.role = role,
-                          .mode = step.meaning.mode,
-                          .claims = step.meaning.action == Action::matched_probe,
-                          .membership = membership,
-                          .peer = side.peer,
-                          .tag = side.tag,
-                          .type = side.type,
-                          .site = step.call.site,
-                          .recorded_size = state.program->recorded_size(side)};
+  return {.role = role,
+          .mode = step.meaning.mode,
+          .claims = step.meaning.action == Action::matched_probe,
+          .membership = state.comms.membership(step.process, step.call.comm),
+          .peer = side.peer,
+          .tag = side.tag,
+          .type = side.type,
+          .site = step.call.site,
+          .recorded_size = state.program->recorded_size(side),
+          .negative_count = side.count < 0};
 }
 
 ProcessId recorded_peer(const Operation& operation, const State& state) {

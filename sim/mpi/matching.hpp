@@ -28,10 +28,18 @@ struct MessageArguments {
   TypeId type = TypeId::none;
   SiteId site = SiteId::none;
   Bytes recorded_size;
+  bool negative_count = false;
+
+  bool are_valid(const Communicators& comms) const {
+    if (membership.comm == CommId::none || negative_count) return false;
+    const bool receives = role != Role::send;
+    const bool valid_peer = (receives && peer == Rank::any) || comms[membership.comm].peer_of(membership.member, peer);
+    return peer == Rank::null || (valid_peer && (raw(tag) >= 0 || (receives && tag == Tag::any)));
+  }
 };
 
-// For the half of a call that has this role. Nothing if they are not valid.
-std::optional<MessageArguments> message_arguments(const Step& step, Role role, const State& state);
+// For the half of a call that has this role.
+MessageArguments message_arguments(const Step& step, Role role, const State& state);
 
 // The other end of a send or receive; for an unmatched wildcard, the sender that the recording shows, if any.
 ProcessId recorded_peer(const Operation& operation, const State& state);

@@ -43,13 +43,7 @@ class HandleTable {
   const Value* find(Handle handle) const { return find_in(*this, handle); }
 
   void set(Handle handle, const Value& value) {
-    if (raw(handle) < 0) return;
-    if (index(handle) >= dense_limit) {
-      sparse_[handle] = value;
-      return;
-    }
-    if (index(handle) >= dense_.size()) dense_.resize(index(handle) + 1);
-    dense_[index(handle)] = {value, true};
+    if (Value* place = make_room(handle)) *place = value;
   }
 
   void erase(Handle handle) {
@@ -75,6 +69,17 @@ class HandleTable {
     Value value{};
     bool live = false;
   };
+
+  // Null for a handle that can name nothing.
+  Value* make_room(Handle handle) {
+    if (index(handle) >= dense_.size()) {
+      if (raw(handle) < 0) return nullptr;
+      if (index(handle) >= dense_limit) return &sparse_[handle];
+      dense_.resize(index(handle) + 1);
+    }
+    dense_[index(handle)].live = true;
+    return &dense_[index(handle)].value;
+  }
 
   template <typename Table>
   static auto find_in(Table& table, Handle handle) -> decltype(&table.dense_[0].value) {

@@ -28,20 +28,20 @@ OperationId add_opaque_operation(EventRef origin, State& state) {
 
 }  // namespace
 
-void Requests::hand_over(const Step& step, Request request, State& state) {
+void Requests::hand_over(const Step& step, State& state, OperationId operation, OperationId second) {
   if (step.meaning.form == Form::blocking || step.meaning.form == Form::poll) {
-    for (const OperationId part : request.parts()) state.await(step.event.thread, part);
+    for (const OperationId part : {operation, second}) state.await(step.event.thread, part);
   } else if (step.call.request == Handle::none) {
-    for (const OperationId part : request.parts()) state.operations.release(part);
+    for (const OperationId part : {operation, second}) state.operations.release(part);
   } else {
-    table_of(step).set(step.call.request, request);
+    table_of(step).set(step.call.request, {operation, second});
   }
 }
 
 void Requests::complete_locally(const Step& step, bool opaque, State& state) {
   if (opaque) state.threads.mark_blind(step.event.thread);
   if (step.call.request == Handle::none) return;
-  hand_over(step, {opaque ? add_opaque_operation(step.event, state) : state.add_complete_operation(step.event)}, state);
+  hand_over(step, state, opaque ? add_opaque_operation(step.event, state) : state.add_complete_operation(step.event));
 }
 
 void Requests::skip_unexplained(const Step& step, State& state) {

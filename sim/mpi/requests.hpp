@@ -43,7 +43,7 @@ class Requests final : public Rules {
   std::vector<OperationId> returned_by(ThreadId thread, const State& state) const;
 
   // Gives the operations of a call to its request, or has the call wait for them.
-  void hand_over(const Step& step, Request request, State& state);
+  void hand_over(const Step& step, State& state, OperationId operation, OperationId second = OperationId::none);
   // A call that needs no other process. `opaque` if that is only presumed.
   void complete_locally(const Step& step, bool opaque, State& state);
   // The call names something that the trace does not explain, so it is taken to do nothing.

@@ -30,7 +30,7 @@ class Bench final : public Environment {
   OperationId start(const Step& step) {
     const Action action = step.meaning.action;
     const Role role = action == Action::send ? Role::send : action == Action::probe ? Role::probe : Role::receive;
-    return matching.start(message_arguments(step, role, state).value(), step.event, 0, state, *this);
+    return matching.start(message_arguments(step, role, state), step.event, 0, state, *this);
   }
   OperationId start(int thread) { return start(next(thread)); }
 

@@ -94,6 +94,12 @@ TEST(Matching, TheNullProcessAnswersAtOnce) {
   EXPECT_TRUE(bench.is_complete(bench.start(0)));
 }
 
+TEST(Matching, ARankOrTagThatNoLibraryTakesIsNotValid) {
+  Bench bench("0: Send to=0; Send to=1; Send to=0 tag=-5; Send to=null tag=-5");
+  for (const bool valid : {true, false, false, true})
+    EXPECT_EQ(message_arguments(bench.next(0), Role::send, bench.state).are_valid(bench.state.comms), valid);
+}
+
 TEST(Matching, NotesTruncationsAndWrongTypesOncePerPairOfSites) {
   Bench bench(R"(0: repeat 2 { Isend to=1 bytes=16 @a.c:1 }; Isend to=1 type=int @a.c:2
                  1: repeat 2 { Recv from=0 bytes=8 @a.c:3 }; Recv from=0 type=float @a.c:4)");

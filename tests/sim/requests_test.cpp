@@ -15,7 +15,7 @@ using testing::ElementsAre;
 OperationId start_request(Bench& bench, Requests& requests) {
   const Step step = bench.next(0);
   const OperationId id = bench.start(step);
-  requests.hand_over(step, {id}, bench.state);
+  requests.hand_over(step, bench.state, id);
   return id;
 }
 
@@ -77,7 +77,7 @@ TEST(Requests, APersistentOneOutlivesItsCompletion) {
   Requests requests(bench.trace);
   ChangedResults results;
   const Step init = bench.next(0);
-  requests.make_persistent(init, message_arguments(init, Role::send, bench.state).value());
+  requests.make_persistent(init, message_arguments(init, Role::send, bench.state));
   const OperationId receive = bench.start(1);
   EXPECT_FALSE(bench.is_complete(receive));
   requests.start(bench.next(0), 0, 0, bench.matching, bench.state, bench);
