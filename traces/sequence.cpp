@@ -21,6 +21,7 @@ void Sequence::append(const Event& event) {
 
 // Makes the chunk that holds position `size` the open one, with the events before that position.
 void Sequence::reopen(Position size) {
+  ensure(source_ == nullptr, "a computed sequence does not change");
   OpenChunk open;
   for (Position position = size - size % chunk_capacity; position < size; ++position)
     open.append(call(position), timing(position));
@@ -50,10 +51,14 @@ void Sequence::truncate(Position size) {
   seal();
 }
 
+std::size_t Sequence::events_in(std::size_t chunk) const {
+  return std::min<Position>(chunk_capacity, size_ - chunk * chunk_capacity);
+}
+
 Sequence::Slot& Sequence::slot_for(std::size_t chunk) const {
   std::vector<Slot>& slots = cache_.slots;
-  if (stays_unpacked_ || packed_.size() <= 1) {
-    if (slots.size() <= chunk) slots.resize(packed_.size());
+  if (stays_unpacked_ || chunk_count() <= 1) {
+    if (slots.size() <= chunk) slots.resize(chunk_count());
     return slots[chunk];
   }
   slots.resize(2);
@@ -64,12 +69,15 @@ Sequence::Slot& Sequence::slot_for(std::size_t chunk) const {
 void Sequence::turn_to(std::size_t chunk) const {
   ensure(chunk < chunk_count(), "a position lies inside its sequence");
   const ChunkCalls* calls = nullptr;
-  if (chunk == packed_.size()) {
+  if (source_ == nullptr && chunk == packed_.size()) {
     calls = &open_.front().calls();
   } else {
     Slot& slot = slot_for(chunk);
-    if (slot.chunk != chunk)
-      unpack_calls(packed_[chunk], std::min<Position>(chunk_capacity, size_ - chunk * chunk_capacity), slot.calls);
+    if (slot.chunk != chunk && source_ != nullptr) {
+      source_->compute_calls({thread_, chunk * chunk_capacity}, events_in(chunk), slot.calls);
+    } else if (slot.chunk != chunk) {
+      unpack_calls(packed_[chunk], events_in(chunk), slot.calls);
+    }
     slot.chunk = chunk;
     calls = &slot.calls;
   }
@@ -80,6 +88,7 @@ void Sequence::turn_to(std::size_t chunk) const {
 
 Timing Sequence::timing(Position position) const {
   ensure(position < size_, "a position lies inside its sequence");
+  if (source_ != nullptr) return source_->compute_timing({thread_, position});
   if (!cache_.timings) cache_.timings = std::make_unique<TimingCursor>();
   auto& [next, offset, held, recent] = *cache_.timings;
   if (position < next && next - position <= held) return recent[position % 2];
@@ -101,15 +110,20 @@ Timing Sequence::timing(Position position) const {
 }
 
 void Sequence::visit_distinct(const std::function<void(const Call&, Position)>& visit) const {
-  std::vector<Call> unpacked;
+  ChunkCalls calls;
   for (std::size_t chunk = 0; chunk < chunk_count(); ++chunk) {
-    if (chunk < packed_.size()) unpack_distinct(packed_[chunk], unpacked);
-    for (const Call& call : chunk < packed_.size() ? unpacked : open_.front().calls().distinct)
-      visit(call, chunk * chunk_capacity);
+    const bool is_open = source_ == nullptr && chunk == packed_.size();
+    if (source_ != nullptr) {
+      source_->compute_calls({thread_, chunk * chunk_capacity}, events_in(chunk), calls);
+    } else if (!is_open) {
+      unpack_distinct(packed_[chunk], calls.distinct);
+    }
+    for (const Call& call : (is_open ? open_.front().calls() : calls).distinct) visit(call, chunk * chunk_capacity);
   }
 }
 
 std::string Sequence::packed_chunk(std::size_t chunk) const {
+  ensure(source_ == nullptr, "a computed sequence is not stored");
   return chunk < packed_.size() ? packed_[chunk] : open_.front().pack();
 }
 

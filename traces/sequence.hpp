@@ -44,9 +44,26 @@ struct EventRef {
   friend auto operator<=>(const EventRef&, const EventRef&) = default;
 };
 
+// Computes the events of threads that are stored nowhere.
+class EventSource {
+ public:
+  EventSource() = default;
+  EventSource(const EventSource&) = delete;
+  EventSource& operator=(const EventSource&) = delete;
+  virtual ~EventSource() = default;
+
+  // Replaces `calls` with `count` consecutive ones, which are at most a chunk.
+  virtual void compute_calls(EventRef first, std::size_t count, ChunkCalls& calls) = 0;
+  virtual Timing compute_timing(EventRef event) = 0;
+};
+
 // Reading fills a cache, so two threads of mpirewind must not read one Sequence at once; each can have a copy.
 class Sequence {
  public:
+  Sequence() = default;
+  // One whose chunks are computed when they are read. It cannot be changed or packed, and the source must outlive it.
+  Sequence(EventSource& source, ThreadId thread, Position size) : size_(size), source_(&source), thread_(thread) {}
+
   void append(const Event& event);
   // Frees what only append() needs. Readers call it on each finished sequence.
   void seal();
@@ -114,9 +131,12 @@ class Sequence {
   void turn_to(std::size_t chunk) const;
   Slot& slot_for(std::size_t chunk) const;
   void reopen(Position size);
+  std::size_t events_in(std::size_t chunk) const;
 
   mutable Cache cache_;
   Position size_ = 0;
+  EventSource* source_ = nullptr;
+  ThreadId thread_ = ThreadId::none;  // by which the source knows it
   bool stays_unpacked_ = false;
   std::vector<std::string> packed_;
   std::vector<OpenChunk> open_;  // the last chunk while it grows, or none

@@ -97,7 +97,7 @@ std::vector<Lead> plan_leads(const Program& program, const Setup& setup, const S
   for (const Route& route : found.leads) {
     if (leads.size() < leads_planned_max) leads.push_back(follow_lead(WitnessRun(program, setup, route.choices)));
   }
-  for (const EventRef poll : found.lucky_polls) {
+  for (const EventRef poll : found.unfailed_polls) {
     if (leads.size() < leads_planned_max) leads.push_back(follow_failed_poll(program, poll));
   }
   return leads;

@@ -97,7 +97,7 @@ class PlanMaker {
       const Call call = program_.call(event);
       const Semantics& meaning = semantics(call.function);
       if (call.outcome != Outcome::returned) continue;
-      if (machine_.has_failed_poll(event.thread) && program_.fallback(event)) return;
+      if (machine_.has_failed_poll(event.thread) && program_.select(event).later_wait) return;
       if (meaning.quantifier == Quantifier::some && !answered_.contains(event)) {
         for (const Completion& done : program_.trace().completions(call)) add({Force::request, event, done.position});
       }

@@ -16,7 +16,7 @@ void Inboxes::sent(const Machine& machine, OperationId send) {
   if (overflowed_) return;
   const Operation& message = machine[send];
   const std::uint64_t comm = machine[message.comm].key;
-  const std::span<const Binding> bindings = machine.program().bindings(message.origin);
+  const std::vector<Binding> bindings = machine.program().bindings(message.origin);
   const auto redirects = [](const Binding& binding) { return binding.argument < Binding::Argument::send_size; };
   if (std::any_of(bindings.begin(), bindings.end(), redirects)) redirected_.insert(comm);
   for (const Tag tag : {message.tag, Tag::any}) {

@@ -46,8 +46,9 @@ bool assume_progress(Machine& machine, ThreadId thread, std::span<const Operatio
   if (machine[thread].waits_for_any && !machine.requests().complete_requests(thread, machine.state()).empty())
     moved |= machine.give_up_waiting(thread);
   // Whom the thread talks to next depends on what it met.
-  const Result* result = moved ? machine.program().result(machine.cursor(thread)) : nullptr;
-  if (result != nullptr && result->last_use > 0) known = false;
+  const std::optional<Handler> handler =
+      moved ? machine.program().select(machine.cursor(thread)).handler : std::nullopt;
+  if (handler && handler->last_use > 0) known = false;
   return moved;
 }
 

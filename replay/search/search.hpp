@@ -11,9 +11,9 @@ namespace mpirewind {
 
 struct SearchResult {
   Coverage coverage;
-  std::vector<Route> failures;        // best first
-  std::vector<Route> leads;           // and after them, the variations at other call sites
-  std::vector<EventRef> lucky_polls;  // as in Unknowns
+  std::vector<Route> failures;           // best first
+  std::vector<Route> leads;              // and after them, the variations at other call sites
+  std::vector<EventRef> unfailed_polls;  // as in Unknowns
 };
 
 // The same result at any number of jobs.

@@ -126,7 +126,7 @@ bool SearchDriver::pass_standstill(SearchPath& path) {
   if (groups.empty()) {
     // Whether a poll that fails here leads to a deadlock shows when this route is run again, where it does fail.
     for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
-      if (space_.program.fallback(machine.cursor(thread)))
+      if (space_.program.select(machine.cursor(thread)).later_wait)
         mark(failures_, sites_of(machine, {thread}), path, Fidelity::changed);
     }
     note_lead(path);

@@ -10,9 +10,9 @@ bool asks_alike(const Call& one, const Call& other) {
 }
 
 bool is_bound(const Program& program, EventRef event, Binding::Argument argument) {
-  const std::span<const Binding> bindings = program.bindings(event);
+  const std::vector<Binding> bindings = program.bindings(event);
   return std::any_of(bindings.begin(), bindings.end(),
-                     [&](const Binding& one) { return one.argument == argument && one.result + 1 == event.position; });
+                     [&](const Binding& one) { return one.argument == argument && one.select + 1 == event.position; });
 }
 
 // Whether the call after this probe receives the probed message into a buffer that is as good as the model's.
@@ -38,8 +38,8 @@ void add_following(const Program& program, SymmetricWildcards& wildcards) {
   const auto is_alike = [&](Position position) {
     const EventRef event{wildcards.first.thread, position};
     if (position >= program.length(event.thread) || !asks_alike(program.call(event), model)) return false;
-    const Result* result = program.result(event);
-    return program.bindings(event).empty() && (result == nullptr || result->last_use < position + stride) &&
+    const std::optional<Handler> handler = program.select(event).handler;
+    return program.bindings(event).empty() && (!handler || handler->last_use < position + stride) &&
            (stride == 1 || takes_probed(program, event, wildcards.first));
   };
   if (!is_alike(wildcards.last)) return;
@@ -60,9 +60,9 @@ void add_awaited(const Machine& machine, SymmetricWildcards& wildcards) {
     const Operation& other = machine[entry.operation];
     if (other.comm != asking.comm || (other.tag != asking.tag && other.tag != Tag::any && asking.tag != Tag::any))
       continue;
-    const Resolution recorded = program.resolution(other.origin, other.part);
-    const bool answered =
-        recorded.status && recorded.status_seen && program.answers(machine.cursor(thread), recorded.status->source);
+    const RequestOutcome recorded = program.outcome(other.origin, other.part);
+    const bool answered = recorded.status && recorded.status_seen &&
+                          program.may_reply_to(machine.cursor(thread), recorded.status->source);
     if (other.waiter != thread || other.cancelling || answered || !asks_alike(program.call(other.origin), model))
       return;
     alike.push_back(entry.operation);

@@ -13,7 +13,7 @@
 #include "replay/analysis/resources/resource_watch.hpp"
 #include "replay/diagnosis/resolve.hpp"
 #include "replay/faults/fault_effects.hpp"
-#include "sim/program/cycles/cycles.hpp"
+#include "sim/program/loops/cycles.hpp"
 #include "sim/run/child_result.hpp"
 #include "sim/run/strategies/along_witness.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
@@ -41,8 +41,8 @@ std::optional<Duration> recorded_run_time(const Program& program) {
 // The first call of each thread in this cycle, counted from 0.
 std::vector<EventRef> starts_of(const Trace& trace, const Cycles& cycles, std::size_t cycle) {
   std::vector<EventRef> starts;
-  for (const Loop& strand : cycles.strands) {
-    if (cycle < strand.cycles()) starts.push_back({strand.thread, strand.starts[cycle]});
+  for (const Loop& loop : cycles.loops) {
+    if (cycle < loop.cycles()) starts.push_back({loop.thread(), loop.start(cycle)});
   }
   for (const auto& [job, its_cycle] : cycles.jobs) {
     for (std::size_t rank = 0; its_cycle == cycle && rank < trace[job].size; ++rank)

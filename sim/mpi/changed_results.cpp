@@ -9,8 +9,8 @@ namespace mpirewind::mpi {
 void ChangedResults::note_status(const Step& step, const Operation& operation, State& state) {
   const Program& program = *state.program;
   const bool receives = operation.role == Role::receive || operation.role == Role::probe;
-  const Result* result = program.result(step.event);
-  if (receives ? !operation.matched : result == nullptr || step.meaning.action != Action::complete) return;
+  const std::optional<Handler> handler = program.select(step.event).handler;
+  if (receives ? !operation.matched : !handler || step.meaning.action != Action::complete) return;
   Status actual{operation.source, operation.tag, operation.recorded_size};
   if (operation.role == Role::send) {
     const std::uint32_t receiver = state.comms.member_of(operation.comm, operation.peer).value_or(0);
@@ -20,21 +20,21 @@ void ChangedResults::note_status(const Step& step, const Operation& operation, S
   }
 
   if (operation.wildcard) {
-    const Resolution recorded = program.resolution(operation.origin, operation.part);
+    const RequestOutcome recorded = program.outcome(operation.origin, operation.part);
     if (recorded.status && (recorded.status->source != actual.source || recorded.status->tag != actual.tag)) {
       // With several statuses at once, no binding says which of the replies follows which.
       const bool replies =
-          result == nullptr && recorded.status_seen && program.answers(step.event, recorded.status->source);
+          !handler && recorded.status_seen && program.may_reply_to(step.event, recorded.status->source);
       state.anomalies.lower_fidelity(replies ? Fidelity::guessed : Fidelity::changed);
     }
   }
-  if (result == nullptr || state.anomalies.matches_as_recorded()) return;
+  if (!handler || state.anomalies.matches_as_recorded()) return;
 
-  const bool differs = actual.source != result->recorded.source || actual.tag != result->recorded.tag;
-  if (differs && program.deals_work(step.event)) state.anomalies.lower_fidelity(Fidelity::guessed);
-  if (differs && !program.knows_sequel(step.event, actual)) state.leave_trace(step.event.thread);
-  if (actual != result->recorded && result->last_use > step.event.position)
-    by_thread_[step.event.thread].push_back({step.event.position, result->last_use, actual});
+  const bool differs = actual.source != handler->taken.source || actual.tag != handler->taken.tag;
+  if (differs && handler->assigns_work) state.anomalies.lower_fidelity(Fidelity::guessed);
+  if (differs && !program.knows_handler(step.event, actual)) state.leave_trace(step.event.thread);
+  if (actual != handler->taken && handler->last_use > step.event.position)
+    by_thread_[step.event.thread].push_back({step.event.position, handler->last_use, actual});
 }
 
 void ChangedResults::rebind(EventRef event, Call& call, const Program& program) {
@@ -43,7 +43,7 @@ void ChangedResults::rebind(EventRef event, Call& call, const Program& program) 
   std::vector<Changed>& results = entry->second;
   std::erase_if(results, [&](const Changed& changed) { return changed.last_use < event.position; });
   for (const Binding& binding : program.bindings(event)) {
-    const auto changed = std::ranges::find(results, binding.result, &Changed::result);
+    const auto changed = std::ranges::find(results, binding.select, &Changed::result);
     if (changed == results.end()) continue;
     using enum Binding::Argument;
     const Status& actual = changed->actual;

@@ -288,7 +288,8 @@ void Machine::overrule(OperationId id) {
 }
 
 bool Machine::fail_poll(ThreadId thread) {
-  if (phase(thread) != Phase::blocked || !program().fallback(cursor(thread)) || !give_up_waiting(thread)) return false;
+  if (phase(thread) != Phase::blocked || !program().select(cursor(thread)).later_wait || !give_up_waiting(thread))
+    return false;
   state_.threads.mark_failed_poll(thread);
   return true;
 }

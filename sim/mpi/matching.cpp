@@ -8,13 +8,13 @@ namespace mpirewind::mpi {
 namespace {
 
 std::optional<std::int64_t> recorded_sender(const Program& program, EventRef origin, std::uint32_t part) {
-  const Resolution recorded = program.resolution(origin, part);
+  const RequestOutcome recorded = program.outcome(origin, part);
   if (recorded.cancelled) return no_answer;
   return recorded.status ? std::optional<std::int64_t>(raw(recorded.status->source)) : std::nullopt;
 }
 
 bool was_cancelled(const Operation& operation, const Program& program) {
-  return program.reacts() && !operation.internal && program.resolution(operation.origin, operation.part).cancelled;
+  return program.reacts() && !operation.internal && program.outcome(operation.origin, operation.part).cancelled;
 }
 
 void finish_transfer(OperationId send, State& state) {
@@ -278,8 +278,7 @@ void Matching::cancel(OperationId id, State& state) {
   Operation& operation = state.operations[id];
   operation.cancelling = true;
   if (operation.role != Role::receive || !operation.undecided || !was_cancelled(operation, *state.program)) return;
-  processes_[index(operation.owner)].unsure_cancel |=
-      state.program->resolution(operation.origin, operation.part).unsure;
+  processes_[index(operation.owner)].unsure_cancel |= state.program->outcome(operation.origin, operation.part).unsure;
   abandon(id, state);
 }
 

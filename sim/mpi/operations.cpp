@@ -29,7 +29,7 @@ std::uint64_t Operations::fingerprint(const Program& program) const {
     if (!operation.held && !operation.pending) continue;
     // Whom a finished wildcard met matters only if the program looks.
     const bool moot = operation.wildcard && operation.matched && !operation.pending &&
-                      !program.resolution(operation.origin, operation.part).status_seen;
+                      !program.outcome(operation.origin, operation.part).status_seen;
     const std::uint64_t progress =
         (operation.complete ? 1U : 0U) | (operation.matched ? 2U : 0U) | (operation.held ? 4U : 0U);
     const std::uint64_t envelope = moot ? 0 : hash_of(operation.peer, operation.tag, operation.size.count);

@@ -3,16 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "traces/requests.hpp"
+
 namespace mpirewind::mpi {
 namespace {
 
 std::optional<std::int64_t> recorded_request(const Program& program, EventRef event) {
   const std::vector<Completion> completions = program.trace().completions(program.call(event));
   return completions.empty() ? std::nullopt : std::optional<std::int64_t>(completions.front().position);
-}
-
-bool is_wait_or_test(const Semantics& meaning) {
-  return meaning.action == Action::complete || meaning.action == Action::inspect;
 }
 
 // Such a call did not wait for its other requests.
@@ -90,25 +88,23 @@ void Requests::begin_completion(const Step& step, State& state) {
   if (was_refused_a_request(step.call)) return;
   const ThreadId thread = step.event.thread;
   const List& items = state.trace().lists[step.call.items];
-  const auto await_item = [&](std::int64_t item) {
-    if (as<Handle>(item) == Handle::unknown) skip_unexplained(step, state);
-    if (const Request* request = find(step.process, as<Handle>(item))) {
+  const auto await_item = [&](Handle item) {
+    if (item == Handle::unknown) skip_unexplained(step, state);
+    if (const Request* request = find(step.process, item)) {
       for (const OperationId part : request->parts()) state.await(thread, part);
     }
   };
   const bool takes_all = step.meaning.quantifier == Quantifier::all;
   // A some form that returned one request could have returned another in its place.
   if (takes_all || step.call.outcome == Outcome::unfinished ||
-      (!state.program->drains(step.event) && state.trace().completions(step.call).size() == 1)) {
-    for (const std::int64_t item : items) await_item(item);
+      (!state.program->select(step.event).completes_all && state.trace().completions(step.call).size() == 1)) {
+    for (const std::int64_t item : items) await_item(as<Handle>(item));
     for (auto [entry, end] = deferred_.equal_range(step.event); entry != end; ++entry)
       state.await(thread, entry->second);
     if (!takes_all && !state.threads[thread].awaited.empty()) state.threads.wait_for_any(thread);
     return;
   }
-  for (const Completion& completion : state.trace().completions(step.call)) {
-    if (completion.position < items.size()) await_item(items[completion.position]);
-  }
+  for_each_completed(state.trace(), step.call, await_item);
 }
 
 std::vector<Option> Requests::complete_requests(ThreadId thread, const State& state) const {
@@ -137,7 +133,7 @@ bool Requests::pick(ThreadId thread, State& state, Environment& environment) {
 
 bool Requests::give_up_waiting(ThreadId thread, State& state) {
   const EventRef event = state.threads.cursor(thread);
-  if (!is_wait_or_test(semantics(state.program->call(event).function))) return false;
+  if (!asks_for_completion(semantics(state.program->call(event).function).action)) return false;
   picked_[index(thread)] = recorded_request(*state.program, event).value_or(0);
   state.threads.wait_for_any(thread);
   state.threads.wake_if(thread, Phase::blocked);
@@ -147,7 +143,7 @@ bool Requests::give_up_waiting(ThreadId thread, State& state) {
 void Requests::end_call(const Step& step, ChangedResults& results, State& state) {
   const std::vector<OperationId>& awaited = state.threads[step.event.thread].awaited;
   for (const OperationId id : awaited) state.operations[id].waiter = ThreadId::none;
-  if (!is_wait_or_test(step.meaning)) {
+  if (!asks_for_completion(step.meaning.action)) {
     for (const OperationId id : awaited) {
       if (state.program->reacts()) results.note_status(step, state.operations[id], state);
       if (state.operations[id].claimed && step.meaning.action == Action::matched_probe) {
@@ -169,18 +165,15 @@ void Requests::end_completion(const Step& step, ChangedResults& results, State& 
       was_refused_a_request(step.call)) {
     return;
   }
-  const List& items = state.trace().lists[step.call.items];
-  if (step.meaning.quantifier == Quantifier::all) {
-    for (const std::int64_t item : items) consume(step, as<Handle>(item), results, state);
-    return;
-  }
-  for (const Completion& completion : state.trace().completions(step.call)) {
-    if (completion.position >= items.size()) continue;
-    const auto recorded = as<Handle>(items[completion.position]);
-    if (picked && picked != recorded_request(*state.program, step.event))
+  const bool picked_another =
+      step.meaning.quantifier != Quantifier::all && picked && picked != recorded_request(*state.program, step.event);
+  for_each_completed(state.trace(), step.call, [&](Handle recorded) {
+    if (picked_another) {
+      const List& items = state.trace().lists[step.call.items];
       swap_handles(step, recorded, as<Handle>(items[static_cast<std::size_t>(*picked)]), state);
+    }
     consume(step, recorded, results, state);
-  }
+  });
 }
 
 // An any form returned another request than in the recording. The two change handles, so that the rest of the trace,
@@ -207,7 +200,8 @@ void Requests::consume(const Step& step, Handle handle, ChangedResults& results,
   const OperationId shown = request->second != OperationId::none ? request->second : request->operation;
   if (state.program->reacts() && shown != OperationId::none) results.note_status(step, state.operations[shown], state);
   for (const OperationId part : request->parts()) {
-    if (const auto wait = state.operations.is_incomplete(part) ? state.program->fallback(step.event) : std::nullopt) {
+    if (const auto wait =
+            state.operations.is_incomplete(part) ? state.program->select(step.event).later_wait : std::nullopt) {
       deferred_.emplace(EventRef{step.event.thread, *wait}, part);
     } else {
       state.operations.release(part);

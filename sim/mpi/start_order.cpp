@@ -18,8 +18,8 @@ std::vector<Option> StartOrder::Unstarted::options() const {
 }
 
 void StartOrder::begin(EventRef event, const Program& program) {
-  const auto found = program.orders().starts.find(event);
-  if (found != program.orders().starts.end() && !found->second.empty()) calls_[event.thread] = {found->second};
+  const std::span<const Rivals> rivals = program.rivals(event);
+  if (!rivals.empty()) calls_[event.thread] = {std::vector(rivals.begin(), rivals.end())};
 }
 
 bool StartOrder::holds_back(ThreadId thread, std::uint32_t part) const {

@@ -68,15 +68,16 @@ bool later_probe_would_succeed(const Machine& machine, EventRef poll) {
 
 // Whether the calls between two attempts of this poll would receive a message that is there.
 bool serves_waiting_message(const Machine& machine, EventRef poll) {
-  return std::ranges::any_of(
-      machine.matching().unexpected_at(machine[poll.thread].process).entries(),
-      [&](const MatchQueue::Entry& entry) { return machine.program().serves_while_polling(poll, entry.envelope.tag); });
+  return std::ranges::any_of(machine.matching().unexpected_at(machine[poll.thread].process).entries(),
+                             [&](const MatchQueue::Entry& entry) {
+                               return machine.program().receives_while_polling(poll, entry.envelope.tag);
+                             });
 }
 
 // For a poll that succeeded when recorded, the first poll of the loop that it would go round if it failed.
 Position first_poll_of_loop(const Machine& machine, EventRef poll, Wait& wait) {
-  if (const std::optional<Position> loop = machine.program().loop_start(poll)) return *loop;
-  const std::optional<Position> presumed = machine.program().presumed_loop_start(poll);
+  if (const std::optional<Position> loop = machine.program().select(poll).first_poll) return *loop;
+  const std::optional<Position> presumed = machine.program().presumed_first_poll(poll);
   const bool stays = presumed && !serves_waiting_message(machine, poll) && !later_probe_would_succeed(machine, poll);
   wait.add(stays ? Caveat::poll : Caveat::unknown);
   return presumed.value_or(poll.position);
@@ -97,7 +98,7 @@ void keep_surely_missing(const Machine& machine, std::vector<Operation>& missing
   // A wait for a request that is being cancelled returns whatever the other processes do (MPI 3.1, section 3.8.4). A
   // program that does not ask then goes on as if the message had gone through.
   const auto is_untested_cancel = [&](const Operation& one) {
-    return one.cancelling && !machine.program().resolution(one.origin, one.part).cancel_tested;
+    return one.cancelling && !machine.program().outcome(one.origin, one.part).cancel_tested;
   };
   if (!missing.empty() && std::ranges::all_of(missing, is_untested_cancel)) return wait.add(Caveat::cancel);
   std::erase_if(missing, [](const Operation& one) { return one.cancelling; });
@@ -140,7 +141,7 @@ Wait wait_of(const Machine& machine, ThreadId thread) {
       first_poll = first_poll_of_loop(machine, event, wait);
     if (meaning.action == Action::window_lock) {
       wait.alternatives.push_back(machine.locks().in_the_way_of(thread, machine.state()));
-    } else if (meaning.quantifier != Quantifier::all && !program.drains(event)) {
+    } else if (meaning.quantifier != Quantifier::all && !program.select(event).completes_all) {
       add_alternatives(machine, event, wait);
     } else {
       std::vector<Operation>& missing = wait.alternatives.emplace_back();

@@ -1,9 +1,11 @@
 #include "sim/program/open_orders.hpp"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <set>
-#include <unordered_map>
 
+#include "sim/program/objects.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -49,10 +51,8 @@ class RivalFinder {
   // The call is a copy, since reading ahead may move the original.
   void read(EventRef event, const Call call, OpenOrders& orders) {
     const Semantics& meaning = semantics(call.function);
-    if (meaning.form == Form::persistent) {
-      made_[call.request] = call;
-      known_.clear();
-    }
+    objects_.follow(trace_, event, call);
+    if (meaning.form == Form::persistent) known_.clear();
     if (meaning.action != Action::start || trace_.lists[call.items].size() < 2) return;
     const bool together = complete_together(event, call.items);
     const auto [entry, is_new] = known_.try_emplace({call.items, together});
@@ -68,7 +68,7 @@ class RivalFinder {
     for (Position position = start.position + 1; position < events.size(); ++position) {
       const Call& call = events.call(position);
       const Semantics& meaning = semantics(call.function);
-      if (meaning.action != Action::complete && meaning.action != Action::inspect) continue;
+      if (!asks_for_completion(meaning.action)) continue;
       if (call.items == items) return meaning.quantifier == Quantifier::all;
       const std::set<std::int64_t> named(trace_.lists[call.items].begin(), trace_.lists[call.items].end());
       const auto count = std::ranges::count_if(started, [&](std::int64_t request) { return named.contains(request); });
@@ -90,14 +90,15 @@ class RivalFinder {
            overlap(one.receive.tag, other.receive.tag, Tag::any);
   }
 
-  std::vector<Rivals> rivals_among(const List& requests, bool together) const {
-    std::vector<const Call*> calls;
-    for (const std::int64_t request : requests) {
-      const auto found = made_.find(as<Handle>(request));
-      calls.push_back(found == made_.end() ? nullptr : &found->second);
+  std::vector<Rivals> rivals_among(const List& requests, bool together) {
+    std::vector<std::optional<Call>> calls;
+    for (const std::int64_t item : requests) {
+      const LiveObject* request = objects_.request(as<Handle>(item));
+      const bool is_known = request != nullptr && request->is_persistent();
+      calls.push_back(is_known ? std::optional(trace_[request->made].call) : std::nullopt);
     }
     const auto are_rivals = [&](std::size_t one, std::size_t other) {
-      if (calls[one] == nullptr || calls[other] == nullptr || !compete(*calls[one], *calls[other])) return false;
+      if (!calls[one] || !calls[other] || !compete(*calls[one], *calls[other])) return false;
       return !together || calls[one]->function != calls[other]->function || calls[one]->send != calls[other]->send ||
              calls[one]->receive != calls[other]->receive;
     };
@@ -122,7 +123,7 @@ class RivalFinder {
 
   const Trace& trace_;
   bool any_tag_;
-  std::unordered_map<Handle, Call> made_;
+  LiveObjects<> objects_;
   std::map<std::pair<ListId, bool>, std::vector<Rivals>> known_;
 };
 

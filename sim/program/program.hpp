@@ -1,5 +1,6 @@
-// A Program is what we believe each thread would do, and is all that the Machine sees. It is the recorded sequence,
-// read in place through a cursor that is just an EventRef, plus beliefs about the calls that can react to a result.
+// A Program is what each thread would do, and is all that the Machine sees. It is the recorded sequence, read in place
+// through a cursor that is just an EventRef, plus what can be inferred from it: objects, loops, selects and bindings.
+// Nothing else infers anything about the program.
 #pragma once
 
 #include <cstdint>
@@ -8,24 +9,25 @@
 #include <span>
 #include <vector>
 
-#include "sim/program/belief.hpp"
+#include "sim/program/bindings/relative_tags.hpp"
+#include "sim/program/loops/cycles.hpp"
+#include "sim/program/loops/main_loop.hpp"
 #include "sim/program/open_orders.hpp"
+#include "sim/program/selects/select.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
 
-struct Cycles;
-class RelativeTags;
-
+// Copies share what has been inferred.
 class Program {
  public:
   Program() = default;
   // `scale` multiplies the size of every message and receive buffer. The trace must outlive the program.
   explicit Program(const Trace& trace, double scale = 1);
+  explicit Program(const std::shared_ptr<const Trace>& trace);
 
-  explicit Program(std::shared_ptr<const Trace> trace);
-  // The same program with this many cycles. Throws InputError if nothing repeats, or if the cycles cannot be carried
-  // on.
+  // The recorded program with this count in its main loop. Throws InputError if nothing repeats, or if the cycles
+  // cannot be carried on.
   Program with_cycles(std::uint64_t count) const;
   // The same program with messages of another size.
   Program with_scale(double scale) const;
@@ -49,38 +51,33 @@ class Program {
   TypeId type(const Side& side, std::size_t member = 0) const;
   Bytes scaled(Bytes recorded) const { return scale_ == 1 ? recorded : rescale(recorded); }
 
-  // Whether any call can react to a result. If not, the questions below all have the empty answer.
-  bool reacts() const { return !beliefs_.empty(); }
+  // Selects and bindings.
 
-  // What the recording shows of the receive or request that this part of a call started.
-  Resolution resolution(EventRef event, std::uint32_t part) const;
-  std::span<const Binding> bindings(EventRef event) const;
-  const Result* result(EventRef event) const;
-
-  // Whether the trace shows what the thread does when this call returns `actual`.
-  bool knows_sequel(EventRef event, const Status& actual) const;
-
-  // Whether another sender at this wildcard, or another index, could change whom the thread talks to.
-  bool steers(EventRef event) const;
-
-  // Whether this result picks the worker that is served next. How long each worker then goes on is in the payload.
-  bool deals_work(EventRef event) const;
-
-  // Whether one of the next few calls sends to `rank`, and so may be the answer to a status that named it.
-  bool answers(EventRef event, Rank rank) const;
-
-  // For a successful poll that is really a wait, the position of the first failed poll of its loop.
-  std::optional<Position> loop_start(EventRef event) const;
-  // For any other successful poll, the same if nothing in the trace speaks against its being such a wait.
-  std::optional<Position> presumed_loop_start(EventRef event) const;
+  // Whether any call can react to a result. If not, the questions about selects all have the empty answer.
+  bool reacts() const { return reacts_; }
+  Select select(EventRef event) const;
+  std::vector<Binding> bindings(EventRef event) const;
+  // Of the receive or request that this part of a call started.
+  RequestOutcome outcome(EventRef event, std::uint32_t part) const;
+  // Whether the trace shows what the thread does when this select returns `actual`.
+  bool knows_handler(EventRef select, const Status& actual) const;
+  // For a call that returns several statuses, which have no handlers: whether it may be followed by a reply to `rank`.
+  bool may_reply_to(EventRef event, Rank rank) const;
+  // For a poll without Select::first_poll, the same if nothing in the trace speaks against its being a wait.
+  std::optional<Position> presumed_first_poll(EventRef poll) const;
   // Whether the loop around this poll receives messages with this tag between two attempts.
-  bool serves_while_polling(EventRef poll, Tag tag) const;
-  // The later wait in which the program would finish the requests of this poll, had it failed.
-  std::optional<Position> fallback(EventRef event) const;
-  bool drains(EventRef event) const {
-    return reacts() && beliefs_[index(event.thread)].drains.contains(event.position);
-  }
+  bool receives_while_polling(EventRef poll, Tag tag) const;
+  const RelativeTags& relative_tags() const;
 
+  const OpenOrders& orders() const;
+  // The requests of this MPI_Startall whose order matters.
+  std::span<const Rivals> rivals(EventRef start) const;
+
+  // Loops, which are found when they are first asked for.
+
+  const ThreadLoops& loops(ThreadId thread) const;
+  // Those of a loop's cycle, counted from 0, that lie in no other of that cycle.
+  std::vector<Loop> loops_inside(const Loop& loop, std::size_t cycle) const;
   // The repeating part of the run, or null if there is none.
   const Cycles* cycles() const;
   // Counted from 1. Nothing for a call before or after the cycles.
@@ -89,30 +86,19 @@ class Program {
   bool was_recorded(EventRef event) const;
   // By how much the higher of this call's tags grows with each period of Cycles::steady.
   std::int64_t tag_step(EventRef event) const;
-  const RelativeTags& relative_tags() const;
-
-  const OpenOrders& orders() const { return inferred_->orders; }
 
  private:
-  struct Inferred {
-    explicit Inferred(const Trace& trace);
+  struct Inferred;
 
-    std::vector<ThreadBeliefs> beliefs;
-    std::map<std::uint64_t, PollHabit> polls;  // of all threads together
-    OpenOrders orders;
-  };
-
+  explicit Program(std::shared_ptr<Inferred> inferred);
+  const std::vector<Cycles>& readings() const;
   Bytes listed_size(const Side& side, std::size_t member) const;
   Bytes rescale(Bytes recorded) const;
 
-  struct Repetition;
-
-  std::shared_ptr<const Trace> owned_;
-  std::shared_ptr<Repetition> repetition_;
   const Trace* trace_ = nullptr;
   double scale_ = 1;
-  std::shared_ptr<const Inferred> inferred_;
-  std::span<const ThreadBeliefs> beliefs_;
+  bool reacts_ = false;
+  std::shared_ptr<Inferred> inferred_;
 };
 
 }  // namespace mpirewind

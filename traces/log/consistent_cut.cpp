@@ -7,6 +7,7 @@
 #include "traces/log/lineage.hpp"
 #include "traces/log/outcomes.hpp"
 #include "traces/merged_events.hpp"
+#include "traces/requests.hpp"
 
 namespace mpirewind {
 namespace {
@@ -138,16 +139,9 @@ class ProcessWalk {
   }
 
   void begin_completion(const Call& call) {
-    const List& requests = trace_.lists[call.items];
-    const auto complete_at = [&](std::size_t position) {
-      const auto found = position < requests.size() ? requests_.find(as<Handle>(requests[position])) : requests_.end();
-      if (found != requests_.end()) complete(found->second);
-    };
-    if (semantics(call.function).quantifier == Quantifier::all) {
-      for (std::size_t position = 0; position < requests.size(); ++position) complete_at(position);
-    } else {
-      for (const Completion& done : trace_.completions(call)) complete_at(done.position);
-    }
+    for_each_completed(trace_, call, [&](Handle request) {
+      if (const auto found = requests_.find(request); found != requests_.end()) complete(found->second);
+    });
   }
 
   void begin_operation(const Call& call, Lineage::Comm& comm) {

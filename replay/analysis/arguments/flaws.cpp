@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "sim/program/cycles/handles.hpp"
+#include "sim/program/objects.hpp"
 
 namespace mpirewind {
 namespace {

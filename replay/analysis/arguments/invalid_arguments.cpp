@@ -14,7 +14,7 @@
 #include "replay/analysis/arguments/flaws.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/place.hpp"
-#include "sim/program/relative_tags.hpp"
+#include "sim/program/bindings/relative_tags.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 

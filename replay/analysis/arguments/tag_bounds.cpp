@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "replay/analysis/arguments/first_calls.hpp"
-#include "sim/program/cycles/cycles.hpp"
-#include "sim/program/relative_tags.hpp"
+#include "sim/program/bindings/relative_tags.hpp"
+#include "sim/program/loops/cycles.hpp"
 
 namespace mpirewind {
 namespace {
@@ -42,9 +42,9 @@ std::optional<Diagnosis> forecast_high_tags(const Program& program, const Setup&
   const Library& library = setup.concrete();
   const Cycles& cycles = *program.cycles();
   std::optional<std::tuple<std::uint64_t, EventRef, std::int64_t>> first;
-  for (const Loop& strand : cycles.strands) {
-    for (EventRef event{strand.thread, strand.starts[cycles.steady.first]};
-         event.position < strand.starts[cycles.steady.end]; ++event.position) {
+  for (const Loop& loop : cycles.loops) {
+    for (EventRef event{loop.thread(), loop.start(cycles.steady.first)}; event.position < loop.start(cycles.steady.end);
+         ++event.position) {
       const std::int64_t step = program.tag_step(event);
       const std::int64_t tag = std::max(raw(program.call(event).send.tag), raw(program.call(event).receive.tag));
       if (step <= 0 || tag > library.tag_bound) continue;

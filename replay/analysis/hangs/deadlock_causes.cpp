@@ -38,7 +38,7 @@ std::optional<EventRef> earlier_wildcard(const Machine& machine, const Operation
     const Call call = program.call(event);
     const bool takes =
         call.comm == comm && call.receive.peer == Rank::any && semantics(call.function).action != Action::probe;
-    const std::optional<Status> met = takes ? program.resolution(event, 0).status : std::nullopt;
+    const std::optional<Status> met = takes ? program.outcome(event, 0).status : std::nullopt;
     if (met && met->source == receive.source && (receive.tag == Tag::any || met->tag == receive.tag)) return event;
   }
   return std::nullopt;
@@ -68,7 +68,7 @@ std::optional<EventRef> cancel_of_its_receive(const Machine& machine, const Oper
       const CommId comm =
           semantics(call.function).action == Action::receive ? machine.comm_of(message.peer, call.comm) : CommId::none;
       if (!accepts({comm, call.receive.peer, call.receive.tag}, {message.comm, message.source, message.tag})) continue;
-      if (const Resolution latest = program.resolution(event, 0); latest.cancelled) return latest.cancel;
+      if (const RequestOutcome latest = program.outcome(event, 0); latest.cancelled) return latest.cancel;
       break;
     }
   }
@@ -193,7 +193,7 @@ class CauseFinder {
 }  // namespace
 
 std::optional<CancelInTheWay> cancel_in_the_way(const Machine& machine, const Operation& message) {
-  const EventRef of_send = machine.program().resolution(message.origin, message.part).cancel;
+  const EventRef of_send = machine.program().outcome(message.origin, message.part).cancel;
   const EventRef cancel = exists(of_send) ? of_send : cancel_of_its_receive(machine, message).value_or(EventRef());
   return exists(cancel) ? std::optional(CancelInTheWay{cancel, message.origin, !exists(of_send)}) : std::nullopt;
 }

@@ -57,7 +57,7 @@ Need hidden_need_of(const Machine& machine, ThreadId thread) {
   if (const Need need = hidden_need_of(program.trace(), *stuck)) return need;
   for (const OperationId id : machine.awaited(thread)) {
     const Operation& operation = machine[id];
-    const EventRef cancel = program.resolution(operation.origin, operation.part).cancel;
+    const EventRef cancel = program.outcome(operation.origin, operation.part).cancel;
     if (exists(cancel) && operation.role == Role::send) return HiddenNeed{What::cancelled_send, cancel};
     const bool was_started = semantics(program.call(operation.origin).function).action == Action::start;
     if (const Need need = was_started ? std::nullopt : hidden_need_of(program.trace(), operation.origin)) return need;

@@ -83,7 +83,7 @@ std::optional<Diagnosis> message_misfit(const Machine& machine, const Violation&
   misfit.add_call(violation.send);
   if (violation.receive != violation.send) misfit.add_call(violation.receive);
   misfit.culprits = processes_of(trace, std::vector{violation.send, violation.receive});
-  if (const EventRef cancel = machine.program().resolution(violation.send, 0).cancel; exists(cancel))
+  if (const EventRef cancel = machine.program().outcome(violation.send, 0).cancel; exists(cancel))
     misfit.remarks.emplace_back(CancelInTheWay{cancel, violation.send});
   if (was_met) return misfit;
   misfit.basis = Grounds::allowed_match;

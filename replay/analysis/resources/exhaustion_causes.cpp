@@ -170,10 +170,10 @@ void place_crash(Diagnosis& crash, const Forecast& forecast) {
   if (forecast.cycles() == nullptr || cycle == 1U) return;
   crash.cycle = cycle;
   if (crash.blame == Blame::library) crash.first_failing_cycle = cycle;
-  const auto is_before = [&](const Loop& strand) {
-    return strand.thread == event.thread && strand.end() <= event.position;
+  const auto is_before = [&](const Loop& loop) {
+    return loop.thread() == event.thread && loop.end() <= event.position;
   };
-  if (is_balanced(forecast) && (cycle || std::ranges::any_of(forecast.cycles()->strands, is_before)))
+  if (is_balanced(forecast) && (cycle || std::ranges::any_of(forecast.cycles()->loops, is_before)))
     crash.remarks.emplace_back(BalancedCycles{cycle ? *cycle - 1 : forecast.cycles()->count()});
 }
 

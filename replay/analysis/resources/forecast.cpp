@@ -53,7 +53,7 @@ class BufferTrends {
   };
 
   const Program* program_;
-  Window steady_;
+  CycleRange steady_;
   std::map<EventRef, Series> series_;
 };
 
@@ -165,7 +165,7 @@ void Forecast::foresee_defects(const Library& library, const DefectWatch& watch)
 void Forecast::foresee_by_count(const Library& library, const KnownDefect& defect) {
   const Trace& trace = program_.trace();
   std::set<ProcessId> processes;
-  for (const Loop& strand : cycles()->strands) processes.insert(trace[strand.thread].process);
+  for (const Loop& loop : cycles()->loops) processes.insert(trace[loop.thread()].process);
   std::optional<Crossing> first;
   for (const ProcessId process : processes) {
     Trend calls(cycles()->steady);

@@ -10,7 +10,7 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/tag_bounds.hpp"
 #include "replay/analysis/resources/shortages.hpp"
-#include "sim/program/cycles/extend.hpp"
+#include "sim/program/loops/cycles.hpp"
 #include "traces/census.hpp"
 #include "traces/error.hpp"
 #include "traces/merged_events.hpp"
@@ -47,10 +47,10 @@ void forecast_shortage(const Forecast& forecast, const Setup& setup, Assessment&
   std::vector<Breach> breaches;
   std::copy_if(first, all.end(), std::back_inserter(breaches),
                [&](const Shortage& one) { return one.ceiling == ceiling && one.cycle == first->cycle; });
-  const std::vector<Loop>& strands = forecast.cycles()->strands;
-  const auto strand = std::ranges::find_if(strands, [&](const Loop& one) { return one.holds(first->demand.event); });
+  const std::vector<Loop>& loops = forecast.cycles()->loops;
+  const auto loop = std::ranges::find_if(loops, [&](const Loop& one) { return one.holds(first->demand.event); });
   Diagnosis exhaustion =
-      exhaustion_of(forecast.program(), setup.placement, breaches, strand == strands.end() ? 0 : strand->begin());
+      exhaustion_of(forecast.program(), setup.placement, breaches, loop == loops.end() ? 0 : loop->begin());
   if (!place_ahead(exhaustion, forecast, setup, first->cycle.value(),
                    ceiling.supply().imposed || exhaustion.blame == Blame::library))
     return;
@@ -83,7 +83,7 @@ CycleOutlook outlook_of(const Forecast& forecast) {
   const Cycles& cycles = *forecast.cycles();
   CycleOutlook outlook{forecast.program(),
                        cycles.count(),
-                       {cycles.strands.front().thread, cycles.strands.front().begin()},
+                       {cycles.loops.front().thread(), cycles.loops.front().begin()},
                        cycles.steady.size()};
   Holdings most;
   for (const auto& [account, growth] : forecast.growth())
@@ -203,7 +203,7 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
       one.remarks.emplace_back(BalancedCycles{});
   }
   assessment.notes.emplace_back(outlook_of(forecast));
-  const ProcessId leader = input.program.process_of(forecast.cycles()->strands.front().thread);
+  const ProcessId leader = input.program.process_of(forecast.cycles()->loops.front().thread());
   if (auto growth = measured_growth(forecast, input.setup, leader)) assessment.notes.emplace_back(*std::move(growth));
 }
 

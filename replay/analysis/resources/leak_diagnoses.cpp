@@ -48,7 +48,7 @@ void add_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& growth
 }  // namespace
 
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
-  for (const Leak& leak : find_leaks(input.trace(), input.setup.what_if.cycles ? 2 : 3)) {
+  for (const Leak& leak : find_leaks(input.program, input.setup.what_if.cycles ? 2 : 3)) {
     Diagnosis diagnosis{input.program, Kind::leak, Severity::warning};
     LeakedObjects cause{.holding = leak.holding, .each = leak.by_process.front().made.size()};
     for (const Unreleased& unreleased : leak.by_process) {

@@ -1,12 +1,14 @@
 #include "replay/analysis/resources/leaks.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <string>
+#include <tuple>
 
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/resource_usage.hpp"
 #include "replay/diagnosis/place.hpp"
-#include "sim/program/cycles/main_loop.hpp"
 #include "traces/census.hpp"
 #include "traces/merged_events.hpp"
 
@@ -31,32 +33,7 @@ std::vector<bool> processes_with_gaps(const Trace& trace) {
   return gapped;
 }
 
-// Most processes release as much as they acquire, and counting that is much quicker than following each handle.
-bool counts_come_out_even(const Trace& trace, ProcessId process) {
-  std::int64_t requests = 0;
-  std::int64_t objects = 0;
-  bool countable = true;
-  for_each_call_of(trace, process, [&](EventRef /*event*/, const Call& call) {
-    if (call.outcome == Outcome::empty) return;
-    const Semantics& meaning = semantics(call.function);
-    countable &= call.outcome == Outcome::returned && meaning.form != Form::persistent;
-    requests += raw(call.request) >= 0 ? 1 : 0;
-    if (raw(call.made) >= 0) {
-      ++objects;
-      countable &= !connects(meaning.action);
-    }
-    if (meaning.frees != Object::none && std::max(raw(call.handle), raw(call.comm)) >= 0)
-      --(meaning.frees == Object::request ? requests : objects);
-    if (meaning.action != Action::complete) return;
-    requests -= meaning.quantifier == Quantifier::all
-                    ? std::ranges::count_if(trace.lists[call.items], [](std::int64_t request) { return request >= 0; })
-                    : std::ssize(trace.completions(call));
-  });
-  return countable && requests == 0 && objects == 0;
-}
-
 std::vector<HeldResource> left_over(const Trace& trace, ProcessId process) {
-  if (counts_come_out_even(trace, process)) return {};
   ResourceUsage usage;
   for_each_call_of(trace, process, [&](EventRef event, const Call& call) { usage.follow(trace, event, call); });
   std::vector<HeldResource> left;
@@ -91,11 +68,11 @@ std::vector<Leak> gather_leaks(const Trace& trace) {
   return leaks;
 }
 
-// Judges the leaks of a run, and reads each thread's loops once at most.
+// Judges the leaks of a run.
 class LeakGrowthFinder {
  public:
-  LeakGrowthFinder(const Trace& trace, std::size_t cycles_min)
-      : trace_(trace), cycles_min_(cycles_min), statements_(trace) {}
+  LeakGrowthFinder(const Program& program, std::size_t cycles_min)
+      : program_(program), trace_(program.trace()), cycles_min_(cycles_min) {}
 
   std::optional<LeakGrowth> longest_of(const Leak& leak) {
     std::vector<std::size_t> order(leak.by_process.size());
@@ -114,23 +91,6 @@ class LeakGrowthFinder {
   }
 
  private:
-  struct ThreadFacts {
-    ThreadLoops loops;
-    std::vector<EventRef> used_later;  // the makers of objects that are put to use after their loop, in order
-  };
-
-  const ThreadFacts& facts_of(ThreadId thread) {
-    if (const auto known = threads_.find(thread); known != threads_.end()) return known->second;
-    const std::vector<Lifetime> lifetimes = lifetimes_of(trace_, trace_[thread].process);
-    ThreadFacts facts{{trace_, thread, statements_, lifetimes}};
-    for (const Lifetime& life : lifetimes) {
-      const auto loop = life.is_released() ? std::nullopt : facts.loops.loop_at(life.made);
-      if (loop && life.last_use.thread == thread && !facts.loops.loops()[*loop].holds(life.last_use))
-        facts.used_later.push_back(life.made);
-    }
-    return threads_.emplace(thread, std::move(facts)).first->second;
-  }
-
   // Spares reading the loops of a thread whose leak is from its first moments.
   bool is_early(const Unreleased& unreleased) const {
     constexpr Position closing_calls = 64;
@@ -140,9 +100,9 @@ class LeakGrowthFinder {
 
   // A loop that only posts requests, or that was over when the record ends, may have been about to be cleared up.
   bool ran_until_the_end(const Loop& loop) const {
-    const Sequence& events = trace_[loop.thread].events;
+    const Sequence& events = trace_[loop.thread()].events;
     bool waits = false;
-    for (Position position = loop.starts[0]; position < loop.starts[1]; ++position) {
+    for (Position position = loop.start(0); position < loop.start(1); ++position) {
       const Semantics& meaning = semantics(events.call(position).function);
       waits |= meaning.form == Form::blocking && (is_work(meaning) || meaning.action == Action::complete);
     }
@@ -153,10 +113,10 @@ class LeakGrowthFinder {
     const bool finished = finalize_of(trace_, unreleased.process).has_value();
     const std::size_t least = finished ? cycles_min_ : error_cycles_min;
     if (unreleased.made.size() < least || is_early(unreleased)) return std::nullopt;
-    const ThreadFacts& facts = facts_of(unreleased.made.back().thread);
-    const auto number = facts.loops.loop_at(unreleased.made[unreleased.made.size() / 2]);
-    if (!number || !facts.loops.carries_the_work(*number) || facts.loops.tours_ranks(*number)) return std::nullopt;
-    const Loop& loop = facts.loops.loops()[*number];
+    const ThreadLoops& loops = program_.loops(unreleased.made.back().thread);
+    const auto number = loops.loop_at(unreleased.made[unreleased.made.size() / 2]);
+    if (!number || !loops.carries_the_work(*number) || loops.tours_ranks(*number)) return std::nullopt;
+    const Loop& loop = loops.loops()[*number];
     if (!finished && !ran_until_the_end(loop)) return std::nullopt;
     LeakGrowth growth{.cycles = loop.cycles(), .by_cycle = std::vector<std::uint64_t>(loop.cycles())};
     std::size_t last = 0;
@@ -167,7 +127,7 @@ class LeakGrowthFinder {
       if (growth.kept++ > 0) longest_pause = std::max(longest_pause, cycle - last);
       if (growth.by_cycle[last = cycle]++ == 0) ++growth.growing;
       // A program that leaks has lost all but its newest handle.
-      if (cycle + 1 < loop.cycles() && std::ranges::binary_search(facts.used_later, made)) return std::nullopt;
+      if (cycle + 1 < loop.cycles() && loops.is_kept_for_later(made)) return std::nullopt;
     }
     // The last cycle often does something of its own.
     const bool still_grows = loop.cycles() - 1 - last <= longest_pause;
@@ -177,17 +137,17 @@ class LeakGrowthFinder {
     return growth;
   }
 
+  const Program& program_;
   const Trace& trace_;
   std::size_t cycles_min_;
-  Statements statements_;
-  std::map<ThreadId, ThreadFacts> threads_;
 };
 
 }  // namespace
 
-std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min) {
+std::vector<Leak> find_leaks(const Program& program, std::size_t cycles_min) {
+  const Trace& trace = program.trace();
   std::vector<Leak> leaks = has_acquiring_calls(trace) ? gather_leaks(trace) : std::vector<Leak>();
-  LeakGrowthFinder finder(trace, cycles_min);
+  LeakGrowthFinder finder(program, cycles_min);
   for (Leak& leak : leaks) {
     leak.growth = finder.longest_of(leak);
     if (leak.growth) continue;

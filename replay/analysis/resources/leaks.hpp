@@ -34,6 +34,6 @@ inline constexpr std::size_t error_cycles_min = 10;
 inline constexpr std::size_t unfinished_error_cycles_min = 1000;
 
 // `cycles_min` is in how many cycles a leak must grow to have a LeakGrowth.
-std::vector<Leak> find_leaks(const Trace& trace, std::size_t cycles_min);
+std::vector<Leak> find_leaks(const Program& program, std::size_t cycles_min);
 
 }  // namespace mpirewind

@@ -28,37 +28,24 @@ bool makes_request(const Semantics& meaning) {
 
 }  // namespace
 
-void ResourceUsage::follow(const Trace& trace, EventRef event, const Call& call) {
-  const Semantics& meaning = semantics(call.function);
-  const bool handles_comm = meaning.makes == Object::communicator || meaning.frees == Object::communicator;
-  if (handles_comm && call.outcome == Outcome::returned) follow_connection(event, call, meaning);
-  const auto ended = [&](const HeldObjects::Entry& entry) { --held_[holding_of(entry.object)]; };
-  const auto begun = [&](HeldObjects::Entry& entry) {
-    ++held_[holding_of(entry.object)];
-    if (handles_comm) entry.mark = inherited_;
-  };
-  objects_.follow(trace, event, call, ended, begun);
-}
-
 // Freeing a communicator leaves the jobs connected; only MPI_Comm_disconnect parts them (MPI 3.1, section 10.5.4).
-void ResourceUsage::follow_connection(EventRef event, const Call& call, const Semantics& meaning) {
-  const HeldObjects::Entry* passed = objects_.find(HandleRange::communicators, call.comm);
-  inherited_ = passed == nullptr ? 0 : passed->mark;
-  if (connects(meaning.action) && raw(call.made) >= 0) {
-    inherited_ = ++last_connection_;
-    connections_[inherited_] = event;
-  } else if (meaning.action == Action::collective && meaning.frees == Object::communicator) {
-    connections_.erase(inherited_);
-  }
-  held_[Holding::connection] = std::ssize(connections_);
+void ResourceUsage::follow(const Trace& trace, EventRef event, const Call& call) {
+  objects_.follow(trace, event, call, [&](ObjectChange change, const LiveObject& object) {
+    if (change != ObjectChange::made && change != ObjectChange::released) return;
+    held_[holding_of(object.kind)] += change == ObjectChange::made ? 1 : -1;
+    if (object.kind != Object::communicator) return;
+    if (change == ObjectChange::made && object.connection == event) connections_.insert(event);
+    if (call.function == Function::Comm_disconnect) connections_.erase(object.connection);
+    held_[Holding::connection] = std::ssize(connections_);
+  });
 }
 
 std::vector<HeldResource> ResourceUsage::items() const {
   std::vector<HeldResource> items;
-  objects_.for_each_held([&](const HeldObjects::Entry& entry) {
-    if (!entry.given) items.push_back({holding_of(entry.object), entry.made});
+  objects_.for_each([&](const LiveObject& object) {
+    if (!object.given) items.push_back({holding_of(object.kind), object.made});
   });
-  for (const auto& [mark, made] : connections_) items.push_back({Holding::connection, made});
+  for (const EventRef made : connections_) items.push_back({Holding::connection, made});
   std::stable_sort(items.begin(), items.end(),
                    [](const HeldResource& left, const HeldResource& right) { return left.made < right.made; });
   return items;

@@ -1,11 +1,11 @@
 // What one process holds of MPI's objects, followed from call to call.
 #pragma once
 
-#include <map>
+#include <set>
 #include <vector>
 
 #include "models/resources.hpp"
-#include "sim/program/cycles/handles.hpp"
+#include "sim/program/objects.hpp"
 
 namespace mpirewind {
 
@@ -23,13 +23,9 @@ class ResourceUsage {
   std::vector<HeldResource> items() const;
 
  private:
-  void follow_connection(EventRef event, const Call& call, const Semantics& meaning);
-
-  HeldObjects objects_;  // a communicator is marked with the connection that it stems from
+  LiveObjects<> objects_;
   Holdings held_;
-  std::map<std::uint32_t, EventRef> connections_;
-  std::uint32_t last_connection_ = 0;
-  std::uint32_t inherited_ = 0;  // the mark for what the present call makes
+  std::set<EventRef> connections_;  // by the call that made each
 };
 
 // Whether the call takes anything of its process, or would have if it had returned.

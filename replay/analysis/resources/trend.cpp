@@ -4,7 +4,7 @@
 
 namespace mpirewind {
 
-bool Trend::heeds(Window steady, std::size_t cycle) {
+bool Trend::heeds(CycleRange steady, std::size_t cycle) {
   return cycle < steady.end &&
          (steady.end - 1 - cycle) / steady.size() < std::min(periods_compared, steady.end / steady.size());
 }

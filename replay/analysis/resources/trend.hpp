@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "sim/program/cycles/cycles.hpp"
+#include "sim/program/loops/cycles.hpp"
 
 namespace mpirewind {
 
@@ -21,10 +21,10 @@ struct Crossing {
 class Trend {
  public:
   // `steady` is the last period.
-  explicit Trend(Window steady) : steady_(steady) {}
+  explicit Trend(CycleRange steady) : steady_(steady) {}
 
   // Whether note() would heed an amount in this cycle, which is counted from 0.
-  static bool heeds(Window steady, std::size_t cycle);
+  static bool heeds(CycleRange steady, std::size_t cycle);
   void note(std::size_t cycle, std::int64_t amount, EventRef event);
 
   std::int64_t peak() const { return peaks_.front().value_or(0); }
@@ -40,7 +40,7 @@ class Trend {
     EventRef event;
   };
 
-  Window steady_;
+  CycleRange steady_;
   std::array<std::optional<std::int64_t>, periods_compared> peaks_;  // the last period first
   std::vector<High> highs_;                                          // of the last period, rising
 };

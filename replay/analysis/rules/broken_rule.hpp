@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "replay/diagnosis/rule.hpp"
-#include "sim/program/belief.hpp"
+#include "sim/program/selects/select.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {

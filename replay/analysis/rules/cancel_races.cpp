@@ -18,7 +18,7 @@ class CancelWatch : public Watch {
 
   void posted(const Machine& machine, OperationId id) override {
     const Operation& receive = machine[id];
-    const Resolution fate = machine.program().resolution(receive.origin, receive.part);
+    const RequestOutcome fate = machine.program().outcome(receive.origin, receive.part);
     if (is_unheeded(machine, receive, fate) && fate.cancelled)
       withdrawn_[{receive.owner, receive.comm, receive.source, receive.tag}] = {receive.origin, fate.cancel};
   }
@@ -31,7 +31,7 @@ class CancelWatch : public Watch {
   void matched(const Machine& machine, OperationId send, OperationId id) override {
     const Operation& message = machine[send];
     const Operation& receive = machine[id];
-    const Resolution fate = machine.program().resolution(receive.origin, receive.part);
+    const RequestOutcome fate = machine.program().outcome(receive.origin, receive.part);
     if (is_unheeded(machine, receive, fate))
       suspects_.push_back({fate.cancel, message.origin, false, order_.start_of(send)});
     for (const Rank source : {message.source, Rank::any}) {
@@ -76,7 +76,7 @@ class CancelWatch : public Watch {
   };
 
   // Threads order their calls by means that the trace does not show, so only their recorded order counts.
-  static bool is_unheeded(const Machine& machine, const Operation& receive, const Resolution& fate) {
+  static bool is_unheeded(const Machine& machine, const Operation& receive, const RequestOutcome& fate) {
     return exists(fate.cancel) && !fate.cancel_tested && !receive.internal && machine.fidelity() == Fidelity::exact;
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replay/analysis/rules/checks.hpp"
-#include "sim/program/cycles/handles.hpp"
+#include "sim/program/objects.hpp"
 
 namespace mpirewind {
 

@@ -2,10 +2,11 @@
 // sections 3.9, 4.2, 6.12, 6.13, 11.2.2 and 12.3.5). A send or a receive that is never completed is left to the search
 // for leaks.
 #include <algorithm>
-#include <map>
+#include <cstdint>
 #include <utility>
 
 #include "replay/analysis/rules/follow_processes.hpp"
+#include "sim/program/objects.hpp"
 #include "traces/census.hpp"
 
 namespace mpirewind {
@@ -36,142 +37,99 @@ class ProcessRequests {
   ProcessRequests(const Trace& trace, BrokenRules& broken) : trace_(trace), broken_(broken) {}
 
   void follow(EventRef event, const Call& call) {
-    const Semantics& meaning = semantics(call.function);
-    if (const auto dup = unready_comms_.find(call.comm); dup != unready_comms_.end()) {
-      broken_.add(Rule::used_before_completion, event, dup->second);
-      unready_comms_.erase(dup);
-    }
-    if (needs_file_at_rest(call.function)) check_file_at_rest(event, call.comm);
-    switch (meaning.action) {
-      case Action::start: return start(event, call);
-      case Action::complete:
-      case Action::inspect: return complete(call);
-      case Action::cancel: return cancel(event, call);
-      case Action::unmodelled:
-        if (meaning.form == Form::poll) forget_requests();
-        break;
-      case Action::matched_receive:
-        if (call.handle == Handle::unknown) messages_.clear();
-        messages_.erase(call.handle);
-        break;
-      case Action::matched_probe:
-        if (raw(call.made) >= 0) messages_[call.made] = event;
-        break;
-      default:
-        if (meaning.frees == Object::request) return free(event, call);
-    }
-    if (call.outcome != Outcome::returned || raw(call.request) < 0) return;
-    requests_.set(call.request, {.meaning = &meaning,
-                                 .made = event,
-                                 .started = meaning.form == Form::persistent ? EventRef() : event,
-                                 .comm = call.comm,
-                                 .new_comm = call.made});
-    if (raw(call.made) >= 0) unready_comms_[call.made] = event;
+    check(event, call);
+    objects_.follow(trace_, event, call, [&](ObjectChange change, Checked& object) {
+      if (change == ObjectChange::made) object.unready = object.kind == Object::communicator && raw(call.request) >= 0;
+      if (change == ObjectChange::completed) excuse(object);
+    });
   }
 
   void finish(EventRef finalize) {
-    requests_.for_each([&](Handle /*handle*/, const Request& request) {
-      if (request.is_under_way() && must_run_to_completion(*request.meaning))
-        broken_.add(Rule::never_completed, request.started, finalize);
+    objects_.for_each([&](const Checked& object) {
+      if (object.is_under_way() && must_run_to_completion(object.meaning()))
+        broken_.add(Rule::never_completed, object.started, finalize);
     });
-    for (const auto& [message, probe] : messages_) broken_.add(Rule::message_not_received, probe, finalize);
+    objects_.for_each([&](const Checked& object) {
+      if (object.is_message() && !object.forgotten) broken_.add(Rule::message_not_received, object.made, finalize);
+    });
   }
 
  private:
-  struct Request {
-    const Semantics* meaning = nullptr;
-    EventRef made;
-    EventRef started;   // none while it is inactive
-    bool over = false;  // the process has seen that the operation is complete, or a rule was broken with it already
-    Handle comm = Handle::none;
-    Handle new_comm = Handle::none;
+  struct Checked : LiveObject {
+    bool excused = false;    // a rule was broken with this operation already
+    bool forgotten = false;  // the trace does not say whether it is still there
+    bool unready = false;    // a communicator whose MPI_Comm_idup is under way
 
-    bool is_under_way() const { return exists(started) && !over; }
+    bool is_under_way() const { return state == RequestState::active && !excused && !forgotten; }
   };
 
-  void start(EventRef event, const Call& call) {
-    for (const std::int64_t item : trace_.lists[call.items]) {
-      Request* request = requests_.find(as<Handle>(item));
-      if (request == nullptr) continue;
-      if (request->meaning->form != Form::persistent) {
-        broken_.add(Rule::not_persistent, event, request->made);
-      } else if (exists(request->started)) {
-        broken_.add(Rule::started_while_active, event, request->started);
-        request->over = true;
-      } else if (call.outcome != Outcome::rejected) {
-        request->started = event;
-        request->over = false;
-      }
-    }
-  }
-
-  // After an error the trace does not say which requests are left, so none is taken to be.
-  void complete(const Call& call) {
-    if (call.outcome == Outcome::unfinished) return;
+  void check(EventRef event, const Call& call) {
     const Semantics& meaning = semantics(call.function);
-    const List& items = trace_.lists[call.items];
-    if (std::ranges::count(items, raw(Handle::unknown)) > 0) return forget_requests();
-    if (meaning.quantifier == Quantifier::all || call.outcome == Outcome::rejected) {
-      for (const std::int64_t item : items) complete_one(as<Handle>(item), meaning.action);
-      return;
+    if (Checked* comm = objects_.comm(call.comm); comm != nullptr && std::exchange(comm->unready, false))
+      broken_.add(Rule::used_before_completion, event, comm->made);
+    if (needs_file_at_rest(call.function)) check_file_at_rest(event, call.comm);
+    if (meaning.action == Action::start) check_start(event, call);
+    if (meaning.action == Action::cancel || meaning.frees == Object::request) check_giving_up(event, call);
+    if (meaning.action == Action::matched_receive) forget_message(call.handle);
+    const bool names_unknown = asks_for_completion(meaning.action) && call.outcome != Outcome::unfinished &&
+                               std::ranges::count(trace_.lists[call.items], raw(Handle::unknown)) > 0;
+    if (names_unknown || (meaning.action == Action::unmodelled && meaning.form == Form::poll)) forget_requests();
+  }
+
+  void check_start(EventRef event, const Call& call) {
+    for (const std::int64_t item : trace_.lists[call.items]) {
+      Checked* request = objects_.request(as<Handle>(item));
+      if (request == nullptr || request->forgotten) continue;
+      if (!request->is_persistent()) {
+        broken_.add(Rule::not_persistent, event, request->made);
+        continue;
+      }
+      request->excused = request->state != RequestState::inactive;
+      if (request->excused) broken_.add(Rule::started_while_active, event, request->started);
     }
-    for (const Completion& completion : trace_.completions(call)) {
-      if (completion.position < items.size()) complete_one(as<Handle>(items[completion.position]), meaning.action);
-    }
   }
 
-  // After a call that may have completed any of them.
-  void forget_requests() {
-    requests_ = {};
-    unready_comms_.clear();
-  }
-
-  void complete_one(Handle handle, Action action) {
-    Request* request = requests_.find(handle);
-    if (request == nullptr) return;
-    if (!std::exchange(request->over, true)) unready_comms_.erase(request->new_comm);
-    if (action == Action::inspect) return;
-    request->started = {};
-    if (request->meaning->form != Form::persistent) requests_.erase(handle);
-  }
-
-  void cancel(EventRef event, const Call& call) {
-    Request* request = requests_.find(call.handle);
-    if (request == nullptr || !request->is_under_way() || may_be_given_up(*request->meaning)) return;
-    broken_.add(Rule::cannot_be_cancelled, event, request->made);
-    unready_comms_.erase(request->new_comm);
-    request->over = true;
-  }
-
-  void free(EventRef event, const Call& call) {
-    const Request* request = requests_.find(call.handle);
-    if (request == nullptr) return;
-    if (request->is_under_way() && !may_be_given_up(*request->meaning)) {
-      broken_.add(Rule::freed_while_active, event, request->started);
-      unready_comms_.erase(request->new_comm);
-    }
-    requests_.erase(call.handle);
+  void check_giving_up(EventRef event, const Call& call) {
+    Checked* request = objects_.request(call.handle);
+    if (request == nullptr || !request->is_under_way() || may_be_given_up(request->meaning())) return;
+    const bool cancels = semantics(call.function).action == Action::cancel;
+    broken_.add(cancels ? Rule::cannot_be_cancelled : Rule::freed_while_active, event,
+                cancels ? request->made : request->started);
+    excuse(*request);
   }
 
   // A request keeps the number of a communicator that was freed meanwhile, and a file may have that number now.
   void check_file_at_rest(EventRef event, Handle file) {
-    std::vector<Handle> pending;
-    requests_.for_each([&](Handle handle, const Request& request) {
-      const bool on_file = request.meaning->action == Action::local || request.meaning->pattern == Pattern::loose;
-      if (on_file && request.comm == file && request.is_under_way()) pending.push_back(handle);
-    });
-    for (const Handle handle : pending) {
-      Request& request = *requests_.find(handle);
+    objects_.for_each([&](Checked& request) {
+      const bool on_file = request.meaning().action == Action::local || request.meaning().pattern == Pattern::loose;
+      if (!on_file || request.made_on != file || !request.is_under_way()) return;
       broken_.add(Rule::file_request_pending, event, request.made);
-      request.over = true;
-    }
+      excuse(request);
+    });
+  }
+
+  void excuse(Checked& request) {
+    request.excused = true;
+    if (Checked* comm = objects_.comm_made_with(request)) comm->unready = false;
+  }
+
+  // An unknown handle may be that of any message.
+  void forget_message(Handle handle) {
+    if (Checked* message = objects_.request(handle)) message->forgotten = true;
+    if (handle == Handle::unknown) objects_.for_each([](Checked& object) { object.forgotten |= object.is_message(); });
+  }
+
+  // After a call that may have completed any of them.
+  void forget_requests() {
+    objects_.for_each([](Checked& object) {
+      object.forgotten |= !object.is_message();
+      object.unready = false;
+    });
   }
 
   const Trace& trace_;
   BrokenRules& broken_;
-  HandleTable<Request> requests_;
-  std::map<Handle, EventRef> messages_;       // matched and not yet received
-  std::map<Handle, EventRef> unready_comms_;  // whose MPI_Comm_idup is under way
+  LiveObjects<Checked> objects_;
 };
 
 }  // namespace

@@ -20,10 +20,9 @@ bool pass_doubtful_polls(Machine& machine) {
 std::optional<std::int64_t> FirstCome::unlisted(const Machine& machine, const Question& question) const {
   const Program& program = machine.program();
   const bool may_react = question.freedom != Freedom::sender || question.recorded == no_answer ||
-                         program.resolution(question.event, question.part).status_seen;
-  const Result* result = program.result(question.event);
-  const bool harmless = result != nullptr && !program.steers(question.event) &&
-                        program.call(question.event).receive.tag != Tag::any &&
+                         program.outcome(question.event, question.part).status_seen;
+  const std::optional<Handler> handler = program.select(question.event).handler;
+  const bool harmless = handler && !handler->chooses_peers && program.call(question.event).receive.tag != Tag::any &&
                         semantics(program.call(question.event).function).form == Form::blocking;
   return may_react && !harmless ? question.recorded : std::nullopt;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "replay/analysis/resources/resource_usage.hpp"
-#include "sim/program/cycles/handles.hpp"
+#include "sim/program/objects.hpp"
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {

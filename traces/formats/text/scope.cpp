@@ -6,6 +6,7 @@
 #include "traces/limits.hpp"
 #include "traces/predefined.hpp"
 #include "traces/quantity.hpp"
+#include "traces/requests.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind::text_format {
@@ -72,15 +73,10 @@ void Scope::commit(const Reading& reading) {
 void Scope::note_requests(const Call& call) {
   const Semantics& meaning = semantics(call.function);
   HeldHandles& held = process().handles;
-  const List& requests = trace_->lists[call.items];
   if (meaning.action == Action::start) {
-    for (const std::int64_t request : requests) held.activate(as<Handle>(request));
-  } else if (meaning.action == Action::complete && meaning.quantifier == Quantifier::all) {
-    for (const std::int64_t request : requests) held.complete(as<Handle>(request));
+    for (const std::int64_t request : trace_->lists[call.items]) held.activate(as<Handle>(request));
   } else if (meaning.action == Action::complete) {
-    for (const Completion& done : trace_->completions(call)) {
-      if (done.position < requests.size()) held.complete(as<Handle>(requests[done.position]));
-    }
+    for_each_completed(*trace_, call, [&](Handle request) { held.complete(request); });
   }
 }
 

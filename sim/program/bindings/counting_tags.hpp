@@ -1,0 +1,36 @@
+// Tags that are bound to a loop's counter: at one statement, they rise or fall by the same step with each cycle.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "sim/program/loops/statements.hpp"
+
+namespace mpirewind {
+
+class CountingTags {
+ public:
+  // Whose calls are compared: those of one thread, or with no thread, those of one rank in the jobs of all cycles.
+  using Caller = std::pair<ThreadId, Rank>;
+
+  explicit CountingTags(const Trace& trace) : statements_(trace) {}
+
+  // Each thread's calls come in their order.
+  void learn(Caller caller, const Call& call, std::size_t cycle);
+  // Call it once all is learnt.
+  void conclude();
+
+  // The call as it would be so many cycles later.
+  Call advanced(Caller caller, Call call, std::int64_t cycles);
+
+ private:
+  using Argument = std::tuple<Caller, StatementId, std::size_t>;
+
+  Statements statements_;
+  std::map<Argument, std::map<std::size_t, std::int64_t>> first_tags_;  // in each cycle
+  std::map<Argument, std::int64_t> steps_;
+};
+
+}  // namespace mpirewind

@@ -1,0 +1,151 @@
+// The Program's answers about loops, and how it takes another count. Which recorded cycles the new ones repeat is
+// settled by trial: a short sample of the result must run as cleanly as the recording does.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "sim/program/inferred.hpp"
+#include "sim/program/loops/recorded_run.hpp"
+#include "traces/error.hpp"
+#include "traces/limits.hpp"
+#include "traces/merged_events.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Beyond this a replay takes hours, and `check` forecasts the same at once.
+constexpr double replayed_calls_max = 2e9;
+// Each trial takes two runs.
+constexpr std::size_t late_periods_tried_max = 3;
+
+// Those of its run, and then a bit for each kind of object that it never releases.
+std::uint64_t flaws_of(const Program& program) {
+  std::uint64_t flaws = flaws_of_run(program).to_ullong();
+  const Trace& trace = program.trace();
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    LiveObjects<> objects;
+    for_each_call_of(trace, as<ProcessId>(process),
+                     [&](EventRef event, const Call& call) { objects.follow(trace, event, call); });
+    objects.for_each(
+        [&](const LiveObject& left) { flaws |= std::uint64_t{1} << (RunFlaws().size() + index(left.kind)); });
+  }
+  return flaws;
+}
+
+// Likeliest first. The last cycle often does something of its own.
+std::vector<Repetition> repetitions_for(const Cycles& cycles, std::uint64_t count) {
+  const std::size_t recorded = cycles.count();
+  if (count < recorded) return {{{count - 1, recorded - 1}}, {{count, recorded}}};
+  std::vector<Repetition> repetitions;
+  const auto add = [&](CycleRange period) {
+    if (std::ranges::count(repetitions, period, &Repetition::period) == 0)
+      repetitions.push_back({period, period.size() + count - recorded});
+  };
+  for (std::size_t back = 0; back < late_periods_tried_max && back <= cycles.steady.first; ++back)
+    add({cycles.steady.first - back, cycles.steady.end - back});
+  const std::size_t middle = recorded / 2;
+  add({middle, middle + 1});
+  add({middle - 1, middle + 1});
+  return repetitions;
+}
+
+// It ends at the same place in the period as the whole does, and has `margin` rounds on either side of its middle one.
+std::shared_ptr<const Recounted> sample_of(const Trace& trace, const Cycles& cycles, Repetition repetition,
+                                           std::uint64_t margin) {
+  const std::uint64_t period = repetition.period.size();
+  repetition.cycles = std::min(repetition.cycles, repetition.cycles % period + (2 * margin + 1) * period);
+  return std::make_shared<const Recounted>(trace, cycles, repetition);
+}
+
+void check_size(const Trace& trace, const Recounted& sample, const Repetition& whole, std::uint64_t count) {
+  const double factor =
+      static_cast<double>(whole.cycles - whole.period.size()) / static_cast<double>(sample.repetition().added());
+  const auto grown = [&](std::size_t before, std::size_t after) {
+    return static_cast<double>(before) + (static_cast<double>(after) - static_cast<double>(before)) * factor;
+  };
+  const bool too_many_processes =
+      grown(trace.processes.size(), sample.trace().processes.size()) > trace_limits::processes.most;
+  if (too_many_processes || grown(trace.census.calls, sample.trace().census.calls) > replayed_calls_max) {
+    throw InputError(fmt::format("--cycles: {} cycles are too many {} to replay; `check --cycles` forecasts them",
+                                 format_count(count), too_many_processes ? "processes" : "calls"));
+  }
+}
+
+}  // namespace
+
+Program Program::with_cycles(std::uint64_t count) const {
+  ensure(!inferred_->recounted, "only a recorded program takes another count");
+  if (count == 0) throw InputError("--cycles: expected at least 1");
+  if (cycles() == nullptr) throw InputError(no_repeating_part);
+  const std::uint64_t allowed = flaws_of(with_scale(1));
+  for (const Cycles& reading : readings()) {
+    for (const Repetition& repetition : repetitions_for(reading, count)) {
+      std::shared_ptr<const Recounted> sample = sample_of(*trace_, reading, repetition, 1);
+      if (sample->longest_life() > 1) sample = sample_of(*trace_, reading, repetition, sample->longest_life());
+      const Program trial(std::make_shared<Inferred>(sample, sample));
+      if ((flaws_of(trial) & ~allowed) != 0) continue;
+      if (sample->repetition() == repetition) return trial.with_scale(scale_);
+      check_size(*trace_, *sample, repetition, count);
+      auto whole = std::make_shared<const Recounted>(*trace_, reading, repetition);
+      return Program(std::make_shared<Inferred>(std::move(whole), sample)).with_scale(scale_);
+    }
+  }
+  throw InputError(
+      fmt::format("--cycles: the {} of the trace cannot be carried on to {}, since their calls would no "
+                  "longer match; record more cycles, or ones that are more alike",
+                  format_count(cycles()->count(), "cycle"), format_count(count)));
+}
+
+const ThreadLoops& Program::loops(ThreadId thread) const {
+  return inferred_->loops.try_emplace(thread, *trace_, thread, inferred_->statements).first->second;
+}
+
+std::vector<Loop> Program::loops_inside(const Loop& loop, std::size_t cycle) const {
+  return find_loops(*trace_, inferred_->statements, {loop.thread(), loop.start(cycle)}, loop.start(cycle + 1));
+}
+
+const std::vector<Cycles>& Program::readings() const {
+  if (!inferred_->readings) inferred_->readings = find_cycles(with_scale(1));
+  return *inferred_->readings;
+}
+
+const Cycles* Program::cycles() const { return readings().empty() ? nullptr : readings().data(); }
+
+std::optional<std::uint64_t> Program::cycle_of(EventRef event) const {
+  const Cycles* run = cycles();
+  if (run == nullptr) return std::nullopt;
+  std::multimap<ThreadId, const Loop*>& by_thread = inferred_->cycle_loops;
+  if (by_thread.empty()) {
+    for (const Loop& loop : run->loops) by_thread.emplace(loop.thread(), &loop);
+  }
+  for (auto [loop, end] = by_thread.equal_range(event.thread); loop != end; ++loop) {
+    if (loop->second->holds(event)) return loop->second->cycle_at(event.position) + 1;
+  }
+  const auto job = run->jobs.find(trace()[process_of(event.thread)].job);
+  return job == run->jobs.end() ? std::nullopt : std::optional<std::uint64_t>(job->second + 1);
+}
+
+bool Program::was_recorded(EventRef event) const {
+  if (!inferred_->recounted) return true;
+  const std::uint64_t recorded =
+      cycles()->count() - static_cast<std::uint64_t>(inferred_->recounted->repetition().added());
+  return cycle_of(event).value_or(cycles()->count()) <= recorded;
+}
+
+std::int64_t Program::tag_step(EventRef event) const {
+  std::optional<CountingTags>& tags = inferred_->counting_tags;
+  if (!tags) {
+    tags.emplace(*trace_);
+    for (const Loop& loop : cycles()->loops) {
+      for (Position position = loop.begin(); position < loop.end(); ++position)
+        tags->learn({loop.thread(), Rank::none}, call({loop.thread(), position}), loop.cycle_at(position));
+    }
+    tags->conclude();
+  }
+  const auto highest = [](const Call& one) { return std::int64_t{std::max(raw(one.send.tag), raw(one.receive.tag))}; };
+  const auto period = static_cast<std::int64_t>(cycles()->steady.size());
+  return highest(tags->advanced({event.thread, Rank::none}, call(event), period)) - highest(call(event));
+}
+
+}  // namespace mpirewind

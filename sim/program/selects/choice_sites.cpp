@@ -1,0 +1,108 @@
+#include "sim/program/selects/choice_sites.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "sim/program/objects.hpp"
+#include "traces/census.hpp"
+#include "traces/merged_events.hpp"
+
+namespace mpirewind {
+namespace {
+
+// What a process has been told already. MPI lets a poll fail only if its success would be news (MPI 3.1, sections 3.7.3
+// and 3.8.1), so no other may be forced to.
+class PollNews {
+ public:
+  explicit PollNews(const Trace& trace) : trace_(trace) {}
+
+  bool may_fail(ThreadId thread, const Call& poll) {
+    if (poll.items == ListId::none) return !probed_.contains(thread) && poll.receive.peer != Rank::null;
+    bool has_request = false;
+    for (const std::int64_t item : trace_.lists[poll.items]) {
+      const Request* request = objects_.request(as<Handle>(item));
+      if (item >= 0 && (request == nullptr || !request->is_news || request->started.thread != thread)) return false;
+      has_request |= item >= 0;
+    }
+    return has_request;
+  }
+
+  void read(EventRef event, const Call& call) {
+    if (call.outcome != Outcome::returned) return;
+    const Action action = semantics(call.function).action;
+    if (action == Action::probe) probed_.insert(event.thread);
+    if (action == Action::receive) probed_.erase(event.thread);
+    if (asks_for_completion(action))
+      objects_.for_each_used(trace_, call, [](Request& named) { named.is_news = false; });
+    objects_.follow(trace_, event, call, [&](ObjectChange change, Request& request) {
+      if (change == ObjectChange::started)
+        request.is_news = call.send.peer != Rank::null && call.receive.peer != Rank::null;
+    });
+  }
+
+ private:
+  struct Request : LiveObject {
+    bool is_news = false;
+  };
+
+  const Trace& trace_;
+  LiveObjects<Request> objects_;
+  std::set<ThreadId> probed_;  // those that have yet to receive what they found
+};
+
+struct SiteSurvey {
+  struct Poll {
+    std::optional<EventRef> first_success;  // that could have been a failure
+    bool succeeded = false;
+    bool failed = false;
+    bool only_waits = true;  // each success ended a loop that polls nothing else
+  };
+
+  std::map<std::uint64_t, Poll> polls;
+  std::set<std::uint64_t> batches;
+  std::set<std::uint64_t> cancels;
+  std::set<std::uint64_t> locks;
+
+  void read(const Program& program, EventRef event, const Call& call, PollNews& news) {
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.action == Action::cancel) cancels.insert(site_key(call));
+    if (meaning.action == Action::window_lock && call.value == 1) locks.insert(site_key(call));
+    if (meaning.quantifier == Quantifier::some && call.results != ListId::none && !program.select(event).completes_all)
+      batches.insert(site_key(call));
+    if (meaning.form != Form::poll) return;
+    Poll& poll = polls[site_key(call)];
+    poll.failed |= call.outcome == Outcome::empty;
+    if (call.outcome != Outcome::returned) return;
+    poll.succeeded = true;
+    if ((!poll.first_success || event < *poll.first_success) && news.may_fail(event.thread, call))
+      poll.first_success = event;
+    const std::optional<Position> first = program.select(event).first_poll;
+    poll.only_waits &= first && *first + 1 >= event.position;
+  }
+};
+
+}  // namespace
+
+ChoiceSites find_choice_sites(const Program& program) {
+  const Trace& trace = program.trace();
+  if (!program.reacts() && !trace.census.functions[index(Function::Win_lock)]) return {};
+  const bool polls = calls_any(trace, [](const Semantics& meaning) { return meaning.form == Form::poll; });
+  SiteSurvey survey;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    PollNews news(trace);
+    for_each_call_of(trace, as<ProcessId>(process), [&](EventRef event, const Call call) {
+      survey.read(program, event, call, news);
+      if (polls) news.read(event, call);
+    });
+  }
+  std::erase_if(survey.polls, [](const auto& site) { return site.second.succeeded && site.second.only_waits; });
+  ChoiceSites sites{survey.polls.size(), survey.batches.size(), survey.cancels.size(), survey.locks.size()};
+  for (const auto& [site, poll] : survey.polls) {
+    if (!poll.failed && poll.first_success) sites.unfailed_polls.push_back(*poll.first_success);
+  }
+  return sites;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,21 @@
+// The call sites whose other outcomes a search cannot follow, since the trace holds one reaction of the program only.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "sim/program/program.hpp"
+
+namespace mpirewind {
+
+struct ChoiceSites {
+  std::size_t polls = 0;    // that are more than a wait for one thing
+  std::size_t batches = 0;  // Waitsome and Testsome
+  std::size_t cancels = 0;
+  std::size_t exclusive_locks = 0;
+  std::vector<EventRef> unfailed_polls;  // for each of those polls that never failed, the first success that could have
+};
+
+ChoiceSites find_choice_sites(const Program& program);
+
+}  // namespace mpirewind

@@ -1,0 +1,77 @@
+// Learns whether the handlers at one call site differ in a way that no binding explains. If they do, the trace does
+// not say what the thread would do after another status.
+#include <map>
+#include <vector>
+
+#include "sim/program/hash.hpp"
+#include "sim/program/selects/inference.hpp"
+
+namespace mpirewind {
+namespace {
+
+// Further calls than this belong to the program's next step more often than to its handler.
+constexpr int handler_calls_max = 4;
+
+std::uint64_t unbound_shape(const ThreadSelects& found, Position position, Call call) {
+  for (const auto& [bound, binding] : found.bindings_of(position)) {
+    if (binding.argument == Binding::Argument::send_peer) call.send.peer = Rank::none;
+    if (binding.argument == Binding::Argument::receive_peer) call.receive.peer = Rank::none;
+  }
+  // Tags are left out: they count steps, or say to the receiver what its own status then shows.
+  return hash_of(site_key(call), call.send.peer, call.receive.peer);
+}
+
+// Returns the shape of the handler's first message, or 0 if it has none.
+std::uint64_t read_handler(const Sequence& events, const ThreadSelects& found, Position position, Handler& handler) {
+  std::uint64_t next_site = 0;
+  std::uint64_t opening = 0;
+  for (int calls = 0; ++position < events.size() && calls < handler_calls_max;) {
+    const Call& call = events.call(position);
+    if (call.outcome == Outcome::empty) continue;
+    next_site = site_key(call);
+    if ((call.send.peer == Rank::none && call.receive.peer == Rank::none) || is_wildcard(call.receive)) break;
+    if (const Select* next = found.find(position); next != nullptr && next->handler) break;
+    handler.messages = hash_of(handler.messages, unbound_shape(found, position, call));
+    if (++calls == 1) opening = handler.messages;
+  }
+  handler.continuation = hash_of(handler.messages, next_site);
+  return opening;
+}
+
+}  // namespace
+
+void compare_handlers(const Sequence& events, ThreadSelects& found) {
+  struct SiteHistory {
+    std::vector<Handler*> handlers;
+    std::uint64_t opening = 0;
+    bool source_returns = false;  // as a worker does
+  };
+  std::map<std::uint64_t, SiteHistory> sites;
+  for (auto& [position, select] : found.selects) {
+    if (!select.handler) continue;
+    Handler& handler = *select.handler;
+    const std::uint64_t key = site_key(events.call(position));
+    const std::uint64_t opening = read_handler(events, found, position, handler);
+    SiteHistory& site = sites.try_emplace(key, SiteHistory{{}, opening}).first->second;
+    Dispatch& dispatch = found.dispatches[key];
+    site.source_returns |= !dispatch.messages_by_source.emplace(handler.taken.source, handler.messages).second;
+    dispatch.continuations_by_tag.emplace(handler.taken.tag, handler.continuation);
+    if (!site.handlers.empty()) {
+      // A site's last handler runs on into the code after its loop, so only its opening is compared. A tag often ends
+      // a loop; a source seldom does.
+      dispatch.messages_vary |= site.handlers.back()->messages != site.handlers.front()->messages ||
+                                (site.opening != 0 && opening != 0 && opening != site.opening);
+      dispatch.continuations_vary |= handler.continuation != site.handlers.front()->continuation;
+    }
+    site.handlers.push_back(&handler);
+  }
+  for (const auto& [key, site] : sites) {
+    const bool messages_vary = found.dispatches[key].messages_vary;
+    for (Handler* handler : site.handlers) {
+      handler->assigns_work = handler->chooses_peers && site.source_returns;
+      handler->chooses_peers |= messages_vary;
+    }
+  }
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,161 @@
+// What the end of each request shows: what it matched, whether its cancel succeeded, which call handed its status to
+// the program, and where the program would have waited for it if a poll had failed.
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "sim/program/objects.hpp"
+#include "sim/program/selects/inference.hpp"
+#include "traces/merged_events.hpp"
+
+namespace mpirewind {
+namespace {
+
+class RequestReader {
+ public:
+  RequestReader(const Trace& trace, Selects& found) : trace_(trace), found_(found) {}
+
+  void read(EventRef event, const Call& call) {
+    if (call.outcome == Outcome::empty) return;
+    const Semantics& meaning = semantics(call.function);
+    if (asks_for_completion(meaning.action)) {
+      if (call.outcome != Outcome::unfinished) read_completions(event, call);
+      meaning.form == Form::poll ? note_poll({event, site_key(call)}, call) : find_earlier_polls(event, call);
+    } else if (meaning.action == Action::cancel) {
+      read_cancel(event, call);
+    } else if (call.function == Function::Test_cancelled && !untested_.empty()) {
+      untested_.back()->cancel_tested = true;
+      untested_.pop_back();
+    }
+    objects_.follow(trace_, event, call, [&](ObjectChange change, Request& request) {
+      if (change == ObjectChange::started) request.polled.reset();
+      if (change != ObjectChange::made) return;
+      const bool receives = meaning.action == Action::receive || meaning.action == Action::send_receive;
+      const Side& side = receives ? call.receive : call.send;
+      request.peer = side.peer;
+      request.tag = side.tag;
+    });
+  }
+
+ private:
+  struct Poll {
+    EventRef event;
+    std::uint64_t site = 0;
+  };
+
+  struct Request : LiveObject {
+    Rank peer = Rank::none;
+    Tag tag = Tag::none;
+    std::optional<Poll> polled;  // the last that succeeded since it was started
+  };
+
+  Select& select_at(EventRef event) { return found_.threads[index(event.thread)].at(event.position); }
+
+  RequestOutcome* outcome_of(const Request* request, bool add) {
+    if (request == nullptr || request->started.thread == ThreadId::none) return nullptr;
+    auto& outcomes = found_.threads[index(request->started.thread)].requests;
+    const std::pair key(request->started.position, request->part);
+    return add || outcomes.contains(key) ? &outcomes[key] : nullptr;
+  }
+
+  // It succeeds until a status says otherwise: a cancelled request that is freed never shows one.
+  void read_cancel(EventRef event, const Call& call) {
+    RequestOutcome* outcome = outcome_of(objects_.request(call.handle), true);
+    if (outcome == nullptr) return;
+    outcome->cancelled = outcome->unsure = true;
+    outcome->cancel = event;
+    cancels_ = true;
+  }
+
+  // A completion lists every request that was cancelled, so one that it completes without saying so was not.
+  void settle_cancel(Handle request, const Call& completion) {
+    RequestOutcome* outcome = outcome_of(objects_.request(request), false);
+    if (outcome == nullptr || !outcome->unsure) return;
+    outcome->cancelled = outcome->unsure = false;
+    outcome->status_seen = !completion.status_ignored;
+    // A trace that was typed, and so names no library, need not spell out MPI_Test_cancelled.
+    outcome->cancel_tested = outcome->status_seen && trace_.library.empty();
+    if (outcome->status_seen) untested_.push_back(outcome);
+  }
+
+  void read_completions(EventRef event, const Call& call) {
+    if (cancels_) for_each_completed(trace_, call, [&](Handle request) { settle_cancel(request, call); });
+    const List& items = trace_.lists[call.items];
+    const bool takes_all = semantics(call.function).quantifier == Quantifier::all;
+    const std::vector<Completion> completions = trace_.completions(call);
+    for (auto [position, status, cancelled] : completions) {
+      if (position >= items.size()) continue;
+      const Request* request = objects_.request(as<Handle>(items[position]));
+      const bool matched = status.source != Rank::none && !cancelled;
+      // The request's own tag may be bound to a counter.
+      if (matched && request != nullptr && raw(request->tag) >= 0 && raw(status.source) >= 0) status.tag = request->tag;
+      if (RequestOutcome* outcome = matched || cancelled ? outcome_of(request, true) : nullptr) {
+        outcome->status = matched ? std::optional(status) : std::nullopt;
+        outcome->cancelled = cancelled;
+        outcome->unsure = false;
+        outcome->status_seen = !call.status_ignored;
+      }
+      if (completions.size() > 1 || cancelled || (takes_all && (!matched || call.status_ignored))) continue;
+      if (!matched) status = request == nullptr ? Status() : Status{request->peer, request->tag};
+      select_at(event).handler = Handler{status, request == nullptr ? event : request->made};
+    }
+  }
+
+  void note_poll(const Poll& poll, const Call& call) {
+    for (const std::int64_t item : trace_.lists[call.items]) {
+      if (Request* request = objects_.request(as<Handle>(item))) request->polled = poll;
+    }
+    if (semantics(call.function).action != Action::complete) return;
+    for_each_completed(trace_, call, [&](Handle request) {
+      if (raw(request) >= 0) nulled_[poll.event.thread].push_back(poll);
+    });
+  }
+
+  // A wait for a request that a poll had already found complete is where the program would otherwise have finished it.
+  void find_earlier_polls(EventRef wait, const Call& call) {
+    const List& items = trace_.lists[call.items];
+    for (const std::int64_t item : items) {
+      std::optional<Poll> poll;
+      if (Request* request = objects_.request(as<Handle>(item))) {
+        poll = std::exchange(request->polled, std::nullopt);
+      } else if (std::vector<Poll>& nulled = nulled_[wait.thread];
+                 as<Handle>(item) == Handle::null && !nulled.empty() && was_in_use(items, nulled.back().event)) {
+        poll = nulled.back();
+        nulled.pop_back();
+      }
+      if (!poll || poll->event.thread != wait.thread || select_at(poll->event).first_poll) continue;
+      found_.polls[poll->site].moves_on = true;
+      if (semantics(call.function).quantifier == Quantifier::all) select_at(poll->event).later_wait = wait.position;
+    }
+  }
+
+  // An array whose requests were all made after the poll is another one, with null entries of its own.
+  bool was_in_use(const List& requests, EventRef poll) {
+    bool has_later = false;
+    for (const std::int64_t item : requests) {
+      const Request* request = objects_.request(as<Handle>(item));
+      if (request == nullptr || request->made.thread != poll.thread) continue;
+      if (request->made < poll) return true;
+      has_later = true;
+    }
+    return !has_later;
+  }
+
+  const Trace& trace_;
+  Selects& found_;
+  LiveObjects<Request> objects_;
+  bool cancels_ = false;
+  std::vector<RequestOutcome*> untested_;         // of cancels whose status the program has, newest last
+  std::map<ThreadId, std::vector<Poll>> nulled_;  // one for each request whose handle a poll made null
+};
+
+}  // namespace
+
+void follow_requests(const Trace& trace, ProcessId process, Selects& found) {
+  RequestReader reader(trace, found);
+  for_each_call_of(trace, process, [&](EventRef event, const Call& call) { reader.read(event, call); });
+}
+
+}  // namespace mpirewind
