@@ -56,7 +56,7 @@ void doubt_stopped_job(const Machine& machine, Assessment& assessment) {
   const auto unsure = std::ranges::find_if(stopped, [&](ProcessId process) {
     const auto call = fatal_call(trace, process);
     const Action action = call ? semantics(call_of(trace, *call).function).action : Action::local;
-    return call && (machine.is_blind(call->thread) || action == Action::accept || action == Action::connect ||
+    return call && (machine[call->thread].blind || action == Action::accept || action == Action::connect ||
                     action == Action::join);
   });
   if (quiet < std::chrono::seconds(1)) {
@@ -81,8 +81,8 @@ void doubt_ending(const Machine& machine, Assessment& assessment) {
 }
 
 void doubt_unexplained_calls(const Machine& machine, Assessment& assessment) {
-  if (const auto call = machine.first_blind_call()) assessment.doubt(Why::unknown_object, {}, *call);
-  if (const auto call = machine.first_unmatched_call(); call && machine.program().trace().gaps.empty())
+  if (const auto call = machine.anomalies().first_blind_call()) assessment.doubt(Why::unknown_object, {}, *call);
+  if (const auto call = machine.anomalies().first_unmatched_call(); call && machine.program().trace().gaps.empty())
     assessment.doubt(Why::unmatched_call, {}, *call);
 }
 
@@ -92,7 +92,7 @@ void add_all(Assessment& assessment, std::vector<Diagnosis> diagnoses) {
 
 void add_misfits(const Machine& machine, Assessment& assessment) {
   add_all(assessment, collective_mismatches(machine));
-  for (const Violation& violation : machine.violations()) {
+  for (const Violation& violation : machine.anomalies().violations()) {
     if (auto misfit = message_misfit(machine, violation)) assessment.add(*std::move(misfit));
   }
   add_all(assessment, unreceived_messages(machine));
@@ -105,7 +105,7 @@ void add_observed_failures(RecordedRun& recorded, const Setup& setup, Assessment
   // Those who wait in or behind a mismatch are in no group. What else stands still may be confused by it.
   std::vector<BlockedGroup> groups = recorded.blocked_groups();
   std::erase_if(groups, [&](const BlockedGroup& group) {
-    return group.activity == Activity::crashed || (!machine.mismatches().empty() && !group.is_deadlock()) ||
+    return group.activity == Activity::crashed || (!machine.anomalies().mismatches().empty() && !group.is_deadlock()) ||
            !has_lasted(machine.program().trace(), group);
   });
   for (const BlockedGroup& group : join_alike(machine, groups)) {

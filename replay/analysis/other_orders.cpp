@@ -111,8 +111,8 @@ void search_orders(AnalysisInput& input, Assessment& assessment) {
   assessment.search.emplace();
   if (!recorded.is_understood()) return;
   const Program program = input.program.with_scale(setup.scale());
-  const bool may_differ =
-      recorded.needed_relaxation() || has_questions(program) || !recorded.machine().mismatches().empty();
+  const bool may_differ = recorded.needed_relaxation() || recorded.machine().may_ask() ||
+                          !recorded.machine().anomalies().mismatches().empty();
   const SearchResult found =
       may_differ ? search(program, setup, input.request.search) : sole_schedule(program, recorded.machine().steps());
   add_failures(program, setup, found.failures, assessment);

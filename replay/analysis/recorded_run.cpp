@@ -46,22 +46,25 @@ bool RecordedRun::needed_relaxation() {
 bool RecordedRun::has_holes() {
   const Trace& trace = program_->trace();
   if (!trace.gaps.empty()) return lacks_calls(trace);
-  return machine().first_unmatched_call() &&
+  return machine().anomalies().first_unmatched_call() &&
          std::ranges::all_of(trace.processes, [](const Process& one) { return one.ending.fate == Fate::exited; });
 }
 
-bool RecordedRun::has_blind_calls() { return machine().first_blind_call() || has_unmodelled_calls(program_->trace()); }
+bool RecordedRun::has_blind_calls() {
+  return machine().anomalies().first_blind_call() || has_unmodelled_calls(program_->trace());
+}
 
 bool RecordedRun::is_understood() {
-  return machine().first_unmatched_call() ? has_blind_calls() && program_->trace().gaps.empty() : !has_holes();
+  return machine().anomalies().first_unmatched_call() ? has_blind_calls() && program_->trace().gaps.empty()
+                                                      : !has_holes();
 }
 
 bool RecordedRun::has_unseen_traffic() {
   if (!has_blind_calls()) return false;
-  bool unexplained = machine().first_unmatched_call().has_value();
+  bool unexplained = machine().anomalies().first_unmatched_call().has_value();
   for (std::size_t process = 0; !unexplained && process < program_->trace().processes.size(); ++process)
-    unexplained = !machine().unexpected_at(as<ProcessId>(process)).empty();
-  for (const CollectiveId collective : machine().open_collectives()) unexplained |= !machine()[collective].full();
+    unexplained = !machine().matching().unexpected_at(as<ProcessId>(process)).empty();
+  for (const CollectiveId collective : machine().collectives().open()) unexplained |= !machine()[collective].full();
   return unexplained;
 }
 
@@ -73,7 +76,7 @@ bool lacks_calls(const Trace& trace) {
 
 bool knows_every_call(const Machine& machine) {
   const Trace& trace = machine.program().trace();
-  return trace.gaps.empty() && !machine.first_blind_call() && !machine.first_unmatched_call() &&
+  return trace.gaps.empty() && !machine.anomalies().first_blind_call() && !machine.anomalies().first_unmatched_call() &&
          !has_unmodelled_calls(trace);
 }
 

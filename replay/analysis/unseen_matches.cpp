@@ -20,7 +20,8 @@ struct Attempt {
 
 std::set<Rank> recent_senders(const Machine& machine, ProcessId process) {
   std::set<Rank> senders;
-  for (const MatchQueue::Entry& entry : machine.unexpected_at(process)) senders.insert(entry.envelope.source);
+  for (const MatchQueue::Entry& entry : machine.matching().unexpected_at(process).entries())
+    senders.insert(entry.envelope.source);
   for (const ThreadId thread : machine.program().trace()[process].threads) {
     for (const OperationId id : machine.awaited(thread)) {
       if (machine[id].role == Role::receive && machine[id].matched) senders.insert(machine[id].source);
@@ -37,7 +38,7 @@ bool misses_truncation(const Machine& machine) {
     const std::optional<EventRef> fatal = fatal_call(trace, as<ProcessId>(process));
     refused |= fatal && trace[*fatal].call.error == ErrorClass::truncate;
   }
-  return refused && machine.violations().empty();
+  return refused && machine.anomalies().violations().empty();
 }
 
 Attempt attempt(const Program& program, const std::vector<Choice>& matches) {
@@ -45,8 +46,9 @@ Attempt attempt(const Program& program, const std::vector<Choice>& matches) {
   const RunOutcome outcome = run({program, strategy});
   const Machine& machine = outcome.machine;
   const std::vector<ThreadStatus> statuses = recorded_statuses(machine);
-  Attempt result{.unexplained = machine.first_unmatched_call() || misses_truncation(machine) ? statuses.size() : 0,
-                 .steps = machine.steps() + machine.footprint()};
+  Attempt result{
+      .unexplained = machine.anomalies().first_unmatched_call() || misses_truncation(machine) ? statuses.size() : 0,
+      .steps = machine.steps() + machine.footprint()};
   for (const ThreadStatus& status : statuses) result.unexplained += status.activity == Activity::stalled ? 1 : 0;
   for (Choice guess : result.unexplained == 0 ? std::vector<Choice>() : strategy.deviations()) {
     if (guess.freedom != Freedom::sender || std::find(matches.begin(), matches.end(), guess) != matches.end()) continue;

@@ -24,7 +24,7 @@ class PlanMaker {
       keep_count_of_calls(machine_.cursor(as<ThreadId>(thread)));
     for (const Choice& choice : run.given()) {
       buffers_whole_sites_ |= choice.freedom == Freedom::buffer && choice.answer == whole_site;
-      enforceable_ &= !is_hidden_order(choice);
+      enforceable_ &= is_forcible(choice);
       leaves_early_ |= choice.freedom == Freedom::leave;
       if (choice.freedom == Freedom::buffer && choice.answer != whole_site) add({Force::buffered, choice.event});
     }
@@ -97,7 +97,7 @@ class PlanMaker {
       const Call call = program_.call(event);
       const Semantics& meaning = semantics(call.function);
       if (call.outcome != Outcome::returned) continue;
-      if (machine_.has_failed_poll(event.thread) && program_.select(event).later_wait) return;
+      if (machine_[event.thread].failed_poll && program_.select(event).later_wait) return;
       if (meaning.quantifier == Quantifier::some && !answered_.contains(event)) {
         for (const Completion& done : program_.trace().completions(call)) add({Force::request, event, done.position});
       }

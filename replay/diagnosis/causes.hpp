@@ -14,6 +14,7 @@
 #include "models/transport.hpp"
 #include "replay/diagnosis/rule.hpp"
 #include "sim/mpi/machine.hpp"
+#include "sim/mpi/waits.hpp"
 
 namespace mpirewind {
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "replay/diagnosis/causes.hpp"
+#include "sim/mpi/waits.hpp"
 
 namespace mpirewind {
 

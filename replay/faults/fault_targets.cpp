@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
 #include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/mpi/waits.hpp"
 #include "sim/run/strategies/guided.hpp"
 
 namespace mpirewind {
@@ -30,7 +32,7 @@ class FaultTargetFinder {
       const auto cause = causes_.find(group.culprits.front());
       if (cause != causes_.end()) {
         absorb(found_.by_fault[cause->second], group);
-      } else if (group.activity == Activity::waiting || group.activity == Activity::gone) {
+      } else if (group.activity == Activity::waiting || group.activity == Activity::finalized) {
         found_.deadlocks.push_back(group);
       }
     }
@@ -79,21 +81,18 @@ class FaultTargetFinder {
     return found == sends_.end() ? nullptr : found->second;
   }
 
-  // The first member that is out of action or waits for a stranded message.
-  ProcessId obstacle_in(CollectiveId collective) {
-    const auto [entry, is_new] = obstacles_.try_emplace(collective, ProcessId::none);
-    if (!is_new) return entry->second;
-    const std::vector<ProcessId>& members = (*machine_)[(*machine_)[collective].comm].members;
-    const auto found = std::ranges::find_if(members, [&](ProcessId member) {
-      return out_of_action_.contains(member) || participants_.contains({collective, member});
-    });
-    return entry->second = found == members.end() ? ProcessId::none : *found;
-  }
-
-  // The process that keeps an operation from completing although MPI's rules would let it.
+  // The process that keeps an operation from completing although MPI's rules would let it: the first party to it that
+  // is out of action, or that waits for a stranded message of the same collective.
   ProcessId obstacle_to(const Operation& operation) {
-    if (operation.role == Role::participant) return obstacle_in(operation.collective);
-    return out_of_action_.contains(operation.peer) ? operation.peer : ProcessId::none;
+    const CollectiveId collective = operation.collective;
+    if (const auto known = obstacles_.find(collective); known != obstacles_.end()) return known->second;
+    const std::span<const ProcessId> parties = parties_to(*machine_, operation);
+    const auto found = std::ranges::find_if(parties, [&](ProcessId party) {
+      return out_of_action_.contains(party) || participants_.contains({collective, party});
+    });
+    const ProcessId obstacle = found == parties.end() ? ProcessId::none : *found;
+    if (collective != CollectiveId::none) obstacles_.emplace(collective, obstacle);
+    return obstacle;
   }
 
   void judge(ThreadId thread) {
@@ -112,7 +111,7 @@ class FaultTargetFinder {
       if (const ProcessId obstacle = obstacle_to(operation); obstacle != ProcessId::none)
         obstacles.push_back({.owner = operation.owner, .peer = obstacle});
     }
-    if (!obstacles.empty() && status.activity != Activity::gone) status = {Activity::waiting, {{obstacles}}};
+    if (!obstacles.empty() && status.activity != Activity::finalized) status = {Activity::waiting, {{obstacles}}};
   }
 
   const RunOutcome* run_;

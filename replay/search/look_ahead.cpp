@@ -31,7 +31,7 @@ bool could_complete_now(const Machine& machine, const Operation& operation) {
 
 // Whether the thread moved.
 bool assume_progress(Machine& machine, ThreadId thread, std::span<const OperationId> unmatched, bool& known) {
-  if (machine.phase(thread) != Phase::blocked) return machine.ungate(thread);
+  if (machine.phase(thread) != Phase::blocked) return machine.overtake(thread);
   known &= !machine.start_order().has_unstarted(thread);
   bool moved = false;
   for (const OperationId id : machine.awaited(thread)) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "sim/mpi/waits.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -57,7 +59,7 @@ class EnablerFinder {
       if (program_.process_of(one.question.name.event.thread) == process) enqueue(one.sources);
     }
     for (const ThreadId thread : program_.trace()[process].threads) {
-      if (machine_.phase(thread) == Phase::unborn) enqueue_everyone();
+      if (machine_.phase(thread) == Phase::unspawned) enqueue_everyone();
       if (machine_.phase(thread) != Phase::blocked) continue;
       for (const OperationId id : machine_.awaited(thread)) follow(id);
     }

@@ -200,9 +200,4 @@ SearchResult sole_schedule(const Program& program, std::uint64_t steps) {
   return sum_up(program, {.schedules = 1, .steps = steps}, std::nullopt);
 }
 
-bool has_questions(const Program& program) {
-  return program.reacts() || program.orders().locks || !program.orders().starts.empty() ||
-         program.trace().census.functions[index(Function::Comm_accept)];
-}
-
 }  // namespace mpirewind

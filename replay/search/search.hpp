@@ -22,7 +22,4 @@ SearchResult search(const Program& program, const Setup& setup, const SearchLimi
 // For a program that has no question to ask and that finished with nothing buffered, which is its one schedule.
 SearchResult sole_schedule(const Program& program, std::uint64_t steps);
 
-// Whether any call can get another answer.
-bool has_questions(const Program& program);
-
 }  // namespace mpirewind

@@ -112,7 +112,7 @@ void SearchDriver::take(SearchPath& path, const Choice& choice) {
   path.machine.drive_with(runner_);
   ensure(path.machine.take(choice), "a search takes only open choices");
   if (other_answer || is_relaxation(choice)) path.history = histories_.extend(path.history, choice);
-  if (!other_answer || is_hidden_order(choice)) return;
+  if (!other_answer || !is_forcible(choice)) return;
   ++path.other_answers;
   path.latest_site = site_key(space_.program.call(choice.event));
 }
@@ -120,7 +120,7 @@ void SearchDriver::take(SearchPath& path, const Choice& choice) {
 bool SearchDriver::pass_standstill(SearchPath& path) {
   Machine& machine = path.machine;
   if (machine.finished()) return false;
-  if (ungate_earliest(machine)) return true;
+  if (let_earliest_overtake(machine)) return true;
   charge(graph_cost * machine.thread_count());
   const std::vector<BlockedGroup> groups = deadlocked_groups(machine, predicted_statuses(machine));
   if (groups.empty()) {
@@ -186,7 +186,7 @@ void SearchDriver::note_lead(const SearchPath& path) {
 
 void SearchDriver::note_variation(const SearchPath& path, const Choice& answer) {
   const std::uint64_t site = site_key(space_.program.call(answer.event));
-  if (path.other_answers > 0 || is_hidden_order(answer) || variations_.contains(site)) return;
+  if (path.other_answers > 0 || !is_forcible(answer) || variations_.contains(site)) return;
   variations_[site] = {Fidelity::changed, 1, histories_.extend(path.history, answer)};
 }
 

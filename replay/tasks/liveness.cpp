@@ -53,7 +53,7 @@ bool is_in_call(const Program& program, ThreadId thread) {
 // The machine does not go past a mismatch, so it only knows about the calls that are still inside one. Members that
 // differ in nothing but their reduction exchange the same messages, and so do not wait for that reason.
 bool is_caught_in_mismatch(const Machine& machine) {
-  return std::ranges::any_of(machine.mismatches(), [&](const Mismatch& mismatch) {
+  return std::ranges::any_of(machine.anomalies().mismatches(), [&](const Mismatch& mismatch) {
     return mismatch.about != Disagreement::reduction &&
            std::ranges::any_of(machine[mismatch.collective].participants, [&](const Participant& participant) {
              const auto latest = participant.entered() ? latest_call(machine, participant.event.thread) : std::nullopt;
@@ -99,7 +99,7 @@ Objection objection_to_ending(const Trace& trace, RecordedRun& recorded) {
 
 LiveJudgement judge_live(const Program& live) {
   RecordedRun recorded(live);
-  if (recorded.blocked_groups().empty() && recorded.machine().mismatches().empty()) return {};
+  if (recorded.blocked_groups().empty() && recorded.machine().anomalies().mismatches().empty()) return {};
   Assessment assessment{live};
   diagnose_recorded_ending(recorded, load_setup(live, {}, DefaultLibrary::portable), assessment);
   resolve(assessment);

@@ -36,7 +36,7 @@ class Relaxing : public Strategy {
     return event.position < stuck_.cursor(event.thread).position + calls_followed_max;
   }
   std::optional<std::int64_t> choose(const Machine& /*machine*/, const Question& question) override {
-    return question.freedom == Freedom::start ? question.recorded : std::nullopt;
+    return traits_of(question.freedom).fixed_in_practice ? question.recorded : std::nullopt;
   }
   bool unstick(Machine& machine) override {
     bool moved = false;
@@ -68,7 +68,7 @@ bool stays_stuck(const Machine& stuck, const std::set<ThreadId>& threads, double
   const auto stayed = [&](ThreadId thread) {
     return threads.contains(thread) && machine.cursor(thread) == stuck.cursor(thread);
   };
-  if (std::ranges::none_of(threads, stayed) || !machine.open_choices().empty()) return false;
+  if (std::ranges::none_of(threads, stayed) || !machine.open_questions().empty()) return false;
   return std::ranges::any_of(deadlocked_groups(machine, predicted_statuses(machine)), [&](const BlockedGroup& group) {
     return std::ranges::any_of(group.culprits, stayed) || std::ranges::any_of(group.waiters, stayed);
   });

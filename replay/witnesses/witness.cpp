@@ -17,8 +17,6 @@ using WitnessJson = nlohmann::ordered_json;
 
 constexpr int witness_version = 1;
 constexpr Bytes witness_size_max{1U << 30U};
-constexpr std::array<std::string_view, 7> freedom_names{"sender", "request", "client", "buffer",
-                                                        "leave",  "lock",    "start"};
 
 // Calls `visit` with the name and the member of each setting.
 template <typename Settings, typename Visit>
@@ -69,7 +67,7 @@ void get_setting(const InputJson& stored, std::vector<std::string>& values) { st
 WitnessJson choice_to_json(const Trace& trace, const Choice& choice) {
   const ProcessId process = trace[choice.event.thread].process;
   const std::vector<ThreadId>& threads = trace[process].threads;
-  return {{"freedom", freedom_names.at(index(choice.freedom))},
+  return {{"freedom", traits_of(choice.freedom).name},
           {"job", raw(trace[process].job)},
           {"rank", raw(trace[process].rank)},
           {"thread", std::find(threads.begin(), threads.end(), choice.event.thread) - threads.begin()},
@@ -80,11 +78,10 @@ WitnessJson choice_to_json(const Trace& trace, const Choice& choice) {
 }
 
 std::optional<Choice> choice_from_json(const Trace& trace, const InputJson& stored) {
-  const auto* const freedom =
-      std::find(freedom_names.begin(), freedom_names.end(), stored.at("freedom").get<std::string>());
+  const std::optional<Freedom> freedom = find_freedom(stored.at("freedom").get<std::string>());
   const auto job = whole_number_in<std::size_t>(stored.at("job"));
   const auto rank = whole_number_in<std::size_t>(stored.at("rank"));
-  if (freedom == freedom_names.end() || job >= trace.jobs.size() || rank >= trace.jobs[job].size) return std::nullopt;
+  if (!freedom || job >= trace.jobs.size() || rank >= trace.jobs[job].size) return std::nullopt;
   const std::vector<ThreadId>& threads = trace.processes[index(trace.jobs[job].first) + rank].threads;
   const auto thread = whole_number_in<std::size_t>(stored.at("thread"));
   if (thread >= threads.size()) return std::nullopt;
@@ -93,7 +90,7 @@ std::optional<Choice> choice_from_json(const Trace& trace, const InputJson& stor
       stored.at("function").get<std::string>() != name_of(trace[event].call.function)) {
     return std::nullopt;
   }
-  return Choice{as<Freedom>(freedom - freedom_names.begin()), event, whole_number_in<std::uint32_t>(stored.at("part")),
+  return Choice{*freedom, event, whole_number_in<std::uint32_t>(stored.at("part")),
                 whole_number_in<std::int64_t>(stored.at("answer"))};
 }
 

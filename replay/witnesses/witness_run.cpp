@@ -24,17 +24,17 @@ std::optional<std::int64_t> WitnessRun::choose(const Machine& machine, const Que
 std::vector<Choice> WitnessRun::answers() const {
   std::vector<Choice> all = recorded_answers_;
   all.insert(all.end(), deviations().begin(), deviations().end());
-  std::erase_if(all, is_hidden_order);
+  std::erase_if(all, [](const Choice& choice) { return !is_forcible(choice); });
   return all;
 }
 
 bool WitnessRun::has_other_answers() const {
-  return std::ranges::any_of(deviations(), [](const Choice& choice) { return choice.freedom != Freedom::lock; });
+  return std::ranges::any_of(deviations(), [](const Choice& choice) { return !traits_of(choice.freedom).takes_turns; });
 }
 
 std::vector<Diagnosis> WitnessRun::failures() const {
   std::vector<Diagnosis> found;
-  for (const Violation& violation : outcome_.machine.violations()) {
+  for (const Violation& violation : outcome_.machine.anomalies().violations()) {
     std::optional<Diagnosis> diagnosis =
         violation.as_recorded ? std::nullopt : message_misfit(outcome_.machine, violation);
     if (diagnosis) found.push_back(std::move(*diagnosis));
@@ -42,7 +42,7 @@ std::vector<Diagnosis> WitnessRun::failures() const {
   // The real program would not get as far as a deadlock that follows one of those.
   if (!found.empty() || outcome_.machine.finished()) return found;
   found = predicted_deadlocks(outcome_.machine);
-  if (!outcome_.machine.mismatches().empty() && !outcome_.machine.matches_as_recorded())
+  if (!outcome_.machine.anomalies().mismatches().empty() && !outcome_.machine.anomalies().matches_as_recorded())
     std::ranges::move(collective_mismatches(outcome_.machine), std::back_inserter(found));
   return found;
 }

@@ -150,8 +150,8 @@ bool needs_all_members_compared(const Communicator& comm, const Call& first, con
          meaning.variant == Variant::given_edges || (is_rooted(meaning.pattern) && comm.is_inter());
 }
 
-std::optional<MemberDisagreement> find_dissent(const Program& program, const Communicator& comm,
-                                               const CollectiveInstance& collective) {
+std::optional<MemberDisagreement> disagreement_among_all(const Program& program, const Communicator& comm,
+                                                         const CollectiveInstance& collective) {
   std::vector<Call> calls;
   calls.reserve(collective.participants.size());
   for (const Participant& participant : collective.participants) calls.push_back(program.call(participant.event));

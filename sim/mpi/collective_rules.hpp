@@ -48,7 +48,7 @@ const Side& block_of(const Call& call);
 std::optional<Disagreement> disagreement(const Program& program, const Communicator& comm, const Contribution& one,
                                          const Contribution& other);
 
-// Whether a member's call, beside the first one's, leaves something for find_dissent() to find.
+// Whether a member's call, beside the first one's, leaves something for disagreement_among_all() to find.
 bool needs_all_members_compared(const Communicator& comm, const Call& first, const Call& call);
 
 // About a group, `member` lists `other`, which passes another group. About edges, `member` is the source.
@@ -59,8 +59,8 @@ struct MemberDisagreement {
 };
 
 // What shows only when all members are there, of which disagreement() found no two at odds.
-std::optional<MemberDisagreement> find_dissent(const Program& program, const Communicator& comm,
-                                               const CollectiveInstance& collective);
+std::optional<MemberDisagreement> disagreement_among_all(const Program& program, const Communicator& comm,
+                                                         const CollectiveInstance& collective);
 
 // The part of a call that all members of its group must pass alike, as a number; none if it was not recorded.
 std::optional<std::int64_t> common_argument(const Call& call, Disagreement about);

@@ -49,25 +49,25 @@ class AgreementCheck {
 
   void compare_with_first(std::uint32_t member, const Call& call) {
     const Call& first = collective_.first;
-    const std::uint32_t host = collective_.host;
+    const std::uint32_t first_member = collective_.first_member;
     const bool same_terms = call.function == first.function && call.root == first.root &&
                             call.reduction == first.reduction && call.send == first.send &&
                             call.receive == first.receive;
-    if (same_terms && member != host && !comm_.is_inter()) return;
+    if (same_terms && member != first_member && !comm_.is_inter()) return;
     const Side& sent = block_of(first);
-    if (const auto about = disagreement(program_, comm_, {host, first}, {member, call}))
-      return mismatch(*about, host, member, program_.size(sent), program_.size(block_of(call)));
+    if (const auto about = disagreement(program_, comm_, {first_member, first}, {member, call}))
+      return mismatch(*about, first_member, member, program_.size(sent), program_.size(block_of(call)));
     if (!is_uniform(comm_, call)) return;
     for (const Side* expected : {&block_of(call), &call.receive}) {
       if (sent.type == expected->type) continue;
-      anomalies_.check_types(flow_between({host, first}, sent, 0, {member, call}, *expected, 0),
+      anomalies_.check_types(flow_between({first_member, first}, sent, 0, {member, call}, *expected, 0),
                              std::min(program_.recorded_size(sent), program_.recorded_size(*expected)),
                              program_.trace());
     }
   }
 
   void compare_all_members() {
-    const std::optional<MemberDisagreement> found = find_dissent(program_, comm_, collective_);
+    const std::optional<MemberDisagreement> found = disagreement_among_all(program_, comm_, collective_);
     if (!found) return;
     if (found->about == Disagreement::root || semantics(collective_.first.function).makes == Object::communicator)
       return mismatch(found->about, found->member, found->other);
@@ -135,7 +135,7 @@ CollectiveId Collectives::find_or_add(const Step& step, const CollectivePlace& p
            .ordinal = place.ordinal,
            .participants = std::move(fresh.participants),
            .first = step.call,
-           .host = place.member,
+           .first_member = place.member,
            .unpaired = needs_other_side(step.meaning.action)};
   fresh.participants.assign(state.comms[place.comm].members.size(), {});
   return entry->second;

@@ -31,6 +31,9 @@ class Connections final : public Rules {
   bool has_waiting_side() const { return !waiting_.empty(); }
 
   bool asks(Freedom freedom) const override { return freedom == Freedom::client; }
+  bool may_ask(const Program& program) const override {
+    return program.trace().census.functions[index(Function::Comm_accept)];
+  }
   void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
   bool take(const Choice& choice, State& state, Environment& environment) override;
   std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;

@@ -71,9 +71,7 @@ inline constexpr std::int64_t no_answer = -1;
 inline constexpr std::int64_t whole_site = 1;
 
 constexpr bool is_relaxation(const Choice& choice) { return traits_of(choice.freedom).relaxation; }
-
-// No trace shows these orders, and a force plan cannot bring them about.
-constexpr bool is_hidden_order(const Choice& choice) { return !traits_of(choice.freedom).forcible; }
+constexpr bool is_forcible(const Choice& choice) { return traits_of(choice.freedom).forcible; }
 
 struct Option {
   std::int64_t answer = 0;

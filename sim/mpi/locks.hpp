@@ -26,6 +26,7 @@ class Locks final : public Rules {
   std::size_t count_open(ProcessId process) const;
 
   bool asks(Freedom freedom) const override { return freedom == Freedom::lock; }
+  bool may_ask(const Program& program) const override { return program.orders().locks; }
   void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
   bool take(const Choice& choice, State& state, Environment& environment) override;
   std::vector<ProcessId> later_sources(const OpenQuestion& question, const State& state) const override;

@@ -106,7 +106,7 @@ bool Machine::may_enter(ThreadId thread) {
   if (threads[thread].position == program().length(thread)) {
     threads.set_phase(thread, Phase::ended);
   } else if (thread_order_.applies_to(thread) && !thread_order_.may_enter(thread, state_)) {
-    threads.set_phase(thread, Phase::gated);
+    threads.set_phase(thread, Phase::awaiting_turn);
   } else {
     // Set first, so that the driver may resume or kill the thread from inside admit().
     threads.set_phase(thread, Phase::held);
@@ -294,9 +294,16 @@ bool Machine::fail_poll(ThreadId thread) {
   return true;
 }
 
+bool Machine::may_ask() const {
+  return std::ranges::any_of(rules_of<const mpi::Rules>(*this),
+                             [&](const mpi::Rules* rules) { return rules->may_ask(program()); });
+}
+
 std::vector<OpenQuestion> Machine::open_questions() const {
   std::vector<OpenQuestion> open;
-  for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) rules->list_questions(open, state_);
+  for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) {
+    if (rules->may_ask(program())) rules->list_questions(open, state_);
+  }
   return open;
 }
 

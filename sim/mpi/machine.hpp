@@ -21,7 +21,6 @@
 #include "sim/mpi/requests.hpp"
 #include "sim/mpi/start_order.hpp"
 #include "sim/mpi/thread_order.hpp"
-#include "sim/mpi/waits.hpp"
 #include "sim/program/program.hpp"
 
 namespace mpirewind {
@@ -47,7 +46,7 @@ class Machine {
   // Asks again about its open wildcards.
   void reconsider(ProcessId process) { matching_.reconsider(process); }
   // Lets a thread go ahead of its siblings. False if it does not wait for its turn, or depends on a call of theirs.
-  bool ungate(ThreadId thread) { return thread_order_.overtake(thread, requests_, state_); }
+  bool overtake(ThreadId thread) { return thread_order_.overtake(thread, requests_, state_); }
   // Ends a thread's wait although MPI's rules do not. False if its call is a broken collective.
   bool overrule(ThreadId thread);
   // The same for one of the operations that it waits for.
@@ -61,6 +60,9 @@ class Machine {
   std::vector<ThreadId> take_touched() { return state_.threads.take_touched(); }
 
   // Freedoms, whichever class owns them.
+
+  // Whether any run of its program could meet a question.
+  bool may_ask() const;
   std::vector<OpenQuestion> open_questions() const;
   // Those that some library could use to shorten this thread's wait.
   std::vector<Choice> relaxations(ThreadId thread) const;
@@ -104,36 +106,6 @@ class Machine {
   std::size_t footprint() const { return thread_count() + state_.operations.slots(); }
   // Equal for states that have the same futures. Fidelity is left out.
   std::uint64_t fingerprint() const;
-
-  // Shorthands for the parts above.
-  std::vector<Choice> open_choices() const {
-    std::vector<Choice> choices;
-    for (const OpenQuestion& question : open_questions()) {
-      for (const std::int64_t answer : question.answers) choices.push_back(question.with(answer));
-    }
-    return choices;
-  }
-  std::vector<OperationId> needed_operations(ThreadId thread) const { return requests_.needed_by(thread, state_); }
-  std::vector<OperationId> returned_by(ThreadId thread) const { return requests_.returned_by(thread, state_); }
-  Wait wait_of(ThreadId thread) const { return mpirewind::wait_of(*this, thread); }
-  OpenObjects open_objects(ProcessId process) const { return mpirewind::open_objects(*this, process); }
-  std::vector<Operation> locks_in_the_way(ThreadId thread) const { return locks_.in_the_way_of(thread, state_); }
-  std::vector<MatchQueue::Entry> unexpected_at(ProcessId one) const { return matching_.unexpected_at(one).entries(); }
-  std::vector<MatchQueue::Entry> posted_at(ProcessId one) const { return matching_.posted_at(one).entries(); }
-  std::vector<CollectiveId> open_collectives() const { return collectives_.open(); }
-  bool has_unsure_cancel(ProcessId process) const { return matching_.has_unsure_cancel(process); }
-  CommId buffer_for(ProcessId process, CommId comm) const { return matching_.buffers().buffer_for(process, comm); }
-  Duration horizon(ThreadId thread) const { return thread_order_.recorded_time(thread); }
-  bool is_inside(ThreadId thread) const { return (*this)[thread].inside; }
-  bool is_blind(ThreadId thread) const { return (*this)[thread].blind; }
-  bool has_failed_poll(ThreadId thread) const { return (*this)[thread].failed_poll; }
-  Fidelity fidelity_of(ThreadId thread) const { return (*this)[thread].fidelity; }
-  bool matches_as_recorded() const { return anomalies().matches_as_recorded(); }
-  const std::vector<Violation>& violations() const { return anomalies().violations(); }
-  const std::vector<Mismatch>& mismatches() const { return anomalies().mismatches(); }
-  const std::vector<DifferingArgument>& differing_arguments() const { return anomalies().differing_arguments(); }
-  std::optional<EventRef> first_blind_call() const { return anomalies().first_blind_call(); }
-  std::optional<EventRef> first_unmatched_call() const { return anomalies().first_unmatched_call(); }
 
  private:
   class Callbacks;

@@ -299,7 +299,6 @@ std::optional<Freedom> Matching::relaxation_of(const Operation& operation, const
 }
 
 void Matching::list_questions(std::vector<OpenQuestion>& open, const State& state) const {
-  if (!state.program->reacts()) return;
   const auto list = [&](OperationId receive) {
     const Operation& wanted = state.operations[receive];
     if (!wanted.undecided) return;

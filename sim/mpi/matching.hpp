@@ -80,6 +80,7 @@ class Matching final : public Rules {
 
   std::optional<Freedom> relaxation_of(const Operation& operation, const State& state) const override;
   bool asks(Freedom freedom) const override { return freedom == Freedom::sender; }
+  bool may_ask(const Program& program) const override { return program.reacts(); }
   void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
   bool take(const Choice& choice, State& state, Environment& environment) override;
   std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;

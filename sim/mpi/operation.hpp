@@ -120,12 +120,12 @@ struct CollectiveInstance {
   std::vector<Participant> participants;  // one for each of the communicator's members
   std::uint32_t entered = 0;
   std::uint32_t left = 0;
-  Call first;              // the call of the member that came first
-  std::uint32_t host = 0;  // that member
-  bool broken = false;     // the members disagree, so nobody more leaves
-  bool uneven = false;     // its calls have to be compared once all are there
-  bool unpaired = false;   // it still waits for the other side, as an accept for its connect
-  bool in_use = false;     // by a step under way, so it stays even if all have left
+  Call first;                      // the call of the member that came first
+  std::uint32_t first_member = 0;  // that member
+  bool broken = false;             // the members disagree, so nobody more leaves
+  bool uneven = false;             // its calls have to be compared once all are there
+  bool unpaired = false;           // it still waits for the other side, as an accept for its connect
+  bool in_use = false;             // by a step under way, so it stays even if all have left
 
   bool full() const { return entered == participants.size(); }
 };

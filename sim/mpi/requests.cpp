@@ -244,7 +244,6 @@ std::size_t Requests::count_active(ProcessId process) const {
 }
 
 void Requests::list_questions(std::vector<OpenQuestion>& open, const State& state) const {
-  if (!state.program->reacts()) return;
   for (std::size_t number = 0; number < state.threads.size(); ++number) {
     const auto thread = as<ThreadId>(number);
     if (!state.threads[thread].waits_for_any || state.threads[thread].phase != Phase::blocked) continue;

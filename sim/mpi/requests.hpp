@@ -66,6 +66,7 @@ class Requests final : public Rules {
   void end_call(const Step& step, ChangedResults& results, State& state);
 
   bool asks(Freedom freedom) const override { return freedom == Freedom::request; }
+  bool may_ask(const Program& program) const override { return program.reacts(); }
   void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
   bool take(const Choice& choice, State& state, Environment& environment) override;
   std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;

@@ -28,7 +28,7 @@ struct State {
 
   void start_job(JobId job) {
     for (const ProcessId process : comms[comms.start_job(job)].members) {
-      for (const ThreadId thread : trace()[process].threads) threads.wake_if(thread, Phase::unborn);
+      for (const ThreadId thread : trace()[process].threads) threads.wake_if(thread, Phase::unspawned);
     }
   }
 
@@ -106,6 +106,8 @@ class Rules {
 
   // Whether the questions of this freedom are its own. It is passed no others.
   virtual bool asks(Freedom /*freedom*/) const { return false; }
+  // Whether any run of this program could meet one. Otherwise there is nothing to search.
+  virtual bool may_ask(const Program& /*program*/) const { return false; }
   // Appends those that have an option and no answer yet.
   virtual void list_questions(std::vector<OpenQuestion>& /*open*/, const State& /*state*/) const {}
   // False if the choice is not open now.

@@ -29,6 +29,7 @@ class StartOrder final : public Rules {
   std::optional<Start> next(ThreadId thread, State& state, Environment& environment);
 
   bool asks(Freedom freedom) const override { return freedom == Freedom::start; }
+  bool may_ask(const Program& program) const override { return !program.orders().starts.empty(); }
   void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
   bool take(const Choice& choice, State& state, Environment& environment) override;
   // The order of the list.

@@ -76,12 +76,12 @@ void ThreadOrder::wake_next(ProcessId process, Threads& threads) const {
   const auto& going_on = going_on_[index(process)];
   for (const auto& [time, thread] : going_on) {
     if (time > going_on.begin()->first) return;
-    threads.wake_if(thread, Phase::gated);
+    threads.wake_if(thread, Phase::awaiting_turn);
   }
 }
 
 bool ThreadOrder::overtake(ThreadId thread, const Requests& requests, State& state) {
-  if (state.threads[thread].phase != Phase::gated) return false;
+  if (state.threads[thread].phase != Phase::awaiting_turn) return false;
   const ProcessId process = state.threads[thread].process;
   const EventRef next = state.threads.cursor(thread);
   const Call call = state.program->call(next);

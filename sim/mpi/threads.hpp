@@ -11,20 +11,20 @@
 namespace mpirewind {
 
 enum class Phase : std::uint8_t {
-  unborn,     // its job has not been spawned
-  ready,      // Machine::run() will step it
-  held,       // by the driver, before its next call
-  gated,      // before its next call, until the other threads of its process are as far as they were when recorded
-  blocked,    // inside a call
-  ended,      // past its last recorded call
-  off_trace,  // it saw a result after which the trace does not say what it does
-  dead,       // killed by the driver
+  unspawned,      // its job has not been spawned
+  ready,          // Machine::run() will step it
+  held,           // by the driver, before its next call
+  awaiting_turn,  // before its next call, which ThreadOrder does not allow yet
+  blocked,        // inside a call
+  ended,          // past its last recorded call
+  off_trace,      // it saw a result after which the trace does not say what it does
+  dead,           // killed by the driver
 };
 
 struct ThreadState {
   Position position = 0;
   ProcessId process = ProcessId::none;
-  Phase phase = Phase::unborn;
+  Phase phase = Phase::unspawned;
   Fidelity fidelity = Fidelity::exact;  // the run's, when the thread entered its latest call
   bool inside = false;                  // the call at `position` has been entered
   bool waits_for_any = false;           // of `awaited`, and not for all

@@ -4,8 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "sim/mpi/machine.hpp"
-
 namespace mpirewind {
 namespace {
 
@@ -128,7 +126,7 @@ Wait wait_of(const Machine& machine, ThreadId thread) {
   const Program& program = machine.program();
   const ThreadState& now = machine[thread];
   const EventRef event = machine.cursor(thread);
-  if (now.phase == Phase::unborn) return wait_for_parents(machine, now.process);
+  if (now.phase == Phase::unspawned) return wait_for_parents(machine, now.process);
   Wait wait{.caveat = now.blind ? Caveat::unknown : Caveat::none};
   if (now.failed_poll) wait.add(Caveat::poll);
   Position first_poll = now.position;

@@ -7,11 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "sim/mpi/operation.hpp"
+#include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
-
-class Machine;
 
 // Why the real program might stop waiting where the machine's thread does not. A later one outweighs an earlier one.
 enum class Caveat : std::uint8_t {

@@ -49,7 +49,7 @@ void HappensBefore::probed(const Machine& /*machine*/, OperationId send, Operati
 }
 
 void HappensBefore::left(const Machine& machine, EventRef event, const Call& /*call*/) {
-  for (const OperationId id : machine.returned_by(event.thread)) {
+  for (const OperationId id : machine.requests().returned_by(event.thread, machine.state())) {
     const Operation& operation = machine[id];
     // A cancelled send was never started, so its number may still stand for an earlier operation.
     if (operation.role == Role::participant) {

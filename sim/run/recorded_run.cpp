@@ -57,11 +57,12 @@ RunFlaws flaws_of_run(const Program& program) {
     const Machine& machine = outcome.machine;
     bool left_over = false;
     for (std::size_t process = 0; process < program.trace().processes.size(); ++process) {
-      left_over |= !machine.unexpected_at(as<ProcessId>(process)).empty();
+      left_over |= !machine.matching().unexpected_at(as<ProcessId>(process)).empty();
     }
-    for (const bool flaw : {!machine.finished(), as_recorded.first_forced().has_value(), left_over,
-                            machine.first_blind_call().has_value(), machine.first_unmatched_call().has_value(),
-                            !machine.mismatches().empty(), !machine.violations().empty()}) {
+    for (const bool flaw :
+         {!machine.finished(), as_recorded.first_forced().has_value(), left_over,
+          machine.anomalies().first_blind_call().has_value(), machine.anomalies().first_unmatched_call().has_value(),
+          !machine.anomalies().mismatches().empty(), !machine.anomalies().violations().empty()}) {
       flaws[next++] = flaw;
     }
   }

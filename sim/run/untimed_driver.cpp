@@ -8,7 +8,7 @@ namespace mpirewind {
 bool UntimedDriver::dismiss_early_leavers(Machine& machine) const {
   if (!library_.is_modelled()) return false;
   bool moved = false;
-  for (const CollectiveId collective : machine.open_collectives()) {
+  for (const CollectiveId collective : machine.collectives().open()) {
     if (machine[collective].broken || machine[collective].full()) continue;
     for (const std::uint32_t member :
          members_free_to_leave(machine, collective, *library_.library, *library_.placement)) {

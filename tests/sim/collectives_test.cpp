@@ -144,7 +144,7 @@ TEST(Connections, ASpawnStartsItsJob) {
   Bench bench("0: Comm_spawn\n1:0: Comm_get_parent");
   Collectives collectives;
   Connections connections;
-  EXPECT_EQ(bench.state.threads[as<ThreadId>(1)].phase, Phase::unborn);
+  EXPECT_EQ(bench.state.threads[as<ThreadId>(1)].phase, Phase::unspawned);
   add_next_side(bench, collectives, connections, 0);
   EXPECT_EQ(bench.state.threads[as<ThreadId>(1)].phase, Phase::ready);
   const Step get_parent = bench.next(1);

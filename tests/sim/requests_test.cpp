@@ -135,7 +135,7 @@ TEST(ThreadOrder, ACallKeepsItsRecordedPlaceUnlessItOvertakes) {
   const ThreadId late = bench.trace.processes[0].threads.at(1);
   const Requests requests(bench.trace);
   ThreadOrder order(bench.state);
-  bench.state.threads.set_phase(late, Phase::gated);
+  bench.state.threads.set_phase(late, Phase::awaiting_turn);
   EXPECT_FALSE(order.overtake(late, requests, bench.state));  // not before MPI_Init_thread has returned
 
   order.update(bench.next(0).event.thread, bench.state);

@@ -8,6 +8,7 @@
 
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/mpi/waits.hpp"
 
 namespace mpirewind {
 namespace {
@@ -68,7 +69,7 @@ std::vector<Diagnosis> crashes(const Machine& machine, const std::vector<ThreadS
     crash.kind = Kind::crash;
     crash.blame = death == Death::abort_call || death == Death::exit_outside ? Blame::application : Blame::unknown;
     crash.cause =
-        Crash{death, calls_in_order ? std::optional(machine.open_objects(crash.calls.front().process)) : std::nullopt,
+        Crash{death, calls_in_order ? std::optional(open_objects(machine, crash.calls.front().process)) : std::nullopt,
               secondary};
   }
   return found;

@@ -50,7 +50,7 @@ std::vector<Remark> near_misses(const Machine& machine, const Operation& receive
   if (receive.internal || (receive.role != Role::receive && receive.role != Role::probe)) return remarks;
   if (const auto wildcard = earlier_wildcard(machine, receive))
     remarks.emplace_back(TakenByWildcard{*wildcard, receive.peer});
-  for (const MatchQueue::Entry& entry : machine.unexpected_at(receive.owner)) {
+  for (const MatchQueue::Entry& entry : machine.matching().unexpected_at(receive.owner).entries()) {
     const Operation& message = machine[entry.operation];
     if (const auto miss = message.internal ? std::nullopt : near_miss(machine, receive, message))
       remarks.emplace_back(*miss);

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/mpi/waits.hpp"
 
 namespace mpirewind {
 namespace {
@@ -23,7 +24,7 @@ class CallLister {
     const ThreadStatus& status = statuses_[index(thread)];
     const ProcessId process = program_.process_of(thread);
     const auto event =
-        status.activity == Activity::gone ? finalize_of(program_.trace(), process) : latest_call(machine_, thread);
+        status.activity == Activity::finalized ? finalize_of(program_.trace(), process) : latest_call(machine_, thread);
     InvolvedCall call{process, event.value_or(EventRef()), victim};
     if (status.activity == Activity::idle) call.relation = InvolvedCall::Relation::idle_after;
     call.waits_for_any = status.wait.alternatives.size() > 1;
@@ -40,7 +41,7 @@ class CallLister {
     // The members that a collective lacks are the same for all who wait in it.
     const auto [entry, is_new] = awaited_.try_emplace(operation.collective);
     if (is_new || operation.collective == CollectiveId::none)
-      entry->second = awaited_processes(machine_, operation, awaited_names_max);
+      entry->second = partners_of(machine_, operation).list(awaited_names_max);
     for (const ProcessId process : entry->second) {
       if (std::ranges::count(call.waits_for, process) == 0 && call.waits_for.size() < awaited_names_max)
         call.waits_for.push_back(process);
@@ -120,10 +121,12 @@ void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
 }
 
 bool waits_for_lock(const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
-  return std::ranges::any_of(group.activity == Activity::gone ? group.waiters : group.culprits, [&](ThreadId thread) {
-    const auto& alternatives = statuses[index(thread)].wait.alternatives;
-    return !alternatives.empty() && !alternatives.front().empty() && alternatives.front().front().role == Role::lock;
-  });
+  return std::ranges::any_of(group.activity == Activity::finalized ? group.waiters : group.culprits,
+                             [&](ThreadId thread) {
+                               const auto& alternatives = statuses[index(thread)].wait.alternatives;
+                               return !alternatives.empty() && !alternatives.front().empty() &&
+                                      alternatives.front().front().role == Role::lock;
+                             });
 }
 
 // What other processes do once a group has closed cannot open it, unless it waits for any sender.
@@ -137,7 +140,7 @@ Fidelity fidelity_of(const Machine& machine, const std::vector<ThreadStatus>& st
     for (const ThreadId thread : *threads) {
       const bool is_open = trace[trace[thread].process].threads.size() > 1 ||
                            std::ranges::any_of(statuses[index(thread)].wait.alternatives, takes_any);
-      worst = std::max(worst, is_open ? machine.fidelity() : machine.fidelity_of(thread));
+      worst = std::max(worst, is_open ? machine.fidelity() : machine[thread].fidelity);
     }
   }
   return worst;
@@ -153,7 +156,7 @@ std::vector<BlockedGroup> join_alike(const Machine& machine, const std::vector<B
     // The two ends of a stuck transfer are one trouble, and so are all the ranks that left a waiter behind.
     for (const ThreadId thread : group.culprits) {
       const auto event = latest_call(machine, thread);
-      if (event && group.activity != Activity::stalled && group.activity != Activity::gone)
+      if (event && group.activity != Activity::stalled && group.activity != Activity::finalized)
         sites.insert(site_key(machine.program().call(*event)));
     }
     const auto [entry, added] = places.try_emplace({group.activity, group.caveat, std::move(sites)}, joined.size());
@@ -195,14 +198,14 @@ Diagnosis outline_group(const Machine& machine, const std::vector<ThreadStatus>&
   CallLister calls(machine, statuses, diagnosis);
   for (const ThreadId thread : group.culprits) calls.add(thread, false);
   // A rank that has finished is at fault only together with the call that still needs it.
-  for (const ThreadId thread : group.waiters) calls.add(thread, group.activity != Activity::gone);
+  for (const ThreadId thread : group.waiters) calls.add(thread, group.activity != Activity::finalized);
   for (const ThreadId thread : group.victims) calls.add(thread, true);
   return diagnosis;
 }
 
 Diagnosis diagnose_hang(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
   Diagnosis hang = outline_group(machine, statuses, group);
-  const bool finalized = group.activity == Activity::gone;
+  const bool finalized = group.activity == Activity::finalized;
   const std::vector<ThreadId>& blocked = finalized ? group.waiters : group.culprits;
   const Duration quiet = quiet_time(hang.trace(), blocked);
   hang.kind = group.is_deadlock() ? Kind::deadlock : Kind::stall;

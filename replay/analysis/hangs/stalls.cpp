@@ -74,7 +74,7 @@ Need doubt_about_matches(const Machine& machine, const std::vector<ThreadId>& st
   for (const ThreadId thread : stuck) {
     const ProcessId process = program.process_of(thread);
     if (trace[process].threads.size() > 1) return HiddenNeed{What::threads, {}, process};
-    if (machine.has_unsure_cancel(process)) return HiddenNeed{What::cancelled_receive, {}, process};
+    if (machine.matching().has_unsure_cancel(process)) return HiddenNeed{What::cancelled_receive, {}, process};
   }
   for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) {
     for (EventRef event{as<ThreadId>(thread), 0}; event.position < program.length(event.thread); ++event.position) {

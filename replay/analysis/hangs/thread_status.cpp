@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/mpi/waits.hpp"
 #include "traces/census.hpp"
 #include "traces/formats/otf2.hpp"
 
@@ -65,7 +66,7 @@ class EndingReader {
   void judge_process(ProcessId id) {
     const Process& process = trace_[id];
     const auto whole_process = [&](Activity activity) {
-      for (const ThreadId thread : process.threads) statuses_[index(thread)].activity = Activity::spent;
+      for (const ThreadId thread : process.threads) statuses_[index(thread)].activity = Activity::inactive;
       statuses_[index(process.threads.front())].activity = activity;
     };
     if (has_crashed(trace_, id)) return whole_process(Activity::crashed);
@@ -75,11 +76,11 @@ class EndingReader {
       const bool hangs_there = all_finalizing_ && process.ending.fate == Fate::stopped &&
                                is_lasting(finalize->thread, {}) &&
                                trace_[*finalize].call.outcome == Outcome::unfinished;
-      return whole_process(hangs_there ? Activity::stalled : Activity::gone);
+      return whole_process(hangs_there ? Activity::stalled : Activity::finalized);
     }
     if (process.ending.fate != Fate::stopped) return;
     for (const ThreadId thread : process.threads) statuses_[index(thread)] = judge_thread(thread, process.ending);
-    const auto is_outside = [&](ThreadId thread) { return statuses_[index(thread)].activity == Activity::spent; };
+    const auto is_outside = [&](ThreadId thread) { return statuses_[index(thread)].activity == Activity::inactive; };
     const auto outside = std::find_if(process.threads.begin(), process.threads.end(), is_outside);
     if (outside == process.threads.end()) return;
     if (process.ending.working) {
@@ -96,8 +97,8 @@ class EndingReader {
     const bool polling = call.outcome == Outcome::empty ||
                          (call.outcome == Outcome::unfinished && semantics(call.function).form == Form::poll);
     if (machine_.cursor(thread).position < last->position) return {Activity::free};
-    if (!polling && call.outcome != Outcome::unfinished) return {Activity::spent};
-    if (polling && has_left_its_polls(*last, ending)) return {Activity::spent};
+    if (!polling && call.outcome != Outcome::unfinished) return {Activity::inactive};
+    if (polling && has_left_its_polls(*last, ending)) return {Activity::inactive};
     if (polling && ending.working) return {Activity::free};
     Wait wait = wait_of(machine_, thread);
     // When a process dies, the launcher may end the others before they have waited for long.
@@ -179,11 +180,11 @@ bool may_hide_wildcard(const Machine& machine, const Wait& wait) {
 
 ThreadStatus predicted_status(const Machine& machine, ThreadId thread) {
   const Phase phase = machine.phase(thread);
-  if (phase == Phase::gated) return {Activity::spent};
+  if (phase == Phase::awaiting_turn) return {Activity::inactive};
   const std::optional<EventRef> latest = latest_call(machine, thread);
   const bool polls_on = phase == Phase::ended && latest && machine.program().call(*latest).outcome == Outcome::empty;
   const ProcessId process = machine.program().process_of(thread);
-  if (phase == Phase::ended && finalize_of(machine.program().trace(), process)) return {Activity::spent};
+  if (phase == Phase::ended && finalize_of(machine.program().trace(), process)) return {Activity::inactive};
   if (phase != Phase::blocked && !(polls_on && !machine.program().trace()[process].ending.working))
     return {Activity::free};
   Wait wait = wait_of(machine, thread);
@@ -273,7 +274,7 @@ bool has_stood_still(const Machine& machine, ThreadId thread) {
 std::vector<ThreadStatus> recorded_statuses(const Machine& machine) { return EndingReader(machine).statuses(); }
 
 bool has_lasted(const Trace& trace, const BlockedGroup& group) {
-  const std::vector<ThreadId>& blocked = group.activity == Activity::gone ? group.waiters : group.culprits;
+  const std::vector<ThreadId>& blocked = group.activity == Activity::finalized ? group.waiters : group.culprits;
   return std::any_of(blocked.begin(), blocked.end(),
                      [&](ThreadId thread) { return trace[trace[thread].process].ending.quiet >= blocked_min; });
 }
@@ -286,11 +287,12 @@ std::vector<ThreadStatus> predicted_statuses(const Machine& machine) {
     const std::optional<EventRef> finalize = finalize_of(trace, as<ProcessId>(number));
     const bool dead =
         std::any_of(threads.begin(), threads.end(), [&](ThreadId one) { return machine.phase(one) == Phase::dead; });
-    const bool gone = finalize && has_entered(machine, *finalize);
+    const bool finalized = finalize && has_entered(machine, *finalize);
     for (const ThreadId thread : threads) {
-      statuses[index(thread)] = dead || gone ? ThreadStatus{Activity::spent} : predicted_status(machine, thread);
+      statuses[index(thread)] =
+          dead || finalized ? ThreadStatus{Activity::inactive} : predicted_status(machine, thread);
     }
-    if (dead || gone) statuses[index(threads.front())].activity = dead ? Activity::crashed : Activity::gone;
+    if (dead || finalized) statuses[index(threads.front())].activity = dead ? Activity::crashed : Activity::finalized;
     if (std::ranges::none_of(threads, [&](ThreadId one) { return machine[one].was_blind; })) continue;
     for (const ThreadId thread : threads) statuses[index(thread)].wait.add(Caveat::blind_call);
   }

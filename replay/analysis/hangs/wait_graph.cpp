@@ -6,6 +6,8 @@
 #include <boost/range/iterator_range.hpp>
 #include <map>
 
+#include "sim/mpi/waits.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -38,13 +40,13 @@ class WaitGraph {
     std::map<std::size_t, std::size_t> group_of_component;
     std::vector<BlockedGroup> groups;
     for (Node thread = 0; thread < statuses_.size(); ++thread) {
-      if (released[thread] || !is_root[component[thread]] || statuses_[thread].activity == Activity::spent) continue;
+      if (released[thread] || !is_root[component[thread]] || statuses_[thread].activity == Activity::inactive) continue;
       const auto [entry, added] = group_of_component.try_emplace(component[thread], groups.size());
       if (added) groups.push_back({statuses_[thread].activity});
       groups[entry->second].culprits.push_back(as<ThreadId>(thread));
     }
     std::erase_if(groups, [&](const BlockedGroup& group) {
-      return group.activity == Activity::gone && !is_awaited(stuck, group);
+      return group.activity == Activity::finalized && !is_awaited(stuck, group);
     });
     assign_victims(stuck, groups);
     return groups;
@@ -60,7 +62,8 @@ class WaitGraph {
 
   void add_thread(Node thread) {
     const ThreadStatus& status = statuses_[thread];
-    if (status.activity != Activity::spent) edges_.emplace_back(process_node(trace_.threads[thread].process), thread);
+    if (status.activity != Activity::inactive)
+      edges_.emplace_back(process_node(trace_.threads[thread].process), thread);
     if (status.activity == Activity::free) free_.push_back(thread);
     for (const std::vector<Operation>& missing : status.wait.alternatives) {
       const Node all = add_node(true);
@@ -96,7 +99,7 @@ class WaitGraph {
     if (!added) return entry->second;
     add_node(false);
     const auto is_left = [&](ProcessId process) {
-      return statuses_[index(trace_[process].threads.front())].activity != Activity::gone;
+      return statuses_[index(trace_[process].threads.front())].activity != Activity::finalized;
     };
     const bool others_left = std::count_if(processes.begin(), processes.end(), is_left) > (comm.is_inter() ? 0 : 1);
     for (const ProcessId process : processes) {
@@ -177,10 +180,6 @@ class WaitGraph {
 
 std::vector<BlockedGroup> find_blocked_groups(const Machine& machine, const std::vector<ThreadStatus>& statuses) {
   return WaitGraph(machine, statuses).groups();
-}
-
-std::vector<ProcessId> awaited_processes(const Machine& machine, const Operation& operation, std::size_t limit) {
-  return partners_of(machine, operation).list(limit);
 }
 
 }  // namespace mpirewind

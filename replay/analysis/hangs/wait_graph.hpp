@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "sim/mpi/machine.hpp"
+#include "sim/mpi/waits.hpp"
 
 namespace mpirewind {
 
 enum class Activity : std::uint8_t {
-  free,     // it may yet do anything, or we cannot tell
-  spent,    // it has nothing more to do, but its process has other threads
-  waiting,  // for what wait_of() says
-  gone,     // its process has reached MPI_Finalize
+  free,       // it may yet do anything, or we cannot tell
+  inactive,   // it has nothing more to do, but its process has other threads
+  waiting,    // for what wait_of() says
+  finalized,  // its process has reached MPI_Finalize
   crashed,
   idle,     // outside MPI
   stalled,  // inside a call that needs nothing more from anybody
@@ -32,13 +33,10 @@ struct BlockedGroup {
   std::vector<ThreadId> victims;  // all others that are held up; each belongs to one group
   Caveat caveat = Caveat::none;   // the weightiest on which it rests
 
-  bool is_deadlock() const { return activity == Activity::waiting || activity == Activity::gone; }
+  bool is_deadlock() const { return activity == Activity::waiting || activity == Activity::finalized; }
 };
 
-// One status for each thread. A process that is gone makes a group only if somebody waits for it.
+// One status for each thread. A process that has finalized makes a group only if somebody waits for it.
 std::vector<BlockedGroup> find_blocked_groups(const Machine& machine, const std::vector<ThreadStatus>& statuses);
-
-// The processes that could end the wait for this operation, at most `limit` of them.
-std::vector<ProcessId> awaited_processes(const Machine& machine, const Operation& operation, std::size_t limit);
 
 }  // namespace mpirewind

@@ -61,7 +61,7 @@ class MismatchDiagnoser {
   Diagnosis of_argument(Disagreement about) && {
     cause_.about = about;
     cause_.stops = false;
-    blame_minority(factions(about, find_dissent(program_, comm_, collective_).value().member));
+    blame_minority(factions(about, disagreement_among_all(program_, comm_, collective_).value().member));
     bool survived = true;
     for (InvolvedCall& call : diagnosis_.calls) {
       call.victim = false;  // nobody was left waiting
@@ -197,7 +197,7 @@ class MismatchDiagnoser {
   Diagnosis finish() {
     diagnosis_.culprits = processes_of(program_.trace(), at_fault_);
     diagnosis_.cause = std::move(cause_);
-    if (!machine_.matches_as_recorded()) diagnosis_.grade(machine_.fidelity());
+    if (!machine_.anomalies().matches_as_recorded()) diagnosis_.grade(machine_.fidelity());
     return std::move(diagnosis_);
   }
 
@@ -220,13 +220,13 @@ std::vector<Diagnosis> collective_mismatches(const Machine& machine) {
     return !earliest.contains(one.comm) || one.ordinal < earliest[one.comm].first;
   };
   std::set<CommId> out_of_step;
-  for (const Mismatch& mismatch : machine.mismatches()) {
+  for (const Mismatch& mismatch : machine.anomalies().mismatches()) {
     const CollectiveInstance& collective = machine[mismatch.collective];
     out_of_step.insert(collective.comm);
     if (is_earliest(collective))
       earliest[collective.comm] = {collective.ordinal, MismatchDiagnoser(machine, collective).of(mismatch)};
   }
-  for (const CollectiveId id : machine.open_collectives()) {
+  for (const CollectiveId id : machine.collectives().open()) {
     auto absence = is_earliest(machine[id]) ? MismatchDiagnoser(machine, machine[id]).of_absence() : std::nullopt;
     if (absence) earliest[machine[id].comm] = {machine[id].ordinal, *std::move(absence)};
   }
@@ -234,7 +234,7 @@ std::vector<Diagnosis> collective_mismatches(const Machine& machine) {
   found.reserve(earliest.size());
   for (auto& [comm, first] : earliest) found.push_back(std::move(first.second));
   // Where calls are out of step, those that were paired before it showed were not meant for each other either.
-  for (const auto& [about, collective] : machine.differing_arguments()) {
+  for (const auto& [about, collective] : machine.anomalies().differing_arguments()) {
     if (!out_of_step.contains(collective.comm))
       found.push_back(MismatchDiagnoser(machine, collective).of_argument(about));
   }

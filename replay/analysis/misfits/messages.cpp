@@ -93,14 +93,15 @@ std::optional<Diagnosis> message_misfit(const Machine& machine, const Violation&
 
 std::vector<Diagnosis> unreceived_messages(const Machine& machine) {
   const Trace& trace = machine.program().trace();
-  if (!machine.mismatches().empty() || has_unmodelled_calls(trace) || machine.first_blind_call() ||
-      machine.fidelity() == Fidelity::guessed)
+  if (!machine.anomalies().mismatches().empty() || has_unmodelled_calls(trace) ||
+      machine.anomalies().first_blind_call() || machine.fidelity() == Fidelity::guessed)
     return {};
   std::map<std::uint64_t, Leftovers> by_site;
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
-    const std::vector<MatchQueue::Entry> waiting = machine.unexpected_at(as<ProcessId>(number));
+    const std::vector<MatchQueue::Entry> waiting = machine.matching().unexpected_at(as<ProcessId>(number)).entries();
     const auto finalize = waiting.empty() ? std::nullopt : finalize_of(trace, as<ProcessId>(number));
-    if (!finalize || !has_entered(machine, *finalize) || machine.has_unsure_cancel(as<ProcessId>(number))) continue;
+    if (!finalize || !has_entered(machine, *finalize) || machine.matching().has_unsure_cancel(as<ProcessId>(number)))
+      continue;
     std::set<std::pair<std::uint64_t, ProcessId>> listed;
     for (const MatchQueue::Entry& entry : waiting) {
       const Operation& message = machine[entry.operation];

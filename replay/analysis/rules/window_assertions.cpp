@@ -195,7 +195,7 @@ class WindowWatch : public WindowRules {
   void check(RecordedRun& recorded, BrokenRules& broken) const override {
     // Where a fence is missing, the others are out of step. The clocks hold for threads only in their recorded order.
     const Machine& machine = recorded.machine();
-    if (!machine.mismatches().empty() || machine.fidelity() != Fidelity::exact) return;
+    if (!machine.anomalies().mismatches().empty() || machine.fidelity() != Fidelity::exact) return;
     // Processes may also signal through memory that they share or lock.
     const bool shares_memory =
         trace_.census.functions[index(Function::Win_allocate_shared)] ||

@@ -1,7 +1,6 @@
 #include "sim/run/strategies/as_recorded.hpp"
 
 #include <algorithm>
-#include <cstdint>
 
 namespace mpirewind {
 namespace {
@@ -15,15 +14,9 @@ bool waits_for_message(const Machine& machine, ThreadId thread) {
   });
 }
 
-// Whether its partner's record has nothing more to give. A wildcard's partner is the sender that the recording shows.
+// Whether its partner's record has nothing more to give.
 bool has_absent_partner(const Machine& machine, const Operation& operation) {
-  ProcessId partner = operation.peer;
-  if (operation.source == Rank::any) {
-    const auto sender = machine.recorded_answer({Freedom::sender, operation.origin, operation.part});
-    const Communicator& comm = machine[operation.comm];
-    if (const auto member = comm.peer_of(operation.member, as<Rank>(sender.value_or(no_answer))))
-      partner = comm.members[*member];
-  }
+  const ProcessId partner = recorded_peer(operation, machine.state());
   return partner != ProcessId::none && operation.role != Role::participant &&
          std::ranges::none_of(machine.program().trace()[partner].threads,
                               [&](ThreadId other) { return finished_when_recorded(machine, other); });
@@ -34,7 +27,7 @@ bool overrule_waits_for_absent(Machine& machine, const std::vector<ThreadId>& bl
   std::vector<OperationId> orphans;
   for (const ThreadId thread : blocked) {
     if (!finished_when_recorded(machine, thread)) continue;
-    std::ranges::copy_if(machine.needed_operations(thread), std::back_inserter(orphans),
+    std::ranges::copy_if(machine.requests().needed_by(thread, machine.state()), std::back_inserter(orphans),
                          [&](OperationId id) { return has_absent_partner(machine, machine[id]); });
   }
   for (const OperationId orphan : orphans) machine.overrule(orphan);
@@ -80,16 +73,16 @@ bool AsRecorded::unstick(Machine& machine) {
   // Those that have just run are looked at first, so that a long chain of small steps does not cost a full scan each.
   if (finish_recorded_calls(machine, machine.take_touched())) return true;
   const std::vector<ThreadId> blocked = threads_in(machine, Phase::blocked);
-  const auto is_unrecorded = [](const Choice& /*choice*/, std::optional<std::int64_t> recorded) { return !recorded; };
-  if (finish_recorded_calls(machine, blocked) || take_open_choice(machine, is_unrecorded)) return true;
+  const auto is_unrecorded = [](const OpenQuestion& question) { return !question.recorded; };
+  if (finish_recorded_calls(machine, blocked) || answer_open_question(machine, is_unrecorded)) return true;
   // After a disagreement, what the library did is no longer MPI's to explain.
-  if (!machine.mismatches().empty()) return false;
+  if (!machine.anomalies().mismatches().empty()) return false;
   if (!first_forced_) {
     const auto stuck = std::find_if(blocked.begin(), blocked.end(),
                                     [&](ThreadId one) { return finished_when_recorded(machine, one); });
     if (stuck != blocked.end()) first_forced_ = machine.cursor(*stuck);
   }
-  return ungate_earliest(machine) || overrule_mildest(machine, blocked);
+  return let_earliest_overtake(machine) || overrule_mildest(machine, blocked);
 }
 
 }  // namespace mpirewind

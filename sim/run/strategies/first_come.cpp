@@ -1,13 +1,15 @@
 #include "sim/run/strategies/first_come.hpp"
 
+#include "sim/mpi/waits.hpp"
+
 namespace mpirewind {
 namespace {
 
 // A poll that the program might have walked past is not waited for. What follows is then a guess.
 bool pass_doubtful_polls(Machine& machine) {
   for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
-    if (!finished_when_recorded(machine, thread) || machine.is_blind(thread)) continue;
-    const Wait wait = machine.wait_of(thread);
+    if (!finished_when_recorded(machine, thread) || machine[thread].blind) continue;
+    const Wait wait = wait_of(machine, thread);
     if ((wait.caveat != Caveat::unknown && !wait.could_end()) || !machine.give_up_waiting(thread)) continue;
     machine.lower_fidelity(Fidelity::guessed);
     return true;
@@ -29,8 +31,8 @@ std::optional<std::int64_t> FirstCome::unlisted(const Machine& machine, const Qu
 
 bool FirstCome::unstick(Machine& machine) {
   if (machine.finished() && !machine.program().reacts()) return false;
-  const auto any = [](const Choice& /*choice*/, std::optional<std::int64_t> /*recorded*/) { return true; };
-  return take_listed_relaxations(machine) || ungate_earliest(machine) || take_open_choice(machine, any) ||
+  const auto any = [](const OpenQuestion& /*question*/) { return true; };
+  return take_listed_relaxations(machine) || let_earliest_overtake(machine) || answer_open_question(machine, any) ||
          fail_polls(machine) || pass_doubtful_polls(machine);
 }
 

@@ -9,7 +9,7 @@ Guided::Guided(const std::vector<Choice>& choices) {
   for (const Choice& choice : choices) {
     answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
     if (is_relaxation(choice) && choice.answer == whole_site) whole_sites_.push_back(choice);
-    lists_locks_ |= choice.freedom == Freedom::lock;
+    if (traits_of(choice.freedom).takes_turns) listed_turns_.insert(choice.freedom);
   }
 }
 
@@ -20,7 +20,8 @@ std::optional<std::int64_t> Guided::listed(Freedom freedom, EventRef event, std:
 
 std::optional<std::int64_t> Guided::insist(const Machine& machine, const Question& question) {
   if (const auto answer = listed(question.freedom, question.event, question.part)) return answer;
-  if (question.freedom == Freedom::lock) return lists_locks_ ? std::optional(no_answer) : std::nullopt;
+  if (traits_of(question.freedom).takes_turns)
+    return listed_turns_.contains(question.freedom) ? std::optional(no_answer) : std::nullopt;
   return unlisted(machine, question);
 }
 
@@ -43,15 +44,15 @@ bool Guided::take_listed_relaxations(Machine& machine) const {
   return relax_sites(machine, whole_sites_) || moved;
 }
 
-bool Guided::take_open_choice(Machine& machine,
-                              const std::function<bool(const Choice&, std::optional<std::int64_t>)>& may_take) {
-  std::vector<Choice> choices = machine.open_choices();
-  // A lock that is listed for later keeps its turn if it can.
-  std::ranges::stable_partition(choices, [this](const Choice& choice) {
-    return choice.freedom != Freedom::lock || !listed(choice.freedom, choice.event, choice.part);
+bool Guided::answer_open_question(Machine& machine, const std::function<bool(const OpenQuestion&)>& may_take) {
+  std::vector<OpenQuestion> open = machine.open_questions();
+  // A call that is listed for a later turn keeps it if it can.
+  std::ranges::stable_partition(open, [this](const OpenQuestion& one) {
+    return !traits_of(one.name.freedom).takes_turns || !listed(one.name.freedom, one.name.event, one.name.part);
   });
-  for (const Choice& choice : choices) {
-    if (!may_take(choice, machine.recorded_answer(choice)) || !machine.take(choice)) continue;
+  for (const OpenQuestion& question : open) {
+    const Choice choice = question.with(question.answers.front());
+    if (!may_take(question) || !machine.take(choice)) continue;
     deviations_.push_back(choice);
     return true;
   }
@@ -74,7 +75,7 @@ std::vector<ThreadId> threads_in(const Machine& machine, Phase phase) {
 
 bool finished_when_recorded(const Machine& machine, ThreadId thread) {
   const Phase phase = machine.phase(thread);
-  if (phase != Phase::blocked && phase != Phase::gated) return false;
+  if (phase != Phase::blocked && phase != Phase::awaiting_turn) return false;
   return machine.program().call(machine.cursor(thread)).outcome != Outcome::unfinished;
 }
 
@@ -92,11 +93,12 @@ bool relax_sites(Machine& machine, std::span<const Choice> examples) {
   return moved;
 }
 
-bool ungate_earliest(Machine& machine) {
-  std::vector<std::pair<Duration, ThreadId>> gated;
-  for (const ThreadId thread : threads_in(machine, Phase::gated)) gated.emplace_back(machine.horizon(thread), thread);
-  std::priority_queue earliest(std::greater<>{}, std::move(gated));
-  while (!earliest.empty() && !machine.ungate(earliest.top().second)) earliest.pop();
+bool let_earliest_overtake(Machine& machine) {
+  std::vector<std::pair<Duration, ThreadId>> waiting;
+  for (const ThreadId thread : threads_in(machine, Phase::awaiting_turn))
+    waiting.emplace_back(machine.thread_order().recorded_time(thread), thread);
+  std::priority_queue earliest(std::greater<>{}, std::move(waiting));
+  while (!earliest.empty() && !machine.overtake(earliest.top().second)) earliest.pop();
   return !earliest.empty();
 }
 

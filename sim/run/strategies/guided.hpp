@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -28,9 +29,8 @@ class Guided : public Strategy {
   virtual std::optional<std::int64_t> unlisted(const Machine& /*machine*/, const Question& question) const {
     return question.recorded.value_or(no_answer);
   }
-  // Takes the first open choice that `may_take` allows, given the recording's answer to it.
-  bool take_open_choice(Machine& machine,
-                        const std::function<bool(const Choice&, std::optional<std::int64_t>)>& may_take);
+  // Gives the first open question that `may_take` allows its first option.
+  bool answer_open_question(Machine& machine, const std::function<bool(const OpenQuestion&)>& may_take);
   bool take_listed_relaxations(Machine& machine) const;
 
  private:
@@ -38,15 +38,16 @@ class Guided : public Strategy {
 
   std::map<Choice, std::int64_t> answers_;  // by the choice with its answer left out
   std::vector<Choice> whole_sites_;
-  bool lists_locks_ = false;  // then those that it does not list wait for them
+  std::set<Freedom> listed_turns_;  // see FreedomTraits::takes_turns
   std::vector<Choice> deviations_;
 };
 
 std::vector<ThreadId> threads_in(const Machine& machine, Phase phase);
 // Takes every open relaxation whose call has the call site of one of these.
 bool relax_sites(Machine& machine, std::span<const Choice> examples);
-// Lets the gated thread whose call came first go ahead. False if there is none that can.
-bool ungate_earliest(Machine& machine);
+// Of the threads that wait for their turn, lets the one whose call came first go ahead. False if there is none that
+// can.
+bool let_earliest_overtake(Machine& machine);
 // Lets each poll fail whose requests the program is ready to wait for later.
 bool fail_polls(Machine& machine);
 // Whether the recording saw this thread leave the call that it is blocked in.

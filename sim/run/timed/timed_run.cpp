@@ -139,8 +139,11 @@ bool TimedRun::answer_deferred() {
   const auto question_of = [this](const Choice& choice) {
     return Question{choice.freedom, choice.event, choice.part, {}, machine_.recorded_answer(choice)};
   };
-  std::vector<Choice> choices = machine_.open_choices();
-  std::erase_if(choices, [&](const Choice& choice) { return !is_deferred(question_of(choice)); });
+  std::vector<Choice> choices;
+  for (const OpenQuestion& open : machine_.open_questions()) {
+    if (!is_deferred(question_of(open.name))) continue;
+    for (const std::int64_t answer : open.answers) choices.push_back(open.with(answer));
+  }
   if (choices.empty()) return false;
   const auto first = static_cast<std::ptrdiff_t>(hash_of(*shuffle_seed_, digest_) % choices.size());
   std::rotate(choices.begin(), choices.begin() + first, choices.end());

@@ -90,9 +90,9 @@ void TimedRun::kill(ProcessId process, std::size_t fault) {
   const std::vector<ThreadId>& threads = program_->trace()[process].threads;
   const auto lives = [this](ThreadId thread) {
     const Phase phase = machine_.phase(thread);
-    return phase != Phase::ended && phase != Phase::dead && phase != Phase::unborn;
+    return phase != Phase::ended && phase != Phase::dead && phase != Phase::unspawned;
   };
-  if (machine_.phase(threads.front()) == Phase::unborn) doomed_.emplace(process, fault);
+  if (machine_.phase(threads.front()) == Phase::unspawned) doomed_.emplace(process, fault);
   const ThreadId caller = injector_.state(fault).call.thread;
   const bool own_call = std::ranges::find(threads, caller) != threads.end();
   const auto thread = own_call ? std::ranges::find(threads, caller) : std::ranges::find_if(threads, lives);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/mpi/waits.hpp"
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {

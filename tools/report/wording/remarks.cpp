@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "sim/mpi/waits.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/divergence.hpp"
 
