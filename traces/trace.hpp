@@ -97,7 +97,8 @@ struct Trace {
   std::string library;  // the first line of MPI_Get_library_version, or empty if unknown
   std::vector<std::pair<std::string, std::string>> settings;  // the MPI settings found in the environment
   std::optional<int> launcher_status;                         // if the launcher was seen to end by itself
-  std::vector<std::string> blind_spots;                       // what the source format cannot show
+  bool running = false;                  // some process was alive when the recording was read; no file keeps this
+  std::vector<std::string> blind_spots;  // what the source format cannot show
   std::vector<Gap> gaps;
 
   std::vector<Job> jobs;

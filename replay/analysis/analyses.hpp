@@ -52,6 +52,7 @@ class Watch : public Observer {
 };
 
 void diagnose_recorded_run(AnalysisInput& input, Assessment& assessment);
+void doubt_hangs_of_running_job(AnalysisInput& input, Assessment& assessment);
 void diagnose_failed_acquisitions(AnalysisInput& input, Assessment& assessment);
 void diagnose_spawn_entries(AnalysisInput& input, Assessment& assessment);
 void diagnose_invalid_arguments(AnalysisInput& input, Assessment& assessment);
@@ -79,6 +80,7 @@ struct Analysis {
 // Findings of one severity are reported in this order.
 inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::forced_run, diagnose_recorded_run},
+    {Purpose::repeat, doubt_hangs_of_running_job},
     {.from = Purpose::repeat, .watch = watch_ready_sends},
     {Purpose::repeat, diagnose_failed_acquisitions},
     {Purpose::repeat, diagnose_spawn_entries},

@@ -15,9 +15,10 @@ void RecordedRun::observe(Observer& observer) {
   observers_.push_back(&observer);
 }
 
-HappensBefore& RecordedRun::order() {
-  if (!order_) observe(order_.emplace(program_->trace().processes.size()));
-  return *order_;
+HappensBefore& RecordedRun::order(HappensBefore::Unit unit) {
+  const auto [entry, is_new] = orders_.try_emplace(unit, program_->trace(), unit);
+  if (is_new) observe(entry->second);
+  return entry->second;
 }
 
 const Machine& RecordedRun::machine() {

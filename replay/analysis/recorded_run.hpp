@@ -1,6 +1,7 @@
 // The recorded run, gone through again without a clock. It is made when it is first needed, and once for all analyses.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -20,7 +21,7 @@ class RecordedRun {
   // These two are for before the first question below, which makes the run.
   void observe(Observer& observer);
   // The clocks come before the observers that are added after this call.
-  HappensBefore& order();
+  HappensBefore& order(HappensBefore::Unit unit);
 
   const Machine& machine();
   const std::vector<ThreadStatus>& statuses();
@@ -42,7 +43,7 @@ class RecordedRun {
 
   const Program* program_;
   std::vector<Observer*> observers_;
-  std::optional<HappensBefore> order_;
+  std::map<HappensBefore::Unit, HappensBefore> orders_;
   std::optional<RunOutcome> outcome_;
   const Machine* machine_ = nullptr;
   bool needed_relaxation_ = false;

@@ -13,7 +13,9 @@ bool is_programs_failure(const Diagnosis& one) {
 }
 
 bool is_foretold(const ForcedRunPlan& plan, const Diagnosis& failure) {
-  const auto is_hang = [](Kind kind) { return kind == Kind::deadlock || kind == Kind::collective_mismatch; };
+  const auto is_hang = [](Kind kind) {
+    return kind == Kind::deadlock || kind == Kind::collective_mismatch || kind == Kind::unreceived_message;
+  };
   return (failure.kind == plan.kind || (is_hang(failure.kind) && is_hang(plan.kind))) &&
          std::ranges::any_of(places_at_fault(failure),
                              [&](const std::string& place) { return plan.places.contains(place); });

@@ -156,12 +156,31 @@ Lead follow_lead(const WitnessRun& run) { return {PlanMaker(run).plan(), story_o
 Lead follow_failed_poll(const Program& program, EventRef poll) {
   const ForcePlan plan{.steps = {{Force::fail_poll, poll, forced_failures}}};
   return {{force_plan_text(plan, program.trace()), 1},
-          {.program = program, .failed_poll = step_at(program, {.event = poll}, no_answer)}};
+          {.program = program,
+           .steps = {step_at(program, {.event = poll}, no_answer)},
+           .otherwise = Story::Otherwise::poll_fails}};
+}
+
+Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded) {
+  // Only a send that has finished as a synchronous one is sure to have met the receive.
+  const Semantics& meaning = semantics(program.call(send).function);
+  const bool blocks = meaning.action == Action::send && meaning.form == Form::blocking;
+  const Force until_matched = blocks && meaning.mode == SendMode::standard ? Force::synchronous : Force::expect;
+  const ForcePlan plan{.steps = {succeeded ? ForceStep{until_matched, send} : ForceStep{Force::expect, cancel},
+                                 {Force::follow, succeeded ? cancel : send, 0}}};
+  const bool is_sure =
+      !succeeded || until_matched == Force::synchronous || (blocks && meaning.mode == SendMode::synchronous);
+  return {{force_plan_text(plan, program.trace()), 2,
+           is_sure ? std::vector<std::size_t>{0, 1} : std::vector<std::size_t>()},
+          {.program = program,
+           .steps = {step_at(program, {.event = cancel}, no_answer)},
+           .otherwise = succeeded ? Story::Otherwise::cancel_fails : Story::Otherwise::cancel_succeeds}};
 }
 
 Lead follow_strictest_library(const Program& program) {
   const ForcePlan plan{.sends = SendRule::synchronous, .synchronise_collectives = true};
-  return {{force_plan_text(plan, program.trace())}, {.program = program, .strictest_library = true}};
+  return {{force_plan_text(plan, program.trace())},
+          {.program = program, .otherwise = Story::Otherwise::strictest_library}};
 }
 
 }  // namespace mpirewind

@@ -12,6 +12,8 @@ ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure);
 // These foretell nothing. They take the real program where the trace does not say what it does.
 Lead follow_lead(const WitnessRun& run);
 Lead follow_failed_poll(const Program& program, EventRef poll);
+// Puts the send before a cancel that had succeeded, or after one that had failed.
+Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded);
 Lead follow_strictest_library(const Program& program);
 
 }  // namespace mpirewind

@@ -36,8 +36,8 @@ Diagnosis borne_out(Diagnosis foretold) {
 
 // Equal for the same changes in any recording of the program.
 std::uint64_t key_of(const Story& story) {
-  std::uint64_t key = hash_of(story.more_steps, story.strictest_library, story.failed_poll.has_value());
-  for (const Story::Step& step : story.failed_poll ? std::vector{*story.failed_poll} : story.steps) {
+  std::uint64_t key = hash_of(story.more_steps, story.otherwise);
+  for (const Story::Step& step : story.steps) {
     const EventRef event = step.choice.event;
     key = hash_of(key, story.program.process_of(event.thread),
                   std::hash<std::string>()(place_key(story.program.trace(), event)), step.visit, step.choice.freedom,

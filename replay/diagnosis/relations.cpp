@@ -126,8 +126,11 @@ bool holds_up_its_members(const Diagnosis& mismatch, const Diagnosis& stall) {
 
 // Where the race has already gone wrong, that diagnosis says more.
 bool has_the_raced_send(const Diagnosis& cause, const Diagnosis& race) {
-  return cause_as<CancelRace>(race) != nullptr && is_error(cause) &&
-         events_of(cause, true).contains(race.calls.back().event);
+  if (cause_as<CancelRace>(race) == nullptr || !is_error(cause)) return false;
+  return events_of(cause, true).contains(race.calls.back().event) ||
+         (is_failure(cause) && any_at_fault(cause, [&](EventRef event, const Call& /*call*/) {
+            return event.thread == race.calls.front().event.thread;
+          }));
 }
 
 bool fails_at_the_same_call(const Diagnosis& cause, const Diagnosis& argument) {

@@ -21,6 +21,7 @@ enum class Grounds : std::uint8_t {
   allowed_wait,   // the recorded library did not wait here
   lock_order,
   forced_run,
+  still_running,  // so a pause may yet end
 };
 
 // The recorded run got past because this send was buffered, or this collective let a member go.
@@ -35,7 +36,16 @@ struct CyclesGoOn {
   std::uint64_t recorded = 0;
 };
 
-using Basis = std::variant<Grounds, Caveat, GotPast, CyclesGoOn>;
+// What keeps a hang from being proven.
+struct WayOn {
+  enum class By : std::uint8_t { gap, death, computing, polling, being_outside, other_thread, call };
+
+  By by = By::gap;
+  ProcessId process = ProcessId::none;
+  EventRef call;
+};
+
+using Basis = std::variant<Grounds, Caveat, GotPast, CyclesGoOn, WayOn>;
 
 // Further facts about one diagnosis.
 

@@ -32,6 +32,9 @@ inline constexpr std::size_t story_steps_max = 6;
 
 // How a run differs from the recorded one.
 struct Story {
+  // Unless it is choices, there is at most one step, and only its call counts.
+  enum class Otherwise : std::uint8_t { choices, poll_fails, cancel_fails, cancel_succeeds, strictest_library };
+
   struct Step {
     Choice choice;
     std::uint64_t visit = 1;  // which of its thread's calls from that site it is
@@ -41,8 +44,7 @@ struct Story {
   Program program;
   std::vector<Step> steps;  // the first few
   std::size_t more_steps = 0;
-  std::optional<Step> failed_poll;
-  bool strictest_library = false;
+  Otherwise otherwise = Otherwise::choices;
   std::vector<std::string> faults;
   std::optional<std::uint64_t> seed;
 };

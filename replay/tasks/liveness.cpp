@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "replay/analysis/endings.hpp"
+#include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/resolve.hpp"
 
@@ -13,37 +14,6 @@ namespace mpirewind {
 namespace {
 
 using Objection = std::optional<WayOn>;
-
-// Below MPI_THREAD_MULTIPLE, no other thread may call MPI while one is inside it (MPI 4.1, section 11.6).
-bool may_have_other_callers(const Trace& trace, const Process& process) {
-  constexpr std::int64_t thread_multiple = 3;
-  const Sequence& events = trace[process.threads.front()].events;
-  if (events.empty()) return true;
-  const Call& first = events.call(0);
-  return process.threads.size() > 1 || (first.function != Function::Init && first.outcome != Outcome::unfinished &&
-                                        (first.function != Function::Init_thread || first.value == thread_multiple));
-}
-
-// What a process could still do by itself, whatever the others wait for.
-Objection objection_from(const Trace& trace, ProcessId id) {
-  const Process& process = trace[id];
-  if (has_crashed(trace, id)) return WayOn{WayOn::By::death, id};
-  if (process.ending.fate == Fate::exited) return std::nullopt;
-  if (process.ending.working) return WayOn{WayOn::By::computing, id};
-  bool blocked = false;
-  for (const ThreadId thread : process.threads) {
-    const Sequence& events = trace[thread].events;
-    if (events.empty()) continue;
-    const Call& last = events.call(events.size() - 1);
-    if (last.outcome != Outcome::unfinished && last.outcome != Outcome::empty) continue;
-    if (semantics(last.function).form == Form::poll) return WayOn{WayOn::By::polling, id};
-    blocked = true;
-  }
-  if (!blocked) return WayOn{WayOn::By::being_outside, id};
-  if (may_have_other_callers(trace, process) && !process.ending.all_threads_in_mpi && !finalize_of(trace, id))
-    return WayOn{WayOn::By::other_thread, id};
-  return std::nullopt;
-}
 
 bool is_in_call(const Program& program, ThreadId thread) {
   const Position length = program.length(thread);
@@ -90,7 +60,7 @@ Objection objection_from_calls(RecordedRun& recorded) {
 Objection objection_to_ending(const Trace& trace, RecordedRun& recorded) {
   if (!trace.gaps.empty()) return WayOn{};
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
-    if (Objection objection = objection_from(trace, as<ProcessId>(process))) return objection;
+    if (Objection objection = way_on_of(trace, as<ProcessId>(process))) return objection;
   }
   return objection_from_calls(recorded);
 }

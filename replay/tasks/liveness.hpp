@@ -14,15 +14,6 @@ enum class Liveness : std::uint8_t {
   hung,        // every thread is in a blocking call that nothing can complete
 };
 
-// What keeps a hang from being proven.
-struct WayOn {
-  enum class By : std::uint8_t { gap, death, computing, polling, being_outside, other_thread, call };
-
-  By by = By::gap;
-  ProcessId process = ProcessId::none;
-  EventRef call;
-};
-
 struct LiveJudgement {
   Liveness liveness = Liveness::may_go_on;
   std::optional<Diagnosis> hang;  // unless it may go on

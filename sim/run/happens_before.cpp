@@ -4,29 +4,41 @@
 
 namespace mpirewind {
 
-HappensBefore::HappensBefore(std::size_t processes) {
-  const auto nothing = std::make_shared<const Ticks>(processes);
-  for (std::size_t process = 0; process < processes; ++process) now_.push_back({nothing, as<ProcessId>(process)});
+HappensBefore::HappensBefore(const Trace& trace, Unit unit) : trace_(&trace), unit_(unit) {
+  const auto nothing =
+      std::make_shared<const Ticks>(unit == Unit::thread ? trace.threads.size() : trace.processes.size());
+  for (std::size_t owner = 0; owner < nothing->size(); ++owner) now_.push_back({nothing, owner});
+}
+
+void HappensBefore::Clock::learn(const Clock& other) {
+  Ticks known = *others;
+  other.add_to(known);
+  others = std::make_shared<const Ticks>(std::move(known));
+}
+
+void HappensBefore::entered(const Machine& /*machine*/, EventRef event, const Call& /*call*/) {
+  if (event.position == 0 && unit_ == Unit::thread)
+    clock_of(event.thread).learn(clock_of((*trace_)[(*trace_)[event.thread].process].threads.front()));
 }
 
 void HappensBefore::Clock::add_to(Ticks& ticks) const {
-  if (owner == ProcessId::none) return;
+  if (!others) return;
   std::ranges::transform(ticks, *others, ticks.begin(), std::ranges::max);
-  ticks[index(owner)] = std::max(ticks[index(owner)], own);
+  ticks[owner] = std::max(ticks[owner], own);
 }
 
 bool HappensBefore::starts_before(OperationId one, OperationId other) const {
   return started_[index(one)].clock.precedes(started_[index(other)].clock);
 }
 
-HappensBefore::Clock HappensBefore::mark(ProcessId process) {
-  ++now_[index(process)].own;
-  return now_[index(process)];
+HappensBefore::Clock HappensBefore::mark(ThreadId thread) {
+  ++clock_of(thread).own;
+  return clock_of(thread);
 }
 
 HappensBefore::Started& HappensBefore::start(const Machine& machine, OperationId operation) {
   started_.resize(std::max(started_.size(), index(operation) + 1));
-  return started_[index(operation)] = {mark(machine[operation].owner)};
+  return started_[index(operation)] = {mark(machine[operation].origin.thread)};
 }
 
 void HappensBefore::joined(const Machine& machine, CollectiveId collective, std::uint32_t member) {
@@ -53,22 +65,19 @@ void HappensBefore::left(const Machine& machine, EventRef event, const Call& /*c
     const Operation& operation = machine[id];
     // A cancelled send was never started, so its number may still stand for an earlier operation.
     if (operation.role == Role::participant) {
-      learn_from_collective(machine, operation, *started_[index(id)].instance);
-    } else if (operation.matched && started_[index(id)].partner.owner != ProcessId::none) {
-      Clock& clock = now_[index(operation.owner)];
-      Ticks known = *clock.others;
-      started_[index(id)].partner.add_to(known);
-      clock.others = std::make_shared<const Ticks>(std::move(known));
+      learn_from_collective(machine, operation, *started_[index(id)].instance, clock_of(event.thread));
+    } else if (operation.matched && started_[index(id)].partner.others) {
+      clock_of(event.thread).learn(started_[index(id)].partner);
     }
   }
 }
 
 // A member hears from those whose data it needs. Collectives without data wait for all in the libraries that we know.
-void HappensBefore::learn_from_collective(const Machine& machine, const Operation& part, Instance& instance) {
+void HappensBefore::learn_from_collective(const Machine& machine, const Operation& part, Instance& instance,
+                                          Clock& clock) {
   const Call call = machine.program().call(part.origin);
   const Pattern pattern = semantics(call.function).pattern;
   const Communicator& comm = machine[part.comm];
-  Clock& clock = now_[index(part.owner)];
   Ticks known = *clock.others;
   const bool from_all = pattern <= Pattern::loose || (pattern == Pattern::allreduce && !comm.is_inter());
   if (from_all && !instance.of_all) {
@@ -77,7 +86,7 @@ void HappensBefore::learn_from_collective(const Machine& machine, const Operatio
     instance.of_all = std::make_shared<const Ticks>(std::move(all));
   }
   if (from_all) {
-    Clock{instance.of_all, part.owner}.add_to(known);
+    Clock{instance.of_all, clock.owner}.add_to(known);
   } else {
     for (const Inflow& flow : inflows(machine.program(), comm, {part.member, call}))
       instance.entries[flow.from].add_to(known);

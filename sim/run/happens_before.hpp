@@ -15,27 +15,34 @@ class HappensBefore : public Observer {
  public:
   using Ticks = std::vector<std::uint64_t>;
 
-  // What a process knew at one moment. Its moments share `others` until it learns something.
+  // A process's threads order their calls by means that the trace does not show. With a clock for each process they are
+  // taken to keep their recorded order, so what is unordered surely is. With one for each thread, they only start
+  // after what the first had done by then, so what is ordered surely is.
+  enum class Unit : std::uint8_t { process, thread };
+
+  // What one unit knew at one moment. Its moments share `others` until it learns something.
   struct Clock {
     std::shared_ptr<const Ticks> others;
-    ProcessId owner = ProcessId::none;
+    std::size_t owner = 0;
     std::uint64_t own = 0;
 
-    std::uint64_t of(ProcessId process) const { return process == owner ? own : (*others)[index(process)]; }
+    std::uint64_t of(std::size_t unit) const { return unit == owner ? own : (*others)[unit]; }
     bool precedes(const Clock& later) const { return later.of(owner) >= own; }
     void add_to(Ticks& ticks) const;
+    void learn(const Clock& other);
   };
 
-  explicit HappensBefore(std::size_t processes);
+  HappensBefore(const Trace& trace, Unit unit);
 
-  // A new moment of the process, after all that it has done so far.
-  Clock mark(ProcessId process);
+  // A new moment of the thread, after all that it has done so far.
+  Clock mark(ThreadId thread);
 
   // Of a send or receive that is under way.
   const Clock& start_of(OperationId operation) const { return started_[index(operation)].clock; }
   // For two sends or receives that are under way.
   bool starts_before(OperationId one, OperationId other) const;
 
+  void entered(const Machine& machine, EventRef event, const Call& call) override;
   void sent(const Machine& machine, OperationId send) override { start(machine, send); }
   void posted(const Machine& machine, OperationId receive) override { start(machine, receive); }
   void joined(const Machine& machine, CollectiveId collective, std::uint32_t member) override;
@@ -51,14 +58,19 @@ class HappensBefore : public Observer {
 
   struct Started {
     Clock clock;
-    Clock partner;                       // what its completion tells its owner, if it has an owner
+    Clock partner;                       // what its completion tells its owner, if anything
     std::shared_ptr<Instance> instance;  // of a member's part in a collective
   };
 
   Started& start(const Machine& machine, OperationId operation);
-  void learn_from_collective(const Machine& machine, const Operation& part, Instance& instance);
+  void learn_from_collective(const Machine& machine, const Operation& part, Instance& instance, Clock& clock);
+  Clock& clock_of(ThreadId thread) {
+    return now_[unit_ == Unit::thread ? index(thread) : index((*trace_)[thread].process)];
+  }
 
-  std::vector<Clock> now_;        // by process
+  const Trace* trace_;
+  Unit unit_;
+  std::vector<Clock> now_;        // by unit
   std::vector<Started> started_;  // by operation
   std::map<CollectiveId, std::shared_ptr<Instance>> instances_;
 };

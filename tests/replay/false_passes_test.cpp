@@ -101,6 +101,31 @@ TEST(Cancels, ASecondThreadHidesNoRace) {
               ElementsAre("unreceived-message possible 0"));
 }
 
+TEST(Cancels, TheMessagesOfOtherThreadsOrderNoCancel) {
+  EXPECT_THAT(outline_of(R"(
+    0-1: Init_thread level=multiple
+    0: Irecv from=1 -> r; Cancel r; Wait r ignore-status -> cancelled
+    0.1: Send to=1 tag=3
+    1.1: Recv from=0 tag=3
+    1: Send to=0
+    0: Recv from=1)"),
+              ElementsAre("deadlock possible 0"));
+}
+
+TEST(Cancels, OneThatIsAskedAboutIsALead) {
+  const Trace trace =
+      parse_text_trace("0: Irecv from=1 -> r; Cancel r @a.c:2; Wait r -> cancelled; Recv from=1\n1: Send to=0");
+  std::vector<Lead> leads;
+  EXPECT_THAT(check(Program(trace), {}, &leads).diagnoses, testing::IsEmpty());
+  EXPECT_THAT(word(leads.back().story), ElementsAre("rank 0's MPI_Cancel at a.c:2 comes after the message, and fails"));
+}
+
+TEST(Cancels, ARaceThatHasGoneWrongIsOneFinding) {
+  EXPECT_THAT(outline_of("0: Irecv from=1 -> r; Cancel r; Wait r ignore-status; Recv from=1 -> unfinished\n1: Send "
+                         "to=0; Finalize -> unfinished"),
+              ElementsAre("deadlock observed 1"));
+}
+
 TEST(Cancels, ARecordedProgramAsksOnlyByTestingTheStatus) {
   const auto then = [](const std::string& test) {
     return check_text("library \"MPICH Version: 4.0.2\"\n0: Irecv from=1 -> r; Cancel r; Wait r;" + test +

@@ -41,6 +41,21 @@ TEST(Liveness, AProcessThatIsNotPartOfTheHangKeepsTheJobAlive) {
     EXPECT_EQ(liveness_of(crossed_receives + std::string(third)), Liveness::looks_hung) << third;
 }
 
+TEST(Liveness, ACheckOfARunningJobCallsOnlyAProvenHangAnError) {
+  const auto while_running = [](const std::string& text) {
+    Trace trace = parse_text_trace(text);
+    trace.running = true;
+    return outline(check_report(trace, {}));
+  };
+  using testing::ElementsAre;
+  EXPECT_THAT(while_running(crossed_receives), ElementsAre("deadlock observed 0,1"));
+  EXPECT_THAT(while_running("0-1: Iprobe from=next -> empty repeats=900 took=9s; stopped quiet=9s"),
+              ElementsAre("deadlock possible 0,1"));
+  EXPECT_THAT(while_running(std::string("0-1: Init_thread level=multiple\n") + crossed_receives),
+              ElementsAre("deadlock possible 0,1"));
+  EXPECT_THAT(while_running("0: Recv from=1 -> unfinished\n1: stopped quiet=60s"), ElementsAre("stall possible 1"));
+}
+
 TEST(Liveness, CallsThatMatchAreNeverEnded) {
   EXPECT_EQ(liveness_of("0: Send to=1 -> unfinished\n1: Recv from=0 -> unfinished"), Liveness::looks_hung);
   EXPECT_EQ(liveness_of("0: Recv from=1 -> unfinished\n1: stopped quiet=60s working"), Liveness::may_go_on);

@@ -33,7 +33,7 @@ class RecordingReader {
     const std::vector<std::string> claims = list_claims(folder_);
     fates_.settle(notes_, worlds_.wall_origin, !claims.empty() && !claims[0].starts_with(inside_launcher_prefix));
     if (!earlier_.empty()) align_recent_calls(trace_, earlier_);
-    if (is_running_) cut_consistently(trace_);
+    if (trace_.running) cut_consistently(trace_);
     if (notes_ && notes_->status >= 0) trace_.launcher_status = static_cast<int>(notes_->status);
     for (const auto& [cause, processes] : lacks_) {
       trace_.gaps.push_back({processes.size() == 1 ? processes[0] : ProcessId::none,
@@ -154,7 +154,7 @@ class RecordingReader {
   void add_events(ProcessId process, const LoggedProcess& member) {
     Pulse latest;
     Log log = reread(member, latest);
-    is_running_ |= log.alive;
+    trace_.running |= log.alive;
     const bool dynamic = (log.head.marks & log_mark::dynamic) != 0;
     EarlierTraffic earlier =
         read_events(log, member.origin, {trace_, sites_}, [&](std::uint32_t number, const Event& event) {
@@ -197,7 +197,6 @@ class RecordingReader {
   Links links_{trace_, worlds_.list};
   Fates fates_{trace_, sites_};
   std::map<ProcessId, EarlierTraffic> earlier_;
-  bool is_running_ = false;
   std::string first_refusal_;
   std::map<std::pair<std::string, std::string>, std::vector<ProcessId>> lacks_;
 };

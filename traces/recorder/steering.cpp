@@ -173,8 +173,9 @@ bool Steering::accept_step(const Invocation& call, const PlannedStep& step, Orde
     case Force::succeed: orders.must_succeed = true; return true;
     case Force::follow:
       return insist([&] {
-        drive_progress();
-        return progress_.was_taken(step.answer);
+        const bool taken = progress_.was_taken(step.answer);
+        drive_progress();  // so that the library has seen what that call sent
+        return taken;
       });
     case Force::synchronous:
     case Force::buffered: {

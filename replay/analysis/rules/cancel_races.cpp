@@ -1,5 +1,6 @@
 // Either a cancel or its receive succeeds (MPI 4.1, section 3.8.4). A program that does not ask which goes on in the
-// same way after both, so it is right only if its calls order the cancel and the message.
+// same way after both, so it is right only if its calls order the cancel and the message. For one that does ask, the
+// other outcome is a lead.
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -8,37 +9,43 @@
 #include <vector>
 
 #include "replay/analysis/analyses.hpp"
+#include "replay/confirm/forcing.hpp"
+#include "replay/diagnosis/place.hpp"
 
 namespace mpirewind {
 namespace {
 
 class CancelWatch : public Watch {
  public:
-  explicit CancelWatch(RecordedRun& recorded) : order_(recorded.order()) { recorded.observe(*this); }
+  explicit CancelWatch(RecordedRun& recorded) : order_(recorded.order(HappensBefore::Unit::thread)) {
+    recorded.observe(*this);
+  }
 
   void posted(const Machine& machine, OperationId id) override {
     const Operation& receive = machine[id];
     const RequestOutcome fate = machine.program().outcome(receive.origin, receive.part);
-    if (is_unheeded(machine, receive, fate) && fate.cancelled)
-      withdrawn_[{receive.owner, receive.comm, receive.source, receive.tag}] = {receive.origin, fate.cancel};
+    if (!receive.internal && exists(fate.cancel) && fate.cancelled)
+      withdrawn_[{receive.owner, receive.comm, receive.source, receive.tag}] = {receive.origin, fate.cancel,
+                                                                                fate.cancel_tested};
   }
 
-  void entered(const Machine& machine, EventRef event, const Call& call) override {
-    if (semantics(call.function).action == Action::cancel)
-      cancels_[event] = order_.mark(machine.program().process_of(event.thread));
+  void entered(const Machine& /*machine*/, EventRef event, const Call& call) override {
+    if (semantics(call.function).action == Action::cancel) cancels_[event] = order_.mark(event.thread);
   }
 
   void matched(const Machine& machine, OperationId send, OperationId id) override {
     const Operation& message = machine[send];
     const Operation& receive = machine[id];
     const RequestOutcome fate = machine.program().outcome(receive.origin, receive.part);
-    if (is_unheeded(machine, receive, fate))
-      suspects_.push_back({fate.cancel, message.origin, false, order_.start_of(send)});
+    if (!receive.internal && exists(fate.cancel))
+      suspects_.push_back(
+          {fate.cancel, message.origin, receive.origin, false, fate.cancel_tested, order_.start_of(send)});
     for (const Rank source : {message.source, Rank::any}) {
       for (const Tag tag : {message.tag, Tag::any}) {
         const auto found = withdrawn_.find({receive.owner, message.comm, source, tag});
         if (found != withdrawn_.end() && found->second.receive < receive.origin)
-          suspects_.push_back({found->second.cancel, message.origin, true, order_.start_of(send)});
+          suspects_.push_back({found->second.cancel, message.origin, receive.origin, true, found->second.tested,
+                               order_.start_of(send)});
       }
     }
   }
@@ -52,9 +59,18 @@ class CancelWatch : public Watch {
           (one.cancel_won ? cancel->second.precedes(one.sent) : one.sent.precedes(cancel->second)))
         continue;
       if (!sites.insert(site_key(input.program.call(one.cancel))).second) continue;
+      Lead way = follow_other_cancel(input.program, one.cancel, one.send, one.cancel_won);
+      if (one.tested) {
+        if (input.leads != nullptr) input.leads->push_back(std::move(way));
+        continue;
+      }
       Diagnosis race{.program = input.program,
                      .kind = one.cancel_won ? Kind::deadlock : Kind::unreceived_message,
-                     .cause = CancelRace{one.cancel_won}};
+                     .cause = CancelRace{one.cancel_won},
+                     .story = std::move(way.story),
+                     .plan = std::move(way.plan)};
+      race.plan.kind = race.kind;
+      race.plan.places = {place_key(input.trace(), one.cancel_won ? one.receive : one.send)};
       race.add_culprit(one.cancel);
       race.add_call(one.send);
       race.make_possible(Grounds::of_the_cause);
@@ -66,19 +82,18 @@ class CancelWatch : public Watch {
   struct Withdrawn {
     EventRef receive;
     EventRef cancel;
+    bool tested = false;
   };
 
   struct Suspect {
     EventRef cancel;
     EventRef send;
+    EventRef receive;  // that took the message
     bool cancel_won = false;
+    bool tested = false;
+
     HappensBefore::Clock sent;
   };
-
-  // Threads order their calls by means that the trace does not show, so only their recorded order counts.
-  static bool is_unheeded(const Machine& machine, const Operation& receive, const RequestOutcome& fate) {
-    return exists(fate.cancel) && !fate.cancel_tested && !receive.internal && machine.fidelity() == Fidelity::exact;
-  }
 
   HappensBefore& order_;
   std::map<std::tuple<ProcessId, CommId, Rank, Tag>, Withdrawn> withdrawn_;  // the latest of each envelope

@@ -12,7 +12,9 @@ namespace {
 
 class ReadySendWatch : public Watch {
  public:
-  explicit ReadySendWatch(RecordedRun& recorded) : order_(recorded.order()) { recorded.observe(*this); }
+  explicit ReadySendWatch(RecordedRun& recorded) : order_(recorded.order(HappensBefore::Unit::process)) {
+    recorded.observe(*this);
+  }
 
   void matched(const Machine& machine, OperationId send, OperationId receive) override {
     const Operation& message = machine[send];

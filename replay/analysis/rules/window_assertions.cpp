@@ -110,7 +110,7 @@ class WindowAssertions {
       Link& link = links_[{origin, as<Rank>(target)}];
       GroupEpoch& epoch = link.epochs[++link.starts];
       epoch.start = event;
-      epoch.started = order_->mark(trace_[event.thread].process);
+      epoch.started = order_->mark(event.thread);
       check_nocheck(epoch, broken);
     }
   }
@@ -132,7 +132,7 @@ class WindowAssertions {
       Link& link = links_[{as<Rank>(origin), target}];
       GroupEpoch& epoch = link.epochs[++link.posts];
       epoch.post = event;
-      if (order_ != nullptr) epoch.posted = order_->mark(trace_[event.thread].process);
+      if (order_ != nullptr) epoch.posted = order_->mark(event.thread);
       if (call.assertions.has(Assertion::noput)) epoch.exposure.noput = event;
       check_nocheck(epoch, broken);
       epoch.exposure.check(broken);
@@ -176,7 +176,8 @@ class WindowWatch : public WindowRules {
  public:
   WindowWatch(const Trace& trace, RecordedRun& recorded)
       : trace_(trace),
-        order_(trace.census.functions[index(Function::Win_start)] ? &recorded.order() : nullptr),
+        order_(trace.census.functions[index(Function::Win_start)] ? &recorded.order(HappensBefore::Unit::process)
+                                                                  : nullptr),
         broken_(trace) {
     recorded.observe(*this);
   }

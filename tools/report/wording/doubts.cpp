@@ -32,12 +32,13 @@ std::string sentence_for(const Doubt& doubt) {
                          who(trace, doubt.call));
     case still_progressing: return "the job was still making progress when its recording ended";
     case still_computing:
-      return fmt::format("the job was ended while computing on {}, so it may be slow and not hung", ranks);
+      return fmt::format("the job {} computing on {}, so it may be slow and not hung",
+                         trace.running ? "is" : "was ended while", ranks);
     case waits_for_unrecorded:
       return fmt::format("{} waits in {} for something that was not recorded", who(trace, doubt.call), call);
     case ended_too_soon:
-      return fmt::format("the job was ended after {} without progress, too soon to tell a hang from a pause",
-                         format_duration(doubt.quiet));
+      return fmt::format("the job {} {} without progress, too soon to tell a hang from a pause",
+                         trace.running ? "has run for" : "was ended after", format_duration(doubt.quiet));
     case exit_status: return fmt::format("{} exited with status {}", ranks, trace[doubt.processes.front()].ending.code);
     case launcher_status: return fmt::format("the launcher exited with status {}", trace.launcher_status.value());
     case not_all_replayed: return "not all of the recorded calls could be replayed";

@@ -26,6 +26,7 @@ class BasisSentences : public Sentences {
       case Grounds::allowed_wait: return basis("MPI lets these calls wait, though the recorded library did not");
       case Grounds::lock_order:
         return basis("it follows if the locks are granted in this order, and nothing outside MPI keeps them from it");
+      case Grounds::still_running: return basis("{}; but the job still runs, and may go on", finding.basis);
       case Grounds::forced_run:
         return basis("the real program {}, forced only in ways that MPI allows",
                      diagnosis.kind == Kind::deadlock ? "hung here" : "did this");
@@ -51,6 +52,8 @@ class BasisSentences : public Sentences {
     if (past.library) return basis("{} does not buffer these {} messages", *past.library, format_bytes(past.size));
     basis("the recorded run got past only because its {} messages were buffered", format_bytes(past.size));
   }
+
+  void operator()(const WayOn& way) const { basis("the job still runs, and {}", describe(trace, way)); }
 
   void operator()(const CyclesGoOn& cycles) const {
     const bool has_bound = cause_as<Exhaustion>(diagnosis) != nullptr || cause_as<HighTag>(diagnosis) != nullptr;

@@ -53,6 +53,21 @@ std::string describe(const Trace& trace, const ThreadsTakeTurns& turns) {
                      call_at(trace, turns.later));
 }
 
+std::string describe(const Trace& trace, const WayOn& way) {
+  using enum WayOn::By;
+  switch (way.by) {
+    case gap: return trace.gaps.front().cause;
+    case death: return who(trace, way.process) + " has died, and the launcher or the library may yet act on that";
+    case computing: return who(trace, way.process) + " is computing";
+    case polling: return who(trace, way.process) + " polls, and its loop may have another way out";
+    case being_outside:
+      return who(trace, way.process) + " is outside MPI, and may be waiting for a timer, a file or a child";
+    case other_thread: return who(trace, way.process) + " may have a thread that has yet to call MPI";
+    case call: break;
+  }
+  return fmt::format("{} of {} may yet return", call_at(trace, way.call), who(trace, way.process));
+}
+
 std::string in_a_row(const std::vector<std::string>& parts) {
   std::string text;
   for (std::size_t nth = 0; nth < parts.size(); ++nth)

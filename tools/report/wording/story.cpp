@@ -16,7 +16,10 @@ std::string tell_call(const Trace& trace, const Story::Step& step) {
                      step.visit == 1 ? "" : fmt::format(" (call {} from there)", format_count(step.visit)));
 }
 
-std::string tell_answer(const Trace& trace, const Story::Step& step) {
+std::string tell_answer(const Story& story, const Story::Step& step) {
+  if (story.otherwise == Story::Otherwise::poll_fails) return "finds nothing at first";
+  if (story.otherwise == Story::Otherwise::cancel_fails) return "comes after the message, and fails";
+  if (story.otherwise == Story::Otherwise::cancel_succeeds) return "comes before the message, and succeeds";
   const auto instead = [&](const char* noun) {
     return fmt::format("{} {}{}", noun, step.choice.answer,
                        step.recorded == no_answer ? "" : fmt::format(" instead of {} {}", noun, step.recorded));
@@ -24,7 +27,8 @@ std::string tell_answer(const Trace& trace, const Story::Step& step) {
   switch (step.choice.freedom) {
     case Freedom::sender: return "takes " + instead("rank");
     case Freedom::request: return "returns " + instead("index");
-    case Freedom::client: return "takes the connect of " + who(trace, as<ProcessId>(step.choice.answer));
+    case Freedom::client:
+      return "takes the connect of " + who(story.program.trace(), as<ProcessId>(step.choice.answer));
     case Freedom::buffer: return "is buffered";
     case Freedom::leave: return "returns before all members have entered";
     case Freedom::lock: return "is granted next";
@@ -38,12 +42,11 @@ std::string tell_answer(const Trace& trace, const Story::Step& step) {
 std::vector<std::string> word(const Story& story) {
   std::vector<std::string> lines;
   for (const Story::Step& step : story.steps)
-    lines.push_back(tell_call(story.program.trace(), step) + " " + tell_answer(story.program.trace(), step));
+    lines.push_back(tell_call(story.program.trace(), step) + " " + tell_answer(story, step));
   if (story.more_steps > 0)
     lines.push_back(format_count(story.more_steps, "more change") + " follow; the witness lists them");
-  if (story.failed_poll)
-    lines.push_back(tell_call(story.program.trace(), *story.failed_poll) + " finds nothing at first");
-  if (story.strictest_library) lines.emplace_back("no send is buffered, and every collective waits for all");
+  if (story.otherwise == Story::Otherwise::strictest_library)
+    lines.emplace_back("no send is buffered, and every collective waits for all");
   for (const std::string& fault : story.faults) lines.push_back("inject " + fault);
   if (story.seed) lines.push_back(fmt::format("leave the rest to --seed {}", *story.seed));
   return lines;
