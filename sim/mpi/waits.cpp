@@ -47,36 +47,53 @@ void add_alternatives(const Machine& machine, EventRef poll, Wait& wait) {
   if (!machine.matching().has_message_for(probe)) wait.alternatives.back().push_back(probe);
 }
 
-// The loop around a poll that succeeded at once may go on with the probes that come right after it. If one of them
-// finds a message, the program would receive it.
-bool later_probe_would_succeed(const Machine& machine, EventRef poll) {
+// Whether a loop that takes a waiting message which passes `takes` lets its sender go on: the sender waits for that
+// message to be received, or for an answer.
+bool would_free_a_sender(const Machine& machine, ProcessId receiver, auto takes) {
+  const auto waits_for_answer = [&](OperationId id) {
+    const Operation& awaited = machine[id];
+    return !awaited.complete && (awaited.role == Role::receive || awaited.role == Role::probe) &&
+           (awaited.peer == receiver || awaited.source == Rank::any);
+  };
+  return std::ranges::any_of(machine.matching().unexpected_at(receiver).entries(), [&](const MatchQueue::Entry& entry) {
+    const Operation& message = machine[entry.operation];
+    return takes(entry.envelope) && (message.waiter != ThreadId::none ||
+                                     std::ranges::any_of(machine[message.origin.thread].awaited, waits_for_answer));
+  });
+}
+
+bool is_probe(const Call& call) {
+  const Action action = semantics(call.function).action;
+  return action == Action::probe || action == Action::matched_probe;
+}
+
+bool probe_would_free_a_sender(const Machine& machine, EventRef probe) {
+  const Call call = machine.program().call(probe);
+  const ProcessId owner = machine[probe.thread].process;
+  const Envelope wanted{machine.state().comms.membership(owner, call.comm).comm, call.receive.peer, call.receive.tag};
+  return would_free_a_sender(machine, owner, [&](const Envelope& offered) { return accepts(wanted, offered); });
+}
+
+// The loop around a poll that succeeded at once may go on with the probes that come right after it.
+bool later_probe_would_free_a_sender(const Machine& machine, EventRef poll) {
   std::set<std::uint64_t> sites;
   while (++poll.position < machine.program().length(poll.thread)) {
     const Call& call = machine.program().call(poll);
-    const Semantics& meaning = semantics(call.function);
-    if (meaning.form != Form::poll) break;
-    const bool probes = meaning.action == Action::probe || meaning.action == Action::matched_probe;
-    if (!probes || !sites.insert(site_key(call)).second) continue;
-    Wait probe;
-    add_alternatives(machine, poll, probe);
-    if (probe.could_end()) return true;
+    if (semantics(call.function).form != Form::poll) break;
+    if (is_probe(call) && sites.insert(site_key(call)).second && probe_would_free_a_sender(machine, poll)) return true;
   }
   return false;
-}
-
-// Whether the calls between two attempts of this poll would receive a message that is there.
-bool serves_waiting_message(const Machine& machine, EventRef poll) {
-  return std::ranges::any_of(machine.matching().unexpected_at(machine[poll.thread].process).entries(),
-                             [&](const MatchQueue::Entry& entry) {
-                               return machine.program().receives_while_polling(poll, entry.envelope.tag);
-                             });
 }
 
 // For a poll that succeeded when recorded, the first poll of the loop that it would go round if it failed.
 Position first_poll_of_loop(const Machine& machine, EventRef poll, Wait& wait) {
   if (const std::optional<Position> loop = machine.program().select(poll).first_poll) return *loop;
   const std::optional<Position> presumed = machine.program().presumed_first_poll(poll);
-  const bool stays = presumed && !serves_waiting_message(machine, poll) && !later_probe_would_succeed(machine, poll);
+  const auto is_received_in_loop = [&](const Envelope& offered) {
+    return machine.program().receives_while_polling(poll, offered.tag);
+  };
+  const bool stays = presumed && !would_free_a_sender(machine, machine[poll.thread].process, is_received_in_loop) &&
+                     !later_probe_would_free_a_sender(machine, poll);
   wait.add(stays ? Caveat::poll : Caveat::unknown);
   return presumed.value_or(poll.position);
 }
@@ -155,8 +172,15 @@ Wait wait_of(const Machine& machine, ThreadId thread) {
   }
   while (ends_polling && first_poll > 0 && program.call({thread, first_poll - 1}).outcome == Outcome::empty)
     --first_poll;
-  for (Position position = first_poll; position < now.position; ++position)
-    add_alternatives(machine, {thread, position}, wait);
+  for (EventRef poll{thread, first_poll}; poll.position < now.position; ++poll.position) {
+    add_alternatives(machine, poll, wait);
+    // A loop that was waiting for something else takes such a message, and is presumed to go round again.
+    const bool finds_one =
+        is_probe(program.call(poll)) && wait.caveat != Caveat::unknown && wait.alternatives.back().empty();
+    if (ends_polling || !finds_one || probe_would_free_a_sender(machine, poll)) continue;
+    wait.alternatives.pop_back();
+    wait.add(Caveat::poll);
+  }
 
   for (std::vector<Operation>& missing : wait.alternatives) keep_surely_missing(machine, missing, wait);
   return wait;

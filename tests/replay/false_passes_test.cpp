@@ -155,10 +155,25 @@ TEST(Polls, ALoopWithOtherCallsInItWaitsUnlessTheyTakeTheMessage) {
   EXPECT_TRUE(passes(check_text(around("Iprobe from=prev @a.c:3 -> empty; Barrier"))));
 }
 
-TEST(Polls, ATestInEachStepWaitsForNothing) {
+TEST(Polls, SuchALoopMayEndWithItsBodyOrBeFollowedByAWait) {
+  const std::string loop =
+      "0-1: Isend to=next -> r; Test r @a.c:2 -> empty; Barrier @a.c:3; Test r @a.c:2; Barrier @a.c:3; Recv from=prev";
+  EXPECT_THAT(outline_of(loop), ElementsAre("deadlock possible 0,1"));
+  EXPECT_THAT(outline_of(loop + "; Wait r"), ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(Polls, ATestThatWasSeenToBeGivenUpWaitsForNothing) {
   EXPECT_TRUE(
-      passes(check_text("0-1: Isend to=next -> r; Test r @a.c:2 -> empty; Barrier @a.c:3; Test r @a.c:2;"
-                        "Barrier @a.c:3; Recv from=prev")));
+      passes(check_text("0-1: Isend to=next -> r; Test r @a.c:2; Recv from=prev; Isend to=next -> s; Test s @a.c:2 -> "
+                        "empty; Recv from=prev; Wait s")));
+}
+
+TEST(Polls, AMessageThatNobodyWaitsOnDoesNotEndALoop) {
+  const std::string start = "0-1: Isend to=next tag=7 -> c; Barrier; Isend to=next -> r;";
+  const std::string end = "Iprobe from=prev tag=7 @a.c:1; Recv from=prev tag=7; Recv from=prev; Wait c";
+  EXPECT_THAT(outline_of(start + "Test r;" + end), ElementsAre("deadlock possible 0,1"));
+  EXPECT_THAT(outline_of(start + "Iprobe from=prev tag=7 @a.c:1 -> empty; Test r;" + end),
+              ElementsAre("deadlock possible 0,1"));
 }
 
 TEST(Polls, ATestThatIsFollowedByAWaitLeavesItsRequestToThatWait) {

@@ -5,6 +5,7 @@
 
 #include "replay/analysis/resources/libraries.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
+#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {

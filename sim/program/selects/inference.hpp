@@ -24,6 +24,7 @@ struct Dispatch {
 // What followed the failures of the poll at one call site, in all threads.
 struct PollSite {
   bool moves_on = false;      // the thread went on without its success, or was ready to
+  bool retried = false;       // it came back from other calls and tried again, until it succeeded
   std::size_t loop_size = 0;  // the most call sites that were polled by turns with it, its own included
   std::set<Tag> received;     // between two attempts; any, if the tags vary or the thread started requests
 };

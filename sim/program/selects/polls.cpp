@@ -72,8 +72,8 @@ class SpinFinder {
   std::vector<std::uint64_t> failing_;  // the sites of the polls that have just failed
 };
 
-// Follows a thread from a failed poll to its next success at that site. If it asked the same each time, and the success
-// leads to a call that the failures did not, the calls in between are the body of a loop that waits for the poll.
+// Follows a thread from a failed poll to its next success at that site. If it asked the same each time, the calls in
+// between are the body of a loop that waits for the poll.
 class RetryFinder {
  public:
   explicit RetryFinder(PollSites& sites) : sites_(sites) {}
@@ -81,8 +81,7 @@ class RetryFinder {
   void read(const Call& call) {
     const std::uint64_t site = site_key(call);
     const bool polls = semantics(call.function).form == Form::poll;
-    if (ended_) sites_[ended_->first].moves_on |= ended_->second.body.contains(site);
-    ended_.reset();
+
     for (auto& [polled, retry] : open_) {
       if (polled != site) note_in_body(retry, call);
     }
@@ -96,10 +95,8 @@ class RetryFinder {
     PollSite& known = sites_[site];
     known.moves_on |= retry->second.left_polls && (call.items != first.items || call.receive != first.receive);
     if (call.outcome == Outcome::empty) return;
-    if (retry->second.left_polls) {
-      for (const auto& [receive, tag] : retry->second.received) known.received.insert(tag);
-      ended_ = *retry;
-    }
+    known.retried |= retry->second.left_polls;
+    for (const auto& [receive, tag] : retry->second.received) known.received.insert(tag);
     open_.erase(retry);
   }
 
@@ -111,14 +108,14 @@ class RetryFinder {
   struct Retry {
     Call failed;
     bool left_polls = false;  // it made a call that is no poll
-    std::set<std::uint64_t> body;
+
     std::map<std::uint64_t, Tag> received;  // by call site
   };
 
   static void note_in_body(Retry& retry, const Call& call) {
     const Semantics& meaning = semantics(call.function);
     retry.left_polls |= meaning.form != Form::poll;
-    retry.body.insert(site_key(call));
+
     const bool may_take_any = meaning.action == Action::start || meaning.action == Action::unmodelled;
     if (call.receive.tag == Tag::none && !may_take_any) return;
     Tag& tag = retry.received.try_emplace(site_key(call), call.receive.tag).first->second;
@@ -126,8 +123,7 @@ class RetryFinder {
   }
 
   PollSites& sites_;
-  std::map<std::uint64_t, Retry> open_;                   // by the poll's call site
-  std::optional<std::pair<std::uint64_t, Retry>> ended_;  // by the call before this one
+  std::map<std::uint64_t, Retry> open_;  // by the poll's call site
 };
 
 }  // namespace

@@ -126,7 +126,9 @@ class RequestReader {
         nulled.pop_back();
       }
       if (!poll || poll->event.thread != wait.thread || select_at(poll->event).first_poll) continue;
-      found_.polls[poll->site].moves_on = true;
+      PollSite& site = found_.polls[poll->site];
+      if (site.retried && !site.moves_on) continue;
+      site.moves_on = true;
       if (semantics(call.function).quantifier == Quantifier::all) select_at(poll->event).later_wait = wait.position;
     }
   }
