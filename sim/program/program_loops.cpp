@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "sim/program/final_objects.hpp"
 #include "sim/program/inferred.hpp"
 #include "sim/program/loops/recorded_run.hpp"
 #include "traces/error.hpp"
 #include "traces/limits.hpp"
-#include "traces/merged_events.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -25,8 +25,8 @@ std::uint64_t flaws_of(const Program& program) {
   const Trace& trace = program.trace();
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     LiveObjects<> objects;
-    for_each_call_of(trace, as<ProcessId>(process),
-                     [&](EventRef event, const Call& call) { objects.follow(trace, event, call); });
+    for_each_lasting_call(trace, as<ProcessId>(process),
+                          [&](EventRef event, const Call& call) { objects.follow(trace, event, call); });
     objects.for_each(
         [&](const LiveObject& left) { flaws |= std::uint64_t{1} << (RunFlaws().size() + index(left.kind)); });
   }

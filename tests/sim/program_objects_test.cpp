@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sim/program/final_objects.hpp"
 #include "sim/program/objects.hpp"
 #include "traces/formats/text.hpp"
 #include "traces/merged_events.hpp"
@@ -63,6 +64,26 @@ TEST(Objects, WhatIsDerivedFromAConnectionStemsFromIt) {
     connected.push_back(object.maker);
   });
   EXPECT_THAT(connected, ElementsAre(Function::Intercomm_merge));
+}
+
+TEST(Objects, WhatIsLeftShowsWithoutReadingEveryCall) {
+  const Trace trace = parse_text_trace(R"(
+    0: Irecv from=null -> early; Isend to=null -> lost; Send_init to=null -> kept; Comm_dup self
+       repeat 1000 { Isend to=null -> r; Start kept; Waitall r,kept }
+       Wait early; Comm_group -> g; Isend to=null -> lost_too
+       repeat 1000 { Isend to=null -> r; Wait r }
+       Group_free g)");
+  LiveObjects<> objects;
+  std::size_t read = 0;
+  for_each_lasting_call(trace, ProcessId{0}, [&](EventRef event, const Call& call) {
+    objects.follow(trace, event, call);
+    ++read;
+  });
+  std::vector<Function> left;
+  objects.for_each([&](const LiveObject& object) { left.push_back(object.maker); });
+  EXPECT_THAT(left,
+              testing::UnorderedElementsAre(Function::Isend, Function::Send_init, Function::Comm_dup, Function::Isend));
+  EXPECT_LT(read, trace.census.calls / 4);
 }
 
 }  // namespace

@@ -9,8 +9,8 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/resource_usage.hpp"
 #include "replay/diagnosis/place.hpp"
+#include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
-#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
@@ -35,7 +35,7 @@ std::vector<bool> processes_with_gaps(const Trace& trace) {
 
 std::vector<HeldResource> left_over(const Trace& trace, ProcessId process) {
   ResourceUsage usage;
-  for_each_call_of(trace, process, [&](EventRef event, const Call& call) { usage.follow(trace, event, call); });
+  for_each_lasting_call(trace, process, [&](EventRef event, const Call& call) { usage.follow(trace, event, call); });
   std::vector<HeldResource> left;
   for (const HeldResource& item : usage.items()) {
     // Other tools' formats declare communicators and types, and need not show their end.
