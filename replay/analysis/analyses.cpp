@@ -1,6 +1,6 @@
 #include "replay/analysis/analyses.hpp"
 
-#include "replay/analysis/resources/libraries.hpp"
+#include "models/limits.hpp"
 #include "replay/diagnosis/resolve.hpp"
 
 namespace mpirewind {

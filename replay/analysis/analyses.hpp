@@ -7,10 +7,11 @@
 #include <optional>
 #include <vector>
 
+#include "models/setup.hpp"
 #include "replay/analysis/recorded_run.hpp"
 #include "replay/analysis/resources/forecast.hpp"
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/setup.hpp"
+#include "replay/tasks/request.hpp"
 
 namespace mpirewind {
 

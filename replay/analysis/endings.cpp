@@ -12,6 +12,7 @@
 #include "replay/analysis/misfits/misfits.hpp"
 #include "replay/witnesses/thresholds.hpp"
 #include "traces/census.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -1,9 +1,9 @@
 // Diagnoses from the state in which a machine has stopped, with or without a clock.
 #pragma once
 
+#include "models/setup.hpp"
 #include "replay/analysis/recorded_run.hpp"
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/setup.hpp"
 
 namespace mpirewind {
 

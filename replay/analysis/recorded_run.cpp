@@ -7,6 +7,7 @@
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 #include "traces/error.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 
@@ -67,12 +68,6 @@ bool RecordedRun::has_unseen_traffic() {
     unexplained = !machine().matching().unexpected_at(as<ProcessId>(process)).empty();
   for (const CollectiveId collective : machine().collectives().open()) unexplained |= !machine()[collective].full();
   return unexplained;
-}
-
-bool lacks_calls(const Trace& trace) {
-  return std::ranges::any_of(trace.gaps, [&](const Gap& gap) {
-    return gap.hole || (gap.process != ProcessId::none && trace[gap.process].ending.fate != Fate::unknown);
-  });
 }
 
 bool knows_every_call(const Machine& machine) {

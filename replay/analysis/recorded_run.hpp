@@ -51,8 +51,6 @@ class RecordedRun {
   std::optional<std::vector<BlockedGroup>> groups_;
 };
 
-// Whether a gap is elsewhere than at the end of a record.
-bool lacks_calls(const Trace& trace);
 // Whether every call of the trace has its partners, and an effect that the machine knows.
 bool knows_every_call(const Machine& machine);
 

@@ -6,6 +6,7 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

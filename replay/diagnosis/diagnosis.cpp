@@ -70,8 +70,4 @@ bool is_stronger(const Diagnosis& one, const Diagnosis& other) {
   return std::pair(strength_of(one.evidence), one.severity) > std::pair(strength_of(other.evidence), other.severity);
 }
 
-bool survived_refusal(const Trace& trace, EventRef event) {
-  return call_of(trace, event).outcome == Outcome::rejected && !has_crashed(trace, trace[event.thread].process);
-}
-
 }  // namespace mpirewind

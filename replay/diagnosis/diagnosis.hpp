@@ -129,7 +129,4 @@ std::string cause_key(const Diagnosis& diagnosis);
 bool share_cause(const Diagnosis& one, const Diagnosis& other);
 // By evidence, and then by severity.
 bool is_stronger(const Diagnosis& one, const Diagnosis& other);
-// Whether the library refused this call, and the program dealt with that and went on.
-bool survived_refusal(const Trace& trace, EventRef event);
-
 }  // namespace mpirewind

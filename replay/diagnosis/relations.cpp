@@ -5,8 +5,8 @@
 #include <string>
 #include <variant>
 
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/place.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

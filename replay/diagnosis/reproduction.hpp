@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "models/what_if.hpp"
 #include "replay/diagnosis/kinds.hpp"
-#include "replay/options/request.hpp"
 #include "sim/mpi/machine.hpp"
 
 namespace mpirewind {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "replay/diagnosis/relations.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

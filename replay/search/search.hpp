@@ -3,9 +3,10 @@
 
 #include <vector>
 
+#include "models/setup.hpp"
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/setup.hpp"
 #include "replay/search/search_yield.hpp"
+#include "replay/tasks/request.hpp"
 
 namespace mpirewind {
 

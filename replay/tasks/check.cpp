@@ -7,7 +7,7 @@ namespace mpirewind {
 namespace {
 
 Assessment assess(const Program& program, const Request& request, Purpose purpose, std::vector<Lead>* leads) {
-  const Setup setup = load_setup(program, request.what_if, DefaultLibrary::portable);
+  const Setup setup = load_setup(program.trace(), request.what_if, DefaultLibrary::portable);
   AnalysisInput input(program, setup, request, purpose);
   input.leads = leads;
   Assessment assessment = start_assessment(program);

@@ -9,6 +9,7 @@
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/resolve.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -71,7 +72,7 @@ LiveJudgement judge_live(const Program& live) {
   RecordedRun recorded(live);
   if (recorded.blocked_groups().empty() && recorded.machine().anomalies().mismatches().empty()) return {};
   Assessment assessment{live};
-  diagnose_recorded_ending(recorded, load_setup(live, {}, DefaultLibrary::portable), assessment);
+  diagnose_recorded_ending(recorded, load_setup(live.trace(), {}, DefaultLibrary::portable), assessment);
   resolve(assessment);
   // The hang comes last, unless a mistake is reported in its place.
   const auto hang = std::ranges::find(assessment.diagnoses.rbegin(), assessment.diagnoses.rend(), Severity::error,

@@ -66,7 +66,7 @@ Assessment replay(const Program& recording, const Request& request) {
                           [](const InjectedFault& fault) { return fault.fired.has_value(); }))
     compare_with_no_faults(setup, scenario, assessment);
   // With other cycles a run has other processes than the recording.
-  const Setup models = what_if.cycles ? load_setup(recording, what_if, DefaultLibrary::recorded) : setup.models;
+  const Setup models = what_if.cycles ? load_setup(recording.trace(), what_if, DefaultLibrary::recorded) : setup.models;
   AnalysisInput input(recording, models, request,
                       scenario.order == Scenario::Order::as_recorded ? Purpose::repeat : Purpose::what_if);
   analyse(input, assessment);

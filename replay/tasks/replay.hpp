@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/request.hpp"
+#include "replay/tasks/request.hpp"
 
 namespace mpirewind {
 

@@ -9,7 +9,6 @@
 
 #include "models/random.hpp"
 #include "replay/analysis/endings.hpp"
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/resource_watch.hpp"
 #include "replay/diagnosis/resolve.hpp"
 #include "replay/faults/fault_effects.hpp"
@@ -19,6 +18,7 @@
 #include "sim/run/strategies/as_recorded.hpp"
 #include "sim/run/strategies/first_come.hpp"
 #include "traces/error.hpp"
+#include "traces/last_calls.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -140,7 +140,7 @@ void put_back(const Program& program, std::vector<Diagnosis>& diagnoses) {
 ReplaySetup::ReplaySetup(const Program& recording, const WhatIf& what_if)
     : program((what_if.cycles ? recording.with_cycles(*what_if.cycles) : recording)
                   .with_scale(what_if.scale_messages.value_or(1))),
-      models(load_setup(program, what_if, DefaultLibrary::recorded)),
+      models(load_setup(program.trace(), what_if, DefaultLibrary::recorded)),
       lanes(plan_lanes(program.trace(), models.placement,
                        fabric_for(what_if.fabric, models.concrete(), models.placement))) {
   load_smpi();

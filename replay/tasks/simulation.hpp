@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "models/faults/spec.hpp"
+#include "models/setup.hpp"
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/setup.hpp"
 #include "sim/run/child_process.hpp"
 #include "sim/run/run.hpp"
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "models/setup.hpp"
 #include "replay/diagnosis/diagnosis.hpp"
-#include "replay/options/setup.hpp"
 #include "sim/mpi/machine.hpp"
 
 namespace mpirewind {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "replay/diagnosis/reproduction.hpp"
-#include "replay/options/request.hpp"
+#include "replay/tasks/request.hpp"
 #include "sim/mpi/driver.hpp"
 
 namespace mpirewind {

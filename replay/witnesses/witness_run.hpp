@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "models/setup.hpp"
 #include "replay/diagnosis/diagnosis.hpp"
-#include "replay/options/setup.hpp"
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/along_witness.hpp"
 

@@ -12,7 +12,7 @@
 
 #include "sim/mpi/collective_rules.hpp"
 #include "sim/mpi/operation.hpp"
-#include "sim/mpi/signature.hpp"
+#include "traces/signature.hpp"
 
 namespace mpirewind {
 

@@ -243,6 +243,15 @@ std::size_t Requests::count_active(ProcessId process) const {
   return count;
 }
 
+bool Requests::has_complete_receive(ProcessId process, const State& state) const {
+  bool found = false;
+  processes_[index(process)].requests.for_each([&](Handle /*handle*/, const Request& request) {
+    for (const OperationId id : request.parts())
+      found |= id != OperationId::none && state.operations[id].role == Role::receive && state.operations[id].complete;
+  });
+  return found;
+}
+
 void Requests::list_questions(std::vector<OpenQuestion>& open, const State& state) const {
   for (std::size_t number = 0; number < state.threads.size(); ++number) {
     const auto thread = as<ThreadId>(number);

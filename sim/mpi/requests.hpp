@@ -35,6 +35,7 @@ class Requests final : public Rules {
     return processes_[index(process)].requests.find(handle);
   }
   std::size_t count_active(ProcessId process) const;
+  bool has_complete_receive(ProcessId process, const State& state) const;
   // The requests of its call that an any or some form could return now.
   std::vector<Option> complete_requests(ThreadId thread, const State& state) const;
   // The incomplete operations that its call needs to return as recorded.

@@ -92,7 +92,10 @@ Position first_poll_of_loop(const Machine& machine, EventRef poll, Wait& wait) {
   const auto is_received_in_loop = [&](const Envelope& offered) {
     return machine.program().receives_while_polling(poll, offered.tag);
   };
-  const bool stays = presumed && !would_free_a_sender(machine, machine[poll.thread].process, is_received_in_loop) &&
+  const bool has_other_news = machine.program().polls_with_others(poll) &&
+                              machine.requests().has_complete_receive(machine[poll.thread].process, machine.state());
+  const bool stays = presumed && !has_other_news &&
+                     !would_free_a_sender(machine, machine[poll.thread].process, is_received_in_loop) &&
                      !later_probe_would_free_a_sender(machine, poll);
   wait.add(stays ? Caveat::poll : Caveat::unknown);
   return presumed.value_or(poll.position);

@@ -34,17 +34,6 @@ Duration Program::compute_before(EventRef event) const {
   return std::max(Duration{}, timing(event).start - timing({event.thread, event.position - 1}).end());
 }
 
-TypeId Program::type(const Side& side, std::size_t member) const {
-  const List& types = trace_->lists[side.types];
-  return member < types.size() ? as<TypeId>(types[member]) : side.type;
-}
-
-Bytes Program::listed_size(const Side& side, std::size_t member) const {
-  const List& counts = trace_->lists[side.counts];
-  const std::int64_t count = side.counts == ListId::none ? side.count : member < counts.size() ? counts[member] : 0;
-  return count > 0 ? trace_->types[type(side, member)].size * static_cast<std::uint64_t>(count) : Bytes{};
-}
-
 Bytes Program::rescale(Bytes recorded) const {
   const double size = std::min(std::round(static_cast<double>(recorded.count) * scale_), largest_scaled_size);
   // A message that had data keeps some, since libraries treat empty ones apart.

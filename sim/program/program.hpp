@@ -14,6 +14,7 @@
 #include "sim/program/loops/main_loop.hpp"
 #include "sim/program/open_orders.hpp"
 #include "sim/program/selects/select.hpp"
+#include "traces/sizes.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -44,11 +45,8 @@ class Program {
 
   // The size of one half of a call; `member` picks from the lists of a v or w collective.
   Bytes size(const Side& side, std::size_t member = 0) const { return scaled(recorded_size(side, member)); }
-  Bytes recorded_size(const Side& side, std::size_t member = 0) const {
-    if (side.counts != ListId::none || side.types != ListId::none) return listed_size(side, member);
-    return side.count > 0 ? trace_->types[side.type].size * static_cast<std::uint64_t>(side.count) : Bytes{};
-  }
-  TypeId type(const Side& side, std::size_t member = 0) const;
+  Bytes recorded_size(const Side& side, std::size_t member = 0) const { return size_of(*trace_, side, member); }
+  TypeId type(const Side& side, std::size_t member = 0) const { return type_of(*trace_, side, member); }
   Bytes scaled(Bytes recorded) const { return scale_ == 1 ? recorded : rescale(recorded); }
 
   // Selects and bindings.
@@ -65,6 +63,8 @@ class Program {
   bool may_reply_to(EventRef event, Rank rank) const;
   // For a poll without Select::first_poll, the same if nothing in the trace speaks against its being a wait.
   std::optional<Position> presumed_first_poll(EventRef poll) const;
+  // Whether it was seen in a loop that polls other things too.
+  bool polls_with_others(EventRef poll) const;
   // Whether the loop around this poll receives messages with this tag between two attempts.
   bool receives_while_polling(EventRef poll, Tag tag) const;
   const RelativeTags& relative_tags() const;
@@ -92,7 +92,7 @@ class Program {
 
   explicit Program(std::shared_ptr<Inferred> inferred);
   const std::vector<Cycles>& readings() const;
-  Bytes listed_size(const Side& side, std::size_t member) const;
+
   Bytes rescale(Bytes recorded) const;
 
   const Trace* trace_ = nullptr;

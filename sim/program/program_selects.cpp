@@ -108,12 +108,15 @@ bool Program::may_reply_to(EventRef event, Rank rank) const {
 }
 
 std::optional<Position> Program::presumed_first_poll(EventRef poll) const {
-  std::set<std::uint64_t> loop{site_key(call(poll))};
-  const PollSite* site = lookup(inferred_->selects.polls, *loop.begin());
-  for (; poll.position > 0 && call({poll.thread, poll.position - 1}).outcome == Outcome::empty; --poll.position)
-    loop.insert(site_key(call({poll.thread, poll.position - 1})));
-  if (site != nullptr && (site->moves_on || site->loop_size > loop.size())) return std::nullopt;
+  const PollSite* site = lookup(inferred_->selects.polls, site_key(call(poll)));
+  if (site != nullptr && site->moves_on) return std::nullopt;
+  while (poll.position > 0 && call({poll.thread, poll.position - 1}).outcome == Outcome::empty) --poll.position;
   return poll.position;
+}
+
+bool Program::polls_with_others(EventRef poll) const {
+  const PollSite* site = lookup(inferred_->selects.polls, site_key(call(poll)));
+  return site != nullptr && site->with_others;
 }
 
 bool Program::receives_while_polling(EventRef poll, Tag tag) const {

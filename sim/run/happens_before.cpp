@@ -16,9 +16,15 @@ void HappensBefore::Clock::learn(const Clock& other) {
   others = std::make_shared<const Ticks>(std::move(known));
 }
 
-void HappensBefore::entered(const Machine& /*machine*/, EventRef event, const Call& /*call*/) {
-  if (event.position == 0 && unit_ == Unit::thread)
-    clock_of(event.thread).learn(clock_of((*trace_)[(*trace_)[event.thread].process].threads.front()));
+void HappensBefore::entered(const Machine& machine, EventRef event, const Call& call) {
+  if (unit_ != Unit::thread) return;
+  const std::vector<ThreadId>& threads = (*trace_)[(*trace_)[event.thread].process].threads;
+  if (event.position == 0) clock_of(event.thread).learn(clock_of(threads.front()));
+  if (event.thread != threads.front() || semantics(call.function).pattern == Pattern::none) return;
+  for (const ThreadId other : threads) {
+    const bool is_news = !clock_of(other).precedes(clock_of(event.thread));
+    if (is_news && machine.phase(other) == Phase::ended) clock_of(event.thread).learn(clock_of(other));
+  }
 }
 
 void HappensBefore::Clock::add_to(Ticks& ticks) const {

@@ -16,8 +16,8 @@ class HappensBefore : public Observer {
   using Ticks = std::vector<std::uint64_t>;
 
   // A process's threads order their calls by means that the trace does not show. With a clock for each process they are
-  // taken to keep their recorded order, so what is unordered surely is. With one for each thread, they only start
-  // after what the first had done by then, so what is ordered surely is.
+  // taken to keep their recorded order, so what is unordered surely is. With one for each thread, the first is only
+  // taken to start the others, and to have joined those that have ended when it enters a collective.
   enum class Unit : std::uint8_t { process, thread };
 
   // What one unit knew at one moment. Its moments share `others` until it learns something.

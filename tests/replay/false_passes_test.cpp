@@ -112,6 +112,12 @@ TEST(Cancels, TheMessagesOfOtherThreadsOrderNoCancel) {
               ElementsAre("deadlock possible 0"));
 }
 
+TEST(Cancels, OneOfAThreadThatEndedBeforeABarrierIsOrdered) {
+  EXPECT_TRUE(
+      passes(check_text("0: Init_thread level=multiple\n0.1: Irecv from=1 -> r; Cancel r; Wait r ignore-status -> "
+                        "cancelled\n0: Barrier; Recv from=1\n1: Barrier; Send to=0")));
+}
+
 TEST(Cancels, OneThatIsAskedAboutIsALead) {
   const Trace trace =
       parse_text_trace("0: Irecv from=1 -> r; Cancel r @a.c:2; Wait r -> cancelled; Recv from=1\n1: Send to=0");
@@ -160,6 +166,17 @@ TEST(Polls, SuchALoopMayEndWithItsBodyOrBeFollowedByAWait) {
       "0-1: Isend to=next -> r; Test r @a.c:2 -> empty; Barrier @a.c:3; Test r @a.c:2; Barrier @a.c:3; Recv from=prev";
   EXPECT_THAT(outline_of(loop), ElementsAre("deadlock possible 0,1"));
   EXPECT_THAT(outline_of(loop + "; Wait r"), ElementsAre("deadlock possible 0,1"));
+}
+
+TEST(Polls, ALoopThatTestsAnotherRequestTooWaitsUnlessThatIsComplete) {
+  const auto sending = [](const std::string& first) {
+    return check_text(
+        "0: Irecv from=1 tag=9 -> s; Irecv from=1 tag=2 -> r; Test r @a.c:1 -> empty; Test s @a.c:2 -> empty; Barrier "
+        "self; Test r @a.c:1; Recv from=1; Wait s\n1: " +
+        first);
+  };
+  EXPECT_THAT(outline(sending("Send to=0; Send to=0 tag=2; Send to=0 tag=9")), ElementsAre("deadlock possible 0,1"));
+  EXPECT_TRUE(passes(sending("Send to=0 tag=9; Send to=0; Send to=0 tag=2")));
 }
 
 TEST(Polls, ATestThatWasSeenToBeGivenUpWaitsForNothing) {

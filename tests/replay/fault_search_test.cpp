@@ -21,7 +21,7 @@ class SearchOfFaults : public RoundModels {
   Report search(const Trace& trace, std::uint64_t runs, std::uint32_t jobs = 1) const {
     const Request request{what_if, {.budget = runs * trace.census.calls, .jobs = jobs}};
     const Program program(trace);
-    const mpirewind::Setup setup = load_setup(program, what_if, DefaultLibrary::portable);
+    const mpirewind::Setup setup = load_setup(program.trace(), what_if, DefaultLibrary::portable);
     AnalysisInput input(program, setup, request, Purpose::check);
     Assessment assessment{.program = program, .search = Coverage{.searched = true}};
     search_faults(input, assessment);

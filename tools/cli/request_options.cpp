@@ -4,7 +4,8 @@
 
 #include "models/built_in.hpp"
 #include "models/fabric.hpp"
-#include "replay/options/setup.hpp"
+#include "models/setup.hpp"
+#include "replay/tasks/request.hpp"
 #include "replay/tasks/simulation.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "replay/options/request.hpp"
+#include "replay/tasks/request.hpp"
 #include "tools/cli/options.hpp"
 
 namespace mpirewind {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "replay/options/request.hpp"
+#include "replay/tasks/request.hpp"
 #include "tools/cli/outputs.hpp"
 #include "tools/report/report.hpp"
 #include "traces/trace.hpp"

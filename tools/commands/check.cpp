@@ -117,7 +117,7 @@ class CheckCommand : public Command {
       return publish({.doubts = {doubt}}, outputs_, {.launched = true});
     }
     folder.keep(true);
-    Reruns reruns(job_, std::chrono::steady_clock::now() - started);
+    RecordedReruns reruns(job_, std::chrono::steady_clock::now() - started);
     const Trace trace = load_attended(trace_path_);
     const std::uint32_t reruns_max = first.end == JobEnd::by_itself ? reruns_.value_or(default_reruns) : 0;
     Report report = attended(request_, [&](const Request& request) {

@@ -118,7 +118,7 @@ std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& pla
   return run;
 }
 
-std::optional<ForcedRun> Reruns::run(const Lead& way, const Diagnosis* suspected) {
+std::optional<ForcedRun> RecordedReruns::run(const Lead& way, const Diagnosis* suspected) {
   if (Interruption::asked()) return std::nullopt;
   JobOptions options = first_;
   options.time_limit = rerun_time_factor * first_took_ + rerun_time_slack;
@@ -135,7 +135,7 @@ std::optional<ForcedRun> Reruns::run(const Lead& way, const Diagnosis* suspected
   return run_forced(options, way.plan);
 }
 
-void Reruns::tidy_up(const Assessment& assessment) const {
+void RecordedReruns::tidy_up(const Assessment& assessment) const {
   for (const std::filesystem::path& folder : folders_) {
     if (std::ranges::count(assessment.diagnoses, folder.string(), &Diagnosis::recording) > 0 ||
         std::ranges::count(assessment.failed_reruns, folder.string(), &FailedRerun::recording) > 0)

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "replay/confirm/reruns.hpp"
 #include "tools/job/job.hpp"
+#include "tools/job/reruns.hpp"
 
 namespace mpirewind {
 
@@ -35,9 +35,9 @@ JobResult run_watched(JobOptions options);
 std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& plan);
 
 // Each rerun is recorded beside the first run, with its output in a file.
-class Reruns : public RealProgram {
+class RecordedReruns : public RealProgram {
  public:
-  Reruns(JobOptions first, Duration first_took) : first_(std::move(first)), first_took_(first_took) {}
+  RecordedReruns(JobOptions first, Duration first_took) : first_(std::move(first)), first_took_(first_took) {}
 
   std::optional<ForcedRun> run(const Lead& way, const Diagnosis* suspected) override;
 

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "replay/tasks/retrace.hpp"
 #include "sim/mpi/machine.hpp"
 #include "tools/report/output_file.hpp"
+#include "tools/report/retrace.hpp"
 #include "traces/describe.hpp"
 #include "traces/text.hpp"
 

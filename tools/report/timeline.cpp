@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "replay/tasks/retrace.hpp"
 #include "sim/mpi/machine.hpp"
 #include "tools/report/groups.hpp"
+#include "tools/report/retrace.hpp"
 #include "traces/describe.hpp"
 
 namespace mpirewind {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "sim/program/objects.hpp"
+#include "traces/sizes.hpp"
 
 namespace mpirewind {
 namespace {
@@ -180,15 +181,11 @@ class FlawFinder {
       add(Flaw::large_grid, ErrorClass::topology, std::ssize(sizes));
   }
 
-  Bytes size_of(const Side& side) const {
-    return trace_.types[side.type].size * static_cast<std::uint64_t>(std::max<std::int64_t>(side.count, 0));
-  }
-
   // MPI 4.1, 12.3.1 and 12.3.2: the data moves as in a message, which must fit. MPI_BOTTOM is null too, but goes with
   // a datatype of absolute addresses.
   void check_access() {
-    const Bytes local = size_of(call_.send);
-    const Bytes target = size_of(call_.receive);
+    const Bytes local = size_of(trace_, call_.send);
+    const Bytes target = size_of(trace_, call_.receive);
     if (call_.base == Address::null && local > Bytes{} && trace_.types[call_.send.type].true_lower_bound == 0)
       add(Flaw::null_buffer, ErrorClass::buffer);
     if (trace_.types[call_.send.type].size == Bytes{} || trace_.types[call_.receive.type].size == Bytes{}) return;

@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "replay/analysis/analyses.hpp"
-#include "replay/analysis/arguments/first_calls.hpp"
 #include "replay/analysis/arguments/flaws.hpp"
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/place.hpp"
 #include "sim/program/bindings/relative_tags.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
+#include "traces/first_calls.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

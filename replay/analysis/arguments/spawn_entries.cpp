@@ -6,8 +6,8 @@
 #include <string>
 
 #include "replay/analysis/analyses.hpp"
-#include "replay/analysis/arguments/first_calls.hpp"
 #include "replay/diagnosis/place.hpp"
+#include "traces/first_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -5,9 +5,9 @@
 #include <tuple>
 #include <vector>
 
-#include "replay/analysis/arguments/first_calls.hpp"
 #include "sim/program/bindings/relative_tags.hpp"
 #include "sim/program/loops/cycles.hpp"
+#include "traces/first_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "models/setup.hpp"
 #include "replay/diagnosis/diagnosis.hpp"
-#include "replay/options/setup.hpp"
 
 namespace mpirewind {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "replay/analysis/hangs/hangs.hpp"
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "sim/mpi/waits.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

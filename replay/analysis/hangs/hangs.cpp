@@ -8,6 +8,7 @@
 
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "sim/mpi/waits.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -5,6 +5,7 @@
 #include "sim/mpi/waits.hpp"
 #include "traces/census.hpp"
 #include "traces/formats/otf2.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -21,11 +22,6 @@ constexpr int pause_factor = 2;
 constexpr std::uint64_t slowest_bytes_per_second = 20'000'000;
 constexpr Duration slowest_operation = 200us;
 constexpr Duration file_call_min = 120s;
-
-std::optional<EventRef> last_event(const Trace& trace, ThreadId thread) {
-  const Position length = trace[thread].events.size();
-  return length == 0 ? std::nullopt : std::optional<EventRef>({thread, length - 1});
-}
 
 Duration longest_pause(const Program& program, ThreadId thread) {
   Duration longest{};
@@ -210,37 +206,6 @@ std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread) {
 bool has_entered(const Machine& machine, EventRef event) {
   const std::optional<EventRef> latest = latest_call(machine, event.thread);
   return latest && latest->position >= event.position;
-}
-
-std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process) {
-  for (const ThreadId thread : trace[process].threads) {
-    const std::optional<EventRef> last = last_event(trace, thread);
-    if (last && semantics(trace[thread].events.call(last->position).function).action == Action::finalize) return last;
-  }
-  return std::nullopt;
-}
-
-std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process) {
-  std::optional<EventRef> fatal;
-  for (const ThreadId thread : trace[process].threads) {
-    const std::optional<EventRef> last = last_event(trace, thread);
-    if (!last) continue;
-    const Call& call = trace[thread].events.call(last->position);
-    if (semantics(call.function).action == Action::abort) return last;
-    if (call.outcome == Outcome::rejected || (call.outcome == Outcome::unfinished && !fatal)) fatal = last;
-  }
-  return fatal;
-}
-
-bool has_crashed(const Trace& trace, ProcessId process) {
-  const Fate fate = trace[process].ending.fate;
-  const std::optional<EventRef> fatal = fatal_call(trace, process);
-  if (fate == Fate::signalled || fate == Fate::vanished) return true;
-  if (fate == Fate::exited) return !finalize_of(trace, process) || fatal;
-  // The launcher may end a process before its own abort does.
-  return fatal && (semantics(trace[*fatal].call.function).action == Action::abort ||
-                   (trace[*fatal].call.outcome == Outcome::rejected && trace[process].ending.quiet < stalled_min &&
-                    trace.launcher_status.value_or(0) != 0));
 }
 
 Duration time_to_move(const Machine& machine, ThreadId thread) {

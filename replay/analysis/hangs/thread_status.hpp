@@ -28,13 +28,4 @@ std::optional<EventRef> latest_call(const Machine& machine, ThreadId thread);
 
 bool has_entered(const Machine& machine, EventRef event);
 
-// The process's call of MPI_Finalize, if the recording shows one.
-std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
-
-// Whether the process died, aborted the job, or exited without MPI_Finalize.
-bool has_crashed(const Trace& trace, ProcessId process);
-
-// Its call that never returned or was its last, if the process ended inside one; MPI_Abort first.
-std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process);
-
 }  // namespace mpirewind

@@ -4,7 +4,7 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/hangs/hangs.hpp"
-#include "replay/analysis/hangs/thread_status.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

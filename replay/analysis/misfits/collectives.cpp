@@ -9,6 +9,7 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/misfits/misfits.hpp"
 #include "sim/mpi/collective_rules.hpp"
+#include "traces/last_calls.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {

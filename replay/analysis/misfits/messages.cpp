@@ -8,6 +8,7 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/misfits/misfits.hpp"
 #include "traces/census.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -10,10 +10,10 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/flaws.hpp"
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
+#include "traces/last_calls.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "replay/analysis/resources/libraries.hpp"
+#include "models/limits.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
 #include "traces/merged_events.hpp"
 

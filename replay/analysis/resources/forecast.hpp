@@ -6,11 +6,12 @@
 #include <optional>
 #include <vector>
 
+#include "models/setup.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
 #include "replay/analysis/resources/defect_watch.hpp"
 #include "replay/analysis/resources/ledger.hpp"
 #include "replay/analysis/resources/trend.hpp"
-#include "replay/options/setup.hpp"
+#include "sim/program/program.hpp"
 
 namespace mpirewind {
 

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "replay/analysis/analyses.hpp"
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/leaks.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -6,11 +6,11 @@
 #include <string>
 #include <tuple>
 
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/resources/resource_usage.hpp"
 #include "replay/diagnosis/place.hpp"
 #include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

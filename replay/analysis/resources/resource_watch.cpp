@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "models/limits.hpp"
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/tag_bounds.hpp"
-#include "replay/analysis/resources/libraries.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "models/setup.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
 #include "replay/analysis/resources/defect_watch.hpp"
 #include "replay/analysis/resources/ledger.hpp"
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/setup.hpp"
 
 namespace mpirewind {
 

@@ -9,6 +9,7 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/rules/checks.hpp"
 #include "replay/diagnosis/place.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

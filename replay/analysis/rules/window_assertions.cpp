@@ -5,10 +5,10 @@
 #include <map>
 #include <optional>
 
-#include "replay/analysis/arguments/first_calls.hpp"
 #include "replay/analysis/rules/checks.hpp"
 #include "sim/run/happens_before.hpp"
 #include "traces/census.hpp"
+#include "traces/first_calls.hpp"
 
 namespace mpirewind {
 namespace {

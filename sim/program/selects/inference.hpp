@@ -23,10 +23,10 @@ struct Dispatch {
 
 // What followed the failures of the poll at one call site, in all threads.
 struct PollSite {
-  bool moves_on = false;      // the thread went on without its success, or was ready to
-  bool retried = false;       // it came back from other calls and tried again, until it succeeded
-  std::size_t loop_size = 0;  // the most call sites that were polled by turns with it, its own included
-  std::set<Tag> received;     // between two attempts; any, if the tags vary or the thread started requests
+  bool moves_on = false;     // the thread went on without its success, or was ready to
+  bool retried = false;      // it came back from other calls and tried again, until it succeeded
+  bool with_others = false;  // other call sites were polled between two attempts
+  std::set<Tag> received;    // between two attempts; any, if the tags vary or the thread started requests
 };
 using PollSites = std::map<std::uint64_t, PollSite>;
 

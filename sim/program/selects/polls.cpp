@@ -15,7 +15,7 @@ namespace {
 // Finds the loops that do nothing but poll until something succeeds.
 class SpinFinder {
  public:
-  SpinFinder(const Sequence& events, PollSites& sites) : events_(events), sites_(sites) {}
+  explicit SpinFinder(const Sequence& events) : events_(events) {}
 
   void read(Position position, const Call& call) {
     const std::uint64_t site = site_key(call);
@@ -35,11 +35,7 @@ class SpinFinder {
     if (polls) {
       failures_[site].spins_alone |= retried && failing_.size() == 1;
       successes_.push_back({position, first, site, retried});
-      failing_.push_back(site);
     }
-    std::ranges::sort(failing_);
-    failing_.erase(std::unique(failing_.begin(), failing_.end()), failing_.end());
-    for (const std::uint64_t one : failing_) sites_[one].loop_size = std::max(sites_[one].loop_size, failing_.size());
     failing_.clear();
   }
 
@@ -66,7 +62,6 @@ class SpinFinder {
   };
 
   const Sequence& events_;
-  PollSites& sites_;
   std::unordered_map<std::uint64_t, Failures> failures_;  // by call site
   std::vector<Success> successes_;
   std::vector<std::uint64_t> failing_;  // the sites of the polls that have just failed
@@ -83,7 +78,9 @@ class RetryFinder {
     const bool polls = semantics(call.function).form == Form::poll;
 
     for (auto& [polled, retry] : open_) {
-      if (polled != site) note_in_body(retry, call);
+      if (polled == site) continue;
+      note_in_body(retry, call);
+      if (polls) sites_[polled].with_others = true;
     }
     if (!polls) return;
     const auto retry = open_.find(site);
@@ -94,9 +91,10 @@ class RetryFinder {
     const Call& first = retry->second.failed;
     PollSite& known = sites_[site];
     known.moves_on |= retry->second.left_polls && (call.items != first.items || call.receive != first.receive);
+    for (const auto& [receive, tag] : retry->second.received) known.received.insert(tag);
     if (call.outcome == Outcome::empty) return;
     known.retried |= retry->second.left_polls;
-    for (const auto& [receive, tag] : retry->second.received) known.received.insert(tag);
+
     open_.erase(retry);
   }
 
@@ -129,7 +127,7 @@ class RetryFinder {
 }  // namespace
 
 void find_polling_loops(const Sequence& events, ThreadSelects& found, PollSites& sites) {
-  SpinFinder spins(events, sites);
+  SpinFinder spins(events);
   RetryFinder retries(sites);
   for (Position position = 0; position < events.size(); ++position) {
     spins.read(position, events.call(position));

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <variant>
 
-#include "sim/mpi/signature.hpp"
 #include "tools/report/wording/sentences.hpp"
+#include "traces/signature.hpp"
 
 namespace mpirewind {
 namespace {

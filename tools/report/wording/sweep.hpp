@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "replay/tasks/sweep.hpp"
+#include "tools/cli/sweep.hpp"
 
 namespace mpirewind {
 

@@ -1,4 +1,4 @@
-#include "replay/confirm/reruns.hpp"
+#include "tools/job/reruns.hpp"
 
 #include <algorithm>
 #include <deque>

@@ -1,6 +1,6 @@
-#include "replay/tasks/retrace.hpp"
+#include "tools/report/retrace.hpp"
 
-#include "replay/options/setup.hpp"
+#include "models/setup.hpp"
 #include "replay/witnesses/witness.hpp"
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/along_witness.hpp"
@@ -11,7 +11,7 @@ namespace mpirewind {
 void retrace(const Trace& trace, std::string_view witness_text, Observer& observer) {
   const Witness witness = witness_text.empty() ? Witness{} : parse_witness(trace, witness_text, "witness");
   const Program program(trace, witness.what_if.scale_messages.value_or(1));
-  const Setup setup = load_setup(program, witness.what_if, DefaultLibrary::portable);
+  const Setup setup = load_setup(program.trace(), witness.what_if, DefaultLibrary::portable);
   AsRecorded as_recorded;
   AlongWitness along_witness(witness.choices);
   run({program,

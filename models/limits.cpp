@@ -1,4 +1,4 @@
-#include "replay/analysis/resources/libraries.hpp"
+#include "models/limits.hpp"
 
 #include "traces/quantity.hpp"
 

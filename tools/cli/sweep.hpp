@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/options/request.hpp"
+#include "replay/tasks/request.hpp"
 
 namespace mpirewind {
 

@@ -1,4 +1,4 @@
-#include "replay/tasks/sweep.hpp"
+#include "tools/cli/sweep.hpp"
 
 #include <fmt/format.h>
 
@@ -8,9 +8,10 @@
 #include <set>
 
 #include "models/fabric.hpp"
+#include "models/setup.hpp"
 #include "models/words.hpp"
-#include "replay/options/setup.hpp"
 #include "replay/tasks/replay.hpp"
+#include "replay/tasks/request.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -38,7 +39,7 @@ SweepResult sweep_models(const Program& program, Axis axis, std::string_view val
 class NumberSweep {
  public:
   NumberSweep(const Program& program, Axis axis, const WhatIf& others)
-      : program_(program), axis_(axis), others_(&others), largest_(largest_message(program)) {
+      : program_(program), axis_(axis), others_(&others), largest_(largest_message(program.trace())) {
     if (scales() && largest_ == Bytes{}) throw InputError("--vary: the trace has no message with a size to scale");
   }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "replay/options/setup.hpp"
+#include "models/setup.hpp"
 
 namespace mpirewind {
 

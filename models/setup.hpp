@@ -2,8 +2,7 @@
 
 #include "models/library.hpp"
 #include "models/placement.hpp"
-#include "replay/options/request.hpp"
-#include "sim/program/program.hpp"
+#include "models/what_if.hpp"
 
 namespace mpirewind {
 
@@ -24,8 +23,8 @@ inline constexpr const char* recorded_library_name = "recorded";
 
 enum class DefaultLibrary : std::uint8_t { recorded, portable };
 
-Bytes largest_message(const Program& program);
+Bytes largest_message(const Trace& trace);
 
-Setup load_setup(const Program& program, const WhatIf& what_if, DefaultLibrary fallback);
+Setup load_setup(const Trace& trace, const WhatIf& what_if, DefaultLibrary fallback);
 
 }  // namespace mpirewind

@@ -1,12 +1,12 @@
-#include "replay/options/setup.hpp"
+#include "models/setup.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include "sim/program/program.hpp"
 #include "traces/error.hpp"
 #include "traces/limits.hpp"
 #include "traces/quantity.hpp"
+#include "traces/sizes.hpp"
 
 namespace mpirewind {
 namespace {
@@ -24,11 +24,11 @@ Library choose_library(const Library& recorded, const WhatIf& what_if, DefaultLi
 }
 
 // A witness can hold any number, and not only those that the options take.
-void check_numbers(const Program& program, const WhatIf& what_if) {
+void check_numbers(const Trace& trace, const WhatIf& what_if) {
   const double scale = what_if.scale_messages.value_or(1);
   if (!(scale > 0)) throw InputError("--scale-messages takes a number above zero");
   if (scale == 1) return;
-  const Bytes largest = largest_message(program);
+  const Bytes largest = largest_message(trace);
   if (static_cast<double>(largest.count) * scale <= static_cast<double>(trace_limits::scaled_message.count)) return;
   throw InputError(fmt::format("--scale-messages: {} times the largest message, {}, is more than the limit of {}",
                                scale, format_bytes(largest), format_bytes_rounded(trace_limits::scaled_message)));
@@ -36,8 +36,7 @@ void check_numbers(const Program& program, const WhatIf& what_if) {
 
 }  // namespace
 
-Bytes largest_message(const Program& program) {
-  const Trace& trace = program.trace();
+Bytes largest_message(const Trace& trace) {
   Bytes largest;
   for (const Thread& thread : trace.threads) {
     thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) {
@@ -46,16 +45,14 @@ Bytes largest_message(const Program& program) {
           semantics(call.function).action == Action::collective && call.send.type == TypeId::none;
       const Side& side = receives_only ? call.receive : call.send;
       const std::size_t blocks = std::max<std::size_t>(trace.lists[side.counts].size(), 1);
-      for (std::size_t block = 0; block < blocks; ++block)
-        largest = std::max(largest, program.recorded_size(side, block));
+      for (std::size_t block = 0; block < blocks; ++block) largest = std::max(largest, size_of(trace, side, block));
     });
   }
   return largest;
 }
 
-Setup load_setup(const Program& program, const WhatIf& what_if, DefaultLibrary fallback) {
-  check_numbers(program, what_if);
-  const Trace& trace = program.trace();
+Setup load_setup(const Trace& trace, const WhatIf& what_if, DefaultLibrary fallback) {
+  check_numbers(trace, what_if);
   const Library recorded = library_for(trace);
   return {what_if, recorded, choose_library(recorded, what_if, fallback),
           what_if.host_file        ? Placement::from_host_file(trace, *what_if.host_file)

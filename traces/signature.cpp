@@ -1,4 +1,4 @@
-#include "sim/mpi/signature.hpp"
+#include "traces/signature.hpp"
 
 #include <algorithm>
 #include <string_view>

@@ -1,0 +1,60 @@
+#include "traces/last_calls.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+namespace mpirewind {
+namespace {
+
+// A process that was quiet for longer after a refusal has outlived it.
+constexpr Duration time_to_abort = std::chrono::milliseconds(1500);
+
+}  // namespace
+
+std::optional<EventRef> last_event(const Trace& trace, ThreadId thread) {
+  const Position length = trace[thread].events.size();
+  return length == 0 ? std::nullopt : std::optional<EventRef>({thread, length - 1});
+}
+
+std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process) {
+  for (const ThreadId thread : trace[process].threads) {
+    const std::optional<EventRef> last = last_event(trace, thread);
+    if (last && semantics(trace[thread].events.call(last->position).function).action == Action::finalize) return last;
+  }
+  return std::nullopt;
+}
+
+std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process) {
+  std::optional<EventRef> fatal;
+  for (const ThreadId thread : trace[process].threads) {
+    const std::optional<EventRef> last = last_event(trace, thread);
+    if (!last) continue;
+    const Call& call = trace[thread].events.call(last->position);
+    if (semantics(call.function).action == Action::abort) return last;
+    if (call.outcome == Outcome::rejected || (call.outcome == Outcome::unfinished && !fatal)) fatal = last;
+  }
+  return fatal;
+}
+
+bool has_crashed(const Trace& trace, ProcessId process) {
+  const Fate fate = trace[process].ending.fate;
+  const std::optional<EventRef> fatal = fatal_call(trace, process);
+  if (fate == Fate::signalled || fate == Fate::vanished) return true;
+  if (fate == Fate::exited) return !finalize_of(trace, process) || fatal;
+  // The launcher may end a process before its own abort does.
+  return fatal && (semantics(trace[*fatal].call.function).action == Action::abort ||
+                   (trace[*fatal].call.outcome == Outcome::rejected && trace[process].ending.quiet < time_to_abort &&
+                    trace.launcher_status.value_or(0) != 0));
+}
+
+bool survived_refusal(const Trace& trace, EventRef event) {
+  return trace[event].call.outcome == Outcome::rejected && !has_crashed(trace, trace[event.thread].process);
+}
+
+bool lacks_calls(const Trace& trace) {
+  return std::ranges::any_of(trace.gaps, [&](const Gap& gap) {
+    return gap.hole || (gap.process != ProcessId::none && trace[gap.process].ending.fate != Fate::unknown);
+  });
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,25 @@
+// How the records of a trace end.
+#pragma once
+
+#include <optional>
+
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+std::optional<EventRef> last_event(const Trace& trace, ThreadId thread);
+// The process's call of MPI_Finalize, if the recording shows one.
+std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
+
+// Whether the process died, aborted the job, or exited without MPI_Finalize.
+bool has_crashed(const Trace& trace, ProcessId process);
+
+// Its call that never returned or was its last, if the process ended inside one; MPI_Abort first.
+std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process);
+
+// Whether the library refused this call, and the program dealt with that and went on.
+bool survived_refusal(const Trace& trace, EventRef event);
+// Whether a gap is elsewhere than at the end of a record.
+bool lacks_calls(const Trace& trace);
+
+}  // namespace mpirewind
