@@ -15,7 +15,7 @@ constexpr std::uint32_t novel_per_situation = 2;
 constexpr int context_calls = 3;
 
 // One odd round in a long loop differs from the others in what comes after its wildcards.
-std::uint64_t situation_of(const Machine& machine, const Choice& question, const SymmetricWildcards& wildcards) {
+std::uint64_t situation_of(const Machine& machine, const Question& question, const SymmetricWildcards& wildcards) {
   const Program& program = machine.program();
   std::uint64_t situation = hash_of(site_key(program.call(question.event)), wildcards.count);
   EventRef next{question.event.thread, std::max(wildcards.last, machine.cursor(question.event.thread).position)};
@@ -64,19 +64,26 @@ class CheckpointKeeper {
   std::uint64_t distance_ = 0;
 };
 
+// The processes that could still bring the recorded answer.
+std::vector<ProcessId> recorded_sources(const Machine& machine, const Question& question) {
+  if (question.asker == OperationId::none)
+    return machine.owner_of(question.freedom).later_sources(question, machine.state());
+  const ProcessId sender = recorded_peer(machine[question.asker], machine.state());
+  return sender == ProcessId::none ? std::vector<ProcessId>() : std::vector{sender};
+}
+
 // No question can be answered as recorded yet. This is the nearest step towards that.
-std::optional<Choice> step_towards_recording(const Machine& machine, const std::vector<OpenQuestion>& questions,
+std::optional<Choice> step_towards_recording(const Machine& machine, const std::vector<Question>& questions,
                                              bool may_relax) {
   SleepSet sleep_set{.may_relax = may_relax};
-  for (const OpenQuestion& question : questions) {
-    if (!question.recorded) return question.with(question.answers.front());
+  for (const Question& question : questions) {
+    if (!question.recorded) return question.first_choice();
     if (may_relax && question.asker == OperationId::none) {
       // The call itself waits for the answer.
-      const std::vector<Choice> needed = machine.needed_relaxations(question.name.event.thread);
+      const std::vector<Choice> needed = machine.needed_relaxations(question.event.thread);
       if (!needed.empty()) return needed.front();
     }
-    sleep_set.postponed.push_back(
-        {question, machine.owner_of(question.name.freedom).recorded_sources(question, machine.state())});
+    sleep_set.postponed.push_back({question, recorded_sources(machine, question)});
   }
   return enabling_move(machine, questions, sleep_set);
 }
@@ -92,24 +99,25 @@ Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance) {
       trace.census.calls * (1 + trace.threads.size() / 8) / std::max<std::uint64_t>(allowance, 1);
   CheckpointKeeper keeper;
   while (driver.advance(path)) {
-    const std::vector<OpenQuestion> open = searchable_questions(path.machine);
+    const std::vector<Question> open = searchable_questions(path.machine);
     if (open.empty()) {
       if (!driver.pass_standstill(path)) break;
       continue;
     }
-    const OpenQuestion& question = next_question(open);
-    if (!driver.is_settled(path, question.name)) {
+    const Question& question = next_question(open);
+    if (!driver.is_settled(path, question)) {
       const SymmetricWildcards wildcards = symmetric_wildcards_of(path.machine, question);
-      keeper.offer(path, situation_of(path.machine, question.name, wildcards));
+      keeper.offer(path, situation_of(path.machine, question, wildcards));
       if (wildcards.count > 1) path.settled.push_back(wildcards);
     }
-    const Choice move = question.offers_recorded() ? question.with(*question.recorded)
-                                                   : step_towards_recording(path.machine, open, space.library.portable)
-                                                         .value_or(question.with(question.answers.front()));
+    const Choice move =
+        question.offers_recorded()
+            ? question.with(*question.recorded)
+            : step_towards_recording(path.machine, open, space.library.portable).value_or(question.first_choice());
     driver.skip_questions(stride);
     driver.take(path, move);
     for (std::size_t other = 0; stride > 0 && other < std::min<std::size_t>(stride, open.size()); ++other) {
-      const OpenQuestion& also = open[other];
+      const Question& also = open[other];
       if (&also != &question && also.recorded) path.machine.take(also.with(*also.recorded));
     }
   }

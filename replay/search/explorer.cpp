@@ -36,10 +36,9 @@ std::uint64_t hash_choice(const Choice& choice) {
 }
 
 // Programs that lean on an order mostly lean on the lowest rank coming first or the highest last.
-std::int64_t farthest_answer(const OpenQuestion& question) {
-  const auto distance = [&](std::int64_t answer) { return std::abs(answer - question.recorded.value_or(0)); };
-  return *std::max_element(question.answers.begin(), question.answers.end(),
-                           [&](std::int64_t one, std::int64_t other) { return distance(one) < distance(other); });
+std::int64_t farthest_answer(const Question& question) {
+  const auto distance = [&](const Option& option) { return std::abs(option.answer - question.recorded.value_or(0)); };
+  return std::ranges::max_element(question.options, {}, distance)->answer;
 }
 
 class Explorer {
@@ -82,7 +81,7 @@ class Explorer {
   // Takes the first move at each stop, and leaves the others to the frontier.
   void follow(SearchNode node, bool moved) {
     while (may_go_on() && (!moved || (driver_.advance(node.path) && is_new(node)))) {
-      const std::vector<OpenQuestion> open = searchable_questions(node.path.machine);
+      const std::vector<Question> open = searchable_questions(node.path.machine);
       driver_.charge(2 + node.path.machine.footprint() / 2);
       if (open.empty()) {
         if (!driver_.pass_standstill(node.path)) break;
@@ -117,7 +116,8 @@ class Explorer {
     };
     if (was_met()) return false;
     for (const Postponed& postponed : node.sleep_set.postponed) {
-      for (const std::int64_t answer : postponed.question.answers) key += hash_choice(postponed.question.with(answer));
+      for (const Option& option : postponed.question.options)
+        key += hash_choice(postponed.question.with(option.answer));
     }
     for (const Choice& refused : node.sleep_set.refused) key += hash_choice(refused);
     if (key != state && was_met()) return false;
@@ -125,18 +125,15 @@ class Explorer {
     return true;
   }
 
-  std::vector<Move> moves_at(SearchNode& node, const std::vector<OpenQuestion>& questions) {
+  std::vector<Move> moves_at(SearchNode& node, const std::vector<Question>& questions) {
     if (node.sleep_set.postponed.empty()) return answers_to(node, next_question(questions), nullptr);
-    const auto named = [&](const Choice& name) {
-      return std::find_if(questions.begin(), questions.end(),
-                          [&](const OpenQuestion& one) { return one.name == name; });
-    };
+    const auto named = [&](const Choice& name) { return std::ranges::find(questions, name, &Question::name); };
     for (const Postponed& postponed : node.sleep_set.postponed) {
-      const auto now = named(postponed.question.name);
+      const auto now = named(postponed.question.name());
       // Another thread of its process has taken what it was offered.
       if (now == questions.end()) return drop_postponed(node, questions);
-      const auto is_old = [&](std::int64_t answer) { return postponed.question.offers(answer); };
-      if (!std::all_of(now->answers.begin(), now->answers.end(), is_old)) return answers_to(node, *now, &postponed);
+      const auto is_old = [&](const Option& option) { return postponed.question.offers(option.answer); };
+      if (!std::ranges::all_of(now->options, is_old)) return answers_to(node, *now, &postponed);
     }
     const std::optional<Choice> enabler = enabling_move(node.path.machine, questions, node.sleep_set);
     if (!enabler) return {};
@@ -144,15 +141,15 @@ class Explorer {
     return answers_to(node, *named(*enabler), nullptr);
   }
 
-  std::vector<Move> drop_postponed(SearchNode& node, const std::vector<OpenQuestion>& questions) {
+  std::vector<Move> drop_postponed(SearchNode& node, const std::vector<Question>& questions) {
     node.sleep_set = {.may_relax = node.sleep_set.may_relax};
     return answers_to(node, next_question(questions), nullptr);
   }
 
   // The recorded answer goes first, or the wait for it.
-  std::vector<Move> answers_to(SearchNode& node, const OpenQuestion& question, const Postponed* before) {
+  std::vector<Move> answers_to(SearchNode& node, const Question& question, const Postponed* before) {
     std::vector<Move> moves;
-    for (const std::int64_t answer : question.answers) {
+    for (const auto& [answer, operation] : question.options) {
       if (before != nullptr && before->question.offers(answer)) continue;
       moves.insert(answer == question.recorded ? moves.begin() : moves.end(),
                    {Move::Kind::take, question.with(answer)});
@@ -160,29 +157,29 @@ class Explorer {
     if (const std::int64_t farthest = farthest_answer(question); farthest != question.recorded)
       driver_.note_variation(node.path, question.with(farthest));
     std::vector<ProcessId> sources;
-    if (!driver_.is_settled(node.path, question.name)) sources = later_sources(node.path, question, before == nullptr);
-    if (driver_.is_settled(node.path, question.name)) return {moves.front()};
+    if (!driver_.is_settled(node.path, question)) sources = later_sources(node.path, question, before == nullptr);
+    if (driver_.is_settled(node.path, question)) return {moves.front()};
     if (sources.empty()) return moves;
     const bool awaits_recorded = question.recorded && !question.offers_recorded();
     moves.insert(awaits_recorded ? moves.begin() : moves.end(),
-                 {Move::Kind::postpone, question.name, Postponed{question, std::move(sources)}});
+                 {Move::Kind::postpone, question.name(), Postponed{question, std::move(sources)}});
     return moves;
   }
 
   // Who could still give the question another answer. On the way it may move out that the answer does not matter.
-  std::vector<ProcessId> later_sources(SearchPath& path, const OpenQuestion& question, bool may_settle) {
+  std::vector<ProcessId> later_sources(SearchPath& path, const Question& question, bool may_settle) {
     const Machine& machine = path.machine;
-    std::vector<ProcessId> sources = machine.owner_of(question.name.freedom).later_sources(question, machine.state());
-    if (question.name.freedom != Freedom::sender) return sources;
+    std::vector<ProcessId> sources = machine.owner_of(question.freedom).later_sources(question, machine.state());
+    if (question.freedom != Freedom::sender) return sources;
     const SymmetricWildcards wildcards = symmetric_wildcards_of(machine, question);
     driver_.charge(wildcards.count / 4);
     const auto settles = [&](std::uint64_t messages) {
       if (may_settle && wildcards.count > 1 && messages <= wildcards.count) path.settled.push_back(wildcards);
-      return driver_.is_settled(path, question.name);
+      return driver_.is_settled(path, question);
     };
     const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[wildcards.posted.front()]);
     if (inbox && settles(inbox->messages)) return {};
-    if (inbox && inbox->senders == question.answers.size()) sources.clear();
+    if (inbox && inbox->senders == question.options.size()) sources.clear();
     if (sources.empty() && wildcards.count == 1) return sources;
     const FutureMessages future =
         look_ahead(machine, wildcards.posted, look_ahead_min + 8 * (machine.footprint() + wildcards.count));
@@ -214,7 +211,7 @@ class Explorer {
       return false;
     }
     const Choice name{taken.choice.freedom, taken.choice.event, taken.choice.part};
-    std::erase_if(sleep_set.postponed, [&](const Postponed& one) { return one.question.name == name; });
+    std::erase_if(sleep_set.postponed, [&](const Postponed& one) { return one.question.name() == name; });
     if (taken.kind == Move::Kind::postpone) {
       sleep_set.postponed.push_back(std::move(*taken.postponed));
       return false;

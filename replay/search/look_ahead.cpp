@@ -25,8 +25,7 @@ class LookAheadDriver : public Driver {
 
 bool could_complete_now(const Machine& machine, const Operation& operation) {
   if (operation.role == Role::participant) return machine.collectives().has_its_data(operation, machine.state());
-  const bool receives = operation.role == Role::receive || operation.role == Role::probe;
-  return !receives || machine.matching().has_message_for(operation);
+  return !operation.receives() || machine.matching().has_message_for(operation);
 }
 
 // Whether the thread moved.
@@ -43,7 +42,7 @@ bool assume_progress(Machine& machine, ThreadId thread, std::span<const Operatio
     machine.complete(id);
     moved = true;
   }
-  if (machine[thread].waits_for_any && !machine.requests().complete_requests(thread, machine.state()).empty())
+  if (machine[thread].waits_for_any && !machine.requests().question_of(thread, machine.state()).options.empty())
     moved |= machine.give_up_waiting(thread);
   // Whom the thread talks to next depends on what it met.
   const std::optional<Handler> handler =
@@ -59,7 +58,7 @@ FutureMessages look_ahead(const Machine& machine, std::span<const OperationId> u
   Machine copy = machine;
   copy.drive_with(driver);
   copy.forget_observers();
-  FutureMessages future{.known = !machine.connections().has_waiting_side()};
+  FutureMessages future{.known = !machine.collectives().has_waiting_side()};
   for (bool moved = true; moved && future.known && future.steps < steps_max;) {
     moved = false;
     for (std::size_t thread = 0; thread < copy.thread_count(); ++thread)
@@ -68,7 +67,7 @@ FutureMessages look_ahead(const Machine& machine, std::span<const OperationId> u
     copy.run();
     future.steps += copy.steps() - before + 1 + copy.thread_count() / 8;
   }
-  future.known &= future.steps < steps_max && !copy.connections().has_waiting_side();
+  future.known &= future.steps < steps_max && !copy.collectives().has_waiting_side();
   future.steps += machine.footprint() / 4;
 
   const Operation& wanted = machine[unmatched.front()];

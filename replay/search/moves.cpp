@@ -10,7 +10,7 @@ namespace {
 
 class EnablerFinder {
  public:
-  EnablerFinder(const Machine& machine, const std::vector<OpenQuestion>& questions, const SleepSet& sleep_set)
+  EnablerFinder(const Machine& machine, const std::vector<Question>& questions, const SleepSet& sleep_set)
       : machine_(machine),
         program_(machine.program()),
         questions_(questions),
@@ -36,14 +36,13 @@ class EnablerFinder {
 
   template <typename Test>
   bool any_postponed(Test test) const {
-    return std::any_of(sleep_set_.postponed.begin(), sleep_set_.postponed.end(),
-                       [&](const Postponed& one) { return test(one.question); });
+    return std::ranges::any_of(sleep_set_.postponed, [&](const Postponed& one) { return test(one.question); });
   }
 
   std::optional<Choice> move_of(ProcessId process) const {
-    for (const OpenQuestion& question : questions_) {
-      if (program_.process_of(question.name.event.thread) != process) continue;
-      if (!any_postponed([&](const OpenQuestion& one) { return one.name == question.name; })) return question.name;
+    for (const Question& question : questions_) {
+      if (program_.process_of(question.event.thread) != process) continue;
+      if (!any_postponed([&](const Question& one) { return one.name() == question.name(); })) return question.name();
     }
     const std::vector<Choice>& refused = sleep_set_.refused;
     for (const ThreadId thread : program_.trace()[process].threads) {
@@ -56,7 +55,7 @@ class EnablerFinder {
 
   void follow_waits(ProcessId process) {
     for (const Postponed& one : sleep_set_.postponed) {
-      if (program_.process_of(one.question.name.event.thread) == process) enqueue(one.sources);
+      if (program_.process_of(one.question.event.thread) == process) enqueue(one.sources);
     }
     for (const ThreadId thread : program_.trace()[process].threads) {
       if (machine_.phase(thread) == Phase::unspawned) enqueue_everyone();
@@ -67,7 +66,7 @@ class EnablerFinder {
 
   void follow(OperationId id) {
     const Operation& operation = machine_[id];
-    if (operation.complete || any_postponed([&](const OpenQuestion& one) { return one.asker == id; })) return;
+    if (operation.complete || any_postponed([&](const Question& one) { return one.asker == id; })) return;
     if (operation.role == Role::participant && !collectives_.insert(operation.collective).second) return;
     const std::vector<ProcessId> partners = partners_of(machine_, operation).list();
     enqueue(partners);
@@ -81,7 +80,7 @@ class EnablerFinder {
 
   const Machine& machine_;
   const Program& program_;
-  const std::vector<OpenQuestion>& questions_;
+  const std::vector<Question>& questions_;
   const SleepSet& sleep_set_;
   std::vector<bool> seen_;
   std::vector<ProcessId> queue_;
@@ -90,18 +89,18 @@ class EnablerFinder {
 
 }  // namespace
 
-std::vector<OpenQuestion> searchable_questions(const Machine& machine) {
-  std::vector<OpenQuestion> open = machine.open_questions();
-  std::erase_if(open, [](const OpenQuestion& question) { return question.was_cancelled(); });
+std::vector<Question> searchable_questions(const Machine& machine) {
+  std::vector<Question> open = machine.open_questions();
+  std::erase_if(open, [](const Question& question) { return question.was_cancelled(); });
   return open;
 }
 
-const OpenQuestion& next_question(const std::vector<OpenQuestion>& questions) {
-  const auto as_recorded = std::ranges::find_if(questions, &OpenQuestion::offers_recorded);
+const Question& next_question(const std::vector<Question>& questions) {
+  const auto as_recorded = std::ranges::find_if(questions, &Question::offers_recorded);
   return as_recorded == questions.end() ? questions.front() : *as_recorded;
 }
 
-std::optional<Choice> enabling_move(const Machine& machine, const std::vector<OpenQuestion>& questions,
+std::optional<Choice> enabling_move(const Machine& machine, const std::vector<Question>& questions,
                                     const SleepSet& sleep_set) {
   return EnablerFinder(machine, questions, sleep_set).find();
 }

@@ -9,15 +9,15 @@
 namespace mpirewind {
 
 // Those of receives that the recording cancelled are left out: the trace does not show what follows their match.
-std::vector<OpenQuestion> searchable_questions(const Machine& machine);
+std::vector<Question> searchable_questions(const Machine& machine);
 
 // The first question that can be answered as recorded, or else the first. Every path asks in this order, so that
 // their states meet again.
-const OpenQuestion& next_question(const std::vector<OpenQuestion>& questions);
+const Question& next_question(const std::vector<Question>& questions);
 
 // A question whose present answers are put aside, because it is to get one that has yet to come.
 struct Postponed {
-  OpenQuestion question;
+  Question question;
   std::vector<ProcessId> sources;  // of such answers
 };
 
@@ -30,7 +30,7 @@ struct SleepSet {
 
 // A relaxation, or the name of a question that is not postponed, among the sources of the oldest postponed question
 // and those whom they wait for, nearest first. If there is none, that question will never get another answer.
-std::optional<Choice> enabling_move(const Machine& machine, const std::vector<OpenQuestion>& questions,
+std::optional<Choice> enabling_move(const Machine& machine, const std::vector<Question>& questions,
                                     const SleepSet& sleep_set);
 
 }  // namespace mpirewind

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -23,6 +24,21 @@ constexpr std::uint64_t budget_per_call = 20;
 constexpr std::uint64_t default_budget_max = 200'000'000;
 // Less than this, in machine footprints, does not get a checkpoint past its first alternatives.
 constexpr std::uint64_t useful_share = 64;
+
+// The surer route is the better, then the one with fewer other answers, then the one that leaves the recording later.
+auto rank_of_route(const Route& route) {
+  const auto first = std::ranges::find_if_not(route.choices, is_relaxation);
+  const auto answers = std::ssize(route.choices) - std::ranges::count_if(route.choices, is_relaxation);
+  const Position earliness = first == route.choices.end() ? 0 : ~first->event.position;
+  return std::tuple(route.fidelity, answers, earliness, route.choices.size());
+}
+
+void keep_best(std::map<std::uint64_t, Route>& kept, const std::map<std::uint64_t, Route>& more) {
+  for (const auto& [key, route] : more) {
+    const auto [entry, added] = kept.try_emplace(key, route);
+    if (!added && rank_of_route(route) < rank_of_route(entry->second)) entry->second = route;
+  }
+}
 
 struct Task {
   std::size_t checkpoint = 0;
@@ -71,7 +87,9 @@ class BudgetScheduler {
       for (SearchYield& yield : explore_first(tasks, count, share)) {
         Task task{tasks.front().checkpoint, share, std::move(yield)};
         tasks.pop_front();
-        total_.add_routes_of(task.latest);
+        keep_best(total_.failures, task.latest.failures);
+        keep_best(total_.leads, task.latest.leads);
+        keep_best(total_.variations, task.latest.variations);
         total_.steps += task.latest.steps;
         task.latest.exhaustive ? close(task) : tasks.push_back(std::move(task));
       }
@@ -151,7 +169,7 @@ std::vector<Route> best_first(const std::map<std::uint64_t, Route>& found) {
   std::vector<Route> routes;
   routes.reserve(found.size());
   for (const auto& [key, route] : found) routes.push_back(route);
-  std::stable_sort(routes.begin(), routes.end(), is_better);
+  std::ranges::stable_sort(routes, {}, rank_of_route);
   return routes;
 }
 

@@ -5,10 +5,16 @@
 
 #include "models/setup.hpp"
 #include "replay/diagnosis/assessment.hpp"
-#include "replay/search/search_yield.hpp"
 #include "replay/tasks/request.hpp"
+#include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
+
+// The choices that lead somewhere, in order, without those that are as recorded.
+struct Route {
+  Fidelity fidelity = Fidelity::exact;
+  std::vector<Choice> choices;
+};
 
 struct SearchResult {
   Coverage coverage;

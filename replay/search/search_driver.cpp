@@ -14,12 +14,6 @@ namespace {
 // Building the wait-for graph costs as much as this many calls of each thread.
 constexpr std::uint64_t graph_cost = 16;
 
-std::vector<ThreadId> threads_at_fault(const BlockedGroup& group) {
-  std::vector<ThreadId> threads = group.culprits;
-  threads.insert(threads.end(), group.waiters.begin(), group.waiters.end());
-  return threads;
-}
-
 std::uint64_t sites_of(const Machine& machine, const std::vector<ThreadId>& threads) {
   std::set<std::uint64_t> sites;
   for (const ThreadId thread : threads) {
@@ -50,18 +44,17 @@ std::vector<Choice> ChoiceTree::choices(HistoryId history) const {
 
 bool SearchDriver::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
 
-bool SearchDriver::is_settled(const SearchPath& path, const Choice& question) const {
+bool SearchDriver::is_settled(const SearchPath& path, const Question& question) const {
   return question.freedom == Freedom::sender &&
-         std::any_of(path.settled.begin(), path.settled.end(), [&](const SymmetricWildcards& wildcards) {
+         std::ranges::any_of(path.settled, [&](const SymmetricWildcards& wildcards) {
            return wildcards.contains(space_.program, question.event);
          });
 }
 
 std::optional<std::int64_t> SearchDriver::insist(const Machine& machine, const Question& question) {
   if (!question.recorded) return std::nullopt;
-  const Choice name{question.freedom, question.event, question.part};
   const bool keeps_order = traits_of(question.freedom).fixed_in_practice && !space_.library.portable;
-  if (skipped_ > 0 || keeps_order || is_settled(*path_, name)) return question.recorded;
+  if (skipped_ > 0 || keeps_order || is_settled(*path_, question)) return question.recorded;
   if (question.freedom != Freedom::sender) return std::nullopt;
   const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[question.asker]);
   return inbox && inbox->senders == 1 ? *question.recorded : no_answer;
@@ -70,13 +63,11 @@ std::optional<std::int64_t> SearchDriver::insist(const Machine& machine, const Q
 std::optional<std::int64_t> SearchDriver::choose(const Machine& machine, const Question& question) {
   if (traits_of(question.freedom).takes_turns && skipped_ > 0) {
     --skipped_;
-    path_->history = histories_.extend(
-        path_->history, {question.freedom, question.event, question.part, question.options.front().answer});
+    path_->history = histories_.extend(path_->history, question.first_choice());
     return question.options.front().answer;
   }
   const std::optional<std::int64_t> answer = insist(machine, question);
-  const auto gives_it = [&](const Option& option) { return option.answer == answer; };
-  if (std::none_of(question.options.begin(), question.options.end(), gives_it)) return std::nullopt;
+  if (!answer || !question.offers(*answer)) return std::nullopt;
   if (skipped_ > 0) --skipped_;
   return answer;
 }
@@ -134,7 +125,8 @@ bool SearchDriver::pass_standstill(SearchPath& path) {
   }
   std::vector<ThreadId> at_fault;
   for (const BlockedGroup& group : groups) {
-    const std::vector<ThreadId> threads = threads_at_fault(group);
+    std::vector<ThreadId> threads = group.culprits;
+    threads.insert(threads.end(), group.waiters.begin(), group.waiters.end());
     mark(failures_, sites_of(machine, threads), path, machine.fidelity());
     at_fault.insert(at_fault.end(), threads.begin(), threads.end());
   }

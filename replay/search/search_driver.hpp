@@ -8,7 +8,7 @@
 
 #include "replay/search/inboxes.hpp"
 #include "replay/search/moves.hpp"
-#include "replay/search/search_yield.hpp"
+#include "replay/search/search.hpp"
 #include "replay/search/symmetry.hpp"
 #include "sim/run/strategies/guided.hpp"
 #include "sim/run/untimed_driver.hpp"
@@ -21,6 +21,18 @@ struct SearchSpace {
   const Library& library;
   const Placement& placement;
   const Inboxes& inboxes;
+};
+
+// What a part of a search brings back. It holds choices and no words, since every failure is run again to be told.
+struct SearchYield {
+  std::map<std::uint64_t, Route> failures;  // the best for each set of call sites at fault
+  std::map<std::uint64_t, Route> leads;     // the best for each call site whose other answer starts one
+  // For each call site, a way to another answer that does no harm here, but to which the real program might react.
+  std::map<std::uint64_t, Route> variations;
+  std::uint64_t lead_count = 0;
+  std::uint64_t schedules = 0;
+  std::uint64_t steps = 0;
+  bool exhaustive = true;  // nothing was left for want of steps or memory
 };
 
 enum class HistoryId : std::uint32_t { start = UINT32_MAX };
@@ -63,7 +75,7 @@ class SearchDriver final : public Strategy {
   // Remembers an open answer that differs from the recording, if the path has taken none yet.
   void note_variation(const SearchPath& path, const Choice& answer);
 
-  bool is_settled(const SearchPath& path, const Choice& question) const;
+  bool is_settled(const SearchPath& path, const Question& question) const;
   // The next so many questions get their recorded answers as soon as those are there.
   void skip_questions(std::uint64_t count) { skipped_ = count; }
   // No call is entered once so many steps are spent.

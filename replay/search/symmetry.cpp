@@ -10,9 +10,9 @@ bool asks_alike(const Call& one, const Call& other) {
 }
 
 bool is_bound(const Program& program, EventRef event, Binding::Argument argument) {
-  const std::vector<Binding> bindings = program.bindings(event);
-  return std::any_of(bindings.begin(), bindings.end(),
-                     [&](const Binding& one) { return one.argument == argument && one.select + 1 == event.position; });
+  return std::ranges::any_of(program.bindings(event), [&](const Binding& one) {
+    return one.argument == argument && one.select + 1 == event.position;
+  });
 }
 
 // Whether the call after this probe receives the probed message into a buffer that is as good as the model's.
@@ -77,13 +77,12 @@ void add_awaited(const Machine& machine, SymmetricWildcards& wildcards) {
 
 bool SymmetricWildcards::contains(const Program& program, EventRef event) const {
   if (event.thread != first.thread || event.position < first.position || event.position > last) return false;
-  const Call call = program.call(event);
-  return asks_alike(call, program.call(first));
+  return asks_alike(program.call(event), program.call(first));
 }
 
-SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const OpenQuestion& question) {
-  if (question.name.freedom != Freedom::sender) return {};
-  const EventRef event = question.name.event;
+SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const Question& question) {
+  if (question.freedom != Freedom::sender) return {};
+  const EventRef event = question.event;
   SymmetricWildcards wildcards{event, event.position, event.position, 1, {question.asker}};
   const Program& program = machine.program();
   if (program.trace()[program.process_of(event.thread)].threads.size() > 1) return wildcards;

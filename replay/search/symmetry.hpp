@@ -21,6 +21,6 @@ struct SymmetricWildcards {
 
 // The asking receive or probe, and those after it between which its thread does nothing that another could notice.
 // Any other question stands alone.
-SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const OpenQuestion& question);
+SymmetricWildcards symmetric_wildcards_of(const Machine& machine, const Question& question);
 
 }  // namespace mpirewind

@@ -16,8 +16,7 @@ bool WitnessRun::admit(Machine& machine, EventRef /*event*/) { return machine.fi
 
 std::optional<std::int64_t> WitnessRun::choose(const Machine& machine, const Question& question) {
   const std::optional<std::int64_t> answer = AlongWitness::choose(machine, question);
-  if (answer && answer == question.recorded)
-    recorded_answers_.push_back({question.freedom, question.event, question.part, *answer});
+  if (answer && answer == question.recorded) recorded_answers_.push_back(question.with(*answer));
   return answer;
 }
 

@@ -4,6 +4,9 @@
 #include <map>
 #include <set>
 
+#include "sim/mpi/state.hpp"
+#include "sim/program/hash.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -98,20 +101,7 @@ std::optional<MemberDisagreement> one_sided_edge(const Trace& trace, const Commu
   return MemberDisagreement{Disagreement::edges, odd->first.first, odd->first.second};
 }
 
-}  // namespace
-
-std::optional<std::uint32_t> root_of(const Communicator& comm, const Contribution& one) {
-  if (one.call.root == Rank::root && comm.is_inter()) return one.member;
-  return comm.peer_of(one.member, one.call.root);
-}
-
-bool is_uniform(const Communicator& comm, const Call& call) {
-  return !comm.is_inter() && !is_neighbourhood(semantics(call.function).pattern) && !is_listed(call.send) &&
-         !is_listed(call.receive) && !varies_by_member(call.function);
-}
-
-const Side& block_of(const Call& call) { return is_used(call.send) ? call.send : call.receive; }
-
+// The first thing on which two members disagree. Sizes are compared only if the call is uniform.
 std::optional<Disagreement> disagreement(const Program& program, const Communicator& comm, const Contribution& one,
                                          const Contribution& other) {
   const Semantics& meaning = semantics(one.call.function);
@@ -127,6 +117,172 @@ std::optional<Disagreement> disagreement(const Program& program, const Communica
   return carries_data && is_uniform(comm, one.call) ? size_disagreement(program, one.call, other.call) : std::nullopt;
 }
 
+// Whether a member's call, beside the first one's, leaves something for disagreement_among_all() to find.
+bool needs_all_members_compared(const Communicator& comm, const Call& first, const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  return (call.in_place != first.in_place && is_in_place_for_all(call)) || call.assertions != first.assertions ||
+         call.agreed != first.agreed || meaning.variant == Variant::given_group ||
+         meaning.variant == Variant::given_edges || (is_rooted(meaning.pattern) && comm.is_inter());
+}
+
+// The place, in the sender's counts and types, of its block for `receiver`; none if that is not one place.
+std::optional<std::size_t> outflow_slot(const Program& program, const Communicator& comm, const Contribution& sender,
+                                        std::uint32_t receiver) {
+  const Pattern pattern = semantics(sender.call.function).pattern;
+  if (!is_used(sender.call.send)) return std::nullopt;
+  // Each group of an intercommunicator cuts the other's vector by its own counts (MPI 3.1, section 5.10).
+  if (pattern == Pattern::reduce_scatter && comm.is_inter()) return std::nullopt;
+  const Rank rank = comm.rank_of(receiver);
+  if (!is_neighbourhood(pattern)) return index(rank);
+  const List& destinations = program.trace().lists[sender.call.send.peers];
+  if (std::count(destinations.begin(), destinations.end(), raw(rank)) != 1) return std::nullopt;
+  return static_cast<std::size_t>(std::find(destinations.begin(), destinations.end(), raw(rank)) -
+                                  destinations.begin());
+}
+
+// Whether the sender of a neighbourhood collective leaves out a member that lists it as a source.
+bool omits_neighbour(const Program& program, const Communicator& comm, const Contribution& sender,
+                     std::uint32_t receiver) {
+  const List& destinations = program.trace().lists[sender.call.send.peers];
+  return is_neighbourhood(semantics(sender.call.function).pattern) &&
+         std::find(destinations.begin(), destinations.end(), raw(comm.rank_of(receiver))) == destinations.end();
+}
+
+std::uint64_t hash_side(const Side& side) {
+  return hash_of(side.count, side.type, side.counts, side.types, side.peers);
+}
+
+// Applies the rules above to one instance, and notes what it finds.
+class AgreementCheck {
+ public:
+  AgreementCheck(CollectiveId id, CollectiveInstance& collective, mpi::State& state)
+      : id_(id),
+        collective_(collective),
+        comm_(state[collective.comm]),
+        program_(*state.program),
+        anomalies_(state.anomalies) {}
+
+  void add_member(std::uint32_t member, const Call& call, std::unordered_set<std::uint64_t>& fitting) {
+    if (!collective_.broken) compare_with_first(member, call);
+    collective_.uneven |= needs_all_members_compared(comm_, collective_.first, call);
+    if (!collective_.full()) return;
+    if (collective_.uneven && !collective_.broken) compare_all_members();
+    if (!collective_.broken) compare_blocks(fitting);
+  }
+
+ private:
+  void mismatch(Disagreement about, std::uint32_t member, std::uint32_t other, Bytes sent = {}, Bytes expected = {}) {
+    collective_.broken = true;
+    anomalies_.note(Mismatch{id_, about, member, other, sent, expected});
+  }
+
+  Violation flow_between(const Contribution& sender, const Side& sent, std::size_t sent_slot,
+                         const Contribution& receiver, const Side& expected, std::size_t slot) const {
+    return {.send = collective_.participants[sender.member].event,
+            .receive = collective_.participants[receiver.member].event,
+            .sent = program_.size(sent, sent_slot),
+            .room = program_.size(expected, slot),
+            .sent_type = program_.type(sent, sent_slot),
+            .expected_type = program_.type(expected, slot),
+            .sites = hash_of(sender.call.site, receiver.call.site)};
+  }
+
+  void compare_with_first(std::uint32_t member, const Call& call) {
+    const Call& first = collective_.first;
+    const std::uint32_t first_member = collective_.first_member;
+    const bool same_terms = call.function == first.function && call.root == first.root &&
+                            call.reduction == first.reduction && call.send == first.send &&
+                            call.receive == first.receive;
+    if (same_terms && member != first_member && !comm_.is_inter()) return;
+    const Side& sent = block_of(first);
+    if (const auto about = disagreement(program_, comm_, {first_member, first}, {member, call}))
+      return mismatch(*about, first_member, member, program_.size(sent), program_.size(block_of(call)));
+    if (!is_uniform(comm_, call)) return;
+    for (const Side* expected : {&block_of(call), &call.receive}) {
+      if (sent.type == expected->type) continue;
+      anomalies_.check_types(flow_between({first_member, first}, sent, 0, {member, call}, *expected, 0),
+                             std::min(program_.recorded_size(sent), program_.recorded_size(*expected)),
+                             program_.trace());
+    }
+  }
+
+  void compare_all_members() {
+    const std::optional<MemberDisagreement> found = disagreement_among_all(program_, comm_, collective_);
+    if (!found) return;
+    if (found->about == Disagreement::root || semantics(collective_.first.function).makes == Object::communicator)
+      return mismatch(found->about, found->member, found->other);
+    // What follows does not depend on who is right, so it can still be checked.
+    anomalies_.note(DifferingArgument{found->about, collective_}, program_);
+  }
+
+  // Where blocks differ by member, each must be as its receiver expects it (section 5.1).
+  void compare_blocks(std::unordered_set<std::uint64_t>& fitting) {
+    const Pattern pattern = semantics(collective_.first.function).pattern;
+    if (pattern <= Pattern::loose || is_uniform(comm_, collective_.first)) return;
+    std::vector<Call> calls;
+    std::uint64_t arguments = hash_of(collective_.first.function, comm_.split);
+    for (const Participant& participant : collective_.participants) {
+      const Call& call = calls.emplace_back(program_.call(participant.event));
+      arguments = hash_of(arguments, call.root, hash_side(call.send), hash_side(call.receive));
+    }
+    if (fitting.contains(arguments)) return;
+    bool all_fit = true;
+    for (std::uint32_t member = 0; member < calls.size(); ++member) {
+      // Those who expect the same as the member before need no second look, if each sender has one block for all.
+      const bool repeats = pattern == Pattern::allgather && member > 0 && member != comm_.split &&
+                           calls[member].receive == calls[member - 1].receive;
+      if (repeats) continue;
+      const Contribution receiver{member, calls[member]};
+      for (const Inflow& flow : inflows(program_, comm_, receiver)) {
+        all_fit &= block_fits({flow.from, calls[flow.from]}, receiver, flow.slot);
+        if (collective_.broken) return;
+      }
+    }
+    if (all_fit) fitting.insert(arguments);
+  }
+
+  bool block_fits(const Contribution& sender, const Contribution& receiver, std::size_t slot) {
+    const Side& expected = receiver.call.receive;
+    if (omits_neighbour(program_, comm_, sender, receiver.member) && program_.size(expected, slot) > Bytes{}) {
+      mismatch(Disagreement::size, sender.member, receiver.member, {}, program_.size(expected, slot));
+      return false;
+    }
+    const auto sent_slot = outflow_slot(program_, comm_, sender, receiver.member);
+    if (!sent_slot || (expected.type == TypeId::none && expected.types == ListId::none)) return true;
+    const Violation flow = flow_between(sender, sender.call.send, *sent_slot, receiver, expected, slot);
+    const Bytes length = program_.recorded_size(sender.call.send, *sent_slot);
+    if (length == program_.recorded_size(expected, slot))
+      return anomalies_.check_types(flow, length, program_.trace()) == TypeFit::exact;
+    mismatch(Disagreement::size, sender.member, receiver.member, flow.sent, flow.room);
+    return false;
+  }
+
+  CollectiveId id_;
+  CollectiveInstance& collective_;
+  const Communicator& comm_;
+  const Program& program_;
+  mpi::Anomalies& anomalies_;
+};
+
+}  // namespace
+
+void check_agreement(CollectiveId id, CollectiveInstance& collective, const Contribution& one,
+                     std::unordered_set<std::uint64_t>& fitting, mpi::State& state) {
+  AgreementCheck(id, collective, state).add_member(one.member, one.call, fitting);
+}
+
+std::optional<std::uint32_t> root_of(const Communicator& comm, const Contribution& one) {
+  if (one.call.root == Rank::root && comm.is_inter()) return one.member;
+  return comm.peer_of(one.member, one.call.root);
+}
+
+bool is_uniform(const Communicator& comm, const Call& call) {
+  return !comm.is_inter() && !is_neighbourhood(semantics(call.function).pattern) && !is_listed(call.send) &&
+         !is_listed(call.receive) && !varies_by_member(call.function);
+}
+
+const Side& block_of(const Call& call) { return is_used(call.send) ? call.send : call.receive; }
+
 std::optional<std::int64_t> common_argument(const Call& call, Disagreement about) {
   switch (about) {
     case Disagreement::in_place:
@@ -141,13 +297,6 @@ std::optional<std::int64_t> common_argument(const Call& call, Disagreement about
       return raw(call.send.peers);
     default: return std::nullopt;
   }
-}
-
-bool needs_all_members_compared(const Communicator& comm, const Call& first, const Call& call) {
-  const Semantics& meaning = semantics(call.function);
-  return (call.in_place != first.in_place && is_in_place_for_all(call)) || call.assertions != first.assertions ||
-         call.agreed != first.agreed || meaning.variant == Variant::given_group ||
-         meaning.variant == Variant::given_edges || (is_rooted(meaning.pattern) && comm.is_inter());
 }
 
 std::optional<MemberDisagreement> disagreement_among_all(const Program& program, const Communicator& comm,
@@ -186,27 +335,6 @@ std::vector<Inflow> inflows(const Program& program, const Communicator& comm, co
     }
   }
   return flows;
-}
-
-std::optional<std::size_t> outflow_slot(const Program& program, const Communicator& comm, const Contribution& sender,
-                                        std::uint32_t receiver) {
-  const Pattern pattern = semantics(sender.call.function).pattern;
-  if (!is_used(sender.call.send)) return std::nullopt;
-  // Each group of an intercommunicator cuts the other's vector by its own counts (MPI 3.1, section 5.10).
-  if (pattern == Pattern::reduce_scatter && comm.is_inter()) return std::nullopt;
-  const Rank rank = comm.rank_of(receiver);
-  if (!is_neighbourhood(pattern)) return index(rank);
-  const List& destinations = program.trace().lists[sender.call.send.peers];
-  if (std::count(destinations.begin(), destinations.end(), raw(rank)) != 1) return std::nullopt;
-  return static_cast<std::size_t>(std::find(destinations.begin(), destinations.end(), raw(rank)) -
-                                  destinations.begin());
-}
-
-bool omits_neighbour(const Program& program, const Communicator& comm, const Contribution& sender,
-                     std::uint32_t receiver) {
-  const List& destinations = program.trace().lists[sender.call.send.peers];
-  return is_neighbourhood(semantics(sender.call.function).pattern) &&
-         std::find(destinations.begin(), destinations.end(), raw(comm.rank_of(receiver))) == destinations.end();
 }
 
 bool has_its_data(const Program& program, const Communicator& comm, const CollectiveInstance& collective,

@@ -4,12 +4,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "sim/mpi/operation.hpp"
 #include "sim/program/program.hpp"
 
 namespace mpirewind {
+namespace mpi {
+struct State;
+}
 
 enum class Disagreement : std::uint8_t {
   operation,
@@ -44,12 +48,10 @@ bool is_uniform(const Communicator& comm, const Call& call);
 // The half of a uniform call that gives its block.
 const Side& block_of(const Call& call);
 
-// The first thing on which two members disagree. Sizes are compared only if the call is uniform.
-std::optional<Disagreement> disagreement(const Program& program, const Communicator& comm, const Contribution& one,
-                                         const Contribution& other);
-
-// Whether a member's call, beside the first one's, leaves something for disagreement_among_all() to find.
-bool needs_all_members_compared(const Communicator& comm, const Call& first, const Call& call);
+// Compares a member that has just entered with the others, notes what does not fit, and marks a mismatch as broken.
+// `fitting` holds hashes of arguments whose blocks were all found to fit.
+void check_agreement(CollectiveId id, CollectiveInstance& collective, const Contribution& one,
+                     std::unordered_set<std::uint64_t>& fitting, mpi::State& state);
 
 // About a group, `member` lists `other`, which passes another group. About edges, `member` is the source.
 struct MemberDisagreement {
@@ -58,7 +60,7 @@ struct MemberDisagreement {
   std::uint32_t other = 0;
 };
 
-// What shows only when all members are there, of which disagreement() found no two at odds.
+// What shows only when all members are there, and no two of them are at odds.
 std::optional<MemberDisagreement> disagreement_among_all(const Program& program, const Communicator& comm,
                                                          const CollectiveInstance& collective);
 
@@ -72,14 +74,6 @@ struct Inflow {
 };
 
 std::vector<Inflow> inflows(const Program& program, const Communicator& comm, const Contribution& receiver);
-
-// The place, in the sender's counts and types, of its block for `receiver`; none if that is not one place.
-std::optional<std::size_t> outflow_slot(const Program& program, const Communicator& comm, const Contribution& sender,
-                                        std::uint32_t receiver);
-
-// Whether the sender of a neighbourhood collective leaves out a member that lists it as a source.
-bool omits_neighbour(const Program& program, const Communicator& comm, const Contribution& sender,
-                     std::uint32_t receiver);
 
 // Whether all those have entered whose data this member needs (MPI 3.1, section 5.1).
 bool has_its_data(const Program& program, const Communicator& comm, const CollectiveInstance& collective,

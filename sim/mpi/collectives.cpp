@@ -6,125 +6,6 @@
 #include "sim/program/hash.hpp"
 
 namespace mpirewind::mpi {
-namespace {
-
-std::uint64_t hash_side(const Side& side) {
-  return hash_of(side.count, side.type, side.counts, side.types, side.peers);
-}
-
-// Applies collective_rules.hpp to one instance, and notes what it finds.
-class AgreementCheck {
- public:
-  AgreementCheck(CollectiveId id, CollectiveInstance& collective, State& state)
-      : id_(id),
-        collective_(collective),
-        comm_(state.comms[collective.comm]),
-        program_(*state.program),
-        anomalies_(state.anomalies) {}
-
-  void add_member(std::uint32_t member, const Call& call, std::unordered_set<std::uint64_t>& fitting) {
-    if (!collective_.broken) compare_with_first(member, call);
-    collective_.uneven |= needs_all_members_compared(comm_, collective_.first, call);
-    if (!collective_.full()) return;
-    if (collective_.uneven && !collective_.broken) compare_all_members();
-    if (!collective_.broken) compare_blocks(fitting);
-  }
-
- private:
-  void mismatch(Disagreement about, std::uint32_t member, std::uint32_t other, Bytes sent = {}, Bytes expected = {}) {
-    collective_.broken = true;
-    anomalies_.note(Mismatch{id_, about, member, other, sent, expected});
-  }
-
-  Violation flow_between(const Contribution& sender, const Side& sent, std::size_t sent_slot,
-                         const Contribution& receiver, const Side& expected, std::size_t slot) const {
-    return {.send = collective_.participants[sender.member].event,
-            .receive = collective_.participants[receiver.member].event,
-            .sent = program_.size(sent, sent_slot),
-            .room = program_.size(expected, slot),
-            .sent_type = program_.type(sent, sent_slot),
-            .expected_type = program_.type(expected, slot),
-            .sites = hash_of(sender.call.site, receiver.call.site)};
-  }
-
-  void compare_with_first(std::uint32_t member, const Call& call) {
-    const Call& first = collective_.first;
-    const std::uint32_t first_member = collective_.first_member;
-    const bool same_terms = call.function == first.function && call.root == first.root &&
-                            call.reduction == first.reduction && call.send == first.send &&
-                            call.receive == first.receive;
-    if (same_terms && member != first_member && !comm_.is_inter()) return;
-    const Side& sent = block_of(first);
-    if (const auto about = disagreement(program_, comm_, {first_member, first}, {member, call}))
-      return mismatch(*about, first_member, member, program_.size(sent), program_.size(block_of(call)));
-    if (!is_uniform(comm_, call)) return;
-    for (const Side* expected : {&block_of(call), &call.receive}) {
-      if (sent.type == expected->type) continue;
-      anomalies_.check_types(flow_between({first_member, first}, sent, 0, {member, call}, *expected, 0),
-                             std::min(program_.recorded_size(sent), program_.recorded_size(*expected)),
-                             program_.trace());
-    }
-  }
-
-  void compare_all_members() {
-    const std::optional<MemberDisagreement> found = disagreement_among_all(program_, comm_, collective_);
-    if (!found) return;
-    if (found->about == Disagreement::root || semantics(collective_.first.function).makes == Object::communicator)
-      return mismatch(found->about, found->member, found->other);
-    // What follows does not depend on who is right, so it can still be checked.
-    anomalies_.note(DifferingArgument{found->about, collective_}, program_);
-  }
-
-  // Where blocks differ by member, each must be as its receiver expects it (section 5.1).
-  void compare_blocks(std::unordered_set<std::uint64_t>& fitting) {
-    const Pattern pattern = semantics(collective_.first.function).pattern;
-    if (pattern <= Pattern::loose || is_uniform(comm_, collective_.first)) return;
-    std::vector<Call> calls;
-    std::uint64_t arguments = hash_of(collective_.first.function, comm_.split);
-    for (const Participant& participant : collective_.participants) {
-      const Call& call = calls.emplace_back(program_.call(participant.event));
-      arguments = hash_of(arguments, call.root, hash_side(call.send), hash_side(call.receive));
-    }
-    if (fitting.contains(arguments)) return;
-    bool all_fit = true;
-    for (std::uint32_t member = 0; member < calls.size(); ++member) {
-      // Those who expect the same as the member before need no second look, if each sender has one block for all.
-      const bool repeats = pattern == Pattern::allgather && member > 0 && member != comm_.split &&
-                           calls[member].receive == calls[member - 1].receive;
-      if (repeats) continue;
-      const Contribution receiver{member, calls[member]};
-      for (const Inflow& flow : inflows(program_, comm_, receiver)) {
-        all_fit &= block_fits({flow.from, calls[flow.from]}, receiver, flow.slot);
-        if (collective_.broken) return;
-      }
-    }
-    if (all_fit) fitting.insert(arguments);
-  }
-
-  bool block_fits(const Contribution& sender, const Contribution& receiver, std::size_t slot) {
-    const Side& expected = receiver.call.receive;
-    if (omits_neighbour(program_, comm_, sender, receiver.member) && program_.size(expected, slot) > Bytes{}) {
-      mismatch(Disagreement::size, sender.member, receiver.member, {}, program_.size(expected, slot));
-      return false;
-    }
-    const auto sent_slot = outflow_slot(program_, comm_, sender, receiver.member);
-    if (!sent_slot || (expected.type == TypeId::none && expected.types == ListId::none)) return true;
-    const Violation flow = flow_between(sender, sender.call.send, *sent_slot, receiver, expected, slot);
-    const Bytes length = program_.recorded_size(sender.call.send, *sent_slot);
-    if (length == program_.recorded_size(expected, slot))
-      return anomalies_.check_types(flow, length, program_.trace()) == TypeFit::exact;
-    mismatch(Disagreement::size, sender.member, receiver.member, flow.sent, flow.room);
-    return false;
-  }
-
-  CollectiveId id_;
-  CollectiveInstance& collective_;
-  const Communicator& comm_;
-  const Program& program_;
-  Anomalies& anomalies_;
-};
-
-}  // namespace
 
 CollectiveId Collectives::find_or_add(const Step& step, const CollectivePlace& place, const State& state) {
   const auto [entry, is_first] = open_.try_emplace({place.comm, place.ordinal});
@@ -137,41 +18,40 @@ CollectiveId Collectives::find_or_add(const Step& step, const CollectivePlace& p
            .first = step.call,
            .first_member = place.member,
            .unpaired = needs_other_side(step.meaning.action)};
-  fresh.participants.assign(state.comms[place.comm].members.size(), {});
+  fresh.participants.assign(state[place.comm].members.size(), {});
   return entry->second;
 }
 
-Collectives::Entered Collectives::enter(const Step& step, const CollectivePlace& place, State& state,
-                                        Environment& environment) {
+OperationId Collectives::enter(const Step& step, const CollectivePlace& place, State& state) {
   const CollectiveId id = find_or_add(step, place, state);
   CollectiveInstance& collective = pool_[id];
-  if (collective.participants[place.member].entered()) return {};  // MPI_Finalize, a second time
+  if (collective.participants[place.member].entered()) return OperationId::none;  // MPI_Finalize, a second time
 
-  Entered entered{state.add_operation(Role::participant, step.event)};
-  Operation& operation = state.operations[entered.participant];
-  operation.pending = true;
-  operation.comm = place.comm;
-  operation.member = place.member;
-  operation.collective = id;
-  operation.site = step.call.site;
-  collective.participants[place.member] = {step.event, entered.participant};
+  const OperationId participant = state.add({.role = Role::participant,
+                                             .pending = true,
+                                             .comm = place.comm,
+                                             .member = place.member,
+                                             .site = step.call.site,
+                                             .collective = id},
+                                            step.event);
+  collective.participants[place.member] = {step.event, participant};
   ++collective.entered;
-  environment.joined(id, place.member);
-  AgreementCheck(id, collective, state).add_member(place.member, step.call, *fitting_);
-  if (collective.broken) return entered;
+  state.tell(&Observer::joined, id, place.member);
+  check_agreement(id, collective, {place.member, step.call}, *fitting_, state);
+  if (collective.broken) return participant;
 
   // The driver may dismiss everyone at once, and the collective must outlast that.
   collective.in_use = true;
-  collective.participants[place.member].conducted = environment.conduct(id, place.member);
+  collective.participants[place.member].conducted = state.driver->conduct(*state.machine, id, place.member);
   if (collective.full()) {
     for (std::uint32_t member = 0; member < collective.participants.size(); ++member) {
       if (!collective.participants[member].conducted) dismiss(id, member, state);
     }
-    if (collective.unpaired) entered.unpaired = id;
+    if (collective.unpaired) add_side(id, state);
   }
   collective.in_use = false;
   remove_if_over(id);
-  return entered;
+  return participant;
 }
 
 void Collectives::dismiss(CollectiveId id, std::uint32_t member, State& state) {
@@ -180,13 +60,15 @@ void Collectives::dismiss(CollectiveId id, std::uint32_t member, State& state) {
   if (!collective.unpaired && !collective.broken) complete_member(id, member, state);
 }
 
+// Gives the members of an unpaired collective their intercommunicator, in which they come from `first_member` on. It
+// is none if the other side is not in the trace.
 void Collectives::connect(CollectiveId id, CommId made, std::uint32_t first_member, State& state) {
   CollectiveInstance& collective = pool_[id];
   collective.unpaired = false;
   for (std::uint32_t member = 0; member < collective.participants.size(); ++member) {
     const EventRef event = collective.participants[member].event;
-    state.comms.bind(state.threads[event.thread].process, state.program->call(event).made, made, first_member + member);
-    if (made == CommId::none) state.threads.mark_blind(event.thread);
+    state.comms.bind(state[event.thread].process, state.program->call(event).made, made, first_member + member);
+    if (made == CommId::none) state[event.thread].blind = true;
     if (collective.participants[member].dismissed) complete_member(id, member, state);
   }
 }
@@ -194,7 +76,7 @@ void Collectives::connect(CollectiveId id, CommId made, std::uint32_t first_memb
 void Collectives::complete_member(CollectiveId id, std::uint32_t member, State& state) {
   const OperationId participant = std::exchange(pool_[id].participants[member].operation, OperationId::none);
   if (participant == OperationId::none) return;
-  state.operations[participant].collective = CollectiveId::none;
+  state[participant].collective = CollectiveId::none;
   state.finish(participant);
   ++pool_[id].left;
   remove_if_over(id);
@@ -217,7 +99,7 @@ std::vector<CollectiveId> Collectives::open() const {
 bool Collectives::has_its_data(const Operation& participant, const State& state) const {
   const CollectiveInstance& collective = pool_[participant.collective];
   return !collective.unpaired &&
-         mpirewind::has_its_data(*state.program, state.comms[collective.comm], collective, participant.member);
+         mpirewind::has_its_data(*state.program, state[collective.comm], collective, participant.member);
 }
 
 std::optional<Freedom> Collectives::relaxation_of(const Operation& operation, const State& state) const {
@@ -226,6 +108,125 @@ std::optional<Freedom> Collectives::relaxation_of(const Operation& operation, co
     return std::nullopt;
   }
   return Freedom::leave;
+}
+
+// The calls that join two groups: MPI_Intercomm_create (section 6.6.2), and spawn, accept, connect and join (chapter
+// 10). Each side is a collective of its own. Once that is full, its leader's arguments say where the other is.
+void Collectives::add_side(CollectiveId id, State& state) {
+  const CollectiveInstance& collective = pool_[id];
+  const Communicator& comm = state[collective.comm];
+  const std::uint32_t leader = comm.peer_of(0, collective.first.root).value_or(0);
+  const EventRef event = collective.participants[leader].event;
+  const Call call = state.program->call(event);
+  WaitingSide side{.collective = id,
+                   .action = semantics(call.function).action,
+                   .event = event,
+                   .leader = comm.members[leader],
+                   .channel = raw(call.text),
+                   .link = call.value};
+  if (side.action == Action::spawn) return spawn(side, state);
+  bool reachable = call.outcome != Outcome::rejected && side.link >= 0;
+  if (side.action == Action::bridge_comms) {
+    const Membership bridge = state.comms.membership(side.leader, call.handle);
+    if (bridge.comm != CommId::none) side.other_leader = state[bridge.comm].process_of(bridge.member, call.send.peer);
+    side.channel = hash_of(bridge.comm, call.send.tag);
+    reachable &= side.other_leader != ProcessId::none;
+  } else if (side.action == Action::connect && port_owners_.contains(call.text)) {
+    side.other_leader = port_owners_[call.text];
+  }
+  if (!reachable) return connect(id, CommId::none, 0, state);
+  for (const Participant& participant : collective.participants) state[participant.operation].peer = side.other_leader;
+  waiting_.push_back(side);
+  find_pair(state);
+}
+
+void Collectives::spawn(const WaitingSide& parents, State& state) {
+  const auto job = as<JobId>(parents.link);
+  if (parents.link < 0 || index(job) >= state.trace().jobs.size() || !state.trace()[job].spawned)
+    return connect(parents.collective, CommId::none, 0, state);
+  const CommId made = state.comms.join_children(pool_[parents.collective].comm, job, parents.event);
+  state.start_job(job);
+  state.tell(&Observer::job_started, job, parents.event);
+  connect(parents.collective, made, 0, state);
+}
+
+// It has no options unless the side is an accept.
+Question Collectives::question_of(const WaitingSide& accept) const {
+  Question question{Freedom::client, accept.event};
+  for (const WaitingSide& client : waiting_) {
+    if (accept.action != Action::accept || client.action != Action::connect) continue;
+    const bool linked = accept.link > 0 && client.link == accept.link;
+    if (linked && !question.recorded) question.recorded = raw(client.leader);
+    if (linked || client.channel == accept.channel)
+      question.options.push_back({raw(client.leader), pool_[client.collective].participants.front().operation});
+  }
+  if (accept.link != 0 && !question.recorded) question.recorded = no_answer;
+  return question;
+}
+
+void Collectives::find_pair(State& state) {
+  for (const WaitingSide& one : waiting_) {
+    const auto answer = state.ask(question_of(one));
+    if (answer && take({Freedom::client, one.event, 0, *answer}, state)) return;
+    if (one.action == Action::accept || one.action == Action::connect) continue;
+    for (const WaitingSide& other : waiting_) {
+      const bool facing =
+          one.action == Action::join || (one.other_leader == other.leader && other.other_leader == one.leader);
+      if (&other != &one && other.action == one.action && other.channel == one.channel && facing)
+        return pair_up(one, other, state);
+    }
+  }
+}
+
+void Collectives::pair_up(WaitingSide one, WaitingSide other, State& state) {
+  std::erase_if(waiting_, [&](const WaitingSide& side) {
+    return side.collective == one.collective || side.collective == other.collective;
+  });
+  // The order of the two groups must not depend on which side came first.
+  if (state[pool_[other.collective].comm].members.front() < state[pool_[one.collective].comm].members.front())
+    std::swap(one, other);
+  const CollectiveInstance& first = pool_[one.collective];
+  const CollectiveInstance& second = pool_[other.collective];
+  const std::uint64_t key = hash_of(state[first.comm].key, first.ordinal, state[second.comm].key, second.ordinal);
+  const CommId made = state.comms.join(key, first.participants.front().event, first.comm, second.comm);
+  connect(one.collective, made, 0, state);
+  connect(other.collective, made, state[made].split, state);
+}
+
+void Collectives::list_questions(std::vector<Question>& open, const State& /*state*/) const {
+  for (const WaitingSide& side : waiting_) open.push_back(question_of(side));
+}
+
+bool Collectives::take(const Choice& choice, State& state) {
+  const auto accept = std::ranges::find(waiting_, choice.event, &WaitingSide::event);
+  if (accept == waiting_.end()) return false;
+  const Question question = question_of(*accept);
+  const auto chosen = std::ranges::find(question.options, choice.answer, &Option::answer);
+  if (chosen == question.options.end()) return false;
+  if (question.recorded.value_or(choice.answer) != choice.answer) {
+    state.anomalies.note_other_match();
+    state.anomalies.lower_fidelity(Fidelity::changed);
+  }
+  const CollectiveId client = state[chosen->operation].collective;
+  pair_up(*accept, *std::ranges::find(waiting_, client, &WaitingSide::collective), state);
+  return true;
+}
+
+std::optional<std::int64_t> Collectives::recorded_answer(const Choice& choice, const State& /*state*/) const {
+  const auto accept = std::ranges::find(waiting_, choice.event, &WaitingSide::event);
+  return accept == waiting_.end() ? std::nullopt : question_of(*accept).recorded;
+}
+
+// Anybody may connect.
+std::vector<ProcessId> Collectives::later_sources(const Question& /*question*/, const State& state) const {
+  std::vector<ProcessId> everyone(state.trace().processes.size());
+  for (std::size_t process = 0; process < everyone.size(); ++process) everyone[process] = as<ProcessId>(process);
+  return everyone;
+}
+
+// Which client an accept took shows only in the communicator that it made.
+std::uint64_t Collectives::fingerprint(const State& state) const {
+  return waiting_.empty() && port_owners_.empty() ? 0 : state.comms.fingerprint();
 }
 
 }  // namespace mpirewind::mpi

@@ -12,10 +12,17 @@
 #include <vector>
 
 #include "sim/mpi/operation.hpp"
-#include "sim/mpi/pool.hpp"
-#include "sim/mpi/step.hpp"
+#include "sim/program/handle_table.hpp"
 
 namespace mpirewind::mpi {
+
+// The call that a thread is in, with any arguments that follow a changed result already replaced.
+struct Step {
+  EventRef event;
+  ProcessId process;
+  const Call& call;
+  const Semantics& meaning;
+};
 
 struct Membership {
   CommId comm = CommId::none;

@@ -8,7 +8,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -78,34 +77,24 @@ struct Option {
   OperationId operation = OperationId::none;  // the message, the request, or the client's participant
 };
 
-// A freedom that can be settled now, in at least one way.
+// A freedom that can be settled now, in one way for each option.
 struct Question {
   Freedom freedom = Freedom::sender;
   EventRef event;
   std::uint32_t part = 0;
-  std::span<const Option> options;        // oldest first
+  std::vector<Option> options;            // oldest first
   std::optional<std::int64_t> recorded;   // what the recording answered, if it shows that; maybe no option yet
   OperationId asker = OperationId::none;  // the receive or probe that waits for the answer, if one does
-};
 
-// A question that the driver has left open, as a value that outlasts the machine's next step.
-struct OpenQuestion {
-  explicit OpenQuestion(const Question& question)
-      : name{question.freedom, question.event, question.part}, recorded(question.recorded), asker(question.asker) {
-    answers.reserve(question.options.size());
-    for (const Option& option : question.options) answers.push_back(option.answer);
+  Choice with(std::int64_t answer) const { return {freedom, event, part, answer}; }
+  Choice name() const { return with(0); }
+  Choice first_choice() const { return with(options.front().answer); }
+  bool offers(std::int64_t answer) const {
+    return std::ranges::find(options, answer, &Option::answer) != options.end();
   }
-
-  Choice with(std::int64_t answer) const { return {name.freedom, name.event, name.part, answer}; }
-  bool offers(std::int64_t answer) const { return std::ranges::find(answers, answer) != answers.end(); }
   bool offers_recorded() const { return recorded && offers(*recorded); }
   // The recording cancelled the asker, so the trace does not show what follows any answer.
   bool was_cancelled() const { return asker != OperationId::none && recorded == no_answer; }
-
-  Choice name;  // its answer means nothing
-  std::vector<std::int64_t> answers;
-  std::optional<std::int64_t> recorded;
-  OperationId asker;
 };
 
 }  // namespace mpirewind

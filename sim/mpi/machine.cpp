@@ -1,6 +1,7 @@
 #include "sim/mpi/machine.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "traces/error.hpp"
 
@@ -20,105 +21,83 @@ bool has_effect(const Call& call, const Semantics& meaning) {
 
 }  // namespace
 
-// Passes on what the rules ask and tell, with the machine added. It lives for one run() or take().
-class Machine::Callbacks final : public mpi::Environment {
- public:
-  explicit Callbacks(Machine& machine) : machine_(machine) {}
-
-  Departure depart(OperationId send) override { return driver().depart(machine_, send); }
-  bool fetch(OperationId send) override { return driver().fetch(machine_, send); }
-  bool conduct(CollectiveId id, std::uint32_t member) override { return driver().conduct(machine_, id, member); }
-  std::optional<std::int64_t> insist(const Question& question) override { return driver().insist(machine_, question); }
-  std::optional<std::int64_t> choose(const Question& question) override { return driver().choose(machine_, question); }
-
-  void sent(OperationId send) override { tell(&Observer::sent, send); }
-  void queued(OperationId send) override { tell(&Observer::queued, send); }
-  void matched(OperationId send, OperationId receive) override { tell(&Observer::matched, send, receive); }
-  void posted(OperationId receive) override { tell(&Observer::posted, receive); }
-  void probed(OperationId send, OperationId probe) override { tell(&Observer::probed, send, probe); }
-  void joined(CollectiveId id, std::uint32_t member) override { tell(&Observer::joined, id, member); }
-  void job_started(JobId job, EventRef spawn) override { tell(&Observer::job_started, job, spawn); }
-
- private:
-  Driver& driver() const { return *machine_.driver_; }
-
-  template <typename... Arguments>
-  void tell(void (Observer::*event)(const Machine&, Arguments...), Arguments... arguments) const {
-    for (Observer* observer : machine_.observers_) (observer->*event)(machine_, arguments...);
-  }
-
-  Machine& machine_;
-};
-
 Machine::Machine(const Program& program, Driver& driver)
-    : driver_(&driver),
-      state_(program),
-      matching_(program.trace()),
-      requests_(program.trace()),
-      thread_order_(state_) {}
+    : state_(program, driver), matching_(program.trace()), requests_(program.trace()), thread_order_(state_) {}
 
 void Machine::rescale(const Program& program) {
   state_.program = &program;
-  state_.operations.rescale(program);
+  for (std::size_t slot = 0; slot < state_.operations.slots(); ++slot) {
+    Operation& operation = state_[as<OperationId>(slot)];
+    operation.size = program.scaled(operation.recorded_size);
+  }
 }
 
 void Machine::run() {
-  Callbacks callbacks(*this);
-  while (state_.threads.any_ready() || !matching_.is_settled()) {
-    matching_.settle(state_, callbacks);
-    state_.threads.take_ready(round_);
-    for (const ThreadId thread : round_) advance(thread, callbacks);
+  state_.machine = this;
+  while (!state_.ready.empty() || !matching_.is_settled()) {
+    matching_.settle(state_);
+    round_.swap(state_.ready);
+    for (const ThreadId thread : round_) advance(thread);
+    round_.clear();
   }
-  round_.clear();
 }
 
-void Machine::advance(ThreadId thread, mpi::Environment& environment) {
-  const ThreadState& now = state_.threads[thread];
+std::vector<ThreadId> Machine::take_touched() {
+  for (const ThreadId thread : touched_) state_[thread].touched = false;
+  return std::exchange(touched_, {});
+}
+
+void Machine::advance(ThreadId thread) {
+  ThreadState& now = state_[thread];
   const bool is_ordered = thread_order_.applies_to(thread);
-  state_.threads.touch(thread);
+  if (!std::exchange(now.touched, true)) touched_.push_back(thread);
   for (int calls = 0; now.phase == Phase::ready; ++calls) {
-    if (calls == calls_per_turn) return state_.threads.wake(thread);
+    if (calls == calls_per_turn) return state_.wake(thread);
     if (!now.inside && !may_enter(thread)) return;
     const EventRef event{thread, now.position};
     const Call& recorded = program().call(event);
     const Semantics& meaning = semantics(recorded.function);
     Call call = recorded;
-    if (!changed_results_.empty()) changed_results_.rebind(event, call, program());
+    if (requests_.has_changed_results()) requests_.rebind(event, call, program());
     const mpi::Step step{event, now.process, call, meaning};
     if (!now.inside) {
-      state_.threads.enter_call(thread, fidelity());
+      now.inside = true;
+      now.fidelity = fidelity();
+      now.blind = false;
+      ++steps_;
       if (is_ordered) thread_order_.update(thread, state_);
-      enter(step, environment);
+      enter(step);
     }
     if (now.phase != Phase::ready) return;
-    if (may_leave(step, environment)) {
+    if (may_leave(step)) {
       leave(step);
       if (is_ordered) thread_order_.update(thread, state_);
     } else {
-      state_.threads.set_phase(thread, Phase::blocked);
+      now.phase = Phase::blocked;
     }
-    if (is_ordered) thread_order_.wake_next(now.process, state_.threads);
+    if (is_ordered) thread_order_.wake_next(now.process, state_);
   }
 }
 
 bool Machine::may_enter(ThreadId thread) {
-  mpi::Threads& threads = state_.threads;
-  if (threads[thread].position == program().length(thread)) {
-    threads.set_phase(thread, Phase::ended);
+  ThreadState& now = state_[thread];
+  if (now.position == program().length(thread)) {
+    now.phase = Phase::ended;
+    ++ended_;
   } else if (thread_order_.applies_to(thread) && !thread_order_.may_enter(thread, state_)) {
-    threads.set_phase(thread, Phase::awaiting_turn);
+    now.phase = Phase::awaiting_turn;
   } else {
     // Set first, so that the driver may resume or kill the thread from inside admit().
-    threads.set_phase(thread, Phase::held);
-    if (!driver_->admit(*this, cursor(thread)) || phase(thread) != Phase::held) return false;
-    threads.set_phase(thread, Phase::ready);
+    now.phase = Phase::held;
+    if (!state_.driver->admit(*this, cursor(thread)) || phase(thread) != Phase::held) return false;
+    now.phase = Phase::ready;
     return true;
   }
   return false;
 }
 
-void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
-  for (Observer* observer : observers_) observer->entered(*this, step.event, step.call);
+void Machine::enter(const mpi::Step& step) {
+  state_.tell(&Observer::entered, step.event, step.call);
   if (step.call.outcome != Outcome::returned && !has_effect(step.call, step.meaning)) return;
   bool explained = true;  // the trace shows what the call's handles and ranks name
   switch (step.meaning.action) {
@@ -126,13 +105,12 @@ void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
     case Action::receive:
     case Action::send_receive:
     case Action::probe:
-    case Action::matched_probe: explained = enter_point_to_point(step, environment); break;
-    case Action::matched_receive: explained = enter_matched_receive(step, environment); break;
+    case Action::matched_probe: explained = enter_point_to_point(step); break;
+    case Action::matched_receive: explained = enter_matched_receive(step); break;
     case Action::start:
       start_order_.begin(step.event, program());
       for (std::uint32_t part = 0; part < state_.trace().lists[step.call.items].size(); ++part) {
-        if (!start_order_.holds_back(step.event.thread, part))
-          requests_.start(step, part, 0, matching_, state_, environment);
+        if (!start_order_.holds_back(step.event.thread, part)) requests_.start(step, part, 0, matching_, state_);
       }
       break;
     case Action::complete:
@@ -141,8 +119,8 @@ void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
       if (const mpi::Request* one = requests_.find(step.process, step.call.handle); one != nullptr && one->is_active())
         matching_.cancel(one->operation, state_);
       break;
-    case Action::attach_buffer: matching_.buffers().attach(step, state_); break;
-    case Action::detach_buffer: matching_.buffers().detach(step, state_); break;
+    case Action::attach_buffer: matching_.attach_buffer(step, state_); break;
+    case Action::detach_buffer: matching_.detach_buffer(step, state_); break;
     case Action::finalize:
     case Action::collective:
     case Action::derive_comm:
@@ -152,16 +130,16 @@ void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
     case Action::spawn:
     case Action::accept:
     case Action::connect:
-    case Action::join: explained = enter_collective(step, environment); break;
+    case Action::join: explained = enter_collective(step); break;
     case Action::get_parent: state_.comms.get_parent(step); break;
     case Action::window_post:
     case Action::window_start:
     case Action::window_complete:
     case Action::window_wait:
     case Action::window_lock:
-    case Action::window_unlock: explained = enter_window(step, environment); break;
+    case Action::window_unlock: explained = windows_.enter(step, matching_, state_); break;
     case Action::acquire:
-      if (step.meaning.makes == Object::port) connections_.open_port(step);
+      if (step.meaning.makes == Object::port) collectives_.open_port(step);
       break;
     case Action::release:
       if (step.meaning.frees == Object::request) requests_.free(step, state_);
@@ -175,87 +153,65 @@ void Machine::enter(const mpi::Step& step, mpi::Environment& environment) {
   if (!explained) requests_.skip_unexplained(step, state_);
 }
 
-bool Machine::enter_point_to_point(const mpi::Step& step, mpi::Environment& environment) {
+bool Machine::enter_point_to_point(const mpi::Step& step) {
   const Action action = step.meaning.action;
   const Role role = action == Action::send || action == Action::send_receive ? Role::send
                     : action == Action::probe                                ? Role::probe
                                                                              : Role::receive;
-  const mpi::MessageArguments arguments = message_arguments(step, role, state_);
-  if (!arguments.are_valid(state_.comms)) return false;
+  const auto message = message_of(step, role, role == Role::send ? step.call.send : step.call.receive, state_);
+  if (!message) return false;
   if (step.meaning.form == Form::persistent) {
-    requests_.make_persistent(step, arguments);
+    requests_.make_persistent(step, *message);
     return true;
   }
   OperationId second = OperationId::none;
   if (action == Action::send_receive) {
-    const mpi::MessageArguments inward = message_arguments(step, Role::receive, state_);
-    if (!inward.are_valid(state_.comms)) return false;
-    second = matching_.start(inward, step.event, 1, state_, environment);
+    const auto inward = message_of(step, Role::receive, step.call.receive, state_);
+    if (!inward) return false;
+    second = matching_.start(*inward, step.event, 1, state_);
   }
-  requests_.hand_over(step, state_, matching_.start(arguments, step.event, 0, state_, environment), second);
+  requests_.hand_over(step, state_, matching_.start(*message, step.event, 0, state_), second);
   return true;
 }
 
-bool Machine::enter_matched_receive(const mpi::Step& step, mpi::Environment& environment) {
+bool Machine::enter_matched_receive(const mpi::Step& step) {
   if (step.call.handle == Handle::null) {
-    requests_.hand_over(step, state_, state_.add_complete_operation(step.event));
+    requests_.hand_over(step, state_, state_.add_complete(step.event));
     return true;
   }
   const OperationId receive = requests_.take_message(step, state_);
   if (receive == OperationId::none) return false;
-  mpi::Matching::receive_claimed(receive, step, state_, environment);
+  mpi::Matching::receive_claimed(receive, step, state_);
   requests_.hand_over(step, state_, receive);
   return true;
 }
 
-bool Machine::enter_collective(const mpi::Step& step, mpi::Environment& environment) {
+bool Machine::enter_collective(const mpi::Step& step) {
   const std::optional<mpi::CollectivePlace> place = state_.comms.enter_collective(step);
-  if (!place || place->comm == CommId::none) return place.has_value();
-  const auto [participant, unpaired] = collectives_.enter(step, *place, state_, environment);
-  requests_.hand_over(step, state_, participant);
-  if (unpaired != CollectiveId::none) {
-    connections_.add_side(unpaired, collectives_[unpaired], state_, environment);
-    pass_on_connections();
-  }
-  return true;
+  if (place && place->comm != CommId::none) requests_.hand_over(step, state_, collectives_.enter(step, *place, state_));
+  return place.has_value();
 }
 
-void Machine::pass_on_connections() {
-  for (const auto& [collective, made, first_member] : connections_.take_connected())
-    collectives_.connect(collective, made, first_member, state_);
-}
-
-bool Machine::enter_window(const mpi::Step& step, mpi::Environment& environment) {
-  const mpi::Membership window = state_.comms.membership(step.process, step.call.comm);
-  if (window.comm == CommId::none) return false;
-  if (step.meaning.action == Action::window_lock) {
-    locks_.lock(step, window, state_, environment);
-  } else if (step.meaning.action == Action::window_unlock) {
-    locks_.unlock(step, window.comm, state_, environment);
-  } else {
-    epochs_.synchronise(step, window, matching_, state_, environment);
-  }
-  return true;
-}
-
-bool Machine::may_leave(const mpi::Step& step, mpi::Environment& environment) {
+bool Machine::may_leave(const mpi::Step& step) {
   const ThreadId thread = step.event.thread;
-  if (state_.threads[thread].waits_for_any) return requests_.pick(thread, state_, environment);
+  if (state_[thread].waits_for_any) return requests_.pick(thread, state_);
   while (start_order_.has_unstarted(thread)) {
-    const auto next = start_order_.next(thread, state_, environment);
+    const auto next = start_order_.next(thread, state_);
     if (!next) return false;
-    requests_.start(step, next->part, next->turn, matching_, state_, environment);
+    requests_.start(step, next->part, next->turn, matching_, state_);
   }
-  return state_.threads[thread].incomplete == 0;
+  return state_[thread].incomplete == 0;
 }
 
 void Machine::leave(const mpi::Step& step) {
-  for (Observer* observer : observers_) observer->left(*this, step.event, step.call);
-  state_.threads.leave_call(step.event.thread);
+  state_.tell(&Observer::left, step.event, step.call);
+  ThreadState& now = state_[step.event.thread];
+  now.inside = false;
+  now.was_blind |= now.blind;
+  ++now.position;
   // Nothing follows, and a post-mortem wants to know what the call met.
-  if (step.call.outcome == Outcome::unfinished && step.event.position + 1 == program().length(step.event.thread))
-    return;
-  requests_.end_call(step, changed_results_, state_);
+  if (step.call.outcome == Outcome::unfinished && now.position == program().length(step.event.thread)) return;
+  requests_.end_call(step, state_);
   const Object frees = step.meaning.frees;
   const bool frees_comm = frees == Object::communicator || frees == Object::window || frees == Object::file;
   if (frees_comm && step.call.outcome == Outcome::returned) state_.comms.free(step.process, step.call.comm);
@@ -263,7 +219,7 @@ void Machine::leave(const mpi::Step& step) {
 
 void Machine::kill(ProcessId process) {
   for (const ThreadId thread : state_.trace()[process].threads) {
-    if (phase(thread) != Phase::ended) state_.threads.set_phase(thread, Phase::dead);
+    if (phase(thread) != Phase::ended) state_[thread].phase = Phase::dead;
   }
   matching_.kill(process, state_);
 }
@@ -278,19 +234,18 @@ bool Machine::overrule(ThreadId thread) {
 void Machine::overrule(OperationId id) {
   const Operation& operation = (*this)[id];
   if (operation.complete) return;
-  const bool receives = operation.role == Role::receive || operation.role == Role::probe;
   const bool unmatched = !operation.matched && !operation.internal;
-  if (unmatched && (receives || operation.mode == SendMode::synchronous))
+  if (unmatched && (operation.receives() || operation.mode == SendMode::synchronous))
     state_.anomalies.note_unmatched_call(operation.origin);
-  if (unmatched && receives) return matching_.abandon(id, state_);
-  if (operation.role == Role::lock) locks_.force(id, state_);
+  if (unmatched && operation.receives()) return matching_.abandon(id, state_);
+  if (operation.role == Role::lock) windows_.force_lock(id, state_);
   state_.complete(id);
 }
 
 bool Machine::fail_poll(ThreadId thread) {
   if (phase(thread) != Phase::blocked || !program().select(cursor(thread)).later_wait || !give_up_waiting(thread))
     return false;
-  state_.threads.mark_failed_poll(thread);
+  state_[thread].failed_poll = true;
   return true;
 }
 
@@ -299,16 +254,17 @@ bool Machine::may_ask() const {
                              [&](const mpi::Rules* rules) { return rules->may_ask(program()); });
 }
 
-std::vector<OpenQuestion> Machine::open_questions() const {
-  std::vector<OpenQuestion> open;
+std::vector<Question> Machine::open_questions() const {
+  std::vector<Question> open;
   for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) {
     if (rules->may_ask(program())) rules->list_questions(open, state_);
   }
+  std::erase_if(open, [](const Question& question) { return question.options.empty(); });
   return open;
 }
 
 std::optional<Freedom> Machine::relaxation_of(OperationId id) const {
-  if (!state_.operations.is_incomplete(id)) return std::nullopt;
+  if (!state_.is_incomplete(id)) return std::nullopt;
   for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) {
     if (const auto freedom = rules->relaxation_of((*this)[id], state_)) return freedom;
   }
@@ -334,7 +290,7 @@ std::vector<Choice> Machine::needed_relaxations(ThreadId thread) const {
 
 OperationId Machine::subject_of(const Choice& relaxation) const {
   for (const ThreadId thread : state_.trace()[(*this)[relaxation.event.thread].process].threads) {
-    const OperationId found = state_.operations.find_incomplete(awaited(thread), relaxation.event, relaxation.part);
+    const OperationId found = state_.find_incomplete(awaited(thread), relaxation);
     if (found != OperationId::none) return found;
   }
   return OperationId::none;
@@ -347,12 +303,10 @@ bool Machine::take(const Choice& choice) {
     state_.complete(subject);
     return true;
   }
-  Callbacks callbacks(*this);
-  const bool taken = std::ranges::any_of(rules_of<mpi::Rules>(*this), [&](mpi::Rules* rules) {
-    return rules->asks(choice.freedom) && rules->take(choice, state_, callbacks);
+  state_.machine = this;
+  return std::ranges::any_of(rules_of<mpi::Rules>(*this), [&](mpi::Rules* rules) {
+    return rules->asks(choice.freedom) && rules->take(choice, state_);
   });
-  pass_on_connections();
-  return taken;
 }
 
 std::optional<std::int64_t> Machine::recorded_answer(const Choice& choice) const {
@@ -367,8 +321,7 @@ const mpi::Rules& Machine::owner_of(Freedom freedom) const {
 }
 
 std::uint64_t Machine::fingerprint() const {
-  std::uint64_t sum = state_.threads.fingerprint() + state_.operations.fingerprint(program()) +
-                      changed_results_.fingerprint(state_.threads);
+  std::uint64_t sum = state_.fingerprint();
   for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) sum += rules->fingerprint(state_);
   return sum;
 }

@@ -11,26 +11,21 @@
 #include <span>
 #include <vector>
 
-#include "sim/mpi/changed_results.hpp"
 #include "sim/mpi/collectives.hpp"
-#include "sim/mpi/connections.hpp"
-#include "sim/mpi/driver.hpp"
-#include "sim/mpi/epochs.hpp"
-#include "sim/mpi/locks.hpp"
 #include "sim/mpi/matching.hpp"
 #include "sim/mpi/requests.hpp"
 #include "sim/mpi/start_order.hpp"
 #include "sim/mpi/thread_order.hpp"
-#include "sim/program/program.hpp"
+#include "sim/mpi/windows.hpp"
 
 namespace mpirewind {
 
 class Machine {
  public:
   Machine(const Program& program, Driver& driver);
-  void observe(Observer& observer) { observers_.push_back(&observer); }
-  void drive_with(Driver& driver) { driver_ = &driver; }
-  void forget_observers() { observers_.clear(); }
+  void observe(Observer& observer) { state_.observers.push_back(&observer); }
+  void drive_with(Driver& driver) { state_.driver = &driver; }
+  void forget_observers() { state_.observers.clear(); }
   // Goes on under Program::with_scale() of its program, with the messages under way resized.
   void rescale(const Program& program);
 
@@ -38,7 +33,7 @@ class Machine {
   void run();
 
   // Commands. Each takes effect in the next run(), or in the one under way.
-  void resume(ThreadId thread) { state_.threads.wake_if(thread, Phase::held); }
+  void resume(ThreadId thread) { state_.wake_if(thread, Phase::held); }
   void deliver(OperationId send) { matching_.deliver(send, state_); }
   void complete(OperationId operation) { state_.complete(operation); }
   void dismiss(CollectiveId collective, std::uint32_t member) { collectives_.dismiss(collective, member, state_); }
@@ -57,13 +52,13 @@ class Machine {
   bool fail_poll(ThreadId thread);
   void lower_fidelity(Fidelity fidelity) { state_.anomalies.lower_fidelity(fidelity); }
   // The threads that have run since this was last asked.
-  std::vector<ThreadId> take_touched() { return state_.threads.take_touched(); }
+  std::vector<ThreadId> take_touched();
 
   // Freedoms, whichever class owns them.
 
   // Whether any run of its program could meet a question.
   bool may_ask() const;
-  std::vector<OpenQuestion> open_questions() const;
+  std::vector<Question> open_questions() const;
   // Those that some library could use to shorten this thread's wait.
   std::vector<Choice> relaxations(ThreadId thread) const;
   // Those of them that its call needs to return as recorded.
@@ -82,66 +77,58 @@ class Machine {
   const mpi::Requests& requests() const { return requests_; }
   const mpi::StartOrder& start_order() const { return start_order_; }
   const mpi::Collectives& collectives() const { return collectives_; }
-  const mpi::Connections& connections() const { return connections_; }
-  const mpi::Epochs& epochs() const { return epochs_; }
-  const mpi::Locks& locks() const { return locks_; }
+  const mpi::Windows& windows() const { return windows_; }
   const mpi::ThreadOrder& thread_order() const { return thread_order_; }
 
-  const ThreadState& operator[](ThreadId thread) const { return state_.threads[thread]; }
-  const Operation& operator[](OperationId operation) const { return state_.operations[operation]; }
+  const ThreadState& operator[](ThreadId thread) const { return state_[thread]; }
+  const Operation& operator[](OperationId operation) const { return state_[operation]; }
   const CollectiveInstance& operator[](CollectiveId collective) const { return collectives_[collective]; }
-  const Communicator& operator[](CommId comm) const { return state_.comms[comm]; }
+  const Communicator& operator[](CommId comm) const { return state_[comm]; }
 
   const Program& program() const { return *state_.program; }
   std::size_t thread_count() const { return state_.threads.size(); }
-  Phase phase(ThreadId thread) const { return state_.threads[thread].phase; }
-  EventRef cursor(ThreadId thread) const { return state_.threads.cursor(thread); }
-  std::span<const OperationId> awaited(ThreadId thread) const { return state_.threads[thread].awaited; }
+  Phase phase(ThreadId thread) const { return state_[thread].phase; }
+  EventRef cursor(ThreadId thread) const { return state_.cursor(thread); }
+  std::span<const OperationId> awaited(ThreadId thread) const { return state_[thread].awaited; }
   // None if the handle names nothing now.
   CommId comm_of(ProcessId process, Handle handle) const { return state_.comms.membership(process, handle).comm; }
   Fidelity fidelity() const { return state_.anomalies.fidelity(); }
-  bool finished() const { return state_.threads.all_ended(); }
-  std::uint64_t steps() const { return state_.threads.calls_entered(); }
+  bool finished() const { return ended_ == thread_count(); }
+  std::uint64_t steps() const { return steps_; }
   // A measure of what a copy costs.
   std::size_t footprint() const { return thread_count() + state_.operations.slots(); }
   // Equal for states that have the same futures. Fidelity is left out.
   std::uint64_t fingerprint() const;
 
  private:
-  class Callbacks;
-
   // Every class that may own a freedom. Their questions are listed in this order.
   template <typename Rules, typename Self>
   static auto rules_of(Self& self) {
-    return std::to_array<Rules*>({&self.matching_, &self.requests_, &self.start_order_, &self.collectives_,
-                                  &self.epochs_, &self.locks_, &self.connections_});
+    return std::to_array<Rules*>(
+        {&self.matching_, &self.requests_, &self.start_order_, &self.windows_, &self.collectives_});
   }
 
-  void advance(ThreadId thread, mpi::Environment& environment);
+  void advance(ThreadId thread);
   bool may_enter(ThreadId thread);
-  void enter(const mpi::Step& step, mpi::Environment& environment);
-  bool enter_point_to_point(const mpi::Step& step, mpi::Environment& environment);
-  bool enter_matched_receive(const mpi::Step& step, mpi::Environment& environment);
-  bool enter_collective(const mpi::Step& step, mpi::Environment& environment);
-  bool enter_window(const mpi::Step& step, mpi::Environment& environment);
-  bool may_leave(const mpi::Step& step, mpi::Environment& environment);
+  void enter(const mpi::Step& step);
+  bool enter_point_to_point(const mpi::Step& step);
+  bool enter_matched_receive(const mpi::Step& step);
+  bool enter_collective(const mpi::Step& step);
+  bool may_leave(const mpi::Step& step);
   void leave(const mpi::Step& step);
-  void pass_on_connections();
   std::optional<Freedom> relaxation_of(OperationId id) const;
 
-  Driver* driver_;
-  std::vector<Observer*> observers_;
   std::vector<ThreadId> round_;  // the threads that run() is stepping
+  std::vector<ThreadId> touched_;
+  std::size_t ended_ = 0;
+  std::uint64_t steps_ = 0;
 
   mpi::State state_;
   mpi::Matching matching_;
   mpi::Requests requests_;
   mpi::StartOrder start_order_;
   mpi::Collectives collectives_;
-  mpi::Connections connections_;
-  mpi::Epochs epochs_;
-  mpi::Locks locks_;
-  mpi::ChangedResults changed_results_;
+  mpi::Windows windows_;
   mpi::ThreadOrder thread_order_;
 };
 

@@ -6,40 +6,20 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "sim/mpi/match_queue.hpp"
 #include "sim/mpi/rules.hpp"
-#include "sim/mpi/send_buffers.hpp"
 
 namespace mpirewind::mpi {
 
-// Those of a send, a receive or a probe, with its handles resolved.
-struct MessageArguments {
-  Role role = Role::send;
-  SendMode mode = SendMode::standard;
-  bool internal = false;
-  bool claims = false;  // a matched probe
-  std::uint16_t turn = 0;
-  Membership membership;
-  Rank peer = Rank::none;
-  Tag tag = Tag::none;
-  TypeId type = TypeId::none;
-  SiteId site = SiteId::none;
-  Bytes recorded_size;
-  bool negative_count = false;
-
-  bool are_valid(const Communicators& comms) const {
-    if (membership.comm == CommId::none || negative_count) return false;
-    const bool receives = role != Role::send;
-    const bool valid_peer = (receives && peer == Rank::any) || comms[membership.comm].peer_of(membership.member, peer);
-    return peer == Rank::null || (valid_peer && (raw(tag) >= 0 || (receives && tag == Tag::any)));
-  }
-};
-
-// For the half of a call that has this role.
-MessageArguments message_arguments(const Step& step, Role role, const State& state);
+// The send, receive or probe of this half of a call, ready for Matching::start(). Nothing if no library takes its
+// arguments.
+std::optional<Operation> message_of(const Step& step, Role role, const Side& side, const State& state);
 
 // The other end of a send or receive; for an unmatched wildcard, the sender that the recording shows, if any.
 ProcessId recorded_peer(const Operation& operation, const State& state);
@@ -49,10 +29,9 @@ class Matching final : public Rules {
   explicit Matching(const Trace& trace) : processes_(trace.processes.size()) {}
 
   // Returns what the caller waits for, which for a buffered send is not the message.
-  OperationId start(const MessageArguments& arguments, EventRef origin, std::uint32_t part, State& state,
-                    Environment& environment);
+  OperationId start(const Operation& message, EventRef origin, std::uint32_t part, State& state);
   // MPI_Mrecv, given the receive of its matched probe.
-  static void receive_claimed(OperationId receive, const Step& step, State& state, Environment& environment);
+  static void receive_claimed(OperationId receive, const Step& step, State& state);
   // The data of a message has reached its receiver.
   void deliver(OperationId send, State& state);
   void cancel(OperationId id, State& state);
@@ -65,7 +44,7 @@ class Matching final : public Rules {
   void reconsider(ProcessId process) { unsettled_.push_back(process); }
   bool is_settled() const { return unsettled_.empty(); }
   // Makes every match that a change in the queues has allowed.
-  void settle(State& state, Environment& environment);
+  void settle(State& state);
 
   const MatchQueue& posted_at(ProcessId process) const { return processes_[index(process)].posted; }
   const MatchQueue& unexpected_at(ProcessId process) const { return processes_[index(process)].unexpected; }
@@ -75,17 +54,23 @@ class Matching final : public Rules {
   }
   // Whether a receive that it cancelled and freed may have taken a message first.
   bool has_unsure_cancel(ProcessId process) const { return processes_[index(process)].unsure_cancel; }
-  SendBuffers& buffers() { return buffers_; }
-  const SendBuffers& buffers() const { return buffers_; }
+
+  // The buffer that an MPI_Bsend on `comm` goes into: that communicator's own, or none for the process's (MPI 4.1,
+  // section 3.6).
+  CommId buffer_for(ProcessId process, CommId comm) const {
+    return comm_buffers_.contains({process, comm}) ? comm : CommId::none;
+  }
+  void attach_buffer(const Step& step, const State& state);
+  // A message stays in its buffer until it would complete as a standard send, and a detach or a flush waits for that.
+  void detach_buffer(const Step& step, State& state);
 
   std::optional<Freedom> relaxation_of(const Operation& operation, const State& state) const override;
   bool asks(Freedom freedom) const override { return freedom == Freedom::sender; }
   bool may_ask(const Program& program) const override { return program.reacts(); }
-  void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
-  bool take(const Choice& choice, State& state, Environment& environment) override;
+  void list_questions(std::vector<Question>& open, const State& state) const override;
+  bool take(const Choice& choice, State& state) override;
   std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;
-  std::vector<ProcessId> later_sources(const OpenQuestion& question, const State& state) const override;
-  std::vector<ProcessId> recorded_sources(const OpenQuestion& question, const State& state) const override;
+  std::vector<ProcessId> later_sources(const Question& question, const State& state) const override;
 
  private:
   struct Receiver {
@@ -96,17 +81,24 @@ class Matching final : public Rules {
     bool unsure_cancel = false;
   };
 
-  OperationId start_send(OperationId send, State& state, Environment& environment);
-  void offer(OperationId send, State& state, Environment& environment);
-  void post(OperationId receive, State& state, Environment& environment);
+  struct Stored {
+    OperationId send = OperationId::none;
+    CommId buffer = CommId::none;
+  };
+
+  OperationId start_send(OperationId send, State& state);
+  void store(OperationId send, State& state);
+  void offer(OperationId send, State& state);
+  void post(OperationId receive, State& state);
   std::vector<Option> senders_for(OperationId receive, Rank source, const State& state) const;
-  bool try_match(OperationId receive, State& state, Environment& environment);
-  void match_waiting(OperationId receive, OperationId send, State& state, Environment& environment);
+  bool try_match(OperationId receive, State& state);
+  void match_waiting(OperationId receive, OperationId send, State& state);
   void dequeue(OperationId receive, State& state);
 
   std::vector<Receiver> processes_;
   std::vector<ProcessId> unsettled_;
-  SendBuffers buffers_;
+  std::set<std::pair<ProcessId, CommId>> comm_buffers_;
+  std::map<ProcessId, std::vector<Stored>> stored_;
 };
 
 }  // namespace mpirewind::mpi

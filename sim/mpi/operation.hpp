@@ -93,6 +93,7 @@ struct Operation {
   CollectiveId collective = CollectiveId::none;
   ThreadId waiter = ThreadId::none;
 
+  bool receives() const { return role == Role::receive || role == Role::probe; }
   // A receive or probe has met this message.
   void take_envelope_of(const Operation& message) {
     matched = true;

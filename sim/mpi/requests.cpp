@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/program/hash.hpp"
 #include "traces/requests.hpp"
 
 namespace mpirewind::mpi {
@@ -18,57 +19,49 @@ bool was_refused_a_request(const Call& call) {
   return call.outcome == Outcome::rejected && call.error == ErrorClass::request;
 }
 
-OperationId add_opaque_operation(EventRef origin, State& state) {
-  const OperationId id = state.add_complete_operation(origin);
-  state.operations[id].opaque = true;
-  return id;
-}
-
 }  // namespace
 
 void Requests::hand_over(const Step& step, State& state, OperationId operation, OperationId second) {
   if (step.meaning.form == Form::blocking || step.meaning.form == Form::poll) {
     for (const OperationId part : {operation, second}) state.await(step.event.thread, part);
   } else if (step.call.request == Handle::none) {
-    for (const OperationId part : {operation, second}) state.operations.release(part);
+    for (const OperationId part : {operation, second}) state.release(part);
   } else {
     table_of(step).set(step.call.request, {operation, second});
   }
 }
 
 void Requests::complete_locally(const Step& step, bool opaque, State& state) {
-  if (opaque) state.threads.mark_blind(step.event.thread);
+  if (opaque) state[step.event.thread].blind = true;
   if (step.call.request == Handle::none) return;
-  hand_over(step, state, opaque ? add_opaque_operation(step.event, state) : state.add_complete_operation(step.event));
+  hand_over(step, state, state.add_complete(step.event, opaque));
 }
 
 void Requests::skip_unexplained(const Step& step, State& state) {
-  state.threads.mark_blind(step.event.thread);
+  state[step.event.thread].blind = true;
   if (step.call.outcome == Outcome::returned) state.anomalies.note_blind_call(step.event);
   if (step.call.request != Handle::none)
-    table_of(step).set(step.call.request, {add_opaque_operation(step.event, state)});
+    table_of(step).set(step.call.request, {state.add_complete(step.event, /*opaque=*/true)});
 }
 
-void Requests::make_persistent(const Step& step, const MessageArguments& arguments) {
-  processes_[index(step.process)].persistent.set(step.call.request, arguments);
+void Requests::make_persistent(const Step& step, const Operation& message) {
+  processes_[index(step.process)].persistent.set(step.call.request, message);
   table_of(step).set(step.call.request, {.persistent = true});
 }
 
-void Requests::start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state,
-                     Environment& environment) {
+void Requests::start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state) {
   const auto handle = as<Handle>(state.trace().lists[step.call.items][part]);
   Request* request = table_of(step).find(handle);
-  if (request == nullptr) return table_of(step).set(handle, {add_opaque_operation(step.event, state)});
+  if (request == nullptr) return table_of(step).set(handle, {state.add_complete(step.event, /*opaque=*/true)});
   if (!request->persistent || request->is_active()) return;
-  MessageArguments arguments = *processes_[index(step.process)].persistent.find(handle);
-  arguments.turn = turn;
-  request->operation = matching.start(arguments, step.event, part, state, environment);
+  Operation message = *processes_[index(step.process)].persistent.find(handle);
+  message.turn = turn;
+  request->operation = matching.start(message, step.event, part, state);
 }
 
 OperationId Requests::take_message(const Step& step, const State& state) {
   const Request* message = find(step.process, step.call.handle);
-  if (message == nullptr || !message->is_active() || !state.operations[message->operation].claimed)
-    return OperationId::none;
+  if (message == nullptr || !message->is_active() || !state[message->operation].claimed) return OperationId::none;
   const OperationId receive = message->operation;
   table_of(step).erase(step.call.handle);
   return receive;
@@ -78,7 +71,7 @@ void Requests::free(const Step& step, State& state) {
   const Request* request = find(step.process, step.call.handle);
   if (request == nullptr) return;
   for (const OperationId part : request->parts()) {
-    if (part != OperationId::none && state.operations[part].waiter == ThreadId::none) state.operations.release(part);
+    if (part != OperationId::none && state[part].waiter == ThreadId::none) state.release(part);
   }
   table_of(step).erase(step.call.handle);
   processes_[index(step.process)].persistent.erase(step.call.handle);
@@ -101,65 +94,64 @@ void Requests::begin_completion(const Step& step, State& state) {
     for (const std::int64_t item : items) await_item(as<Handle>(item));
     for (auto [entry, end] = deferred_.equal_range(step.event); entry != end; ++entry)
       state.await(thread, entry->second);
-    if (!takes_all && !state.threads[thread].awaited.empty()) state.threads.wait_for_any(thread);
+    if (!takes_all && !state[thread].awaited.empty()) state[thread].waits_for_any = true;
     return;
   }
   for_each_completed(state.trace(), step.call, await_item);
 }
 
-std::vector<Option> Requests::complete_requests(ThreadId thread, const State& state) const {
-  std::vector<Option> options;
+Question Requests::question_of(ThreadId thread, const State& state) const {
+  Question question{Freedom::request, state.cursor(thread)};
   std::int64_t position = 0;
-  for (const std::int64_t item : state.trace().lists[state.program->call(state.threads.cursor(thread)).items]) {
-    const Request* request = find(state.threads[thread].process, as<Handle>(item));
-    if (request != nullptr && request->is_active() && !state.operations.is_incomplete(request->operation) &&
-        !state.operations.is_incomplete(request->second)) {
-      options.push_back({position, request->operation});
+  for (const std::int64_t item : state.trace().lists[state.call_of(thread).items]) {
+    const Request* request = find(state[thread].process, as<Handle>(item));
+    if (request != nullptr && request->is_active() && !state.is_incomplete(request->operation) &&
+        !state.is_incomplete(request->second)) {
+      question.options.push_back({position, request->operation});
     }
     ++position;
   }
-  return options;
+  if (!question.options.empty()) question.recorded = recorded_request(*state.program, question.event);
+  return question;
 }
 
-bool Requests::pick(ThreadId thread, State& state, Environment& environment) {
+bool Requests::pick(ThreadId thread, State& state) {
   std::optional<std::int64_t>& picked = picked_[index(thread)];
-  if (picked) return true;
-  const std::vector<Option> options = complete_requests(thread, state);
-  if (options.empty()) return false;
-  const EventRef event = state.threads.cursor(thread);
-  picked = environment.choose({Freedom::request, event, 0, options, recorded_request(*state.program, event)});
+  if (!picked) picked = state.ask(question_of(thread, state));
   return picked.has_value();
 }
 
 bool Requests::give_up_waiting(ThreadId thread, State& state) {
-  const EventRef event = state.threads.cursor(thread);
-  if (!asks_for_completion(semantics(state.program->call(event).function).action)) return false;
+  const EventRef event = state.cursor(thread);
+  if (!asks_for_completion(semantics(state.call_of(thread).function).action)) return false;
   picked_[index(thread)] = recorded_request(*state.program, event).value_or(0);
-  state.threads.wait_for_any(thread);
-  state.threads.wake_if(thread, Phase::blocked);
+  state[thread].waits_for_any = true;
+  state.wake_if(thread, Phase::blocked);
   return true;
 }
 
-void Requests::end_call(const Step& step, ChangedResults& results, State& state) {
-  const std::vector<OperationId>& awaited = state.threads[step.event.thread].awaited;
-  for (const OperationId id : awaited) state.operations[id].waiter = ThreadId::none;
+void Requests::end_call(const Step& step, State& state) {
+  ThreadState& thread = state[step.event.thread];
+  for (const OperationId id : thread.awaited) state[id].waiter = ThreadId::none;
   if (!asks_for_completion(step.meaning.action)) {
-    for (const OperationId id : awaited) {
-      if (state.program->reacts()) results.note_status(step, state.operations[id], state);
-      if (state.operations[id].claimed && step.meaning.action == Action::matched_probe) {
+    for (const OperationId id : thread.awaited) {
+      if (state.program->reacts()) note_status(step, state[id], state);
+      if (state[id].claimed && step.meaning.action == Action::matched_probe) {
         table_of(step).set(step.call.made, {id});
       } else {
-        state.operations.release(id);
+        state.release(id);
       }
     }
   } else if (step.call.outcome != Outcome::empty) {
-    end_completion(step, results, state);
+    end_completion(step, state);
   }
-  state.threads.clear_wait(step.event.thread);
+  thread.awaited.clear();
+  thread.incomplete = 0;
+  thread.waits_for_any = false;
 }
 
-void Requests::end_completion(const Step& step, ChangedResults& results, State& state) {
-  while (const auto deferred = deferred_.extract(step.event)) state.operations.release(deferred.mapped());
+void Requests::end_completion(const Step& step, State& state) {
+  while (const auto deferred = deferred_.extract(step.event)) state.release(deferred.mapped());
   const std::optional<std::int64_t> picked = std::exchange(picked_[index(step.event.thread)], std::nullopt);
   if (step.call.outcome == Outcome::unfinished || step.meaning.action == Action::inspect ||
       was_refused_a_request(step.call)) {
@@ -172,7 +164,7 @@ void Requests::end_completion(const Step& step, ChangedResults& results, State& 
       const List& items = state.trace().lists[step.call.items];
       swap_handles(step, recorded, as<Handle>(items[static_cast<std::size_t>(*picked)]), state);
     }
-    consume(step, recorded, results, state);
+    consume(step, recorded, state);
   });
 }
 
@@ -185,7 +177,7 @@ void Requests::swap_handles(const Step& step, Handle recorded, Handle picked, St
   state.anomalies.lower_fidelity(Fidelity::changed);
   const auto role_of = [&](const Request* request) {
     const bool is_plain = request != nullptr && request->is_active() && !request->persistent;
-    return is_plain ? state.operations[request->operation].role : Role::local;
+    return is_plain ? state[request->operation].role : Role::local;
   };
   // A program does not treat a finished send as it treats a finished receive.
   const Role role = role_of(one);
@@ -194,17 +186,16 @@ void Requests::swap_handles(const Step& step, Handle recorded, Handle picked, St
   std::swap(*one, *other);
 }
 
-void Requests::consume(const Step& step, Handle handle, ChangedResults& results, State& state) {
+void Requests::consume(const Step& step, Handle handle, State& state) {
   Request* request = table_of(step).find(handle);
   if (request == nullptr) return;
   const OperationId shown = request->second != OperationId::none ? request->second : request->operation;
-  if (state.program->reacts() && shown != OperationId::none) results.note_status(step, state.operations[shown], state);
+  if (state.program->reacts() && shown != OperationId::none) note_status(step, state[shown], state);
   for (const OperationId part : request->parts()) {
-    if (const auto wait =
-            state.operations.is_incomplete(part) ? state.program->select(step.event).later_wait : std::nullopt) {
+    if (const auto wait = state.is_incomplete(part) ? state.program->select(step.event).later_wait : std::nullopt) {
       deferred_.emplace(EventRef{step.event.thread, *wait}, part);
     } else {
-      state.operations.release(part);
+      state.release(part);
     }
   }
   if (request->persistent) {
@@ -214,24 +205,90 @@ void Requests::consume(const Step& step, Handle handle, ChangedResults& results,
   }
 }
 
+// The call returns this operation. If its status is not the recorded one, the run's fidelity drops, and the arguments
+// that follow that status take the new value.
+void Requests::note_status(const Step& step, const Operation& operation, State& state) {
+  const Program& program = *state.program;
+  const std::optional<Handler> handler = program.select(step.event).handler;
+  if (operation.receives() ? !operation.matched : !handler || step.meaning.action != Action::complete) return;
+  Status actual{operation.source, operation.tag, operation.recorded_size};
+  if (operation.role == Role::send) {
+    const std::uint32_t receiver = state.comms.member_of(operation.comm, operation.peer).value_or(0);
+    actual.source = state[operation.comm].rank_of(receiver);
+  } else if (!operation.receives()) {
+    return;
+  }
+
+  if (operation.wildcard) {
+    const RequestOutcome recorded = program.outcome(operation.origin, operation.part);
+    if (recorded.status && (recorded.status->source != actual.source || recorded.status->tag != actual.tag)) {
+      // With several statuses at once, no binding says which of the replies follows which.
+      const bool replies =
+          !handler && recorded.status_seen && program.may_reply_to(step.event, recorded.status->source);
+      state.anomalies.lower_fidelity(replies ? Fidelity::guessed : Fidelity::changed);
+    }
+  }
+  if (!handler || state.anomalies.matches_as_recorded()) return;
+
+  const bool differs = actual.source != handler->taken.source || actual.tag != handler->taken.tag;
+  if (differs && handler->assigns_work) state.anomalies.lower_fidelity(Fidelity::guessed);
+  if (differs && !program.knows_handler(step.event, actual)) state.leave_trace(step.event.thread);
+  if (actual != handler->taken && handler->last_use > step.event.position)
+    changed_[step.event.thread].push_back({step.event.position, handler->last_use, actual});
+}
+
+void Requests::rebind(EventRef event, Call& call, const Program& program) {
+  const auto entry = changed_.find(event.thread);
+  if (entry == changed_.end()) return;
+  std::vector<Changed>& results = entry->second;
+  std::erase_if(results, [&](const Changed& changed) { return changed.last_use < event.position; });
+  for (const Binding& binding : program.bindings(event)) {
+    const auto changed = std::ranges::find(results, binding.select, &Changed::result);
+    if (changed == results.end()) continue;
+    using enum Binding::Argument;
+    const Status& actual = changed->actual;
+    Side& side = binding.argument < receive_peer ? call.send : call.receive;
+    const std::int32_t value = binding.field == Binding::Field::source ? raw(actual.source) : raw(actual.tag);
+    if (binding.argument == send_peer || binding.argument == receive_peer) {
+      side.peer = as<Rank>(value);
+    } else if (binding.argument == send_tag || binding.argument == receive_tag) {
+      side.tag = as<Tag>(value);
+    } else if (const Bytes element = program.trace().types[side.type].size; element > Bytes{}) {
+      side.count = static_cast<std::int64_t>((actual.size.count + element.count - 1) / element.count);
+    }
+  }
+  if (results.empty()) changed_.erase(entry);
+}
+
+std::uint64_t Requests::fingerprint(const State& state) const {
+  std::uint64_t sum = 0;
+  for (const auto& [thread, results] : changed_) {
+    for (const auto& [result, last_use, actual] : results) {
+      if (last_use >= state[thread].position)
+        sum += hash_of(thread, result, actual.source, actual.tag, actual.size.count);
+    }
+  }
+  return sum;
+}
+
 OperationId Requests::operation_at(ThreadId thread, std::optional<std::int64_t> position, const State& state) const {
-  const List& items = state.trace().lists[state.program->call(state.threads.cursor(thread)).items];
+  const List& items = state.trace().lists[state.call_of(thread).items];
   if (!position || *position >= std::ssize(items)) return OperationId::none;
-  const Request* request = find(state.threads[thread].process, as<Handle>(items[static_cast<std::size_t>(*position)]));
+  const Request* request = find(state[thread].process, as<Handle>(items[static_cast<std::size_t>(*position)]));
   return request == nullptr ? OperationId::none : request->operation;
 }
 
 std::vector<OperationId> Requests::needed_by(ThreadId thread, const State& state) const {
   std::vector<OperationId> needed =
-      state.threads[thread].waits_for_any
-          ? std::vector{operation_at(thread, recorded_request(*state.program, state.threads.cursor(thread)), state)}
-          : state.threads[thread].awaited;
-  std::erase_if(needed, [&](OperationId id) { return !state.operations.is_incomplete(id); });
+      state[thread].waits_for_any
+          ? std::vector{operation_at(thread, recorded_request(*state.program, state.cursor(thread)), state)}
+          : state[thread].awaited;
+  std::erase_if(needed, [&](OperationId id) { return !state.is_incomplete(id); });
   return needed;
 }
 
 std::vector<OperationId> Requests::returned_by(ThreadId thread, const State& state) const {
-  if (!state.threads[thread].waits_for_any) return state.threads[thread].awaited;
+  if (!state[thread].waits_for_any) return state[thread].awaited;
   const OperationId picked = operation_at(thread, picked_[index(thread)], state);
   return picked == OperationId::none ? std::vector<OperationId>() : std::vector{picked};
 }
@@ -247,30 +304,25 @@ bool Requests::has_complete_receive(ProcessId process, const State& state) const
   bool found = false;
   processes_[index(process)].requests.for_each([&](Handle /*handle*/, const Request& request) {
     for (const OperationId id : request.parts())
-      found |= id != OperationId::none && state.operations[id].role == Role::receive && state.operations[id].complete;
+      found |= id != OperationId::none && state[id].role == Role::receive && state[id].complete;
   });
   return found;
 }
 
-void Requests::list_questions(std::vector<OpenQuestion>& open, const State& state) const {
+void Requests::list_questions(std::vector<Question>& open, const State& state) const {
   for (std::size_t number = 0; number < state.threads.size(); ++number) {
     const auto thread = as<ThreadId>(number);
-    if (!state.threads[thread].waits_for_any || state.threads[thread].phase != Phase::blocked) continue;
-    const std::vector<Option> options = complete_requests(thread, state);
-    const EventRef event = state.threads.cursor(thread);
-    if (!options.empty())
-      open.emplace_back(Question{Freedom::request, event, 0, options, recorded_request(*state.program, event)});
+    if (state[thread].waits_for_any && state[thread].phase == Phase::blocked)
+      open.push_back(question_of(thread, state));
   }
 }
 
-bool Requests::take(const Choice& choice, State& state, Environment& /*environment*/) {
+bool Requests::take(const Choice& choice, State& state) {
   const ThreadId thread = choice.event.thread;
-  if (!state.threads.is_blocked_in(choice.event) || !state.threads[thread].waits_for_any ||
-      std::ranges::count(complete_requests(thread, state), choice.answer, &Option::answer) == 0) {
-    return false;
-  }
+  if (state[thread].phase != Phase::blocked || !state[thread].waits_for_any) return false;
+  if (state.cursor(thread) != choice.event || !question_of(thread, state).offers(choice.answer)) return false;
   picked_[index(thread)] = choice.answer;
-  state.threads.wake(thread);
+  state.wake(thread);
   return true;
 }
 
@@ -279,8 +331,8 @@ std::optional<std::int64_t> Requests::recorded_answer(const Choice& choice, cons
 }
 
 // Whoever follows this process's waits finds those that can complete its other requests.
-std::vector<ProcessId> Requests::later_sources(const OpenQuestion& question, const State& state) const {
-  const ThreadState& thread = state.threads[question.name.event.thread];
+std::vector<ProcessId> Requests::later_sources(const Question& question, const State& state) const {
+  const ThreadState& thread = state[question.event.thread];
   return thread.incomplete > 0 ? std::vector{thread.process} : std::vector<ProcessId>();
 }
 

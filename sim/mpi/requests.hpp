@@ -10,9 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "sim/mpi/changed_results.hpp"
 #include "sim/mpi/matching.hpp"
-#include "sim/mpi/pool.hpp"
 #include "sim/mpi/rules.hpp"
 
 namespace mpirewind::mpi {
@@ -36,8 +34,8 @@ class Requests final : public Rules {
   }
   std::size_t count_active(ProcessId process) const;
   bool has_complete_receive(ProcessId process, const State& state) const;
-  // The requests of its call that an any or some form could return now.
-  std::vector<Option> complete_requests(ThreadId thread, const State& state) const;
+  // Its options are the requests of the thread's call that an any or some form could return now.
+  Question question_of(ThreadId thread, const State& state) const;
   // The incomplete operations that its call needs to return as recorded.
   std::vector<OperationId> needed_by(ThreadId thread, const State& state) const;
   // Those of the awaited operations that its call hands back as it returns.
@@ -49,10 +47,9 @@ class Requests final : public Rules {
   void complete_locally(const Step& step, bool opaque, State& state);
   // The call names something that the trace does not explain, so it is taken to do nothing.
   void skip_unexplained(const Step& step, State& state);
-  void make_persistent(const Step& step, const MessageArguments& arguments);
+  void make_persistent(const Step& step, const Operation& message);
   // Starts one item of an MPI_Start or MPI_Startall. For `turn`, see Operation.
-  void start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state,
-             Environment& environment);
+  void start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state);
   // Uses up a message handle, and returns the receive of its matched probe, if it names one.
   OperationId take_message(const Step& step, const State& state);
   void free(const Step& step, State& state);
@@ -60,35 +57,47 @@ class Requests final : public Rules {
   // Enters a Wait or Test call.
   void begin_completion(const Step& step, State& state);
   // For a thread that waits for any of its requests: whether it has one to return.
-  bool pick(ThreadId thread, State& state, Environment& environment);
+  bool pick(ThreadId thread, State& state);
   // Has a Wait or Test call return as recorded, whether or not its requests are complete. False for other calls.
   bool give_up_waiting(ThreadId thread, State& state);
   // Leaves a call of any kind, and lets go of the operations that it returns.
-  void end_call(const Step& step, ChangedResults& results, State& state);
+  void end_call(const Step& step, State& state);
+  bool has_changed_results() const { return !changed_.empty(); }
+  // Gives the arguments of this call that are bound to a changed result their new values.
+  void rebind(EventRef event, Call& call, const Program& program);
 
   bool asks(Freedom freedom) const override { return freedom == Freedom::request; }
   bool may_ask(const Program& program) const override { return program.reacts(); }
-  void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
-  bool take(const Choice& choice, State& state, Environment& environment) override;
+  void list_questions(std::vector<Question>& open, const State& state) const override;
+  bool take(const Choice& choice, State& state) override;
   std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;
-  std::vector<ProcessId> later_sources(const OpenQuestion& question, const State& state) const override;
+  std::vector<ProcessId> later_sources(const Question& question, const State& state) const override;
+  std::uint64_t fingerprint(const State& state) const override;
 
  private:
+  struct Changed {
+    Position result = 0;
+    Position last_use = 0;
+    Status actual;
+  };
+
   struct Handles {
     HandleTable<Request> requests;
-    HandleTable<MessageArguments> persistent;
+    HandleTable<Operation> persistent;
   };
 
   HandleTable<Request>& table_of(const Step& step) { return processes_[index(step.process)].requests; }
   OperationId operation_at(ThreadId thread, std::optional<std::int64_t> position, const State& state) const;
-  void end_completion(const Step& step, ChangedResults& results, State& state);
+  void end_completion(const Step& step, State& state);
+  void note_status(const Step& step, const Operation& operation, State& state);
   void swap_handles(const Step& step, Handle recorded, Handle picked, State& state);
-  void consume(const Step& step, Handle handle, ChangedResults& results, State& state);
+  void consume(const Step& step, Handle handle, State& state);
 
   std::vector<Handles> processes_;
   std::vector<std::optional<std::int64_t>> picked_;  // for each thread, the position that its call returns
   // What a failed poll left under way, by the wait that finishes it.
   std::multimap<EventRef, OperationId> deferred_;
+  std::map<ThreadId, std::vector<Changed>> changed_;  // while later arguments follow them
 };
 
 }  // namespace mpirewind::mpi

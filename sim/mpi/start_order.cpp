@@ -5,16 +5,13 @@
 
 namespace mpirewind::mpi {
 
-std::uint32_t StartOrder::Unstarted::count() const {
-  std::uint32_t count = 0;
-  for (const Rivals& rivals : groups) count += static_cast<std::uint32_t>(rivals.size());
-  return count;
-}
-
-std::vector<Option> StartOrder::Unstarted::options() const {
-  std::vector<Option> options(groups.back().size());
-  for (std::size_t nth = 0; nth < options.size(); ++nth) options[nth].answer = static_cast<std::int64_t>(nth);
-  return options;
+// Its part is the number of requests that are left.
+Question StartOrder::question_of(ThreadId thread, const State& state) const {
+  const std::vector<Rivals>& groups = calls_.at(thread).groups;
+  Question question{.freedom = Freedom::start, .event = state.cursor(thread), .recorded = 0};
+  for (const Rivals& rivals : groups) question.part += static_cast<std::uint32_t>(rivals.size());
+  for (std::int64_t nth = 0; nth < std::ssize(groups.back()); ++nth) question.options.push_back({nth});
+  return question;
 }
 
 void StartOrder::begin(EventRef event, const Program& program) {
@@ -27,14 +24,11 @@ bool StartOrder::holds_back(ThreadId thread, std::uint32_t part) const {
   return has_unstarted(thread) && std::ranges::any_of(calls_.at(thread).groups, has_it);
 }
 
-std::optional<StartOrder::Start> StartOrder::next(ThreadId thread, State& state, Environment& environment) {
+std::optional<StartOrder::Start> StartOrder::next(ThreadId thread, State& state) {
   Unstarted& unstarted = calls_.at(thread);
   Rivals& rivals = unstarted.groups.back();
   std::optional<std::int64_t> nth = rivals.size() == 1 ? 0 : std::exchange(unstarted.picked, std::nullopt);
-  if (!nth) {
-    const std::vector<Option> options = unstarted.options();
-    nth = environment.choose({Freedom::start, state.threads.cursor(thread), unstarted.count(), options, 0});
-  }
+  if (!nth) nth = state.ask(question_of(thread, state));
   if (!nth) return std::nullopt;
   if (*nth != 0) state.anomalies.note_other_match();
   const Start start{rivals[static_cast<std::size_t>(*nth)], static_cast<std::uint16_t>(rivals.size())};
@@ -44,22 +38,19 @@ std::optional<StartOrder::Start> StartOrder::next(ThreadId thread, State& state,
   return start;
 }
 
-void StartOrder::list_questions(std::vector<OpenQuestion>& open, const State& state) const {
+void StartOrder::list_questions(std::vector<Question>& open, const State& state) const {
   for (const auto& [thread, unstarted] : calls_) {
-    if (state.threads[thread].phase != Phase::blocked) continue;
-    const std::vector<Option> options = unstarted.options();
-    open.emplace_back(Question{Freedom::start, state.threads.cursor(thread), unstarted.count(), options, 0});
+    if (state[thread].phase == Phase::blocked) open.push_back(question_of(thread, state));
   }
 }
 
-bool StartOrder::take(const Choice& choice, State& state, Environment& /*environment*/) {
+bool StartOrder::take(const Choice& choice, State& state) {
   const ThreadId thread = choice.event.thread;
-  if (!has_unstarted(thread) || !state.threads.is_blocked_in(choice.event)) return false;
-  Unstarted& unstarted = calls_.at(thread);
-  if (choice.part != unstarted.count() || choice.answer < 0 || choice.answer >= std::ssize(unstarted.groups.back()))
-    return false;
-  unstarted.picked = choice.answer;
-  state.threads.wake(thread);
+  if (!has_unstarted(thread) || state[thread].phase != Phase::blocked) return false;
+  const Question question = question_of(thread, state);
+  if (question.with(choice.answer) != choice || !question.offers(choice.answer)) return false;
+  calls_.at(thread).picked = choice.answer;
+  state.wake(thread);
   return true;
 }
 

@@ -26,12 +26,12 @@ class StartOrder final : public Rules {
   bool holds_back(ThreadId thread, std::uint32_t part) const;
   bool has_unstarted(ThreadId thread) const { return !calls_.empty() && calls_.contains(thread); }
   // For a thread that has unstarted requests. Nothing while the driver leaves open which is next.
-  std::optional<Start> next(ThreadId thread, State& state, Environment& environment);
+  std::optional<Start> next(ThreadId thread, State& state);
 
   bool asks(Freedom freedom) const override { return freedom == Freedom::start; }
   bool may_ask(const Program& program) const override { return !program.orders().starts.empty(); }
-  void list_questions(std::vector<OpenQuestion>& open, const State& state) const override;
-  bool take(const Choice& choice, State& state, Environment& environment) override;
+  void list_questions(std::vector<Question>& open, const State& state) const override;
+  bool take(const Choice& choice, State& state) override;
   // The order of the list.
   std::optional<std::int64_t> recorded_answer(const Choice& /*choice*/, const State& /*state*/) const override {
     return 0;
@@ -41,10 +41,9 @@ class StartOrder final : public Rules {
   struct Unstarted {
     std::vector<Rivals> groups;  // the last goes first
     std::optional<std::int64_t> picked;
-
-    std::uint32_t count() const;
-    std::vector<Option> options() const;
   };
+
+  Question question_of(ThreadId thread, const State& state) const;
 
   std::map<ThreadId, Unstarted> calls_;
 };

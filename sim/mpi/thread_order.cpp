@@ -11,9 +11,9 @@ bool follows_a_siblings_collective(EventRef event, const State& state) {
   if (semantics(program.call(event).function).pattern == Pattern::none) return false;
   const Handle comm = program.call(event).comm;
   const Duration start = program.timing(event).start;
-  for (const ThreadId sibling : state.trace()[state.threads[event.thread].process].threads) {
+  for (const ThreadId sibling : state.trace()[state[event.thread].process].threads) {
     if (sibling == event.thread) continue;
-    for (EventRef next = state.threads.cursor(sibling);
+    for (EventRef next = state.cursor(sibling);
          next.position < program.length(sibling) && program.timing(next).start < start; ++next.position) {
       const Call& earlier = program.call(next);
       if (earlier.comm == comm && semantics(earlier.function).pattern != Pattern::none) return true;
@@ -53,14 +53,14 @@ ThreadOrder::ThreadOrder(const State& state) {
 }
 
 bool ThreadOrder::may_enter(ThreadId thread, const State& state) const {
-  const EventRef next = state.threads.cursor(thread);
+  const EventRef next = state.cursor(thread);
   if (threads_[index(thread)].overtakes || state.program->call(next).outcome == Outcome::empty) return true;
-  return going_on_[index(state.threads[thread].process)].begin()->first >= state.program->timing(next).start;
+  return going_on_[index(state[thread].process)].begin()->first >= state.program->timing(next).start;
 }
 
 void ThreadOrder::update(ThreadId thread, const State& state) {
-  const ThreadState& now = state.threads[thread];
-  const EventRef event = state.threads.cursor(thread);
+  const ThreadState& now = state[thread];
+  const EventRef event = state.cursor(thread);
   Progress& progress = threads_[index(thread)];
   auto& going_on = going_on_[index(now.process)];
   progress.overtakes = false;
@@ -72,27 +72,27 @@ void ThreadOrder::update(ThreadId thread, const State& state) {
   going_on.emplace(progress.time, thread);
 }
 
-void ThreadOrder::wake_next(ProcessId process, Threads& threads) const {
+void ThreadOrder::wake_next(ProcessId process, State& state) const {
   const auto& going_on = going_on_[index(process)];
   for (const auto& [time, thread] : going_on) {
     if (time > going_on.begin()->first) return;
-    threads.wake_if(thread, Phase::awaiting_turn);
+    state.wake_if(thread, Phase::awaiting_turn);
   }
 }
 
 bool ThreadOrder::overtake(ThreadId thread, const Requests& requests, State& state) {
-  if (state.threads[thread].phase != Phase::awaiting_turn) return false;
-  const ProcessId process = state.threads[thread].process;
-  const EventRef next = state.threads.cursor(thread);
+  if (state[thread].phase != Phase::awaiting_turn) return false;
+  const ProcessId process = state[thread].process;
+  const EventRef next = state.cursor(thread);
   const Call call = state.program->call(next);
-  const bool initialised = state.threads[state.trace()[process].threads.front()].position > 0;
+  const bool initialised = state[state.trace()[process].threads.front()].position > 0;
   if (!initialised || semantics(call.function).action == Action::finalize ||
       follows_a_siblings_collective(next, state) || lacks_a_handle(call, process, requests, state)) {
     return false;
   }
   state.anomalies.lower_fidelity(Fidelity::changed);
   threads_[index(thread)].overtakes = true;
-  state.threads.wake(thread);
+  state.wake(thread);
   return true;
 }
 

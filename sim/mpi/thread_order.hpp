@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "sim/mpi/requests.hpp"
-#include "sim/mpi/rules.hpp"
 
 namespace mpirewind::mpi {
 
@@ -25,7 +24,7 @@ class ThreadOrder {
   // The thread has entered or left a call.
   void update(ThreadId thread, const State& state);
   // Wakes the threads of this process whose turn has come.
-  void wake_next(ProcessId process, Threads& threads) const;
+  void wake_next(ProcessId process, State& state) const;
   // Lets a thread that waits for its turn go ahead of its siblings. False if its call depends on one of theirs.
   bool overtake(ThreadId thread, const Requests& requests, State& state);
 

@@ -33,7 +33,7 @@ void add_alternatives(const Machine& machine, EventRef poll, Wait& wait) {
   if (comm == CommId::none) return wait.add(Caveat::unknown);
   wait.alternatives.emplace_back();
   if (meaning.action == Action::window_wait) {
-    std::ranges::for_each(machine.epochs().exposure(owner, comm), add_if_missing);
+    std::ranges::for_each(machine.windows().exposure(owner, comm), add_if_missing);
     return;
   }
   const Operation probe{.role = Role::probe,
@@ -52,8 +52,7 @@ void add_alternatives(const Machine& machine, EventRef poll, Wait& wait) {
 bool would_free_a_sender(const Machine& machine, ProcessId receiver, auto takes) {
   const auto waits_for_answer = [&](OperationId id) {
     const Operation& awaited = machine[id];
-    return !awaited.complete && (awaited.role == Role::receive || awaited.role == Role::probe) &&
-           (awaited.peer == receiver || awaited.source == Rank::any);
+    return !awaited.complete && awaited.receives() && (awaited.peer == receiver || awaited.source == Rank::any);
   };
   return std::ranges::any_of(machine.matching().unexpected_at(receiver).entries(), [&](const MatchQueue::Entry& entry) {
     const Operation& message = machine[entry.operation];
@@ -70,7 +69,7 @@ bool is_probe(const Call& call) {
 bool probe_would_free_a_sender(const Machine& machine, EventRef probe) {
   const Call call = machine.program().call(probe);
   const ProcessId owner = machine[probe.thread].process;
-  const Envelope wanted{machine.state().comms.membership(owner, call.comm).comm, call.receive.peer, call.receive.tag};
+  const Envelope wanted{machine.comm_of(owner, call.comm), call.receive.peer, call.receive.tag};
   return would_free_a_sender(machine, owner, [&](const Envelope& offered) { return accepts(wanted, offered); });
 }
 
@@ -158,7 +157,7 @@ Wait wait_of(const Machine& machine, ThreadId thread) {
     if (meaning.form == Form::poll && program.call(event).outcome != Outcome::unfinished)
       first_poll = first_poll_of_loop(machine, event, wait);
     if (meaning.action == Action::window_lock) {
-      wait.alternatives.push_back(machine.locks().in_the_way_of(thread, machine.state()));
+      wait.alternatives.push_back(machine.windows().in_the_way_of(thread, machine.state()));
     } else if (meaning.quantifier != Quantifier::all && !program.select(event).completes_all) {
       add_alternatives(machine, event, wait);
     } else {
@@ -168,8 +167,8 @@ Wait wait_of(const Machine& machine, ThreadId thread) {
       }
     }
   } else {
-    std::vector<Operation> unopened = machine.locks().in_the_way_of(thread, machine.state());
-    std::ranges::move(machine.epochs().missing_posts(thread, machine.matching(), machine.state()),
+    std::vector<Operation> unopened = machine.windows().in_the_way_of(thread, machine.state());
+    std::ranges::move(machine.windows().missing_posts(thread, machine.matching(), machine.state()),
                       std::back_inserter(unopened));
     if (!unopened.empty()) return {{std::move(unopened)}, wait.caveat};
   }
@@ -223,8 +222,8 @@ OpenObjects open_objects(const Machine& machine, ProcessId process) {
                                               [&](const auto& entry) { return !machine[entry.operation].internal; });
   return {.messages = static_cast<std::size_t>(messages),
           .requests = machine.requests().count_active(process),
-          .locks = machine.locks().count_open(process),
-          .epochs = machine.epochs().count_open(process),
+          .locks = machine.windows().count_locks(process),
+          .epochs = machine.windows().count_epochs(process),
           .windows = machine.state().comms.count_open(process, Object::window),
           .files = machine.state().comms.count_open(process, Object::file)};
 }

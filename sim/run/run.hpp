@@ -10,10 +10,19 @@
 
 #include "sim/run/timed/lanes.hpp"
 #include "sim/run/timed/transfers.hpp"
-#include "sim/run/timed/watcher.hpp"
 #include "sim/run/untimed_driver.hpp"
 
 namespace mpirewind {
+
+// An Observer of a timed replay. That runs in a forked child, so a watcher can hand on what it sees only through a
+// file.
+class Watcher : public Observer {
+ public:
+  // Before the first step. `trace` is the one that is replayed, and `now` gives the simulated time.
+  virtual void begin(const Trace& trace, std::function<Duration()> now) = 0;
+  // After the last step, however the run ended.
+  virtual void end() = 0;
+};
 
 // Puts a run inside SMPI. SimGrid's engine starts once in the life of a process, so such a run needs a ChildProcess.
 struct ClockSpec {

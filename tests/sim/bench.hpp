@@ -1,37 +1,40 @@
 // Runs the classes of MPI's rules without a Machine: a test takes each thread to its next call, and passes that on.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include "sim/mpi/matching.hpp"
-#include "sim/mpi/rules.hpp"
+#include "sim/mpi/machine.hpp"
 #include "traces/formats/text.hpp"
 
 namespace mpirewind::mpi {
 
-class Bench final : public Environment {
+class Bench final : public Driver {
  public:
   explicit Bench(std::string_view text)
-      : trace(parse_text_trace(text)), program(trace), state(program), matching(trace) {}
+      : trace(parse_text_trace(text)), program(trace), state(program, *this), matching(trace), idle_(program, *this) {
+    state.machine = &idle_;
+  }
 
   // Leaves the thread's call, which at first is MPI_Init, and enters the next.
   Step next(int number) {
     const auto thread = as<ThreadId>(number);
-    state.threads.leave_call(thread);
-    state.threads.enter_call(thread, state.anomalies.fidelity());
-    const Call& call = calls_.emplace_back(program.call(state.threads.cursor(thread)));
-    return {state.threads.cursor(thread), state.threads[thread].process, call, semantics(call.function)};
+    ++state[thread].position;
+    state[thread].inside = true;
+    const Call& call = calls_.emplace_back(program.call(state.cursor(thread)));
+    return {state.cursor(thread), state[thread].process, call, semantics(call.function)};
   }
 
-  OperationId start(const Step& step) {
-    const Action action = step.meaning.action;
-    const Role role = action == Action::send ? Role::send : action == Action::probe ? Role::probe : Role::receive;
-    return matching.start(message_arguments(step, role, state), step.event, 0, state, *this);
+  std::optional<Operation> message(const Step& step) const {
+    if (step.meaning.action == Action::send) return message_of(step, Role::send, step.call.send, state);
+    return message_of(step, step.meaning.action == Action::probe ? Role::probe : Role::receive, step.call.receive,
+                      state);
   }
+  OperationId start(const Step& step) { return matching.start(message(step).value(), step.event, 0, state); }
   OperationId start(int thread) { return start(next(thread)); }
 
   // Takes threads 0 to count - 1 through a call that makes a communicator or a window.
@@ -39,21 +42,25 @@ class Bench final : public Environment {
     for (int thread = 0; thread < count; ++thread) state.comms.enter_collective(next(thread));
   }
   Membership membership(const Step& step) const { return state.comms.membership(step.process, step.call.comm); }
-  void block(int thread) { state.threads.set_phase(as<ThreadId>(thread), Phase::blocked); }
-  bool is_complete(OperationId id) const { return state.operations[id].complete; }
-  bool waits(int thread) const { return state.threads[as<ThreadId>(thread)].incomplete > 0; }
+  void block(int thread) { state[as<ThreadId>(thread)].phase = Phase::blocked; }
+  bool is_complete(OperationId id) const { return state[id].complete; }
+  bool waits(int thread) const { return state[as<ThreadId>(thread)].incomplete > 0; }
 
-  std::vector<OpenQuestion> questions_of(const Rules& rules) const {
-    std::vector<OpenQuestion> open;
+  std::vector<Question> questions_of(const Rules& rules) const {
+    std::vector<Question> open;
     rules.list_questions(open, state);
+    std::erase_if(open, [](const Question& question) { return question.options.empty(); });
     return open;
   }
 
-  Departure depart(OperationId /*send*/) override { return departure; }
-  bool fetch(OperationId /*send*/) override { return false; }
-  bool conduct(CollectiveId /*collective*/, std::uint32_t /*member*/) override { return conducts; }
-  std::optional<std::int64_t> insist(const Question& /*question*/) override { return std::nullopt; }
-  std::optional<std::int64_t> choose(const Question& /*question*/) override { return std::nullopt; }
+  Departure depart(Machine& /*machine*/, OperationId /*send*/) override { return departure; }
+  bool fetch(Machine& /*machine*/, OperationId /*send*/) override { return false; }
+  bool conduct(Machine& /*machine*/, CollectiveId /*collective*/, std::uint32_t /*member*/) override {
+    return conducts;
+  }
+  std::optional<std::int64_t> choose(const Machine& /*machine*/, const Question& /*question*/) override {
+    return std::nullopt;
+  }
 
   Trace trace;
   Program program;
@@ -63,8 +70,15 @@ class Bench final : public Environment {
   bool conducts = false;
 
  private:
+  Machine idle_;  // only because a driver is shown one
   std::deque<Call> calls_;
 };
+
+inline std::vector<std::int64_t> answers_to(const Question& question) {
+  std::vector<std::int64_t> answers(question.options.size());
+  std::ranges::transform(question.options, answers.begin(), &Option::answer);
+  return answers;
+}
 
 constexpr ProcessId process(int number) { return as<ProcessId>(number); }
 

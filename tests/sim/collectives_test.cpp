@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "sim/mpi/connections.hpp"
 #include "tests/sim/bench.hpp"
 
 namespace mpirewind::mpi {
@@ -12,17 +11,17 @@ using testing::ElementsAre;
 using testing::Field;
 using testing::IsEmpty;
 
-Collectives::Entered enter_next(Bench& bench, Collectives& collectives, int thread) {
+OperationId enter_next(Bench& bench, Collectives& collectives, int thread) {
   const Step step = bench.next(thread);
-  return collectives.enter(step, bench.state.comms.enter_collective(step).value(), bench.state, bench);
+  return collectives.enter(step, bench.state.comms.enter_collective(step).value(), bench.state);
 }
 
 TEST(Collectives, NobodyLeavesABarrierBeforeAllHaveEntered) {
   Bench bench("0-1: Barrier");
   Collectives collectives;
-  const OperationId first = enter_next(bench, collectives, 0).participant;
+  const OperationId first = enter_next(bench, collectives, 0);
   EXPECT_FALSE(bench.is_complete(first));
-  EXPECT_EQ(collectives.relaxation_of(bench.state.operations[first], bench.state), std::nullopt);
+  EXPECT_EQ(collectives.relaxation_of(bench.state[first], bench.state), std::nullopt);
   enter_next(bench, collectives, 1);
   EXPECT_TRUE(bench.is_complete(first));
   EXPECT_THAT(collectives.open(), IsEmpty());
@@ -31,17 +30,17 @@ TEST(Collectives, NobodyLeavesABarrierBeforeAllHaveEntered) {
 TEST(Collectives, AMemberMayLeaveABroadcastOnceTheRootHasEntered) {
   Bench bench("0-2: Bcast root=0");
   Collectives collectives;
-  const OperationId leaf = enter_next(bench, collectives, 1).participant;
-  EXPECT_EQ(collectives.relaxation_of(bench.state.operations[leaf], bench.state), std::nullopt);
+  const OperationId leaf = enter_next(bench, collectives, 1);
+  EXPECT_EQ(collectives.relaxation_of(bench.state[leaf], bench.state), std::nullopt);
   enter_next(bench, collectives, 0);
-  EXPECT_EQ(collectives.relaxation_of(bench.state.operations[leaf], bench.state), Freedom::leave);
+  EXPECT_EQ(collectives.relaxation_of(bench.state[leaf], bench.state), Freedom::leave);
 }
 
 TEST(Collectives, CallsBelongTogetherByTheirOrder) {
   Bench bench("0-1: Ibarrier; Ibcast; Waitall");
   Collectives collectives;
-  const OperationId barrier = enter_next(bench, collectives, 0).participant;
-  const OperationId broadcast = enter_next(bench, collectives, 0).participant;
+  const OperationId barrier = enter_next(bench, collectives, 0);
+  const OperationId broadcast = enter_next(bench, collectives, 0);
   enter_next(bench, collectives, 1);
   EXPECT_TRUE(bench.is_complete(barrier));
   EXPECT_FALSE(bench.is_complete(broadcast));
@@ -57,7 +56,7 @@ TEST(Collectives, NobodyLeavesAfterAMismatch) {
   for (const auto& [text, about] : cases) {
     Bench bench(text);
     Collectives collectives;
-    const OperationId first = enter_next(bench, collectives, 0).participant;
+    const OperationId first = enter_next(bench, collectives, 0);
     enter_next(bench, collectives, 1);
     EXPECT_THAT(bench.state.anomalies.mismatches(), ElementsAre(Field(&Mismatch::about, about))) << text;
     EXPECT_FALSE(bench.is_complete(first)) << text;
@@ -68,8 +67,8 @@ TEST(Collectives, ConductedMembersLeaveOnlyWhenDismissed) {
   Bench bench("0-1: Barrier");
   bench.conducts = true;
   Collectives collectives;
-  const OperationId first = enter_next(bench, collectives, 0).participant;
-  const OperationId second = enter_next(bench, collectives, 1).participant;
+  const OperationId first = enter_next(bench, collectives, 0);
+  const OperationId second = enter_next(bench, collectives, 1);
   collectives.dismiss(collectives.open().at(0), 1, bench.state);
   EXPECT_FALSE(bench.is_complete(first));
   EXPECT_TRUE(bench.is_complete(second));
@@ -83,7 +82,7 @@ TEST(Communicators, MembersOfASplitFindTheSameOneOnTheirOwn) {
   EXPECT_EQ(members[0].comm, members[2].comm);
   EXPECT_NE(members[0].comm, members[1].comm);
   EXPECT_EQ(members[0].member, 1);
-  EXPECT_THAT(bench.state.comms[members[0].comm].members, ElementsAre(process(2), process(0)));
+  EXPECT_THAT(bench.state[members[0].comm].members, ElementsAre(process(2), process(0)));
 }
 
 TEST(Communicators, ADuplicateIsAnotherOneAndEndsWithItsHandle) {
@@ -99,58 +98,48 @@ TEST(Communicators, ADuplicateIsAnotherOneAndEndsWithItsHandle) {
 TEST(Communicators, CreatingFromAGroupNeedsThatGroupAlone) {
   Bench bench("0,2: Comm_create_group members=0,2\n1: Barrier self");
   const CollectivePlace place = bench.state.comms.enter_collective(bench.next(2)).value();
-  EXPECT_THAT(bench.state.comms[place.comm].members, ElementsAre(process(0), process(2)));
+  EXPECT_THAT(bench.state[place.comm].members, ElementsAre(process(0), process(2)));
   EXPECT_EQ(bench.state.comms.enter_collective(bench.next(0)).value().comm, place.comm);
 }
 
-// For a side of one process.
-void add_next_side(Bench& bench, Collectives& collectives, Connections& connections, int thread) {
-  const CollectiveId side = enter_next(bench, collectives, thread).unpaired;
-  ASSERT_NE(side, CollectiveId::none);
-  connections.add_side(side, collectives[side], bench.state, bench);
+const Communicator& made_by(const Bench& bench, int thread) {
+  return bench
+      .state[bench.state.comms.membership(process(thread), bench.state.call_of(as<ThreadId>(thread)).made).comm];
 }
 
 TEST(Connections, TwoLeadersThatNameEachOtherMakeAnIntercommunicator) {
   Bench bench("0-1: Intercomm_create self leader=0 bridge=world to=next");
   Collectives collectives;
-  Connections connections;
-  add_next_side(bench, collectives, connections, 1);
-  EXPECT_THAT(connections.take_connected(), IsEmpty());
-  add_next_side(bench, collectives, connections, 0);
-  for (const auto& [side, made, first_member] : connections.take_connected()) {
-    EXPECT_TRUE(bench.state.comms[made].is_inter());
-    EXPECT_THAT(bench.state.comms[made].members, ElementsAre(process(0), process(1)));
-    collectives.connect(side, made, first_member, bench.state);
-  }
+  enter_next(bench, collectives, 1);
+  EXPECT_TRUE(collectives.has_waiting_side());
+  enter_next(bench, collectives, 0);
+  EXPECT_TRUE(made_by(bench, 0).is_inter());
+  EXPECT_THAT(made_by(bench, 1).members, ElementsAre(process(0), process(1)));
   EXPECT_THAT(collectives.open(), IsEmpty());
 }
 
 TEST(Connections, AnAcceptMayTakeAnyClientOfItsPort) {
   Bench bench("0: Open_port port=p; repeat 2 { Comm_accept self port=p }\n1-2: Comm_connect self port=p");
   Collectives collectives;
-  Connections connections;
-  connections.open_port(bench.next(0));
-  for (const int thread : {0, 1, 2}) add_next_side(bench, collectives, connections, thread);
-  const OpenQuestion question = bench.questions_of(connections).at(0);
-  EXPECT_THAT(question.answers, ElementsAre(1, 2));
+  collectives.open_port(bench.next(0));
+  for (const int thread : {0, 1, 2}) enter_next(bench, collectives, thread);
+  const Question question = bench.questions_of(collectives).at(0);
+  EXPECT_THAT(answers_to(question), ElementsAre(1, 2));
   EXPECT_EQ(question.recorded, 1);
-  EXPECT_TRUE(connections.take(question.with(2), bench.state, bench));
-  EXPECT_THAT(bench.state.comms[connections.take_connected().at(0).made].members, ElementsAre(process(0), process(2)));
-  EXPECT_TRUE(connections.has_waiting_side());
+  EXPECT_TRUE(collectives.take(question.with(2), bench.state));
+  EXPECT_THAT(made_by(bench, 0).members, ElementsAre(process(0), process(2)));
+  EXPECT_TRUE(collectives.has_waiting_side());
   EXPECT_FALSE(bench.state.anomalies.matches_as_recorded());
 }
 
 TEST(Connections, ASpawnStartsItsJob) {
   Bench bench("0: Comm_spawn\n1:0: Comm_get_parent");
   Collectives collectives;
-  Connections connections;
-  EXPECT_EQ(bench.state.threads[as<ThreadId>(1)].phase, Phase::unspawned);
-  add_next_side(bench, collectives, connections, 0);
-  EXPECT_EQ(bench.state.threads[as<ThreadId>(1)].phase, Phase::ready);
-  const Step get_parent = bench.next(1);
-  bench.state.comms.get_parent(get_parent);
-  EXPECT_EQ(bench.state.comms.membership(process(1), get_parent.call.made).comm,
-            connections.take_connected().at(0).made);
+  EXPECT_EQ(bench.state[as<ThreadId>(1)].phase, Phase::unspawned);
+  enter_next(bench, collectives, 0);
+  EXPECT_EQ(bench.state[as<ThreadId>(1)].phase, Phase::ready);
+  bench.state.comms.get_parent(bench.next(1));
+  EXPECT_EQ(made_by(bench, 1).key, made_by(bench, 0).key);
 }
 
 }  // namespace

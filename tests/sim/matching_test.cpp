@@ -8,13 +8,12 @@ namespace mpirewind::mpi {
 namespace {
 
 using testing::ElementsAre;
-using testing::IsEmpty;
 
 TEST(Matching, MessagesOfOneSenderDoNotOvertake) {
   Bench bench("0: Isend to=1 tag=1; Isend to=1 tag=2\n1: Recv from=0 tag=any -> tag=1");
   const OperationId first = bench.start(0);
   const OperationId second = bench.start(0);
-  EXPECT_EQ(bench.state.operations[bench.start(1)].tag, as<Tag>(1));
+  EXPECT_EQ(bench.state[bench.start(1)].tag, as<Tag>(1));
   EXPECT_TRUE(bench.is_complete(first));
   EXPECT_FALSE(bench.is_complete(second));
 }
@@ -35,16 +34,16 @@ TEST(Matching, AnOpenWildcardHoldsBackLaterReceives) {
   bench.start(1);
   EXPECT_FALSE(bench.is_complete(named));
 
-  const OpenQuestion question = bench.questions_of(bench.matching).at(0);
-  EXPECT_THAT(question.answers, ElementsAre(1));
+  const Question question = bench.questions_of(bench.matching).at(0);
+  EXPECT_THAT(answers_to(question), ElementsAre(1));
   EXPECT_EQ(question.recorded, 2);
   EXPECT_THAT(bench.matching.later_sources(question, bench.state), ElementsAre(process(0), process(2)));
-  EXPECT_THAT(bench.matching.recorded_sources(question, bench.state), ElementsAre(process(2)));
-  EXPECT_FALSE(bench.matching.take(question.with(2), bench.state, bench));
+  EXPECT_EQ(recorded_peer(bench.state[wildcard], bench.state), process(2));
+  EXPECT_FALSE(bench.matching.take(question.with(2), bench.state));
 
   bench.start(2);
-  EXPECT_TRUE(bench.matching.take(question.with(2), bench.state, bench));
-  bench.matching.settle(bench.state, bench);
+  EXPECT_TRUE(bench.matching.take(question.with(2), bench.state));
+  bench.matching.settle(bench.state);
   EXPECT_TRUE(bench.is_complete(wildcard) && bench.is_complete(named));
   EXPECT_TRUE(bench.state.anomalies.matches_as_recorded());
 }
@@ -63,7 +62,7 @@ TEST(Matching, AMatchedProbeTakesItsMessageButMovesNoData) {
   const OperationId receive = bench.start(1);
   EXPECT_TRUE(bench.matching.unexpected_at(process(1)).empty());
   EXPECT_FALSE(bench.is_complete(send));
-  Matching::receive_claimed(receive, bench.next(1), bench.state, bench);
+  Matching::receive_claimed(receive, bench.next(1), bench.state);
   EXPECT_TRUE(bench.is_complete(send));
 }
 
@@ -72,11 +71,11 @@ TEST(Matching, OnlyASynchronousSendCannotBeBuffered) {
   bench.departure.buffered = true;
   const OperationId synchronous = bench.start(0);
   EXPECT_FALSE(bench.is_complete(synchronous));
-  EXPECT_EQ(bench.matching.relaxation_of(bench.state.operations[synchronous], bench.state), std::nullopt);
+  EXPECT_EQ(bench.matching.relaxation_of(bench.state[synchronous], bench.state), std::nullopt);
   EXPECT_TRUE(bench.is_complete(bench.start(0)));
   bench.departure.buffered = false;
   const OperationId standard = bench.start(0);
-  EXPECT_EQ(bench.matching.relaxation_of(bench.state.operations[standard], bench.state), Freedom::buffer);
+  EXPECT_EQ(bench.matching.relaxation_of(bench.state[standard], bench.state), Freedom::buffer);
 }
 
 TEST(Matching, AReceiveCompletesOnlyOnceItsDataHasArrived) {
@@ -96,8 +95,7 @@ TEST(Matching, TheNullProcessAnswersAtOnce) {
 
 TEST(Matching, ARankOrTagThatNoLibraryTakesIsNotValid) {
   Bench bench("0: Send to=0; Send to=1; Send to=0 tag=-5; Send to=null tag=-5");
-  for (const bool valid : {true, false, false, true})
-    EXPECT_EQ(message_arguments(bench.next(0), Role::send, bench.state).are_valid(bench.state.comms), valid);
+  for (const bool valid : {true, false, false, true}) EXPECT_EQ(bench.message(bench.next(0)).has_value(), valid);
 }
 
 TEST(Matching, NotesTruncationsAndWrongTypesOncePerPairOfSites) {
@@ -118,40 +116,37 @@ TEST(Matching, ACancelSucceedsOnlyIfItDidWhenRecorded) {
   EXPECT_FALSE(bench.is_complete(served));
 }
 
-TEST(SendBuffers, ADetachWaitsForTheMessagesInTheBuffer) {
+TEST(Matching, ADetachWaitsForTheMessagesInTheBuffer) {
   Bench bench("0: Buffer_attach size=1MB; Bsend to=1; Buffer_detach\n1: Recv from=0");
-  bench.matching.buffers().attach(bench.next(0), bench.state);
+  bench.matching.attach_buffer(bench.next(0), bench.state);
   EXPECT_TRUE(bench.is_complete(bench.start(0)));
-  bench.matching.buffers().detach(bench.next(0), bench.state);
+  bench.matching.detach_buffer(bench.next(0), bench.state);
   EXPECT_TRUE(bench.waits(0));
   bench.start(1);
   EXPECT_FALSE(bench.waits(0));
 }
 
-TEST(Operations, OneLivesWhileItIsHeldOrPending) {
-  Operations operations;
-  const auto add = [&] { return operations.add(Role::send, process(0), {}, 0); };
+TEST(State, AnOperationLivesWhileItIsHeldOrPending) {
+  Bench bench("0: Barrier");
+  const auto add = [&] { return bench.state.add({}, {as<ThreadId>(0), 0}); };
   const OperationId freed = add();
-  operations[freed].pending = true;
-  operations.release(freed);
+  bench.state[freed].pending = true;
+  bench.state.release(freed);
   EXPECT_NE(add(), freed);
-  operations.retire(freed);
+  bench.state.finish(freed);
   EXPECT_EQ(add(), freed);
 }
 
-TEST(Threads, OneWakesWhenAllThatItAwaitsIsComplete) {
+TEST(State, AThreadWakesWhenAllThatItAwaitsIsComplete) {
   Bench bench("0: Barrier");
   const Step step = bench.next(0);
-  const std::vector both{bench.state.add_operation(Role::local, step.event),
-                         bench.state.add_operation(Role::local, step.event)};
+  const std::vector both{bench.state.add({}, step.event), bench.state.add({}, step.event)};
   for (const OperationId id : {both[0], both[0], both[1]}) bench.state.await(step.event.thread, id);
   bench.block(0);
   bench.state.complete(both[0]);
-  EXPECT_TRUE(bench.state.threads.is_blocked_in(step.event));
+  EXPECT_EQ(bench.state[step.event.thread].phase, Phase::blocked);
   bench.state.complete(both[1]);
-  EXPECT_EQ(bench.state.threads[step.event.thread].phase, Phase::ready);
-  bench.state.threads.clear_wait(step.event.thread);
-  EXPECT_THAT(bench.state.threads[step.event.thread].awaited, IsEmpty());
+  EXPECT_EQ(bench.state[step.event.thread].phase, Phase::ready);
 }
 
 TEST(Freedoms, KeepTheNamesThatWitnessFilesUse) {

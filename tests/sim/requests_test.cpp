@@ -22,7 +22,6 @@ OperationId start_request(Bench& bench, Requests& requests) {
 TEST(Requests, WaitallWaitsForAllAndFreesThem) {
   Bench bench("0: Irecv from=1; Irecv from=2; Waitall\n1-2: Send to=0");
   Requests requests(bench.trace);
-  ChangedResults results;
   start_request(bench, requests);
   start_request(bench, requests);
   EXPECT_FALSE(bench.waits(0));
@@ -33,32 +32,31 @@ TEST(Requests, WaitallWaitsForAllAndFreesThem) {
   bench.start(2);
   EXPECT_FALSE(bench.waits(0));
   EXPECT_EQ(requests.count_active(process(0)), 2);
-  requests.end_call(wait, results, bench.state);
+  requests.end_call(wait, bench.state);
   EXPECT_EQ(requests.count_active(process(0)), 0);
 }
 
 TEST(Requests, WaitanyMayReturnAnotherRequestThanWhenRecorded) {
   Bench bench("0: Irecv from=1 -> a; Irecv from=2 -> b; Waitany a,b -> a; Barrier; Wait b\n1-2: Send to=0; Barrier");
   Requests requests(bench.trace);
-  ChangedResults results;
   const OperationId first = start_request(bench, requests);
   const OperationId second = start_request(bench, requests);
   const Step wait = bench.next(0);
   requests.begin_completion(wait, bench.state);
   bench.start(2);
-  EXPECT_FALSE(requests.pick(wait.event.thread, bench.state, bench));
+  EXPECT_FALSE(requests.pick(wait.event.thread, bench.state));
   bench.block(0);
 
-  const OpenQuestion question = bench.questions_of(requests).at(0);
-  EXPECT_THAT(question.answers, ElementsAre(1));
+  const Question question = bench.questions_of(requests).at(0);
+  EXPECT_THAT(answers_to(question), ElementsAre(1));
   EXPECT_EQ(question.recorded, 0);
   EXPECT_THAT(requests.needed_by(wait.event.thread, bench.state), ElementsAre(first));
-  EXPECT_FALSE(requests.take(question.with(0), bench.state, bench));
-  EXPECT_TRUE(requests.take(question.with(1), bench.state, bench));
+  EXPECT_FALSE(requests.take(question.with(0), bench.state));
+  EXPECT_TRUE(requests.take(question.with(1), bench.state));
   EXPECT_THAT(requests.returned_by(wait.event.thread, bench.state), ElementsAre(second));
 
   // The handle that the trace goes on with names the request that is left.
-  requests.end_call(wait, results, bench.state);
+  requests.end_call(wait, bench.state);
   EXPECT_EQ(requests.find(process(0), as<Handle>(bench.trace.lists[wait.call.items][1]))->operation, first);
   EXPECT_FALSE(bench.state.anomalies.matches_as_recorded());
 }
@@ -75,16 +73,15 @@ TEST(Requests, AFreedSendIsStillDelivered) {
 TEST(Requests, APersistentOneOutlivesItsCompletion) {
   Bench bench("0: Send_init to=1 -> r; Start r; Wait r\n1: Recv from=0");
   Requests requests(bench.trace);
-  ChangedResults results;
   const Step init = bench.next(0);
-  requests.make_persistent(init, message_arguments(init, Role::send, bench.state));
+  requests.make_persistent(init, bench.message(init).value());
   const OperationId receive = bench.start(1);
   EXPECT_FALSE(bench.is_complete(receive));
-  requests.start(bench.next(0), 0, 0, bench.matching, bench.state, bench);
+  requests.start(bench.next(0), 0, 0, bench.matching, bench.state);
   EXPECT_TRUE(bench.is_complete(receive));
   const Step wait = bench.next(0);
   requests.begin_completion(wait, bench.state);
-  requests.end_call(wait, results, bench.state);
+  requests.end_call(wait, bench.state);
   const Request* request = requests.find(process(0), init.call.request);
   ASSERT_NE(request, nullptr);
   EXPECT_FALSE(request->is_active());
@@ -101,32 +98,33 @@ TEST(StartOrder, RivalsMayStartInAnyOrder) {
   order.begin(event, bench.program);
   EXPECT_TRUE(order.holds_back(event.thread, 0));
   EXPECT_FALSE(order.holds_back(event.thread, 1));
-  EXPECT_FALSE(order.next(event.thread, bench.state, bench));
+  EXPECT_FALSE(order.next(event.thread, bench.state));
   bench.block(0);
 
-  const OpenQuestion question = bench.questions_of(order).at(0);
-  EXPECT_THAT(question.answers, ElementsAre(0, 1));
-  EXPECT_FALSE(order.take(question.with(2), bench.state, bench));
-  EXPECT_TRUE(order.take(question.with(1), bench.state, bench));
-  EXPECT_EQ(order.next(event.thread, bench.state, bench).value().part, 2);
-  EXPECT_EQ(order.next(event.thread, bench.state, bench).value().part, 0);
+  const Question question = bench.questions_of(order).at(0);
+  EXPECT_THAT(answers_to(question), ElementsAre(0, 1));
+  EXPECT_FALSE(order.take(question.with(2), bench.state));
+  EXPECT_TRUE(order.take(question.with(1), bench.state));
+  EXPECT_EQ(order.next(event.thread, bench.state).value().part, 2);
+  EXPECT_EQ(order.next(event.thread, bench.state).value().part, 0);
   EXPECT_FALSE(order.has_unstarted(event.thread));
 }
 
-TEST(ChangedResults, AReplyFollowsTheSenderThatWasMet) {
+TEST(Requests, AReplyFollowsTheSenderThatWasMet) {
   Bench bench(R"(0: Recv from=any @m.c:1 -> from=1; Send to=1 @m.c:2; Recv from=any @m.c:1 -> from=2; Send to=2 @m.c:2
                  1-2: Send to=0; Recv from=0)");
   const Step step = bench.next(0);
   const OperationId receive = bench.start(step);
   bench.start(2);
-  ASSERT_TRUE(bench.matching.take({Freedom::sender, step.event, 0, 2}, bench.state, bench));
-  ChangedResults results;
-  results.note_status(step, bench.state.operations[receive], bench.state);
+  ASSERT_TRUE(bench.matching.take({Freedom::sender, step.event, 0, 2}, bench.state));
+  Requests requests(bench.trace);
+  requests.hand_over(step, bench.state, receive);
+  requests.end_call(step, bench.state);
   EXPECT_EQ(bench.state.anomalies.fidelity(), Fidelity::changed);
 
   const Step reply = bench.next(0);
   Call call = reply.call;
-  results.rebind(reply.event, call, bench.program);
+  requests.rebind(reply.event, call, bench.program);
   EXPECT_EQ(call.send.peer, as<Rank>(2));
 }
 
@@ -135,7 +133,7 @@ TEST(ThreadOrder, ACallKeepsItsRecordedPlaceUnlessItOvertakes) {
   const ThreadId late = bench.trace.processes[0].threads.at(1);
   const Requests requests(bench.trace);
   ThreadOrder order(bench.state);
-  bench.state.threads.set_phase(late, Phase::awaiting_turn);
+  bench.state[late].phase = Phase::awaiting_turn;
   EXPECT_FALSE(order.overtake(late, requests, bench.state));  // not before MPI_Init_thread has returned
 
   order.update(bench.next(0).event.thread, bench.state);

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "sim/run/timed/watcher.hpp"
+#include "sim/run/run.hpp"
 
 namespace mpirewind {
 

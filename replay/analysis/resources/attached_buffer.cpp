@@ -17,7 +17,7 @@ Bytes room_attached_by(const Call& call) {
 }  // namespace
 
 AttachedBuffers::Buffer& AttachedBuffers::buffer_for(const Machine& machine, ProcessId process, CommId comm) {
-  return buffers_[process][machine.matching().buffers().buffer_for(process, comm)];
+  return buffers_[process][machine.matching().buffer_for(process, comm)];
 }
 
 void AttachedBuffers::forget(Buffer& buffer, OperationId send) {

@@ -11,7 +11,7 @@ class AlongWitness : public Guided {
 
   bool unstick(Machine& machine) override {
     if (machine.finished() && !machine.program().reacts()) return false;
-    const auto was_not_cancelled = [](const OpenQuestion& question) { return !question.was_cancelled(); };
+    const auto was_not_cancelled = [](const Question& question) { return !question.was_cancelled(); };
     return take_listed_relaxations(machine) || let_earliest_overtake(machine) ||
            answer_open_question(machine, was_not_cancelled) || fail_polls(machine);
   }

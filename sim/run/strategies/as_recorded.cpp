@@ -6,8 +6,7 @@ namespace mpirewind {
 namespace {
 
 bool waits_for_message(const Machine& machine, ThreadId thread) {
-  const auto awaited = machine.awaited(thread);
-  return std::any_of(awaited.begin(), awaited.end(), [&](OperationId id) {
+  return std::ranges::any_of(machine.awaited(thread), [&](OperationId id) {
     const Operation& operation = machine[id];
     return !operation.complete && !operation.internal && operation.role != Role::participant &&
            operation.role != Role::lock;
@@ -46,7 +45,7 @@ bool overrule_mildest(Machine& machine, const std::vector<ThreadId>& blocked) {
     return moved;
   };
   const auto opens_epoch = [&](ThreadId thread) {
-    const Action action = semantics(machine.program().call(machine.cursor(thread)).function).action;
+    const Action action = semantics(machine.state().call_of(thread).function).action;
     return action == Action::window_lock || action == Action::window_start;
   };
   return overrule_if(opens_epoch) || overrule_waits_for_absent(machine, blocked) ||
@@ -73,7 +72,7 @@ bool AsRecorded::unstick(Machine& machine) {
   // Those that have just run are looked at first, so that a long chain of small steps does not cost a full scan each.
   if (finish_recorded_calls(machine, machine.take_touched())) return true;
   const std::vector<ThreadId> blocked = threads_in(machine, Phase::blocked);
-  const auto is_unrecorded = [](const OpenQuestion& question) { return !question.recorded; };
+  const auto is_unrecorded = [](const Question& question) { return !question.recorded; };
   if (finish_recorded_calls(machine, blocked) || answer_open_question(machine, is_unrecorded)) return true;
   // After a disagreement, what the library did is no longer MPI's to explain.
   if (!machine.anomalies().mismatches().empty()) return false;

@@ -31,7 +31,7 @@ std::optional<std::int64_t> FirstCome::unlisted(const Machine& machine, const Qu
 
 bool FirstCome::unstick(Machine& machine) {
   if (machine.finished() && !machine.program().reacts()) return false;
-  const auto any = [](const OpenQuestion& /*question*/) { return true; };
+  const auto any = [](const Question& /*question*/) { return true; };
   return take_listed_relaxations(machine) || let_earliest_overtake(machine) || answer_open_question(machine, any) ||
          fail_polls(machine) || pass_doubtful_polls(machine);
 }

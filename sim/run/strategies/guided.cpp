@@ -13,13 +13,8 @@ Guided::Guided(const std::vector<Choice>& choices) {
   }
 }
 
-std::optional<std::int64_t> Guided::listed(Freedom freedom, EventRef event, std::uint32_t part) const {
-  const auto found = answers_.find({freedom, event, part});
-  return found == answers_.end() ? std::nullopt : std::optional(found->second);
-}
-
 std::optional<std::int64_t> Guided::insist(const Machine& machine, const Question& question) {
-  if (const auto answer = listed(question.freedom, question.event, question.part)) return answer;
+  if (const auto listed = answers_.find(question.name()); listed != answers_.end()) return listed->second;
   if (traits_of(question.freedom).takes_turns)
     return listed_turns_.contains(question.freedom) ? std::optional(no_answer) : std::nullopt;
   return unlisted(machine, question);
@@ -29,10 +24,9 @@ std::optional<std::int64_t> Guided::choose(const Machine& machine, const Questio
   // Nothing comes after the call that a recording ends in, so any request shows that it could have returned.
   const bool final_wait = question.freedom == Freedom::request && !question.recorded;
   const auto only = final_wait ? std::nullopt : insist(machine, question);
-  if (only ? std::ranges::count(question.options, *only, &Option::answer) == 0 : question.options.empty())
-    return std::nullopt;
+  if (only ? !question.offers(*only) : question.options.empty()) return std::nullopt;
   const std::int64_t answer = only.value_or(question.options.front().answer);
-  if (answer != question.recorded) deviations_.push_back({question.freedom, question.event, question.part, answer});
+  if (answer != question.recorded) deviations_.push_back(question.with(answer));
   return answer;
 }
 
@@ -44,14 +38,14 @@ bool Guided::take_listed_relaxations(Machine& machine) const {
   return relax_sites(machine, whole_sites_) || moved;
 }
 
-bool Guided::answer_open_question(Machine& machine, const std::function<bool(const OpenQuestion&)>& may_take) {
-  std::vector<OpenQuestion> open = machine.open_questions();
+bool Guided::answer_open_question(Machine& machine, const std::function<bool(const Question&)>& may_take) {
+  std::vector<Question> open = machine.open_questions();
   // A call that is listed for a later turn keeps it if it can.
-  std::ranges::stable_partition(open, [this](const OpenQuestion& one) {
-    return !traits_of(one.name.freedom).takes_turns || !listed(one.name.freedom, one.name.event, one.name.part);
+  std::ranges::stable_partition(open, [this](const Question& one) {
+    return !traits_of(one.freedom).takes_turns || !answers_.contains(one.name());
   });
-  for (const OpenQuestion& question : open) {
-    const Choice choice = question.with(question.answers.front());
+  for (const Question& question : open) {
+    const Choice choice = question.first_choice();
     if (!may_take(question) || !machine.take(choice)) continue;
     deviations_.push_back(choice);
     return true;

@@ -30,12 +30,10 @@ class Guided : public Strategy {
     return question.recorded.value_or(no_answer);
   }
   // Gives the first open question that `may_take` allows its first option.
-  bool answer_open_question(Machine& machine, const std::function<bool(const OpenQuestion&)>& may_take);
+  bool answer_open_question(Machine& machine, const std::function<bool(const Question&)>& may_take);
   bool take_listed_relaxations(Machine& machine) const;
 
  private:
-  std::optional<std::int64_t> listed(Freedom freedom, EventRef event, std::uint32_t part) const;
-
   std::map<Choice, std::int64_t> answers_;  // by the choice with its answer left out
   std::vector<Choice> whole_sites_;
   std::set<Freedom> listed_turns_;  // see FreedomTraits::takes_turns

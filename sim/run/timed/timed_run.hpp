@@ -49,7 +49,6 @@ class TimedRun final : private Driver, private Observer {
     EventRef origin;
   };
 
-  // timed_threads.cpp
   bool admit(Machine& machine, EventRef event) override;
   bool finish_work(EventRef event);
   void strike(std::size_t fault);
@@ -57,7 +56,6 @@ class TimedRun final : private Driver, private Observer {
   bool is_stillborn(ProcessId process);
   void left(const Machine& machine, EventRef event, const Call& call) override;
 
-  // timed_run.cpp
   Departure depart(Machine& machine, OperationId send) override;
   bool fetch(Machine& machine, OperationId send) override;
   bool conduct(Machine& machine, CollectiveId collective, std::uint32_t member) override;
