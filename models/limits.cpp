@@ -1,5 +1,7 @@
 #include "models/limits.hpp"
 
+#include <algorithm>
+
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -35,6 +37,23 @@ bool was_recorded_on(const Library& library, const Setup& setup) {
   if (library.name != setup.recorded.name) return false;
   // A file of the user's may change any value and keep the name.
   return !named || (!setup.recorded.stands_in && *setup.what_if.library == library.name);
+}
+
+std::vector<Ceiling> ceilings_of(std::span<const Library> libraries) {
+  std::vector<Ceiling> ceilings;
+  for (const Library& library : libraries) {
+    for (std::size_t resource = 0; resource < resource_count; ++resource) {
+      if (library.resources[as<Resource>(resource)].ceiling) ceilings.push_back({&library, as<Resource>(resource)});
+    }
+  }
+  return ceilings;
+}
+
+bool counts_messages(std::span<const Ceiling> ceilings) {
+  return std::ranges::any_of(ceilings, [](const Ceiling& ceiling) {
+    const Holdings& costs = ceiling.supply().costs;
+    return costs[Holding::unexpected_message] > 0 || costs[Holding::unexpected_byte] > 0;
+  });
 }
 
 }  // namespace mpirewind

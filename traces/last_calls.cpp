@@ -57,4 +57,19 @@ bool lacks_calls(const Trace& trace) {
   });
 }
 
+bool lacks_start(const Trace& trace, EventRef event, const Call& call) {
+  const Sequence& events = trace[event.thread].events;
+  return call.outcome == Outcome::unfinished && event.position > 0 &&
+         events.timing(event.position - 1).end() == events.timing(event.position).start;
+}
+
+bool is_cut_short(const Trace& trace, ThreadId thread) {
+  const Sequence& events = trace[thread].events;
+  if (events.empty()) return false;
+  const Call& last = events.call(events.size() - 1);
+  if (semantics(last.function).action == Action::finalize) return false;
+  return last.outcome != Outcome::returned || semantics(last.function).action == Action::abort ||
+         trace[trace[thread].process].ending.fate != Fate::exited;
+}
+
 }  // namespace mpirewind

@@ -22,4 +22,10 @@ bool survived_refusal(const Trace& trace, EventRef event);
 // Whether a gap is elsewhere than at the end of a record.
 bool lacks_calls(const Trace& trace);
 
+// The recorder times a call that is always quick only as it returns. Until then it has the previous call's end as its
+// start, which says nothing about its place among the calls of other threads.
+bool lacks_start(const Trace& trace, EventRef event, const Call& call);
+// Whether the thread's record stops short of its end.
+bool is_cut_short(const Trace& trace, ThreadId thread);
+
 }  // namespace mpirewind

@@ -62,7 +62,6 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment);
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment);
 void search_orders(AnalysisInput& input, Assessment& assessment);
 void search_faults(AnalysisInput& input, Assessment& assessment);
-void diagnose_threads(AnalysisInput& input, Assessment& assessment);
 // These give nothing for a trace in which they could find nothing.
 std::unique_ptr<Watch> watch_ready_sends(AnalysisInput& input);
 std::unique_ptr<Watch> watch_cancel_races(AnalysisInput& input);
@@ -93,7 +92,6 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {.from = Purpose::check, .watch = watch_cancel_races},
     {Purpose::check, search_faults},
     {.watch = watch_process_rules},
-    {Purpose::forced_run, diagnose_threads},
     {.from = Purpose::repeat, .diagnose = explain_crashes, .after_resolve = true},
     {.from = Purpose::check, .diagnose = find_matching_faults, .after_resolve = true},
 });

@@ -54,4 +54,8 @@ class RecordedRun {
 // Whether every call of the trace has its partners, and an effect that the machine knows.
 bool knows_every_call(const Machine& machine);
 
+// The senders that wildcards must have taken for the recording to end as it did, where it never came to show them.
+// Without these, a receive that took the wrong message would look like a library that fails to deliver the right one.
+std::vector<Choice> unseen_matches(const Program& program);
+
 }  // namespace mpirewind

@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/witnesses/thresholds.hpp"
 #include "traces/force_plan.hpp"
 #include "traces/log/plan.hpp"

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "replay/analysis/hangs/thread_status.hpp"
-#include "replay/diagnosis/place.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 

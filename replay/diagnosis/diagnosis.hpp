@@ -114,8 +114,9 @@ const Wanted* cause_as(const Diagnosis& diagnosis) {
 
 template <typename Wanted>
 Wanted* cause_as(Diagnosis& diagnosis) {
+  // NOLINTNEXTLINE(*-const-cast): it is not const
   return const_cast<Wanted*>(cause_as<Wanted>(std::as_const(diagnosis)));
-}  // NOLINT(*-const-cast): it is not const
+}
 
 // In ascending order, each once.
 std::vector<ProcessId> processes_of(const Trace& trace, const std::vector<ThreadId>& threads);
@@ -129,4 +130,5 @@ std::string cause_key(const Diagnosis& diagnosis);
 bool share_cause(const Diagnosis& one, const Diagnosis& other);
 // By evidence, and then by severity.
 bool is_stronger(const Diagnosis& one, const Diagnosis& other);
+
 }  // namespace mpirewind

@@ -5,7 +5,10 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
+
 #include "traces/units.hpp"
 
 namespace mpirewind {
@@ -85,6 +88,13 @@ constexpr std::optional<Enum> find_named(std::string_view name) {
     if (names[position] == name) return as<Enum>(position);
   }
   return std::nullopt;
+}
+
+// The same for all findings of one cause, whichever ranks and schedules show it.
+inline std::string cause_key(Kind kind, const std::set<std::string>& places) {
+  std::string cause(name_of(kind));
+  for (const std::string& place : places) cause += " " + place;
+  return cause;
 }
 
 }  // namespace mpirewind

@@ -13,4 +13,7 @@ void resolve(Assessment& assessment);
 // Whether resolve() would drop `candidate`, if it came after these. It spares the work of completing it.
 bool is_explained(const Diagnosis& candidate, const std::vector<Diagnosis>& earlier);
 
+// The test for broken rules in the table of precedence, in rule_consequences.cpp.
+bool follows_from_broken_rule(const Diagnosis& rule, const Diagnosis& effect);
+
 }  // namespace mpirewind

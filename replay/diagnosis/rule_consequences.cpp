@@ -1,8 +1,9 @@
 // Which hang, crash, mismatch or leak comes of a broken rule.
 #include <algorithm>
 #include <array>
+#include <map>
 
-#include "replay/diagnosis/relations.hpp"
+#include "replay/diagnosis/resolve.hpp"
 
 namespace mpirewind {
 namespace {

@@ -2,15 +2,130 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "replay/analysis/endings.hpp"
 #include "replay/analysis/hangs/hangs.hpp"
-#include "replay/faults/fault_targets.hpp"
+#include "replay/analysis/hangs/thread_status.hpp"
+#include "sim/mpi/waits.hpp"
+#include "sim/run/strategies/guided.hpp"
 
 namespace mpirewind {
 namespace {
+
+struct FaultTargets {
+  std::vector<ThreadStatus> statuses;
+  std::map<std::size_t, BlockedGroup> by_fault;         // whom each fault kills, stops or leaves without a message
+  std::map<std::size_t, const TimedMessage*> messages;  // the first of each fault's that somebody waits for
+  std::vector<BlockedGroup> deadlocks;                  // those that no fault has a part in
+  std::vector<ThreadId> bystanders;                     // blocked, but in no group, as in MPI_Finalize or in an accept
+};
+
+// Traces each thread that a faulty run leaves stuck back to the fault that holds it up.
+class FaultTargetFinder {
+ public:
+  explicit FaultTargetFinder(const RunOutcome& run)
+      : run_(&run), machine_(&run.machine), found_{predicted_statuses(run.machine)} {
+    for (const Casualty& casualty : run.timed->casualties) note(casualty);
+    for (const Stranded& message : run.timed->stranded) note(message);
+  }
+
+  FaultTargets find() && {
+    for (std::size_t thread = 0; thread < machine_->thread_count(); ++thread) judge(as<ThreadId>(thread));
+    std::vector<bool> grouped(machine_->thread_count());
+    for (const BlockedGroup& group : find_blocked_groups(*machine_, found_.statuses)) {
+      for (const ThreadId thread : group.all()) grouped[index(thread)] = true;
+      const auto cause = causes_.find(group.culprits.front());
+      if (cause != causes_.end()) {
+        found_.by_fault[cause->second].absorb(group);
+      } else if (group.is_deadlock()) {
+        found_.deadlocks.push_back(group);
+      }
+    }
+    found_.bystanders = threads_in(*machine_, Phase::blocked);
+    std::erase_if(found_.bystanders, [&](ThreadId thread) { return grouped[index(thread)]; });
+    return std::move(found_);
+  }
+
+ private:
+  void note(const Casualty& casualty) {
+    const bool dead = machine_->phase(casualty.event.thread) == Phase::dead;
+    const ThreadId thread =
+        dead ? machine_->program().trace()[casualty.process].threads.front() : casualty.event.thread;
+    found_.statuses[index(thread)] = {dead ? Activity::crashed : Activity::idle};
+    if (machine_->phase(thread) == Phase::dead || !causes_.contains(thread)) causes_[thread] = casualty.fault;
+    out_of_action_.insert(casualty.process);
+  }
+
+  void note(const Stranded& held_up) {
+    const TimedMessage& message = held_up.message;
+    // What a process that is paused for good cannot send or take is that process's doing.
+    const Fault& fault = run_->timed->faults[held_up.fault];
+    if (fault.kind() == FaultKind::pause && out_of_action_.contains(fault.process)) return;
+    if (message.send != OperationId::none) {
+      sends_.emplace(message.send, &held_up);
+      return;
+    }
+    participants_.emplace(std::pair(message.collective, message.to), &held_up);
+    if (message.attended) participants_.emplace(std::pair(message.collective, message.from), &held_up);
+  }
+
+  const Stranded* held_up_for(OperationId id) const {
+    const Operation& operation = (*machine_)[id];
+    if (operation.role == Role::participant) {
+      const auto found = participants_.find({operation.collective, operation.owner});
+      return found == participants_.end() ? nullptr : found->second;
+    }
+    const auto found = sends_.find(operation.role == Role::send ? id : operation.partner);
+    return found == sends_.end() ? nullptr : found->second;
+  }
+
+  // The process that keeps an operation from completing although MPI's rules would let it: the first party to it that
+  // is out of action, or that waits for a held-up message of the same collective.
+  ProcessId obstacle_to(const Operation& operation) {
+    const CollectiveId collective = operation.collective;
+    if (const auto known = obstacles_.find(collective); known != obstacles_.end()) return known->second;
+    const std::span<const ProcessId> parties = parties_to(*machine_, operation);
+    const auto found = std::ranges::find_if(parties, [&](ProcessId party) {
+      return out_of_action_.contains(party) || participants_.contains({collective, party});
+    });
+    const ProcessId obstacle = found == parties.end() ? ProcessId::none : *found;
+    if (collective != CollectiveId::none) obstacles_.emplace(collective, obstacle);
+    return obstacle;
+  }
+
+  void judge(ThreadId thread) {
+    if (machine_->phase(thread) != Phase::blocked) return;
+    ThreadStatus& status = found_.statuses[index(thread)];
+    std::vector<Operation> obstacles;
+    for (const OperationId id : machine_->awaited(thread)) {
+      const Operation& operation = (*machine_)[id];
+      if (operation.complete) continue;
+      if (const Stranded* message = held_up_for(id)) {
+        status = {Activity::stalled};
+        causes_[thread] = message->fault;
+        found_.messages.emplace(message->fault, &message->message);
+        return;
+      }
+      if (const ProcessId obstacle = obstacle_to(operation); obstacle != ProcessId::none)
+        obstacles.push_back({.owner = operation.owner, .peer = obstacle});
+    }
+    if (!obstacles.empty() && status.activity != Activity::finalized) status = {Activity::waiting, {{obstacles}}};
+  }
+
+  const RunOutcome* run_;
+  const Machine* machine_;
+  FaultTargets found_;
+  std::map<ThreadId, std::size_t> causes_;
+  std::set<ProcessId> out_of_action_;
+  std::map<OperationId, const Stranded*> sends_;
+  std::map<std::pair<CollectiveId, ProcessId>, const Stranded*> participants_;
+  std::map<CollectiveId, ProcessId> obstacles_;
+};
 
 bool kills(FaultKind kind) {
   return kind == FaultKind::crash || kind == FaultKind::node_loss || kind == FaultKind::fail_spawn ||
@@ -107,7 +222,7 @@ Course course_of(const Machine& machine, const Assessment& assessment) {
 void diagnose_faulty_ending(const RunOutcome& run, const Placement& placement, Assessment& assessment) {
   const TimedOutcome& timed = run.timed.value();
   const FaultTargets targets =
-      timed.casualties.empty() && timed.stranded.empty() ? FaultTargets{} : find_fault_targets(run);
+      timed.casualties.empty() && timed.stranded.empty() ? FaultTargets{} : FaultTargetFinder(run).find();
   for (const auto& [number, group] : targets.by_fault) assessment.add(effect_of(run, placement, targets, number));
   for (const ThreadId thread : targets.by_fault.empty() ? std::vector<ThreadId>() : targets.bystanders) {
     Diagnosis& first = assessment.diagnoses.front();
@@ -125,7 +240,7 @@ void diagnose_faulty_ending(const RunOutcome& run, const Placement& placement, A
 void conclude_faulty(const RunOutcome& run, Assessment& assessment) {
   const TimedOutcome& timed = run.timed.value();
   assessment.replay->course = course_of(run.machine, assessment);
-  // The ledger knows that a ceiling was lowered, but not by which fault.
+  // The ResourceWatch knows that a ceiling was lowered, but not by which fault.
   for (std::size_t number = 0; number < timed.faults.size(); ++number) {
     if (timed.faults[number].kind() != FaultKind::ceiling || !timed.fault_states[number].began) continue;
     for (Diagnosis& one : assessment.diagnoses) {

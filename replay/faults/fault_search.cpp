@@ -13,6 +13,7 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/tasks/simulation.hpp"
+#include "replay/witnesses/shrink.hpp"
 #include "sim/program/hash.hpp"
 #include "traces/error.hpp"
 
@@ -31,50 +32,34 @@ std::string way_of_failing(const Diagnosis& one) {
   return fmt::format("{} {}", name_of(one.kind), name_of(parse_fault(one.fault).kind));
 }
 
+std::vector<FaultSpec> specs_of(const Scenario& scenario) {
+  std::vector<FaultSpec> specs(scenario.faults.size());
+  std::ranges::transform(scenario.faults, specs.begin(), &Fault::spec);
+  return specs;
+}
+
 // Takes faults, and the seed, away from a failing scenario for as long as it fails in the same way.
-class FaultShrinker {
- public:
-  FaultShrinker(const ReplaySetup& setup, const Scenario& failing, std::string way)
-      : setup_(&setup), way_(std::move(way)), seed_(failing.seed) {
-    for (const Fault& fault : failing.faults) specs_.push_back(fault.spec);
-  }
-
-  Diagnosis shrink() {
-    ensure((seed_ && fails(specs_, std::nullopt)) || fails(specs_, seed_), "a run fails again as it did before");
-    for (std::size_t chunk = (specs_.size() + 1) / 2; chunk > 0; chunk = chunk == 1 ? 0 : (chunk + 1) / 2) {
-      for (std::size_t first = 0; first < specs_.size();) {
-        std::vector<FaultSpec> fewer = specs_;
-        const auto begin = fewer.begin() + static_cast<std::ptrdiff_t>(first);
-        fewer.erase(begin, begin + static_cast<std::ptrdiff_t>(std::min(chunk, fewer.size() - first)));
-        if (!fails(fewer, seed_)) first += chunk;
-      }
-    }
-    if (seed_) fails(specs_, std::nullopt);
-    for (const FaultSpec& spec : specs_) found_.story.faults.push_back(spec.text());
-    found_.story.seed = seed_;
-    return found_;
-  }
-
- private:
-  // If so, that is the scenario from now on.
-  bool fails(const std::vector<FaultSpec>& specs, std::optional<std::uint64_t> seed) {
-    Scenario scenario = scenario_with(*setup_, specs, seed);
+Diagnosis shrink_faults(const ReplaySetup& setup, const Scenario& failing, const std::string& way) {
+  Diagnosis found;
+  const auto fails = [&](const std::vector<FaultSpec>& specs, std::optional<std::uint64_t> seed) {
+    Scenario scenario = scenario_with(setup, specs, seed);
     scenario.gives_witness = true;
-    const Assessment outcome = Simulation(*setup_, scenario).result().assessment;
-    const auto same = std::ranges::find(outcome.diagnoses, way_, way_of_failing);
+    const Assessment outcome = Simulation(setup, scenario).result().assessment;
+    const auto same = std::ranges::find(outcome.diagnoses, way, way_of_failing);
     if (same == outcome.diagnoses.end()) return false;
-    found_ = *same;
-    specs_ = specs;
-    seed_ = seed;
+    found = *same;
+    found.story.seed = seed;
     return true;
-  }
-
-  const ReplaySetup* setup_;
-  std::string way_;
-  std::vector<FaultSpec> specs_;
-  std::optional<std::uint64_t> seed_;
-  Diagnosis found_;
-};
+  };
+  std::vector<FaultSpec> specs = specs_of(failing);
+  ensure((failing.seed && fails(specs, std::nullopt)) || fails(specs, failing.seed),
+         "a run fails again as it did before");
+  const auto still_fails = [&](const std::vector<FaultSpec>& fewer) { return fails(fewer, found.story.seed); };
+  drop_runs(specs, (specs.size() + 1) / 2, still_fails, [] { return true; });
+  if (found.story.seed) fails(specs, std::nullopt);
+  for (const FaultSpec& spec : specs) found.story.faults.push_back(spec.text());
+  return found;
+}
 
 class FaultSearch {
  public:
@@ -115,9 +100,7 @@ class FaultSearch {
   Scenario scenario_of(std::uint64_t run) const {
     // Short enough to type.
     const std::uint64_t seed = hash_of(setup_.models.what_if.seed.value_or(0), run) % 1'000'000'000;
-    Scenario drawn = scenario_with(setup_, specs_, seed);
-    std::vector<FaultSpec> definite;
-    for (const Fault& fault : drawn.faults) definite.push_back(fault.spec);
+    const std::vector<FaultSpec> definite = specs_of(scenario_with(setup_, specs_, seed));
     // In every other run simulated time alone orders the messages, which is how a fault changes their order.
     const bool needs_seed = run % 2 == 1 || std::ranges::any_of(definite, leaves_to_chance);
     return scenario_with(setup_, definite, needs_seed ? std::optional(seed) : std::nullopt);
@@ -141,10 +124,10 @@ class FaultSearch {
         fired_.emplace(scenario.faults[fault].spec.kind, scenario.faults[fault].spec.place);
     }
     for (const Diagnosis& found : outcome.diagnoses) {
-      std::string way = way_of_failing(found);
+      const std::string way = way_of_failing(found);
       if (shrunk_ == shrunk_findings_max || !ways_.insert(way).second) continue;
       ++shrunk_;
-      assessment_->add(FaultShrinker(setup_, scenario, std::move(way)).shrink());
+      assessment_->add(shrink_faults(setup_, scenario, way));
     }
   }
 

@@ -1,12 +1,12 @@
 #include "replay/tasks/liveness.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "replay/analysis/analyses.hpp"
 #include "replay/analysis/endings.hpp"
-#include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/resolve.hpp"
 #include "traces/last_calls.hpp"
@@ -14,11 +14,40 @@
 namespace mpirewind {
 namespace {
 
-using Objection = std::optional<WayOn>;
+// Below MPI_THREAD_MULTIPLE, no other thread may call MPI while one is inside it (MPI 4.1, section 11.6).
+bool may_have_other_callers(const Trace& trace, const Process& process) {
+  constexpr std::int64_t thread_multiple = 3;
+  const Sequence& events = trace[process.threads.front()].events;
+  if (events.empty()) return true;
+  const Call& first = events.call(0);
+  return process.threads.size() > 1 || (first.function != Function::Init && first.outcome != Outcome::unfinished &&
+                                        (first.function != Function::Init_thread || first.value == thread_multiple));
+}
+
+// What a process that looks stuck could still do by itself, whatever the others wait for.
+std::optional<WayOn> way_on_of(const Trace& trace, ProcessId id) {
+  const Process& process = trace[id];
+  if (has_crashed(trace, id)) return WayOn{WayOn::By::death, id};
+  if (process.ending.fate == Fate::exited) return std::nullopt;
+  if (process.ending.working) return WayOn{WayOn::By::computing, id};
+  bool blocked = false;
+  for (const ThreadId thread : process.threads) {
+    const Sequence& events = trace[thread].events;
+    if (events.empty()) continue;
+    const Call& last = events.call(events.size() - 1);
+    if (last.outcome != Outcome::unfinished && last.outcome != Outcome::empty) continue;
+    if (semantics(last.function).form == Form::poll) return WayOn{WayOn::By::polling, id};
+    blocked = true;
+  }
+  if (!blocked) return WayOn{WayOn::By::being_outside, id};
+  if (may_have_other_callers(trace, process) && !process.ending.all_threads_in_mpi && !finalize_of(trace, id))
+    return WayOn{WayOn::By::other_thread, id};
+  return std::nullopt;
+}
 
 bool is_in_call(const Program& program, ThreadId thread) {
-  const Position length = program.length(thread);
-  return length > 0 && program.call({thread, length - 1}).outcome == Outcome::unfinished;
+  const std::optional<EventRef> last = last_event(program.trace(), thread);
+  return last && program.call(*last).outcome == Outcome::unfinished;
 }
 
 // The machine does not go past a mismatch, so it only knows about the calls that are still inside one. Members that
@@ -34,16 +63,14 @@ bool is_caught_in_mismatch(const Machine& machine) {
 }
 
 // Whether some call that is under way might still return.
-Objection objection_from_calls(RecordedRun& recorded) {
+std::optional<WayOn> objection_from_calls(RecordedRun& recorded) {
   const Machine& machine = recorded.machine();
   const Program& program = machine.program();
 
   std::vector<bool> held(machine.thread_count());
   for (const BlockedGroup& group : recorded.blocked_groups()) {
     if (!group.is_deadlock()) continue;
-    for (const auto* threads : {&group.culprits, &group.waiters, &group.victims}) {
-      for (const ThreadId thread : *threads) held[index(thread)] = true;
-    }
+    for (const ThreadId thread : group.all()) held[index(thread)] = true;
   }
   const bool mismatched = is_caught_in_mismatch(machine);
   for (std::size_t number = 0; number < held.size(); ++number) {
@@ -58,10 +85,10 @@ Objection objection_from_calls(RecordedRun& recorded) {
   return std::nullopt;
 }
 
-Objection objection_to_ending(const Trace& trace, RecordedRun& recorded) {
+std::optional<WayOn> objection_to_ending(const Trace& trace, RecordedRun& recorded) {
   if (!trace.gaps.empty()) return WayOn{};
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
-    if (Objection objection = way_on_of(trace, as<ProcessId>(process))) return objection;
+    if (std::optional<WayOn> objection = way_on_of(trace, as<ProcessId>(process))) return objection;
   }
   return objection_from_calls(recorded);
 }
@@ -78,8 +105,22 @@ LiveJudgement judge_live(const Program& live) {
   const auto hang = std::ranges::find(assessment.diagnoses.rbegin(), assessment.diagnoses.rend(), Severity::error,
                                       &Diagnosis::severity);
   if (hang == assessment.diagnoses.rend()) return {};
-  const Objection objection = objection_to_ending(live.trace(), recorded);
+  const std::optional<WayOn> objection = objection_to_ending(live.trace(), recorded);
   return {objection ? Liveness::looks_hung : Liveness::hung, std::move(*hang), objection};
+}
+
+// While a job runs, any way on keeps a hang from being an error.
+void doubt_hangs_of_running_job(AnalysisInput& input, Assessment& assessment) {
+  const Trace& trace = input.trace();
+  if (!trace.running) return;
+  for (Diagnosis& hang : assessment.diagnoses) {
+    if (hang.kind == Kind::stall && hang.evidence == Evidence::observed) hang.make_possible(Grounds::still_running);
+    for (const InvolvedCall& call : hang.calls) {
+      if (hang.kind != Kind::deadlock || hang.evidence != Evidence::observed) break;
+      if (call.victim || finalize_of(trace, call.process)) continue;
+      if (const auto way = way_on_of(trace, call.process)) hang.make_possible(*way);
+    }
+  }
 }
 
 }  // namespace mpirewind

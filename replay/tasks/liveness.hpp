@@ -3,7 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <optional>
+
 #include "replay/diagnosis/diagnosis.hpp"
 
 namespace mpirewind {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "replay/analysis/analyses.hpp"
-#include "replay/analysis/unseen_matches.hpp"
 #include "replay/tasks/simulation.hpp"
 #include "replay/witnesses/witness.hpp"
 

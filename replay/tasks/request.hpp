@@ -5,8 +5,6 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "models/what_if.hpp"
 #include "traces/units.hpp"

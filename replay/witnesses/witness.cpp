@@ -174,8 +174,9 @@ Witness read_witness(const Trace& trace, const std::filesystem::path& file) {
   return parse_witness(trace, read_text_file(file, witness_size_max), file);
 }
 
-StoredPlan parse_plan(std::string_view text, const std::string& origin) {
-  return with_document(text, origin, [&](const InputJson& document) {
+StoredPlan read_plan(const std::filesystem::path& file) {
+  const std::string origin = file;
+  return with_document(read_text_file(file, witness_size_max), origin, [&](const InputJson& document) {
     if (!document.contains("forecast") || document["forecast"].at("plan") == "")
       throw InputError(origin +
                        ": this witness rests on a model that a real run cannot be given, such as an injected fault");
@@ -188,10 +189,6 @@ StoredPlan parse_plan(std::string_view text, const std::string& origin) {
       throw InputError(origin + ": the witness's forecast is damaged");
     return StoredPlan{plan, stored.at("summary"), stored.at("story")};
   });
-}
-
-StoredPlan read_plan(const std::filesystem::path& file) {
-  return parse_plan(read_text_file(file, witness_size_max), file);
 }
 
 }  // namespace mpirewind

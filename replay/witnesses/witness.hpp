@@ -7,8 +7,6 @@
 #include <vector>
 
 #include "replay/diagnosis/reproduction.hpp"
-#include "replay/tasks/request.hpp"
-#include "sim/mpi/driver.hpp"
 
 namespace mpirewind {
 
@@ -25,7 +23,6 @@ std::string write_witness(const Trace& trace, const Witness& witness, const Stor
 WhatIf read_witness_model(const std::filesystem::path& file);
 Witness parse_witness(const Trace& trace, std::string_view text, const std::string& origin);
 Witness read_witness(const Trace& trace, const std::filesystem::path& file);
-StoredPlan parse_plan(std::string_view text, const std::string& origin);
 StoredPlan read_plan(const std::filesystem::path& file);
 
 }  // namespace mpirewind

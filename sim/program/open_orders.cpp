@@ -6,6 +6,7 @@
 #include <set>
 
 #include "sim/program/objects.hpp"
+#include "traces/first_calls.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -32,15 +33,6 @@ bool order_of_locks_matters(const Trace& trace) {
     });
   }
   return exclusive && blocks;
-}
-
-bool takes_any_tag(const Trace& trace) {
-  bool found = false;
-  for (std::size_t process = 0; trace.census.wildcards && !found && process < trace.processes.size(); ++process) {
-    for_each_call_of(trace, as<ProcessId>(process),
-                     [&](EventRef /*event*/, const Call& call) { found |= call.receive.tag == Tag::any; });
-  }
-  return found;
 }
 
 // MPI_Startall has the effect of MPI_Start on each request "in some arbitrary order" (MPI 4.1, section 3.9).
@@ -132,7 +124,8 @@ class RivalFinder {
 OpenOrders find_open_orders(const Trace& trace) {
   OpenOrders orders{.locks = trace.census.functions[index(Function::Win_lock)] && order_of_locks_matters(trace)};
   if (!trace.census.functions[index(Function::Startall)]) return orders;
-  const bool any_tag = takes_any_tag(trace);
+  const auto takes_any_tag = [](ThreadId /*thread*/, const Call& call) { return call.receive.tag == Tag::any; };
+  const bool any_tag = trace.census.wildcards && !first_calls_where(trace, takes_any_tag).empty();
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     RivalFinder finder(trace, any_tag);
     for_each_call_of(trace, as<ProcessId>(process),

@@ -1,6 +1,5 @@
 // The Program's answers about selects and bindings.
 #include <algorithm>
-#include <set>
 
 #include "sim/program/inferred.hpp"
 

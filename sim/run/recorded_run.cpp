@@ -9,9 +9,9 @@
 namespace mpirewind {
 namespace {
 
-class MeetingObserver : public Observer {
+class PartnerObserver : public Observer {
  public:
-  explicit MeetingObserver(const std::function<void(EventRef, EventRef)>& visit) : visit_(visit) {}
+  explicit PartnerObserver(const std::function<void(EventRef, EventRef)>& visit) : visit_(visit) {}
 
   void matched(const Machine& machine, OperationId send, OperationId receive) override {
     visit_(machine[send].origin, machine[receive].origin);
@@ -41,8 +41,8 @@ class MeetingObserver : public Observer {
 
 }  // namespace
 
-void for_each_meeting(const Program& program, const std::function<void(EventRef, EventRef)>& visit) {
-  MeetingObserver observer(visit);
+void for_each_match(const Program& program, const std::function<void(EventRef, EventRef)>& visit) {
+  PartnerObserver observer(visit);
   AsRecorded as_recorded;
   run({program, as_recorded, LibraryBehaviour::buffers_all(), {&observer}});
 }

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "replay/diagnosis/place.hpp"
 #include "replay/tasks/check.hpp"
 #include "sim/program/hash.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {

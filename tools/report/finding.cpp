@@ -1,7 +1,7 @@
 #include "tools/report/finding.hpp"
 
-#include "replay/diagnosis/place.hpp"
 #include "traces/describe.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 

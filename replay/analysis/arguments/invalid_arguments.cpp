@@ -11,12 +11,12 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/flaws.hpp"
-#include "replay/diagnosis/place.hpp"
 #include "sim/program/bindings/relative_tags.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 #include "traces/first_calls.hpp"
 #include "traces/last_calls.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
@@ -56,15 +56,14 @@ class StrayRanks : public Observer {
 class ArgumentChecker {
  public:
   // `library` judges the tags.
-  ArgumentChecker(const Program& program, const Library& library)
-      : program_(program), trace_(program.trace()), library_(library) {}
+  ArgumentChecker(const Program& program, const Library& library, std::vector<Diagnosis>& found)
+      : program_(program), trace_(program.trace()), library_(library), found_(found) {}
 
-  std::vector<Diagnosis> find(bool has_doubts) && {
+  void check(bool has_doubts) {
     for (const auto& [event, peers] : find_suspects(has_doubts)) {
       const Call call = program_.call(event);
       if (const auto flaw = flaw_of(event.thread, call, peers)) add(event, call, *flaw);
     }
-    return std::move(found_);
   }
 
  private:
@@ -126,7 +125,7 @@ class ArgumentChecker {
   const Program& program_;
   const Trace& trace_;
   const Library& library_;
-  std::vector<Diagnosis> found_;
+  std::vector<Diagnosis>& found_;
   std::map<std::pair<std::string, ErrorClass>, std::size_t> by_line_;
 };
 
@@ -135,8 +134,7 @@ class ArgumentChecker {
 void diagnose_invalid_arguments(AnalysisInput& input, Assessment& assessment) {
   const Library& judge = input.purpose == Purpose::what_if ? input.library : input.setup.recorded;
   const bool has_doubts = std::ranges::count(assessment.doubts, Doubt::Why::unknown_object, &Doubt::why) > 0;
-  for (Diagnosis& diagnosis : ArgumentChecker(input.program, judge).find(has_doubts))
-    assessment.add(std::move(diagnosis));
+  ArgumentChecker(input.program, judge, assessment.diagnoses).check(has_doubts);
 }
 
 }  // namespace mpirewind

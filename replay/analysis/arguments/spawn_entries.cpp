@@ -6,8 +6,9 @@
 #include <string>
 
 #include "replay/analysis/analyses.hpp"
-#include "replay/diagnosis/place.hpp"
+#include "traces/census.hpp"
 #include "traces/first_calls.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
@@ -60,9 +61,7 @@ Diagnosis overrun_codes(const Program& program, const List& counts) {
 
 void diagnose_spawn_entries(AnalysisInput& input, Assessment& assessment) {
   const Trace& trace = input.trace();
-  if (!trace.census.functions[index(Function::Comm_spawn)] &&
-      !trace.census.functions[index(Function::Comm_spawn_multiple)])
-    return;
+  if (!calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::spawn; })) return;
   const auto add_each = [&](auto test, auto diagnose) {
     std::set<std::string> lines;
     const auto spawns_so = [&](ThreadId /*thread*/, const Call& call) {

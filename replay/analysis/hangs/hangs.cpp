@@ -117,17 +117,11 @@ std::vector<BlockedGroup> find_deadlocks(const Machine& machine, const std::vect
   return groups;
 }
 
-void append(std::vector<ThreadId>& to, const std::vector<ThreadId>& more) {
-  to.insert(to.end(), more.begin(), more.end());
-}
-
 bool waits_for_lock(const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
-  return std::ranges::any_of(group.activity == Activity::finalized ? group.waiters : group.culprits,
-                             [&](ThreadId thread) {
-                               const auto& alternatives = statuses[index(thread)].wait.alternatives;
-                               return !alternatives.empty() && !alternatives.front().empty() &&
-                                      alternatives.front().front().role == Role::lock;
-                             });
+  return std::ranges::any_of(group.blocked(), [&](ThreadId thread) {
+    const auto& alternatives = statuses[index(thread)].wait.alternatives;
+    return !alternatives.empty() && !alternatives.front().empty() && alternatives.front().front().role == Role::lock;
+  });
 }
 
 // What other processes do once a group has closed cannot open it, unless it waits for any sender.
@@ -161,10 +155,8 @@ std::vector<BlockedGroup> join_alike(const Machine& machine, const std::vector<B
         sites.insert(site_key(machine.program().call(*event)));
     }
     const auto [entry, added] = places.try_emplace({group.activity, group.caveat, std::move(sites)}, joined.size());
-    if (added) joined.push_back({.activity = group.activity, .caveat = group.caveat});
-    append(joined[entry->second].culprits, group.culprits);
-    append(joined[entry->second].waiters, group.waiters);
-    append(joined[entry->second].victims, group.victims);
+    if (added) joined.push_back({.caveat = group.caveat});
+    joined[entry->second].absorb(group);
   }
   for (BlockedGroup& group : joined) {
     for (std::vector<ThreadId>* threads : {&group.culprits, &group.waiters, &group.victims})
@@ -207,7 +199,7 @@ Diagnosis outline_group(const Machine& machine, const std::vector<ThreadStatus>&
 Diagnosis diagnose_hang(const Machine& machine, const std::vector<ThreadStatus>& statuses, const BlockedGroup& group) {
   Diagnosis hang = outline_group(machine, statuses, group);
   const bool finalized = group.activity == Activity::finalized;
-  const std::vector<ThreadId>& blocked = finalized ? group.waiters : group.culprits;
+  const std::vector<ThreadId>& blocked = group.blocked();
   const Duration quiet = quiet_time(hang.trace(), blocked);
   hang.kind = group.is_deadlock() ? Kind::deadlock : Kind::stall;
   if (group.activity == Activity::idle) {

@@ -24,8 +24,6 @@ std::vector<Diagnosis> predicted_deadlocks(const Machine& machine);
 // In crashes.cpp: one diagnosis for each way of dying.
 std::vector<Diagnosis> crashes(const Machine& machine, const std::vector<ThreadStatus>& statuses,
                                const std::vector<BlockedGroup>& groups, bool calls_in_order);
-// In ways_on.cpp: what a process could still do by itself, whatever the others wait for.
-std::optional<WayOn> way_on_of(const Trace& trace, ProcessId id);
 // In stalls.cpp. The library is blamed only if the model has all the rules of these calls, and saw all that they need.
 void explain_stuck_calls(Diagnosis& stall, StuckCalls cause, const Machine& machine,
                          const std::vector<ThreadId>& stuck);

@@ -9,6 +9,7 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/recorded_run.hpp"
 #include "traces/census.hpp"
+#include "traces/first_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -76,12 +77,9 @@ Need doubt_about_matches(const Machine& machine, const std::vector<ThreadId>& st
     if (trace[process].threads.size() > 1) return HiddenNeed{What::threads, {}, process};
     if (machine.matching().has_unsure_cancel(process)) return HiddenNeed{What::cancelled_receive, {}, process};
   }
-  for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) {
-    for (EventRef event{as<ThreadId>(thread), 0}; event.position < program.length(event.thread); ++event.position) {
-      if (program.call(event).outcome == Outcome::rejected) return HiddenNeed{What::failed_call, event};
-    }
-  }
-  return std::nullopt;
+  const auto failed =
+      first_calls_where(trace, [](ThreadId /*thread*/, const Call& call) { return call.outcome == Outcome::rejected; });
+  return failed.empty() ? std::nullopt : Need({What::failed_call, failed.front()});
 }
 
 }  // namespace

@@ -239,9 +239,8 @@ bool has_stood_still(const Machine& machine, ThreadId thread) {
 std::vector<ThreadStatus> recorded_statuses(const Machine& machine) { return EndingReader(machine).statuses(); }
 
 bool has_lasted(const Trace& trace, const BlockedGroup& group) {
-  const std::vector<ThreadId>& blocked = group.activity == Activity::finalized ? group.waiters : group.culprits;
-  return std::any_of(blocked.begin(), blocked.end(),
-                     [&](ThreadId thread) { return trace[trace[thread].process].ending.quiet >= blocked_min; });
+  return std::ranges::any_of(group.blocked(),
+                             [&](ThreadId thread) { return trace[trace[thread].process].ending.quiet >= blocked_min; });
 }
 
 std::vector<ThreadStatus> predicted_statuses(const Machine& machine) {

@@ -178,6 +178,19 @@ class WaitGraph {
 
 }  // namespace
 
+std::vector<ThreadId> BlockedGroup::all() const {
+  std::vector<ThreadId> threads = culprits;
+  threads.insert(threads.end(), waiters.begin(), waiters.end());
+  threads.insert(threads.end(), victims.begin(), victims.end());
+  return threads;
+}
+
+void BlockedGroup::absorb(const BlockedGroup& part) {
+  activity = part.activity;
+  for (const auto list : {&BlockedGroup::culprits, &BlockedGroup::waiters, &BlockedGroup::victims})
+    std::ranges::copy(part.*list, std::back_inserter(this->*list));
+}
+
 std::vector<BlockedGroup> find_blocked_groups(const Machine& machine, const std::vector<ThreadStatus>& statuses) {
   return WaitGraph(machine, statuses).groups();
 }

@@ -34,6 +34,11 @@ struct BlockedGroup {
   Caveat caveat = Caveat::none;   // the weightiest on which it rests
 
   bool is_deadlock() const { return activity == Activity::waiting || activity == Activity::finalized; }
+  // Those whose calls at fault do not return.
+  const std::vector<ThreadId>& blocked() const { return activity == Activity::finalized ? waiters : culprits; }
+  std::vector<ThreadId> all() const;
+  // Takes its threads and its activity.
+  void absorb(const BlockedGroup& part);
 };
 
 // One status for each thread. A process that has finalized makes a group only if somebody waits for it.

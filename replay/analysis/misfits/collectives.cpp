@@ -9,19 +9,17 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/misfits/misfits.hpp"
 #include "sim/mpi/collective_rules.hpp"
+#include "traces/first_calls.hpp"
 #include "traces/last_calls.hpp"
-#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
 
 bool was_refused(const Trace& trace, ProcessId process, Function function) {
-  bool refused = false;
-  if (!trace.census.unusual_outcomes) return false;
-  for_each_call_of(trace, process, [&](EventRef /*event*/, const Call& call) {
-    refused |= call.function == function && call.outcome == Outcome::rejected;
-  });
-  return refused;
+  const auto is_refused = [&](const Call& call) {
+    return call.function == function && call.outcome == Outcome::rejected;
+  };
+  return !calls_where(trace, process, is_refused).empty();
 }
 
 // Says who is at fault in one instance of a collective.

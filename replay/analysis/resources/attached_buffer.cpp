@@ -54,6 +54,10 @@ bool AttachedBuffers::are_empty(const Machine& machine, ProcessId process) {
 }
 
 void AttachedBuffers::entered(const Machine& machine, EventRef event, const Call& call) {
+  if (is_refused_buffered_send(call) && refused_.insert(event.thread).second) {
+    const BufferUse use = use_with(machine, event);
+    if (use.needed > use.room || use.messages > 1) refusals_.push_back(use);
+  }
   const Semantics& meaning = semantics(call.function);
   const bool attaches = meaning.action == Action::attach_buffer;
   const bool detaches = meaning.action == Action::detach_buffer && meaning.variant != Variant::flush_buffer;
@@ -95,6 +99,11 @@ bool uses_attached_buffer(const Trace& trace) {
       calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::attach_buffer; });
   if (!attaches && (!trace.blind_spots.empty() || !trace.gaps.empty())) return false;
   return calls_any(trace, [](const Semantics& meaning) { return meaning.mode == SendMode::buffered; });
+}
+
+bool is_refused_buffered_send(const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  return call.outcome == Outcome::rejected && call.error == ErrorClass::buffer && meaning.mode == SendMode::buffered;
 }
 
 }  // namespace mpirewind

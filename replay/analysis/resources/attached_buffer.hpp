@@ -15,12 +15,16 @@ namespace mpirewind {
 
 class AttachedBuffers : public Observer {
  public:
-  // `overhead` is that of the library which the program was built with, since the program sized its buffer by it.
-  explicit AttachedBuffers(Bytes overhead) : overhead_(overhead) {}
+  using Listener = std::function<void(const BufferUse&)>;
 
-  void on_use(std::function<void(const BufferUse&)> listener) { listener_ = std::move(listener); }
+  // `overhead` is that of the library which the program was built with, since the program sized its buffer by it.
+  explicit AttachedBuffers(Bytes overhead, Listener listener = {})
+      : overhead_(overhead), listener_(std::move(listener)) {}
+
   // The first of each process.
   const std::vector<BufferUse>& overflows() const { return overflows_; }
+  // The first send of each thread that the library refused, if its buffer could have been full.
+  const std::vector<BufferUse>& refusals() const { return refusals_; }
 
   // How its buffer would stand with the message of this call, which is not a start, added.
   BufferUse use_with(const Machine& machine, EventRef send);
@@ -49,12 +53,15 @@ class AttachedBuffers : public Observer {
   static void forget_completed(const Machine& machine, Buffer& buffer);
 
   Bytes overhead_;
+  Listener listener_;
   std::map<ProcessId, std::map<CommId, Buffer>> buffers_;
   std::set<ProcessId> overflowed_;
-  std::function<void(const BufferUse&)> listener_;
+  std::set<ThreadId> refused_;
   std::vector<BufferUse> overflows_;
+  std::vector<BufferUse> refusals_;
 };
 
+bool is_refused_buffered_send(const Call& call);
 // Whether the trace has buffered sends, and would show their buffer.
 bool uses_attached_buffer(const Trace& trace);
 

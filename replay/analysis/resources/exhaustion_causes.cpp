@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -12,9 +11,10 @@
 #include "replay/analysis/arguments/flaws.hpp"
 #include "replay/analysis/resources/paced_run.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "sim/run/run.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
+#include "traces/first_calls.hpp"
 #include "traces/last_calls.hpp"
-#include "traces/merged_events.hpp"
 
 namespace mpirewind {
 namespace {
@@ -26,28 +26,23 @@ constexpr std::int64_t plenty_held = 1000;
 // A defect that takes many calls to strike may strike sooner in another release, but hardly before this.
 constexpr std::uint64_t resembling_calls_min = 10;
 
-bool is_refused_buffered_send(const Call& call) {
-  const Semantics& meaning = semantics(call.function);
-  return call.outcome == Outcome::rejected && call.error == ErrorClass::buffer && meaning.mode == SendMode::buffered;
-}
-
 // A launcher that cannot start the children often leaves their parent waiting.
-bool has_failed(const Trace& trace, EventRef event, const Call& call) {
+bool has_failed(const Trace& trace, ThreadId thread, const Call& call) {
   if (call.outcome == Outcome::rejected) return !refuses_an_argument(call);
   if (call.outcome != Outcome::unfinished) return false;
   const bool spawns = semantics(call.function).action == Action::spawn;
-  return has_crashed(trace, trace[event.thread].process) ||
+  return has_crashed(trace, trace[thread].process) ||
          (spawns && (trace.launcher_status.value_or(0) != 0 ||
-                     trace[trace[event.thread].process].ending.quiet > std::chrono::seconds(1)));
+                     trace[trace[thread].process].ending.quiet > std::chrono::seconds(1)));
 }
 
 std::optional<Ceiling> ceiling_near(const Demand& demand, const Call& call, const Forecast& forecast) {
   for (const Ceiling& ceiling : ceilings_of(std::span(forecast.libraries()).first(1))) {
     const Supply& supply = ceiling.supply();
-    if (scope_of(ceiling.resource) != demand.account.scope) continue;
-    const bool takes_some = demand.account.scope != Scope::process || supply.use(acquired_by(call)) > supply.base;
+    if (scope_of(ceiling.resource) != demand.holder.scope) continue;
+    const bool takes_some = demand.holder.scope != Scope::process || supply.use(acquired_by(call)) > supply.base;
     const double share = static_cast<double>(supply.use(demand.held)) / static_cast<double>(ceiling.limit());
-    if (takes_some && share >= near_ceiling && (demand.account.scope != Scope::process || share * near_ceiling <= 1))
+    if (takes_some && share >= near_ceiling && (demand.holder.scope != Scope::process || share * near_ceiling <= 1))
       return ceiling;
   }
   return std::nullopt;
@@ -68,59 +63,28 @@ std::optional<Resource> ceiling_shown(const Demand& demand, const Call& call, Li
 std::optional<Diagnosis> explain_shortage(const Forecast& forecast, const Setup& setup) {
   const Program& program = forecast.program();
   Library shown = forecast.library();
-  std::vector<Breach> breaches;
+  std::vector<Shortage> shortages;
   for (const Demand& demand : forecast.failed_demands()) {
     const Call call = program.call(demand.event);
-    const auto is_same = [&](const Breach& breach) { return breach.demand.account == demand.account; };
-    if (!has_failed(program.trace(), demand.event, call) || std::ranges::any_of(breaches, is_same)) continue;
+    const auto is_same = [&](const Shortage& shortage) { return shortage.demand.holder == demand.holder; };
+    if (!has_failed(program.trace(), demand.event.thread, call) || std::ranges::any_of(shortages, is_same)) continue;
     std::optional<Ceiling> ceiling = ceiling_near(demand, call, forecast);
     if (const auto resource = ceiling ? std::nullopt : ceiling_shown(demand, call, shown))
       ceiling = {&shown, *resource};
-    if (ceiling && (breaches.empty() || breaches.front().ceiling == *ceiling)) breaches.push_back({*ceiling, demand});
+    if (ceiling && (shortages.empty() || shortages.front().ceiling == *ceiling))
+      shortages.push_back({*ceiling, demand});
   }
-  if (breaches.empty()) return std::nullopt;
-  const auto& [ceiling, demand] = breaches.front();
-  Diagnosis exhaustion = exhaustion_of(program, setup.placement, breaches);
+  if (shortages.empty()) return std::nullopt;
+  const auto& [ceiling, demand, cycle, ahead] = shortages.front();
+  Diagnosis exhaustion = exhaustion_of(program, setup.placement, shortages);
   if (ceiling.library == &shown) cause_as<Exhaustion>(exhaustion)->limit.source = Limit::Source::this_run;
   exhaustion.fail_in_cycle(program.cycle_of(demand.event));
-  if (exhaustion.cycle)
-    exhaustion.usage = {ceiling.resource, forecast.use_by_cycle(demand.account, ceiling.supply()), ceiling.limit()};
+  if (exhaustion.cycle) exhaustion.usage = forecast.use_by_cycle(shortages.front());
   return exhaustion;
 }
 
-// Asks how full the buffer could have been at each refused send.
-class RefusedSends : public Observer {
- public:
-  explicit RefusedSends(AttachedBuffers& buffers) : buffers_(&buffers) {}
-
-  void entered(const Machine& machine, EventRef event, const Call& call) override {
-    if (!is_refused_buffered_send(call) || !seen_.insert(event.thread).second) return;
-    const BufferUse use = buffers_->use_with(machine, event);
-    if (use.needed > use.room || use.messages > 1) overflows.push_back(use);
-  }
-
-  std::vector<BufferUse> overflows;
-
- private:
-  AttachedBuffers* buffers_;
-  std::set<ThreadId> seen_;
-};
-
-std::optional<Diagnosis> explain_overflow(const Program& program, const Setup& setup) {
-  if (!uses_attached_buffer(program.trace())) return std::nullopt;
-  const Bytes overhead = setup.recorded.resources.buffer_overhead;
-  AttachedBuffers buffers(overhead);
-  RefusedSends refused(buffers);
-  run_paced(program, setup.recorded, setup.placement, Pace::late_receivers, buffers, {&refused});
-  if (refused.overflows.empty()) return std::nullopt;
-  return overflow_of(program, refused.overflows, {.overhead = overhead});
-}
-
 std::uint64_t calls_named_by(const Trace& trace, ProcessId process, const Trigger& trigger) {
-  std::uint64_t count = 0;
-  for_each_call_of(trace, process,
-                   [&](EventRef /*event*/, const Call& call) { count += trigger.names(call.function) ? 1 : 0; });
-  return count;
+  return calls_where(trace, process, [&](const Call& call) { return trigger.names(call.function); }).size();
 }
 
 // Silent harm can show at any time, and a fatal defect inside MPI. One that builds up over many calls damages the
@@ -128,33 +92,22 @@ std::uint64_t calls_named_by(const Trace& trace, ProcessId process, const Trigge
 bool fits_crash(const Trace& trace, const DefectWatch& watch, const KnownDefect& defect, ProcessId crashed) {
   const std::optional<EventRef> fatal = fatal_call(trace, crashed);
   if (defect.trigger.after > 0) return fatal && calls_named_by(trace, crashed, defect.trigger) >= defect.trigger.after;
-  return std::ranges::any_of(watch.encounters(), [&](const Encounter& one) {
-    if (one.defect != &defect || trace[one.event.thread].process != crashed) return false;
+  return std::ranges::any_of(watch.encounters_of(&defect), [&](const Encounter& one) {
+    if (trace[one.event.thread].process != crashed) return false;
     return defect.fatal ? fatal == one.event : trace[crashed].ending.fate == Fate::signalled;
   });
-}
-
-// Whether some call that acquires anything, or that sends through the attached buffer, was refused or died in.
-bool has_failed_acquisition(const Trace& trace) {
-  bool failed = false;
-  for (std::size_t thread = 0; trace.census.unusual_outcomes && thread < trace.threads.size(); ++thread) {
-    trace.threads[thread].events.visit_distinct([&](const Call& call, Position chunk) {
-      failed |=
-          is_refused_buffered_send(call) || (acquires(call) && has_failed(trace, {as<ThreadId>(thread), chunk}, call));
-    });
-  }
-  return failed;
 }
 
 // Blames the library if one of its known defects fits.
 void blame_crash(Diagnosis& crash, const Library& library) {
   const Trace& trace = crash.trace();
-  DefectWatch watch(trace, library, Placement::recorded(trace));
+  DefectWatch watch(trace, {&library, 1}, Placement::recorded(trace));
   if (!watch.is_needed()) return;
   AsRecorded strategy;
   run({crash.program, strategy, LibraryBehaviour::buffers_all(), {&watch}});
   const ProcessId crashed = crash.calls.front().process;
-  for (const KnownDefect* defect : watch.defects()) {
+  for (const Encounter& suspected : watch.defects()) {
+    const KnownDefect* defect = suspected.defect;
     const bool fits = fits_crash(trace, watch, *defect, crashed);
     if (fits && !library.stands_in) return blame_defect(crash, library, *defect);
     const bool resembles = defect->trigger.after > 0 && fatal_call(trace, crashed) &&
@@ -180,9 +133,16 @@ void place_crash(Diagnosis& crash, const Forecast& forecast) {
 }  // namespace
 
 void diagnose_failed_acquisitions(AnalysisInput& input, Assessment& assessment) {
-  if (input.purpose == Purpose::what_if || !has_failed_acquisition(input.trace())) return;
+  const Trace& trace = input.trace();
+  const auto failed = [&](ThreadId thread, const Call& call) {
+    return is_refused_buffered_send(call) || (acquires(call) && has_failed(trace, thread, call));
+  };
+  if (input.purpose == Purpose::what_if || !trace.census.unusual_outcomes || first_calls_where(trace, failed).empty())
+    return;
   if (auto shortage = explain_shortage(input.recorded_forecast(), input.setup)) assessment.add(*std::move(shortage));
-  if (auto overflow = explain_overflow(input.program, input.setup)) assessment.add(*std::move(overflow));
+  if (!uses_attached_buffer(input.trace())) return;
+  const AttachedBuffers buffers = run_paced(input.program, input.setup, input.setup.recorded, Pace::late_receivers);
+  if (!buffers.refusals().empty()) assessment.add(overflow_of(input.program, input.setup, buffers.refusals()));
 }
 
 void explain_crashes(AnalysisInput& input, Assessment& assessment) {

@@ -9,23 +9,12 @@
 #include "models/setup.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
 #include "replay/analysis/resources/defect_watch.hpp"
-#include "replay/analysis/resources/ledger.hpp"
+#include "replay/analysis/resources/holdings_watch.hpp"
 #include "replay/analysis/resources/trend.hpp"
+#include "replay/diagnosis/diagnosis.hpp"
 #include "sim/program/program.hpp"
 
 namespace mpirewind {
-
-// A ceiling that is exceeded, in the recorded calls or in a later repetition of one.
-struct Shortage : Breach {
-  std::optional<std::uint64_t> cycle;  // counted from 1; nothing outside the cycles
-  bool ahead = false;
-};
-
-struct ForeseenDefect {
-  const Library* library = nullptr;
-  Encounter encounter;
-  std::uint64_t cycle = 0;
-};
 
 struct ForeseenOverflow {
   BufferUse use;
@@ -45,18 +34,18 @@ class Forecast {
   // Null if nothing repeats.
   const Cycles* cycles() const { return program_.cycles(); }
 
-  // One for each ceiling and account, earliest first. Ceilings that the recording disproves are left out.
+  // One for each ceiling and holder, earliest first. Ceilings that the recording disproves are left out.
   const std::vector<Shortage>& shortages() const { return shortages_; }
   // Of the calls that did not return, and that could have met a ceiling.
   const std::vector<Demand>& failed_demands() const { return failed_demands_; }
   // The earliest of each defect of each library, if it lies in a cycle.
-  const std::vector<ForeseenDefect>& defects() const { return defects_; }
+  const std::vector<Encounter>& defects() const { return defects_; }
   const std::optional<ForeseenOverflow>& overflow() const { return overflow_; }
 
-  // In each period of Cycles::steady, for the accounts in which anything grows.
-  const std::map<Account, Holdings>& growth() const { return growth_; }
-  // The account's greatest use in each recorded cycle. This takes another run.
-  std::vector<std::uint64_t> use_by_cycle(Account account, const Supply& supply) const;
+  // In each period of Cycles::steady, for the holders for which anything grows.
+  const std::map<Holder, Holdings>& growth() const { return growth_; }
+  // The greatest use of its resource by its holder in each recorded cycle. This takes another run.
+  UsageByCycle use_by_cycle(const Shortage& shortage) const;
 
  private:
   struct Trends {
@@ -64,24 +53,32 @@ class Forecast {
     std::vector<Trend> of_ceilings;
   };
 
-  void run(std::span<Observer* const> observers, AttachedBuffers& buffers) const;
+  struct BufferTrends {
+    Trend bytes;
+    Trend messages;
+    Bytes room;
+  };
+
+  void run(std::vector<Observer*> observers, AttachedBuffers::Listener on_use = {}) const;
   void follow(const Demand& demand);
-  void list_shortages(const Ledger& ledger);
-  void look_ahead(Account account, const Trends& trends);
-  void foresee_defects(const Library& library, const DefectWatch& watch);
-  void foresee_by_count(const Library& library, const KnownDefect& defect);
+  void follow(const BufferUse& use);
+  void list_shortages(const HoldingsWatch& holdings);
+  void look_ahead(Holder holder, const Trends& trends);
+  void foresee_overflow();
+  void foresee_by_count(const Encounter& suspected);
 
   const Setup* setup_;
   Program program_;
   std::vector<Library> libraries_;
   std::vector<Ceiling> ceilings_;
 
-  std::map<Account, Trends> trends_;
+  std::map<Holder, Trends> trends_;
+  std::map<EventRef, BufferTrends> buffer_trends_;  // by the call that attached it
   std::vector<Shortage> shortages_;
   std::vector<Demand> failed_demands_;
-  std::vector<ForeseenDefect> defects_;
+  std::vector<Encounter> defects_;
   std::optional<ForeseenOverflow> overflow_;
-  std::map<Account, Holdings> growth_;
+  std::map<Holder, Holdings> growth_;
 };
 
 // The most cycles that a Growth lists.

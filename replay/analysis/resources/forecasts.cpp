@@ -44,18 +44,17 @@ void forecast_shortage(const Forecast& forecast, const Setup& setup, Assessment&
       std::ranges::find(all, &forecast.library(), [](const Shortage& one) { return one.ceiling.library; });
   if (first == all.end() || !first->ahead) return;
   const Ceiling ceiling = first->ceiling;
-  std::vector<Breach> breaches;
-  std::copy_if(first, all.end(), std::back_inserter(breaches),
+  std::vector<Shortage> shortages;
+  std::copy_if(first, all.end(), std::back_inserter(shortages),
                [&](const Shortage& one) { return one.ceiling == ceiling && one.cycle == first->cycle; });
   const std::vector<Loop>& loops = forecast.cycles()->loops;
   const auto loop = std::ranges::find_if(loops, [&](const Loop& one) { return one.holds(first->demand.event); });
   Diagnosis exhaustion =
-      exhaustion_of(forecast.program(), setup.placement, breaches, loop == loops.end() ? 0 : loop->begin());
+      exhaustion_of(forecast.program(), setup.placement, shortages, loop == loops.end() ? 0 : loop->begin());
   if (!place_ahead(exhaustion, forecast, setup, first->cycle.value(),
                    ceiling.supply().imposed || exhaustion.blame == Blame::library))
     return;
-  exhaustion.usage = {ceiling.resource, forecast.use_by_cycle(first->demand.account, ceiling.supply()),
-                      ceiling.limit()};
+  exhaustion.usage = forecast.use_by_cycle(*first);
   add_failing_cycles(exhaustion, forecast,
                      [&](const Shortage& one) { return one.ceiling.resource == ceiling.resource; });
   assessment.add(std::move(exhaustion));
@@ -65,13 +64,13 @@ void add_forecasts(const Forecast& forecast, const Setup& setup, Assessment& ass
   const Program& program = forecast.program();
   forecast_shortage(forecast, setup, assessment);
   if (const auto& ahead = forecast.overflow()) {
-    Diagnosis overflow = overflow_of(program, {&ahead->use, 1}, {.overhead = setup.recorded.resources.buffer_overhead});
+    Diagnosis overflow = overflow_of(program, setup, {&ahead->use, 1});
     if (place_ahead(overflow, forecast, setup, ahead->cycle, false)) assessment.add(std::move(overflow));
   }
-  for (const auto& [library, encounter, cycle] : forecast.defects()) {
-    if (library != &forecast.library() || cycle <= forecast.cycles()->count()) continue;
-    Diagnosis defect = defect_of(program, *library, {&encounter, 1});
-    if (place_ahead(defect, forecast, setup, cycle, !library->stands_in)) assessment.add(std::move(defect));
+  for (const Encounter& met : forecast.defects()) {
+    if (met.library != &forecast.library() || met.cycle <= forecast.cycles()->count()) continue;
+    Diagnosis defect = defect_of(program, {&met, 1});
+    if (place_ahead(defect, forecast, setup, met.cycle, !met.library->stands_in)) assessment.add(std::move(defect));
   }
   if (auto tags = setup.what_if.cycles ? forecast_high_tags(program, setup) : std::nullopt) {
     tags->basis = CyclesGoOn{forecast.cycles()->count()};
@@ -86,8 +85,8 @@ CycleOutlook outlook_of(const Forecast& forecast) {
                        {cycles.loops.front().thread(), cycles.loops.front().begin()},
                        cycles.steady.size()};
   Holdings most;
-  for (const auto& [account, growth] : forecast.growth())
-    std::ranges::transform(most.counts, programs_own(growth, account.scope).counts, most.counts.begin(),
+  for (const auto& [holder, growth] : forecast.growth())
+    std::ranges::transform(most.counts, programs_own(growth, holder.scope).counts, most.counts.begin(),
                            std::ranges::max);
   if (!is_balanced(forecast)) outlook.added = most;
   std::set<const Library*> listed;
@@ -97,13 +96,12 @@ CycleOutlook outlook_of(const Forecast& forecast) {
           {library->title, cycle, limit, defect == nullptr ? std::nullopt : std::optional(defect->workaround)});
   };
   for (const Shortage& shortage : forecast.shortages()) {
-    const auto sooner = std::ranges::find(forecast.defects(), shortage.ceiling.library, &ForeseenDefect::library);
+    const auto sooner = std::ranges::find(forecast.defects(), shortage.ceiling.library, &Encounter::library);
     if (!shortage.cycle || (sooner != forecast.defects().end() && sooner->cycle < *shortage.cycle)) continue;
     add(shortage.ceiling.library, *shortage.cycle, defect_behind(forecast.program().trace(), shortage),
         limit_of(shortage.ceiling));
   }
-  for (const ForeseenDefect& foreseen : forecast.defects())
-    add(foreseen.library, foreseen.cycle, foreseen.encounter.defect, {});
+  for (const Encounter& foreseen : forecast.defects()) add(foreseen.library, foreseen.cycle, foreseen.defect, {});
   return outlook;
 }
 

@@ -1,37 +1,48 @@
-#include "replay/analysis/resources/leaks.hpp"
-
+// What processes acquired and never released, a leak for each line that acquires: how grave it is, and where it leads.
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <numeric>
+#include <optional>
+#include <set>
 #include <string>
 #include <tuple>
+#include <vector>
 
-#include "replay/analysis/resources/resource_usage.hpp"
-#include "replay/diagnosis/place.hpp"
+#include "replay/analysis/analyses.hpp"
+#include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
 #include "traces/last_calls.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
 
+// In how many cycles a leak must grow to be an error.
+constexpr std::size_t error_cycles_min = 10;
+// A run that was cut short might have released it all later, or have been setting up. No set-up is this long.
+constexpr std::size_t unfinished_error_cycles_min = 1000;
 // Ranks leak alike, so the loops of those with the largest leaks stand for all.
-constexpr std::size_t by_process_examined_max = 4;
+constexpr std::size_t processes_examined_max = 4;
 
-bool has_acquiring_calls(const Trace& trace) {
-  return calls_any(trace, [](const Semantics& meaning) {
-    return meaning.makes != Object::none || meaning.form == Form::immediate || meaning.form == Form::persistent;
-  });
-}
+// What one process is left with.
+struct Unreleased {
+  ProcessId process = ProcessId::none;
+  std::vector<EventRef> made;
+};
 
-// Those whose record may lack the call that released something.
-std::vector<bool> processes_with_gaps(const Trace& trace) {
-  std::vector<bool> gapped(trace.processes.size());
-  for (const Gap& gap : trace.gaps) {
-    if (gap.process != ProcessId::none) gapped[index(gap.process)] = true;
-  }
-  return gapped;
-}
+struct Leak {
+  Holding holding = Holding::communicator;
+  std::vector<Unreleased> by_process;
+};
+
+// How a leak grew in a loop that carries its thread's work to the end.
+struct LeakGrowth {
+  const Unreleased* unreleased = nullptr;
+  LeakedObjects::InCycles counts;
+  std::vector<std::uint64_t> by_cycle;  // what it had kept by the end of each
+};
 
 std::vector<HeldResource> left_over(const Trace& trace, ProcessId process) {
   ResourceUsage usage;
@@ -51,10 +62,13 @@ std::vector<Leak> gather_leaks(const Trace& trace) {
   std::vector<Leak> leaks;
   std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site;
   std::map<std::pair<Holding, std::string>, std::size_t> by_line;
-  const std::vector<bool> gapped = processes_with_gaps(trace);
+  // The record of these may lack the call that released something.
+  std::set<ProcessId> gapped;
+  for (const Gap& gap : trace.gaps) gapped.insert(gap.process);
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const auto process = as<ProcessId>(number);
-    for (const HeldResource& item : gapped[number] ? std::vector<HeldResource>() : left_over(trace, process)) {
+    if (gapped.contains(process)) continue;
+    for (const HeldResource& item : left_over(trace, process)) {
       const Call& call = trace[item.made.thread].events.call(item.made.position);
       const auto [site, is_new] = by_site.try_emplace({item.holding, call.function, call.site});
       if (is_new)
@@ -68,96 +82,128 @@ std::vector<Leak> gather_leaks(const Trace& trace) {
   return leaks;
 }
 
-// Judges the leaks of a run.
-class LeakGrowthFinder {
- public:
-  LeakGrowthFinder(const Program& program, std::size_t cycles_min)
-      : program_(program), trace_(program.trace()), cycles_min_(cycles_min) {}
+// Spares reading the loops of a thread whose leak is from its first moments.
+bool is_early(const Trace& trace, EventRef last_made) {
+  constexpr Position closing_calls = 64;
+  return trace[last_made.thread].events.size() > 8 * last_made.position + closing_calls;
+}
 
-  std::optional<LeakGrowth> longest_of(const Leak& leak) {
-    std::vector<std::size_t> order(leak.by_process.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](std::size_t unreleased) { return leak.by_process[unreleased].made.size(); });
-    order.resize(std::min(order.size(), by_process_examined_max));
-    std::optional<LeakGrowth> longest;
-    for (const std::size_t unreleased : order) {
-      std::optional<LeakGrowth> growth = growth_of(leak.by_process[unreleased]);
-      if (!growth || (longest && longest->growing >= growth->growing)) continue;
-      growth->unreleased = unreleased;
-      longest = std::move(growth);
-    }
-    return longest;
+// A loop that only posts requests, or that was over when the record ends, may have been about to be cleared up.
+bool ran_until_the_end(const Trace& trace, const Loop& loop) {
+  const Sequence& events = trace[loop.thread()].events;
+  bool waits = false;
+  for (Position position = loop.start(0); position < loop.start(1); ++position) {
+    const Semantics& meaning = semantics(events.call(position).function);
+    waits |= meaning.form == Form::blocking && (is_work(meaning) || meaning.action == Action::complete);
   }
+  return waits && events.size() - loop.end() <= (loop.end() - loop.begin()) / loop.cycles() + 1;
+}
 
- private:
-  // Spares reading the loops of a thread whose leak is from its first moments.
-  bool is_early(const Unreleased& unreleased) const {
-    constexpr Position closing_calls = 64;
-    const EventRef last = unreleased.made.back();
-    return trace_[last.thread].events.size() > 8 * last.position + closing_calls;
+std::optional<LeakGrowth> growth_of(const Program& program, const Unreleased& unreleased, std::size_t cycles_min) {
+  const Trace& trace = program.trace();
+  const bool finished = finalize_of(trace, unreleased.process).has_value();
+  const std::size_t least = finished ? cycles_min : error_cycles_min;
+  if (unreleased.made.size() < least || is_early(trace, unreleased.made.back())) return std::nullopt;
+  const ThreadLoops& loops = program.loops(unreleased.made.back().thread);
+  const auto number = loops.loop_at(unreleased.made[unreleased.made.size() / 2]);
+  if (!number || !loops.carries_the_work(*number) || loops.tours_ranks(*number)) return std::nullopt;
+  const Loop& loop = loops.loops()[*number];
+  if (!finished && !ran_until_the_end(trace, loop)) return std::nullopt;
+  LeakGrowth growth{
+      &unreleased, {.cycles = loop.cycles(), .run_finished = finished}, std::vector<std::uint64_t>(loop.cycles())};
+  std::size_t last = 0;
+  std::size_t longest_pause = 0;
+  for (const EventRef made : unreleased.made) {
+    if (!loop.holds(made)) continue;
+    const std::size_t cycle = loop.cycle_at(made.position);
+    if (growth.counts.kept++ > 0) longest_pause = std::max(longest_pause, cycle - last);
+    if (growth.by_cycle[last = cycle]++ == 0) ++growth.counts.growing;
+    // A program that leaks has lost all but its newest handle.
+    if (cycle + 1 < loop.cycles() && loops.is_kept_for_later(made)) return std::nullopt;
   }
+  // The last cycle often does something of its own.
+  const bool still_grows = loop.cycles() - 1 - last <= longest_pause;
+  if (growth.counts.growing < least || !still_grows) return std::nullopt;
+  growth.by_cycle.resize(std::min(loop.cycles(), charted_cycles_max));
+  std::partial_sum(growth.by_cycle.begin(), growth.by_cycle.end(), growth.by_cycle.begin());
+  return growth;
+}
 
-  // A loop that only posts requests, or that was over when the record ends, may have been about to be cleared up.
-  bool ran_until_the_end(const Loop& loop) const {
-    const Sequence& events = trace_[loop.thread()].events;
-    bool waits = false;
-    for (Position position = loop.start(0); position < loop.start(1); ++position) {
-      const Semantics& meaning = semantics(events.call(position).function);
-      waits |= meaning.form == Form::blocking && (is_work(meaning) || meaning.action == Action::complete);
-    }
-    return waits && events.size() - loop.end() <= (loop.end() - loop.begin()) / loop.cycles() + 1;
+// It must grow in `cycles_min` cycles at least.
+std::optional<LeakGrowth> longest_growth(const Program& program, const Leak& leak, std::size_t cycles_min) {
+  std::vector<const Unreleased*> largest;
+  largest.reserve(leak.by_process.size());
+  for (const Unreleased& unreleased : leak.by_process) largest.push_back(&unreleased);
+  std::ranges::stable_sort(largest, std::greater(), [](const Unreleased* one) { return one->made.size(); });
+  largest.resize(std::min(largest.size(), processes_examined_max));
+  std::optional<LeakGrowth> longest;
+  for (const Unreleased* unreleased : largest) {
+    std::optional<LeakGrowth> growth = growth_of(program, *unreleased, cycles_min);
+    if (growth && (!longest || growth->counts.growing > longest->counts.growing)) longest = std::move(growth);
   }
+  return longest;
+}
 
-  std::optional<LeakGrowth> growth_of(const Unreleased& unreleased) {
-    const bool finished = finalize_of(trace_, unreleased.process).has_value();
-    const std::size_t least = finished ? cycles_min_ : error_cycles_min;
-    if (unreleased.made.size() < least || is_early(unreleased)) return std::nullopt;
-    const ThreadLoops& loops = program_.loops(unreleased.made.back().thread);
-    const auto number = loops.loop_at(unreleased.made[unreleased.made.size() / 2]);
-    if (!number || !loops.carries_the_work(*number) || loops.tours_ranks(*number)) return std::nullopt;
-    const Loop& loop = loops.loops()[*number];
-    if (!finished && !ran_until_the_end(loop)) return std::nullopt;
-    LeakGrowth growth{.cycles = loop.cycles(), .by_cycle = std::vector<std::uint64_t>(loop.cycles())};
-    std::size_t last = 0;
-    std::size_t longest_pause = 0;
-    for (const EventRef made : unreleased.made) {
-      if (!loop.holds(made)) continue;
-      const std::size_t cycle = loop.cycle_at(made.position);
-      if (growth.kept++ > 0) longest_pause = std::max(longest_pause, cycle - last);
-      if (growth.by_cycle[last = cycle]++ == 0) ++growth.growing;
-      // A program that leaks has lost all but its newest handle.
-      if (cycle + 1 < loop.cycles() && loops.is_kept_for_later(made)) return std::nullopt;
-    }
-    // The last cycle often does something of its own.
-    const bool still_grows = loop.cycles() - 1 - last <= longest_pause;
-    if (growth.growing < least || !still_grows) return std::nullopt;
-    growth.by_cycle.resize(std::min(loop.cycles(), charted_cycles_max));
-    std::partial_sum(growth.by_cycle.begin(), growth.by_cycle.end(), growth.by_cycle.begin());
-    return growth;
+void add_outlook(Diagnosis& leak, Holding holding, ProcessId process, AnalysisInput& input) {
+  const Forecast& forecast = input.forecast();
+  const auto concerns = [&](const Shortage& shortage) {
+    return shortage.demand.holder == Holder{Scope::process, raw(process)} &&
+           shortage.ceiling.supply().costs[holding] > 0;
+  };
+  add_failing_cycles(leak, forecast, concerns);
+  for (const Shortage& shortage : forecast.shortages()) {
+    const bool is_drawn = concerns(shortage) && shortage.ceiling.library == &forecast.library() &&
+                          shortage.cycle == leak.first_failing_cycle;
+    if (is_drawn && shortage.ceiling.supply().costs[holding] == 1) leak.usage->ceiling = shortage.ceiling.limit();
   }
+  if (auto growth = measured_growth(forecast, input.setup, process)) leak.remarks.emplace_back(*std::move(growth));
+}
 
-  const Program& program_;
-  const Trace& trace_;
-  std::size_t cycles_min_;
-};
+void add_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& growth, AnalysisInput& input) {
+  const Unreleased& unreleased = *growth.unreleased;
+  const bool finished = growth.counts.run_finished;
+  const bool in_cycles = input.program.cycle_of(unreleased.made[unreleased.made.size() / 2]).has_value();
+  cause_as<LeakedObjects>(diagnosis)->growth = growth.counts;
+  diagnosis.usage = {leak.holding, growth.by_cycle};
+  if (in_cycles) add_outlook(diagnosis, leak.holding, unreleased.process, input);
+  const std::optional<std::uint64_t> asked = input.setup.what_if.cycles;
+  const double stretch = in_cycles && asked && finished
+                             ? static_cast<double>(*asked) / static_cast<double>(input.program.cycles()->count())
+                             : 1;
+  const std::size_t least = finished ? error_cycles_min : unfinished_error_cycles_min;
+  // That libraries release a connection whose communicator is freed is measured, if not promised.
+  if (leak.holding == Holding::connection ||
+      static_cast<double>(growth.counts.growing) * stretch + 1e-6 < static_cast<double>(least))
+    return;
+  diagnosis.severity = Severity::error;
+  if (growth.counts.growing < least) diagnosis.evidence = Evidence::predicted;
+}
 
 }  // namespace
 
-std::vector<Leak> find_leaks(const Program& program, std::size_t cycles_min) {
-  const Trace& trace = program.trace();
-  std::vector<Leak> leaks = has_acquiring_calls(trace) ? gather_leaks(trace) : std::vector<Leak>();
-  LeakGrowthFinder finder(program, cycles_min);
-  for (Leak& leak : leaks) {
-    leak.growth = finder.longest_of(leak);
-    if (leak.growth) continue;
+void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
+  const auto acquires_any = [](const Semantics& meaning) {
+    return meaning.makes != Object::none || meaning.form == Form::immediate || meaning.form == Form::persistent;
+  };
+  if (!calls_any(input.trace(), acquires_any)) return;
+  for (Leak& leak : gather_leaks(input.trace())) {
+    const std::optional<LeakGrowth> growth = longest_growth(input.program, leak, input.setup.what_if.cycles ? 2 : 3);
     // A process that did not finish still needs its objects, and MPI_Finalize ends the last connections.
     std::erase_if(leak.by_process, [&](const Unreleased& unreleased) {
-      return !finalize_of(trace, unreleased.process) || leak.holding == Holding::connection;
+      return !growth && (!finalize_of(input.trace(), unreleased.process) || leak.holding == Holding::connection);
     });
+    if (leak.by_process.empty()) continue;
+    Diagnosis diagnosis{input.program, Kind::leak, Severity::warning};
+    LeakedObjects cause{.holding = leak.holding, .each = leak.by_process.front().made.size()};
+    for (const Unreleased& unreleased : leak.by_process) {
+      diagnosis.add_culprit(unreleased.made.back());
+      cause.total += unreleased.made.size();
+      if (cause.each != unreleased.made.size()) cause.each.reset();
+    }
+    diagnosis.cause = cause;
+    if (growth) add_growth(diagnosis, leak, *growth, input);
+    assessment.add(std::move(diagnosis));
   }
-  std::erase_if(leaks, [](const Leak& leak) { return leak.by_process.empty(); });
-  return leaks;
 }
 
 }  // namespace mpirewind

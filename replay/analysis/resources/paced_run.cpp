@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "sim/run/run.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 
 namespace mpirewind {
@@ -22,7 +23,6 @@ class Paced : public AsRecorded {
 
  private:
   bool release(Machine& machine);
-  bool release_senders(Machine& machine);
   bool has_room(const Machine& machine, EventRef event);
 
   Pace pace_;
@@ -59,17 +59,14 @@ bool Paced::admit(Machine& machine, EventRef event) {
   return false;
 }
 
-bool Paced::release_senders(Machine& machine) {
-  return std::erase_if(without_room_, [&](ThreadId thread) {
-           const bool fits = has_room(machine, machine.cursor(thread));
-           if (fits) machine.resume(thread);
-           return fits;
-         }) > 0;
-}
-
 bool Paced::release(Machine& machine) {
   receiving_ = ThreadId::none;
-  if (release_senders(machine)) return true;
+  const auto resumes = [&](ThreadId thread) {
+    const bool fits = has_room(machine, machine.cursor(thread));
+    if (fits) machine.resume(thread);
+    return fits;
+  };
+  if (std::erase_if(without_room_, resumes) > 0) return true;
   ThreadId next = ThreadId::none;
   if (std::deque<ThreadId>& queue = resting_.empty() ? spawning_ : resting_; !queue.empty()) {
     next = queue.front();
@@ -92,12 +89,15 @@ bool Paced::release(Machine& machine) {
 }  // namespace
 
 // Whatever the standard allows includes buffering every standard send and leaving every message in the attached buffer.
-void run_paced(const Program& program, const Library& library, const Placement& placement, Pace pace,
-               AttachedBuffers& buffers, std::vector<Observer*> observers) {
+AttachedBuffers run_paced(const Program& program, const Setup& setup, const Library& library, Pace pace,
+                          std::vector<Observer*> observers, AttachedBuffers::Listener on_use) {
+  AttachedBuffers buffers(setup.recorded.resources.buffer_overhead, std::move(on_use));
   Paced strategy(pace, buffers);
   observers.insert(observers.begin(), &buffers);
-  run({program, strategy, library.portable ? LibraryBehaviour::buffers_all() : LibraryBehaviour::of(library, placement),
+  run({program, strategy,
+       library.portable ? LibraryBehaviour::buffers_all() : LibraryBehaviour::of(library, setup.placement),
        std::move(observers)});
+  return buffers;
 }
 
 }  // namespace mpirewind

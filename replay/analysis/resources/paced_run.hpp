@@ -3,13 +3,10 @@
 // At either pace a spawn waits, so that children which can end have ended.
 #pragma once
 
-#include <deque>
 #include <vector>
 
-#include "models/library.hpp"
-#include "models/placement.hpp"
+#include "models/setup.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
-#include "sim/run/run.hpp"
 
 namespace mpirewind {
 
@@ -18,8 +15,8 @@ enum class Pace : std::uint8_t {
   late_receivers,    // receivers take turns, and each rests again once it has had to wait
 };
 
-// `library` says which sends are buffered. The run observes `buffers` too.
-void run_paced(const Program& program, const Library& library, const Placement& placement, Pace pace,
-               AttachedBuffers& buffers, std::vector<Observer*> observers = {});
+// `library` says which sends are buffered. Gives what became of the attached buffers.
+AttachedBuffers run_paced(const Program& program, const Setup& setup, const Library& library, Pace pace,
+                          std::vector<Observer*> observers = {}, AttachedBuffers::Listener on_use = {});
 
 }  // namespace mpirewind

@@ -32,7 +32,4 @@ class ResourceUsage {
 bool acquires(const Call& call);
 Holdings acquired_by(const Call& call);
 
-// The call that gives back what `acquirer` took.
-std::string_view releaser_of(Holding holding, const Call& acquirer);
-
 }  // namespace mpirewind

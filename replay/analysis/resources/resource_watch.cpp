@@ -14,14 +14,13 @@ ResourceWatch::ResourceWatch(const Program& program, const Setup& setup)
     : program_(&program),
       setup_(&setup),
       library_{with_limits(setup.concrete(), program.trace(), setup.what_if)},
-      ledger_(program.trace(), library_, setup.placement),
+      holdings_(program.trace(), library_, setup.placement),
       buffers_(setup.recorded.resources.buffer_overhead),
-      buffers_if_late_(setup.recorded.resources.buffer_overhead),
-      defects_(program.trace(), library_.front(), setup.placement) {}
+      defects_(program.trace(), library_, setup.placement) {}
 
 std::vector<Observer*> ResourceWatch::observers() {
-  if (!setup_->what_if.faults.empty() || setup_->what_if.fault_file) ledger_.count_messages();
-  std::vector<Observer*> observers{&ledger_};
+  if (!setup_->what_if.faults.empty() || setup_->what_if.fault_file) holdings_.count_messages();
+  std::vector<Observer*> observers{&holdings_};
   if (uses_attached_buffer(program_->trace())) observers.push_back(&buffers_);
   if (defects_.is_needed()) observers.push_back(&defects_);
   return observers;
@@ -34,7 +33,7 @@ void ResourceWatch::lower_ceiling(const std::string& limit) {
   for (const Ceiling& ceiling : ceilings_of(library_)) {
     if (!lowered[ceiling.resource].imposed) continue;
     lowered_.set(index(ceiling.resource));
-    ledger_.reconsider(ceiling);
+    holdings_.reconsider(ceiling);
   }
 }
 
@@ -42,43 +41,38 @@ void ResourceWatch::run_at_extreme_paces() {
   const Library& library = library_.front();
   const std::vector<Ceiling> ceilings = ceilings_of(library_);
   const bool prices = !setup_->what_if.limits.empty() || (!ceilings.empty() && !was_recorded_on(library, *setup_));
-  if (prices || defects_.is_needed()) {
-    AttachedBuffers unheeded(setup_->recorded.resources.buffer_overhead);
-    run_paced(*program_, library, setup_->placement,
-              counts_messages(ceilings) ? Pace::late_receivers : Pace::prompt_receivers, unheeded,
-              {&ledger_, &defects_});
-  }
+  const Pace pace = counts_messages(ceilings) ? Pace::late_receivers : Pace::prompt_receivers;
+  if (prices || defects_.is_needed()) run_paced(*program_, *setup_, library, pace, {&holdings_, &defects_});
   if (!uses_attached_buffer(program_->trace())) return;
-  run_paced(*program_, setup_->chosen, setup_->placement, Pace::prompt_receivers, buffers_);
-  if (buffers_.overflows().empty()) {
-    run_paced(*program_, setup_->chosen, setup_->placement, Pace::late_receivers, buffers_if_late_);
-  }
+  buffers_ = run_paced(*program_, *setup_, setup_->chosen, Pace::prompt_receivers);
+  overflows_only_if_late_ = buffers_.overflows().empty();
+  if (overflows_only_if_late_) buffers_ = run_paced(*program_, *setup_, setup_->chosen, Pace::late_receivers);
 }
 
-bool ResourceWatch::applies(const Breach& breach) const {
-  if (breach.ceiling.supply().imposed) return true;
-  if (setup_->chosen.portable || is_launch(breach.demand)) return false;
-  const bool returned = program_->call(breach.demand.event).outcome == Outcome::returned;
-  return !(was_recorded_on(library_.front(), *setup_) && returned && program_->was_recorded(breach.demand.event));
+bool ResourceWatch::applies(const Shortage& shortage) const {
+  if (shortage.ceiling.supply().imposed) return true;
+  if (setup_->chosen.portable || is_launch(shortage.demand)) return false;
+  const bool returned = program_->call(shortage.demand.event).outcome == Outcome::returned;
+  return !(was_recorded_on(library_.front(), *setup_) && returned && program_->was_recorded(shortage.demand.event));
 }
 
 // What comes after the first is moot, since libraries end the job there.
 std::optional<Diagnosis> ResourceWatch::exhaustion() const {
-  const std::vector<Breach>& all = ledger_.breaches();
+  const std::vector<Shortage>& all = holdings_.shortages();
   std::bitset<resource_count> judged;
-  const auto first = std::ranges::find_if(all, [&](const Breach& breach) {
-    if (judged[index(breach.ceiling.resource)]) return false;
-    judged[index(breach.ceiling.resource)] = !lowered_[index(breach.ceiling.resource)];
-    return applies(breach);
+  const auto first = std::ranges::find_if(all, [&](const Shortage& shortage) {
+    if (judged[index(shortage.ceiling.resource)]) return false;
+    judged[index(shortage.ceiling.resource)] = !lowered_[index(shortage.ceiling.resource)];
+    return applies(shortage);
   });
   if (first == all.end()) return std::nullopt;
   const Ceiling& ceiling = first->ceiling;
   const Call failing = program_->call(first->demand.event);
-  std::vector<Breach> breaches;
-  std::copy_if(first, all.end(), std::back_inserter(breaches), [&](const Breach& breach) {
-    return breach.ceiling == ceiling && program_->call(breach.demand.event).site == failing.site;
+  std::vector<Shortage> shortages;
+  std::copy_if(first, all.end(), std::back_inserter(shortages), [&](const Shortage& shortage) {
+    return shortage.ceiling == ceiling && program_->call(shortage.demand.event).site == failing.site;
   });
-  Diagnosis diagnosis = exhaustion_of(*program_, setup_->placement, breaches);
+  Diagnosis diagnosis = exhaustion_of(*program_, setup_->placement, shortages);
   diagnosis.evidence = Evidence::predicted;
   if (lowered_[index(ceiling.resource)]) {
     diagnosis.blame = Blame::fault;
@@ -89,31 +83,26 @@ std::optional<Diagnosis> ResourceWatch::exhaustion() const {
 }
 
 std::optional<Diagnosis> ResourceWatch::overflow() const {
-  const bool certain = !buffers_.overflows().empty();
-  const std::vector<BufferUse>& overflows = certain ? buffers_.overflows() : buffers_if_late_.overflows();
+  const std::vector<BufferUse>& overflows = buffers_.overflows();
   if (overflows.empty()) return std::nullopt;
+  const auto library = setup_->chosen.portable ? std::nullopt : std::optional(setup_->chosen.title);
   Diagnosis diagnosis =
-      overflow_of(*program_, overflows,
-                  {.overhead = setup_->recorded.resources.buffer_overhead,
-                   .library = setup_->chosen.portable ? std::nullopt : std::optional(setup_->chosen.title),
-                   .only_if_late = !certain});
+      overflow_of(*program_, *setup_, overflows, {.library = library, .only_if_late = overflows_only_if_late_});
   diagnosis.evidence = Evidence::predicted;
   if (!program_->was_recorded(overflows.front().send))
     diagnosis.fail_in_cycle(program_->cycle_of(overflows.front().send));
   return diagnosis;
 }
 
-std::optional<Diagnosis> ResourceWatch::defect(const KnownDefect& known) const {
-  std::vector<Encounter> met;
-  std::ranges::copy_if(defects_.encounters(), std::back_inserter(met),
-                       [&](const Encounter& one) { return one.defect == &known; });
+std::optional<Diagnosis> ResourceWatch::defect(const std::vector<Encounter>& met) const {
   if (met.empty()) return std::nullopt;
+  const KnownDefect& known = *met.front().defect;
   const Library& library = library_.front();
   const bool as_recorded = was_recorded_on(library, *setup_) && program_->was_recorded(met.front().event) &&
                            Placement::recorded(program_->trace()).node_count() >= known.trigger.nodes_from;
   // The recording then shows whether it struck.
   if (known.fatal && as_recorded) return std::nullopt;
-  Diagnosis diagnosis = defect_of(*program_, library, met);
+  Diagnosis diagnosis = defect_of(*program_, met);
   if (!as_recorded || library.stands_in || setup_->scale() != 1) diagnosis.evidence = Evidence::predicted;
   if (known.trigger.after > 0) diagnosis.fail_in_cycle(program_->cycle_of(met.front().event));
   return diagnosis;
@@ -136,7 +125,7 @@ std::vector<Diagnosis> ResourceWatch::diagnoses() const {
   };
   add(exhaustion());
   add(overflow());
-  for (const KnownDefect* known : defects_.defects()) add(defect(*known));
+  for (const Encounter& suspected : defects_.defects()) add(defect(defects_.encounters_of(suspected.defect)));
   add(high_tag());
   return found;
 }

@@ -10,7 +10,7 @@
 #include "models/setup.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
 #include "replay/analysis/resources/defect_watch.hpp"
-#include "replay/analysis/resources/ledger.hpp"
+#include "replay/analysis/resources/holdings_watch.hpp"
 #include "replay/diagnosis/assessment.hpp"
 
 namespace mpirewind {
@@ -33,18 +33,18 @@ class ResourceWatch {
   std::vector<Diagnosis> diagnoses() const;
 
  private:
-  bool applies(const Breach& breach) const;
+  bool applies(const Shortage& shortage) const;
   std::optional<Diagnosis> exhaustion() const;
   std::optional<Diagnosis> overflow() const;
-  std::optional<Diagnosis> defect(const KnownDefect& known) const;
+  std::optional<Diagnosis> defect(const std::vector<Encounter>& met) const;
   std::optional<Diagnosis> high_tag() const;
 
   const Program* program_;
   const Setup* setup_;
   std::array<Library, 1> library_;
-  Ledger ledger_;
+  HoldingsWatch holdings_;
   AttachedBuffers buffers_;
-  AttachedBuffers buffers_if_late_;
+  bool overflows_only_if_late_ = false;
   DefectWatch defects_;
   std::bitset<resource_count> lowered_;
 };

@@ -12,16 +12,17 @@ namespace mpirewind {
 
 Limit limit_of(const Ceiling& ceiling);
 
-// The breaches are of one ceiling, and the first one is explained. Only what was made from `since` on can be what
+// The shortages are of one ceiling, and the first one is explained. Only what was made from `since` on can be what
 // grows.
-Diagnosis exhaustion_of(const Program& program, const Placement& placement, std::span<const Breach> breaches,
+Diagnosis exhaustion_of(const Program& program, const Placement& placement, std::span<const Shortage> shortages,
                         Position since = 0);
-Diagnosis overflow_of(const Program& program, std::span<const BufferUse> overflows, BufferOverflow circumstances);
+Diagnosis overflow_of(const Program& program, const Setup& setup, std::span<const BufferUse> overflows,
+                      BufferOverflow circumstances = {});
 // The encounters are of one defect.
-Diagnosis defect_of(const Program& program, const Library& library, std::span<const Encounter> encounters);
+Diagnosis defect_of(const Program& program, std::span<const Encounter> encounters);
 
 // The defect by which the library itself uses up the resource, if that is what happens here.
-const KnownDefect* defect_behind(const Trace& trace, const Breach& breach);
+const KnownDefect* defect_behind(const Trace& trace, const Shortage& shortage);
 void blame_defect(Diagnosis& diagnosis, const Library& library, const KnownDefect& defect);
 
 // The rest is in forecasts.cpp.

@@ -29,6 +29,10 @@ std::int64_t Trend::growth() const {
   return std::max<std::int64_t>(least, 0);
 }
 
+std::uint64_t Trend::peak_after(std::uint64_t periods) const {
+  return static_cast<std::uint64_t>(peaks_.front().value_or(0)) + static_cast<std::uint64_t>(growth()) * periods;
+}
+
 std::optional<Crossing> Trend::crossing(std::uint64_t ceiling) const {
   const auto step = static_cast<std::uint64_t>(growth());
   std::optional<Crossing> first;

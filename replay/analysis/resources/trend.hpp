@@ -27,8 +27,8 @@ class Trend {
   static bool heeds(CycleRange steady, std::size_t cycle);
   void note(std::size_t cycle, std::int64_t amount, EventRef event);
 
-  std::int64_t peak() const { return peaks_.front().value_or(0); }
   std::int64_t growth() const;  // in one period; never negative
+  std::uint64_t peak_after(std::uint64_t periods) const;
   std::optional<Crossing> crossing(std::uint64_t ceiling) const;
 
  private:

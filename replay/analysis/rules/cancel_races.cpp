@@ -6,11 +6,12 @@
 #include <memory>
 #include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/confirm/forcing.hpp"
-#include "replay/diagnosis/place.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
@@ -25,8 +26,7 @@ class CancelWatch : public Watch {
     const Operation& receive = machine[id];
     const RequestOutcome fate = machine.program().outcome(receive.origin, receive.part);
     if (!receive.internal && exists(fate.cancel) && fate.cancelled)
-      withdrawn_[{receive.owner, receive.comm, receive.source, receive.tag}] = {receive.origin, fate.cancel,
-                                                                                fate.cancel_tested};
+      withdrawn_[{receive.owner, receive.comm, receive.source, receive.tag}] = {receive.origin, fate};
   }
 
   void entered(const Machine& /*machine*/, EventRef event, const Call& call) override {
@@ -43,9 +43,11 @@ class CancelWatch : public Watch {
     for (const Rank source : {message.source, Rank::any}) {
       for (const Tag tag : {message.tag, Tag::any}) {
         const auto found = withdrawn_.find({receive.owner, message.comm, source, tag});
-        if (found != withdrawn_.end() && found->second.receive < receive.origin)
-          suspects_.push_back({found->second.cancel, message.origin, receive.origin, true, found->second.tested,
-                               order_.start_of(send)});
+        if (found == withdrawn_.end()) continue;
+        const auto& [earlier, its] = found->second;
+        if (earlier < receive.origin)
+          suspects_.push_back(
+              {its.cancel, message.origin, receive.origin, true, its.cancel_tested, order_.start_of(send)});
       }
     }
   }
@@ -79,24 +81,18 @@ class CancelWatch : public Watch {
   }
 
  private:
-  struct Withdrawn {
-    EventRef receive;
-    EventRef cancel;
-    bool tested = false;
-  };
-
   struct Suspect {
     EventRef cancel;
     EventRef send;
     EventRef receive;  // that took the message
     bool cancel_won = false;
     bool tested = false;
-
     HappensBefore::Clock sent;
   };
 
   HappensBefore& order_;
-  std::map<std::tuple<ProcessId, CommId, Rank, Tag>, Withdrawn> withdrawn_;  // the latest of each envelope
+  // The latest cancelled receive of each envelope.
+  std::map<std::tuple<ProcessId, CommId, Rank, Tag>, std::pair<EventRef, RequestOutcome>> withdrawn_;
   std::map<EventRef, HappensBefore::Clock> cancels_;
   std::vector<Suspect> suspects_;
 };

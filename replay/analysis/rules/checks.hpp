@@ -3,13 +3,37 @@
 // it was due.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <tuple>
 #include <vector>
 
 #include "replay/analysis/recorded_run.hpp"
-#include "replay/analysis/rules/broken_rule.hpp"
 #include "replay/diagnosis/causes.hpp"
+#include "traces/last_calls.hpp"
+#include "traces/merged_events.hpp"
 
 namespace mpirewind {
+
+// Keeps the first time that each thread breaks a rule at each call site, so that a loop costs no memory.
+class BrokenRules {
+ public:
+  explicit BrokenRules(const Trace& trace) : trace_(&trace) {}
+
+  void add(Rule rule, EventRef call, EventRef other = {}) {
+    const std::uint64_t site = site_key((*trace_)[call.thread].events.call(call.position));
+    if (seen_.emplace(rule, call.thread, site).second) all_.push_back({rule, call, other});
+  }
+
+  const std::vector<BrokenRule>& all() const { return all_; }
+
+ private:
+  const Trace* trace_;
+  std::set<std::tuple<Rule, ThreadId, std::uint64_t>> seen_;
+  std::vector<BrokenRule> all_;
+};
 
 void check_epochs(const Trace& trace, BrokenRules& broken);
 void check_requests(const Trace& trace, BrokenRules& broken);
@@ -31,12 +55,61 @@ std::unique_ptr<WindowRules> observe_windows(const Trace& trace, RecordedRun& re
 // A session outlives MPI_Finalize, and has a thread level of its own that the trace does not hold.
 inline bool uses_sessions(const Trace& trace) { return trace.census.functions[index(Function::Session_init)]; }
 
-// The recorder times a call that is always quick only as it returns. Until then it has the previous call's end as its
-// start, which says nothing about its place among the calls of other threads.
-inline bool lacks_start(const Trace& trace, EventRef event, const Call& call) {
-  const Sequence& events = trace[event.thread].events;
-  return call.outcome == Outcome::unfinished && event.position > 0 &&
-         events.timing(event.position - 1).end() == events.timing(event.position).start;
+// Shows the calls of one process, but for failed polls, to a State: state.follow(event, call). Once the process is
+// through with MPI, state.finish(event) gets the call that says so.
+template <typename State>
+void follow_process(const Trace& trace, ProcessId process, State state) {
+  const bool threaded = trace[process].threads.size() > 1;
+  std::int64_t initialized = 0;  // the World Model and the sessions that are open
+  bool lost = false;             // a call of which only the name is known may have done anything
+  EventRef last_finalize;
+  // The call is copied because the state reads others, which may move it.
+  for_each_call_of(trace, process, [&](EventRef event, const Call call) {
+    lost |= call.function == Function::Other;
+    if (lost || call.outcome == Outcome::empty || (threaded && lacks_start(trace, event, call))) return;
+    const Action action = semantics(call.function).action;
+    if (action == Action::init || call.function == Function::Session_init) ++initialized;
+    if (action != Action::finalize && call.function != Function::Session_finalize) return state.follow(event, call);
+    --initialized;
+    last_finalize = event;
+    if (uses_sessions(trace)) return;
+    state.finish(event);
+    lost = true;
+  });
+  // The trace does not say which session an object belongs to, nor whether another will be opened.
+  const bool left_mpi = initialized <= 0 && trace[process].ending.fate == Fate::exited && exists(last_finalize);
+  if (left_mpi && !lost) state.finish(last_finalize);
 }
+
+template <typename State>
+void follow_processes(const Trace& trace, BrokenRules& broken) {
+  for (std::size_t process = 0; process < trace.processes.size(); ++process)
+    follow_process(trace, as<ProcessId>(process), State(trace, broken));
+}
+
+// The State of a process that has a Part for each of its objects of one kind.
+template <typename Part, Object Made>
+class EachObject {
+ public:
+  EachObject(const Trace& trace, BrokenRules& broken) : fresh_(trace, broken) {}
+
+  void follow(EventRef event, const Call& call) {
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.makes == Made && raw(call.made) >= 0) {
+      parts_.insert_or_assign(call.made, fresh_);
+    } else if (const auto part = parts_.find(call.comm); part != parts_.end()) {
+      part->second.follow(event, call);
+      if (meaning.frees == Made && call.outcome == Outcome::returned) parts_.erase(part);
+    }
+  }
+
+  void finish(EventRef finalize) {
+    for (auto& [handle, part] : parts_) part.finish(finalize);
+  }
+
+ private:
+  Part fresh_;
+  std::map<Handle, Part> parts_;
+};
 
 }  // namespace mpirewind

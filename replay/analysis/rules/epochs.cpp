@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "replay/analysis/rules/follow_processes.hpp"
+#include "replay/analysis/rules/checks.hpp"
 #include "traces/census.hpp"
 
 namespace mpirewind {
@@ -170,37 +170,11 @@ class WindowEpochs {
   EventRef unfenced_;  // the first access since that fence
 };
 
-class ProcessEpochs {
- public:
-  ProcessEpochs(const Trace& trace, BrokenRules& broken) : trace_(trace), broken_(broken) {}
-
-  void follow(EventRef event, const Call& call) {
-    const Semantics& meaning = semantics(call.function);
-    if (meaning.makes == Object::window && raw(call.made) >= 0) {
-      windows_.insert_or_assign(call.made, WindowEpochs(trace_, broken_));
-      return;
-    }
-    const auto window = windows_.find(call.comm);
-    if (window == windows_.end()) return;
-    window->second.follow(event, call);
-    if (meaning.frees == Object::window && call.outcome == Outcome::returned) windows_.erase(window);
-  }
-
-  void finish(EventRef finalize) {
-    for (auto& [handle, window] : windows_) window.finish(finalize);
-  }
-
- private:
-  const Trace& trace_;
-  BrokenRules& broken_;
-  std::map<Handle, WindowEpochs> windows_;
-};
-
 }  // namespace
 
 void check_epochs(const Trace& trace, BrokenRules& broken) {
   if (calls_any(trace, [](const Semantics& meaning) { return meaning.makes == Object::window; }))
-    follow_processes<ProcessEpochs>(trace, broken);
+    follow_processes<EachObject<WindowEpochs, Object::window>>(trace, broken);
 }
 
 }  // namespace mpirewind

@@ -1,9 +1,9 @@
 // MPI is initialized and finalized once, and every call has returned by the time that MPI_Finalize does (MPI 4.1,
 // sections 11.2.1, 11.2.2 and 11.6.2). The calls of its callbacks are listed before it.
 #include <algorithm>
-#include <set>
 
 #include "replay/analysis/rules/checks.hpp"
+#include "traces/first_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -11,26 +11,6 @@ namespace {
 bool starts_or_ends_mpi(const Call& call) {
   const Action action = semantics(call.function).action;
   return action == Action::init || action == Action::finalize;
-}
-
-// In the order in which they started.
-std::vector<EventRef> inits_and_finalizes(const Trace& trace, ProcessId process) {
-  std::vector<EventRef> found;
-  for (const ThreadId thread : trace[process].threads) {
-    const Sequence& events = trace[thread].events;
-    std::set<Position> chunks;
-    events.visit_distinct([&](const Call& call, Position chunk) {
-      if (starts_or_ends_mpi(call)) chunks.insert(chunk);
-    });
-    for (const Position chunk : chunks) {
-      for (Position at = chunk; at < std::min<Position>(chunk + chunk_capacity, events.size()); ++at) {
-        if (starts_or_ends_mpi(events.call(at))) found.push_back({thread, at});
-      }
-    }
-  }
-  if (trace[process].threads.size() > 1)
-    std::ranges::stable_sort(found, {}, [&](EventRef event) { return trace[event].timing.start; });
-  return found;
 }
 
 // The first call of a thread that had not returned when MPI_Finalize did.
@@ -49,9 +29,12 @@ EventRef first_late_call(const Trace& trace, ThreadId thread, EventRef finalize)
 }
 
 void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& broken) {
+  std::vector<EventRef> events = calls_where(trace, process, starts_or_ends_mpi);
+  if (trace[process].threads.size() > 1)
+    std::ranges::stable_sort(events, {}, [&](EventRef event) { return trace[event].timing.start; });
   EventRef init;
   EventRef finalize;
-  for (const EventRef event : inits_and_finalizes(trace, process)) {
+  for (const EventRef event : events) {
     const Call call = call_of(trace, event);
     if (semantics(call.function).action == Action::init) {
       if (exists(init)) return broken.add(Rule::initialized_twice, event, init);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "replay/analysis/rules/follow_processes.hpp"
+#include "replay/analysis/rules/checks.hpp"
 #include "sim/program/objects.hpp"
 #include "traces/census.hpp"
 

@@ -8,14 +8,11 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/rules/checks.hpp"
-#include "replay/diagnosis/place.hpp"
 #include "traces/last_calls.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
-
-// The formats of other tools leave out calls that open, close and complete, and the thread level.
-bool shows_all_calls(const Trace& trace) { return trace.blind_spots.empty() && !lacks_calls(trace); }
 
 bool may_yet_be_kept(const Trace& trace, const BrokenRule& broken) {
   if (!exists(broken.other) || broken.rule == Rule::finalized_twice) return false;
@@ -59,25 +56,6 @@ void add_broken_rules(const Program& program, const BrokenRules& broken, Assessm
   for (const std::vector<BrokenRule>& cases : gathered) assessment.add(diagnose_cases(program, cases));
 }
 
-class ProcessRules : public Watch {
- public:
-  explicit ProcessRules(AnalysisInput& input) : windows_(observe_windows(input.trace(), input.recorded)) {}
-
-  void diagnose(AnalysisInput& input, Assessment& assessment) override {
-    const Trace& trace = input.trace();
-    BrokenRules broken(trace);
-    check_epochs(trace, broken);
-    if (windows_ && broken.all().empty()) windows_->check(input.recorded, broken);
-    check_requests(trace, broken);
-    check_split_collectives(trace, broken);
-    check_life_cycle(trace, broken);
-    add_broken_rules(input.program, broken, assessment);
-  }
-
- private:
-  std::unique_ptr<WindowRules> windows_;
-};
-
 // Threads that share a communicator are the likely cause of a mismatch there. True if they have a part in this one.
 bool point_at_threads(const std::vector<ThreadsTakeTurns>& shared, Diagnosis& mismatch) {
   const Trace& trace = mismatch.trace();
@@ -94,20 +72,10 @@ bool point_at_threads(const std::vector<ThreadsTakeTurns>& shared, Diagnosis& mi
   return false;
 }
 
-}  // namespace
-
-std::unique_ptr<Watch> watch_process_rules(AnalysisInput& input) {
-  return shows_all_calls(input.trace()) ? std::make_unique<ProcessRules>(input) : nullptr;
-}
-
 // Threads that take turns on a communicator are right if a lock or a join orders them, and the trace shows neither. The
 // first thread starts and joins the others, so it is taken to hand over; two of the others are a possible conflict.
-void diagnose_threads(AnalysisInput& input, Assessment& assessment) {
-  const Trace& trace = input.trace();
-  if (!shows_all_calls(trace)) return;
-  BrokenRules broken(trace);
-  const std::vector<ThreadsTakeTurns> shared = check_threads(trace, broken);
-  add_broken_rules(input.program, broken, assessment);
+void diagnose_turns(const Program& program, const std::vector<ThreadsTakeTurns>& shared, Assessment& assessment) {
+  const Trace& trace = program.trace();
   bool told = false;
   for (Diagnosis& one : assessment.diagnoses) {
     const bool is_mismatch =
@@ -121,11 +89,40 @@ void diagnose_threads(AnalysisInput& input, Assessment& assessment) {
   const auto siblings = std::ranges::find_if(
       shared, [&](const ThreadsTakeTurns& one) { return !is_first(one.earlier) && !is_first(one.later); });
   if (siblings == shared.end()) return assessment.notes.push_back(shared.front());
-  Diagnosis conflict{.program = input.program, .kind = Kind::thread_conflict, .cause = *siblings};
+  Diagnosis conflict{.program = program, .kind = Kind::thread_conflict, .cause = *siblings};
   conflict.add_culprit(siblings->earlier);
   conflict.add_culprit(siblings->later);
   conflict.make_possible(Grounds::of_the_cause);
   assessment.add(std::move(conflict));
+}
+
+class ProcessRules : public Watch {
+ public:
+  explicit ProcessRules(AnalysisInput& input) : windows_(observe_windows(input.trace(), input.recorded)) {}
+
+  void diagnose(AnalysisInput& input, Assessment& assessment) override {
+    const Trace& trace = input.trace();
+    BrokenRules broken(trace);
+    check_epochs(trace, broken);
+    if (windows_ && broken.all().empty()) windows_->check(input.recorded, broken);
+    check_requests(trace, broken);
+    check_split_collectives(trace, broken);
+    check_life_cycle(trace, broken);
+    const std::vector<ThreadsTakeTurns> shared = check_threads(trace, broken);
+    add_broken_rules(input.program, broken, assessment);
+    diagnose_turns(input.program, shared, assessment);
+  }
+
+ private:
+  std::unique_ptr<WindowRules> windows_;
+};
+
+}  // namespace
+
+// The formats of other tools leave out calls that open, close and complete, and the thread level.
+std::unique_ptr<Watch> watch_process_rules(AnalysisInput& input) {
+  if (!input.trace().blind_spots.empty() || lacks_calls(input.trace())) return nullptr;
+  return std::make_unique<ProcessRules>(input);
 }
 
 }  // namespace mpirewind

@@ -1,8 +1,7 @@
 // A file has at most one split collective under way, and no other collective call until its end (MPI 4.1, 14.4.5).
-#include <map>
 #include <utility>
 
-#include "replay/analysis/rules/follow_processes.hpp"
+#include "replay/analysis/rules/checks.hpp"
 #include "traces/census.hpp"
 
 namespace mpirewind {
@@ -14,50 +13,40 @@ bool is_collective_io(Function function) {
          function != Function::File_set_atomicity;
 }
 
-class ProcessFiles {
+class FileSplits {
  public:
-  ProcessFiles(const Trace& /*trace*/, BrokenRules& broken) : broken_(broken) {}
+  FileSplits(const Trace& /*trace*/, BrokenRules& broken) : broken_(&broken) {}
 
   void follow(EventRef event, const Call& call) {
-    const Semantics& meaning = semantics(call.function);
-    if (meaning.makes == Object::file && raw(call.made) >= 0) files_[call.made] = {};
-    const auto found = files_.find(call.comm);
-    if (found == files_.end()) return;
-    File& file = found->second;
-    if (meaning.variant == Variant::split_end) {
-      if (!exists(file.begin) || begin_of(call.function) != file.begun) report(file, Rule::split_not_begun, event, {});
-      file.begin = {};
+    const Variant variant = semantics(call.function).variant;
+    if (variant == Variant::split_end) {
+      if (!exists(begin_) || begin_of(call.function) != begun_) report(Rule::split_not_begun, event, {});
+      begin_ = {};
       return;
     }
-    if (exists(file.begin) && is_collective_io(call.function)) report(file, Rule::split_left_open, file.begin, event);
-    if (meaning.variant == Variant::split_begin) {
-      // The end of a begin that failed is no second mistake.
-      const bool refused = call.outcome == Outcome::rejected;
-      file = refused ? File{.in_order = false} : File{event, call.function, !exists(file.begin)};
-    }
-    if (meaning.frees == Object::file && call.outcome == Outcome::returned) files_.erase(found);
+    if (is_collective_io(call.function)) finish(event);
+    if (variant != Variant::split_begin) return;
+    // The end of a begin that failed is no second mistake.
+    const bool refused = call.outcome == Outcome::rejected;
+    in_order_ = !refused && !exists(begin_);
+    begin_ = refused ? EventRef() : event;
+    begun_ = call.function;
   }
 
-  void finish(EventRef finalize) {
-    for (auto& [handle, file] : files_) {
-      if (exists(file.begin)) report(file, Rule::split_left_open, file.begin, finalize);
-    }
+  void finish(EventRef deadline) {
+    if (exists(begin_)) report(Rule::split_left_open, begin_, deadline);
   }
 
  private:
-  struct File {
-    EventRef begin;
-    Function begun = Function::Other;
-    bool in_order = true;
-  };
-
   // Nothing more is said until a pair begins in order.
-  void report(File& file, Rule rule, EventRef call, EventRef other) {
-    if (std::exchange(file.in_order, false)) broken_.add(rule, call, other);
+  void report(Rule rule, EventRef call, EventRef other) {
+    if (std::exchange(in_order_, false)) broken_->add(rule, call, other);
   }
 
-  BrokenRules& broken_;
-  std::map<Handle, File> files_;
+  BrokenRules* broken_;
+  EventRef begin_;
+  Function begun_ = Function::Other;
+  bool in_order_ = true;
 };
 
 }  // namespace
@@ -66,7 +55,7 @@ void check_split_collectives(const Trace& trace, BrokenRules& broken) {
   const auto is_split = [](const Semantics& meaning) {
     return meaning.variant == Variant::split_begin || meaning.variant == Variant::split_end;
   };
-  if (calls_any(trace, is_split)) follow_processes<ProcessFiles>(trace, broken);
+  if (calls_any(trace, is_split)) follow_processes<EachObject<FileSplits, Object::file>>(trace, broken);
 }
 
 }  // namespace mpirewind

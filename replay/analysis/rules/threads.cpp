@@ -157,8 +157,8 @@ std::vector<ThreadsTakeTurns> check_threads(const Trace& trace, BrokenRules& bro
     const auto process = as<ProcessId>(number);
     if (trace[process].threads.size() == 1) continue;
     ProcessThreads threads(trace, process, broken, shared);
-    for (MergedEvents events(trace, process); !events.done(); events.advance())
-      threads.follow(events.current(), trace[events.current()]);
+    for_each_call_of(trace, process,
+                     [&](EventRef event, const Call& /*call*/) { threads.follow(event, trace[event]); });
   }
   return shared;
 }

@@ -9,6 +9,7 @@
 #include "sim/program/loops/recorded_run.hpp"
 #include "sim/program/objects.hpp"
 #include "sim/program/program.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -99,7 +100,7 @@ CycleLinks find_links(const Program& program, std::span<const Loop> loops) {
   const auto add = [](std::vector<CycleLink>& known, CycleLink met) {
     if (known.empty() || known.back() != met) known.push_back(met);
   };
-  for_each_meeting(program, [&](EventRef one, EventRef other) {
+  for_each_match(program, [&](EventRef one, EventRef other) {
     const std::size_t ours = loop_at(one);
     const std::size_t theirs = loop_at(other);
     if (ours == loops.size() || theirs == loops.size() || ours == theirs) return;
@@ -209,7 +210,7 @@ class LoopJoiner {
   }
 
   // Each cycle of a loop goes with the last of the leader's that it meets, as when a master deals out tasks.
-  Cycles by_meetings() const {
+  Cycles by_matches() const {
     Cycles cycles{{loops_[members_.front().loop]}};
     std::map<std::size_t, std::size_t> cut_loop_of{{members_.front().loop, 0}};
     for (const Member& member : std::span(members_).subspan(1)) {
@@ -282,7 +283,7 @@ std::vector<Cycles> find_cycles(const Program& program) {
   const LoopJoiner joiner(std::move(loops), std::move(links), lead_position);
   std::vector<Cycles> readings;
   if (auto even = joiner.in_proportion()) readings.push_back(*std::move(even));
-  readings.push_back(joiner.by_meetings());
+  readings.push_back(joiner.by_matches());
   for (Cycles& reading : readings) {
     JobSorter(trace, reading).sort();
     reading.steady = steady_range(trace, reading.loops.front(), statements);

@@ -1,4 +1,5 @@
 #include "sim/program/loops/loop.hpp"
+#include "traces/last_calls.hpp"
 
 #include <algorithm>
 #include <map>
@@ -267,15 +268,6 @@ bool is_work(const Semantics& meaning) {
     case Action::window_access: return true;
     default: return meaning.makes == Object::communicator;
   }
-}
-
-bool is_cut_short(const Trace& trace, ThreadId thread) {
-  const Sequence& events = trace[thread].events;
-  if (events.empty()) return false;
-  const Call& last = events.call(events.size() - 1);
-  if (semantics(last.function).action == Action::finalize) return false;
-  return last.outcome != Outcome::returned || semantics(last.function).action == Action::abort ||
-         trace[trace[thread].process].ending.fate != Fate::exited;
 }
 
 }  // namespace mpirewind

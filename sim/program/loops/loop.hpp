@@ -79,7 +79,4 @@ std::vector<Loop> find_loops(const Trace& trace, Statements& statements, EventRe
 // Whether the call needs another process, which is how the work of a run is weighed.
 bool is_work(const Semantics& meaning);
 
-// Whether the thread's record stops short of its end.
-bool is_cut_short(const Trace& trace, ThreadId thread);
-
 }  // namespace mpirewind

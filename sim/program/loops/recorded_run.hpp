@@ -13,7 +13,7 @@ namespace mpirewind {
 class Program;
 
 // Visits each send with its receive, and each member's call of a collective with that of the member who came first.
-void for_each_meeting(const Program& program, const std::function<void(EventRef, EventRef)>& visit);
+void for_each_match(const Program& program, const std::function<void(EventRef, EventRef)>& visit);
 
 // A bit for each way in which a run can go wrong, with and without buffering.
 using RunFlaws = std::bitset<16>;

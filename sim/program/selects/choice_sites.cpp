@@ -1,6 +1,5 @@
 #include "sim/program/selects/choice_sites.hpp"
 
-#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>

@@ -1,10 +1,6 @@
 // Tells the polls that amount to a wait from those that the program walks past when they fail.
-#include <algorithm>
 #include <map>
-#include <optional>
-#include <set>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "sim/program/selects/inference.hpp"

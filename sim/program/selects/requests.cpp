@@ -1,6 +1,5 @@
 // What the end of each request shows: what it matched, whether its cancel succeeded, which call handed its status to
 // the program, and where the program would have waited for it if a poll had failed.
-#include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>

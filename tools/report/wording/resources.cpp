@@ -6,12 +6,29 @@
 #include <variant>
 #include <vector>
 
-#include "replay/analysis/resources/resource_usage.hpp"
 #include "sim/program/objects.hpp"
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {
 namespace {
+
+// The call that gives back what `acquirer` took.
+std::string_view releaser_of(Holding holding, const Call& acquirer) {
+  const Semantics& meaning = semantics(acquirer.function);
+  switch (holding) {
+    case Holding::communicator: return connects(meaning.action) ? "MPI_Comm_disconnect" : "MPI_Comm_free";
+    case Holding::window: return "MPI_Win_free";
+    case Holding::file: return "MPI_File_close";
+    case Holding::request: return meaning.form == Form::persistent ? "MPI_Request_free" : "MPI_Wait";
+    case Holding::datatype: return "MPI_Type_free";
+    case Holding::group: return "MPI_Group_free";
+    case Holding::port: return "MPI_Close_port";
+    case Holding::op: return "MPI_Op_free";
+    case Holding::unexpected_message:
+    case Holding::unexpected_byte: return "MPI_Recv";
+    default: return "MPI_Comm_disconnect";
+  }
+}
 
 class ResourceSentences : public Sentences {
  public:

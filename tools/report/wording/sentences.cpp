@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "replay/diagnosis/place.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 

@@ -6,10 +6,10 @@
 #include <set>
 #include <variant>
 
-#include "replay/diagnosis/place.hpp"
 #include "replay/witnesses/witness.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/last_calls.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {

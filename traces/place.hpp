@@ -1,10 +1,8 @@
 // Keys for the source line of a call, which are the same in every recording of a program.
 #pragma once
 
-#include <set>
 #include <string>
 
-#include "replay/diagnosis/kinds.hpp"
 #include "traces/describe.hpp"
 #include "traces/trace.hpp"
 
@@ -23,13 +21,6 @@ inline std::string place_key(const std::string& function, const Stack& stack) {
 inline std::string place_key(const Trace& trace, EventRef event) {
   const Call& call = trace[event.thread].events.call(event.position);
   return place_key(function_name(trace, call), trace.sites[call.site]);
-}
-
-// The same for all findings of one cause, whichever ranks and schedules show it.
-inline std::string cause_key(Kind kind, const std::set<std::string>& places) {
-  std::string cause(name_of(kind));
-  for (const std::string& place : places) cause += " " + place;
-  return cause;
 }
 
 }  // namespace mpirewind
