@@ -10,7 +10,7 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-class Likeness : public testing::Test {
+class FaultBehindAHang : public testing::Test {
  protected:
   // The option that check offers, after seeing that a replay inside SMPI ends in the same calls with it.
   static std::string offer_for(std::string_view text) {
@@ -30,7 +30,7 @@ class Likeness : public testing::Test {
   }
 };
 
-TEST_F(Likeness, OffersAStuckTransferForALargeMessage) {
+TEST_F(FaultBehindAHang, OffersAStuckTransferForALargeMessage) {
   EXPECT_EQ(offer_for("0: Recv from=1; Recv from=1 -> unfinished\n1: Send to=0; Send to=0 bytes=80kB -> unfinished"),
             "with --fault stuck-transfer:above=79999,transport=shm");
   EXPECT_EQ(
@@ -39,17 +39,17 @@ TEST_F(Likeness, OffersAStuckTransferForALargeMessage) {
       "with --fault stuck-transfer:above=999999,transport=shm");
 }
 
-TEST_F(Likeness, OffersALostMessageWhereOthersOfItsSizeArrived) {
+TEST_F(FaultBehindAHang, OffersALostMessageWhereOthersOfItsSizeArrived) {
   EXPECT_EQ(offer_for("0: Recv from=1; Recv from=1 -> unfinished\n1: Send to=0; Send to=0; Recv from=0 -> unfinished"),
             "with --fault lose-message:rank=1,in=MPI_Send,nth=2,from=1,to=0");
 }
 
-TEST_F(Likeness, OffersTheEagerLimitForSendsThatWaitForEachOther) {
+TEST_F(FaultBehindAHang, OffersTheEagerLimitForSendsThatWaitForEachOther) {
   EXPECT_THAT(offer_for("0-1: Send to=next bytes=1MB -> unfinished"), HasSubstr("OMPI_MCA_btl_vader_eager_limit"));
   EXPECT_THAT(offer_for("0-1: Send to=next bytes=100 -> unfinished"), StartsWith("with --eager-limit 99,"));
 }
 
-TEST_F(Likeness, OffersNothingForADeadlockThatNoLibraryEscapes) {
+TEST_F(FaultBehindAHang, OffersNothingForADeadlockThatNoLibraryEscapes) {
   EXPECT_EQ(offer_for("0-1: Recv from=next -> unfinished"), "");
   EXPECT_EQ(offer_for("0: Isend to=1; Irecv from=1; Waitall -> unfinished\n1: Barrier -> unfinished"), "");
 }
