@@ -32,6 +32,8 @@ option(MPIREWIND_RECORDER_ONLY "Build libmpirewind.so alone, which needs nothing
 option(MPIREWIND_WERROR "Make compiler warnings errors" OFF)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers $<$<BOOL:${MPIREWIND_WERROR}>:-Werror>)
+# GCC takes the unused bytes of a std::variant or std::optional that is copied for uninitialized values.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
 include_directories(${PROJECT_SOURCE_DIR})
 
 if(MPIREWIND_RECORDER_ONLY)

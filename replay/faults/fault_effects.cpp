@@ -31,7 +31,7 @@ class FaultTargetFinder {
   explicit FaultTargetFinder(const RunOutcome& run)
       : run_(&run), machine_(&run.machine), found_{predicted_statuses(run.machine)} {
     for (const Casualty& casualty : run.timed->casualties) note(casualty);
-    for (const Stranded& message : run.timed->stranded) note(message);
+    for (const UndeliveredTransfer& message : run.timed->undelivered) note(message);
   }
 
   FaultTargets find() && {
@@ -61,7 +61,7 @@ class FaultTargetFinder {
     out_of_action_.insert(casualty.process);
   }
 
-  void note(const Stranded& held_up) {
+  void note(const UndeliveredTransfer& held_up) {
     const TimedMessage& message = held_up.message;
     // What a process that is paused for good cannot send or take is that process's doing.
     const Fault& fault = run_->timed->faults[held_up.fault];
@@ -74,7 +74,7 @@ class FaultTargetFinder {
     if (message.attended) participants_.emplace(std::pair(message.collective, message.from), &held_up);
   }
 
-  const Stranded* held_up_for(OperationId id) const {
+  const UndeliveredTransfer* held_up_for(OperationId id) const {
     const Operation& operation = (*machine_)[id];
     if (operation.role == Role::participant) {
       const auto found = participants_.find({operation.collective, operation.owner});
@@ -105,7 +105,7 @@ class FaultTargetFinder {
     for (const OperationId id : machine_->awaited(thread)) {
       const Operation& operation = (*machine_)[id];
       if (operation.complete) continue;
-      if (const Stranded* message = held_up_for(id)) {
+      if (const UndeliveredTransfer* message = held_up_for(id)) {
         status = {Activity::stalled};
         causes_[thread] = message->fault;
         found_.messages.emplace(message->fault, &message->message);
@@ -122,8 +122,8 @@ class FaultTargetFinder {
   FaultTargets found_;
   std::map<ThreadId, std::size_t> causes_;
   std::set<ProcessId> out_of_action_;
-  std::map<OperationId, const Stranded*> sends_;
-  std::map<std::pair<CollectiveId, ProcessId>, const Stranded*> participants_;
+  std::map<OperationId, const UndeliveredTransfer*> sends_;
+  std::map<std::pair<CollectiveId, ProcessId>, const UndeliveredTransfer*> participants_;
   std::map<CollectiveId, ProcessId> obstacles_;
 };
 
@@ -186,8 +186,8 @@ void diagnose_the_rest(const RunOutcome& run, const FaultTargets& targets, Asses
   }
   if (struck) return;
   std::ranges::move(rest.doubts, std::back_inserter(assessment.doubts));
-  if (!run.timed->stranded.empty() && assessment.diagnoses.empty())
-    assessment.doubt(Doubt::Why::message_never_arrives, {}, run.timed->stranded.front().message.origin);
+  if (!run.timed->undelivered.empty() && assessment.diagnoses.empty())
+    assessment.doubt(Doubt::Why::message_never_arrives, {}, run.timed->undelivered.front().message.origin);
 }
 
 FaultFate fate_of(const Fault& fault, const FaultState& state) {
@@ -222,7 +222,7 @@ Course course_of(const Machine& machine, const Assessment& assessment) {
 void diagnose_faulty_ending(const RunOutcome& run, const Placement& placement, Assessment& assessment) {
   const TimedOutcome& timed = run.timed.value();
   const FaultTargets targets =
-      timed.casualties.empty() && timed.stranded.empty() ? FaultTargets{} : FaultTargetFinder(run).find();
+      timed.casualties.empty() && timed.undelivered.empty() ? FaultTargets{} : FaultTargetFinder(run).find();
   for (const auto& [number, group] : targets.by_fault) assessment.add(effect_of(run, placement, targets, number));
   for (const ThreadId thread : targets.by_fault.empty() ? std::vector<ThreadId>() : targets.bystanders) {
     Diagnosis& first = assessment.diagnoses.front();

@@ -91,7 +91,7 @@ std::optional<Choice> step_towards_recording(const Machine& machine, const std::
 }  // namespace
 
 Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance) {
-  SearchDriver driver(space);
+  SearchStrategy driver(space);
   SearchPath path = driver.start();
   const Trace& trace = space.program.trace();
   // Stopping at a question costs a look at every thread, so in a wide trace most questions are passed in stride.

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "replay/search/search_driver.hpp"
+#include "replay/search/search_strategy.hpp"
 
 namespace mpirewind {
 

@@ -224,7 +224,7 @@ class Explorer {
   const SearchSpace& space_;
   const Baseline& baseline_;
   const std::function<bool(std::uint64_t)>& keep_going_;
-  SearchDriver driver_;
+  SearchStrategy driver_;
   std::deque<Branch> frontier_;
   std::size_t frontier_size_ = 0;
   std::unordered_map<std::uint64_t, Fidelity> met_;

@@ -58,7 +58,7 @@ struct TimedOutcome {
   std::uint64_t digest = 0;  // of when each call was entered and left, and of each message and its arrival
   std::vector<Fault> faults;
   std::vector<FaultState> fault_states;
-  std::vector<Stranded> stranded;
+  std::vector<UndeliveredTransfer> undelivered;
   std::vector<Casualty> casualties;
 };
 

@@ -58,7 +58,7 @@ bool TimedRun::run() {
 }
 
 TimedOutcome TimedRun::outcome() const {
-  TimedOutcome outcome{last_activity_, digest_, injector_.faults(), {}, transfers_.stranded(), casualties_};
+  TimedOutcome outcome{last_activity_, digest_, injector_.faults(), {}, transfers_.undelivered(), casualties_};
   for (std::size_t fault = 0; fault < outcome.faults.size(); ++fault)
     outcome.fault_states.push_back(injector_.state(fault));
   return outcome;

@@ -8,7 +8,7 @@
 
 namespace mpirewind {
 
-struct Stranded {
+struct UndeliveredTransfer {
   TimedMessage message;
   std::size_t fault = 0;
 };
@@ -28,7 +28,7 @@ class Transfers {
   void bury(ProcessId process) { dead_[index(process)] = true; }
   bool is_dead(ProcessId process) const { return dead_[index(process)]; }
 
-  const std::vector<Stranded>& stranded() const { return stranded_; }
+  const std::vector<UndeliveredTransfer>& undelivered() const { return stranded_; }
 
  private:
   void cross(const TimedMessage& message, EventQueue::Task on_arrival);
@@ -38,7 +38,7 @@ class Transfers {
   Injector* injector_;
   const std::vector<Lane>* lanes_;
   std::vector<bool> dead_;
-  std::vector<Stranded> stranded_;
+  std::vector<UndeliveredTransfer> stranded_;
 };
 
 }  // namespace mpirewind

@@ -1,4 +1,4 @@
-#include "replay/search/search_driver.hpp"
+#include "replay/search/search_strategy.hpp"
 
 #include <algorithm>
 #include <set>
@@ -42,16 +42,16 @@ std::vector<Choice> ChoiceTree::choices(HistoryId history) const {
   return choices;
 }
 
-bool SearchDriver::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
+bool SearchStrategy::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
 
-bool SearchDriver::is_settled(const SearchPath& path, const Question& question) const {
+bool SearchStrategy::is_settled(const SearchPath& path, const Question& question) const {
   return question.freedom == Freedom::sender &&
          std::ranges::any_of(path.settled, [&](const SymmetricWildcards& wildcards) {
            return wildcards.contains(space_.program, question.event);
          });
 }
 
-std::optional<std::int64_t> SearchDriver::insist(const Machine& machine, const Question& question) {
+std::optional<std::int64_t> SearchStrategy::insist(const Machine& machine, const Question& question) {
   if (!question.recorded) return std::nullopt;
   const bool keeps_order = traits_of(question.freedom).fixed_in_practice && !space_.library.portable;
   if (skipped_ > 0 || keeps_order || is_settled(*path_, question)) return question.recorded;
@@ -60,7 +60,7 @@ std::optional<std::int64_t> SearchDriver::insist(const Machine& machine, const Q
   return inbox && inbox->senders == 1 ? *question.recorded : no_answer;
 }
 
-std::optional<std::int64_t> SearchDriver::choose(const Machine& machine, const Question& question) {
+std::optional<std::int64_t> SearchStrategy::choose(const Machine& machine, const Question& question) {
   if (traits_of(question.freedom).takes_turns && skipped_ > 0) {
     --skipped_;
     path_->history = histories_.extend(path_->history, question.first_choice());
@@ -72,7 +72,7 @@ std::optional<std::int64_t> SearchDriver::choose(const Machine& machine, const Q
   return answer;
 }
 
-bool SearchDriver::advance(SearchPath& path) {
+bool SearchStrategy::advance(SearchPath& path) {
   Machine& machine = path.machine;
   path_ = &path;
   runner_.run(machine);
@@ -97,7 +97,7 @@ bool SearchDriver::advance(SearchPath& path) {
   return false;
 }
 
-void SearchDriver::take(SearchPath& path, const Choice& choice) {
+void SearchStrategy::take(SearchPath& path, const Choice& choice) {
   const bool other_answer = !is_relaxation(choice) && path.machine.recorded_answer(choice) != choice.answer;
   path_ = &path;
   path.machine.drive_with(runner_);
@@ -108,7 +108,7 @@ void SearchDriver::take(SearchPath& path, const Choice& choice) {
   path.latest_site = site_key(space_.program.call(choice.event));
 }
 
-bool SearchDriver::pass_standstill(SearchPath& path) {
+bool SearchStrategy::pass_standstill(SearchPath& path) {
   Machine& machine = path.machine;
   if (machine.finished()) return false;
   if (let_earliest_overtake(machine)) return true;
@@ -133,7 +133,7 @@ bool SearchDriver::pass_standstill(SearchPath& path) {
   return relax_deadlocked_sites(path, at_fault);
 }
 
-bool SearchDriver::relax_deadlocked_sites(SearchPath& path, const std::vector<ThreadId>& threads) {
+bool SearchStrategy::relax_deadlocked_sites(SearchPath& path, const std::vector<ThreadId>& threads) {
   std::set<std::uint64_t> sites;
   for (const ThreadId thread : threads) {
     for (Choice choice : path.machine.relaxations(thread)) {
@@ -148,7 +148,7 @@ bool SearchDriver::relax_deadlocked_sites(SearchPath& path, const std::vector<Th
 
 // Nobody is surely stuck, as when a thread is in a poll that it might have walked past. Such threads get what they had
 // in the recording, and only if that does not help do the others.
-bool SearchDriver::relax_towards_recording(SearchPath& path) {
+bool SearchStrategy::relax_towards_recording(SearchPath& path) {
   const std::vector<ThreadId> blocked = threads_in(path.machine, Phase::blocked);
   const std::vector<ThreadStatus> statuses = predicted_statuses(path.machine);
   for (const bool only_unsure : {true, false}) {
@@ -165,24 +165,24 @@ bool SearchDriver::relax_towards_recording(SearchPath& path) {
   return false;
 }
 
-void SearchDriver::mark(Marks& marks, std::uint64_t key, const SearchPath& path, Fidelity fidelity) {
+void SearchStrategy::mark(Marks& marks, std::uint64_t key, const SearchPath& path, Fidelity fidelity) {
   const Mark fresh{fidelity, path.other_answers, path.history};
   Mark& kept = marks.try_emplace(key, fresh).first->second;
   if (std::pair(fresh.fidelity, fresh.other_answers) < std::pair(kept.fidelity, kept.other_answers)) kept = fresh;
 }
 
-void SearchDriver::note_lead(const SearchPath& path) {
+void SearchStrategy::note_lead(const SearchPath& path) {
   ++lead_count_;
   if (path.other_answers > 0) mark(leads_, path.latest_site, path, Fidelity::guessed);
 }
 
-void SearchDriver::note_variation(const SearchPath& path, const Choice& answer) {
+void SearchStrategy::note_variation(const SearchPath& path, const Choice& answer) {
   const std::uint64_t site = site_key(space_.program.call(answer.event));
   if (path.other_answers > 0 || !is_forcible(answer) || variations_.contains(site)) return;
   variations_[site] = {Fidelity::changed, 1, histories_.extend(path.history, answer)};
 }
 
-SearchYield SearchDriver::yield(const ChoiceTree& earlier, HistoryId before) const {
+SearchYield SearchStrategy::yield(const ChoiceTree& earlier, HistoryId before) const {
   SearchYield yield{.lead_count = lead_count_, .steps = steps_};
   const auto collect = [&](const Marks& marks, std::map<std::uint64_t, Route>& routes) {
     for (const auto& [key, found] : marks) {

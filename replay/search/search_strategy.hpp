@@ -57,13 +57,13 @@ struct SearchPath {
   std::vector<SymmetricWildcards> settled;  // wildcards whose order does not matter
 };
 
-class SearchDriver final : public Strategy {
+class SearchStrategy final : public Strategy {
  public:
-  explicit SearchDriver(const SearchSpace& space)
+  explicit SearchStrategy(const SearchSpace& space)
       : space_(space), runner_(LibraryBehaviour::of(space.library, space.placement), *this) {}
-  SearchDriver(const SearchDriver&) = delete;
-  SearchDriver& operator=(const SearchDriver&) = delete;
-  ~SearchDriver() override = default;
+  SearchStrategy(const SearchStrategy&) = delete;
+  SearchStrategy& operator=(const SearchStrategy&) = delete;
+  ~SearchStrategy() override = default;
 
   SearchPath start() { return {Machine(space_.program, runner_)}; }
   // Takes every forced step. False if the path ends on the way, in a truncation or a guess.
