@@ -8,7 +8,7 @@ namespace mpirewind {
 namespace {
 
 // Adds what would let this poll succeed, or this any or some form return. An empty set means that it could now.
-void add_alternatives(const Machine& machine, EventRef poll, Wait& wait) {
+void add_alternatives(const Machine& machine, EventRef poll, ThreadWait& wait) {
   const Call call = machine.program().call(poll);
   const Semantics& meaning = semantics(call.function);
   const ProcessId owner = machine[poll.thread].process;
@@ -85,7 +85,7 @@ bool later_probe_would_free_a_sender(const Machine& machine, EventRef poll) {
 }
 
 // For a poll that succeeded when recorded, the first poll of the loop that it would go round if it failed.
-Position first_poll_of_loop(const Machine& machine, EventRef poll, Wait& wait) {
+Position first_poll_of_loop(const Machine& machine, EventRef poll, ThreadWait& wait) {
   if (const std::optional<Position> loop = machine.program().select(poll).first_poll) return *loop;
   const std::optional<Position> presumed = machine.program().presumed_first_poll(poll);
   const auto is_received_in_loop = [&](const Envelope& offered) {
@@ -101,7 +101,7 @@ Position first_poll_of_loop(const Machine& machine, EventRef poll, Wait& wait) {
 }
 
 // Takes out what the thread does not surely lack.
-void keep_surely_missing(const Machine& machine, std::vector<Operation>& missing, Wait& wait) {
+void keep_surely_missing(const Machine& machine, std::vector<Operation>& missing, ThreadWait& wait) {
   // After a disagreement, MPI does not say what a collective waits for.
   if (std::ranges::any_of(missing, [&](const Operation& one) { return machine.collectives().is_broken(one); }))
     wait.add(Caveat::unknown);
@@ -123,7 +123,7 @@ void keep_surely_missing(const Machine& machine, std::vector<Operation>& missing
 
 // A library may start the children as soon as the root asks. Their MPI_Init is then part of the collective spawn (MPI
 // 4.1, section 11.8.2), and waits for the parents that have yet to call it.
-Wait wait_for_parents(const Machine& machine, ProcessId child) {
+ThreadWait wait_for_parents(const Machine& machine, ProcessId child) {
   const Program& program = machine.program();
   for (const CollectiveId id : machine.collectives().open()) {
     for (const Participant& participant : machine[id].participants) {
@@ -141,12 +141,12 @@ Wait wait_for_parents(const Machine& machine, ProcessId child) {
 
 }  // namespace
 
-Wait wait_of(const Machine& machine, ThreadId thread) {
+ThreadWait wait_of(const Machine& machine, ThreadId thread) {
   const Program& program = machine.program();
   const ThreadState& now = machine[thread];
   const EventRef event = machine.cursor(thread);
   if (now.phase == Phase::unspawned) return wait_for_parents(machine, now.process);
-  Wait wait{.caveat = now.blind ? Caveat::unknown : Caveat::none};
+  ThreadWait wait{.caveat = now.blind ? Caveat::unknown : Caveat::none};
   if (now.failed_poll) wait.add(Caveat::poll);
   Position first_poll = now.position;
   // The recording may end in a loop of polls, or inside one of its attempts.

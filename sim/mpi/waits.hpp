@@ -22,7 +22,7 @@ enum class Caveat : std::uint8_t {
 };
 
 // What a thread waits for: any one of several sets of operations, each of which must complete whole.
-struct Wait {
+struct ThreadWait {
   std::vector<std::vector<Operation>> alternatives;
   Caveat caveat = Caveat::none;
 
@@ -34,7 +34,7 @@ struct Wait {
 };
 
 // For a blocked thread, one of a job that is yet to be spawned, or one whose recording ends in a loop of failed polls.
-Wait wait_of(const Machine& machine, ThreadId thread);
+ThreadWait wait_of(const Machine& machine, ThreadId thread);
 
 // The processes whose calls could complete an operation. It refers into the machine, and so costs the same for any
 // number of them.

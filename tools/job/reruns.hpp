@@ -6,6 +6,7 @@
 
 #include "replay/confirm/confirmation.hpp"
 #include "replay/diagnosis/assessment.hpp"
+#include "replay/tasks/request.hpp"
 
 namespace mpirewind {
 

@@ -50,7 +50,7 @@ class CallLister {
   }
 
   // A Wait says little by itself, so the calls that started its requests are shown too: one for each call site.
-  void add_requests(const Wait& wait, EventRef waiting) {
+  void add_requests(const ThreadWait& wait, EventRef waiting) {
     std::set<std::uint64_t> shown{site_key(program_.call(waiting))};
     for (const std::vector<Operation>& missing : wait.alternatives) {
       for (const Operation& operation : missing) {

@@ -96,7 +96,7 @@ class EndingReader {
     if (!polling && call.outcome != Outcome::unfinished) return {Activity::inactive};
     if (polling && has_left_its_polls(*last, ending)) return {Activity::inactive};
     if (polling && ending.working) return {Activity::free};
-    Wait wait = wait_of(machine_, thread);
+    ThreadWait wait = wait_of(machine_, thread);
     // When a process dies, the launcher may end the others before they have waited for long.
     if (wait.caveat != Caveat::none || (ending.quiet < blocked_min && !any_crash_)) return {Activity::free};
     if (!wait.could_end()) return {Activity::waiting, std::move(wait)};
@@ -158,7 +158,7 @@ class EndingReader {
 
 // A trace that cannot show wildcards names the sender that matched, where the program may have taken any. OTF2 also
 // shows a wait for any request as one for the request that finished.
-bool may_hide_wildcard(const Machine& machine, const Wait& wait) {
+bool may_hide_wildcard(const Machine& machine, const ThreadWait& wait) {
   const Trace& trace = machine.program().trace();
   if (std::ranges::count(trace.blind_spots, otf2_hides_choices) > 0 &&
       calls_any(trace, [](const Semantics& meaning) { return meaning.quantifier != Quantifier::all; }))
@@ -183,7 +183,7 @@ ThreadStatus predicted_status(const Machine& machine, ThreadId thread) {
   if (phase == Phase::ended && finalize_of(machine.program().trace(), process)) return {Activity::inactive};
   if (phase != Phase::blocked && !(polls_on && !machine.program().trace()[process].ending.working))
     return {Activity::free};
-  Wait wait = wait_of(machine, thread);
+  ThreadWait wait = wait_of(machine, thread);
   if (wait.caveat == Caveat::unknown || wait.could_end()) return {Activity::free};
   if (may_hide_wildcard(machine, wait)) wait.add(Caveat::wildcard);
   const auto is_in_transit = [&](const Operation& one) {

@@ -23,7 +23,7 @@ enum class Activity : std::uint8_t {
 
 struct ThreadStatus {
   Activity activity = Activity::free;
-  Wait wait;  // if waiting
+  ThreadWait wait;  // if waiting
 };
 
 struct BlockedGroup {

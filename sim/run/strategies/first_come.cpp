@@ -9,7 +9,7 @@ namespace {
 bool pass_doubtful_polls(Machine& machine) {
   for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
     if (!finished_when_recorded(machine, thread) || machine[thread].blind) continue;
-    const Wait wait = wait_of(machine, thread);
+    const ThreadWait wait = wait_of(machine, thread);
     if ((wait.caveat != Caveat::unknown && !wait.could_end()) || !machine.give_up_waiting(thread)) continue;
     machine.lower_fidelity(Fidelity::guessed);
     return true;
