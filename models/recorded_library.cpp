@@ -8,6 +8,7 @@
 #include "models/library.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
+#include "traces/usage.hpp"
 
 namespace mpirewind {
 namespace {
@@ -133,6 +134,20 @@ void apply_settings(const Trace& trace, Library& library) {
   library.shares_memory = false;
 }
 
+// What a process holds beside its files depends on the machine, the number of ranks and the program.
+void apply_measured_descriptors(const Trace& trace, Library& library) {
+  if (!trace.census.functions[index(Function::File_open)]) return;
+  std::optional<std::int64_t> with_one_file;
+  trace.threads.front().events.visit_distinct([&](const Call& call, Position /*chunk*/) {
+    if (call.function == Function::File_open && !with_one_file)
+      with_one_file = usage_after(trace, call, Usage::descriptors);
+  });
+  Supply& supply = library.resources[Resource::descriptors];
+  // Opening a file takes one more for a moment.
+  if (with_one_file && *with_one_file >= supply.costs[Holding::file])
+    supply.base = static_cast<std::uint64_t>(*with_one_file - supply.costs[Holding::file]) + 1;
+}
+
 }  // namespace
 
 Library library_for(const Trace& trace) {
@@ -147,6 +162,7 @@ Library library_for(const Trace& trace) {
         fmt::format("the recorded library {} has no model, so {} stands in", in_quotes(version), library.title));
   }
   apply_settings(trace, library);
+  apply_measured_descriptors(trace, library);
   return library;
 }
 

@@ -23,6 +23,7 @@ struct WhatIf {
   std::vector<std::string> faults;  // one specification each
   std::optional<std::filesystem::path> fault_file;
   std::optional<std::uint64_t> seed;
+  std::optional<std::string> cycle_at;  // FILE:LINE
 
   bool operator==(const WhatIf&) const = default;
 };

@@ -133,7 +133,7 @@ struct Call {
   ListId items = ListId::none;
   ListId results = ListId::none;
   TextId text = TextId::none;
-  ListId usage = ListId::none;  // if sampled after this call: open descriptors, resident bytes
+  ListId usage = ListId::none;  // if sampled after this call: see traces/usage.hpp
   std::int64_t value = 0;
   Side send;
   Side receive;

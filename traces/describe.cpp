@@ -19,12 +19,17 @@ std::string constant_name(std::string_view prefix, std::string_view word) {
   return std::string(prefix) + boost::to_upper_copy(std::string(word));
 }
 
+}  // namespace
+
 bool has_own_source(const Frame& frame) {
   return !frame.file.empty() && frame.line > 0 && !frame.file.starts_with("/usr/include/") &&
          !frame.file.starts_with("/usr/lib/");
 }
 
-}  // namespace
+const Frame* library_entry(const Stack& stack) {
+  const auto own = std::ranges::find_if(stack, has_own_source);
+  return own == stack.end() || own == stack.begin() ? nullptr : &*std::prev(own);
+}
 
 const Frame* shown_frame(const Stack& stack) {
   auto found = std::ranges::find_if(stack, has_own_source);

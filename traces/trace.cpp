@@ -15,6 +15,7 @@ bool ends_in_failed_poll(const Sequence& events) {
 }  // namespace
 
 void Census::note(const Call& call) {
+  usage_samples |= call.usage != ListId::none;
   functions.set(index(call.function));
   wildcards |= call.receive.peer == Rank::any || call.receive.tag == Tag::any;
   unusual_outcomes |= call.outcome == Outcome::rejected || call.outcome == Outcome::unfinished;

@@ -32,6 +32,24 @@ struct Frame {
 using Stack = std::vector<Frame>;
 using List = std::vector<std::int64_t>;
 
+// The lines of a `for`, `while` or `do` statement.
+struct SourceLoop {
+  std::uint32_t first = 0;
+  std::uint32_t last = 0;
+
+  bool holds(std::uint32_t line) const { return line >= first && line <= last; }
+  friend auto operator<=>(const SourceLoop&, const SourceLoop&) = default;
+};
+
+// A file of the program whose text was at hand. Calls alone cannot tell an inner loop from a branch that is taken now
+// and then, and this can.
+struct SourceFile {
+  std::string path;               // as frames have it
+  std::vector<SourceLoop> loops;  // by their first lines
+
+  friend bool operator==(const SourceFile&, const SourceFile&) = default;
+};
+
 enum class Fate : std::uint8_t {
   exited,     // by itself, with status `code`, whether or not it called MPI_Finalize
   signalled,  // died of fatal signal `code`, which it caused itself
@@ -88,6 +106,7 @@ struct Census {
   std::bitset<function_count> functions;
   bool wildcards = false;
   bool unusual_outcomes = false;  // some call was rejected or is unfinished
+  bool usage_samples = false;
 
   // Takes note of all but the number of calls.
   void note(const Call& call);
@@ -100,6 +119,7 @@ struct Trace {
   bool running = false;                  // some process was alive when the recording was read; no file keeps this
   std::vector<std::string> blind_spots;  // what the source format cannot show
   std::vector<Gap> gaps;
+  std::vector<SourceFile> sources;
 
   std::vector<Job> jobs;
   std::vector<Process> processes;

@@ -60,6 +60,7 @@ void diagnose_invalid_arguments(AnalysisInput& input, Assessment& assessment);
 void predict_resource_failures(AnalysisInput& input, Assessment& assessment);
 void forecast_cycles(AnalysisInput& input, Assessment& assessment);
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment);
+void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment);
 void search_orders(AnalysisInput& input, Assessment& assessment);
 void search_faults(AnalysisInput& input, Assessment& assessment);
 // These give nothing for a trace in which they could find nothing.
@@ -88,6 +89,7 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::check, predict_resource_failures},
     {Purpose::repeat, forecast_cycles},
     {Purpose::repeat, diagnose_leaks},
+    {Purpose::repeat, diagnose_rising_usage},
     {Purpose::check, search_orders},
     {.from = Purpose::check, .watch = watch_cancel_races},
     {Purpose::check, search_faults},

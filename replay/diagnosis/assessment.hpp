@@ -126,6 +126,7 @@ struct CycleOutlook {
 
   Program program;
   std::uint64_t cycles = 0;
+  LoopSource loop;
   EventRef start;
   std::size_t period = 1;
   std::optional<Holdings> added;  // in each period; nothing if they are balanced

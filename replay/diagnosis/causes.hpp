@@ -15,6 +15,7 @@
 #include "replay/diagnosis/rule.hpp"
 #include "sim/mpi/machine.hpp"
 #include "sim/mpi/waits.hpp"
+#include "sim/program/growth/allocations.hpp"
 
 namespace mpirewind {
 
@@ -282,6 +283,7 @@ struct Exhaustion {
   Holdings costly;
   Holding dearest = Holding::communicator;
   std::optional<EventRef> acquirer;  // of most of those, if the process holds them
+  bool retained = false;             // it made requests, which keep communicators that were freed
 };
 
 // Of the buffer for MPI_Bsend.
@@ -302,16 +304,33 @@ struct BufferOverflow {
 
 struct LeakedObjects {
   struct InCycles {
+    LoopSource loop;
     std::size_t cycles = 0;   // of the loop
     std::size_t growing = 0;  // those that added to it
-    std::size_t kept = 0;
+    Holdings kept;
+    Teardown teardown = Teardown::none;
+    EventRef released;  // by the teardown
     bool run_finished = false;
+    bool in_main_loop = false;
   };
 
-  Holding holding = Holding::communicator;
-  std::size_t total = 0;
-  std::optional<std::size_t> each;  // if all processes leak as many
+  Holding holding = Holding::communicator;  // that of the calls named
+  Holdings total;
+  std::optional<Holdings> each;  // if all processes leak as many
+  bool retains = false;          // requests keep communicators that were freed
   std::optional<InCycles> growth;
+};
+
+// Memory or descriptors that were measured to rise with the cycles, whatever takes them.
+struct RisingUsage {
+  Resource resource = Resource::memory;
+  LoopSource loop;
+  double rate = 0;  // in each cycle, in the first of the culprits
+  std::uint64_t from_cycle = 0;
+  std::uint64_t to_cycle = 0;
+  bool is_located = false;  // it rises after the first call named, and by the end of the second
+  std::optional<Limit> limit;
+  std::size_t sharers = 0;  // the processes on the node, if the limit is the node's
 };
 
 // The rank counts for which a diagnosis says whether they meet a defect too.
@@ -333,7 +352,7 @@ struct DefectTriggered {
   std::optional<AlgorithmChoice> choice;
 };
 
-using ResourceCause = std::variant<Exhaustion, BufferOverflow, LeakedObjects, DefectTriggered>;
+using ResourceCause = std::variant<Exhaustion, BufferOverflow, LeakedObjects, RisingUsage, DefectTriggered>;
 
 // Injected faults
 

@@ -34,6 +34,7 @@ struct GotPast {
 
 struct CyclesGoOn {
   std::uint64_t recorded = 0;
+  LoopSource loop;
 };
 
 // What keeps a hang from being proven.
@@ -135,7 +136,17 @@ struct MeasuredGrowth {
   Rates measured;
   std::string library;
   Rates modelled;
-  std::optional<std::pair<std::uint64_t, std::uint64_t>> descriptors_last;  // their limit, and until which cycle
+};
+
+// The cycles between which a forecast from uneven growth lies.
+struct FailsWithin {
+  std::uint64_t earliest = 0;
+  std::optional<std::uint64_t> latest;  // nothing if the growth may stop
+};
+
+// The loop whose cycles a diagnosis counts.
+struct CountedIn {
+  LoopSource loop;
 };
 
 // Why the real program has neither confirmed nor refuted something.
@@ -154,9 +165,9 @@ struct Unsettled {
   int status = 0;
 };
 
-using Remark =
-    std::variant<LockHeld, CancelInTheWay, LeaderLooksFor, TakenByWildcard, NearMiss, OnCommunicator, WhereRanksParted,
-                 CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread, MatchingFault, MatchingEagerLimit,
-                 MatchingModel, WithoutFaults, KnownDefectMet, BalancedCycles, MeasuredGrowth, Unsettled>;
+using Remark = std::variant<LockHeld, CancelInTheWay, LeaderLooksFor, TakenByWildcard, NearMiss, OnCommunicator,
+                            WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread,
+                            MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, KnownDefectMet,
+                            BalancedCycles, MeasuredGrowth, FailsWithin, CountedIn, Unsettled>;
 
 }  // namespace mpirewind

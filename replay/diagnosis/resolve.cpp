@@ -7,6 +7,7 @@
 #include <string>
 #include <variant>
 
+#include "traces/describe.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
 
@@ -187,15 +188,28 @@ bool ends_the_cycles(const Diagnosis& cause, const Diagnosis& forecast) {
 
 // What a run held when it ran out may have been meant for release, and the exhaustion names it already.
 bool ran_out_before_release(const Diagnosis& exhaustion, const Diagnosis& leak) {
-  const auto& growth = cause_as<LeakedObjects>(leak)->growth;
-  return is_error(exhaustion) && !is_error(leak) && growth && !growth->run_finished;
+  const auto* objects = cause_as<LeakedObjects>(leak);
+  return is_error(exhaustion) && !is_error(leak) && objects != nullptr && objects->growth &&
+         !objects->growth->run_finished;
+}
+
+bool fails_before_the_measured(const Diagnosis& exhaustion, const Diagnosis& measured) {
+  return cause_as<RisingUsage>(measured) != nullptr && is_error(exhaustion) && exhaustion.first_failing_cycle &&
+         exhaustion.first_failing_cycle <= measured.first_failing_cycle;
+}
+
+// An object of a library holds more than its MPI objects.
+bool takes_the_measured(const Diagnosis& leak, const Diagnosis& measured) {
+  const auto* objects = cause_as<LeakedObjects>(leak);
+  return cause_as<RisingUsage>(measured) != nullptr && objects != nullptr && objects->growth &&
+         library_entry(leak.trace().sites[call_of(leak.trace(), leak.calls.front().event).site]) != nullptr;
 }
 
 bool misses_the_collective_free(const Diagnosis& hang, const Diagnosis& leak) {
   const Object object = semantics(call_of(leak.trace(), leak.calls.front().event).function).makes;
-  return object != Object::none && !hang.witness && any_at_fault(hang, [&](EventRef /*event*/, const Call& call) {
-           return semantics(call.function).frees == object;
-         });
+  return cause_as<LeakedObjects>(leak) != nullptr && object != Object::none && !hang.witness &&
+         any_at_fault(hang,
+                      [&](EventRef /*event*/, const Call& call) { return semantics(call.function).frees == object; });
 }
 
 class Kinds {
@@ -240,6 +254,8 @@ constexpr auto precedence = [] {
       {{}, {exhaustion, invalid_argument, library_defect}, has_happened_already},
       {{exhaustion, crash}, {}, ends_the_cycles},
       {{exhaustion}, {leak}, ran_out_before_release},
+      {{exhaustion}, {exhaustion, leak}, fails_before_the_measured},
+      {{leak}, {leak}, takes_the_measured, Keeps::outcome},
       {{deadlock, collective_mismatch}, {leak}, misses_the_collective_free},
       {{deadlock, unreceived_message, collective_mismatch, invalid_argument}, {deadlock}, hangs_when_less_is_buffered},
       {{collective_mismatch}, {deadlock}, also_lacks_later_collective},
@@ -257,6 +273,7 @@ bool applies(const Precedence& row, const Diagnosis& cause, const Diagnosis& eff
 }
 
 void take_over(Diagnosis& cause, const Diagnosis& effect, Keeps keeps) {
+  if (keeps == Keeps::outcome && cause_as<RisingUsage>(effect) != nullptr) return cause.consequences.push_back(effect);
   if (keeps == Keeps::nothing || effect.evidence != Evidence::observed || effect.kind == Kind::leak) return;
   const bool is_refusal = effect.kind == Kind::invalid_argument;
   const auto was_survived = [&](const InvolvedCall& call) {

@@ -6,7 +6,9 @@
 namespace mpirewind {
 namespace {
 
-Assessment assess(const Program& program, const Request& request, Purpose purpose, std::vector<Lead>* leads) {
+Assessment assess(const Program& recording, const Request& request, Purpose purpose, std::vector<Lead>* leads) {
+  const std::optional<std::string>& cycle_at = request.what_if.cycle_at;
+  const Program program = cycle_at ? recording.with_cycle_at(*cycle_at) : recording;
   const Setup setup = load_setup(program.trace(), request.what_if, DefaultLibrary::portable);
   AnalysisInput input(program, setup, request, purpose);
   input.leads = leads;

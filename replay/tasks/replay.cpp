@@ -21,7 +21,7 @@ WhatIf what_if_of(const Request& request) {
   };
   prefer(&WhatIf::library, &WhatIf::fabric, &WhatIf::scale_messages, &WhatIf::eager_limit, &WhatIf::cycles,
          &WhatIf::limits, &WhatIf::faults, &WhatIf::fault_file, &WhatIf::seed, &WhatIf::ranks_per_node,
-         &WhatIf::host_file);
+         &WhatIf::host_file, &WhatIf::cycle_at);
   if (given.ranks_per_node) merged.host_file = given.host_file;
   return merged;
 }
@@ -46,8 +46,9 @@ void compare_with_no_faults(const ReplaySetup& setup, Scenario scenario, Assessm
 
 }  // namespace
 
-Assessment replay(const Program& recording, const Request& request) {
+Assessment replay(const Program& program, const Request& request) {
   const WhatIf what_if = what_if_of(request);
+  const Program recording = what_if.cycle_at ? program.with_cycle_at(*what_if.cycle_at) : program;
   const ReplaySetup setup(recording, what_if);
   const std::vector<FaultSpec> specs = fault_specs_of(what_if);
   Scenario scenario = scenario_with(setup, specs, what_if.seed);
@@ -55,7 +56,7 @@ Assessment replay(const Program& recording, const Request& request) {
   if (request.witness) {
     scenario.order = Scenario::Order::along_witness;
     scenario.choices = read_witness(setup.program.trace(), *request.witness).choices;
-  } else if (what_if == WhatIf{}) {
+  } else if (what_if == WhatIf{.cycle_at = what_if.cycle_at}) {
     scenario.order = Scenario::Order::as_recorded;
     scenario.choices = unseen_matches(setup.program);
   }

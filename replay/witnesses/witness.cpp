@@ -28,6 +28,7 @@ void for_each_setting(Settings& what_if, Visit visit) {
   visit("scale-messages", what_if.scale_messages);
   visit("eager-limit", what_if.eager_limit);
   visit("cycles", what_if.cycles);
+  visit("cycle-at", what_if.cycle_at);
   visit("limits", what_if.limits);
   visit("faults", what_if.faults);
   visit("fault-file", what_if.fault_file);

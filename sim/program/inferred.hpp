@@ -33,6 +33,7 @@ struct Program::Inferred {
   std::shared_ptr<const Recounted> sample;
   Selects selects;
   OpenOrders orders;
+  std::optional<CycleLine> cycle_at;
 
   // The rest is filled on demand.
   Statements statements{trace};

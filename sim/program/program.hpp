@@ -30,6 +30,8 @@ class Program {
   // The recorded program with this count in its main loop. Throws InputError if nothing repeats, or if the cycles
   // cannot be carried on.
   Program with_cycles(std::uint64_t count) const;
+  // The recorded program, whose cycles begin at this FILE:LINE. Throws InputError if no loop passes it.
+  Program with_cycle_at(std::string_view place) const;
   // The same program with messages of another size.
   Program with_scale(double scale) const;
 
@@ -77,7 +79,7 @@ class Program {
 
   const ThreadLoops& loops(ThreadId thread) const;
   // Those of a loop's cycle, counted from 0, that lie in no other of that cycle.
-  std::vector<Loop> loops_inside(const Loop& loop, std::size_t cycle) const;
+  ThreadLoops loops_inside(const Loop& loop, std::size_t cycle) const;
   // The repeating part of the run, or null if there is none.
   const Cycles* cycles() const;
   // Counted from 1. Nothing for a call before or after the cycles.

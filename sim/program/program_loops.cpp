@@ -6,10 +6,13 @@
 
 #include "sim/program/final_objects.hpp"
 #include "sim/program/inferred.hpp"
+#include "sim/program/loops/loop_finder.hpp"
 #include "sim/program/loops/recorded_run.hpp"
+#include "traces/describe.hpp"
 #include "traces/error.hpp"
 #include "traces/limits.hpp"
 #include "traces/quantity.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -72,7 +75,43 @@ void check_size(const Trace& trace, const Recounted& sample, const Repetition& w
   }
 }
 
+CycleLine parse_cycle_line(std::string_view place) {
+  const std::size_t colon = place.rfind(':');
+  const auto line = colon == std::string_view::npos ? std::nullopt : parse_integer(trim(place.substr(colon + 1)));
+  if (!line || *line < 1 || *line > UINT32_MAX || colon == 0)
+    throw InputError(fmt::format("--cycle-at {}: expected FILE:LINE, such as solver.c:120", in_quotes(place)));
+  return {std::filesystem::path(trim(place.substr(0, colon))).lexically_normal(), static_cast<std::uint32_t>(*line)};
+}
+
+// A line that leads to no MPI call is passed once in each iteration of the innermost loop around it.
+CycleLine line_with_calls(const Trace& trace, CycleLine line) {
+  for (std::size_t site = 0; site < trace.sites.size(); ++site) {
+    for (const Frame& frame : trace.sites[as<SiteId>(site)]) {
+      if (frame.line == line.line && line.names_file(frame.file)) return line;
+    }
+  }
+  const std::uint32_t given = line.line;
+  for (const SourceFile& file : trace.sources) {
+    for (const SourceLoop& loop : file.loops) {
+      if (line.names_file(file.path) && loop.holds(given)) line.line = loop.first;
+    }
+  }
+  return line;
+}
+
 }  // namespace
+
+Program Program::with_cycle_at(std::string_view place) const {
+  Program other(*trace_, scale_);
+  other.inferred_->owned = inferred_->owned;
+  other.inferred_->cycle_at = line_with_calls(*trace_, parse_cycle_line(place));
+  if (other.cycles() != nullptr && other.cycles()->loops.front().source().chosen) return other;
+  const LoopSource main = cycles() == nullptr ? LoopSource() : cycles()->loops.front().source();
+  throw InputError(fmt::format(
+      "--cycle-at {}: no process is seen to pass this line twice; name a line in a loop that leads to an MPI call{}",
+      in_quotes(place),
+      main.file.empty() ? "" : ", such as " + printable(place_of({.file = main.file, .line = main.line}))));
+}
 
 Program Program::with_cycles(std::uint64_t count) const {
   ensure(!inferred_->recounted, "only a recorded program takes another count");
@@ -98,11 +137,14 @@ Program Program::with_cycles(std::uint64_t count) const {
 }
 
 const ThreadLoops& Program::loops(ThreadId thread) const {
-  return inferred_->loops.try_emplace(thread, *trace_, thread, inferred_->statements).first->second;
+  return inferred_->loops.try_emplace(thread, *trace_, thread, inferred_->statements, inferred_->cycle_at)
+      .first->second;
 }
 
-std::vector<Loop> Program::loops_inside(const Loop& loop, std::size_t cycle) const {
-  return find_loops(*trace_, inferred_->statements, {loop.thread(), loop.start(cycle)}, loop.start(cycle + 1));
+ThreadLoops Program::loops_inside(const Loop& loop, std::size_t cycle) const {
+  Statements& statements = inferred_->statements;
+  return {*trace_, statements,
+          find_loops(*trace_, statements, {loop.thread(), loop.start(cycle)}, loop.start(cycle + 1))};
 }
 
 const std::vector<Cycles>& Program::readings() const {
@@ -141,7 +183,7 @@ std::int64_t Program::tag_step(EventRef event) const {
       for (Position position = loop.begin(); position < loop.end(); ++position)
         tags->learn({loop.thread(), Rank::none}, call({loop.thread(), position}), loop.cycle_at(position));
     }
-    tags->conclude();
+    tags->conclude(cycles()->steady.size());
   }
   const auto highest = [](const Call& one) { return std::int64_t{std::max(raw(one.send.tag), raw(one.receive.tag))}; };
   const auto period = static_cast<std::int64_t>(cycles()->steady.size());

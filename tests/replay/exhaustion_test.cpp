@@ -83,8 +83,11 @@ TEST(Exhaustion, APipelineThatHasFilledDoesNotGrow) {
 
 TEST(Exhaustion, ACeilingThatTheRecordingSurvivedIsNotHeldAgainstIt) {
   const std::string many = "0: repeat 2100 { Comm_dup world @a.c:1 }; repeat 2100 { Comm_free @a.c:2 }";
-  EXPECT_THAT(checked(on_mpich + many, {.library = "mpich-4.0"}), IsClean());
-  EXPECT_THAT(replayed(on_mpich + many, {.scale_messages = 2}), IsClean());
+  for (const Report& report :
+       {checked(on_mpich + many, {.library = "mpich-4.0"}), replayed(on_mpich + many, {.scale_messages = 2})}) {
+    EXPECT_EQ(verdict_of(report), Verdict::pass);
+    EXPECT_EQ(count_of(report, Kind::exhaustion), 0);
+  }
   EXPECT_EQ(the(Kind::exhaustion, checked(on_open_mpi + many, {.library = "mpich-4.0"})).first_failing_cycle, 2047);
 }
 

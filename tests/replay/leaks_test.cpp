@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "models/random.hpp"
 #include "tests/support/audited.hpp"
 
 namespace mpirewind::audited {
@@ -78,7 +79,8 @@ TEST(Leaks, ASetUpLoopIsOnlyAWarning) {
            "0-1: Comm_dup @a.c:1 -> c; repeat 15 { Comm_dup world @a.c:1 }; Allreduce c @a.c:2",
            "0-1: repeat 26 { Type_vector @a.c:1 }; Sendrecv to=next from=next @a.c:2",
            "0-1: repeat 12 as i { Send_init to=null tag=i @a.c:1 }; Startall @a.c:2; Waitall @a.c:3",
-           "0-1: repeat 15 { Comm_split @a.c:1; Bcast @a.c:2 }; repeat 40 { Allreduce @a.c:3 }",
+           "type t signature=int*2\n0-1: repeat 15 { Type_vector @a.c:1; Bcast @a.c:2 }; repeat 9 { Bcast type=t "
+           "@a.c:3 }",
        }) {
     EXPECT_EQ(the(Kind::leak, checked(text)).severity, Severity::warning) << text;
   }
@@ -94,6 +96,95 @@ TEST(Leaks, AStepThatReducesNowAndThenIsStillOneCycle) {
 TEST(Leaks, GrowthThatHasStoppedIsOnlyAWarning) {
   const Report report = checked("0-1: repeat 12 { Allreduce @a.c:1; Comm_dup @a.c:2 }; repeat 12 { Allreduce @a.c:1 }");
   EXPECT_EQ(the(Kind::leak, report).severity, Severity::warning);
+}
+
+TEST(Leaks, ALaterLoopChangesNothing) {
+  for (const int results : {2, 20, 2000}) {
+    const Finding leak =
+        the(Kind::leak,
+            checked(on_mpich +
+                    fmt::format(
+                        "0-1: repeat 200 {{ Comm_dup @a.c:1 -> c; Allreduce c @a.c:2 }}; repeat {} {{ Reduce @a.c:3 }}",
+                        results)));
+    EXPECT_EQ(leak.severity, Severity::error);
+    EXPECT_EQ(leak.first_failing_cycle, 2047);
+  }
+}
+
+const std::string hdf5_frames = R"(
+  frame dup module=/usr/lib/libhdf5.so offset=1
+  frame dup module=/usr/lib/libhdf5.so function=H5Fcreate
+  frame dup file=a.c line=5 function=main
+  frame open module=/usr/lib/libhdf5.so offset=2
+  frame open module=/usr/lib/libhdf5.so function=H5Fcreate
+  frame open file=a.c line=5 function=main
+  frame close module=/usr/lib/libhdf5.so function=H5close
+  frame close file=a.c line=9 function=main
+)";
+
+TEST(Leaks, ALibrarysObjectIsOneLeakThoughTheLibraryFreesItAtExit) {
+  const Report report = checked(on_mpich + hdf5_frames + R"(
+    0-1: repeat 12 { Comm_dup world @dup; File_open world @open; Bcast world @a.c:6:main }
+         repeat 12 { File_sync @close; File_close @close; Comm_free @close })");
+  const Finding leak = the(Kind::leak, report);
+  EXPECT_EQ(leak.severity, Severity::error);
+  EXPECT_EQ(leak.summary, "ranks 0 and 1 leak 1 communicator and 1 open file from H5Fcreate in every cycle");
+  EXPECT_EQ(leak.first_failing_cycle, 1024);
+  EXPECT_THAT(leak.advice, has_line_with("H5Fclose"));
+  EXPECT_EQ(leak.growth->by_cycle.back(), 24);
+  EXPECT_EQ(leak.growth->ceiling, 2046);
+}
+
+TEST(Leaks, WhatTheProgramFreesItselfAfterTheLoopIsAWarningUntilTheCeilingIsMet) {
+  const std::string text =
+      on_mpich + "0-1: repeat 12 { Comm_dup world @a.c:1; Bcast @a.c:2 }; repeat 12 { Comm_free @a.c:3 }";
+  EXPECT_EQ(the(Kind::leak, checked(text)).severity, Severity::warning);
+  EXPECT_EQ(verdict_of(checked(text, {.cycles = 2046})), Verdict::pass);
+  EXPECT_EQ(the(Kind::exhaustion, checked(text, {.cycles = 2047})).severity, Severity::error);
+}
+
+TEST(Leaks, ACacheIsBoundedFromTheFirstStepThatUsesItAgain) {
+  for (const int steps : {17, 20, 100}) {
+    std::string text = on_mpich + "0-1:";
+    for (int step = 0; step < steps; ++step)
+      text += (step < 16 ? fmt::format("Comm_dup world @a.c:1 -> c{}\n", step) : "") +
+              fmt::format("Allreduce c{} @a.c:2\n", step % 16);
+    for (const auto analyse : {checked, replayed})
+      EXPECT_EQ(verdict_of(analyse(text, {.cycles = 3000})), Verdict::pass) << steps;
+  }
+}
+
+TEST(Leaks, APoolWhoseDemandComesAndGoesIsBounded) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    std::string text = on_mpich + "source a.c loops=1-9,3-4,5-6\n0:";
+    for (int step = 0; step < 60; ++step) {
+      const std::uint64_t demand = random.between(1, 30);
+      text += fmt::format("Barrier @a.c:2; repeat {0} {{ Comm_dup world @a.c:4 }}; repeat {0} {{ Comm_free @a.c:6 }}\n",
+                          demand);
+    }
+    EXPECT_THAT(checked(text, {.cycles = 1'000'000}), IsClean()) << seed;
+  }
+}
+
+TEST(Leaks, ARequestKeepsItsFreedCommunicator) {
+  const auto with = [](const char* request) {
+    return the(
+        Kind::leak,
+        checked(on_mpich +
+                fmt::format("0: repeat 12 {{ Comm_dup world @a.c:1 -> c; {} @a.c:2; Comm_free c @a.c:3 }}", request)));
+  };
+  EXPECT_EQ(with("Send_init c to=0").first_failing_cycle, 2047);
+  EXPECT_EQ(with("Send_init c to=0").sites.front().call, "MPI_Send_init");
+  EXPECT_EQ(with("Irecv c from=null").first_failing_cycle, 262153);
+}
+
+TEST(Leaks, TheStepsOfTheLastPhaseShowAHabit) {
+  const Report report = checked(
+      "source a.c loops=1-9,3-6\n0-1: Barrier @a.c:2; repeat 30 { Bcast @a.c:5 }; Barrier @a.c:2\n"
+      "repeat 30 { Comm_dup world @a.c:4; Bcast @a.c:5 }");
+  EXPECT_EQ(the(Kind::leak, report).severity, Severity::error);
+  EXPECT_THAT(the(Kind::leak, report).advice, has_line_with("--cycle-at a.c:3"));
 }
 
 TEST(Leaks, ForgottenRequestsGrow) {

@@ -87,6 +87,49 @@ TEST(Cycles, InnerLoopsLieInsideOneCycle) {
   EXPECT_EQ(cycles_in(uneven), 5);
 }
 
+TEST(Cycles, TheSourceTellsAnInnerLoopFromABranch) {
+  const std::string calls = "\n0-1: repeat 5 { repeat 4 { Allreduce @a.c:3; Bcast @a.c:4 }; Barrier @a.c:7 }";
+  EXPECT_EQ(cycles_in("source a.c loops=1-8" + calls), 20);
+  EXPECT_EQ(cycles_in("source a.c loops=1-8,2-5" + calls), 5);
+}
+
+TEST(Cycles, ALoopOfTheSourceTakesInWhatOnlyItsFirstAndLastStepsDo) {
+  const Program program = program_of(
+      "source a.c loops=1-9\n0-1: Bcast @a.c:2; repeat 4 { Barrier @a.c:3 }; repeat 3 { Scan @a.c:3 }; Reduce @a.c:8");
+  const Loop& loop = program.cycles()->loops.front();
+  EXPECT_EQ(loop.end() - loop.begin(), 9);
+  EXPECT_EQ(loop.source().line, 1);
+}
+
+TEST(Cycles, TheUsersLoopGoesBeforeALibrarysLongerOne) {
+  EXPECT_EQ(
+      cycles_in("0-1: repeat 500 { Bcast @/usr/lib/l.c:1:set_up @a.c:1:main }; repeat 6 { Allreduce @a.c:3:main }"), 6);
+}
+
+const std::string directions = "0: repeat 6 as s { repeat 3 as d { Sendrecv to=0 from=0 tag=1000*s+d @a.c:3 } }";
+
+TEST(Cycles, ArgumentsShowWhereAnOuterLoopWithNoCallOfItsOwnGoesRound) {
+  EXPECT_EQ(cycles_in("source a.c loops=1-4,2-4\n" + directions), 6);
+}
+
+TEST(Cycles, TagsKeepCountingFromOnePeriodToTheNext) {
+  const std::vector<Call> calls = calls_named(with_cycles(directions, 32), Function::Sendrecv);
+  EXPECT_EQ(calls.back().send.tag, as<Tag>(10'001));
+}
+
+TEST(Cycles, BeginAtTheLineThatTheUserNames) {
+  const Program program = program_of(
+      "source src/a.c loops=1-8,3-6\n"
+      "0-1: repeat 5 { Barrier @src/a.c:2; repeat 4 { Allreduce @src/a.c:5 } }");
+  for (const auto& [place, count] :
+       {std::pair("a.c:5", 20), {"a.c:3", 20}, {"src/a.c:4", 20}, {"a.c:2", 5}, {"a.c:7", 5}}) {
+    EXPECT_EQ(program.with_cycle_at(place).cycles()->count(), count) << place;
+  }
+  EXPECT_EQ(calls_named(program.with_cycle_at("a.c:5").with_cycles(100), Function::Allreduce).size(), 100);
+  EXPECT_THAT([&] { program.with_cycle_at("a.c:40"); }, ThrowsMessage<InputError>(HasSubstr("such as a.c:1")));
+  EXPECT_THAT([&] { program.with_cycle_at("a.c"); }, ThrowsMessage<InputError>(HasSubstr("expected FILE:LINE")));
+}
+
 TEST(Cycles, AHelperCalledAroundALoopDoesNotHideIt) {
   EXPECT_EQ(cycles_in("0-1: Barrier @timer.c:1; repeat 9 { Allreduce @a.c:2 }; Barrier @timer.c:1"), 9);
 }
@@ -171,7 +214,8 @@ TEST(Cycles, LoopsNest) {
   const Program program =
       program_of("0-1: repeat 2 { Bcast @a.c:1; repeat 3 { Barrier @a.c:2; repeat 4 { Allreduce @a.c:3 } } }");
   std::vector<std::size_t> counts;
-  for (auto loops = program.loops(ThreadId{0}).loops(); !loops.empty(); loops = program.loops_inside(loops[0], 1)) {
+  for (auto loops = program.loops(ThreadId{0}).loops(); !loops.empty();
+       loops = program.loops_inside(loops[0], 1).loops()) {
     ASSERT_EQ(loops.size(), 1);
     counts.push_back(loops[0].cycles());
   }

@@ -51,7 +51,9 @@ void declare_what_if(Options& options, WhatIf& what_if) {
                    what_if.eager_limit = parse_bytes(word);
                    if (!what_if.eager_limit) throw InputError("expected a size, such as 4096 or 64KiB");
                  });
-  options.custom("--cycles", "N", "Extend the trace's repeating part to N cycles", count_reader(what_if.cycles));
+  options.custom("--cycles", "N", "Extend the main loop to N cycles", count_reader(what_if.cycles));
+  options.option("--cycle-at", "FILE:LINE", "Begin a cycle each time that a process passes this line",
+                 what_if.cycle_at);
   options.option("--limit", "NAME=N", "Override a resource ceiling, such as descriptors=64; may be repeated",
                  what_if.limits);
   options.option("--fault", "SPEC", "Inject a fault, such as crash:rank=1,in=MPI_Recv,nth=3; may be repeated",

@@ -37,6 +37,7 @@ std::string task_of(const Trace& trace, const Request& request) {
                   what_if.ranks_per_node.value_or(0), what_if.host_file.value_or("").string(),
                   what_if.scale_messages.value_or(1), what_if.cycles.value_or(0), fmt::join(what_if.limits, ","),
                   fmt::join(what_if.faults, ","), what_if.fault_file.value_or("").string(), what_if.seed.value_or(0));
+  task += what_if.cycle_at.value_or("");
   for (const Thread& thread : trace.threads) {
     const Position size = thread.events.size();
     task = checksum(task) + std::to_string(size);

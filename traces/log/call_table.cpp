@@ -57,7 +57,7 @@ void CallTable::add(const LoggedSite& site) {
   const std::optional<Function> function = find_function(site.function);
   sites_.push_back(
       {function.value_or(Function::Other),
-       script.empty() ? all_sites_.site_at(addresses, "MPI_" + site.function) : trace_.sites.intern(script),
+       script.empty() ? all_sites_.site_at(addresses, "MPI_" + site.function) : all_sites_.site_in_script(script),
        function ? TextId::none : trace_.texts.intern("MPI_" + site.function)});
 }
 

@@ -16,6 +16,10 @@ class SiteTable {
 
   SourceLines::Module& module(const LoggedModule& identity) { return lines_.module(identity); }
   SiteId site_at(const std::vector<SourceLines::Address>& addresses, std::string_view callee);
+  SiteId site_in_script(const Stack& stack) {
+    lines_.read_sources(stack);
+    return trace_.sites.intern(stack);
+  }
 
  private:
   Trace& trace_;

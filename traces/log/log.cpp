@@ -203,28 +203,32 @@ std::vector<LoggedAddress> addresses_in(const LoggedFault& fault) {
   return frames;
 }
 
-std::vector<LoggedAddress> read_addresses(const std::filesystem::path& path) {
+LoggedPlaces read_places(const std::filesystem::path& path) {
   std::vector<LoggedModule> modules;
   std::vector<LoggedSite> sites;
-  std::vector<LoggedAddress> addresses;
+  LoggedPlaces places;
   try {
     OpenLog file(path);
     const LogHeader header = file.header();
-    addresses = addresses_in(header.fault);
+    places.addresses = addresses_in(header.fault);
     if (const auto order = parts_in_order(header); !order.empty())
       collect_places(file, header, order.back(), modules, sites);
   } catch (const InputError&) {
-    return addresses;  // read_log() names the damage
+    return places;  // read_log() names the damage
   } catch (const Undecodable&) {
-    return addresses;
+    return places;
   }
+  std::set<std::tuple<std::uint64_t, std::uint64_t, std::string>> listed;
   for (const LoggedSite& site : sites) {
     std::string callee = "MPI_" + site.function;
     for (const auto& [module, offset] : site.frames) {
-      if (module < modules.size()) addresses.push_back({modules[module], offset, std::exchange(callee, {})});
+      if (module < modules.size() && listed.emplace(module, offset, callee).second)
+        places.addresses.push_back({modules[module], offset, callee});
+      callee.clear();
     }
+    for (const SourceLine& line : site.script) places.scripts.insert(line.file);
   }
-  return addresses;
+  return places;
 }
 
 void close_log(const std::filesystem::path& path) {

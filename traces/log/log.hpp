@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,8 +55,14 @@ struct LoggedAddress {
   std::string callee;  // the MPI function, at the innermost frame of a call
 };
 
-// Every address that the log's stacks hold. This skips the calls, so it is quick on any log.
-std::vector<LoggedAddress> read_addresses(const std::filesystem::path& path);
+// All that a log's stacks name.
+struct LoggedPlaces {
+  std::vector<LoggedAddress> addresses;
+  std::set<std::string> scripts;
+};
+
+// This skips the calls, so it is quick on any log.
+LoggedPlaces read_places(const std::filesystem::path& path);
 std::vector<LoggedAddress> addresses_in(const LoggedFault& fault);
 
 // Does for a process that died what it would have done at its exit: frees the reserved space and seals the header.

@@ -39,6 +39,7 @@ class RecordingReader {
       trace_.gaps.push_back({processes.size() == 1 ? processes[0] : ProcessId::none,
                              fmt::format("{}{}{}", cause.first, describe(trace_, processes), cause.second)});
     }
+    trace_.sources = lines_.sources();
     return std::move(trace_);
   }
 

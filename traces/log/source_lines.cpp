@@ -4,14 +4,26 @@
 
 #include <algorithm>
 
+#include "traces/describe.hpp"
 #include "traces/log/file_names.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/side_file.hpp"
+#include "traces/log/source_loops.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
 using StoredModule = std::pair<LoggedModule, std::vector<std::pair<std::uint64_t, std::vector<SourceLine>>>>;
+using StoredSource = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
+
+// The lines of a file that was edited since the build mean nothing. A script has no binary.
+bool is_source_of_its_binary(const Frame& frame) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(frame.file, error)) return false;
+  return frame.module.empty() ||
+         std::filesystem::last_write_time(frame.file, error) <= std::filesystem::last_write_time(frame.module, error);
+}
 
 // The C++ binding lies in MPI's headers, and so in the program's own binary.
 bool is_binding_frame(const Frame& frame) { return frame.function.starts_with("MPI::"); }
@@ -25,12 +37,26 @@ bool starts_program(const Frame& frame) {
 SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& gaps) {
   std::error_code unreadable;
   if (!std::filesystem::exists(folder / lines_file, unreadable)) return;
+  const auto note_damage = [&](std::string_view cause) {
+    gaps.push_back({.cause = fmt::format("the file '{}', which holds the source lines, {}", lines_file, cause)});
+  };
   try {
-    for (const auto& [identity, lines] : read_side_record<std::vector<StoredModule>>(folder / lines_file)) {
+    const std::string content = read_side_file(folder / lines_file);
+    Decoder decoder(content);
+    for (const auto& [identity, lines] : decoder.take<std::vector<StoredModule>>()) {
       module(identity).lines = {lines.begin(), lines.end()};
     }
+    // Version 1 ends here.
+    if (decoder.done()) return;
+    for (const auto& [file, stored] : decoder.take<std::vector<StoredSource>>()) {
+      std::vector<SourceLoop>& loops = loops_[file];
+      for (const auto& [first, last] : stored)
+        loops.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)});
+    }
+  } catch (const Undecodable&) {
+    note_damage("is damaged");
   } catch (const InputError& error) {
-    gaps.push_back({.cause = fmt::format("the file '{}', which holds the source lines, {}", lines_file, error.what())});
+    note_damage(error.what());
   }
 }
 
@@ -58,25 +84,54 @@ Stack SourceLines::stack_of(const std::vector<Address>& addresses, std::string_v
                        static_cast<std::uint32_t>(line.line)});
     }
   }
+  read_sources(stack);
   const auto main = std::ranges::find(stack, "main", &Frame::function);
   const auto end = main != stack.end() ? main + 1 : std::ranges::find_if(stack, starts_program);
   const auto first = std::find_if_not(stack.begin(), end, is_binding_frame);
   return first != end ? Stack(first, end) : stack;
 }
 
+void SourceLines::read_sources(const Stack& stack) {
+  for (const Frame& frame : stack) {
+    if (!has_own_source(frame) || !sought_.insert(frame.file).second) continue;
+    if (loops_.contains(frame.file) || !is_source_of_its_binary(frame)) continue;
+    try {
+      loops_.emplace(frame.file, loops_in_source(read_text_file(frame.file), frame.file));
+      grown_ = true;
+    } catch (const InputError&) {
+      continue;  // its loops are then inferred from the calls
+    }
+  }
+}
+
+std::vector<SourceFile> SourceLines::sources() const {
+  std::vector<SourceFile> sources;
+  for (const auto& [file, loops] : loops_) {
+    if (sought_.contains(file)) sources.push_back({file, loops});
+  }
+  return sources;
+}
+
 bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<Gap> replaced;
   SourceLines source(folder, replaced);
   for (const std::filesystem::path& log : list_logs(folder)) {
-    for (const auto& [identity, offset, callee] : read_addresses(log))
-      source.lines_at({&source.module(identity), offset}, callee);
+    const LoggedPlaces places = read_places(log);
+    for (const auto& [identity, offset, callee] : places.addresses)
+      source.stack_of({{&source.module(identity), offset}}, callee);
+    for (const std::string& script : places.scripts) source.read_sources({{.file = script, .line = 1}});
   }
   if (!source.grown_) return true;
   std::vector<StoredModule> stored;
   for (const auto& [identity, module] : source.modules_) {
     stored.push_back({identity, {module.lines.begin(), module.lines.end()}});
   }
-  return write_side_file(folder / lines_file, encoded(stored));
+  std::vector<StoredSource> sources;
+  for (const auto& [file, loops] : source.loops_) {
+    StoredSource& one = sources.emplace_back(file, StoredSource::second_type());
+    for (const SourceLoop& loop : loops) one.second.emplace_back(loop.first, loop.last);
+  }
+  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources));
 }
 
 }  // namespace mpirewind

@@ -1,10 +1,12 @@
-// Turns the addresses in logs into stacks. `record` stores the lines in the recording, so that they outlive the
-// binaries; what is not stored there is looked up in the binaries, if they are still the same.
+// Turns the addresses in logs into stacks, and finds the loops in the files that those name. `record` stores both in
+// the recording, so that they outlive the binaries and sources; what is not stored there is looked up, if those are
+// still the same.
 #pragma once
 
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "traces/log/debug_info.hpp"
@@ -28,6 +30,11 @@ class SourceLines {
   // It ends at the program's main function.
   Stack stack_of(const std::vector<Address>& addresses, std::string_view callee);
 
+  // Takes note of the files of a stack that stack_of() did not give.
+  void read_sources(const Stack& stack);
+  // Those of all stacks so far that could be read.
+  std::vector<SourceFile> sources() const;
+
   // Looks up every address in the folder's logs. False, with errno set, if there are new lines that cannot be stored.
   static bool store(const std::filesystem::path& folder);
 
@@ -35,6 +42,8 @@ class SourceLines {
   const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
 
   std::map<LoggedModule, Module> modules_;
+  std::map<std::string, std::vector<SourceLoop>> loops_;  // by file
+  std::set<std::string> sought_;
   bool grown_ = false;
 };
 

@@ -187,7 +187,6 @@ void read_results(Invocation& call) {
         ++comm_of(call).collectives;
       if (call.has(Role::made)) read_made(call);
       release(call);
-      sample_usage(call);
   }
   if (call.has(Role::new_request)) bind_request(call);
 }

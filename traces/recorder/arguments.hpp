@@ -65,6 +65,5 @@ void change_era();
 void read_dynamic(Invocation& call);
 void read_parent(Invocation& call);
 Word port_value(const std::string& name);
-void sample_usage(Invocation& call);
 
 }  // namespace mpirewind::recorder

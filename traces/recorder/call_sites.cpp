@@ -10,8 +10,11 @@
 namespace mpirewind::recorder {
 namespace {
 
-// Enough to get from under BLACS and PBLAS to the routine of ScaLAPACK's user.
-constexpr std::size_t site_frames_max = 12;
+// Enough to get from the bottom of a multigrid cycle to main().
+constexpr std::size_t site_frames_max = 96;
+// Recursion can make any number of stacks. Past so many, a new one keeps only its innermost frames.
+constexpr std::size_t whole_stacks_max = 16384;
+constexpr std::size_t innermost_frames = 12;
 constexpr std::size_t binding_frames_max = 4;
 constexpr std::size_t cached_stacks_max = 16384;
 
@@ -181,8 +184,12 @@ CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t 
   std::size_t first = 0;
   while (first + 1 < unwinding.count && kind_at(first) == ModuleKind::binding) ++first;
   CallSite site{.function = function, .internal = kind_at(first) == ModuleKind::library, .through_binding = first > 0};
-  const std::size_t used = std::min(unwinding.count, first + (site.internal ? 1 : site_frames_max));
+  std::size_t used = std::min(unwinding.count, first + (site.internal ? 1 : site_frames_max));
   for (std::size_t at = first; at < used; ++at) site.addresses.push_back(unwinding.frames[at].return_address - 1);
+  if (sites_.size() >= whole_stacks_max && !sites_.contains({function, site.addresses})) {
+    used = std::min(used, first + innermost_frames);
+    site.addresses.resize(used - first);
+  }
 
   CallSite& found = sites_.try_emplace({function, site.addresses}, site).first->second;
   if (cached_.size() == cached_stacks_max) {

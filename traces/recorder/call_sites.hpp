@@ -45,7 +45,8 @@ struct CallSite {
   bool through_binding = false;
   std::uint32_t number = unlogged;
   Invocation* last = nullptr;  // see repeats.hpp
-  std::uint64_t uses = 0;      // counted only where usage is sampled
+  std::uint64_t uses = 0;      // see usage_sampler.hpp
+  std::uint64_t next_sampled_use = 0;
 };
 
 class CallSites {

@@ -82,21 +82,4 @@ void read_parent(Invocation& call) {
   if (!orphan && !std::exchange(state->parent_taken, true)) read_made_comm(call, Object::communicator);
 }
 
-// A sample costs some twenty microseconds, which only dynamic calls dwarf. Others are sampled ever more rarely.
-void sample_usage(Invocation& call) {
-  constexpr std::uint64_t always_sampled = 32;
-  const Semantics& meaning = *call.meaning;
-  const bool dynamic = meaning.action == Action::spawn || meaning.action == Action::accept ||
-                       meaning.action == Action::connect || meaning.action == Action::join ||
-                       call.binding->function == Function::Comm_disconnect;
-  const bool opens =
-      meaning.makes == Object::communicator || meaning.makes == Object::window || meaning.makes == Object::file;
-  if (!dynamic && !opens) return;
-  const std::uint64_t uses = ++call.site->uses;
-  if (!dynamic && uses > always_sampled && uses % (std::bit_floor(uses) / 8) != 0) return;
-  const std::array usage{open_descriptors(), static_cast<std::int64_t>(resident_memory().count)};
-  call.revise();
-  call.add_list(CallList::usage, usage);
-}
-
 }  // namespace mpirewind::recorder

@@ -72,6 +72,7 @@ LogIdentity identify_process(const std::string& library_version, const Clock& cl
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
     identity.settings.emplace_back("RLIMIT_NOFILE", std::to_string(limit.rlim_cur));
   }
+  identity.settings.emplace_back("PHYSICAL_MEMORY", std::to_string(physical_memory().count));
   return identity;
 }
 

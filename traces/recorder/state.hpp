@@ -16,6 +16,7 @@
 #include "traces/recorder/journal.hpp"
 #include "traces/recorder/steering.hpp"
 #include "traces/recorder/thread_watch.hpp"
+#include "traces/recorder/usage_sampler.hpp"
 
 namespace mpirewind::recorder {
 
@@ -103,6 +104,7 @@ struct State {
   Clock clock;
   Journal journal;
   CallSites sites;
+  UsageSampler usage;
   std::deque<Invocation> repeatable_calls;
   HandleTable<CommInfo> comms;
   HandleTable<RequestInfo> requests;

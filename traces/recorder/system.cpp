@@ -113,16 +113,28 @@ pid_t this_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 std::int64_t open_descriptors() {
   DIR* folder = opendir("/proc/self/fd");
-  if (folder == nullptr) return 0;
+  if (folder == nullptr) return -1;
   std::int64_t entries = 0;
   while (readdir(folder) != nullptr) ++entries;
   closedir(folder);
   return entries - 4;  // ".", "..", this listing and the log
 }
 
-Bytes resident_memory() {
-  constexpr int resident_pages_field = 24;
-  return {process_statistic(resident_pages_field) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE))};
+MemoryUse memory_use() {
+  const std::string line = read_small_file("/proc/self/statm");
+  if (line.empty()) return {};
+  std::array<std::int64_t, 6> bytes{};  // size, resident, shared, text, libraries, data
+  const char* rest = line.c_str();
+  for (std::int64_t& field : bytes) {
+    char* end = nullptr;
+    field = std::strtoll(rest, &end, 10) * sysconf(_SC_PAGESIZE);
+    rest = end;
+  }
+  return {bytes[1], bytes[2], bytes[5]};
+}
+
+Bytes physical_memory() {
+  return {static_cast<std::uint64_t>(std::max(sysconf(_SC_PHYS_PAGES), 0L) * sysconf(_SC_PAGESIZE))};
 }
 
 }  // namespace mpirewind::recorder

@@ -36,7 +36,15 @@ std::optional<Bytes> room_in_heap_block(const void* pointer);
 // As the kernel numbers it.
 pid_t this_thread_id();
 
+// In bytes. These and the descriptors are negative if they cannot be read.
+struct MemoryUse {
+  std::int64_t resident = -1;
+  std::int64_t shared = 0;  // of those
+  std::int64_t allocated = -1;
+};
+
 std::int64_t open_descriptors();
-Bytes resident_memory();
+MemoryUse memory_use();
+Bytes physical_memory();
 
 }  // namespace mpirewind::recorder

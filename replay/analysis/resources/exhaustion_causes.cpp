@@ -75,7 +75,8 @@ std::optional<Diagnosis> explain_shortage(const Forecast& forecast, const Setup&
       shortages.push_back({*ceiling, demand});
   }
   if (shortages.empty()) return std::nullopt;
-  const auto& [ceiling, demand, cycle, ahead] = shortages.front();
+  const Ceiling& ceiling = shortages.front().ceiling;
+  const Demand& demand = shortages.front().demand;
   Diagnosis exhaustion = exhaustion_of(program, setup.placement, shortages);
   if (ceiling.library == &shown) cause_as<Exhaustion>(exhaustion)->limit.source = Limit::Source::this_run;
   exhaustion.fail_in_cycle(program.cycle_of(demand.event));

@@ -1,6 +1,7 @@
 #include "replay/analysis/resources/forecast.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "models/limits.hpp"
@@ -10,7 +11,7 @@
 namespace mpirewind {
 namespace {
 
-// Counted from 0, as a Trend does.
+// Counted from 0.
 std::optional<std::size_t> cycle_index(const Program& program, EventRef event) {
   const auto cycle = program.cycle_of(event);
   return cycle ? std::optional<std::size_t>(*cycle - 1) : std::nullopt;
@@ -51,10 +52,10 @@ void Forecast::follow(const BufferUse& use) {
   const auto cycle = cycle_index(program_, use.send);
   // A buffer that is attached in each cycle is sized in each cycle.
   if (!cycle || !exists(use.attach) || program_.cycle_of(use.attach)) return;
-  const Trend empty(cycles()->steady);
-  BufferTrends& trends = buffer_trends_.try_emplace(use.attach, BufferTrends{empty, empty, use.room}).first->second;
-  trends.bytes.note(*cycle, static_cast<std::int64_t>(use.needed.count), use.send);
-  trends.messages.note(*cycle, static_cast<std::int64_t>(use.messages), use.send);
+  BufferRecord& record =
+      buffers_.try_emplace(use.attach, BufferRecord{{cycles()->count(), cycles()->steady}}).first->second;
+  record.bytes.note(*cycle, static_cast<std::int64_t>(use.needed.count), use.send);
+  if (use.needed > record.fullest.needed) record.fullest = use;
 }
 
 void Forecast::follow(const Demand& demand) {
@@ -62,17 +63,18 @@ void Forecast::follow(const Demand& demand) {
     failed_demands_.push_back(demand);
   }
   const auto cycle = cycle_index(program_, demand.event);
-  if (!cycle || !Trend::heeds(cycles()->steady, *cycle)) return;
-  Trends& trends = trends_[demand.holder];
-  trends.of_holdings.resize(holding_count, Trend(cycles()->steady));
-  trends.of_ceilings.resize(ceilings_.size(), Trend(cycles()->steady));
-  for (std::size_t holding = 0; holding < holding_count; ++holding) {
-    trends.of_holdings[holding].note(*cycle, demand.held.counts[holding], demand.event);
-  }
+  if (!cycle) return;
+  Record& record = records_[demand.holder];
+  if (record.of_holdings.empty())
+    record = {{holding_count, CyclePeaks(cycles()->count())}, {ceilings_.size(), SteadyHighs(cycles()->steady)}};
+  for (std::size_t holding = index(Holding::unexpected_message); holding < holding_count; ++holding)
+    record.of_holdings[holding].note(*cycle, demand.held.counts[holding]);
+  if (!cycles()->steady.holds(*cycle)) return;
+  std::ranges::transform(record.most.counts, demand.held.counts, record.most.counts.begin(), std::ranges::max);
   for (std::size_t number = 0; number < ceilings_.size(); ++number) {
     if (scope_of(ceilings_[number].resource) != demand.holder.scope) continue;
     const std::uint64_t use = ceilings_[number].supply().use(demand.held);
-    trends.of_ceilings[number].note(*cycle, static_cast<std::int64_t>(use), demand.event);
+    record.of_ceilings[number].note(*cycle, static_cast<std::int64_t>(use), demand.event);
   }
 }
 
@@ -88,8 +90,8 @@ void Forecast::list_shortages(const HoldingsWatch& holdings) {
       disproved.emplace(ceiling.library, ceiling.resource);
     shortages_.emplace_back(shortage).cycle = program_.cycle_of(shortage.demand.event);
   }
-  for (const auto& [holder, trends] : trends_) look_ahead(holder, trends);
-  trends_.clear();
+  for (const auto& [holder, record] : records_) look_ahead(holder, record);
+  records_.clear();
   std::ranges::stable_sort(shortages_, {}, [](const Shortage& one) { return std::pair(one.ahead, one.cycle); });
   std::set<std::tuple<const Library*, Resource, Holder>> listed;
   std::erase_if(shortages_, [&](const Shortage& one) {
@@ -98,28 +100,68 @@ void Forecast::list_shortages(const HoldingsWatch& holdings) {
   });
 }
 
-void Forecast::look_ahead(Holder holder, const Trends& trends) {
-  for (std::size_t holding = 0; holding < holding_count; ++holding) {
-    if (const std::int64_t growth = trends.of_holdings[holding].growth()) growth_[holder].counts[holding] = growth;
+std::vector<Forecast::GrowingPart> Forecast::growing_parts(Holder holder, const Record& record) const {
+  std::vector<GrowingPart> parts;
+  const auto sites = cycles()->growing.find(as<ProcessId>(holder.number));
+  if (holder.scope == Scope::process && sites != cycles()->growing.end()) {
+    for (const Allocation& site : sites->second) parts.push_back({site.last.holding, site.growth.value()});
   }
+  for (std::size_t holding = 0; holding < holding_count; ++holding) {
+    if (auto law = record.of_holdings[holding].law()) parts.push_back({as<Holding>(holding), *std::move(law)});
+  }
+  return parts;
+}
+
+void Forecast::look_ahead(Holder holder, const Record& record) {
+  const std::vector<GrowingPart> parts = growing_parts(holder, record);
+  const CycleRange steady = cycles()->steady;
+  const auto added_by = [&](std::uint64_t cycle) {
+    Holdings added;
+    for (const auto& [holding, law] : parts)
+      added[holding] += std::llround(std::min(law.at(cycle, steady), 0x1p52)) - law.recorded(steady.end - 1);
+    return added;
+  };
+  if (parts.empty()) return;
+  growth_[holder] = added_by(steady.end - 1 + steady.size());
   for (std::size_t number = 0; number < ceilings_.size(); ++number) {
-    const auto crossing = trends.of_ceilings[number].crossing(ceilings_[number].limit());
+    const Holdings& costs = ceilings_[number].supply().costs;
+    const auto crossing_at = [&](Estimate estimate) {
+      return record.of_ceilings[number].crossing(ceilings_[number].limit(), [&](std::uint64_t cycle) {
+        double grown = 0;
+        for (const auto& [holding, law] : parts) {
+          if (costs[holding] > 0) grown += static_cast<double>(costs[holding]) * law.at(cycle, steady, estimate);
+        }
+        return grown;
+      });
+    };
+    const std::optional<Crossing> crossing = crossing_at(Estimate::likeliest);
     if (!crossing) continue;
-    Demand demand{crossing->event, holder};
-    for (std::size_t holding = 0; holding < holding_count; ++holding)
-      demand.held.counts[holding] =
-          static_cast<std::int64_t>(trends.of_holdings[holding].peak_after(crossing->periods));
-    shortages_.push_back({ceilings_[number], demand, crossing->cycle, true});
+    Shortage shortage{
+        ceilings_[number], {crossing->event, holder, added_by(crossing->cycle - 1)}, crossing->cycle, true};
+    std::ranges::transform(shortage.demand.held.counts, record.most.counts, shortage.demand.held.counts.begin(),
+                           std::plus());
+    bool is_exact = true;
+    for (const auto& [holding, law] : parts) {
+      is_exact &= costs[holding] == 0 || law.is_exact();
+      shortage.accelerates |= costs[holding] > 0 && law.accelerates();
+    }
+    if (!is_exact) {
+      const std::optional<Crossing> latest = crossing_at(Estimate::slowest);
+      shortage.range = {std::min(crossing_at(Estimate::fastest).value_or(*crossing).cycle, crossing->cycle),
+                        latest ? std::optional(std::max(latest->cycle, crossing->cycle)) : std::nullopt};
+    }
+    shortages_.push_back(shortage);
   }
 }
 
 void Forecast::foresee_overflow() {
-  for (const auto& [attach, trends] : buffer_trends_) {
-    const auto crossing = trends.bytes.crossing(trends.room.count);
+  for (const auto& [attach, record] : buffers_) {
+    const BufferUse& fullest = record.fullest;
+    const auto crossing = record.bytes.crossing(fullest.room.count);
     if (!crossing || (overflow_ && overflow_->cycle <= crossing->cycle)) continue;
-    const Bytes needed{trends.bytes.peak_after(crossing->periods)};
-    overflow_ = {{crossing->event, attach, trends.room, needed, trends.messages.peak_after(crossing->periods)},
-                 crossing->cycle};
+    const double share = static_cast<double>(crossing->amount) / static_cast<double>(fullest.needed.count);
+    const auto messages = static_cast<std::size_t>(std::round(share * static_cast<double>(fullest.messages)));
+    overflow_ = {{crossing->event, attach, fullest.room, {crossing->amount}, messages}, crossing->cycle};
   }
 }
 
@@ -131,7 +173,7 @@ void Forecast::foresee_by_count(const Encounter& suspected) {
   for (const Loop& loop : cycles()->loops) processes.insert(trace[loop.thread()].process);
   std::optional<Crossing> first;
   for (const ProcessId process : processes) {
-    Trend calls(cycles()->steady);
+    RisingAmount calls(cycles()->count(), cycles()->steady);
     std::int64_t count = 0;
     for_each_call_of(trace, process, [&](EventRef event, const Call& call) {
       if (call.outcome == Outcome::empty || !meets_trigger(program_, suspected, call)) return;

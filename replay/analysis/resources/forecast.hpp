@@ -8,9 +8,9 @@
 
 #include "models/setup.hpp"
 #include "replay/analysis/resources/attached_buffer.hpp"
+#include "replay/analysis/resources/crossing.hpp"
 #include "replay/analysis/resources/defect_watch.hpp"
 #include "replay/analysis/resources/holdings_watch.hpp"
-#include "replay/analysis/resources/trend.hpp"
 #include "replay/diagnosis/diagnosis.hpp"
 #include "sim/program/program.hpp"
 
@@ -48,22 +48,29 @@ class Forecast {
   UsageByCycle use_by_cycle(const Shortage& shortage) const;
 
  private:
-  struct Trends {
-    std::vector<Trend> of_holdings;
-    std::vector<Trend> of_ceilings;
+  // What one holder held in the cycles.
+  struct Record {
+    std::vector<CyclePeaks> of_holdings;  // of those that no allocation site accounts for
+    std::vector<SteadyHighs> of_ceilings;
+    Holdings most;  // in the steady cycles
   };
 
-  struct BufferTrends {
-    Trend bytes;
-    Trend messages;
-    Bytes room;
+  struct GrowingPart {
+    Holding holding = Holding::communicator;
+    GrowthLaw law;
+  };
+
+  struct BufferRecord {
+    RisingAmount bytes;
+    BufferUse fullest;
   };
 
   void run(std::vector<Observer*> observers, AttachedBuffers::Listener on_use = {}) const;
   void follow(const Demand& demand);
   void follow(const BufferUse& use);
   void list_shortages(const HoldingsWatch& holdings);
-  void look_ahead(Holder holder, const Trends& trends);
+  std::vector<GrowingPart> growing_parts(Holder holder, const Record& record) const;
+  void look_ahead(Holder holder, const Record& record);
   void foresee_overflow();
   void foresee_by_count(const Encounter& suspected);
 
@@ -72,8 +79,8 @@ class Forecast {
   std::vector<Library> libraries_;
   std::vector<Ceiling> ceilings_;
 
-  std::map<Holder, Trends> trends_;
-  std::map<EventRef, BufferTrends> buffer_trends_;  // by the call that attached it
+  std::map<Holder, Record> records_;
+  std::map<EventRef, BufferRecord> buffers_;  // by the call that attached it
   std::vector<Shortage> shortages_;
   std::vector<Demand> failed_demands_;
   std::vector<Encounter> defects_;

@@ -9,6 +9,7 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/tag_bounds.hpp"
+#include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/loops/cycles.hpp"
 #include "traces/census.hpp"
@@ -27,21 +28,14 @@ Holdings programs_own(Holdings held, Scope scope) {
   return scope == Scope::node ? Holdings() : held;
 }
 
-// It is an error within --cycles, and without that option at most a warning. False if it is not worth either.
-bool place_ahead(Diagnosis& diagnosis, const Forecast& forecast, const Setup& setup, std::uint64_t cycle,
-                 bool worth_a_warning) {
-  const std::optional<std::uint64_t> asked = setup.what_if.cycles;
-  diagnosis.evidence = Evidence::predicted;
-  if (!asked) diagnosis.severity = Severity::warning;
-  diagnosis.basis = CyclesGoOn{forecast.cycles()->count()};
-  diagnosis.fail_in_cycle(cycle);
-  return asked ? cycle <= *asked : worth_a_warning;
+auto first_shortage(const Forecast& forecast) {
+  return std::ranges::find(forecast.shortages(), &forecast.library(),
+                           [](const Shortage& one) { return one.ceiling.library; });
 }
 
 void forecast_shortage(const Forecast& forecast, const Setup& setup, Assessment& assessment) {
   const std::vector<Shortage>& all = forecast.shortages();
-  const auto first =
-      std::ranges::find(all, &forecast.library(), [](const Shortage& one) { return one.ceiling.library; });
+  const auto first = first_shortage(forecast);
   if (first == all.end() || !first->ahead) return;
   const Ceiling ceiling = first->ceiling;
   std::vector<Shortage> shortages;
@@ -51,8 +45,8 @@ void forecast_shortage(const Forecast& forecast, const Setup& setup, Assessment&
   const auto loop = std::ranges::find_if(loops, [&](const Loop& one) { return one.holds(first->demand.event); });
   Diagnosis exhaustion =
       exhaustion_of(forecast.program(), setup.placement, shortages, loop == loops.end() ? 0 : loop->begin());
-  if (!place_ahead(exhaustion, forecast, setup, first->cycle.value(),
-                   ceiling.supply().imposed || exhaustion.blame == Blame::library))
+  if (!place_ahead(exhaustion, *forecast.cycles(), setup, first->cycle.value(), first->range) &&
+      (setup.what_if.cycles || (!ceiling.supply().imposed && exhaustion.blame != Blame::library)))
     return;
   exhaustion.usage = forecast.use_by_cycle(*first);
   add_failing_cycles(exhaustion, forecast,
@@ -65,15 +59,16 @@ void add_forecasts(const Forecast& forecast, const Setup& setup, Assessment& ass
   forecast_shortage(forecast, setup, assessment);
   if (const auto& ahead = forecast.overflow()) {
     Diagnosis overflow = overflow_of(program, setup, {&ahead->use, 1});
-    if (place_ahead(overflow, forecast, setup, ahead->cycle, false)) assessment.add(std::move(overflow));
+    if (place_ahead(overflow, *forecast.cycles(), setup, ahead->cycle)) assessment.add(std::move(overflow));
   }
   for (const Encounter& met : forecast.defects()) {
     if (met.library != &forecast.library() || met.cycle <= forecast.cycles()->count()) continue;
     Diagnosis defect = defect_of(program, {&met, 1});
-    if (place_ahead(defect, forecast, setup, met.cycle, !met.library->stands_in)) assessment.add(std::move(defect));
+    if (place_ahead(defect, *forecast.cycles(), setup, met.cycle) || (!setup.what_if.cycles && !met.library->stands_in))
+      assessment.add(std::move(defect));
   }
   if (auto tags = setup.what_if.cycles ? forecast_high_tags(program, setup) : std::nullopt) {
-    tags->basis = CyclesGoOn{forecast.cycles()->count()};
+    tags->basis = CyclesGoOn{forecast.cycles()->count(), forecast.cycles()->loops.front().source()};
     assessment.add(*std::move(tags));
   }
 }
@@ -82,6 +77,7 @@ CycleOutlook outlook_of(const Forecast& forecast) {
   const Cycles& cycles = *forecast.cycles();
   CycleOutlook outlook{forecast.program(),
                        cycles.count(),
+                       cycles.loops.front().source(),
                        {cycles.loops.front().thread(), cycles.loops.front().begin()},
                        cycles.steady.size()};
   Holdings most;
@@ -105,29 +101,30 @@ CycleOutlook outlook_of(const Forecast& forecast) {
   return outlook;
 }
 
-struct UsageSample {
-  std::uint64_t cycle = 0;
-  std::int64_t descriptors = 0;
-  std::int64_t resident = 0;
-};
-
-// Those of the statement that has the most, so that each is from the same point of a cycle.
-std::vector<UsageSample> samples_of(const Forecast& forecast, ProcessId process) {
-  const Trace& trace = forecast.program().trace();
-  std::map<std::pair<Function, SiteId>, std::vector<UsageSample>> by_statement;
-  for_each_call_of(trace, process, [&](EventRef event, const Call& call) {
-    const List& usage = trace.lists[call.usage];
-    const auto cycle =
-        usage.size() < 2 || usage[0] < 0 || usage[1] < 0 ? std::nullopt : forecast.program().cycle_of(event);
-    if (!cycle) return;
-    std::vector<UsageSample>& samples = by_statement[{call.function, call.site}];
-    if (samples.empty() || samples.back().cycle < *cycle) samples.push_back({*cycle, usage[0], usage[1]});
+// A replay repeats the late cycles as they were, which is not how growth that speeds up or may stop goes on.
+void correct_replay(const Forecast& forecast, const Setup& setup, Assessment& assessment) {
+  const auto first = first_shortage(forecast);
+  if (first == forecast.shortages().end() || !first->ahead || (!first->accelerates && !first->range)) return;
+  std::erase_if(assessment.diagnoses, [&](const Diagnosis& one) {
+    const auto* replayed = cause_as<Exhaustion>(one);
+    return replayed != nullptr && one.blame != Blame::fault && replayed->limit.resource == first->ceiling.resource;
   });
-  const auto most = std::ranges::max_element(by_statement, {}, [](const auto& entry) { return entry.second.size(); });
-  return most == by_statement.end() ? std::vector<UsageSample>() : most->second;
+  forecast_shortage(forecast, setup, assessment);
 }
 
 }  // namespace
+
+bool place_ahead(Diagnosis& diagnosis, const Cycles& cycles, const Setup& setup, std::uint64_t cycle,
+                 const std::optional<FailsWithin>& range) {
+  const std::optional<std::uint64_t> asked = setup.what_if.cycles;
+  diagnosis.evidence = Evidence::predicted;
+  diagnosis.basis = CyclesGoOn{cycles.count(), cycles.loops.front().source()};
+  diagnosis.fail_in_cycle(cycle);
+  if (range) diagnosis.remarks.emplace_back(*range);
+  if (!asked) diagnosis.severity = Severity::warning;
+  if (asked && range && (cycle > *asked || !range->latest)) diagnosis.make_possible(diagnosis.basis);
+  return asked && (range ? range->earliest : cycle) <= *asked;
+}
 
 void add_failing_cycles(Diagnosis& diagnosis, const Forecast& forecast,
                         const std::function<bool(const Shortage&)>& concerns) {
@@ -138,6 +135,7 @@ void add_failing_cycles(Diagnosis& diagnosis, const Forecast& forecast,
     if (!shortage.cycle || !concerns(shortage) || !listed.insert(library).second) continue;
     const bool is_first = library == &forecast.library();
     const std::uint64_t cycle = is_first ? diagnosis.first_failing_cycle.value_or(*shortage.cycle) : *shortage.cycle;
+    if (is_first && shortage.range && !diagnosis.first_failing_cycle) diagnosis.remarks.emplace_back(*shortage.range);
     if (is_first) diagnosis.first_failing_cycle = cycle;
     failing.insert(is_first ? failing.begin() : failing.end(), {limit_of(shortage.ceiling), cycle});
   }
@@ -149,35 +147,31 @@ bool is_balanced(const Forecast& forecast) {
          });
 }
 
-std::optional<MeasuredGrowth> measured_growth(const Forecast& forecast, const Setup& setup, ProcessId process) {
-  const std::vector<UsageSample> samples = samples_of(forecast, process);
-  if (samples.size() < 2) return std::nullopt;
-  // The first cycles set the library up.
-  const UsageSample& from = samples[(samples.size() - 1) / 2];
-  const UsageSample& to = samples.back();
-  const auto rate = [&](std::int64_t rise) {
-    return static_cast<double>(rise) / static_cast<double>(to.cycle - from.cycle);
-  };
+double modelled_rate(const Forecast& forecast, const Setup& setup, ProcessId process, Resource resource) {
   const auto growth = forecast.growth().find({Scope::process, raw(process)});
-  const auto modelled = [&](Resource resource) {
-    const Supply& supply = setup.recorded.resources[resource];
-    const std::uint64_t rise =
-        growth == forecast.growth().end() ? 0 : supply.use(programs_own(growth->second, Scope::process)) - supply.base;
-    return static_cast<double>(rise) / static_cast<double>(forecast.cycles()->steady.size());
-  };
-  MeasuredGrowth measured{forecast.program().trace().name_of(process),
-                          from.cycle,
-                          to.cycle,
-                          {rate(to.descriptors - from.descriptors), rate(to.resident - from.resident)},
-                          setup.recorded.title,
-                          {modelled(Resource::descriptors), modelled(Resource::memory)}};
-  const std::optional<std::uint64_t> limit = forecast.library().resources[Resource::descriptors].ceiling;
-  if (limit && measured.measured.descriptors >= 1 && static_cast<std::uint64_t>(to.descriptors) <= *limit) {
-    const double left =
-        static_cast<double>(*limit - static_cast<std::uint64_t>(to.descriptors)) / measured.measured.descriptors;
-    measured.descriptors_last = {*limit, to.cycle + static_cast<std::uint64_t>(std::min(left, 1e18))};
-  }
-  return measured;
+  if (growth == forecast.growth().end()) return 0;
+  const Supply& supply = setup.recorded.resources[resource];
+  return static_cast<double>(supply.use(programs_own(growth->second, Scope::process)) - supply.base) /
+         static_cast<double>(forecast.cycles()->steady.size());
+}
+
+std::optional<MeasuredGrowth> measured_growth(const Forecast& forecast, const Setup& setup, ProcessId process) {
+  const Program& program = forecast.program();
+  const std::vector<UsageSample> descriptors =
+      of_one_statement(program, samples_of(program, process, Usage::descriptors));
+  std::vector<UsageSample> memory = of_one_statement(program, samples_of(program, process, Usage::private_bytes));
+  if (memory.empty()) memory = of_one_statement(program, samples_of(program, process, Usage::resident_bytes));
+  if (descriptors.size() < 2 || memory.size() < 2) return std::nullopt;
+  // The first cycles set the library up.
+  const auto middle = [](const std::vector<UsageSample>& samples) { return samples[(samples.size() - 1) / 2]; };
+  return MeasuredGrowth{
+      program.trace().name_of(process),
+      middle(memory).cycle,
+      memory.back().cycle,
+      {rate_between(middle(descriptors), descriptors.back()), rate_between(middle(memory), memory.back())},
+      setup.recorded.title,
+      {modelled_rate(forecast, setup, process, Resource::descriptors),
+       modelled_rate(forecast, setup, process, Resource::memory)}};
 }
 
 bool connects_jobs(const Trace& trace) {
@@ -186,7 +180,7 @@ bool connects_jobs(const Trace& trace) {
 
 void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   const WhatIf& what_if = input.setup.what_if;
-  if (!what_if.cycles && what_if.limits.empty() && !connects_jobs(input.trace())) return;
+  if (!what_if.cycles && !what_if.cycle_at && what_if.limits.empty() && !connects_jobs(input.trace())) return;
   if (input.program.cycles() == nullptr) {
     if (what_if.cycles) throw InputError(no_repeating_part);
     return assessment.notes.push_back(NoCycles{});
@@ -195,13 +189,19 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   if (std::ranges::any_of(input.trace().gaps, &Gap::hole)) return;
   const Forecast& forecast = input.forecast();
   const bool replayed = input.purpose == Purpose::what_if && what_if.cycles;
-  if (!replayed) add_forecasts(forecast, input.setup, assessment);
+  (replayed ? correct_replay : add_forecasts)(forecast, input.setup, assessment);
   for (Diagnosis& one : assessment.diagnoses) {
+    if (one.cycle && !std::holds_alternative<CyclesGoOn>(one.basis))
+      one.remarks.emplace_back(CountedIn{forecast.cycles()->loops.front().source()});
     if (one.blame == Blame::library && one.first_failing_cycle && is_balanced(forecast))
       one.remarks.emplace_back(BalancedCycles{});
   }
   assessment.notes.emplace_back(outlook_of(forecast));
   const ProcessId leader = input.program.process_of(forecast.cycles()->loops.front().thread());
+  const auto opens = [](const Semantics& meaning) {
+    return range_of(meaning.makes) == HandleRange::communicators && meaning.makes != Object::none;
+  };
+  if (!calls_any(input.trace(), opens)) return;
   if (auto growth = measured_growth(forecast, input.setup, leader)) assessment.notes.emplace_back(*std::move(growth));
 }
 

@@ -13,6 +13,7 @@
 #include "models/limits.hpp"
 #include "models/placement.hpp"
 #include "replay/analysis/resources/resource_usage.hpp"
+#include "replay/diagnosis/remarks.hpp"
 #include "sim/mpi/machine.hpp"
 
 namespace mpirewind {
@@ -41,6 +42,8 @@ struct Shortage {
   Demand demand;
   std::optional<std::uint64_t> cycle;  // in a Forecast: counted from 1, and nothing outside the cycles
   bool ahead = false;
+  std::optional<FailsWithin> range;  // if what lies ahead is not exact
+  bool accelerates = false;
 };
 
 class HoldingsWatch : public Observer {

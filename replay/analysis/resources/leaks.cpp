@@ -1,15 +1,16 @@
-// What processes acquired and never released, a leak for each line that acquires: how grave it is, and where it leads.
+// What processes acquired and never released, or kept ever more of: how grave that is, and where it leads. There is a
+// leak for each line and kind of object, and one for all that a line acquires through a library.
 #include <algorithm>
-#include <cstdint>
 #include <map>
-#include <numeric>
 #include <optional>
 #include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "replay/analysis/analyses.hpp"
+#include "replay/analysis/resources/leak_growth.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
@@ -19,190 +20,197 @@
 namespace mpirewind {
 namespace {
 
-// In how many cycles a leak must grow to be an error.
-constexpr std::size_t error_cycles_min = 10;
 // A run that was cut short might have released it all later, or have been setting up. No set-up is this long.
 constexpr std::size_t unfinished_error_cycles_min = 1000;
-// Ranks leak alike, so the loops of those with the largest leaks stand for all.
-constexpr std::size_t processes_examined_max = 4;
 
-// What one process is left with.
-struct Unreleased {
-  ProcessId process = ProcessId::none;
-  std::vector<EventRef> made;
+// One process's part in a leak.
+struct LeakShare {
+  Holdings left;
+  std::optional<HeldResource> named;  // the last one of the first kind
+  std::optional<LeakGrowth> growth;   // of the first kind, with the counts of all
+  bool retains = false;
 };
 
-struct Leak {
-  Holding holding = Holding::communicator;
-  std::vector<Unreleased> by_process;
-};
+using Leak = std::map<ProcessId, LeakShare>;
 
-// How a leak grew in a loop that carries its thread's work to the end.
-struct LeakGrowth {
-  const Unreleased* unreleased = nullptr;
-  LeakedObjects::InCycles counts;
-  std::vector<std::uint64_t> by_cycle;  // what it had kept by the end of each
-};
-
-std::vector<HeldResource> left_over(const Trace& trace, ProcessId process) {
-  ResourceUsage usage;
-  for_each_lasting_call(trace, process, [&](EventRef event, const Call& call) { usage.follow(trace, event, call); });
-  std::vector<HeldResource> left;
-  for (const HeldResource& item : usage.items()) {
-    // Other tools' formats declare communicators and types, and need not show their end.
-    const bool unknowable = !trace.blind_spots.empty() && item.holding != Holding::request;
-    const bool goes_with_its_comm =
-        !left.empty() && left.back().made == item.made && item.holding == Holding::connection;
-    if (!unknowable && !goes_with_its_comm) left.push_back(item);
-  }
-  return left;
+bool goes_first(const HeldResource& one, const HeldResource& other) {
+  return std::pair(one.retained, one.holding) <= std::pair(other.retained, other.holding);
 }
 
-std::vector<Leak> gather_leaks(const Trace& trace) {
-  std::vector<Leak> leaks;
-  std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site;
-  std::map<std::pair<Holding, std::string>, std::size_t> by_line;
-  // The record of these may lack the call that released something.
-  std::set<ProcessId> gapped;
-  for (const Gap& gap : trace.gaps) gapped.insert(gap.process);
-  for (std::size_t number = 0; number < trace.processes.size(); ++number) {
-    const auto process = as<ProcessId>(number);
-    if (gapped.contains(process)) continue;
-    for (const HeldResource& item : left_over(trace, process)) {
-      const Call& call = trace[item.made.thread].events.call(item.made.position);
-      const auto [site, is_new] = by_site.try_emplace({item.holding, call.function, call.site});
-      if (is_new)
-        site->second = by_line.try_emplace({item.holding, place_key(trace, item.made)}, leaks.size()).first->second;
-      if (site->second == leaks.size()) leaks.push_back({item.holding});
-      std::vector<Unreleased>& by_process = leaks[site->second].by_process;
-      if (by_process.empty() || by_process.back().process != process) by_process.push_back({process});
-      by_process.back().made.push_back(item.made);
+class LeakFinder {
+ public:
+  explicit LeakFinder(const AnalysisInput& input) : input_(&input), trace_(&input.trace()) {}
+
+  std::vector<Leak> find() && {
+    // The record of these may lack the call that released something.
+    std::set<ProcessId> gapped;
+    for (const Gap& gap : trace_->gaps) gapped.insert(gap.process);
+    for (std::size_t process = 0; process < trace_->processes.size(); ++process) {
+      if (!gapped.contains(as<ProcessId>(process))) examine(as<ProcessId>(process));
+    }
+    return std::move(leaks_);
+  }
+
+ private:
+  // Other tools' formats declare communicators and types, and need not show their end.
+  bool is_knowable(const HeldResource& item) const {
+    return trace_->blind_spots.empty() || item.holding == Holding::request;
+  }
+
+  LeakShare& share_of(ProcessId process, const HeldResource& item) {
+    const Call& call = (*trace_)[item.made.thread].events.call(item.made.position);
+    const Holding kind = item.retained                         ? Holding::request
+                         : item.holding == Holding::connection ? Holding::communicator
+                                                               : item.holding;
+    const auto [site, is_new] = by_site_.try_emplace({kind, call.function, call.site});
+    if (is_new) {
+      const Stack& stack = trace_->sites[call.site];
+      const auto key = library_entry(stack) == nullptr ? std::pair(std::optional(kind), place_key(*trace_, item.made))
+                                                       : std::pair(std::optional<Holding>(), place_key("", stack));
+      site->second = by_line_.try_emplace(key, leaks_.size()).first->second;
+      if (site->second == leaks_.size()) leaks_.emplace_back();
+    }
+    LeakShare& share = leaks_[site->second][process];
+    share.retains |= item.retained;
+    return share;
+  }
+
+  // Loops are read only for threads that were left with several objects, or made so many that a habit could show.
+  void examine(ProcessId process) {
+    ResourceUsage usage;
+    std::set<ThreadId> suspects;
+    for_each_lasting_call(*trace_, process, [&](EventRef event, const Call& call) {
+      usage.follow(*trace_, event, call);
+      const Semantics& meaning = semantics(call.function);
+      const Holding made = meaning.makes != Object::none ? holding_of(meaning.makes) : Holding::request;
+      const bool lasts = meaning.makes != Object::none || meaning.form == Form::persistent;
+      if (lasts && std::cmp_greater_equal(usage.held()[made], habit_cycles_min)) suspects.insert(event.thread);
+    });
+    for (const HeldResource& item : usage.items()) {
+      if (!is_knowable(item)) continue;
+      LeakShare& share = share_of(process, item);
+      if (++share.left[item.holding] > 1) suspects.insert(item.made.thread);
+      if (!share.named || goes_first(item, *share.named)) share.named = item;
+    }
+    for (const ThreadId thread : suspects) {
+      for (LeakGrowth& growth : find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : 3)) {
+        if (is_knowable(growth.site.last)) add_growth(share_of(process, growth.site.last), std::move(growth));
+      }
     }
   }
-  return leaks;
-}
 
-// Spares reading the loops of a thread whose leak is from its first moments.
-bool is_early(const Trace& trace, EventRef last_made) {
-  constexpr Position closing_calls = 64;
-  return trace[last_made.thread].events.size() > 8 * last_made.position + closing_calls;
-}
-
-// A loop that only posts requests, or that was over when the record ends, may have been about to be cleared up.
-bool ran_until_the_end(const Trace& trace, const Loop& loop) {
-  const Sequence& events = trace[loop.thread()].events;
-  bool waits = false;
-  for (Position position = loop.start(0); position < loop.start(1); ++position) {
-    const Semantics& meaning = semantics(events.call(position).function);
-    waits |= meaning.form == Form::blocking && (is_work(meaning) || meaning.action == Action::complete);
+  static void add_growth(LeakShare& share, LeakGrowth growth) {
+    if (share.growth) {
+      const auto rank = [](const LeakGrowth& one) { return std::pair(one.is_habit, one.counts.in_main_loop); };
+      const bool is_chief = rank(growth) == rank(*share.growth) ? goes_first(growth.site.last, share.growth->site.last)
+                                                                : rank(growth) > rank(*share.growth);
+      if (!is_chief) std::swap(growth, *share.growth);
+      const LeakedObjects::InCycles& other = share.growth->counts;
+      if (other.cycles == growth.counts.cycles)
+        std::ranges::transform(growth.counts.kept.counts, other.kept.counts, growth.counts.kept.counts.begin(),
+                               std::plus());
+    }
+    share.growth = std::move(growth);
   }
-  return waits && events.size() - loop.end() <= (loop.end() - loop.begin()) / loop.cycles() + 1;
-}
 
-std::optional<LeakGrowth> growth_of(const Program& program, const Unreleased& unreleased, std::size_t cycles_min) {
-  const Trace& trace = program.trace();
-  const bool finished = finalize_of(trace, unreleased.process).has_value();
-  const std::size_t least = finished ? cycles_min : error_cycles_min;
-  if (unreleased.made.size() < least || is_early(trace, unreleased.made.back())) return std::nullopt;
-  const ThreadLoops& loops = program.loops(unreleased.made.back().thread);
-  const auto number = loops.loop_at(unreleased.made[unreleased.made.size() / 2]);
-  if (!number || !loops.carries_the_work(*number) || loops.tours_ranks(*number)) return std::nullopt;
-  const Loop& loop = loops.loops()[*number];
-  if (!finished && !ran_until_the_end(trace, loop)) return std::nullopt;
-  LeakGrowth growth{
-      &unreleased, {.cycles = loop.cycles(), .run_finished = finished}, std::vector<std::uint64_t>(loop.cycles())};
-  std::size_t last = 0;
-  std::size_t longest_pause = 0;
-  for (const EventRef made : unreleased.made) {
-    if (!loop.holds(made)) continue;
-    const std::size_t cycle = loop.cycle_at(made.position);
-    if (growth.counts.kept++ > 0) longest_pause = std::max(longest_pause, cycle - last);
-    if (growth.by_cycle[last = cycle]++ == 0) ++growth.counts.growing;
-    // A program that leaks has lost all but its newest handle.
-    if (cycle + 1 < loop.cycles() && loops.is_kept_for_later(made)) return std::nullopt;
+  const AnalysisInput* input_;
+  const Trace* trace_;
+  std::vector<Leak> leaks_;
+  std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site_;
+  std::map<std::pair<std::optional<Holding>, std::string>, std::size_t> by_line_;
+};
+
+// The line's own objects are drawn if the ceiling is theirs alone, and otherwise all that counts towards it.
+void add_outlook(Diagnosis& leak, const Leak& shares, const LeakGrowth& growth, AnalysisInput& input) {
+  const Forecast& forecast = input.forecast();
+  const auto concerns = [&](const Shortage& shortage) {
+    const Holder holder = shortage.demand.holder;
+    const auto share = holder.scope == Scope::process ? shares.find(as<ProcessId>(holder.number)) : shares.end();
+    const Supply& supply = shortage.ceiling.supply();
+    return share != shares.end() && share->second.growth && supply.use(share->second.growth->counts.kept) > supply.base;
+  };
+  add_failing_cycles(leak, forecast, concerns);
+  const auto first = std::ranges::find_if(forecast.shortages(), [&](const Shortage& one) {
+    return one.ceiling.library == &forecast.library() && one.cycle == leak.first_failing_cycle && concerns(one);
+  });
+  if (first != forecast.shortages().end()) {
+    UsageByCycle all = forecast.use_by_cycle(*first);
+    const auto rise = [](const UsageByCycle& usage) { return usage.amounts.back() - usage.amounts.front(); };
+    if (rise(all) == rise(leak.usage.value()) && first->ceiling.supply().base == 0) {
+      leak.usage.value().ceiling = all.ceiling;
+    } else {
+      leak.usage = std::move(all);
+    }
   }
-  // The last cycle often does something of its own.
-  const bool still_grows = loop.cycles() - 1 - last <= longest_pause;
-  if (growth.counts.growing < least || !still_grows) return std::nullopt;
-  growth.by_cycle.resize(std::min(loop.cycles(), charted_cycles_max));
-  std::partial_sum(growth.by_cycle.begin(), growth.by_cycle.end(), growth.by_cycle.begin());
-  return growth;
+  if (auto measured = measured_growth(forecast, input.setup, input.program.process_of(growth.site.last.made.thread)))
+    leak.remarks.emplace_back(*std::move(measured));
 }
 
-// It must grow in `cycles_min` cycles at least.
-std::optional<LeakGrowth> longest_growth(const Program& program, const Leak& leak, std::size_t cycles_min) {
-  std::vector<const Unreleased*> largest;
-  largest.reserve(leak.by_process.size());
-  for (const Unreleased& unreleased : leak.by_process) largest.push_back(&unreleased);
-  std::ranges::stable_sort(largest, std::greater(), [](const Unreleased* one) { return one->made.size(); });
-  largest.resize(std::min(largest.size(), processes_examined_max));
-  std::optional<LeakGrowth> longest;
-  for (const Unreleased* unreleased : largest) {
-    std::optional<LeakGrowth> growth = growth_of(program, *unreleased, cycles_min);
-    if (growth && (!longest || growth->counts.growing > longest->counts.growing)) longest = std::move(growth);
+void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& growth, AnalysisInput& input) {
+  const LeakedObjects::InCycles& counts = growth.counts;
+  const GrowthLaw& law = growth.site.growth.value();
+  std::vector<std::uint64_t> by_cycle(std::min(counts.cycles, charted_cycles_max));
+  for (std::size_t cycle = 0; cycle < by_cycle.size(); ++cycle)
+    by_cycle[cycle] = static_cast<std::uint64_t>(law.recorded(cycle));
+  diagnosis.usage = {growth.site.last.holding, std::move(by_cycle)};
+  if (counts.in_main_loop) add_outlook(diagnosis, leak, growth, input);
+  // That libraries release a connection whose communicator is freed is measured, if not promised.
+  if (growth.site.last.holding == Holding::connection || counts.teardown == Teardown::one_by_one || law.may_stop())
+    return;
+  if (counts.run_finished ? growth.is_habit : counts.growing >= unfinished_error_cycles_min) {
+    diagnosis.severity = Severity::error;
+  } else if (const auto asked = input.setup.what_if.cycles; asked && counts.in_main_loop && counts.run_finished) {
+    const double stretch = static_cast<double>(*asked) / static_cast<double>(input.program.cycles()->count());
+    if (static_cast<double>(counts.growing) * stretch + 1e-6 < habit_cycles_min) return;
+    diagnosis.severity = Severity::error;
+    diagnosis.evidence = Evidence::predicted;
+  }
+}
+
+const LeakGrowth* longest_growth(const Leak& leak) {
+  const LeakGrowth* longest = nullptr;
+  const auto rank = [](const LeakGrowth& one) { return std::pair(one.is_habit, one.counts.growing); };
+  for (const auto& [process, share] : leak) {
+    if (share.growth && (longest == nullptr || rank(*share.growth) > rank(*longest))) longest = &*share.growth;
   }
   return longest;
 }
 
-void add_outlook(Diagnosis& leak, Holding holding, ProcessId process, AnalysisInput& input) {
-  const Forecast& forecast = input.forecast();
-  const auto concerns = [&](const Shortage& shortage) {
-    return shortage.demand.holder == Holder{Scope::process, raw(process)} &&
-           shortage.ceiling.supply().costs[holding] > 0;
-  };
-  add_failing_cycles(leak, forecast, concerns);
-  for (const Shortage& shortage : forecast.shortages()) {
-    const bool is_drawn = concerns(shortage) && shortage.ceiling.library == &forecast.library() &&
-                          shortage.cycle == leak.first_failing_cycle;
-    if (is_drawn && shortage.ceiling.supply().costs[holding] == 1) leak.usage->ceiling = shortage.ceiling.limit();
+std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
+  const bool grows = longest_growth(leak) != nullptr;
+  // A process that did not finish still needs its objects, and MPI_Finalize ends the last connections.
+  std::erase_if(leak, [&](const auto& entry) {
+    const auto& [process, share] = entry;
+    return grows ? !share.growth
+                 : !finalize_of(input.trace(), process) || share.named.value().holding == Holding::connection;
+  });
+  if (leak.empty()) return std::nullopt;
+  Diagnosis diagnosis{input.program, Kind::leak, Severity::warning};
+  LeakedObjects cause{.each = leak.begin()->second.left};
+  for (const auto& [process, share] : leak) {
+    const HeldResource named = share.growth ? share.growth->site.last : share.named.value();
+    if (diagnosis.calls.empty()) cause.holding = named.holding;
+    diagnosis.add_culprit(named.made);
+    std::ranges::transform(cause.total.counts, share.left.counts, cause.total.counts.begin(), std::plus());
+    if (cause.each && cause.each->counts != share.left.counts) cause.each.reset();
+    cause.retains |= share.retains;
   }
-  if (auto growth = measured_growth(forecast, input.setup, process)) leak.remarks.emplace_back(*std::move(growth));
-}
-
-void add_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& growth, AnalysisInput& input) {
-  const Unreleased& unreleased = *growth.unreleased;
-  const bool finished = growth.counts.run_finished;
-  const bool in_cycles = input.program.cycle_of(unreleased.made[unreleased.made.size() / 2]).has_value();
-  cause_as<LeakedObjects>(diagnosis)->growth = growth.counts;
-  diagnosis.usage = {leak.holding, growth.by_cycle};
-  if (in_cycles) add_outlook(diagnosis, leak.holding, unreleased.process, input);
-  const std::optional<std::uint64_t> asked = input.setup.what_if.cycles;
-  const double stretch = in_cycles && asked && finished
-                             ? static_cast<double>(*asked) / static_cast<double>(input.program.cycles()->count())
-                             : 1;
-  const std::size_t least = finished ? error_cycles_min : unfinished_error_cycles_min;
-  // That libraries release a connection whose communicator is freed is measured, if not promised.
-  if (leak.holding == Holding::connection ||
-      static_cast<double>(growth.counts.growing) * stretch + 1e-6 < static_cast<double>(least))
-    return;
-  diagnosis.severity = Severity::error;
-  if (growth.counts.growing < least) diagnosis.evidence = Evidence::predicted;
+  if (const LeakGrowth* growth = longest_growth(leak)) {
+    cause.growth = growth->counts;
+    judge_growth(diagnosis, leak, *growth, input);
+    // A program that keeps count of its objects has lost none, so all there is to say is where that ends.
+    if (growth->counts.teardown == Teardown::one_by_one && diagnosis.failing_cycles.empty()) return std::nullopt;
+  }
+  diagnosis.cause = std::move(cause);
+  return diagnosis;
 }
 
 }  // namespace
 
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
-  const auto acquires_any = [](const Semantics& meaning) {
-    return meaning.makes != Object::none || meaning.form == Form::immediate || meaning.form == Form::persistent;
-  };
-  if (!calls_any(input.trace(), acquires_any)) return;
-  for (Leak& leak : gather_leaks(input.trace())) {
-    const std::optional<LeakGrowth> growth = longest_growth(input.program, leak, input.setup.what_if.cycles ? 2 : 3);
-    // A process that did not finish still needs its objects, and MPI_Finalize ends the last connections.
-    std::erase_if(leak.by_process, [&](const Unreleased& unreleased) {
-      return !growth && (!finalize_of(input.trace(), unreleased.process) || leak.holding == Holding::connection);
-    });
-    if (leak.by_process.empty()) continue;
-    Diagnosis diagnosis{input.program, Kind::leak, Severity::warning};
-    LeakedObjects cause{.holding = leak.holding, .each = leak.by_process.front().made.size()};
-    for (const Unreleased& unreleased : leak.by_process) {
-      diagnosis.add_culprit(unreleased.made.back());
-      cause.total += unreleased.made.size();
-      if (cause.each != unreleased.made.size()) cause.each.reset();
-    }
-    diagnosis.cause = cause;
-    if (growth) add_growth(diagnosis, leak, *growth, input);
-    assessment.add(std::move(diagnosis));
+  if (!calls_any(input.trace(), may_acquire)) return;
+  for (Leak& leak : LeakFinder(input).find()) {
+    if (auto diagnosis = diagnose_leak(std::move(leak), input)) assessment.add(*std::move(diagnosis));
   }
 }
 

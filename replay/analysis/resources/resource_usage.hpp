@@ -1,18 +1,11 @@
 // What one process holds of MPI's objects, followed from call to call.
 #pragma once
 
-#include <set>
 #include <vector>
 
-#include "models/resources.hpp"
-#include "sim/program/objects.hpp"
+#include "sim/program/growth/held_objects.hpp"
 
 namespace mpirewind {
-
-struct HeldResource {
-  Holding holding = Holding::communicator;
-  EventRef made;
-};
 
 class ResourceUsage {
  public:
@@ -23,9 +16,8 @@ class ResourceUsage {
   std::vector<HeldResource> items() const;
 
  private:
-  LiveObjects<> objects_;
+  HeldObjects objects_;
   Holdings held_;
-  std::set<EventRef> connections_;  // by the call that made each
 };
 
 // Whether the call takes anything of its process, or would have if it had returned.

@@ -94,7 +94,8 @@ void blame_defect(Diagnosis& diagnosis, const Library& library, const KnownDefec
 
 Diagnosis exhaustion_of(const Program& program, const Placement& placement, std::span<const Shortage> shortages,
                         Position since) {
-  const auto& [ceiling, demand, cycle, ahead] = shortages.front();
+  const Ceiling& ceiling = shortages.front().ceiling;
+  const Demand& demand = shortages.front().demand;
   const bool of_process = demand.holder.scope == Scope::process;
   Exhaustion cause{.limit = limit_of(ceiling),
                    .needed = ceiling.supply().use(demand.held),
@@ -115,6 +116,8 @@ Diagnosis exhaustion_of(const Program& program, const Placement& placement, std:
     blame_defect(diagnosis, *ceiling.library, *defect);
   } else if (of_process && cause.dearest != Holding::unexpected_message && cause.dearest != Holding::unexpected_byte) {
     const EventRef acquirer = cause.acquirer.emplace(chief_acquirer(program.trace(), demand, cause.dearest, since));
+    cause.retained =
+        semantics(program.call(acquirer).function).makes == Object::none && cause.dearest == Holding::communicator;
     if (site_key(program.call(acquirer)) != site_key(program.call(demand.event))) diagnosis.add_call(acquirer);
   }
   diagnosis.cause = std::move(cause);

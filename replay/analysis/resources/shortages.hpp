@@ -27,11 +27,16 @@ void blame_defect(Diagnosis& diagnosis, const Library& library, const KnownDefec
 
 // The rest is in forecasts.cpp.
 
+// Makes it a forecast for this cycle, which without --cycles is a warning. Tells whether --cycles may reach it.
+bool place_ahead(Diagnosis& diagnosis, const Cycles& cycles, const Setup& setup, std::uint64_t cycle,
+                 const std::optional<FailsWithin>& range = std::nullopt);
 // Adds the first failing cycle of each library, among the shortages that `concerns` it.
 void add_failing_cycles(Diagnosis& diagnosis, const Forecast& forecast,
                         const std::function<bool(const Shortage&)>& concerns);
 // Whether each late cycle released all that it acquired.
 bool is_balanced(const Forecast& forecast);
+// What the recorded library's model takes more in each cycle, for the process's MPI objects.
+double modelled_rate(const Forecast& forecast, const Setup& setup, ProcessId process, Resource resource);
 // What was sampled in this process, if anything.
 std::optional<MeasuredGrowth> measured_growth(const Forecast& forecast, const Setup& setup, ProcessId process);
 bool connects_jobs(const Trace& trace);

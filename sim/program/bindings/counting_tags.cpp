@@ -22,6 +22,16 @@ std::int64_t step_of(const std::map<std::size_t, std::int64_t>& by_cycle) {
   return std::ranges::all_of(tags, on_the_line) ? step : 0;
 }
 
+// The same from each cycle to the one that comes a period later.
+std::int64_t step_over(std::size_t period, const std::map<std::size_t, std::int64_t>& by_cycle) {
+  std::vector<std::int64_t> steps;
+  for (const auto& [cycle, tag] : by_cycle) {
+    if (const auto later = by_cycle.find(cycle + period); later != by_cycle.end()) steps.push_back(later->second - tag);
+  }
+  if (steps.size() >= 2 + 2) steps = {steps.begin() + 1, steps.end() - 1};
+  return steps.size() >= 2 && std::ranges::min(steps) == std::ranges::max(steps) ? steps.front() : 0;
+}
+
 }  // namespace
 
 void CountingTags::learn(Caller caller, const Call& call, std::size_t cycle) {
@@ -32,9 +42,13 @@ void CountingTags::learn(Caller caller, const Call& call, std::size_t cycle) {
   }
 }
 
-void CountingTags::conclude() {
+void CountingTags::conclude(std::size_t period) {
   for (const auto& [argument, by_cycle] : first_tags_) {
-    if (const std::int64_t step = step_of(by_cycle)) steps_[argument] = step;
+    if (const std::int64_t step = step_of(by_cycle)) {
+      steps_[argument] = {step, 1};
+    } else if (const std::int64_t stride = step_over(period, by_cycle)) {
+      steps_[argument] = {stride, period};
+    }
   }
   first_tags_.clear();
 }
@@ -46,8 +60,9 @@ Call CountingTags::advanced(Caller caller, Call call, std::int64_t cycles) {
     const auto step = raw(*tags[field]) < 0 ? steps_.end() : steps_.find({caller, statements_.of(call), field});
     if (step == steps_.end()) continue;
     // A tag that counts down to 0 would start higher in a longer run.
-    const std::int64_t times = std::clamp<std::int64_t>(cycles, INT32_MIN, INT32_MAX);
-    *tags[field] = as<Tag>(std::clamp<std::int64_t>(raw(*tags[field]) + step->second * times, 0, INT32_MAX));
+    const auto [amount, every] = step->second;
+    const std::int64_t times = std::clamp<std::int64_t>(cycles / every, INT32_MIN, INT32_MAX);
+    *tags[field] = as<Tag>(std::clamp<std::int64_t>(raw(*tags[field]) + amount * times, 0, INT32_MAX));
   }
   return call;
 }

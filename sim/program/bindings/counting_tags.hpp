@@ -1,4 +1,5 @@
-// Tags that are bound to a loop's counter: at one statement, they rise or fall by the same step with each cycle.
+// Tags that are bound to a loop's counter: at one statement, they rise or fall by the same step with each cycle,
+// or with each period of cycles.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ class CountingTags {
   // Each thread's calls come in their order.
   void learn(Caller caller, const Call& call, std::size_t cycle);
   // Call it once all is learnt.
-  void conclude();
+  void conclude(std::size_t period);
 
   // The call as it would be so many cycles later.
   Call advanced(Caller caller, Call call, std::int64_t cycles);
@@ -30,7 +31,7 @@ class CountingTags {
 
   Statements statements_;
   std::map<Argument, std::map<std::size_t, std::int64_t>> first_tags_;  // in each cycle
-  std::map<Argument, std::int64_t> steps_;
+  std::map<Argument, std::pair<std::int64_t, std::int64_t>> steps_;     // by how much, and in how many cycles
 };
 
 }  // namespace mpirewind

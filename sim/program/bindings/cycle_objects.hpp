@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "sim/program/loops/loop.hpp"
+#include "sim/program/loops/statements.hpp"
 #include "sim/program/objects.hpp"
 
 namespace mpirewind {

@@ -5,11 +5,10 @@
 #include <set>
 #include <span>
 
-#include "sim/program/hash.hpp"
 #include "sim/program/loops/recorded_run.hpp"
+#include "sim/program/loops/steady_cycles.hpp"
 #include "sim/program/objects.hpp"
 #include "sim/program/program.hpp"
-#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -17,58 +16,17 @@ namespace {
 // A pipeline's messages cross into the cycles on either side, and no further.
 constexpr std::int64_t cycle_drift_max = 2;
 
-// The fewest last cycles whose shapes repeat, at least twice, over at least the later half of the run. `alike` is the
-// Z-function of the shapes read backwards.
-std::optional<CycleRange> periodic_range(std::span<const std::uint64_t> shapes) {
-  const std::size_t count = shapes.size();
-  const auto from_end = shapes.rbegin();
-  std::vector<std::size_t> alike(count);
-  for (std::size_t period = 1, furthest = 0; 2 * period <= count; ++period) {
-    std::size_t& length = alike[period];
-    const std::size_t known = furthest + alike[furthest];
-    if (period < known) length = std::min(known - period, alike[period - furthest]);
-    while (period + length < count && from_end[length] == from_end[period + length]) ++length;
-    if (period + length >= std::max(2 * period, (count + 1) / 2)) return CycleRange{count - period, count};
-    if (period + length > known) furthest = period;
-  }
-  return std::nullopt;
-}
-
-// Where cycles vary without a pattern, the objects that they handle may still have one.
-CycleRange steady_range(const Trace& trace, const Loop& leader, Statements& statements) {
-  std::vector<std::uint64_t> of_calls(leader.cycles());
-  std::vector<std::uint64_t> of_objects(leader.cycles());
-  for (Position position = leader.begin(); position < leader.end(); ++position) {
-    const Call& call = trace[leader.thread()].events.call(position);
-    if (call.outcome == Outcome::empty) continue;
-    const std::size_t cycle = leader.cycle_at(position);
-    const Semantics& meaning = semantics(call.function);
-    of_calls[cycle] += hash_of(statements.of(call));
-    const bool handles = meaning.makes != Object::none || meaning.frees != Object::none || call.request != Handle::none;
-    if (handles) of_objects[cycle] += hash_of(statements.of(call));
-  }
-  const bool last_is_partial =
-      is_cut_short(trace, leader.thread()) && leader.end() + 2 >= trace[leader.thread()].events.size();
-  const std::size_t whole = leader.cycles() - (last_is_partial ? 1 : 0);
-  for (const std::span<const std::uint64_t> shapes : {std::span(of_calls), std::span(of_objects)}) {
-    // The last cycle often does something of its own.
-    for (const std::size_t count : {whole, whole - 1}) {
-      if (const auto range = periodic_range(shapes.first(count))) return *range;
-    }
-  }
-  return {whole - std::max<std::size_t>(whole / 2, 1), whole};
-}
-
 // A job that was there from the start goes before any that was spawned.
 const Loop* main_loop_of_run(const Program& program) {
   const Loop* best = nullptr;
-  std::pair<bool, LoopMerit> best_rank;
+  std::tuple<bool, bool, LoopMerit> best_rank;
   for (const Process& process : program.trace().processes) {
     for (const ThreadId thread : process.threads) {
       const ThreadLoops& found = program.loops(thread);
       const auto main = found.main_loop();
       if (!main) continue;
-      const std::pair rank{!program.trace()[process.job].spawned, found.merit_of(*main)};
+      const LoopMerit merit = found.merit_of(*main);
+      const std::tuple rank{merit.chosen, !program.trace()[process.job].spawned, merit};
       if (best != nullptr && rank <= best_rank) continue;
       best = &found.loops()[*main];
       best_rank = rank;
@@ -202,7 +160,7 @@ class LoopJoiner {
         std::vector<Position> cuts;
         for (std::size_t cycle = 0; cycle <= count; ++cycle)
           cuts.push_back(loop.start(cycle * (loop.cycles() / count)));
-        cycles.loops.emplace_back(loop.thread(), std::move(cuts));
+        cycles.loops.emplace_back(loop.thread(), std::move(cuts), loop.source());
       }
       return cycles;
     }
@@ -227,7 +185,7 @@ class LoopJoiner {
       }
       for (std::size_t cycle = cuts.size(); cycle-- > 0;) end = cuts[cycle] = std::min(cuts[cycle], end);
       cut_loop_of[member.loop] = cycles.loops.size();
-      cycles.loops.emplace_back(loop.thread(), std::move(cuts));
+      cycles.loops.emplace_back(loop.thread(), std::move(cuts), loop.source());
     }
     return cycles;
   }
@@ -282,11 +240,12 @@ std::vector<Cycles> find_cycles(const Program& program) {
   CycleLinks links = find_links(program, loops);
   const LoopJoiner joiner(std::move(loops), std::move(links), lead_position);
   std::vector<Cycles> readings;
-  if (auto even = joiner.in_proportion()) readings.push_back(*std::move(even));
+  auto even = joiner.in_proportion();
+  if (even && (!lead->source().chosen || even->count() + 1 >= lead->cycles())) readings.push_back(*std::move(even));
   readings.push_back(joiner.by_matches());
   for (Cycles& reading : readings) {
     JobSorter(trace, reading).sort();
-    reading.steady = steady_range(trace, reading.loops.front(), statements);
+    find_steady_cycles(trace, statements, reading);
   }
   return readings;
 }

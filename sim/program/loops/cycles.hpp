@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-#include "sim/program/loops/loop.hpp"
+#include "sim/program/growth/allocations.hpp"
 
 namespace mpirewind {
 
@@ -17,6 +17,8 @@ struct Cycles {
   std::vector<Loop> loops;            // the leader first. Another's cycle may be empty
   std::map<JobId, std::size_t> jobs;  // those that belong to one cycle, with that cycle
   CycleRange steady;                  // the late cycles that further ones would repeat
+  // The sites of each process that grow with these cycles.
+  std::map<ProcessId, std::vector<Allocation>> growing;
 
   std::size_t count() const { return loops.front().cycles(); }
 };

@@ -1,16 +1,11 @@
-// A loop is a stretch of a thread in which statements come back: it reaches from the first time that a statement runs
-// to the last time that it, or any statement in between, runs. That holds whatever the body does, so branches, inner
-// loops of varying length and polls do not hide it. The stretch's first statement heads each cycle, unless it heads an
-// inner loop too; then a cycle ends where the stretch's last statement runs.
-//
-// Loops nest: the same rule, applied to one cycle, gives the loops inside it.
+// A stretch of one thread, cut into cycles.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "sim/program/loops/statements.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -43,15 +38,26 @@ struct Repetition {
   friend bool operator==(const Repetition&, const Repetition&) = default;
 };
 
+// Where a loop is written.
+struct LoopSource {
+  std::string file;         // empty if unknown
+  std::uint32_t line = 0;   // of the loop's keyword, or else of its first call
+  std::uint32_t depth = 0;  // how many frames lie outside the loop's own
+  bool in_users_code = true;
+  bool chosen = false;  // by --cycle-at
+};
+
 class Loop {
  public:
   // `starts` has that of each cycle, and then the end of the last.
-  Loop(ThreadId thread, std::vector<Position> starts) : thread_(thread), starts_(std::move(starts)) {}
+  Loop(ThreadId thread, std::vector<Position> starts, LoopSource source = {})
+      : thread_(thread), starts_(std::move(starts)), source_(std::move(source)) {}
 
   // A recorded loop with another count, as it lies in a thread where it begins at `begin`.
   Loop repeated(const Repetition& repetition, EventRef begin) const;
 
   ThreadId thread() const { return thread_; }
+  const LoopSource& source() const { return source_; }
   std::size_t cycles() const { return starts_.size() - 1 + static_cast<std::size_t>(repetition_.added()); }
   // Of a cycle, counted from 0. That of cycles() is the end.
   Position start(std::size_t cycle) const {
@@ -71,10 +77,8 @@ class Loop {
   ThreadId thread_;
   std::vector<Position> starts_;  // as recorded
   Repetition repetition_;
+  LoopSource source_;
 };
-
-// The outermost loops from `begin` up to position `end`, in order. Each has at least two cycles.
-std::vector<Loop> find_loops(const Trace& trace, Statements& statements, EventRef begin, Position end);
 
 // Whether the call needs another process, which is how the work of a run is weighed.
 bool is_work(const Semantics& meaning);

@@ -5,13 +5,19 @@
 #include <optional>
 #include <vector>
 
-#include "sim/program/loops/loop.hpp"
+#include "sim/program/growth/allocations.hpp"
+#include "sim/program/loops/iterations.hpp"
 
 namespace mpirewind {
 
+// Growth over so many cycles is taken for a loop's habit, where that over fewer may be a list of fields or levels.
+inline constexpr std::size_t habit_cycles_min = 10;
+
 // How well a loop would serve as the run's main loop. More is better.
 struct LoopMerit {
-  bool accumulates = false;  // it spawns, connects, or keeps objects beyond its end
+  bool chosen = false;       // by --cycle-at
+  bool accumulates = false;  // it spawns or connects, or keeps ever more objects for which nothing later has a use
+  bool in_users_code = false;
   std::uint64_t work = 0;
 
   friend auto operator<=>(const LoopMerit&, const LoopMerit&) = default;
@@ -20,18 +26,17 @@ struct LoopMerit {
 // The outermost loops of one thread. The trace must outlive it.
 class ThreadLoops {
  public:
-  ThreadLoops(const Trace& trace, ThreadId thread, Statements& statements);
+  ThreadLoops(const Trace& trace, ThreadId thread, Statements& statements, const std::optional<CycleLine>& cycle_at);
+  // The given ones, which may lie inside another.
+  ThreadLoops(const Trace& trace, Statements& statements, std::vector<Loop> loops);
 
   const std::vector<Loop>& loops() const { return loops_; }
-  std::optional<std::size_t> loop_at(EventRef event) const;
+  const std::vector<Allocation>& allocations(std::size_t loop) const { return allocations_[loop].sites; }
 
-  // Whether the thread's work is done when the loop ends, and the loop is a fair part of it.
-  bool carries_the_work(std::size_t loop) const;
+  // Whether the site grows with the loop, and not because the loop sets something up for later.
+  bool piles_up(std::size_t loop, const Allocation& allocation) const;
   // Whether each cycle deals with another rank, so that the job's size bounds their number.
   bool tours_ranks(std::size_t loop) const;
-
-  // Whether this call of a loop made an object that is never released, and was last used after that loop.
-  bool is_kept_for_later(EventRef made) const;
 
   std::optional<std::size_t> main_loop() const;
   LoopMerit merit_of(std::size_t loop) const;
@@ -40,20 +45,18 @@ class ThreadLoops {
   struct Facts {
     std::uint64_t work = 0;
     std::uint64_t traffic = 0;  // the work that moves the program's data
-    bool makes_objects = false;
-    bool accumulates = false;
-    bool sweeps = false;  // goes through a list of peers or handles
+    bool connects = false;
   };
 
-  Facts facts_of(const Loop& loop) const;
-  void follow_objects(const Trace& trace, ThreadId thread);
-  bool follows(std::size_t later, std::size_t earlier) const;
+  const Sequence& events() const { return (*trace_)[loops_.front().thread()].events; }
+  Facts facts_of(Position begin, Position end) const;
   bool sets_up(std::size_t loop) const;
 
-  const Sequence* events_;
+  const Trace* trace_;
   std::vector<Loop> loops_;
   std::vector<Facts> facts_;
-  std::vector<EventRef> kept_for_later_;  // in order
+  std::vector<LoopAllocations> allocations_;
+  std::vector<bool> set_ups_;
 };
 
 }  // namespace mpirewind

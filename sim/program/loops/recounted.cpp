@@ -39,7 +39,7 @@ Recounted::Recounted(const Trace& recording, const Cycles& cycles, const Repetit
     read_thread(recording, cycles, as<ThreadId>(number));
     lay_out(as<ThreadId>(number), loops[recording.threads[number].process], begins);
   }
-  tags_.conclude();
+  tags_.conclude(repetition.period.size());
   add_jobs(recording, cycles);
   for (const Loop& loop : cycles.loops) {
     const Layout& layout = layouts_[index(loop.thread())];

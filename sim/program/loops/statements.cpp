@@ -1,6 +1,43 @@
 #include "sim/program/loops/statements.hpp"
 
+#include <algorithm>
+
+#include "traces/describe.hpp"
+
 namespace mpirewind {
+
+std::size_t shared_levels(const NestingPath& one, const NestingPath& other) {
+  return static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
+}
+
+const Frame& Statements::frame_of(StatementId statement, const Nesting& level) const {
+  const Stack& stack = trace_->sites[known_[index(statement)].site];
+  return stack[stack.size() - 1 - std::min<std::size_t>(level.depth, stack.size() - 1)];
+}
+
+NestingPath Statements::path_to(const Stack& stack) {
+  NestingPath path;
+  const bool has_lines = std::ranges::any_of(stack, has_own_source);
+  for (std::uint32_t depth = 0; depth < stack.size(); ++depth) {
+    const Frame& frame = stack[stack.size() - 1 - depth];
+    const auto routine = routines_.try_emplace({frame.module, frame.file, frame.function}, routines_.size()).first;
+    const bool users = has_lines ? has_own_source(frame) : frame.module == stack.back().module;
+    const auto source = std::ranges::find(trace_->sources, frame.file, &SourceFile::path);
+    if (source == trace_->sources.end() || frame.line == 0) {
+      path.push_back(
+          {routine->second, depth, frame.line != 0 ? frame.line : frame.offset, Nesting::Kind::opaque_line, users});
+      continue;
+    }
+    for (const SourceLoop& loop : source->loops) {
+      if (loop.holds(frame.line)) path.push_back({routine->second, depth, loop.first, Nesting::Kind::loop, users});
+    }
+    path.push_back({routine->second, depth, frame.line, Nesting::Kind::line, users});
+  }
+  // The stack of a script leaves out mpi4py, in which one method may make many calls.
+  if (!stack.empty() && stack.front().file.ends_with(".py"))
+    path.push_back({.routine = UINT32_MAX, .depth = path.back().depth, .in_users_code = true});
+  return path;
+}
 
 StatementId Statements::of(const Call& call) {
   if (call.site == SiteId::none) return look_up(call);
@@ -14,8 +51,8 @@ StatementId Statements::look_up(const Call& call) {
   const Key key = call.site == SiteId::none
                       ? Key{call.function, call.site, call.send.peer, call.receive.peer, call.root}
                       : Key{call.function, first_site_like(call.site), Rank::none, Rank::none, Rank::none};
-  const auto [entry, added] = statements_.try_emplace(key, as<StatementId>(functions_.size()));
-  if (added) functions_.push_back(call.function);
+  const auto [entry, added] = statements_.try_emplace(key, as<StatementId>(known_.size()));
+  if (added) known_.push_back({call.function, call.site, path_to(trace_->sites[call.site])});
   return entry->second;
 }
 

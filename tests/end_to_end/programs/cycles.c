@@ -25,6 +25,32 @@ static void leak_request(void) {
   MPI_Irecv(&never, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &kept);
 }
 
+static void leak_file(void) {
+  MPI_File kept;
+  if (MPI_File_open(MPI_COMM_WORLD, "scratch", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &kept) != MPI_SUCCESS)
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static void leak_descriptor(void) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (dup(STDOUT_FILENO) < 0) MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static void leak_memory(void) {
+  enum { size = 256 * 1024 };
+  MPI_Barrier(MPI_COMM_WORLD);
+  char* block = memset(malloc(size), 1, size);
+  MPI_Bcast(block, 1, MPI_CHAR, 0, MPI_COMM_WORLD);
+}
+
+/* By its calls alone, this could be an inner loop with a broadcast after it. */
+static void leak_unevenly(int cycle) {
+  MPI_Comm kept;
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (cycle % 3 != 0) MPI_Comm_dup(MPI_COMM_WORLD, &kept);
+  if (cycle % 3 == 0) MPI_Bcast(&cycle, 1, MPI_INT, 0, MPI_COMM_WORLD);
+}
+
 static void connect_ranks(int rank, const char* port) {
   MPI_Comm link;
   if (rank == 0) {
@@ -69,6 +95,10 @@ static void run_cycles(const char* program, const char* kind, int count) {
     if (strcmp(kind, "communicators") == 0) leak_communicator();
     if (strcmp(kind, "windows") == 0) leak_window();
     if (strcmp(kind, "requests") == 0) leak_request();
+    if (strcmp(kind, "files") == 0) leak_file();
+    if (strcmp(kind, "descriptors") == 0) leak_descriptor();
+    if (strcmp(kind, "memory") == 0) leak_memory();
+    if (strcmp(kind, "unevenly") == 0) leak_unevenly(cycle);
     if (strcmp(kind, "keep-children") == 0) children[kept++] = spawn_child(program);
     if (strcmp(kind, "dismiss-children") == 0) dismiss(spawn_child(program));
     if (connects) connect_ranks(rank, port);

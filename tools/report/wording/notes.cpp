@@ -73,7 +73,7 @@ class NoteSentences {
 
   void operator()(const CycleOutlook& outlook) {
     const std::string period = outlook.period == 1 ? "each" : "every " + format_count(outlook.period);
-    add("the main loop has {}, from {}; {}", format_count(outlook.cycles, "cycle"),
+    add("{} has {}, from {}; {}", describe(outlook.loop), format_count(outlook.cycles, "cycle"),
         call_at(outlook.program.trace(), outlook.start),
         outlook.added ? period + " adds " + describe(*outlook.added)
                       : "they are balanced, releasing all that they acquire");
@@ -82,7 +82,7 @@ class NoteSentences {
           one.workaround ? "a known defect; " + *one.workaround : why_it_fails(one.limit));
   }
 
-  void operator()(const MeasuredGrowth& growth) { std::ranges::copy(describe(growth), std::back_inserter(lines_)); }
+  void operator()(const MeasuredGrowth& growth) { lines_.push_back(describe(growth)); }
   void operator()(const ThreadsTakeTurns& turns) {
     add("{}; the trace cannot show what keeps them in that order", describe(trace_, turns));
   }

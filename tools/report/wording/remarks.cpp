@@ -56,8 +56,9 @@ class BasisSentences : public Sentences {
   void operator()(const WayOn& way) const { basis("the job still runs, and {}", describe(trace, way)); }
 
   void operator()(const CyclesGoOn& cycles) const {
-    const bool has_bound = cause_as<Exhaustion>(diagnosis) != nullptr || cause_as<HighTag>(diagnosis) != nullptr;
-    basis("if the {} go on alike{}", format_count(cycles.recorded, "recorded cycle"),
+    const bool has_bound = cause_as<Exhaustion>(diagnosis) != nullptr || cause_as<HighTag>(diagnosis) != nullptr ||
+                           cause_as<RisingUsage>(diagnosis) != nullptr;
+    basis("if the {} of {} go on alike{}", format_count(cycles.recorded, "recorded cycle"), describe(cycles.loop),
           has_bound ? "; " + finding.basis : "");
   }
 };
@@ -158,7 +159,19 @@ class RemarkSentences : public Sentences {
                                    : "the cycles are balanced: each releases what it acquires"});
   }
 
-  void operator()(const MeasuredGrowth& growth) const { add(describe(growth)); }
+  void operator()(const MeasuredGrowth& growth) const { note("{}", describe(growth)); }
+
+  void operator()(const FailsWithin& range) const {
+    if (!range.latest)
+      return note("the growth is uneven and may stop; it fails in cycle {} at the earliest",
+                  format_count(range.earliest));
+    note("the growth is uneven, so it fails between cycles {} and {}", format_count(range.earliest),
+         format_count(*range.latest));
+  }
+
+  void operator()(const CountedIn& counted) const {
+    if (!counted.loop.file.empty()) note("cycles are those of {}", describe(counted.loop));
+  }
 
   void operator()(const Unsettled& unsettled) const {
     note("not settled: {}{}",

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -7,6 +9,7 @@
 #include <vector>
 
 #include "sim/program/objects.hpp"
+#include "tools/report/wording/library_objects.hpp"
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {
@@ -55,8 +58,8 @@ class ResourceSentences : public Sentences {
     }
     note("it needs {} for {}", format_amount(limit.resource, out.needed), describe(out.costly));
     if (out.acquirer) {
-      advise("release each {} from {} with {} once it is no longer needed", noun_of(out.dearest), at(*out.acquirer),
-             releaser_of(out.dearest, call_of(trace, *out.acquirer)));
+      advise_release(out.retained ? Holding::request : out.dearest, *out.acquirer);
+      if (out.retained) note_retained();
     } else if (out.dearest == Holding::unexpected_message || out.dearest == Holding::unexpected_byte) {
       advise("post the receives earlier, or pace the sender with MPI_Ssend now and then");
     } else {
@@ -83,26 +86,56 @@ class ResourceSentences : public Sentences {
   }
 
   void operator()(const LeakedObjects& leak) const {
-    if (const auto& growth = leak.growth) {
-      const bool even = growth->growing + 1 >= growth->cycles && growth->kept % growth->growing == 0;
-      summary("{} {} {} from {} in {}", culprits(), by_number("leaks", "leak"),
-              amount(leak.holding, even ? growth->kept / growth->growing : growth->kept), function(),
-              even ? "every cycle" : format_count(growth->cycles, "cycle"));
-      basis("it grew in {} of the main loop, and still did when the {} ended", format_count(growth->growing, "cycle"),
-            growth->run_finished ? "work" : "recording");
-      if (!growth->run_finished)
-        note("the run did not finish, so the trace cannot show a release that was to come at its end");
+    const Frame* entry = library_entry(trace.sites[first_call().site]);
+    const std::string maker = entry != nullptr ? name_of_entry(*entry) : function();
+    if (leak.growth) {
+      word_growth(*leak.growth, maker);
     } else {
       summary("{} never {} {} from {}{}", culprits(), by_number("releases", "release"),
-              amount(leak.holding, leak.each.value_or(leak.total)), function(),
-              by_number("", leak.each ? ", each" : ", between them"));
+              describe(leak.each.value_or(leak.total)), maker, by_number("", leak.each ? ", each" : ", between them"));
       basis("still held at MPI_Finalize, though not growing with the main loop");
     }
+    if (leak.retains) note_retained();
     if (leak.holding == Holding::connection)
       note("MPI_Comm_free leaves the jobs connected, so an error in one may still end the other");
     const std::string_view releaser = releaser_of(leak.holding, first_call());
-    if (releaser != name_of(Function::Wait)) return advise("release each with {}", releaser);
-    advise("complete each with MPI_Wait or MPI_Test, or give it up with MPI_Request_free");
+    if (entry != nullptr) {
+      advise("release each object made by {} with {}", maker, releaser_for(*entry));
+    } else if (releaser == name_of(Function::Wait)) {
+      advise("complete each with MPI_Wait or MPI_Test, or give it up with MPI_Request_free");
+    } else {
+      advise("release each with {}{}", releaser,
+             leak.growth && leak.growth->teardown != Teardown::none ? " inside the loop" : "");
+    }
+    if (const auto& growth = leak.growth; growth && !growth->in_main_loop && !growth->loop.file.empty())
+      advise("to see when this loop fails, add --cycle-at {}",
+             place_of({.file = growth->loop.file, .line = growth->loop.line}));
+  }
+
+  void operator()(const RisingUsage& rise) const {
+    const bool of_memory = rise.resource == Resource::memory;
+    const std::string rate = of_memory ? format_bytes_rounded({static_cast<std::uint64_t>(std::llround(rise.rate))})
+                                       : fmt::format("{:.3g}", rise.rate);
+    const std::string_view what = of_memory ? "resident memory" : "open descriptors";
+    const std::string measured = fmt::format("the {} of {} rose steadily from cycle {} to {}", what, who(first()),
+                                             format_count(rise.from_cycle), format_count(rise.to_cycle));
+    if (diagnosis.kind == Kind::leak) {
+      summary("the {} of {} {} by {} in each cycle", what, culprits(), of_memory ? "rises" : "rise", rate);
+      basis("{} of {}", measured, describe(rise.loop));
+    } else {
+      summary("{} {} out of {}", culprits(), by_number("runs", "run"), of_memory ? "memory" : "file descriptors");
+      basis("{}, by {} in each", measured, rate);
+    }
+    if (rise.is_located)
+      note("it rises most after {}, and by the end of {}", at(first()), at(diagnosis.calls[1].event));
+    if (rise.limit && rise.sharers > 0) {
+      note("the node has {}, for {}", format_bytes_rounded({rise.limit->amount}),
+           format_count(rise.sharers, "process", "processes"));
+    } else if (rise.limit) {
+      note("the limit is {} ({})", format_amount(rise.resource, rise.limit->amount), rise.limit->model_source);
+    }
+    advise("look for {} in each cycle and never {}, also by a library that is called there",
+           of_memory ? "what is allocated" : "a file or socket that is opened", of_memory ? "freed" : "closed");
   }
 
   void operator()(const DefectTriggered& defect) const {
@@ -131,11 +164,33 @@ class ResourceSentences : public Sentences {
     return out.node ? "the launcher on " + *out.node : "the launcher";
   }
 
-  std::string amount(Holding holding, std::size_t count) const {
-    Holdings kept;
-    kept[holding] = static_cast<std::int64_t>(count);
-    if (connects(semantics(first_call().function).action)) kept[Holding::connection] = kept[holding];
-    return describe(kept);
+  void word_growth(const LeakedObjects::InCycles& growth, const std::string& maker) const {
+    const auto growing = static_cast<std::int64_t>(growth.growing);
+    const bool even = growth.growing + 1 >= growth.cycles &&
+                      std::ranges::all_of(growth.kept.counts, [&](std::int64_t kept) { return kept % growing == 0; });
+    Holdings kept = growth.kept;
+    for (std::int64_t& count : kept.counts) count /= even ? growing : 1;
+    summary("{} {} {} from {} in {}", culprits(),
+            growth.teardown == Teardown::one_by_one ? by_number("keeps", "keep") : by_number("leaks", "leak"),
+            describe(kept), maker, even ? "every cycle" : format_count(growth.cycles, "cycle"));
+    basis("it grew in {} of {}, and still did when the {} ended", format_count(growth.growing, "cycle"),
+          describe(growth.loop), growth.run_finished ? "loop" : "recording");
+    if (growth.teardown != Teardown::none) note("they are released only after the loop, by {}", at(growth.released));
+    if (!growth.run_finished)
+      note("the run did not finish, so the trace cannot show a release that was to come at its end");
+  }
+
+  void note_retained() const { note("a request keeps its communicator, although that was freed"); }
+
+  void advise_release(Holding holding, EventRef acquirer) const {
+    const Call call = call_of(trace, acquirer);
+    const Stack& stack = trace.sites[call.site];
+    if (const Frame* entry = library_entry(stack)) {
+      return advise("release each object made by {} at {} with {}", name_of_entry(*entry),
+                    place_of(*shown_frame(stack)), releaser_for(*entry));
+    }
+    advise("release each {} from {} with {} once it is no longer needed", noun_of(holding), at(acquirer),
+           releaser_of(holding, call));
   }
 };
 

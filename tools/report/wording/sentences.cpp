@@ -95,18 +95,20 @@ std::string describe(const Holdings& held) {
   return in_a_row(parts);
 }
 
-std::vector<std::string> describe(const MeasuredGrowth& growth) {
+std::string describe(const LoopSource& loop) {
+  if (loop.file.empty()) return "the main loop";
+  return fmt::format("the loop {} {}", loop.chosen ? "through" : "at",
+                     place_of({.file = loop.file, .line = loop.line}));
+}
+
+std::string describe(const MeasuredGrowth& growth) {
   const auto rates = [](MeasuredGrowth::Rates of) {
     return fmt::format("{:.3g} descriptors and {}", of.descriptors,
                        format_bytes_rounded({static_cast<std::uint64_t>(std::max(of.resident_bytes, 0.0))}));
   };
-  std::vector lines{fmt::format("in cycles {} to {}, rank {} grew by {} a cycle; the model of {} has {}",
-                                format_count(growth.from_cycle), format_count(growth.to_cycle), growth.process,
-                                rates(growth.measured), growth.library, rates(growth.modelled))};
-  if (const auto& last = growth.descriptors_last)
-    lines.push_back(fmt::format("at that rate its {} last until cycle {}", format_count(last->first, "descriptor"),
-                                format_count(last->second)));
-  return lines;
+  return fmt::format("in cycles {} to {}, rank {} grew by {} a cycle; the model of {} has {}",
+                     format_count(growth.from_cycle), format_count(growth.to_cycle), growth.process,
+                     rates(growth.measured), growth.library, rates(growth.modelled));
 }
 
 }  // namespace mpirewind

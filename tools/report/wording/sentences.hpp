@@ -33,7 +33,9 @@ std::string describe(const Limit& limit);
 std::string why_it_fails(const Limit& limit);
 // "1 communicator and 2 requests".
 std::string describe(const Holdings& held);
-std::vector<std::string> describe(const MeasuredGrowth& growth);
+std::string describe(const MeasuredGrowth& growth);
+// "the loop at heat.c:59".
+std::string describe(const LoopSource& loop);
 std::string_view noun_for(Object object);
 // "a, b and c".
 std::string in_a_row(const std::vector<std::string>& parts);

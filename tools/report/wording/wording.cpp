@@ -71,10 +71,12 @@ Site site_of(const Program& program, const InvolvedCall& involved) {
   return site;
 }
 
-Growth growth_of(const UsageByCycle& usage) {
+Growth growth_of(const UsageByCycle& usage, const RisingUsage* rise) {
+  const bool is_measured = rise != nullptr && rise->resource == Resource::memory;
   const Holding* leaked = std::get_if<Holding>(&usage.of);
-  return {leaked != nullptr ? fmt::format("{}s from this line", noun_of(*leaked))
-                            : std::string(noun_of(std::get<Resource>(usage.of))),
+  return {leaked != nullptr
+              ? fmt::format("{}s from this line", noun_of(*leaked))
+              : std::string(is_measured ? "bytes of resident memory" : noun_of(std::get<Resource>(usage.of))),
           usage.amounts, usage.ceiling};
 }
 
@@ -102,7 +104,7 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
                                                : effect.kind == Kind::stall          ? "the job hung"
                                                                                      : word(effect).summary));
   }
-  if (diagnosis.usage) finding.growth = growth_of(*diagnosis.usage);
+  if (diagnosis.usage) finding.growth = growth_of(*diagnosis.usage, cause_as<RisingUsage>(diagnosis));
   for (const auto& [limit, cycle] : diagnosis.failing_cycles)
     finding.failing_cycles.push_back({limit.library, cycle, why_it_fails(limit)});
   if (diagnosis.witness)

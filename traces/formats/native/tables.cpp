@@ -28,6 +28,14 @@ void fields(Codec& codec, Frame& frame) {
   codec(frame.module, frame.offset, frame.function, frame.file, frame.line);
 }
 template <typename Codec>
+void fields(Codec& codec, SourceLoop& loop) {
+  codec(loop.first, loop.last);
+}
+template <typename Codec>
+void fields(Codec& codec, SourceFile& file) {
+  codec(file.path, file.loops);
+}
+template <typename Codec>
 void fields(Codec& codec, SignatureRun& run) {
   codec(run.element, run.element_size.count, run.count);
 }
@@ -110,6 +118,8 @@ class TableReader {
     (get(values), ...);
     require(!in_.overrun());
   }
+
+  bool done() const { return in_.rest().empty(); }
 
  private:
   static void require(bool holds) {
@@ -205,7 +215,7 @@ std::string pack_tables(const Trace& trace) {
          strings_of(names_of<Reduction>));
   writer(trace.launcher_status.has_value(), trace.launcher_status.value_or(0), jobs);
   writer(trace.library, trace.settings, trace.blind_spots, trace.gaps, trace.sites, trace.texts, trace.lists,
-         trace.types);
+         trace.types, trace.sources);
   return writer.take();
 }
 
@@ -228,6 +238,8 @@ NativeTables unpack_tables(std::string_view packed) {
   for (const StoredJob& job : jobs) add_stored_job(job, tables);
   reader(trace.library, trace.settings, trace.blind_spots, trace.gaps, trace.sites, trace.texts, trace.lists,
          trace.types);
+  // Version 1 ends here.
+  if (!reader.done()) reader(trace.sources);
   return tables;
 }
 

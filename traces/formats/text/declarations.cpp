@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <ostream>
 
@@ -125,6 +126,30 @@ std::string frame_line(const std::string& site, const Frame& frame) {
   return frame.offset == 0 ? line : line + fmt::format(" offset={:#x}", frame.offset);
 }
 
+void read_source(const std::vector<Word>& words, Trace& trace) {
+  constexpr std::string_view usage = "source FILE loops=FIRST-LAST,...";
+  SourceFile file{operand(words, 1, 0, usage)};
+  for (const Word& word : std::span(words).subspan(2)) {
+    if (word.key != "loops") refuse_word(word, "a source line", "loops");
+    for (const std::string_view loop : split(word.value, ',')) {
+      const std::vector<std::string_view> ends = split(loop, '-');
+      if (ends.size() != 2) throw InputError(fmt::format("expected '{}'", usage));
+      const std::int64_t first = read_integer(ends[0], {}, 0, UINT32_MAX);
+      file.loops.push_back({static_cast<std::uint32_t>(first),
+                            static_cast<std::uint32_t>(read_integer(ends[1], {}, first, UINT32_MAX))});
+    }
+  }
+  std::ranges::stable_sort(file.loops, {}, &SourceLoop::first);
+  trace.sources.push_back(std::move(file));
+}
+
+std::string source_line(const SourceFile& file) {
+  std::string line = "source " + as_word(file.path);
+  for (const SourceLoop& loop : file.loops)
+    line += fmt::format("{}{}-{}", &loop == file.loops.data() ? " loops=" : ",", loop.first, loop.last);
+  return line;
+}
+
 void read_gap(const std::vector<Word>& words, Trace& trace) {
   constexpr std::string_view usage = "gap [PROCESS] \"CAUSE\"";
   const bool hole = words.front().is("hole");
@@ -144,6 +169,7 @@ void write_run(const Trace& trace, std::ostream& out) {
   for (const auto& [name, value] : trace.settings) out << "setting " << as_word(name) << ' ' << as_word(value) << '\n';
   if (trace.launcher_status) out << "launcher-status " << *trace.launcher_status << '\n';
   for (const std::string& spot : trace.blind_spots) out << "blind-spot " << as_word(spot) << '\n';
+  for (const SourceFile& file : trace.sources) out << source_line(file) << '\n';
   for (const auto& [process, cause, hole] : trace.gaps) {
     out << (hole ? "hole " : "gap ") << (process == ProcessId::none ? "" : trace.name_of(process) + " ")
         << as_word(cause) << '\n';
@@ -167,6 +193,8 @@ bool read_declaration(const std::vector<Word>& words, Scope& scope) {
     read_gap(words, trace);
   } else if (keyword.is("type")) {
     read_type(words, scope);
+  } else if (keyword.is("source")) {
+    read_source(words, trace);
   } else if (keyword.is("frame")) {
     read_frame(words, scope);
   } else {

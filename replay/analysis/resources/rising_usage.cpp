@@ -1,0 +1,262 @@
+// Memory and descriptors that were measured to rise with the main loop, whatever takes them, and when they run out.
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "replay/analysis/analyses.hpp"
+#include "replay/analysis/resources/samples.hpp"
+#include "replay/analysis/resources/shortages.hpp"
+#include "traces/last_calls.hpp"
+#include "traces/quantity.hpp"
+
+namespace mpirewind {
+namespace {
+
+// The kernel counts resident pages in batches, and allocators take them in chunks, of up to some hundred KiB.
+constexpr std::int64_t memory_noise_bytes = 1 << 20;
+
+struct Measure {
+  Resource resource;
+  Usage item;
+  std::int64_t least_rise;
+};
+
+constexpr std::array measures{Measure{Resource::memory, Usage::private_bytes, memory_noise_bytes},
+                              Measure{Resource::descriptors, Usage::descriptors, 4}};
+
+struct RisingProcess {
+  ProcessId process = ProcessId::none;
+  std::vector<UsageSample> samples;
+  SteadyRise rise;
+};
+
+// An amount that is held in one cycle, and how it goes on.
+struct Projection {
+  double cycle = 0;
+  double amount = 0;
+  double rate = 0;
+  double slowest = 0;
+  double fastest = 0;
+  double speed_up = 0;
+
+  void add(const SteadyRise& rise) {
+    amount += static_cast<double>(rise.last.amount) + rise.rate * (cycle - static_cast<double>(rise.last.cycle));
+    rate += rise.rate;
+    slowest += rise.slowest;
+    fastest += rise.fastest;
+    speed_up += rise.speed_up;
+  }
+
+  std::uint64_t first_above(std::uint64_t limit, double at_rate, double gain) const {
+    const double room = static_cast<double>(limit) - amount;
+    const double cycles =
+        gain > 0 && room > 0 ? (std::sqrt(at_rate * at_rate + 2 * gain * room) - at_rate) / gain : room / at_rate;
+    return static_cast<std::uint64_t>(std::clamp(std::floor(cycle + cycles) + 1, 1.0, 0x1p62));
+  }
+};
+
+struct Failure {
+  std::uint64_t cycle = 0;
+  FailsWithin range;
+  Limit limit;
+  std::size_t sharers = 0;
+  std::uint64_t ceiling = 0;  // what one process's amount has come to by then
+};
+
+// Spares finding the loops of a run in which nothing rises.
+bool may_rise(const Trace& trace, ProcessId process, const Measure& measure) {
+  std::int64_t least = INT64_MAX;
+  std::int64_t most = 0;
+  for (const ThreadId thread : trace[process].threads) {
+    trace[thread].events.visit_distinct([&](const Call& call, Position /*chunk*/) {
+      if (call.usage == ListId::none) return;
+      least = std::min(least, usage_after(trace, call, measure.item).value_or(least));
+      most = std::max(most, usage_after(trace, call, measure.item).value_or(most));
+    });
+  }
+  return most - least >= measure.least_rise;
+}
+
+// Pages of a block that was allocated before, such as a history that is being filled, come to an end with that block.
+bool allocates_more(const Trace& trace, const RisingProcess& rising) {
+  std::array<std::int64_t, 2> least{INT64_MAX, INT64_MAX};
+  for (const UsageSample& sample : rising.samples) {
+    const auto allocated = usage_after(trace, call_of(trace, sample.event), Usage::allocated_bytes);
+    if (!allocated) return true;
+    if (sample.cycle >= rising.rise.first.cycle) least[0] = std::min(least[0], *allocated);
+    if (sample.cycle >= rising.rise.last.cycle) least[1] = std::min(least[1], *allocated);
+  }
+  return 2 * (least[1] - least[0]) >= rising.rise.last.amount - rising.rise.first.amount;
+}
+
+// A library may open a socket to each rank when it first meets it.
+bool meets_new_ranks(const Program& program, EventRef event) {
+  const ThreadLoops& loops = program.loops(event.thread);
+  const auto loop = std::ranges::find_if(loops.loops(), [&](const Loop& one) { return one.holds(event); });
+  return loop != loops.loops().end() && loops.tours_ranks(static_cast<std::size_t>(loop - loops.loops().begin()));
+}
+
+std::optional<RisingProcess> rise_of(const Program& program, ProcessId process, const Measure& measure) {
+  if (!may_rise(program.trace(), process, measure) || program.cycles() == nullptr) return std::nullopt;
+  std::vector<UsageSample> samples = samples_of(program, process, measure.item);
+  auto rise = steady_rise(samples, program.cycles()->count());
+  if (!rise || rise->last.amount - rise->first.amount < measure.least_rise) return std::nullopt;
+  rise = steady_rise(of_one_statement(program, samples), program.cycles()->count()).value_or(*rise);
+  RisingProcess rising{process, std::move(samples), *rise};
+  const bool is_bounded = measure.resource == Resource::memory ? !allocates_more(program.trace(), rising)
+                                                               : meets_new_ranks(program, rise->last.event);
+  return is_bounded ? std::nullopt : std::optional(std::move(rising));
+}
+
+// What the process holds at the worst moment of a cycle, beyond what the samples of its rise show.
+double excess_of(const Program& program, const RisingProcess& rising, Resource resource) {
+  const Trace& trace = program.trace();
+  std::int64_t peak = rising.rise.last.amount;
+  std::int64_t first_peak = 0;
+  for (const UsageSample& sample : rising.samples) {
+    if (sample.cycle == rising.rise.last.cycle) peak = std::max(peak, sample.amount);
+    if (sample.cycle == 1) first_peak = std::max(first_peak, sample.amount);
+  }
+  const auto excess = static_cast<double>(peak - rising.rise.last.amount);
+  const UsageSample& first = rising.samples.front();
+  if (resource == Resource::memory) {
+    const auto resident = usage_after(trace, call_of(trace, first.event), Usage::resident_bytes);
+    return excess + static_cast<double>(resident.value_or(first.amount) - first.amount);
+  }
+  // If the first cycle shows none, they are opened after a cycle's last call, and only seen in the next.
+  for (EventRef before = first.event; first.cycle == 1 && before.position-- > 0;) {
+    if (const auto held = usage_after(trace, call_of(trace, before), Usage::descriptors))
+      return excess + (*held >= first_peak ? rising.rise.rate : 0);
+  }
+  return excess;
+}
+
+Failure failure_of(const Projection& projection, const Limit& limit, const SteadyRise& own) {
+  const std::uint64_t cycle = projection.first_above(limit.amount, projection.rate, projection.speed_up);
+  const std::uint64_t one = projection.first_above(limit.amount, projection.fastest, projection.speed_up);
+  const std::uint64_t other = projection.first_above(limit.amount, projection.slowest, 0);
+  const double ahead = static_cast<double>(cycle) - static_cast<double>(own.last.cycle);
+  const double reached = static_cast<double>(own.last.amount) + ahead * (own.rate + own.speed_up * ahead / 2);
+  return {cycle,
+          {std::min({one, other, cycle}), std::max({one, other, cycle})},
+          limit,
+          0,
+          static_cast<std::uint64_t>(std::max(reached, 0.0))};
+}
+
+std::optional<Failure> failure_of_process(AnalysisInput& input, const RisingProcess& rising, Resource resource) {
+  const Supply& supply = input.library.resources[resource];
+  if (!supply.ceiling) return std::nullopt;
+  Projection projection{static_cast<double>(rising.rise.last.cycle), excess_of(input.program, rising, resource)};
+  projection.add(rising.rise);
+  Failure failure = failure_of(
+      projection, {input.library.title, resource, *supply.ceiling, Limit::Source::model, supply.source}, rising.rise);
+  failure.ceiling = *supply.ceiling;
+  return failure;
+}
+
+// `all` has the steepest first.
+std::optional<Failure> failure_of_a_node(AnalysisInput& input, std::span<const RisingProcess> all) {
+  const Trace& trace = input.trace();
+  const auto setting = std::ranges::find(trace.settings, "PHYSICAL_MEMORY", [](const auto& one) { return one.first; });
+  const std::int64_t memory = setting == trace.settings.end() ? 0 : parse_integer(setting->second).value_or(0);
+  if (memory <= 0) return std::nullopt;
+  std::map<NodeId, std::pair<Projection, std::size_t>> nodes;
+  std::map<ProcessId, const SteadyRise*> rises;
+  for (const RisingProcess& rising : all) {
+    nodes[input.setup.placement.node_of(rising.process)].first.cycle =
+        static_cast<double>(input.program.cycles()->count());
+    rises[rising.process] = &rising.rise;
+  }
+  for (std::size_t number = 0; number < trace.processes.size(); ++number) {
+    const auto process = as<ProcessId>(number);
+    const auto node = nodes.find(input.setup.placement.node_of(process));
+    if (node == nodes.end() || input.program.cycles()->jobs.contains(trace[process].job)) continue;
+    auto& [projection, sharers] = node->second;
+    ++sharers;
+    if (rises.contains(process)) {
+      projection.add(*rises[process]);
+    } else if (const auto samples = samples_of(input.program, process, Usage::private_bytes); !samples.empty()) {
+      projection.amount += static_cast<double>(samples.back().amount);
+    }
+  }
+  std::optional<Failure> first;
+  const Limit limit{input.library.title, Resource::memory, static_cast<std::uint64_t>(memory), Limit::Source::this_run};
+  for (const auto& [node, held] : nodes) {
+    Failure failure = failure_of(held.first, limit, all.front().rise);
+    failure.sharers = held.second;
+    if (held.first.rate > 0 && (!first || failure.cycle < first->cycle)) first = failure;
+  }
+  return first;
+}
+
+std::vector<std::uint64_t> amounts_by_cycle(const RisingProcess& rising, std::size_t cycles) {
+  std::vector<std::uint64_t> amounts(std::min(cycles, charted_cycles_max));
+  auto sample = rising.samples.begin();
+  for (std::size_t cycle = 0; cycle < amounts.size(); ++cycle) {
+    while (std::next(sample) != rising.samples.end() && std::next(sample)->cycle <= cycle + 1) ++sample;
+    amounts[cycle] = static_cast<std::uint64_t>(sample->amount);
+  }
+  return amounts;
+}
+
+void diagnose_rise(AnalysisInput& input, Resource resource, std::span<const RisingProcess> all,
+                   Assessment& assessment) {
+  const Cycles& cycles = *input.program.cycles();
+  const RisingProcess& steepest = all.front();
+  std::optional<Failure> first = resource == Resource::memory ? failure_of_a_node(input, all) : std::nullopt;
+  for (const RisingProcess& rising : all) {
+    const std::optional<Failure> own = failure_of_process(input, rising, resource);
+    if (own && (!first || own->cycle < first->cycle)) first = own;
+  }
+  const auto between = where_it_rises(input.program, steepest.samples);
+  const SteadyRise& rise = steepest.rise;
+  RisingUsage cause{resource,
+                    cycles.loops.front().source(),
+                    rate_between(rise.first, rise.last),
+                    rise.first.cycle,
+                    rise.last.cycle,
+                    between.has_value()};
+  Diagnosis diagnosis{input.program, Kind::leak, Severity::warning};
+  diagnosis.add_call(between ? between->first : rise.last.event);
+  if (between) diagnosis.add_call(between->second);
+  for (const RisingProcess& rising : all) diagnosis.culprits.push_back(rising.process);
+  std::ranges::sort(diagnosis.culprits);
+  diagnosis.usage = {resource, amounts_by_cycle(steepest, cycles.count())};
+  if (first) {
+    cause.limit = first->limit;
+    cause.sharers = first->sharers;
+    diagnosis.usage->ceiling = first->ceiling;
+    const auto range = first->range.earliest == first->range.latest ? std::nullopt : std::optional(first->range);
+    Diagnosis exhaustion = diagnosis;
+    exhaustion.kind = Kind::exhaustion;
+    exhaustion.severity = Severity::error;
+    diagnosis.first_failing_cycle = first->cycle;
+    if (range) diagnosis.remarks.emplace_back(*range);
+    if (place_ahead(exhaustion, cycles, input.setup, first->cycle, range)) diagnosis = std::move(exhaustion);
+  }
+  // The leak of MPI's objects is a finding of its own, and the library's model foretells their descriptors.
+  const double modelled = modelled_rate(input.forecast(), input.setup, steepest.process, resource);
+  if (resource == Resource::memory ? diagnosis.kind == Kind::leak && 2 * modelled >= cause.rate
+                                   : modelled >= cause.rate)
+    return;
+  diagnosis.cause = std::move(cause);
+  assessment.add(std::move(diagnosis));
+}
+
+}  // namespace
+
+void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment) {
+  const Trace& trace = input.trace();
+  if (!trace.census.usage_samples || lacks_calls(trace)) return;
+  for (const Measure& measure : measures) {
+    std::vector<RisingProcess> all;
+    for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+      if (auto rising = rise_of(input.program, as<ProcessId>(process), measure)) all.push_back(*std::move(rising));
+    }
+    std::ranges::stable_sort(all, std::greater(), [](const RisingProcess& one) { return one.rise.rate; });
+    if (!all.empty()) diagnose_rise(input, measure.resource, all, assessment);
+  }
+}
+
+}  // namespace mpirewind

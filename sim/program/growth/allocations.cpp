@@ -1,0 +1,223 @@
+#include "sim/program/growth/allocations.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "traces/merged_events.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool is_derived(const Trace& trace, TypeId type) { return trace.types[type].name.starts_with("MPI_Type_"); }
+
+class AllocationFinder {
+ public:
+  AllocationFinder(const Trace& trace, Statements& statements, std::span<const Loop* const> loops)
+      : trace_(&trace), statements_(&statements), loops_(loops), found_(loops.size()), derived_types_(loops.size()) {}
+
+  std::vector<LoopAllocations> find() && {
+    for_each_call_of(*trace_, (*trace_)[loops_.front()->thread()].process,
+                     [&](EventRef event, const Call call) { follow(event, call); });
+    for (const auto& [resource, object] : objects_) outlive(object, Teardown::none);
+    for (Site& site : sites_) conclude(site);
+    return std::move(found_);
+  }
+
+ private:
+  static constexpr std::size_t no_loop = SIZE_MAX;
+
+  struct Site {
+    std::size_t loop = 0;
+    StatementId statement = StatementId::none;
+    Trend trend;
+    Allocation allocation;
+    std::int64_t held = 0;
+    std::size_t made = 0;
+    std::array<std::size_t, 3> by_teardown{};
+    std::size_t oldest_used_later = SIZE_MAX;  // its cycle
+    std::size_t last_cycle = 0;                // in which it made one
+  };
+
+  struct Held {
+    std::size_t site = 0;
+    std::size_t ordinal = 0;
+    std::size_t cycle = 0;
+    StatementId later_use = StatementId::none;  // the first after its loop
+    std::pair<std::size_t, std::size_t> later_cycle{no_loop, 0};
+  };
+
+  // Whether it is seen whenever the program uses such an object.
+  static bool shows_use(Holding holding) {
+    return holding != Holding::datatype && holding != Holding::group && holding != Holding::op;
+  }
+
+  void locate(EventRef event) {
+    if (loop_ == no_loop || !loops_[loop_]->holds(event)) {
+      const auto found = std::ranges::find_if(loops_, [&](const Loop* loop) { return loop->holds(event); });
+      loop_ = found == loops_.end() ? no_loop : static_cast<std::size_t>(found - loops_.begin());
+    }
+    if (loop_ != no_loop) cycle_ = loops_[loop_]->cycle_at(event.position);
+  }
+
+  void follow(EventRef event, const Call& call) {
+    locate(event);
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.makes == Object::none &&
+        (is_derived(*trace_, call.send.type) || is_derived(*trace_, call.receive.type))) {
+      last_derived_type_ = event;
+      if (loop_ != no_loop) derived_types_[loop_] = true;
+    }
+    if (meaning.frees == Object::none) {
+      held_.for_each_used(*trace_, call, [&](const LiveObject& object) {
+        use({holding_of(object.kind), object.made}, call);
+        if (object.connection.thread != ThreadId::none) use({Holding::connection, object.connection}, call);
+      });
+    }
+    held_.follow(*trace_, event, call, [&](const HeldResource& resource, int change) {
+      if (change > 0) acquire(resource);
+      if (change < 0) release(resource, event, call);
+    });
+  }
+
+  // The levels of a statement's path down to the user's last line.
+  NestingPath users_part(StatementId statement) const {
+    NestingPath path = statements_->path_of(statement);
+    const auto last = std::ranges::find(path.rbegin(), path.rend(), true, &Nesting::in_users_code);
+    path.erase(last.base(), path.end());
+    return path;
+  }
+
+  std::size_t site_of(const HeldResource& resource) {
+    const StatementId statement = statements_->of((*trace_)[resource.made.thread].events.call(resource.made.position));
+    const auto [known, is_new] = by_statement_.try_emplace({loop_, statement, resource.holding, resource.retained});
+    if (!is_new) return known->second;
+    NestingPath place = users_part(statement);
+    const bool is_direct = place.size() == statements_->path_of(statement).size() || place.empty();
+    const bool in_callback = !place.empty() && place.back().depth >= loops_[loop_]->source().depth;
+    const auto site = by_place_
+                          .try_emplace({loop_, std::move(place), is_direct ? statement : StatementId::none,
+                                        resource.holding, resource.retained},
+                                       sites_.size())
+                          .first;
+    if (site->second == sites_.size())
+      sites_.push_back({loop_, statement, Trend(loops_[loop_]->cycles()), {.in_callback = in_callback}});
+    return known->second = site->second;
+  }
+
+  void acquire(const HeldResource& resource) {
+    if (loop_ == no_loop) return;
+    const std::size_t number = site_of(resource);
+    Site& site = sites_[number];
+    objects_[resource] = {number, site.made++, cycle_};
+    site.trend.note(site.last_cycle = cycle_, ++site.held);
+    site.allocation.last = resource;
+  }
+
+  void use(const HeldResource& resource, const Call& call) {
+    const auto found = objects_.find(resource);
+    if (found == objects_.end()) return;
+    Held& object = found->second;
+    Site& site = sites_[object.site];
+    if (loop_ == site.loop) {
+      // One of the last few may be on its way down a pipeline.
+      if (cycle_ > object.cycle + 1 && 2 * object.ordinal + 1 < site.made - 1) site.trend.note_reuse(cycle_);
+      return;
+    }
+    const StatementId statement = statements_->of(call);
+    const bool is_apart = object.later_use != StatementId::none && !is_one_call(site, object.later_use, statement);
+    if (is_apart || semantics(call.function).action == Action::complete) note_later_use(object);
+    if (object.later_use == StatementId::none) object.later_use = statement;
+    if (loop_ == no_loop) return;
+    const auto [loop, cycle] = std::exchange(object.later_cycle, {loop_, cycle_});
+    if (loop == loop_ && cycle != cycle_ && loops_[loop_]->source().in_users_code && object.cycle < site.last_cycle)
+      found_[site.loop].serves_later_loop = true;
+  }
+
+  void note_later_use(const Held& object) {
+    std::size_t& oldest = sites_[object.site].oldest_used_later;
+    oldest = std::min(oldest, object.cycle);
+  }
+
+  // The level of a later statement's path at which it parts from the site's.
+  std::size_t parting_level(const Site& site, StatementId later) const {
+    return shared_levels(statements_->path_of(site.statement), statements_->path_of(later));
+  }
+
+  // Whether the function that has the loop, or that called it, reaches both statements by one call.
+  bool is_one_call(const Site& site, StatementId one, StatementId other) const {
+    const NestingPath& path = statements_->path_of(one);
+    const std::size_t level = parting_level(site, one);
+    return level + 1 < path.size() && path[level].kind != Nesting::Kind::loop &&
+           path[level + 1].depth > path[level].depth && shared_levels(path, statements_->path_of(other)) > level;
+  }
+
+  void release(const HeldResource& resource, EventRef event, const Call& call) {
+    const auto found = objects_.find(resource);
+    if (found == objects_.end()) return;
+    Held& object = found->second;
+    Site& site = sites_[object.site];
+    --site.held;
+    if (loop_ != site.loop) {
+      const StatementId statement = statements_->of(call);
+      // What a teardown does with an object as it releases it is no use of the program's.
+      if (object.later_use != StatementId::none && is_one_call(site, object.later_use, statement))
+        object.later_use = StatementId::none;
+      outlive(object, is_one_call(site, statement, statement) ? Teardown::at_once : Teardown::one_by_one);
+      site.allocation.released = event;
+    }
+    objects_.erase(found);
+  }
+
+  void outlive(const Held& object, Teardown teardown) {
+    ++sites_[object.site].allocation.kept;
+    ++sites_[object.site].by_teardown.at(index(teardown));
+    if (object.later_use != StatementId::none) note_later_use(object);
+  }
+
+  static bool is_used_later(const Site& site) { return site.oldest_used_later < site.last_cycle; }
+
+  void conclude(Site& site) {
+    Allocation& allocation = site.allocation;
+    allocation.growth = site.trend.law();
+    allocation.settled = site.trend.settled();
+    allocation.teardown = as<Teardown>(std::ranges::max_element(site.by_teardown) - site.by_teardown.begin());
+    allocation.used_later = is_used_later(site);
+    if (!shows_use(allocation.last.holding)) {
+      const Loop& loop = *loops_[site.loop];
+      const bool types_follow = last_derived_type_ > EventRef{loop.thread(), loop.end() - 1} &&
+                                last_derived_type_.thread == loop.thread() && !derived_types_[site.loop];
+      allocation.used_later =
+          (allocation.last.holding == Holding::datatype && types_follow) ||
+          std::ranges::any_of(sites_, [&](const Site& other) {
+            return other.loop == site.loop && is_used_later(other) && other.allocation.last.holding != Holding::request;
+          });
+    }
+    found_[site.loop].sites.push_back(allocation);
+  }
+
+  const Trace* trace_;
+  Statements* statements_;
+  std::span<const Loop* const> loops_;
+  std::vector<LoopAllocations> found_;
+
+  std::size_t loop_ = no_loop;  // of the present call
+  std::size_t cycle_ = 0;
+  HeldObjects held_;
+  std::map<HeldResource, Held> objects_;  // those that a loop made
+  std::vector<Site> sites_;
+  std::map<std::tuple<std::size_t, StatementId, Holding, bool>, std::size_t> by_statement_;
+  std::map<std::tuple<std::size_t, NestingPath, StatementId, Holding, bool>, std::size_t> by_place_;
+  std::vector<bool> derived_types_;  // whether each loop communicates with one
+  EventRef last_derived_type_;
+};
+
+}  // namespace
+
+std::vector<LoopAllocations> find_allocations(const Trace& trace, Statements& statements,
+                                              std::span<const Loop* const> loops) {
+  if (loops.empty()) return {};
+  return AllocationFinder(trace, statements, loops).find();
+}
+
+}  // namespace mpirewind

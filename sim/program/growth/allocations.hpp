@@ -1,0 +1,43 @@
+// Judges each allocation site against a loop that encloses it. A site is a place in the user's code, however many
+// places inside a library it leads to.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sim/program/growth/held_objects.hpp"
+#include "sim/program/growth/trend.hpp"
+#include "sim/program/loops/statements.hpp"
+
+namespace mpirewind {
+
+// What becomes of the objects that outlive their loop.
+enum class Teardown : std::uint8_t {
+  none,
+  at_once,     // one call releases them all, as a library's at its exit does, so the program may have lost them
+  one_by_one,  // the function that has the loop goes through them
+};
+
+// The objects of one kind that one site makes in one loop.
+struct Allocation {
+  HeldResource last;  // the last one made
+  std::optional<GrowthLaw> growth;
+  std::size_t settled = 0;  // see Trend
+  std::size_t kept = 0;     // beyond the loop's end
+  Teardown teardown = Teardown::none;
+  EventRef released;         // the last call of the teardown
+  bool used_later = false;   // any but the newest, since a program that leaks has lost all others
+  bool in_callback = false;  // made by the user's code, though the loop may be a library's
+};
+
+struct LoopAllocations {
+  std::vector<Allocation> sites;
+  bool serves_later_loop = false;  // another loop uses one of its objects again and again
+};
+
+// For each of these loops of one process.
+std::vector<LoopAllocations> find_allocations(const Trace& trace, Statements& statements,
+                                              std::span<const Loop* const> loops);
+
+}  // namespace mpirewind
