@@ -73,6 +73,7 @@ Placement::Placement(const Trace& trace, HostOf host_of) {
     const auto [entry, added] = known.try_emplace(host_of(process), as<NodeId>(names_.size()));
     if (added) names_.push_back(entry->first);
     nodes_.push_back(entry->second);
+    jobs_.push_back(trace.processes[process].job);
   }
 }
 

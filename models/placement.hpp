@@ -28,9 +28,11 @@ class Placement {
   std::size_t node_count() const { return names_.size(); }
   const std::string& name_of(NodeId node) const { return names_[index(node)]; }
 
+  // Libraries set up shared memory as a job starts, so two jobs use the network's protocol even on one node.
   Transport transport(ProcessId from, ProcessId to) const {
     if (from == to) return Transport::self;
-    return node_of(from) == node_of(to) ? Transport::shared_memory : Transport::network;
+    const bool is_near = node_of(from) == node_of(to) && jobs_[index(from)] == jobs_[index(to)];
+    return is_near ? Transport::shared_memory : Transport::network;
   }
 
  private:
@@ -38,6 +40,7 @@ class Placement {
   Placement(const Trace& trace, HostOf host_of);
 
   std::vector<NodeId> nodes_;
+  std::vector<JobId> jobs_;
   std::vector<std::string> names_;
 };
 

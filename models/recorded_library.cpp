@@ -136,16 +136,20 @@ void apply_settings(const Trace& trace, Library& library) {
 
 // What a process holds beside its files depends on the machine, the number of ranks and the program.
 void apply_measured_descriptors(const Trace& trace, Library& library) {
-  if (!trace.census.functions[index(Function::File_open)]) return;
-  std::optional<std::int64_t> with_one_file;
-  trace.threads.front().events.visit_distinct([&](const Call& call, Position /*chunk*/) {
-    if (call.function == Function::File_open && !with_one_file)
-      with_one_file = usage_after(trace, call, Usage::descriptors);
-  });
+  if (!trace.census.functions[index(Function::File_open)] || !trace.census.usage_samples) return;
+  std::int64_t most = -1;
+  for (const Process& process : trace.processes) {
+    std::optional<std::int64_t> with_one_file;
+    trace[process.threads.front()].events.visit_distinct([&](const Call& call, Position /*chunk*/) {
+      if (call.function == Function::File_open && !with_one_file)
+        with_one_file = usage_after(trace, call, Usage::descriptors);
+    });
+    most = std::max(most, with_one_file.value_or(-1));
+  }
   Supply& supply = library.resources[Resource::descriptors];
-  // Opening a file takes one more for a moment.
-  if (with_one_file && *with_one_file >= supply.costs[Holding::file])
-    supply.base = static_cast<std::uint64_t>(*with_one_file - supply.costs[Holding::file]) + 1;
+  if (most < supply.costs[Holding::file]) return;
+  supply.base =
+      static_cast<std::uint64_t>(most - supply.costs[Holding::file]) + library.resources.descriptors_while_opening;
 }
 
 }  // namespace

@@ -138,6 +138,8 @@ ResourceModel::ResourceModel() {
 
 void ResourceModel::read(TomlTable& table) {
   set_if(buffer_overhead, table.size("buffer_overhead"));
+  if (const auto passing = table.size("descriptors_while_opening"))
+    descriptors_while_opening = std::min(passing->count, holding_cost_max);
   for (std::size_t resource = 0; resource < resource_count; ++resource) {
     table.table(resource_keys[resource],
                 [&](TomlTable& supply) { read_supply(supply, as<Resource>(resource), supplies_[resource]); });

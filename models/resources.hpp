@@ -102,6 +102,8 @@ class ResourceModel {
 
   // MPI_BSEND_OVERHEAD: what a message takes of the attached buffer beyond its size.
   Bytes buffer_overhead;
+  // Those that MPI_File_open takes for a moment. They are part of the base.
+  std::uint64_t descriptors_while_opening = 0;
 
  private:
   std::array<Supply, resource_count> supplies_;

@@ -94,10 +94,11 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
 }
 
 constexpr std::int64_t plan_version = 2;
-constexpr auto force_names = std::to_array<std::string_view>(
-    {"expect", "sender", "request", "succeed", "hold-polls", "fail-poll", "synchronous", "buffered", "follow"});
+constexpr auto force_names =
+    std::to_array<std::string_view>({"expect", "sender", "request", "succeed", "hold-polls", "fail-poll", "synchronous",
+                                     "buffered", "follow", "delay-poll"});
 constexpr auto send_rule_names = std::to_array<std::string_view>({"library", "synchronous", "buffered"});
-static_assert(force_names.size() == index(Force::follow) + 1);
+static_assert(force_names.size() == index(Force::delay_poll) + 1);
 
 // The words of one line, which are read in a fixed order.
 class PlanLine {

@@ -27,6 +27,7 @@ enum class Force : std::uint8_t {
   synchronous,  // a standard send completes only once it is matched; on a start, so does every send of its requests
   buffered,     // a standard send completes at once
   follow,       // the call starts only once the call of step number `answer` has finished, as one connect after another
+  delay_poll,   // this poll reports failure for `answer` nanoseconds, or until the thread has finished another call
 };
 
 enum class SendRule : std::uint8_t { library, synchronous, buffered };

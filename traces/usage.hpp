@@ -9,6 +9,7 @@
 namespace mpirewind {
 
 // The items of Call::usage, in the order that files store. One that was not measured is negative or missing.
+// What the recorder itself holds is left out.
 enum class Usage : std::uint8_t {
   descriptors,
   resident_bytes,

@@ -100,6 +100,9 @@ std::vector<Lead> plan_leads(const Program& program, const Setup& setup, const S
   for (const EventRef poll : found.unfailed_polls) {
     if (leads.size() < leads_planned_max) leads.push_back(follow_failed_poll(program, poll));
   }
+  for (const PollRace& race : find_choice_sites(program).poll_races) {
+    if (leads.size() < leads_planned_max) leads.push_back(follow_poll_race(program, race));
+  }
   return leads;
 }
 

@@ -160,6 +160,17 @@ Lead follow_failed_poll(const Program& program, EventRef poll) {
            .otherwise = Story::Otherwise::poll_fails}};
 }
 
+Lead follow_poll_race(const Program& program, const PollRace& race) {
+  // Twice the margin, and a time slice or two, lets the other come first although no run is like another.
+  constexpr Duration slack = std::chrono::milliseconds(50);
+  ForcePlan plan;
+  plan.steps = {{Force::delay_poll, race.winner, std::min(2 * race.margin + slack, plan.patience).count()}};
+  return {{force_plan_text(plan, program.trace()), 1},
+          {.program = program,
+           .steps = {step_at(program, {.event = race.winner}, no_answer)},
+           .otherwise = Story::Otherwise::poll_is_late}};
+}
+
 Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded) {
   // Only a send that has finished as a synchronous one is sure to have met the receive.
   const Semantics& meaning = semantics(program.call(send).function);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/witnesses/witness_run.hpp"
+#include "sim/program/selects/choice_sites.hpp"
 
 namespace mpirewind {
 
@@ -12,6 +13,7 @@ ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure);
 // These foretell nothing. They take the real program where the trace does not say what it does.
 Lead follow_lead(const WitnessRun& run);
 Lead follow_failed_poll(const Program& program, EventRef poll);
+Lead follow_poll_race(const Program& program, const PollRace& race);
 // Puts the send before a cancel that had succeeded, or after one that had failed.
 Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded);
 Lead follow_strictest_library(const Program& program);

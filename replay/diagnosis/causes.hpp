@@ -328,7 +328,7 @@ struct RisingUsage {
   double rate = 0;  // in each cycle, in the first of the culprits
   std::uint64_t from_cycle = 0;
   std::uint64_t to_cycle = 0;
-  bool is_located = false;  // it rises after the first call named, and by the end of the second
+  bool is_located = false;  // between the two calls named, or within the line of the only one
   std::optional<Limit> limit;
   std::size_t sharers = 0;  // the processes on the node, if the limit is the node's
 };

@@ -33,7 +33,14 @@ inline constexpr std::size_t story_steps_max = 6;
 // How a run differs from the recorded one.
 struct Story {
   // Unless it is choices, there is at most one step, and only its call counts.
-  enum class Otherwise : std::uint8_t { choices, poll_fails, cancel_fails, cancel_succeeds, strictest_library };
+  enum class Otherwise : std::uint8_t {
+    choices,
+    poll_fails,
+    poll_is_late,
+    cancel_fails,
+    cancel_succeeds,
+    strictest_library
+  };
 
   struct Step {
     Choice choice;

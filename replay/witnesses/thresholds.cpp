@@ -101,7 +101,7 @@ class ThresholdFinder {
     if (smallest.role == Role::send) return placement.transport(smallest.owner, smallest.peer);
     const std::vector<ProcessId>& members = stuck_[smallest.comm].members;
     const auto is_near = [&](ProcessId member) {
-      return placement.node_of(member) == placement.node_of(smallest.owner);
+      return placement.transport(member, smallest.owner) != Transport::network;
     };
     return std::all_of(members.begin(), members.end(), is_near) ? Transport::shared_memory : Transport::network;
   }

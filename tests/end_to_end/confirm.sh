@@ -39,6 +39,9 @@ holds '.findings[0] | .kind == "deadlock" and .evidence == "confirmed"' branch.j
 expect 1 mpirewind check "$(jq -r '.findings[0].recording' branch.json)"
 expect 1 mpirewind check --json poll.json -- mpirun -n 3 ./app poll
 holds '.findings[0] | .kind == "crash" and .evidence == "confirmed"' poll.json
+expect 1 mpirewind check --json serve.json -- mpirun -n 3 ./app serve
+holds '.findings[0] | .kind == "deadlock" and .evidence == "confirmed"' serve.json
+expect 0 mpirewind check -- mpirun -n 3 ./app drain
 expect 1 mpirewind check --json halo.json -- mpirun.mpich -n 2 ./halo
 holds '.findings[0] | .evidence == "confirmed" and .threshold_bytes == 8256' halo.json
 

@@ -217,7 +217,7 @@ TEST(Leaks, AChildThatIsNeverDisconnectedIsALeakAndOneThatIsFreedAWarning) {
 TEST(Leaks, MeasuredGrowthStandsBesideTheModels) {
   const Report report = checked(on_open_mpi + "0: repeat 11 as i { Comm_dup usage=20+2*i,1000000+8192*i @a.c:1 }");
   EXPECT_THAT(
-      the(Kind::leak, report).notes,
+      report.findings.at(0).notes,
       has_line_with("grew by 2 descriptors and 8 KiB a cycle; the model of Open MPI 4.1 has 0 descriptors and 7.3"));
 }
 

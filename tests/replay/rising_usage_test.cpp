@@ -67,11 +67,12 @@ TEST(RisingDescriptors, RunOutInTheStepThatOpensTheLast) {
   }
 }
 
-// Opening the 44th takes the 65th for a moment.
+// Open MPI takes two more for a moment, so the 43rd file needs the 65th.
 TEST(RisingDescriptors, OfMpiFilesCountFromWhatWasMeasured) {
-  const Report report = checked(
-      on_mpich + "setting RLIMIT_NOFILE 64\n0: repeat 20 as i { File_open world usage=21+i @a.c:3 }", {.cycles = 100});
-  EXPECT_EQ(the(Kind::exhaustion, report).first_failing_cycle, 44);
+  const Report report =
+      checked(on_open_mpi + "setting RLIMIT_NOFILE 64\n0: repeat 20 as i { File_open world usage=21+i @a.c:3 }",
+              {.cycles = 100});
+  EXPECT_EQ(the(Kind::exhaustion, report).first_failing_cycle, 43);
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ constexpr std::size_t groups_max = 5;  // of culprits, and again of victims
 constexpr std::size_t variants_max = 4;
 constexpr std::size_t like_remarks_max = 8;
 constexpr std::size_t aligned_activity_max = 64;
+constexpr std::size_t like_frames_max = 12;
 constexpr std::size_t stack_line_max = 110;
 
 namespace ink {
@@ -206,7 +207,15 @@ class TextReport {
   void add_stack(const Site& site, std::size_t indent) {
     std::vector<std::string> lines;
     std::string label;
-    for (const LabelledLine& frame : phrase_stack(site)) {
+    std::vector<LabelledLine> frames = phrase_stack(site);
+    const auto callers =
+        std::ranges::find_if(frames, [&](const LabelledLine& one) { return one.label != frames[0].label; });
+    // Of a deep library, the ends say what was called and what it came to.
+    if (static_cast<std::size_t>(callers - frames.begin()) > limit(like_frames_max)) {
+      frames[like_frames_max / 2].text = "...";
+      frames.erase(frames.begin() + like_frames_max / 2 + 1, callers - like_frames_max / 2);
+    }
+    for (const LabelledLine& frame : frames) {
       if (frame.label != label) {
         lines.push_back(frame.label + ' ' + frame.text);
       } else if (indent + lines.back().size() + frame.text.size() > stack_line_max) {

@@ -21,6 +21,8 @@ class Dictionary {
     std::uint32_t instants = 0;  // how often in a row it has ended within an instant of the call before
   };
 
+  Dictionary() { entries_.reserve(dictionary_size); }
+
   // The number of an entry with this call, which is new if need be. In a loop it is what followed `previous` last time.
   std::uint32_t intern(const LoggedCall& call, std::uint32_t previous) {
     const std::uint32_t guess = entries_[previous].successor;
@@ -32,6 +34,8 @@ class Dictionary {
   Entry& operator[](std::uint32_t number) { return entries_[number]; }
   std::uint64_t evictions() const { return evictions_; }
   std::size_t size() const { return entries_.size(); }
+  // What it has allocated and not yet touched.
+  Bytes spare_room() const { return {(entries_.capacity() - entries_.size()) * sizeof(Entry)}; }
 
  private:
   using Bucket = std::array<std::uint16_t, 2>;  // hints only: the entry may hold another call by now

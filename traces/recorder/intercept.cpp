@@ -208,7 +208,7 @@ void close_call(Invocation& call) {
   }
   const Ticks end = time_return(call);
   read_results(call);
-  state->usage.consider(call, end, state->clock);
+  state->usage.consider(call, end);
   log_finished_call(call, end);
   pop_call(call, end);
 }

@@ -33,6 +33,7 @@ class Journal {
   Journal(std::unique_ptr<LogFile> file, Ticks origin) : file_(std::move(file)), origin_(origin), last_end_(origin) {}
 
   LogFile& file() { return *file_; }
+  const Dictionary& dictionary() const { return dictionary_; }
 
   std::uint32_t number_of(CallSite& site) { return site.number != CallSite::unlogged ? site.number : define(site); }
   LoggedTypeId number_of(const LoggedType& type);

@@ -147,10 +147,12 @@ bool Steering::holds_back(const Invocation& call) {
       progress_.report(step, --step.answer == 0 ? StepResult::taken : StepResult::entered);
       return true;
     }
-    if (force_of(step) != Force::hold_polls || names(step, call)) continue;
+    const bool delays = force_of(step) == Force::delay_poll && names(step, call);
+    if (!delays && (force_of(step) != Force::hold_polls || names(step, call))) continue;
     progress_.show_holding_up();
     if (thread.held_since == Duration{}) thread.held_since = read_clock(CLOCK_MONOTONIC);
-    if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(plan_.patience_ns)) return true;
+    if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(delays ? step.answer : plan_.patience_ns))
+      return true;
     leave_plan(thread);
     break;
   }
@@ -195,6 +197,7 @@ Steering::Orders Steering::read_orders(const Invocation& call) {
   Orders orders{rule};
   for (const PlannedStep& step : due_steps(thread)) {
     // Another poll is no departure unless it succeeds.
+    if (force_of(step) == Force::delay_poll) continue;
     if (force_of(step) == Force::fail_poll || (call.meaning->form == Form::poll && !names(step, call))) continue;
     progress_.report(step, StepResult::entered);
     if (names(step, call) && accept_step(call, step, orders)) continue;
@@ -362,6 +365,7 @@ void Steering::finished(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
   const std::span<PlannedStep> due = due_steps(thread);
   const bool followed = std::ranges::all_of(due, [&](const PlannedStep& step) {
+    if (force_of(step) == Force::delay_poll) return true;
     return force_of(step) == Force::fail_poll ? step.answer <= 0 : names(step, call);
   });
   if (followed) {

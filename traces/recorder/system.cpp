@@ -112,6 +112,8 @@ std::optional<Bytes> room_in_heap_block(const void* pointer) {
 pid_t this_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 std::int64_t open_descriptors() {
+  // From Linux 6.2 on, the folder's size is their number. The log is not the program's.
+  if (struct stat facts{}; stat("/proc/self/fd", &facts) == 0 && facts.st_size > 0) return facts.st_size - 1;
   DIR* folder = opendir("/proc/self/fd");
   if (folder == nullptr) return -1;
   std::int64_t entries = 0;

@@ -7,6 +7,7 @@
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "traces/last_calls.hpp"
+#include "traces/place.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -40,10 +41,11 @@ struct Projection {
   double speed_up = 0;
 
   void add(const SteadyRise& rise) {
-    amount += static_cast<double>(rise.last.amount) + rise.rate * (cycle - static_cast<double>(rise.last.cycle));
-    rate += rise.rate;
+    const double ahead = cycle - static_cast<double>(rise.last.cycle);
+    amount += static_cast<double>(rise.last.amount) + ahead * (rise.rate + rise.speed_up * ahead / 2);
+    rate += rise.rate + rise.speed_up * ahead;
     slowest += rise.slowest;
-    fastest += rise.fastest;
+    fastest += rise.fastest + rise.speed_up * ahead;
     speed_up += rise.speed_up;
   }
 
@@ -108,32 +110,35 @@ std::optional<RisingProcess> rise_of(const Program& program, ProcessId process, 
   return is_bounded ? std::nullopt : std::optional(std::move(rising));
 }
 
-// What the process holds at the worst moment of a cycle, beyond what the samples of its rise show.
-double excess_of(const Program& program, const RisingProcess& rising, Resource resource) {
-  const Trace& trace = program.trace();
-  std::int64_t peak = rising.rise.last.amount;
-  std::int64_t first_peak = 0;
-  for (const UsageSample& sample : rising.samples) {
-    if (sample.cycle == rising.rise.last.cycle) peak = std::max(peak, sample.amount);
-    if (sample.cycle == 1) first_peak = std::max(first_peak, sample.amount);
-  }
-  const auto excess = static_cast<double>(peak - rising.rise.last.amount);
+std::int64_t peak_in(const RisingProcess& rising, std::uint64_t cycle) {
+  std::int64_t peak = 0;
+  for (const UsageSample& sample : rising.samples) peak = sample.cycle == cycle ? std::max(peak, sample.amount) : peak;
+  return peak;
+}
+
+// What the process holds at the worst moment of a cycle, beyond what lasts.
+double passing_excess(const RisingProcess& rising) {
+  return static_cast<double>(peak_in(rising, rising.rise.last.cycle) - rising.rise.last.amount);
+}
+
+// What counts against the limit of a process, and is in none of its samples.
+double unsampled_use(const Trace& trace, const RisingProcess& rising, Resource resource) {
   const UsageSample& first = rising.samples.front();
-  if (resource == Resource::memory) {
-    const auto resident = usage_after(trace, call_of(trace, first.event), Usage::resident_bytes);
-    return excess + static_cast<double>(resident.value_or(first.amount) - first.amount);
-  }
-  // If the first cycle shows none, they are opened after a cycle's last call, and only seen in the next.
+  // The pages of libraries, as they were before the log's own came to count.
+  if (resource == Resource::memory)
+    return static_cast<double>(
+        usage_after(trace, call_of(trace, first.event), Usage::resident_bytes).value_or(first.amount) - first.amount);
+  // If the first cycle shows none, descriptors are opened after a cycle's last call, and only seen in the next.
   for (EventRef before = first.event; first.cycle == 1 && before.position-- > 0;) {
     if (const auto held = usage_after(trace, call_of(trace, before), Usage::descriptors))
-      return excess + (*held >= first_peak ? rising.rise.rate : 0);
+      return *held >= peak_in(rising, 1) ? rising.rise.rate : 0;
   }
-  return excess;
+  return 0;
 }
 
 Failure failure_of(const Projection& projection, const Limit& limit, const SteadyRise& own) {
   const std::uint64_t cycle = projection.first_above(limit.amount, projection.rate, projection.speed_up);
-  const std::uint64_t one = projection.first_above(limit.amount, projection.fastest, projection.speed_up);
+  const std::uint64_t one = projection.first_above(limit.amount, projection.fastest, 2 * projection.speed_up);
   const std::uint64_t other = projection.first_above(limit.amount, projection.slowest, 0);
   const double ahead = static_cast<double>(cycle) - static_cast<double>(own.last.cycle);
   const double reached = static_cast<double>(own.last.amount) + ahead * (own.rate + own.speed_up * ahead / 2);
@@ -147,7 +152,8 @@ Failure failure_of(const Projection& projection, const Limit& limit, const Stead
 std::optional<Failure> failure_of_process(AnalysisInput& input, const RisingProcess& rising, Resource resource) {
   const Supply& supply = input.library.resources[resource];
   if (!supply.ceiling) return std::nullopt;
-  Projection projection{static_cast<double>(rising.rise.last.cycle), excess_of(input.program, rising, resource)};
+  Projection projection{static_cast<double>(rising.rise.last.cycle),
+                        passing_excess(rising) + unsampled_use(input.trace(), rising, resource)};
   projection.add(rising.rise);
   Failure failure = failure_of(
       projection, {input.library.title, resource, *supply.ceiling, Limit::Source::model, supply.source}, rising.rise);
@@ -162,11 +168,11 @@ std::optional<Failure> failure_of_a_node(AnalysisInput& input, std::span<const R
   const std::int64_t memory = setting == trace.settings.end() ? 0 : parse_integer(setting->second).value_or(0);
   if (memory <= 0) return std::nullopt;
   std::map<NodeId, std::pair<Projection, std::size_t>> nodes;
-  std::map<ProcessId, const SteadyRise*> rises;
+  std::map<ProcessId, const RisingProcess*> rises;
   for (const RisingProcess& rising : all) {
     nodes[input.setup.placement.node_of(rising.process)].first.cycle =
         static_cast<double>(input.program.cycles()->count());
-    rises[rising.process] = &rising.rise;
+    rises[rising.process] = &rising;
   }
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const auto process = as<ProcessId>(number);
@@ -175,7 +181,8 @@ std::optional<Failure> failure_of_a_node(AnalysisInput& input, std::span<const R
     auto& [projection, sharers] = node->second;
     ++sharers;
     if (rises.contains(process)) {
-      projection.add(*rises[process]);
+      projection.add(rises[process]->rise);
+      projection.amount += passing_excess(*rises[process]);
     } else if (const auto samples = samples_of(input.program, process, Usage::private_bytes); !samples.empty()) {
       projection.amount += static_cast<double>(samples.back().amount);
     }
@@ -219,7 +226,8 @@ void diagnose_rise(AnalysisInput& input, Resource resource, std::span<const Risi
                     between.has_value()};
   Diagnosis diagnosis{input.program, Kind::leak, Severity::warning};
   diagnosis.add_call(between ? between->first : rise.last.event);
-  if (between) diagnosis.add_call(between->second);
+  if (between && place_key(input.trace(), between->first) != place_key(input.trace(), between->second))
+    diagnosis.add_call(between->second);
   for (const RisingProcess& rising : all) diagnosis.culprits.push_back(rising.process);
   std::ranges::sort(diagnosis.culprits);
   diagnosis.usage = {resource, amounts_by_cycle(steepest, cycles.count())};

@@ -91,15 +91,13 @@ std::optional<std::pair<EventRef, EventRef>> where_it_rises(const Program& progr
     if (from.cycle == 1 || to.amount == from.amount || loop == cycles.loops.end() || !loop->holds(to.event) ||
         to.event.position - from.event.position > loop->start(from.cycle) - loop->start(from.cycle - 1))
       continue;
-    Interval& gap = gaps[{place_key(program.trace(), from.event), place_key(program.trace(), to.event)}];
+    const std::pair places(place_key(program.trace(), from.event), place_key(program.trace(), to.event));
+    // One that ends where it began holds a whole cycle, unless it lies inside one call of a library.
+    if (places.first == places.second && from.cycle != to.cycle) continue;
+    Interval& gap = gaps[places];
     gap = {gap.rise + to.amount - from.amount, {from.event, to.event}};
   }
-  // A gap that ends where it began holds a whole cycle, or lies inside one call of a library.
-  const auto best = std::ranges::max_element(gaps, {}, [&](const auto& entry) {
-    const auto& [from, to] = entry.second.calls;
-    return std::pair(entry.first.first != entry.first.second || program.cycle_of(from) == program.cycle_of(to),
-                     entry.second.rise);
-  });
+  const auto best = std::ranges::max_element(gaps, {}, [](const auto& entry) { return entry.second.rise; });
   return best == gaps.end() ? std::nullopt : std::optional(best->second.calls);
 }
 

@@ -66,9 +66,8 @@ class HeldObjects {
 
  private:
   struct Entry : LiveObject {
-    EventRef comm;             // of a request: the call that made the communicator that it keeps
-    std::size_t requests = 0;  // of a communicator: those that keep it
-    EventRef last_request;
+    EventRef comm;                // of a request: the call that made the communicator that it keeps
+    std::set<EventRef> requests;  // of a communicator: the calls that made those which keep it
   };
 
   struct Retained {
@@ -93,8 +92,7 @@ class HeldObjects {
     Entry* comm = object.kind == Object::request && keeps_its_comm(object, call) ? objects_.comm(call.comm) : nullptr;
     if (comm == nullptr || comm->kind != Object::communicator) return;
     object.comm = comm->made;
-    comm->last_request = object.made;
-    ++comm->requests;
+    comm->requests.insert(object.made);
   }
 
   template <typename Watch>
@@ -102,14 +100,14 @@ class HeldObjects {
     watch(HeldResource{holding_of(object.kind), object.made}, -1);
     if (call.function == Function::Comm_disconnect && connections_.erase(object.connection) > 0)
       watch(HeldResource{Holding::connection, object.connection}, -1);
-    if (object.requests > 0) {
-      const HeldResource resource{Holding::communicator, object.last_request, true};
-      retained_[object.made] = {resource, object.requests};
+    if (!object.requests.empty()) {
+      const HeldResource resource{Holding::communicator, *object.requests.begin(), true};
+      retained_[object.made] = {resource, object.requests.size()};
       watch(resource, 1);
     }
     if (object.comm.thread == ThreadId::none) return;
     if (const auto freed = retained_.find(object.comm); freed == retained_.end()) {
-      if (Entry* comm = objects_.comm(object.made_on)) --comm->requests;
+      if (Entry* comm = objects_.comm(object.made_on)) comm->requests.erase(object.made);
     } else if (--freed->second.requests == 0) {
       watch(freed->second.resource, -1);
       retained_.erase(freed);

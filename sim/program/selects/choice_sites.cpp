@@ -60,9 +60,24 @@ struct SiteSurvey {
   };
 
   std::map<std::uint64_t, Poll> polls;
+  // The polls of a thread that have failed since they last succeeded, each with the first success of any other since.
+  std::map<ThreadId, std::map<std::uint64_t, std::map<std::uint64_t, EventRef>>> failing;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, PollRace> races;
   std::set<std::uint64_t> batches;
   std::set<std::uint64_t> cancels;
   std::set<std::uint64_t> locks;
+
+  void note_races(const Program& program, EventRef success, std::uint64_t site, bool may_fail) {
+    auto& open = failing[success.thread];
+    if (const auto own = open.extract(site)) {
+      for (const auto& [other, winner] : own.mapped()) {
+        if (!races.contains({other, site}))
+          races[{other, site}] = {winner, program.timing(success).end() - program.timing(winner).start};
+      }
+    }
+    if (!may_fail) return;
+    for (auto& [other, winners] : open) winners.try_emplace(site, success);
+  }
 
   void read(const Program& program, EventRef event, const Call& call, PollNews& news) {
     const Semantics& meaning = semantics(call.function);
@@ -73,10 +88,12 @@ struct SiteSurvey {
     if (meaning.form != Form::poll) return;
     Poll& poll = polls[site_key(call)];
     poll.failed |= call.outcome == Outcome::empty;
+    if (call.outcome == Outcome::empty) failing[event.thread].try_emplace(site_key(call));
     if (call.outcome != Outcome::returned) return;
     poll.succeeded = true;
-    if ((!poll.first_success || event < *poll.first_success) && news.may_fail(event.thread, call))
-      poll.first_success = event;
+    const bool may_fail = news.may_fail(event.thread, call);
+    if ((!poll.first_success || event < *poll.first_success) && may_fail) poll.first_success = event;
+    note_races(program, event, site_key(call), may_fail);
     const std::optional<Position> first = program.select(event).first_poll;
     poll.only_waits &= first && *first + 1 >= event.position;
   }
@@ -101,6 +118,7 @@ ChoiceSites find_choice_sites(const Program& program) {
   for (const auto& [site, poll] : survey.polls) {
     if (!poll.failed && poll.first_success) sites.unfailed_polls.push_back(*poll.first_success);
   }
+  for (const auto& [pair, race] : survey.races) sites.poll_races.push_back(race);
   return sites;
 }
 

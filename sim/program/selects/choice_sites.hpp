@@ -8,12 +8,19 @@
 
 namespace mpirewind {
 
+// A poll that succeeded while another one of its loop was still failing.
+struct PollRace {
+  EventRef winner;
+  Duration margin{};  // by which it came first
+};
+
 struct ChoiceSites {
   std::size_t polls = 0;    // that are more than a wait for one thing
   std::size_t batches = 0;  // Waitsome and Testsome
   std::size_t cancels = 0;
   std::size_t exclusive_locks = 0;
   std::vector<EventRef> unfailed_polls;  // for each of those polls that never failed, the first success that could have
+  std::vector<PollRace> poll_races;      // the first for each two call sites
 };
 
 ChoiceSites find_choice_sites(const Program& program);

@@ -98,6 +98,7 @@ static void run_cycles(const char* program, const char* kind, int count) {
     if (strcmp(kind, "files") == 0) leak_file();
     if (strcmp(kind, "descriptors") == 0) leak_descriptor();
     if (strcmp(kind, "memory") == 0) leak_memory();
+    if (strcmp(kind, "tags") == 0) MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, cycle, MPI_COMM_WORLD);
     if (strcmp(kind, "unevenly") == 0) leak_unevenly(cycle);
     if (strcmp(kind, "keep-children") == 0) children[kept++] = spawn_child(program);
     if (strcmp(kind, "dismiss-children") == 0) dismiss(spawn_child(program));

@@ -47,8 +47,8 @@ class BasisSentences : public Sentences {
 
   void operator()(const GotPast& past) const {
     if (past.is_collective)
-      return basis("the recorded run got past only because {} let {} leave before all had entered",
-                   name_of(call_of(trace, past.call).function), who(past.call));
+      return basis("the recorded run got past only because {} let a member leave before all had entered",
+                   name_of(call_of(trace, past.call).function));
     if (past.library) return basis("{} does not buffer these {} messages", *past.library, format_bytes(past.size));
     basis("the recorded run got past only because its {} messages were buffered", format_bytes(past.size));
   }

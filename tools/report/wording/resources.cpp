@@ -126,8 +126,11 @@ class ResourceSentences : public Sentences {
       summary("{} {} out of {}", culprits(), by_number("runs", "run"), of_memory ? "memory" : "file descriptors");
       basis("{}, by {} in each", measured, rate);
     }
-    if (rise.is_located)
+    if (diagnosis.calls.size() > 1) {
       note("it rises most after {}, and by the end of {}", at(first()), at(diagnosis.calls[1].event));
+    } else if (const Frame* line = shown_frame(trace.sites[first_call().site]); line != nullptr && rise.is_located) {
+      note("it rises most within {}", place_of(*line));
+    }
     if (rise.limit && rise.sharers > 0) {
       note("the node has {}, for {}", format_bytes_rounded({rise.limit->amount}),
            format_count(rise.sharers, "process", "processes"));
@@ -175,7 +178,10 @@ class ResourceSentences : public Sentences {
             describe(kept), maker, even ? "every cycle" : format_count(growth.cycles, "cycle"));
     basis("it grew in {} of {}, and still did when the {} ended", format_count(growth.growing, "cycle"),
           describe(growth.loop), growth.run_finished ? "loop" : "recording");
-    if (growth.teardown != Teardown::none) note("they are released only after the loop, by {}", at(growth.released));
+    if (growth.teardown != Teardown::none) {
+      const Stack& stack = trace.sites[call_of(trace, growth.released).site];
+      note("they are released only after the loop{}", stack.empty() ? "" : ", at " + describe(stack));
+    }
     if (!growth.run_finished)
       note("the run did not finish, so the trace cannot show a release that was to come at its end");
   }

@@ -103,7 +103,7 @@ std::string describe(const LoopSource& loop) {
 
 std::string describe(const MeasuredGrowth& growth) {
   const auto rates = [](MeasuredGrowth::Rates of) {
-    return fmt::format("{:.3g} descriptors and {}", of.descriptors,
+    return fmt::format("{:.3g} descriptor{} and {}", of.descriptors, of.descriptors == 1 ? "" : "s",
                        format_bytes_rounded({static_cast<std::uint64_t>(std::max(of.resident_bytes, 0.0))}));
   };
   return fmt::format("in cycles {} to {}, rank {} grew by {} a cycle; the model of {} has {}",

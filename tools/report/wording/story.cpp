@@ -18,6 +18,8 @@ std::string tell_call(const Trace& trace, const Story::Step& step) {
 
 std::string tell_answer(const Story& story, const Story::Step& step) {
   if (story.otherwise == Story::Otherwise::poll_fails) return "finds nothing at first";
+  if (story.otherwise == Story::Otherwise::poll_is_late)
+    return "finds nothing until another poll of its loop has succeeded";
   if (story.otherwise == Story::Otherwise::cancel_fails) return "comes after the message, and fails";
   if (story.otherwise == Story::Otherwise::cancel_succeeds) return "comes before the message, and succeeds";
   const auto instead = [&](const char* noun) {
@@ -25,7 +27,11 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
                        step.recorded == no_answer ? "" : fmt::format(" instead of {} {}", noun, step.recorded));
   };
   switch (step.choice.freedom) {
-    case Freedom::sender: return "takes " + instead("rank");
+    case Freedom::sender: {
+      const Handle comm = story.program.call(step.choice.event).comm;
+      return "takes " + instead("rank") +
+             (comm == Handle::world || comm == Handle::none ? "" : ", as its communicator numbers them");
+    }
     case Freedom::request: return "returns " + instead("index");
     case Freedom::client:
       return "takes the connect of " + who(story.program.trace(), as<ProcessId>(step.choice.answer));
