@@ -36,6 +36,7 @@ using List = std::vector<std::int64_t>;
 struct SourceLoop {
   std::uint32_t first = 0;
   std::uint32_t last = 0;
+  std::uint32_t count = 0;  // of its iterations, if the source fixes it
 
   bool holds(std::uint32_t line) const { return line >= first && line <= last; }
   friend auto operator<=>(const SourceLoop&, const SourceLoop&) = default;

@@ -167,6 +167,13 @@ TEST(Leaks, APoolWhoseDemandComesAndGoesIsBounded) {
   }
 }
 
+TEST(Leaks, APoolThatGrewAFewTimesMayStop) {
+  const Report report = checked(on_mpich + R"(source a.c loops=1-9,3-4,5-6
+    0: repeat 4 as i { Barrier @a.c:2; repeat i+1 { Comm_dup world @a.c:4 }; repeat i+1 { Comm_free @a.c:6 } })",
+                                {.cycles = 3000});
+  EXPECT_EQ(the(Kind::exhaustion, report).evidence, Evidence::possible);
+}
+
 TEST(Leaks, ARequestKeepsItsFreedCommunicator) {
   const auto with = [](const char* request) {
     return the(

@@ -93,6 +93,29 @@ TEST(Cycles, TheSourceTellsAnInnerLoopFromABranch) {
   EXPECT_EQ(cycles_in("source a.c loops=1-8,2-5" + calls), 5);
 }
 
+TEST(Cycles, AnInnerLoopsFixedCountShowsWhereTheOuterGoesRound) {
+  const std::string calls = "\n0-1: repeat 4 { repeat 15 { Allreduce @a.c:3 }; Barrier @a.c:7 }";
+  EXPECT_EQ(cycles_in("source a.c loops=1-8,2-5*3" + calls), 20);
+  // Only some of its iterations make calls.
+  EXPECT_EQ(cycles_in("source a.c loops=1-8,2-5*4" + calls), 4);
+}
+
+TEST(Cycles, ALoopOfFixedLengthIsNotTheOneToExtend) {
+  const std::string calls =
+      "\n0-1: repeat 40 { Comm_dup world @a.c:2; Bcast @a.c:3 }; repeat 6 { Allreduce @a.c:6 }; repeat 90 { Reduce "
+      "@a.c:9 }";
+  EXPECT_EQ(cycles_in("source a.c loops=1-3*40,5-6,8-9*90" + calls), 6);
+  EXPECT_EQ(cycles_in("source a.c loops=1-3,5-6*6,8-9*90" + calls), 40);
+}
+
+TEST(Cycles, ALoopWhoseObjectsALaterOneUsesSetsUpForIt) {
+  std::string text = "0-1:";
+  for (int field = 0; field < 20; ++field)
+    text += fmt::format("Comm_dup world @a.c:1 -> c{0}; Bcast c{0} @a.c:2\n", field);
+  for (int step = 0; step < 6; ++step) text += fmt::format("Allreduce c{} @a.c:3\n", step);
+  EXPECT_EQ(cycles_in(text), 6);
+}
+
 TEST(Cycles, ALoopOfTheSourceTakesInWhatOnlyItsFirstAndLastStepsDo) {
   const Program program = program_of(
       "source a.c loops=1-9\n0-1: Bcast @a.c:2; repeat 4 { Barrier @a.c:3 }; repeat 3 { Scan @a.c:3 }; Reduce @a.c:8");

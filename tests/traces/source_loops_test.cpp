@@ -27,6 +27,21 @@ MPI_Finalize();)";
   EXPECT_EQ(loops_in_source(text, "a.c"), (Loops{{1, 14}, {7, 9}, {10, 10}, {11, 12}, {14, 14}}));
 }
 
+TEST(SourceLoops, HaveACountIfTheFileFixesIt) {
+  const auto count_in = [](const std::string& text, const char* file = "a.c") {
+    return loops_in_source(text, file).back().count;
+  };
+  EXPECT_EQ(count_in("for (int k = 1; k <= 3; ++k) f();"), 3);
+  EXPECT_EQ(count_in("#define FIELDS 16 // all\nfor (i = 0; i < FIELDS; i++) f();"), 16);
+  EXPECT_EQ(count_in("enum { FIELDS = 16 };\nfor (i = 0; i < FIELDS; i++) f();"), 16);
+  EXPECT_EQ(count_in("integer, parameter :: n = 4\nDO k = 1, N", "a.f90"), 4);
+  EXPECT_EQ(count_in("for step in steps:\n  for substep in range(3):", "a.py"), 3);
+  for (const char* changed : {"n = atoi(word);", "n += 2;", "MPI_Bcast(&n);"})
+    EXPECT_EQ(count_in(std::string("int n = 3;\n") + changed + "\nfor (i = 0; i < n; i++) f();"), 0) << changed;
+  EXPECT_EQ(count_in("for (i = 0; i < 8; i += 2) f();"), 0);
+  EXPECT_EQ(count_in("for (step = 0; step < 200; step++) f();"), 0);
+}
+
 TEST(SourceLoops, InPython) {
   const char* text =
       "while go:\n    parts = [comm.recv(r) for r in ranks]\n\n# for later\n    comm.Barrier()\nfinish()";

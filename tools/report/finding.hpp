@@ -30,6 +30,7 @@ struct Growth {
   std::string resource;
   std::vector<std::uint64_t> by_cycle;  // the amount held at the end of each recorded cycle
   std::optional<std::uint64_t> ceiling;
+  bool in_bytes = false;
 };
 
 // Where one library gives out if the run's cycles go on.

@@ -42,10 +42,10 @@ std::string_view general_advice(Kind kind) {
 }
 
 std::string phrase_growth(const Growth& growth) {
-  std::string text =
-      fmt::format("{}: {} after cycle 1, {} after cycle {}", growth.resource, format_count(growth.by_cycle.front()),
-                  format_count(growth.by_cycle.back()), format_count(growth.by_cycle.size()));
-  if (growth.ceiling) text += "; the ceiling is " + format_count(*growth.ceiling);
+  std::string text = fmt::format("{}: {} after cycle 1, {} after cycle {}", growth.resource,
+                                 phrase_amount(growth, growth.by_cycle.front()),
+                                 phrase_amount(growth, growth.by_cycle.back()), format_count(growth.by_cycle.size()));
+  if (growth.ceiling) text += "; the ceiling is " + phrase_amount(growth, *growth.ceiling);
   return text;
 }
 
@@ -67,6 +67,10 @@ std::string phrase_replay(const ReplaySummary& replay) {
 }
 
 }  // namespace
+
+std::string phrase_amount(const Growth& growth, std::uint64_t amount) {
+  return growth.in_bytes ? format_bytes_rounded({amount}) : format_count(amount);
+}
 
 std::vector<LabelledLine> phrase_stack(const Site& site) {
   std::vector<LabelledLine> frames;

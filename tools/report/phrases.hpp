@@ -30,6 +30,7 @@ std::string phrase_blame(Blame blame);
 std::string_view phrase_threshold_verb(const Finding& finding);
 // "Open MPI 4.1 shared memory (recorded here)".
 std::string phrase_threshold_path(const Threshold& threshold);
+std::string phrase_amount(const Growth& growth, std::uint64_t amount);
 // The finding's growth and first failing cycle, followed by its notes.
 std::vector<LabelledLine> phrase_facts(const Finding& finding);
 // What to try next. Never empty.

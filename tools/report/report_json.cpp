@@ -66,6 +66,7 @@ void fields(auto& io, Is<Growth> auto& growth) {
   io.always("resource", growth.resource);
   io.always("by_cycle", growth.by_cycle);
   io("ceiling", growth.ceiling);
+  io("in_bytes", growth.in_bytes);
 }
 
 void fields(auto& io, Is<Finding> auto& finding) {

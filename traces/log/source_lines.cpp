@@ -15,7 +15,14 @@ namespace mpirewind {
 namespace {
 
 using StoredModule = std::pair<LoggedModule, std::vector<std::pair<std::uint64_t, std::vector<SourceLine>>>>;
-using StoredSource = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
+struct StoredLoop {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  std::uint64_t count = 0;
+
+  static auto fields(auto& self) { return std::tie(self.first, self.last, self.count); }
+};
+using StoredSource = std::pair<std::string, std::vector<StoredLoop>>;
 
 // The lines of a file that was edited since the build mean nothing. A script has no binary.
 bool is_source_of_its_binary(const Frame& frame) {
@@ -50,8 +57,9 @@ SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& 
     if (decoder.done()) return;
     for (const auto& [file, stored] : decoder.take<std::vector<StoredSource>>()) {
       std::vector<SourceLoop>& loops = loops_[file];
-      for (const auto& [first, last] : stored)
-        loops.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)});
+      for (const auto& [first, last, count] : stored)
+        loops.push_back(
+            {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last), static_cast<std::uint32_t>(count)});
     }
   } catch (const Undecodable&) {
     note_damage("is damaged");
@@ -129,7 +137,7 @@ bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<StoredSource> sources;
   for (const auto& [file, loops] : source.loops_) {
     StoredSource& one = sources.emplace_back(file, StoredSource::second_type());
-    for (const SourceLoop& loop : loops) one.second.emplace_back(loop.first, loop.last);
+    for (const SourceLoop& loop : loops) one.second.push_back({loop.first, loop.last, loop.count});
   }
   return write_side_file(folder / lines_file, encoded(stored) + encoded(sources));
 }

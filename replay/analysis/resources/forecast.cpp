@@ -142,7 +142,7 @@ void Forecast::look_ahead(Holder holder, const Record& record) {
                            std::plus());
     bool is_exact = true;
     for (const auto& [holding, law] : parts) {
-      is_exact &= costs[holding] == 0 || law.is_exact();
+      is_exact &= costs[holding] == 0 || (law.is_exact() && !law.may_stop());
       shortage.accelerates |= costs[holding] > 0 && law.accelerates();
     }
     if (!is_exact) {

@@ -164,6 +164,8 @@ std::optional<MeasuredGrowth> measured_growth(const Forecast& forecast, const Se
   if (descriptors.size() < 2 || memory.size() < 2) return std::nullopt;
   // The first cycles set the library up.
   const auto middle = [](const std::vector<UsageSample>& samples) { return samples[(samples.size() - 1) / 2]; };
+  if (middle(memory).amount >= memory.back().amount && middle(descriptors).amount >= descriptors.back().amount)
+    return std::nullopt;
   return MeasuredGrowth{
       program.trace().name_of(process),
       middle(memory).cycle,
@@ -198,10 +200,6 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   }
   assessment.notes.emplace_back(outlook_of(forecast));
   const ProcessId leader = input.program.process_of(forecast.cycles()->loops.front().thread());
-  const auto opens = [](const Semantics& meaning) {
-    return range_of(meaning.makes) == HandleRange::communicators && meaning.makes != Object::none;
-  };
-  if (!calls_any(input.trace(), opens)) return;
   if (auto growth = measured_growth(forecast, input.setup, leader)) assessment.notes.emplace_back(*std::move(growth));
 }
 

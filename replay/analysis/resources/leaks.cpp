@@ -149,9 +149,11 @@ void add_outlook(Diagnosis& leak, const Leak& shares, const LeakGrowth& growth, 
 void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& growth, AnalysisInput& input) {
   const LeakedObjects::InCycles& counts = growth.counts;
   const GrowthLaw& law = growth.site.growth.value();
+  const std::int64_t passing =
+      std::max<std::int64_t>(law.rises().back().amount - static_cast<std::int64_t>(growth.site.kept), 0);
   std::vector<std::uint64_t> by_cycle(std::min(counts.cycles, charted_cycles_max));
   for (std::size_t cycle = 0; cycle < by_cycle.size(); ++cycle)
-    by_cycle[cycle] = static_cast<std::uint64_t>(law.recorded(cycle));
+    by_cycle[cycle] = static_cast<std::uint64_t>(std::max<std::int64_t>(law.recorded(cycle) - passing, 0));
   diagnosis.usage = {growth.site.last.holding, std::move(by_cycle)};
   if (counts.in_main_loop) add_outlook(diagnosis, leak, growth, input);
   // That libraries release a connection whose communicator is freed is measured, if not promised.

@@ -20,10 +20,13 @@ struct Measure {
   Resource resource;
   Usage item;
   std::int64_t least_rise;
+  std::int64_t least_jump;
+  double blur;  // of one sample
 };
 
-constexpr std::array measures{Measure{Resource::memory, Usage::private_bytes, memory_noise_bytes},
-                              Measure{Resource::descriptors, Usage::descriptors, 4}};
+constexpr std::array measures{
+    Measure{Resource::memory, Usage::private_bytes, memory_noise_bytes, memory_noise_bytes, memory_noise_bytes / 4.0},
+    Measure{Resource::descriptors, Usage::descriptors, 4, 1, 0}};
 
 struct RisingProcess {
   ProcessId process = ProcessId::none;
@@ -101,9 +104,16 @@ bool meets_new_ranks(const Program& program, EventRef event) {
 std::optional<RisingProcess> rise_of(const Program& program, ProcessId process, const Measure& measure) {
   if (!may_rise(program.trace(), process, measure) || program.cycles() == nullptr) return std::nullopt;
   std::vector<UsageSample> samples = samples_of(program, process, measure.item);
-  auto rise = steady_rise(samples, program.cycles()->count());
-  if (!rise || rise->last.amount - rise->first.amount < measure.least_rise) return std::nullopt;
-  rise = steady_rise(of_one_statement(program, samples), program.cycles()->count()).value_or(*rise);
+  const std::uint64_t cycles = program.cycles()->count();
+  auto rise = steady_rise(samples, cycles);
+  if (rise && rise->last.amount - rise->first.amount >= measure.least_rise) {
+    rise = steady_rise(of_one_statement(program, samples), cycles).value_or(*rise);
+  } else if (!(rise = rise_in_jumps(samples, cycles, measure.least_jump))) {
+    return std::nullopt;
+  }
+  const double blur = measure.blur / static_cast<double>(rise->last.amount - rise->first.amount);
+  rise->slowest *= 1 - blur;
+  rise->fastest *= 1 + blur;
   RisingProcess rising{process, std::move(samples), *rise};
   const bool is_bounded = measure.resource == Resource::memory ? !allocates_more(program.trace(), rising)
                                                                : meets_new_ranks(program, rise->last.event);
@@ -241,7 +251,13 @@ void diagnose_rise(AnalysisInput& input, Resource resource, std::span<const Risi
     exhaustion.severity = Severity::error;
     diagnosis.first_failing_cycle = first->cycle;
     if (range) diagnosis.remarks.emplace_back(*range);
-    if (place_ahead(exhaustion, cycles, input.setup, first->cycle, range)) diagnosis = std::move(exhaustion);
+    if (place_ahead(exhaustion, cycles, input.setup, first->cycle, range)) {
+      diagnosis = std::move(exhaustion);
+    } else if (input.library.resources[resource].imposed && first->cycle <= cycles.count() &&
+               !input.setup.what_if.cycles) {
+      diagnosis = std::move(exhaustion);
+      diagnosis.severity = Severity::error;
+    }
   }
   // The leak of MPI's objects is a finding of its own, and the library's model foretells their descriptors.
   const double modelled = modelled_rate(input.forecast(), input.setup, steepest.process, resource);

@@ -75,6 +75,29 @@ std::optional<SteadyRise> steady_rise(std::span<const UsageSample> samples, std:
   return rise;
 }
 
+std::optional<SteadyRise> rise_in_jumps(std::span<const UsageSample> samples, std::uint64_t cycles,
+                                        std::int64_t least) {
+  const std::vector<UsageSample> floor = lasting(samples);
+  std::vector<UsageSample> jumps;
+  // Nothing shows that the last sample lasts.
+  for (std::size_t later = 1; later + 1 < floor.size(); ++later) {
+    if (floor[later].cycle == 1 || floor[later].amount - floor[later - 1].amount < least) continue;
+    if (!jumps.empty() && jumps.back().cycle == floor[later].cycle) jumps.pop_back();
+    jumps.push_back(floor[later]);
+  }
+  if (jumps.size() < 3) return std::nullopt;
+  std::vector<double> rates;
+  std::vector<std::uint64_t> pauses;
+  for (std::size_t later = 1; later < jumps.size(); ++later) {
+    rates.push_back(rate_between(jumps[later - 1], jumps[later]));
+    pauses.push_back(jumps[later].cycle - jumps[later - 1].cycle);
+  }
+  const auto [slowest, fastest] = std::ranges::minmax(rates);
+  const auto [shortest, longest] = std::ranges::minmax(pauses);
+  if (2 * slowest < fastest || 2 * shortest < longest || cycles - jumps.back().cycle > longest) return std::nullopt;
+  return SteadyRise{jumps.front(), jumps.back(), rate_between(jumps.front(), jumps.back()), slowest, fastest};
+}
+
 std::optional<std::pair<EventRef, EventRef>> where_it_rises(const Program& program,
                                                             std::span<const UsageSample> samples) {
   struct Interval {

@@ -37,6 +37,10 @@ struct SteadyRise {
 // least; an allocator that settles down does not.
 std::optional<SteadyRise> steady_rise(std::span<const UsageSample> samples, std::uint64_t cycles);
 
+// The same for an amount that rises by at least `least` now and then: three times or more, at about even distances and
+// by about as much, and up to the end.
+std::optional<SteadyRise> rise_in_jumps(std::span<const UsageSample> samples, std::uint64_t cycles, std::int64_t least);
+
 // The two calls, less than a cycle apart, between which it rose the most.
 std::optional<std::pair<EventRef, EventRef>> where_it_rises(const Program& program,
                                                             std::span<const UsageSample> samples);

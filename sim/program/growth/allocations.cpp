@@ -43,8 +43,9 @@ class AllocationFinder {
     std::size_t site = 0;
     std::size_t ordinal = 0;
     std::size_t cycle = 0;
-    StatementId later_use = StatementId::none;  // the first after its loop
-    std::pair<std::size_t, std::size_t> later_cycle{no_loop, 0};
+    StatementId later_use = StatementId::none;                    // the first after its loop
+    std::pair<std::size_t, std::size_t> later_cycle{no_loop, 0};  // of that use
+    bool used_by_later_loop = false;
   };
 
   // Whether it is seen whenever the program uses such an object.
@@ -125,18 +126,31 @@ class AllocationFinder {
       return;
     }
     const StatementId statement = statements_->of(call);
-    const bool is_apart = object.later_use != StatementId::none && !is_one_call(site, object.later_use, statement);
-    if (is_apart || semantics(call.function).action == Action::complete) note_later_use(object);
-    if (object.later_use == StatementId::none) object.later_use = statement;
-    if (loop_ == no_loop) return;
-    const auto [loop, cycle] = std::exchange(object.later_cycle, {loop_, cycle_});
-    if (loop == loop_ && cycle != cycle_ && loops_[loop_]->source().in_users_code && object.cycle < site.last_cycle)
-      found_[site.loop].serves_later_loop = true;
+    const bool is_first = object.later_use == StatementId::none;
+    if (is_first) {
+      object.later_use = statement;
+      object.later_cycle = {loop_, cycle_};
+    }
+    object.used_by_later_loop |= loop_ != no_loop;
+    if (!is_first && !goes_with_first_use(object, statement)) note_later_use(object);
+    // Completing a request is what it was made for, though that releases it.
+    if (semantics(call.function).action == Action::complete)
+      note_later_use({object.site, object.ordinal, object.cycle});
+  }
+
+  // Whether the present call is in the same cycle of a later loop as the object's first use after its own, or under the
+  // same call of the program's.
+  bool goes_with_first_use(const Held& object, StatementId statement) const {
+    if (loop_ != no_loop && object.later_cycle == std::pair(loop_, cycle_)) return true;
+    return is_one_call(sites_[object.site], object.later_use, statement) &&
+           (loop_ == no_loop || object.later_cycle.first != loop_ || !loops_[loop_]->source().in_users_code);
   }
 
   void note_later_use(const Held& object) {
     std::size_t& oldest = sites_[object.site].oldest_used_later;
     oldest = std::min(oldest, object.cycle);
+    if (object.used_by_later_loop && object.cycle < sites_[object.site].last_cycle)
+      found_[sites_[object.site].loop].serves_later_loop = true;
   }
 
   // The level of a later statement's path at which it parts from the site's.
@@ -161,7 +175,7 @@ class AllocationFinder {
     if (loop_ != site.loop) {
       const StatementId statement = statements_->of(call);
       // What a teardown does with an object as it releases it is no use of the program's.
-      if (object.later_use != StatementId::none && is_one_call(site, object.later_use, statement))
+      if (object.later_use != StatementId::none && goes_with_first_use(object, statement))
         object.later_use = StatementId::none;
       outlive(object, is_one_call(site, statement, statement) ? Teardown::at_once : Teardown::one_by_one);
       site.allocation.released = event;

@@ -33,7 +33,7 @@ struct Allocation {
 
 struct LoopAllocations {
   std::vector<Allocation> sites;
-  bool serves_later_loop = false;  // another loop uses one of its objects again and again
+  bool serves_later_loop = false;  // another loop uses its objects, and not just to release them
 };
 
 // For each of these loops of one process.

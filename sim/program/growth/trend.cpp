@@ -63,8 +63,9 @@ double GrowthLaw::by_pattern(std::uint64_t cycle) const {
 
 double GrowthLaw::at(std::uint64_t cycle, CycleRange steady, Estimate estimate) const {
   if (cycle < cycles_) return static_cast<double>(recorded(cycle));
-  if (is_exact()) return by_pattern(cycle);
   const auto last = static_cast<double>(rises_.back().amount);
+  if (may_stop_ && estimate == Estimate::slowest) return last;
+  if (is_exact()) return by_pattern(cycle);
   const auto ahead = static_cast<double>(cycle + 1 - cycles_);
   const auto length = static_cast<double>(cycles_ - rises_.front().cycle);
   if (estimate == Estimate::slowest) return last + slowest_rate_ * ahead;
@@ -102,6 +103,15 @@ std::vector<Rise> Trend::rises() const {
 
 std::size_t Trend::settled() const { return first_ ? rises().back().cycle + 1 : 0; }
 
+// The first quarter counts only where there is little else.
+bool Trend::floor_rises() const {
+  std::vector<std::int64_t> known;
+  for (const std::optional<std::int64_t>& least : least_) {
+    if (least) known.push_back(*least);
+  }
+  return known.size() < 2 || known.back() > known[known.size() > 2 ? 1 : 0];
+}
+
 bool Trend::has_stopped(const GrowthLaw& law) const {
   const std::vector<Rise>& rises = law.rises_;
   const std::size_t pause = cycles_ - 1 - rises.back().cycle;
@@ -135,8 +145,7 @@ bool Trend::fit_rates(GrowthLaw& law) const {
   const double error = standard_errors * std::sqrt(variance / static_cast<double>(length));
   const double change = law.late_rate_ - early_rate;
   const bool changes = std::abs(change) > 2 * error;
-  const bool floor_rises = !least_[1] || !least_[3] || *least_[3] > *least_[1];
-  if ((!floor_rises && law.late_rate_ <= error * std::sqrt(2.0)) || (last_reuse_ && changes && change < 0))
+  if ((!floor_rises() && law.late_rate_ <= error * std::sqrt(2.0)) || (last_reuse_ && changes && change < 0))
     return false;
   // A count's error grows with its root.
   const double root = std::sqrt(changes ? law.late_rate_ : total / static_cast<double>(length));
@@ -160,6 +169,7 @@ std::optional<GrowthLaw> Trend::law() const {
   const bool is_exact =
       law.fit_pattern(count) || (count > 3 && law.rises_.back().cycle + 1 == cycles_ && law.fit_pattern(count - 1));
   if (has_stopped(law) || (!is_exact && !fit_rates(law))) return std::nullopt;
+  law.may_stop_ = is_exact ? count < habit_cycles_min && !floor_rises() : law.slowest_rate_ == 0;
   return law;
 }
 

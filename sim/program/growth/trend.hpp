@@ -12,6 +12,9 @@
 
 namespace mpirewind {
 
+// Growth over so many cycles is taken for a loop's habit, where that over fewer may be a list of fields or levels.
+inline constexpr std::size_t habit_cycles_min = 10;
+
 struct Rise {
   std::size_t cycle = 0;
   std::int64_t amount = 0;  // that it rose to
@@ -26,8 +29,8 @@ class GrowthLaw {
   const std::vector<Rise>& rises() const { return rises_; }
   bool is_exact() const { return !pattern_.empty(); }
   bool accelerates() const { return is_exact() ? pattern_increase_ > 0 : exponent_ > 1; }
-  // Whether it may be a cache that is not full yet.
-  bool may_stop() const { return slowest_rate_ == 0 && !is_exact(); }
+  // Whether it may be a cache that is not full yet, or a pool that is still finding its size.
+  bool may_stop() const { return may_stop_; }
 
   // The most that it had been by the end of a recorded cycle.
   std::int64_t recorded(std::size_t cycle) const;
@@ -43,6 +46,7 @@ class GrowthLaw {
 
   std::size_t cycles_ = 0;
   std::vector<Rise> rises_;
+  bool may_stop_ = false;
 
   Rise pattern_start_;
   std::vector<Rise> pattern_;          // the last period, counted from its start
@@ -71,6 +75,7 @@ class Trend {
 
  private:
   std::vector<Rise> rises() const;
+  bool floor_rises() const;
   bool has_stopped(const GrowthLaw& law) const;
   bool fit_rates(GrowthLaw& law) const;
 

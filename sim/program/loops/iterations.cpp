@@ -1,6 +1,7 @@
 #include "sim/program/loops/iterations.hpp"
 
 #include <map>
+#include <set>
 
 #include "sim/program/hash.hpp"
 #include "sim/program/loops/period.hpp"
@@ -11,37 +12,91 @@ namespace {
 // Follows the steps inside one loop or line, and tells where that is begun anew.
 class BackEdges {
  public:
-  explicit BackEdges(const ThreadSteps& steps) : steps_(&steps), seen_in_(steps.statements().size()) {}
+  // `miscounted` has the inner loops that were seen to end at another count than their source gives, as when only some
+  // of their iterations make calls. This adds to it.
+  BackEdges(const ThreadSteps& steps, std::set<Nesting>& miscounted)
+      : steps_(&steps), miscounted_(&miscounted), last_run_(steps.statements().size()) {}
 
-  void enter(std::size_t step) { seen_in_[index((*steps_)[step])] = ++iteration_; }
+  void enter(std::size_t step, std::size_t level) {
+    passes_.resize(steps_->path(step).size());
+    std::fill(passes_.begin() + static_cast<std::ptrdiff_t>(level), passes_.end(), Pass{1, step});
+    last_run_[index((*steps_)[step])] = step + 1;
+  }
+
+  // The thread leaves all that this step lies in, from this level on.
+  void leave(std::size_t step, std::size_t level) {
+    for (const NestingPath& path = steps_->path(step); level < path.size(); ++level) {
+      if (path[level].count > 0 && path[level].count != passes_[level].number) miscounted_->insert(path[level]);
+    }
+  }
 
   // The step before lies in it too.
   bool restarts(std::size_t step, std::size_t level) {
-    const bool restart = goes_back(step, level);
-    iteration_ += restart ? 1 : 0;
-    seen_in_[index((*steps_)[step])] = iteration_;
-    return restart;
+    const NestingPath& path = steps_->path(step);
+    const std::size_t shared = shared_levels(steps_->path(step - 1), path);
+    std::optional<std::size_t> loop = loop_around(path, shared, level);
+    if (loop && !goes_back(step, shared, *loop)) loop.reset();
+    leave(step - 1, shared);
+    enter(step, shared);
+    for (; loop; loop = loop_around(path, *loop, level)) {
+      const bool is_over =
+          *loop > level && passes_[*loop].number == path[*loop].count && !miscounted_->contains(path[*loop]);
+      passes_[*loop] = {is_over ? 1 : passes_[*loop].number + 1, step};
+      if (!is_over) break;
+    }
+    return loop == level;
   }
 
  private:
-  bool goes_back(std::size_t step, std::size_t level) const {
+  struct Pass {
+    std::size_t number = 0;
+    std::size_t first_step = 0;
+  };
+
+  // The innermost loop outside level `inner`, or else `outermost`. Nothing if code between may have a loop of its own.
+  static std::optional<std::size_t> loop_around(const NestingPath& path, std::size_t inner, std::size_t outermost) {
+    while (--inner > outermost && path[inner].kind == Nesting::Kind::line) continue;
+    return inner > outermost && path[inner].kind != Nesting::Kind::loop ? std::nullopt : std::optional(inner);
+  }
+
+  bool goes_back(std::size_t step, std::size_t shared, std::size_t loop) const {
     const NestingPath& from = steps_->path(step - 1);
     const NestingPath& to = steps_->path(step);
-    for (++level; level < std::min(from.size(), to.size()); ++level) {
-      if (from[level] != to[level]) {
-        return from[level].routine == to[level].routine && from[level].kind != Nesting::Kind::opaque_line &&
-               to[level].line < from[level].line;
-      }
-      if (from[level].kind != Nesting::Kind::line) return false;
-    }
     // One line may make several calls.
-    return from.size() == to.size() && seen_in_[index((*steps_)[step])] == iteration_;
+    if (shared == std::min(from.size(), to.size()))
+      return from.size() == to.size() && last_run_[index((*steps_)[step])] > passes_[loop].first_step;
+    return from[shared].routine == to[shared].routine && from[shared].kind != Nesting::Kind::opaque_line &&
+           to[shared].line < from[shared].line;
   }
 
   const ThreadSteps* steps_;
-  std::vector<std::size_t> seen_in_;  // by statement
-  std::size_t iteration_ = 0;
+  std::set<Nesting>* miscounted_;
+  std::vector<std::size_t> last_run_;  // by statement: its last step, counted from 1
+  std::vector<Pass> passes_;           // by level
 };
+
+// The steps at which the thread enters, or begins anew, what lies at `level_of` each step. That may be nothing.
+Marks passes_through(const ThreadSteps& steps, std::size_t begin, std::size_t end, const auto& level_of) {
+  std::set<Nesting> miscounted;
+  for (;;) {
+    const std::size_t known = miscounted.size();
+    Marks starts;
+    BackEdges edges(steps, miscounted);
+    for (std::size_t step = begin; step < end; ++step) {
+      const std::optional<std::size_t> level = level_of(step);
+      if (!level) continue;
+      const auto goes_on = [&](std::size_t other) {
+        return shared_levels(steps.path(other), steps.path(step)) > *level;
+      };
+      const bool enters = step == begin || !goes_on(step - 1);
+      if (enters) edges.enter(step, 0);
+      if (enters || edges.restarts(step, *level)) starts.push_back(step);
+      const bool leaves = step + 1 == end ? end < steps.size() || !steps.is_cut_short() : !goes_on(step + 1);
+      if (leaves) edges.leave(step, *level + 1);
+    }
+    if (miscounted.size() == known) return starts;
+  }
+}
 
 std::optional<std::size_t> level_of(const CycleLine& line, const Statements& statements, StatementId statement) {
   const NestingPath& path = statements.path_of(statement);
@@ -54,12 +109,7 @@ std::optional<std::size_t> level_of(const CycleLine& line, const Statements& sta
 }  // namespace
 
 Marks iterations_of(const ThreadSteps& steps, std::size_t begin, std::size_t end, std::size_t level) {
-  Marks starts{begin};
-  BackEdges edges(steps);
-  edges.enter(begin);
-  for (std::size_t step = begin + 1; step < end; ++step) {
-    if (edges.restarts(step, level)) starts.push_back(step);
-  }
+  Marks starts = passes_through(steps, begin, end, [&](std::size_t /*step*/) { return level; });
   starts.push_back(end);
   return starts;
 }
@@ -90,15 +140,7 @@ std::optional<Loop> cut_at_line(const Trace& trace, Statements& statements, cons
   std::vector<std::optional<std::size_t>> levels;
   for (std::size_t known = 0; known < statements.size(); ++known)
     levels.push_back(level_of(line, statements, as<StatementId>(known)));
-  Marks starts;
-  BackEdges edges(steps);
-  for (std::size_t step = 0; step < steps.size(); ++step) {
-    const std::optional<std::size_t> level = levels[index(steps[step])];
-    if (!level) continue;
-    const bool enters = step == 0 || shared_levels(steps.path(step - 1), steps.path(step)) <= *level;
-    if (enters) edges.enter(step);
-    if (enters || edges.restarts(step, *level)) starts.push_back(step);
-  }
+  Marks starts = passes_through(steps, 0, steps.size(), [&](std::size_t step) { return levels[index(steps[step])]; });
   if (starts.empty()) return std::nullopt;
   LoopSource source = steps.source_of(starts.front(), levels[index(steps[starts.front()])].value_or(0));
   source.chosen = source.in_users_code = true;

@@ -1,5 +1,6 @@
 // Cuts steps into the iterations of a loop of the source. Within one iteration the lines only go forward, apart from
-// those of inner loops, so an iteration ends wherever they go back and no inner loop holds both ends of the jump.
+// those of inner loops, so an iteration ends wherever they go back and no inner loop holds both ends of the jump,
+// or the one that does has come to its count.
 #pragma once
 
 #include <optional>

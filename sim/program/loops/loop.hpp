@@ -44,7 +44,8 @@ struct LoopSource {
   std::uint32_t line = 0;   // of the loop's keyword, or else of its first call
   std::uint32_t depth = 0;  // how many frames lie outside the loop's own
   bool in_users_code = true;
-  bool chosen = false;  // by --cycle-at
+  bool is_fixed = false;  // the source gives its count
+  bool chosen = false;    // by --cycle-at
 };
 
 class Loop {

@@ -57,15 +57,20 @@ ThreadLoops::Facts ThreadLoops::facts_of(Position begin, Position end) const {
   return facts;
 }
 
-// A loop that moves no data cannot be the work if the work is still to come.
+bool ThreadLoops::could_be_the_steps(std::size_t loop) const { return facts_[loop].traffic > 0 && !tours_ranks(loop); }
+
+// A loop that moves no data, or whose count is fixed, is not the work if a loop without that defect is still to come.
 bool ThreadLoops::sets_up(std::size_t loop) const {
-  if (loops_[loop].source().chosen) return false;
+  const LoopSource& source = loops_[loop].source();
+  if (source.chosen) return false;
   if (allocations_[loop].serves_later_loop) return true;
   const Facts& own = facts_[loop];
-  if (own.traffic > 0 || own.connects) return false;
-  if (std::any_of(facts_.begin() + static_cast<std::ptrdiff_t>(loop), facts_.end(),
-                  [](const Facts& later) { return later.traffic > 0; }))
-    return true;
+  const bool moves_data = own.traffic > 0 || own.connects;
+  for (std::size_t later = loop + 1; later < loops_.size() && (source.is_fixed || !moves_data); ++later) {
+    const LoopSource& its = loops_[later].source();
+    const bool goes_first = its.is_fixed ? source.is_fixed && !moves_data : its.in_users_code || !moves_data;
+    if (goes_first && could_be_the_steps(later)) return true;
+  }
   // Datatypes, groups and persistent requests are made for the very next message.
   return own.work == 0 && facts_of(loops_[loop].end(), events().size()).traffic > 0;
 }
@@ -112,7 +117,8 @@ LoopMerit ThreadLoops::merit_of(std::size_t loop) const {
   const bool accumulates = facts.connects || std::ranges::any_of(allocations(loop), [&](const Allocation& site) {
                              return is_habit && (source.in_users_code || site.in_callback) && piles_up(loop, site);
                            });
-  return {source.chosen, accumulates, source.in_users_code && facts.work > 0, facts.work};
+  return {source.chosen, accumulates, source.in_users_code && facts.work > 0,
+          !source.is_fixed && could_be_the_steps(loop), facts.work};
 }
 
 }  // namespace mpirewind

@@ -10,14 +10,12 @@
 
 namespace mpirewind {
 
-// Growth over so many cycles is taken for a loop's habit, where that over fewer may be a list of fields or levels.
-inline constexpr std::size_t habit_cycles_min = 10;
-
 // How well a loop would serve as the run's main loop. More is better.
 struct LoopMerit {
   bool chosen = false;       // by --cycle-at
   bool accumulates = false;  // it spawns or connects, or keeps ever more objects for which nothing later has a use
   bool in_users_code = false;
+  bool may_run_longer = false;  // the source does not fix its count
   std::uint64_t work = 0;
 
   friend auto operator<=>(const LoopMerit&, const LoopMerit&) = default;
@@ -50,6 +48,7 @@ class ThreadLoops {
 
   const Sequence& events() const { return (*trace_)[loops_.front().thread()].events; }
   Facts facts_of(Position begin, Position end) const;
+  bool could_be_the_steps(std::size_t loop) const;
   bool sets_up(std::size_t loop) const;
 
   const Trace* trace_;

@@ -29,7 +29,8 @@ NestingPath Statements::path_to(const Stack& stack) {
       continue;
     }
     for (const SourceLoop& loop : source->loops) {
-      if (loop.holds(frame.line)) path.push_back({routine->second, depth, loop.first, Nesting::Kind::loop, users});
+      if (loop.holds(frame.line))
+        path.push_back({routine->second, depth, loop.first, Nesting::Kind::loop, users, loop.count});
     }
     path.push_back({routine->second, depth, frame.line, Nesting::Kind::line, users});
   }

@@ -26,6 +26,7 @@ struct Nesting {
   std::uint64_t line = 0;     // or the offset, in a binary without lines
   Kind kind = Kind::opaque_line;
   bool in_users_code = false;
+  std::uint32_t count = 0;  // see SourceLoop
 
   friend auto operator<=>(const Nesting&, const Nesting&) = default;
 };

@@ -42,7 +42,7 @@ class ThreadSteps {
     const Nesting& nesting = path(step)[std::min(level, path(step).size() - 1)];
     const Frame& frame = statements_->frame_of(made_by_[step], nesting);
     return {frame.file, nesting.kind == Nesting::Kind::loop ? static_cast<std::uint32_t>(nesting.line) : frame.line,
-            nesting.depth, nesting.in_users_code};
+            nesting.depth, nesting.in_users_code, nesting.count > 0};
   }
 
   Loop loop_of(const Marks& starts, LoopSource source) const {

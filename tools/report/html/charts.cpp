@@ -5,6 +5,7 @@
 #include "replay/diagnosis/kinds.hpp"
 #include "tools/report/html/figures.hpp"
 #include "tools/report/html/svg.hpp"
+#include "tools/report/phrases.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -57,13 +58,13 @@ std::string draw_growth_up_to(const Growth& growth, std::uint64_t cycles, std::u
                               const std::string& title, bool with_ceiling) {
   const Axes axes{growth_width, static_cast<double>(cycles), static_cast<double>(amount)};
   Svg svg;
-  axes.draw(svg, title, "cycle", format_count(amount));
+  axes.draw(svg, title, "cycle", phrase_amount(growth, amount));
   svg.text({left + growth_width, bottom + 18}, format_count(cycles), "small");
   svg.text({left, bottom + 18}, "0", "small");
   if (with_ceiling) {
     const double ceiling = axes.at(0, static_cast<double>(*growth.ceiling)).y;
     svg.line({left, ceiling}, {left + growth_width, ceiling}, "ceiling");
-    svg.text({left + 8, ceiling + 16}, "ceiling: " + format_count(*growth.ceiling), "small alarm start");
+    svg.text({left + 8, ceiling + 16}, "ceiling: " + phrase_amount(growth, *growth.ceiling), "small alarm start");
     if (cycles > growth.by_cycle.size()) {
       svg.line(axes.at(static_cast<double>(growth.by_cycle.size()), static_cast<double>(growth.by_cycle.back())),
                {left + growth_width, ceiling}, "series dashed");

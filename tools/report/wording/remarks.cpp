@@ -163,10 +163,10 @@ class RemarkSentences : public Sentences {
 
   void operator()(const FailsWithin& range) const {
     if (!range.latest)
-      return note("the growth is uneven and may stop; it fails in cycle {} at the earliest",
-                  format_count(range.earliest));
-    note("the growth is uneven, so it fails between cycles {} and {}", format_count(range.earliest),
-         format_count(*range.latest));
+      return note("the growth may stop; it fails in cycle {} at the earliest", format_count(range.earliest));
+    note("{} it fails between cycles {} and {}",
+         cause_as<RisingUsage>(diagnosis) != nullptr ? "by the measured rates" : "the growth is uneven, so",
+         format_count(range.earliest), format_count(*range.latest));
   }
 
   void operator()(const CountedIn& counted) const {

@@ -74,10 +74,9 @@ Site site_of(const Program& program, const InvolvedCall& involved) {
 Growth growth_of(const UsageByCycle& usage, const RisingUsage* rise) {
   const bool is_measured = rise != nullptr && rise->resource == Resource::memory;
   const Holding* leaked = std::get_if<Holding>(&usage.of);
-  return {leaked != nullptr
-              ? fmt::format("{}s from this line", noun_of(*leaked))
-              : std::string(is_measured ? "bytes of resident memory" : noun_of(std::get<Resource>(usage.of))),
-          usage.amounts, usage.ceiling};
+  return {leaked != nullptr ? fmt::format("{}s from this line", noun_of(*leaked))
+                            : std::string(is_measured ? "resident memory" : noun_of(std::get<Resource>(usage.of))),
+          usage.amounts, usage.ceiling, leaked == nullptr && is_size(std::get<Resource>(usage.of))};
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void fields(Codec& codec, Frame& frame) {
 }
 template <typename Codec>
 void fields(Codec& codec, SourceLoop& loop) {
-  codec(loop.first, loop.last);
+  codec(loop.first, loop.last, loop.count);
 }
 template <typename Codec>
 void fields(Codec& codec, SourceFile& file) {

@@ -127,16 +127,20 @@ std::string frame_line(const std::string& site, const Frame& frame) {
 }
 
 void read_source(const std::vector<Word>& words, Trace& trace) {
-  constexpr std::string_view usage = "source FILE loops=FIRST-LAST,...";
+  constexpr std::string_view usage = "source FILE loops=FIRST-LAST[*COUNT],...";
   SourceFile file{operand(words, 1, 0, usage)};
   for (const Word& word : std::span(words).subspan(2)) {
     if (word.key != "loops") refuse_word(word, "a source line", "loops");
     for (const std::string_view loop : split(word.value, ',')) {
-      const std::vector<std::string_view> ends = split(loop, '-');
+      const std::size_t star = loop.find('*');
+      const std::vector<std::string_view> ends = split(loop.substr(0, star), '-');
       if (ends.size() != 2) throw InputError(fmt::format("expected '{}'", usage));
-      const std::int64_t first = read_integer(ends[0], {}, 0, UINT32_MAX);
-      file.loops.push_back({static_cast<std::uint32_t>(first),
-                            static_cast<std::uint32_t>(read_integer(ends[1], {}, first, UINT32_MAX))});
+      const auto number = [](std::string_view text, std::uint32_t least) {
+        return static_cast<std::uint32_t>(read_integer(text, {}, least, UINT32_MAX));
+      };
+      const std::uint32_t first = number(ends[0], 0);
+      file.loops.push_back(
+          {first, number(ends[1], first), star == std::string_view::npos ? 0 : number(loop.substr(star + 1), 1)});
     }
   }
   std::ranges::stable_sort(file.loops, {}, &SourceLoop::first);
@@ -145,8 +149,10 @@ void read_source(const std::vector<Word>& words, Trace& trace) {
 
 std::string source_line(const SourceFile& file) {
   std::string line = "source " + as_word(file.path);
-  for (const SourceLoop& loop : file.loops)
+  for (const SourceLoop& loop : file.loops) {
     line += fmt::format("{}{}-{}", &loop == file.loops.data() ? " loops=" : ",", loop.first, loop.last);
+    if (loop.count > 0) line += fmt::format("*{}", loop.count);
+  }
   return line;
 }
 
