@@ -168,9 +168,11 @@ TEST(Leaks, APoolWhoseDemandComesAndGoesIsBounded) {
 }
 
 TEST(Leaks, APoolThatGrewAFewTimesMayStop) {
-  const Report report = checked(on_mpich + R"(source a.c loops=1-9,3-4,5-6
-    0: repeat 4 as i { Barrier @a.c:2; repeat i+1 { Comm_dup world @a.c:4 }; repeat i+1 { Comm_free @a.c:6 } })",
-                                {.cycles = 3000});
+  std::string text = on_mpich + "source a.c loops=1-9,3-4,5-6\n0:";
+  for (const int size : {1, 2, 3, 4})
+    text += fmt::format("Barrier @a.c:2; repeat {0} {{ Comm_dup world @a.c:4 }}; repeat {0} {{ Comm_free @a.c:6 }}\n",
+                        size);
+  const Report report = checked(text, {.cycles = 3000});
   EXPECT_EQ(the(Kind::exhaustion, report).evidence, Evidence::possible);
 }
 

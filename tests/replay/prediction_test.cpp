@@ -72,6 +72,7 @@ TEST(Prediction, OneCauseIsOneFindingAndASecondCauseIsAnother) {
 // Measured on Open MPI 4.1.4: a child's send to its parent returns up to 65,480 B, the limit of TCP.
 TEST(Prediction, TwoJobsShareNoMemory) {
   const std::string text =
+      "library \"Open MPI v4.1.4\"\n"
       "0: Comm_spawn self -> c; Barrier c; Recv c from=0; Comm_disconnect c\n"
       "1:0: Comm_get_parent -> p; Send p to=0 bytes=16000; Barrier p; Comm_disconnect p";
   EXPECT_EQ(verdict_of(check_text(text, {{.library = "openmpi-4.1"}})), Verdict::pass);

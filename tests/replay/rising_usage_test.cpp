@@ -42,6 +42,12 @@ TEST(RisingMemory, ThatSpeedsUpRunsOutSooner) {
   EXPECT_NEAR(static_cast<double>(leak.first_failing_cycle.value()), 1001, 10);
 }
 
+TEST(RisingMemory, ThatIsSlightLeavesALongRunInDoubt) {
+  const std::string text = run_holding([](int step) { return 48 + step / 100.0; });
+  EXPECT_THAT(checked(text), IsClean());
+  EXPECT_EQ(verdict_of(checked(text, {.cycles = 1'000'000})), Verdict::inconclusive);
+}
+
 TEST(RisingMemory, MayComeInJumps) {
   const Finding leak = the(Kind::leak, checked(run_holding([](int step) { return 48 + step - step % 30; })));
   EXPECT_THAT(leak.summary, testing::HasSubstr("by 1 MiB in each cycle"));

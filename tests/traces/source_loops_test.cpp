@@ -31,7 +31,7 @@ TEST(SourceLoops, HaveACountIfTheFileFixesIt) {
   const auto count_in = [](const std::string& text, const char* file = "a.c") {
     return loops_in_source(text, file).back().count;
   };
-  EXPECT_EQ(count_in("for (int k = 1; k <= 3; ++k) f();"), 3);
+  EXPECT_EQ(count_in("int r[3] = {0};\nfor (int k = 1; k <= 3; ++k) f();"), 3);
   EXPECT_EQ(count_in("#define FIELDS 16 // all\nfor (i = 0; i < FIELDS; i++) f();"), 16);
   EXPECT_EQ(count_in("enum { FIELDS = 16 };\nfor (i = 0; i < FIELDS; i++) f();"), 16);
   EXPECT_EQ(count_in("integer, parameter :: n = 4\nDO k = 1, N", "a.f90"), 4);

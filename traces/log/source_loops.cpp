@@ -114,8 +114,9 @@ class Constants {
   }
 
   std::optional<std::int64_t> value_of(const std::string& word) const {
+    if (const auto number = parse_integer(word)) return number;
     const auto known = values_.find(lower_case(word));
-    return known == values_.end() ? parse_integer(word) : known->second;
+    return known == values_.end() ? std::nullopt : known->second;
   }
 
  private:

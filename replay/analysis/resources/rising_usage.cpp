@@ -13,20 +13,20 @@
 namespace mpirewind {
 namespace {
 
-// The kernel counts resident pages in batches, and allocators take them in chunks, of up to some hundred KiB.
-constexpr std::int64_t memory_noise_bytes = 1 << 20;
+// The kernel may count resident pages in batches of 64, and allocators take them in chunks of about that size.
+constexpr std::int64_t memory_blur_bytes = 256 << 10;
 
 struct Measure {
   Resource resource;
   Usage item;
-  std::int64_t least_rise;
+  std::int64_t blur;        // of one sample
+  std::int64_t clear_rise;  // half of it may be a leak too, which is no more than possible
   std::int64_t least_jump;
-  double blur;  // of one sample
 };
 
 constexpr std::array measures{
-    Measure{Resource::memory, Usage::private_bytes, memory_noise_bytes, memory_noise_bytes, memory_noise_bytes / 4.0},
-    Measure{Resource::descriptors, Usage::descriptors, 4, 1, 0}};
+    Measure{Resource::memory, Usage::private_bytes, memory_blur_bytes, 4 * memory_blur_bytes, 4 * memory_blur_bytes},
+    Measure{Resource::descriptors, Usage::descriptors, 0, 2, 1}};
 
 struct RisingProcess {
   ProcessId process = ProcessId::none;
@@ -79,7 +79,7 @@ bool may_rise(const Trace& trace, ProcessId process, const Measure& measure) {
       most = std::max(most, usage_after(trace, call, measure.item).value_or(most));
     });
   }
-  return most - least >= measure.least_rise;
+  return most - least >= measure.clear_rise / 2;
 }
 
 // Pages of a block that was allocated before, such as a history that is being filled, come to an end with that block.
@@ -106,13 +106,13 @@ std::optional<RisingProcess> rise_of(const Program& program, ProcessId process, 
   std::vector<UsageSample> samples = samples_of(program, process, measure.item);
   const std::uint64_t cycles = program.cycles()->count();
   auto rise = steady_rise(samples, cycles);
-  if (rise && rise->last.amount - rise->first.amount >= measure.least_rise) {
+  if (rise && rise->last.amount - rise->first.amount >= measure.clear_rise / 2) {
     rise = steady_rise(of_one_statement(program, samples), cycles).value_or(*rise);
   } else if (!(rise = rise_in_jumps(samples, cycles, measure.least_jump))) {
     return std::nullopt;
   }
-  const double blur = measure.blur / static_cast<double>(rise->last.amount - rise->first.amount);
-  rise->slowest *= 1 - blur;
+  const double blur = static_cast<double>(measure.blur) / static_cast<double>(rise->last.amount - rise->first.amount);
+  rise->slowest *= std::max(1 - blur, blur);
   rise->fastest *= 1 + blur;
   RisingProcess rising{process, std::move(samples), *rise};
   const bool is_bounded = measure.resource == Resource::memory ? !allocates_more(program.trace(), rising)
@@ -149,7 +149,7 @@ double unsampled_use(const Trace& trace, const RisingProcess& rising, Resource r
 Failure failure_of(const Projection& projection, const Limit& limit, const SteadyRise& own) {
   const std::uint64_t cycle = projection.first_above(limit.amount, projection.rate, projection.speed_up);
   const std::uint64_t one = projection.first_above(limit.amount, projection.fastest, 2 * projection.speed_up);
-  const std::uint64_t other = projection.first_above(limit.amount, projection.slowest, 0);
+  const std::uint64_t other = projection.first_above(limit.amount, projection.slowest, 0) + own.pause;
   const double ahead = static_cast<double>(cycle) - static_cast<double>(own.last.cycle);
   const double reached = static_cast<double>(own.last.amount) + ahead * (own.rate + own.speed_up * ahead / 2);
   return {cycle,
@@ -217,10 +217,12 @@ std::vector<std::uint64_t> amounts_by_cycle(const RisingProcess& rising, std::si
   return amounts;
 }
 
-void diagnose_rise(AnalysisInput& input, Resource resource, std::span<const RisingProcess> all,
+void diagnose_rise(AnalysisInput& input, const Measure& measure, std::span<const RisingProcess> all,
                    Assessment& assessment) {
   const Cycles& cycles = *input.program.cycles();
+  const Resource resource = measure.resource;
   const RisingProcess& steepest = all.front();
+  const bool is_clear = steepest.rise.last.amount - steepest.rise.first.amount >= measure.clear_rise;
   std::optional<Failure> first = resource == Resource::memory ? failure_of_a_node(input, all) : std::nullopt;
   for (const RisingProcess& rising : all) {
     const std::optional<Failure> own = failure_of_process(input, rising, resource);
@@ -242,6 +244,7 @@ void diagnose_rise(AnalysisInput& input, Resource resource, std::span<const Risi
   std::ranges::sort(diagnosis.culprits);
   diagnosis.usage = {resource, amounts_by_cycle(steepest, cycles.count())};
   if (first) {
+    if (!is_clear) first->range.latest.reset();
     cause.limit = first->limit;
     cause.sharers = first->sharers;
     diagnosis.usage->ceiling = first->ceiling;
@@ -253,12 +256,13 @@ void diagnose_rise(AnalysisInput& input, Resource resource, std::span<const Risi
     if (range) diagnosis.remarks.emplace_back(*range);
     if (place_ahead(exhaustion, cycles, input.setup, first->cycle, range)) {
       diagnosis = std::move(exhaustion);
-    } else if (input.library.resources[resource].imposed && first->cycle <= cycles.count() &&
+    } else if (is_clear && input.library.resources[resource].imposed && first->cycle <= cycles.count() &&
                !input.setup.what_if.cycles) {
       diagnosis = std::move(exhaustion);
       diagnosis.severity = Severity::error;
     }
   }
+  if (!is_clear && diagnosis.kind == Kind::leak) return;
   // The leak of MPI's objects is a finding of its own, and the library's model foretells their descriptors.
   const double modelled = modelled_rate(input.forecast(), input.setup, steepest.process, resource);
   if (resource == Resource::memory ? diagnosis.kind == Kind::leak && 2 * modelled >= cause.rate
@@ -279,7 +283,7 @@ void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment) {
       if (auto rising = rise_of(input.program, as<ProcessId>(process), measure)) all.push_back(*std::move(rising));
     }
     std::ranges::stable_sort(all, std::greater(), [](const RisingProcess& one) { return one.rise.rate; });
-    if (!all.empty()) diagnose_rise(input, measure.resource, all, assessment);
+    if (!all.empty()) diagnose_rise(input, measure, all, assessment);
   }
 }
 

@@ -85,7 +85,7 @@ std::optional<SteadyRise> rise_in_jumps(std::span<const UsageSample> samples, st
     if (!jumps.empty() && jumps.back().cycle == floor[later].cycle) jumps.pop_back();
     jumps.push_back(floor[later]);
   }
-  if (jumps.size() < 3) return std::nullopt;
+  if (jumps.size() < 3 || 2 * jumps.front().cycle > cycles) return std::nullopt;
   std::vector<double> rates;
   std::vector<std::uint64_t> pauses;
   for (std::size_t later = 1; later < jumps.size(); ++later) {
@@ -95,7 +95,8 @@ std::optional<SteadyRise> rise_in_jumps(std::span<const UsageSample> samples, st
   const auto [slowest, fastest] = std::ranges::minmax(rates);
   const auto [shortest, longest] = std::ranges::minmax(pauses);
   if (2 * slowest < fastest || 2 * shortest < longest || cycles - jumps.back().cycle > longest) return std::nullopt;
-  return SteadyRise{jumps.front(), jumps.back(), rate_between(jumps.front(), jumps.back()), slowest, fastest};
+  return SteadyRise{jumps.front(), jumps.back(), rate_between(jumps.front(), jumps.back()), slowest, fastest, 0,
+                    longest};
 }
 
 std::optional<std::pair<EventRef, EventRef>> where_it_rises(const Program& program,

@@ -29,7 +29,8 @@ struct SteadyRise {
   double rate = 0;  // in each cycle
   double slowest = 0;
   double fastest = 0;
-  double speed_up = 0;  // what the rate gains in each cycle, if it rose throughout
+  double speed_up = 0;      // what the rate gains in each cycle, if it rose throughout
+  std::uint64_t pause = 0;  // the most cycles between two jumps
 };
 
 // Only what lasts counts, which at any time is the least that is held from then on. The first fifth of the cycles is
@@ -38,7 +39,7 @@ struct SteadyRise {
 std::optional<SteadyRise> steady_rise(std::span<const UsageSample> samples, std::uint64_t cycles);
 
 // The same for an amount that rises by at least `least` now and then: three times or more, at about even distances and
-// by about as much, and up to the end.
+// by about as much, from the first half of the run up to the end.
 std::optional<SteadyRise> rise_in_jumps(std::span<const UsageSample> samples, std::uint64_t cycles, std::int64_t least);
 
 // The two calls, less than a cycle apart, between which it rose the most.

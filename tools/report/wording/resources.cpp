@@ -50,7 +50,7 @@ class ResourceSentences : public Sentences {
                                : limit.source == Limit::Source::this_run ? "as this run shows"
                                                                          : "an injected fault";
     basis("under {} the ceiling is {} ({})", limit.library, describe(limit), source);
-    if (out.call && diagnosis.evidence != Evidence::predicted) {
+    if (out.call && diagnosis.evidence == Evidence::observed) {
       const Call call = call_of(trace, *out.call);
       basis("the call {}, at a ceiling of {} ({})",
             call.outcome == Outcome::rejected ? "failed with " + describe(call.error) : "never returned",
@@ -75,7 +75,7 @@ class ResourceSentences : public Sentences {
     summary("{} of {} {}{}", name_of(call_of(trace, use.send).function), culprits(),
             exists(use.attach) ? "finds no room in the attached buffer" : "finds no buffer attached",
             overflow.only_if_late ? " if the receiver is late" : "");
-    basis("{}", diagnosis.evidence != Evidence::predicted ? "the call failed with MPI_ERR_BUFFER"
+    basis("{}", diagnosis.evidence == Evidence::observed ? "the call failed with MPI_ERR_BUFFER"
                 : overflow.library
                     ? *overflow.library + " keeps messages above its eager limit in the buffer until they are received"
                     : "MPI may keep each message in the buffer until it is received");
