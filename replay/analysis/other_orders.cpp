@@ -97,12 +97,16 @@ std::vector<Lead> plan_leads(const Program& program, const Setup& setup, const S
   for (const Route& route : found.leads) {
     if (leads.size() < leads_planned_max) leads.push_back(follow_lead(WitnessRun(program, setup, route.choices)));
   }
-  for (const EventRef poll : found.unfailed_polls) {
-    if (leads.size() < leads_planned_max) leads.push_back(follow_failed_poll(program, poll));
-  }
-  for (const PollRace& race : find_choice_sites(program).poll_races) {
-    if (leads.size() < leads_planned_max) leads.push_back(follow_poll_race(program, race));
-  }
+  const ChoiceSites sites = find_choice_sites(program);
+  const auto add = [&](const auto& places, auto follow) {
+    for (const auto& place : places) {
+      if (leads.size() < leads_planned_max) leads.push_back(follow(program, place));
+    }
+  };
+  add(sites.unfailed_polls, follow_failed_poll);
+  add(sites.full_batches, follow_split_batch);
+  add(sites.probe_races, follow_probe_race);
+  add(sites.poll_races, follow_poll_race);
   return leads;
 }
 

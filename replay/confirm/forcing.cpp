@@ -19,6 +19,9 @@ class PlanMaker {
   explicit PlanMaker(const WitnessRun& run) : run_(run), machine_(run.machine()), program_(machine_.program()) {
     // The real run is no more bound to repeat the recorded answers than to give the others, so all are forced.
     for (const Choice& answer : run.answers()) force_answer(answer);
+    for (const Choice& turn : run.deviations()) {
+      if (turn.freedom == Freedom::lock) order_lock(turn.event);
+    }
     for (std::size_t thread = 0; thread < machine_.thread_count(); ++thread)
       keep_count_of_calls(machine_.cursor(as<ThreadId>(thread)));
     for (const Choice& choice : run.given()) {
@@ -51,6 +54,8 @@ class PlanMaker {
           meaning.action == Action::window_start || meaning.action == Action::window_lock ||
           (meaning.pattern == Pattern::barrier && program_.call(site.event).function != Function::Barrier);
       enforceable_ &= !may_not_wait;
+      if (meaning.action == Action::window_lock && last_lock_ && machine_.cursor(site.event.thread) == site.event)
+        add({Force::follow, site.event, static_cast<std::int64_t>(*last_lock_)});
     }
   }
 
@@ -71,6 +76,13 @@ class PlanMaker {
     if (answer.freedom == Freedom::client) return order_connects(answer, decisive);
     answered_.insert(answer.event);
     add({answer.freedom == Freedom::sender ? Force::sender : Force::request, answer.event, answer.answer}, decisive);
+  }
+
+  // Each lock is asked for once the one before it has returned. A library that takes locks lazily may still grant them
+  // in another order, so this can confirm a failure and never refute one.
+  void order_lock(EventRef lock) {
+    const std::optional<std::size_t> before = std::exchange(last_lock_, plan_.steps.size());
+    add({before ? Force::follow : Force::expect, lock, static_cast<std::int64_t>(before.value_or(0))});
   }
 
   // An accept takes whoever comes first, so each connect waits until the one before it has been taken.
@@ -114,6 +126,7 @@ class PlanMaker {
   std::set<EventRef> answered_;
   std::map<ProcessId, EventRef> next_connects_;
   std::map<ThreadId, std::size_t> last_connects_;  // by the accepting thread
+  std::optional<std::size_t> last_lock_;
   bool buffers_whole_sites_ = false;
   bool leaves_early_ = false;
   bool enforceable_ = true;
@@ -169,6 +182,25 @@ Lead follow_poll_race(const Program& program, const PollRace& race) {
           {.program = program,
            .steps = {step_at(program, {.event = race.winner}, no_answer)},
            .otherwise = Story::Otherwise::poll_is_late}};
+}
+
+Lead follow_probe_race(const Program& program, const ProbeRace& race) {
+  const bool polls = semantics(program.call(race.later_probe).function).form == Form::poll;
+  const ForcePlan plan{
+      .steps = {{polls ? Force::succeed : Force::expect, race.later_probe}, {Force::follow, race.earlier_receive, 0}}};
+  return {{force_plan_text(plan, program.trace()), 2},
+          {.program = program,
+           .steps = {step_at(program, {.event = race.later_probe}, no_answer)},
+           .otherwise = Story::Otherwise::probes_overlap}};
+}
+
+Lead follow_split_batch(const Program& program, EventRef batch) {
+  const std::int64_t position = program.trace().completions(program.call(batch)).back().position;
+  const ForcePlan plan{.steps = {{Force::request, batch, position}}};
+  return {{force_plan_text(plan, program.trace()), 1},
+          {.program = program,
+           .steps = {step_at(program, {.freedom = Freedom::request, .event = batch, .answer = position}, no_answer)},
+           .otherwise = Story::Otherwise::batch_is_split}};
 }
 
 Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded) {

@@ -148,7 +148,6 @@ struct Coverage {
     polls,
     batches,
     cancels,
-    locks,
     threads,
     hidden_choices,
     unmodelled_calls,

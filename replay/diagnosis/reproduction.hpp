@@ -37,6 +37,8 @@ struct Story {
     choices,
     poll_fails,
     poll_is_late,
+    batch_is_split,
+    probes_overlap,
     cancel_fails,
     cancel_succeeds,
     strictest_library

@@ -177,8 +177,7 @@ SearchResult sum_up(const Program& program, const SearchYield& yield, std::optio
   Unknowns unknowns = unknowns_of(program);
   SearchResult result{{yield.schedules, yield.steps, yield.lead_count + unknowns.count},
                       best_first(yield.failures),
-                      best_first(yield.leads),
-                      std::move(unknowns.unfailed_polls)};
+                      best_first(yield.leads)};
   std::map<std::uint64_t, Route> variations = yield.variations;
   std::erase_if(variations, [&](const auto& site) { return yield.leads.contains(site.first); });
   for (Route& route : best_first(variations)) result.leads.push_back(std::move(route));

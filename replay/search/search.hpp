@@ -18,9 +18,8 @@ struct Route {
 
 struct SearchResult {
   Coverage coverage;
-  std::vector<Route> failures;           // best first
-  std::vector<Route> leads;              // and after them, the variations at other call sites
-  std::vector<EventRef> unfailed_polls;  // as in Unknowns
+  std::vector<Route> failures;  // best first
+  std::vector<Route> leads;     // and after them, the variations at other call sites
 };
 
 // The same result at any number of jobs.

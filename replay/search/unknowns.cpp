@@ -1,7 +1,6 @@
 #include "replay/search/unknowns.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "sim/program/selects/choice_sites.hpp"
 #include "traces/census.hpp"
@@ -11,8 +10,8 @@ namespace mpirewind {
 
 Unknowns unknowns_of(const Program& program) {
   const Trace& trace = program.trace();
-  ChoiceSites sites = find_choice_sites(program);
-  Unknowns unknowns{.unfailed_polls = std::move(sites.unfailed_polls)};
+  const ChoiceSites sites = find_choice_sites(program);
+  Unknowns unknowns;
   const auto note = [&](std::size_t count, Coverage::Unknown kind) {
     unknowns.count += count;
     if (count > 0) unknowns.kinds.emplace_back(kind);
@@ -20,7 +19,6 @@ Unknowns unknowns_of(const Program& program) {
   note(sites.polls, Coverage::Unknown::polls);
   note(sites.batches, Coverage::Unknown::batches);
   note(sites.cancels, Coverage::Unknown::cancels);
-  note(sites.exclusive_locks, Coverage::Unknown::locks);
   note(trace.threads.size() > trace.processes.size() ? 1 : 0, Coverage::Unknown::threads);
   note(static_cast<std::size_t>(std::ranges::count(trace.blind_spots, otf2_hides_choices)),
        Coverage::Unknown::hidden_choices);

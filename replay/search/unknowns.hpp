@@ -11,7 +11,6 @@ namespace mpirewind {
 struct Unknowns {
   std::uint64_t count = 0;  // of call sites and other such places
   std::vector<Coverage::Unknown> kinds;
-  std::vector<EventRef> unfailed_polls;  // for each call site that never failed, its first success
 };
 
 Unknowns unknowns_of(const Program& program);

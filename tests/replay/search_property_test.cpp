@@ -36,8 +36,8 @@ TEST_P(SearchProperty, MissesNothingUnlessItSaysThatItIsNotComplete) {
   std::uint64_t complete = 0;
   const std::uint64_t programs = for_random_programs(GetParam(), true, 200, [&](const Sample& sample) {
     const Report report = check_text(sample.text);
-    // The order of locks is searched in full, and is a lead only since the program may react to what it reads.
-    EXPECT_FALSE(misses_failure(sample, report) && (report.search->complete || GetParam() == Feature::locks));
+    EXPECT_FALSE(misses_failure(sample, report) && report.search->complete);
+    EXPECT_TRUE(GetParam() != Feature::locks || !misses_failure(sample, report));
     complete += report.search->complete ? 1 : 0;
   });
   expect_both_sorts(programs);

@@ -65,7 +65,7 @@ struct SiteSurvey {
   std::map<std::pair<std::uint64_t, std::uint64_t>, PollRace> races;
   std::set<std::uint64_t> batches;
   std::set<std::uint64_t> cancels;
-  std::set<std::uint64_t> locks;
+  std::map<std::uint64_t, EventRef> full_batches;
 
   void note_races(const Program& program, EventRef success, std::uint64_t site, bool may_fail) {
     auto& open = failing[success.thread];
@@ -82,7 +82,9 @@ struct SiteSurvey {
   void read(const Program& program, EventRef event, const Call& call, PollNews& news) {
     const Semantics& meaning = semantics(call.function);
     if (meaning.action == Action::cancel) cancels.insert(site_key(call));
-    if (meaning.action == Action::window_lock && call.value == 1) locks.insert(site_key(call));
+    if (meaning.quantifier == Quantifier::some && !full_batches.contains(site_key(call)) &&
+        program.trace().completions(call).size() > 1 && news.may_fail(event.thread, call))
+      full_batches[site_key(call)] = event;
     if (meaning.quantifier == Quantifier::some && call.results != ListId::none && !program.select(event).completes_all)
       batches.insert(site_key(call));
     if (meaning.form != Form::poll) return;
@@ -99,26 +101,71 @@ struct SiteSurvey {
   }
 };
 
+// A probe does not take its message out of the queue, as a matched probe does (MPI 4.1, section 3.8.2).
+class ProbeRaceFinder {
+ public:
+  explicit ProbeRaceFinder(std::map<std::pair<std::uint64_t, std::uint64_t>, ProbeRace>& races) : races_(&races) {}
+
+  // Takes the calls of one process.
+  void read(EventRef event, const Call& call) {
+    const Action action = semantics(call.function).action;
+    if (call.outcome != Outcome::returned) return;
+    if (const auto own = probes_.find(event.thread); action == Action::receive && own != probes_.end()) {
+      if (own->second.receive.thread == ThreadId::none && own->second.probe.comm == call.comm)
+        own->second.receive = event;
+    }
+    if (action != Action::probe) return;
+    for (const auto& [thread, earlier] : probes_) {
+      if (thread != event.thread && earlier.receive.thread != ThreadId::none && overlap(earlier.probe, call))
+        races_->try_emplace({site_key(earlier.probe), site_key(call)}, ProbeRace{earlier.receive, event});
+    }
+    probes_[event.thread] = {call};
+  }
+
+ private:
+  struct Probed {
+    Call probe;
+    EventRef receive;
+  };
+
+  static bool overlap(const Call& one, const Call& other) {
+    const Side& ours = one.receive;
+    const Side& theirs = other.receive;
+    return one.comm == other.comm && (ours.peer == theirs.peer || ours.peer == Rank::any || theirs.peer == Rank::any) &&
+           (ours.tag == theirs.tag || ours.tag == Tag::any || theirs.tag == Tag::any);
+  }
+
+  std::map<std::pair<std::uint64_t, std::uint64_t>, ProbeRace>* races_;
+  std::map<ThreadId, Probed> probes_;  // the latest of each
+};
+
 }  // namespace
 
 ChoiceSites find_choice_sites(const Program& program) {
   const Trace& trace = program.trace();
-  if (!program.reacts() && !trace.census.functions[index(Function::Win_lock)]) return {};
-  const bool polls = calls_any(trace, [](const Semantics& meaning) { return meaning.form == Form::poll; });
+  if (!program.reacts() && trace.threads.size() == trace.processes.size()) return {};
+  const bool polls = calls_any(trace, [](const Semantics& meaning) {
+    return meaning.form == Form::poll || meaning.quantifier == Quantifier::some;
+  });
   SiteSurvey survey;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, ProbeRace> probe_races;
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     PollNews news(trace);
+    ProbeRaceFinder probes(probe_races);
     for_each_call_of(trace, as<ProcessId>(process), [&](EventRef event, const Call call) {
       survey.read(program, event, call, news);
       if (polls) news.read(event, call);
+      probes.read(event, call);
     });
   }
   std::erase_if(survey.polls, [](const auto& site) { return site.second.succeeded && site.second.only_waits; });
-  ChoiceSites sites{survey.polls.size(), survey.batches.size(), survey.cancels.size(), survey.locks.size()};
+  ChoiceSites sites{survey.polls.size(), survey.batches.size(), survey.cancels.size()};
   for (const auto& [site, poll] : survey.polls) {
     if (!poll.failed && poll.first_success) sites.unfailed_polls.push_back(*poll.first_success);
   }
   for (const auto& [pair, race] : survey.races) sites.poll_races.push_back(race);
+  for (const auto& [pair, race] : probe_races) sites.probe_races.push_back(race);
+  for (const auto& [site, batch] : survey.full_batches) sites.full_batches.push_back(batch);
   return sites;
 }
 

@@ -63,8 +63,8 @@ std::string sentence_for(const Doubt& doubt) {
 std::string_view unknown_words(Coverage::Unknown unknown) {
   constexpr auto names = std::to_array<std::string_view>(
       {"how some branches go on", "other outcomes of polls", "other batches of requests", "other outcomes of cancels",
-       "other orders of locks", "other orders of threads", "the choices that its format leaves out",
-       "the effect of calls that the model lacks", "what comes after its end"});
+       "other orders of threads", "the choices that its format leaves out", "the effect of calls that the model lacks",
+       "what comes after its end"});
   return names.at(index(unknown));
 }
 

@@ -20,6 +20,10 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
   if (story.otherwise == Story::Otherwise::poll_fails) return "finds nothing at first";
   if (story.otherwise == Story::Otherwise::poll_is_late)
     return "finds nothing until another poll of its loop has succeeded";
+  if (story.otherwise == Story::Otherwise::batch_is_split)
+    return fmt::format("returns index {} alone", step.choice.answer);
+  if (story.otherwise == Story::Otherwise::probes_overlap)
+    return "comes before another thread has received what it probed";
   if (story.otherwise == Story::Otherwise::cancel_fails) return "comes after the message, and fails";
   if (story.otherwise == Story::Otherwise::cancel_succeeds) return "comes before the message, and succeeds";
   const auto instead = [&](const char* noun) {
