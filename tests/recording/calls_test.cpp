@@ -73,7 +73,8 @@ TEST_P(Calls, CollectivesHoldOnlyTheirSignificantArguments) {
 TEST_P(Calls, CommunicatorsListTheirMembers) {
   const Recorded run = play("communicators");
   EXPECT_THAT(run.list(run.call(0, Comm_split).items), ElementsAre(1, 0));
-  EXPECT_THAT(run.list(run.call(0, Comm_split).usage), ElementsAre(::testing::Gt(3), ::testing::Gt(1 << 20)));
+  const auto megabytes = ::testing::Gt(1 << 20);
+  EXPECT_THAT(run.list(run.call(0, Comm_split).usage), ElementsAre(::testing::Gt(3), megabytes, megabytes, megabytes));
   EXPECT_EQ(run.call(0, Comm_split_type).made, Handle::null);
   EXPECT_THAT(run.list(run.call(1, Comm_split_type).items), ElementsAre(0));
   EXPECT_EQ(run.call(0, Intercomm_create).send.tag, Tag{33});

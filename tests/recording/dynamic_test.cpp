@@ -17,7 +17,7 @@ TEST(Dynamic, ChildrenAndGrandchildrenAreLinkedToTheirSpawns) {
   EXPECT_EQ(run.call(1, Comm_spawn).value, 2);
   EXPECT_EQ(run.call(0, Comm_spawn, 1).value, 3);
   EXPECT_THAT(run.list(run.call(0, Comm_spawn).items), ElementsAre(2));
-  EXPECT_EQ(run.list(run.call(0, Comm_disconnect).usage).size(), 2);
+  EXPECT_EQ(run.list(run.call(0, Comm_disconnect).usage).size(), 4);
   EXPECT_EQ(complaints_of(run.report()), "");
 }
 

@@ -22,7 +22,7 @@ class Running : public ::testing::Test {
   }
 
   static const Recorded& whole() {
-    static const Recorded run(job_of("openmpi", 4, {"any_order", "rounds", "1", "200"}));
+    static const Recorded run(job_of("openmpi", 4, {"any_order", "rounds", "1", "1000"}));
     return run;
   }
 
