@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/locale/utf.hpp>
 #include <cctype>
 #include <charconv>
 #include <map>
 #include <numeric>
-#include <ranges>
 
 #include "traces/error.hpp"
 #include "traces/files.hpp"
@@ -124,7 +124,9 @@ bool equals_ignoring_case(std::string_view left, std::string_view right) {
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   if (trim(text).empty()) return pieces;
-  for (const auto piece : std::views::split(text, separator)) pieces.push_back(trim({piece.begin(), piece.end()}));
+  std::vector<boost::iterator_range<const char*>> ranges;
+  boost::split(ranges, text, [separator](char letter) { return letter == separator; });
+  for (const auto& piece : ranges) pieces.push_back(trim({piece.begin(), piece.end()}));
   return pieces;
 }
 

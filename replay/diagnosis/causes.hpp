@@ -302,23 +302,23 @@ struct BufferOverflow {
   bool only_if_late = false;
 };
 
-struct LeakedObjects {
-  struct InCycles {
-    LoopSource loop;
-    std::size_t cycles = 0;   // of the loop
-    std::size_t growing = 0;  // those that added to it
-    Holdings kept;
-    Teardown teardown = Teardown::none;
-    EventRef released;  // by the teardown
-    bool run_finished = false;
-    bool in_main_loop = false;
-  };
+struct LeakInCycles {
+  LoopSource loop;
+  std::size_t cycles = 0;   // of the loop
+  std::size_t growing = 0;  // those that added to it
+  Holdings kept;
+  Teardown teardown = Teardown::none;
+  EventRef released;  // by the teardown
+  bool run_finished = false;
+  bool in_main_loop = false;
+};
 
+struct LeakedObjects {
   Holding holding = Holding::communicator;  // that of the calls named
   Holdings total;
   std::optional<Holdings> each;  // if all processes leak as many
   bool retains = false;          // requests keep communicators that were freed
-  std::optional<InCycles> growth;
+  std::optional<LeakInCycles> growth;
 };
 
 // Memory or descriptors that were measured to rise with the cycles, whatever takes them.

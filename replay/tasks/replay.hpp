@@ -6,6 +6,6 @@
 namespace mpirewind {
 
 // One execution inside SMPI: the recorded one, a what-if, or a witness's.
-Assessment replay(const Program& recording, const Request& request);
+Assessment replay(const Program& program, const Request& request);
 
 }  // namespace mpirewind

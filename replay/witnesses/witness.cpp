@@ -178,7 +178,7 @@ Witness read_witness(const Trace& trace, const std::filesystem::path& file) {
 StoredPlan read_plan(const std::filesystem::path& file) {
   const std::string origin = file;
   return with_document(read_text_file(file, witness_size_max), origin, [&](const InputJson& document) {
-    if (!document.contains("forecast") || document["forecast"].at("plan") == "")
+    if (!document.contains("forecast") || document["forecast"].at("plan").get<std::string>().empty())
       throw InputError(origin +
                        ": this witness rests on a model that a real run cannot be given, such as an injected fault");
     const InputJson& stored = document["forecast"];

@@ -79,8 +79,8 @@ TEST(Leaks, ASetUpLoopIsOnlyAWarning) {
            "0-1: Comm_dup @a.c:1 -> c; repeat 15 { Comm_dup world @a.c:1 }; Allreduce c @a.c:2",
            "0-1: repeat 26 { Type_vector @a.c:1 }; Sendrecv to=next from=next @a.c:2",
            "0-1: repeat 12 as i { Send_init to=null tag=i @a.c:1 }; Startall @a.c:2; Waitall @a.c:3",
-           "type t signature=int*2\n0-1: repeat 15 { Type_vector @a.c:1; Bcast @a.c:2 }; repeat 9 { Bcast type=t "
-           "@a.c:3 }",
+           R"(type t signature=int*2
+              0-1: repeat 15 { Type_vector @a.c:1; Bcast @a.c:2 }; repeat 9 { Bcast type=t @a.c:3 })",
        }) {
     EXPECT_EQ(the(Kind::leak, checked(text)).severity, Severity::warning) << text;
   }

@@ -10,7 +10,7 @@ namespace mpirewind {
 
 struct LeakGrowth {
   Allocation site;
-  LeakedObjects::InCycles counts;
+  LeakInCycles counts;
   bool is_habit = false;  // it grew in habit_cycles_min cycles, of its loop or of one inside it
 };
 

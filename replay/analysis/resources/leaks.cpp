@@ -94,7 +94,9 @@ class LeakFinder {
     }
     for (const ThreadId thread : suspects) {
       for (LeakGrowth& growth : find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : 3)) {
-        if (is_knowable(growth.site.last)) add_growth(share_of(process, growth.site.last), std::move(growth));
+        if (!is_knowable(growth.site.last)) continue;
+        LeakShare& share = share_of(process, growth.site.last);
+        add_growth(share, std::move(growth));
       }
     }
   }
@@ -105,7 +107,7 @@ class LeakFinder {
       const bool is_chief = rank(growth) == rank(*share.growth) ? goes_first(growth.site.last, share.growth->site.last)
                                                                 : rank(growth) > rank(*share.growth);
       if (!is_chief) std::swap(growth, *share.growth);
-      const LeakedObjects::InCycles& other = share.growth->counts;
+      const LeakInCycles& other = share.growth->counts;
       if (other.cycles == growth.counts.cycles)
         std::ranges::transform(growth.counts.kept.counts, other.kept.counts, growth.counts.kept.counts.begin(),
                                std::plus());
@@ -147,7 +149,7 @@ void add_outlook(Diagnosis& leak, const Leak& shares, const LeakGrowth& growth, 
 }
 
 void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& growth, AnalysisInput& input) {
-  const LeakedObjects::InCycles& counts = growth.counts;
+  const LeakInCycles& counts = growth.counts;
   const GrowthLaw& law = growth.site.growth.value();
   const std::int64_t passing =
       std::max<std::int64_t>(law.rises().back().amount - static_cast<std::int64_t>(growth.site.kept), 0);

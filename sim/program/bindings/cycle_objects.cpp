@@ -138,6 +138,7 @@ void CycleObjects::pair_by_age(std::size_t from_cycle, std::size_t to_cycle, Ind
   for (Index object = 0; object < objects_.size(); ++object) {
     if (is_alive(objects_[object], to_cycle)) partners[objects_[object].statement].push_back(object);
   }
+  // NOLINTNEXTLINE(modernize-loop-convert): clang-tidy 14 cannot read a reverse view
   for (auto object = objects_.rbegin(); object != objects_.rend(); ++object) {
     if (!is_alive(*object, from_cycle) || partners[object->statement].empty()) continue;
     (*object).*partner = partners[object->statement].back();

@@ -46,7 +46,9 @@ struct ThreadSelects {
     return std::ranges::lower_bound(selects, position, {}, &std::pair<Position, Select>::first)->second;
   }
   std::span<const std::pair<Position, Binding>> bindings_of(Position position) const {
-    return std::ranges::equal_range(bindings, position, {}, &std::pair<Position, Binding>::first);
+    constexpr auto key = &std::pair<Position, Binding>::first;
+    return {std::ranges::lower_bound(bindings, position, {}, key),
+            std::ranges::upper_bound(bindings, position, {}, key)};
   }
 };
 

@@ -41,7 +41,7 @@ bool Guided::take_listed_relaxations(Machine& machine) const {
 bool Guided::answer_open_question(Machine& machine, const std::function<bool(const Question&)>& may_take) {
   std::vector<Question> open = machine.open_questions();
   // A call that is listed for a later turn keeps it if it can.
-  std::ranges::stable_partition(open, [this](const Question& one) {
+  std::stable_partition(open.begin(), open.end(), [this](const Question& one) {
     return !traits_of(one.freedom).takes_turns || !answers_.contains(one.name());
   });
   for (const Question& question : open) {

@@ -95,7 +95,7 @@ class RemarkSentences : public Sentences {
 
   void operator()(const NearMiss& miss) const {
     note("near miss: a message from {} ({}) waits at {}, but {}", who(miss.send), at(miss.send), who(miss.receiver),
-         std::visit([this](const auto& field) { return difference(field); }, miss.sent_and_wanted));
+         std::visit([this](const auto& field) { return this->difference(field); }, miss.sent_and_wanted));
   }
 
   void operator()(const OnCommunicator& on) const {

@@ -167,7 +167,7 @@ class ResourceSentences : public Sentences {
     return out.node ? "the launcher on " + *out.node : "the launcher";
   }
 
-  void word_growth(const LeakedObjects::InCycles& growth, const std::string& maker) const {
+  void word_growth(const LeakInCycles& growth, const std::string& maker) const {
     const auto growing = static_cast<std::int64_t>(growth.growing);
     const bool even = growth.growing + 1 >= growth.cycles &&
                       std::ranges::all_of(growth.kept.counts, [&](std::int64_t kept) { return kept % growing == 0; });
