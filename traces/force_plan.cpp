@@ -21,10 +21,8 @@ class CallCounter {
  public:
   explicit CallCounter(const Trace& trace) : trace_(trace) {}
 
-  struct Reached {
+  struct Reached : CallsBefore {
     Position position = 0;
-    std::uint64_t calls = 0;
-    std::uint32_t path = 0;
   };
 
   const Reached& advance_to(EventRef event) {
@@ -32,7 +30,7 @@ class CallCounter {
     for (; reached.position < event.position; ++reached.position) {
       const Call& call = trace_[event.thread].events.call(reached.position);
       if (call.outcome == Outcome::empty) continue;
-      ++reached.calls;
+      ++reached.count;
       reached.path = extend_path(reached.path, call.function);
     }
     return reached;
@@ -48,14 +46,14 @@ PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& tr
   const Call call = trace[step.event].call;
   const Stack& stack = trace.sites[call.site];
   const List& requests = trace.lists[call.items];
-  const CallCounter::Reached& before = counter.advance_to(step.event);
+  const CallsBefore before = step.before ? *step.before : counter.advance_to(step.event);
   return {.number = number,
           .force = raw(step.force),
           .job = raw(process.job),
           .rank = raw(process.rank),
           .thread = static_cast<std::uint64_t>(std::ranges::find(process.threads, step.event.thread) -
                                                process.threads.begin()),
-          .ordinal = before.calls,
+          .ordinal = before.count,
           .path = before.path,
           .function = index(call.function),
           .offset = stack.empty() ? 0 : stack[0].offset,
@@ -94,11 +92,11 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
 }
 
 constexpr std::int64_t plan_version = 2;
-constexpr auto force_names =
-    std::to_array<std::string_view>({"expect", "sender", "request", "succeed", "hold-polls", "fail-poll", "synchronous",
-                                     "buffered", "follow", "delay-poll"});
+constexpr auto force_names = std::to_array<std::string_view>(
+    {"expect", "sender", "request", "succeed", "hold-polls", "synchronous", "buffered", "follow", "follow-entry",
+     "match-first", "lock-lazily", "fail-poll", "await-poll", "pause"});
 constexpr auto send_rule_names = std::to_array<std::string_view>({"library", "synchronous", "buffered"});
-static_assert(force_names.size() == index(Force::delay_poll) + 1);
+static_assert(force_names.size() == index(Force::pause) + 1);
 
 // The words of one line, which are read in a fixed order.
 class PlanLine {

@@ -23,11 +23,24 @@ enum class Force : std::uint8_t {
                 // retried until it does
   succeed,      // a poll is retried until it succeeds
   hold_polls,   // before this call, every other poll of the thread reports failure
-  fail_poll,    // this poll reports failure `answer` times before it may succeed
   synchronous,  // a standard send completes only once it is matched; on a start, so does every send of its requests
   buffered,     // a standard send completes at once
   follow,       // the call starts only once the call of step number `answer` has finished, as one connect after another
-  delay_poll,   // this poll reports failure for `answer` nanoseconds, or until the thread has finished another call
+  follow_entry,  // the same, or once that call has been under way for a moment, as it may wait for this one
+  match_first,   // an MPI_Cancel waits until its request is complete, and so fails
+  lock_lazily,   // a lock is taken only in the first call that needs it
+  // A run that does not come to one of these has not left the plan.
+  fail_poll,   // this poll reports failure up to `answer` times before it may succeed
+  await_poll,  // this poll is retried for up to `answer` nanoseconds
+  pause,       // this call starts `answer` nanoseconds late
+};
+
+constexpr bool is_optional(Force force) { return force >= Force::fail_poll; }
+
+// What a thread has done before a call.
+struct CallsBefore {
+  std::uint64_t count = 0;
+  std::uint32_t path = 0;  // see extend_path()
 };
 
 enum class SendRule : std::uint8_t { library, synchronous, buffered };
@@ -36,6 +49,7 @@ struct ForceStep {
   Force force = Force::expect;
   EventRef event;  // in the trace that the plan is made from
   std::int64_t answer = 0;
+  std::optional<CallsBefore> before;  // if the thread is to come there by other calls than in that trace
 };
 
 struct ForcePlan {
@@ -55,7 +69,8 @@ enum class StepResult : std::uint8_t {
   unreached,  // the thread has not got there, or the run had left the plan before
   entered,    // the expected call was made and is being forced, and has not got its answer or has not finished
   taken,      // it finished as planned
-  departed,   // the thread made another call there, or the answer did not come in time
+  departed,   // the thread made another call there
+  late,       // the answer did not come in time
 };
 
 // What became of each of a plan's `count` steps in the recording, which may be live.

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "traces/units.hpp"
+
 namespace mpirewind {
 
 // The comment on each action names the fields of a Call that it uses. Every Immediate or Persistent form also sets
@@ -121,6 +123,13 @@ struct Semantics {
 constexpr bool takes_assertions(const Semantics& meaning) {
   return meaning.variant == Variant::fence || meaning.action == Action::window_post ||
          meaning.action == Action::window_start || meaning.action == Action::window_lock;
+}
+
+// Whether a call on a window needs the lock on target `locked`. Its own target is `peer`.
+constexpr bool needs_lock(const Semantics& meaning, Rank peer, Rank locked) {
+  const bool uses = meaning.action == Action::window_access || meaning.action == Action::window_unlock ||
+                    meaning.variant == Variant::flush;
+  return uses && (peer == locked || peer == Rank::any || peer == Rank::none);
 }
 
 constexpr bool is_rooted(Pattern pattern) {

@@ -12,7 +12,7 @@ void Sequence::append(const Event& event) {
   if (open_.empty()) {
     reopen(size_);
   } else if (open_.front().size() == chunk_capacity) {
-    packed_.push_back(open_.front().pack());
+    packed_.push_back(std::make_shared<const std::string>(open_.front().pack()));
     open_.front().clear();
   }
   open_.front().append(event.call, event.timing);
@@ -34,7 +34,7 @@ void Sequence::reopen(Position size) {
 
 void Sequence::seal() {
   if (!open_.empty()) {
-    if (open_.front().size() > 0) packed_.push_back(open_.front().pack());
+    if (open_.front().size() > 0) packed_.push_back(std::make_shared<const std::string>(open_.front().pack()));
     open_ = std::vector<OpenChunk>();
     cache_.clear();
   }
@@ -76,7 +76,7 @@ void Sequence::turn_to(std::size_t chunk) const {
     if (slot.chunk != chunk && source_ != nullptr) {
       source_->compute_calls({thread_, chunk * chunk_capacity}, events_in(chunk), slot.calls);
     } else if (slot.chunk != chunk) {
-      unpack_calls(packed_[chunk], events_in(chunk), slot.calls);
+      unpack_calls(*packed_[chunk], events_in(chunk), slot.calls);
     }
     slot.chunk = chunk;
     calls = &slot.calls;
@@ -99,7 +99,7 @@ Timing Sequence::timing(Position position) const {
     held = 0;
   }
   if (next % chunk_capacity == 0) offset = 0;
-  const std::string_view all = chunk == packed_.size() ? open_.front().timings() : timings_in(packed_[chunk]);
+  const std::string_view all = chunk == packed_.size() ? open_.front().timings() : timings_in(*packed_[chunk]);
   std::string_view rest = all.substr(offset);
   for (; next <= position; ++next) {  // NOLINT(bugprone-infinite-loop): the check misses a structured binding
     recent[next % 2] = unpack_timing(rest, next % chunk_capacity == 0 ? Duration{} : recent[(next - 1) % 2].end());
@@ -116,7 +116,7 @@ void Sequence::visit_distinct(const std::function<void(const Call&, Position)>& 
     if (source_ != nullptr) {
       source_->compute_calls({thread_, chunk * chunk_capacity}, events_in(chunk), calls);
     } else if (!is_open) {
-      unpack_distinct(packed_[chunk], calls.distinct);
+      unpack_distinct(*packed_[chunk], calls.distinct);
     }
     for (const Call& call : (is_open ? open_.front().calls() : calls).distinct) visit(call, chunk * chunk_capacity);
   }
@@ -124,13 +124,13 @@ void Sequence::visit_distinct(const std::function<void(const Call&, Position)>& 
 
 std::string Sequence::packed_chunk(std::size_t chunk) const {
   ensure(source_ == nullptr, "a computed sequence is not stored");
-  return chunk < packed_.size() ? packed_[chunk] : open_.front().pack();
+  return chunk < packed_.size() ? *packed_[chunk] : open_.front().pack();
 }
 
 void Sequence::append_packed(std::string_view packed, std::size_t events) {
   ensure(open_.empty() && size_ % chunk_capacity == 0 && events > 0 && events <= chunk_capacity,
          "a packed chunk follows a full one");
-  packed_.emplace_back(packed);
+  packed_.push_back(std::make_shared<const std::string>(packed));
   size_ += events;
 }
 

@@ -138,8 +138,8 @@ class Sequence {
   EventSource* source_ = nullptr;
   ThreadId thread_ = ThreadId::none;  // by which the source knows it
   bool stays_unpacked_ = false;
-  std::vector<std::string> packed_;
-  std::vector<OpenChunk> open_;  // the last chunk while it grows, or none
+  std::vector<std::shared_ptr<const std::string>> packed_;  // which copies share
+  std::vector<OpenChunk> open_;                             // the last chunk while it grows, or none
 };
 
 }  // namespace mpirewind

@@ -65,7 +65,6 @@ void search_orders(AnalysisInput& input, Assessment& assessment);
 void search_faults(AnalysisInput& input, Assessment& assessment);
 // These give nothing for a trace in which they could find nothing.
 std::unique_ptr<Watch> watch_ready_sends(AnalysisInput& input);
-std::unique_ptr<Watch> watch_cancel_races(AnalysisInput& input);
 std::unique_ptr<Watch> watch_process_rules(AnalysisInput& input);
 // These add to the diagnoses that stand, since they take further runs.
 void explain_crashes(AnalysisInput& input, Assessment& assessment);
@@ -91,7 +90,6 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::repeat, diagnose_rising_usage},
     {Purpose::repeat, diagnose_leaks},
     {Purpose::check, search_orders},
-    {.from = Purpose::check, .watch = watch_cancel_races},
     {Purpose::check, search_faults},
     {.watch = watch_process_rules},
     {.from = Purpose::repeat, .diagnose = explain_crashes, .after_resolve = true},

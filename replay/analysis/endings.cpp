@@ -96,6 +96,7 @@ void add_misfits(const Machine& machine, Assessment& assessment) {
   for (const Violation& violation : machine.anomalies().violations()) {
     if (auto misfit = message_misfit(machine, violation)) assessment.add(*std::move(misfit));
   }
+  if (auto crossed = crossed_message(machine)) assessment.add(*std::move(crossed));
   add_all(assessment, unreceived_messages(machine));
 }
 
@@ -162,7 +163,7 @@ void diagnose_predicted_ending(const Machine& machine, Assessment& assessment) {
   const bool may_hang = !machine.finished() || trace.census.unusual_outcomes || machine.program().reacts();
   const std::vector<Diagnosis> deadlocks = may_hang ? predicted_deadlocks(machine) : std::vector<Diagnosis>();
   add_all(assessment, deadlocks);
-  if (!deadlocks.empty() || verdict_of(assessment) == Verdict::fail) return;
+  if (!deadlocks.empty() || machine.anomalies().crossing() || verdict_of(assessment) == Verdict::fail) return;
   if (machine.fidelity() == Fidelity::guessed && machine.finished()) assessment.doubt(Why::guessed_continuation);
   const auto cut_short = processes_where(trace, [&](ProcessId process, const Ending& /*ending*/) {
     return !finalize_of(trace, process) || has_crashed(trace, process);

@@ -13,6 +13,8 @@ bool is_programs_failure(const Diagnosis& one) {
 }
 
 bool is_foretold(const ForcedRunPlan& plan, const Diagnosis& failure) {
+  // Whatever goes wrong after a message has crossed, does so because of it.
+  if (plan.kind == Kind::crossed_message) return true;
   const auto is_hang = [](Kind kind) {
     return kind == Kind::deadlock || kind == Kind::collective_mismatch || kind == Kind::unreceived_message;
   };
@@ -25,9 +27,12 @@ std::optional<Unsettled> why_unsettled(const ForcedRunPlan& plan, const ForcedRu
   using enum Unsettled::Reason;
   const auto was_taken = [&](std::size_t step) { return run.steps.at(step) == StepResult::taken; };
   if (has_failed && run.status != 0) return Unsettled{failed_otherwise};
+  // The program keeps to an order that no trace shows.
+  if (plan.may_be_barred && run.status == 0 && std::ranges::count(run.steps, StepResult::late) > 0) return std::nullopt;
   if (plan.decisive_steps.empty()) return Unsettled{cannot_force};
   if (!std::ranges::all_of(plan.decisive_steps, was_taken)) return Unsettled{left_witness};
   if (run.cut_off || !run.status) return Unsettled{run.cut_off ? cut_off : was_ended};
+  if (plan.kind == Kind::crossed_message && run.status == 0) return Unsettled{tolerated};
   return run.status == 0 ? std::nullopt : std::optional(Unsettled{exited, *run.status});
 }
 

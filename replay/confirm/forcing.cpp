@@ -1,32 +1,46 @@
 #include "replay/confirm/forcing.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
+#include <utility>
 
 #include "replay/witnesses/thresholds.hpp"
-#include "traces/force_plan.hpp"
+#include "sim/program/loops/recorded_run.hpp"
 #include "traces/log/plan.hpp"
 
 namespace mpirewind {
 namespace {
 
-// Enough to take the program through its branch for a failed poll, and round its loop again.
-constexpr std::int64_t forced_failures = 2;
-
-class PlanMaker {
+// A step finds its call by counting, so the maker watches the run, whose calls may come in another order than recorded.
+class PlanMaker : private Observer {
  public:
-  explicit PlanMaker(const WitnessRun& run) : run_(run), machine_(run.machine()), program_(machine_.program()) {
+  explicit PlanMaker(const WitnessRun& run)
+      : run_(run),
+        machine_(run.machine()),
+        program_(machine_.program()),
+        given_(run.given().begin(), run.given().end()),
+        counts_(machine_.thread_count()) {
+    const std::vector<Choice> answers = run.answers();
+    for (const Choice& answer : answers) {
+      if (answer.freedom != Freedom::handler && answer.freedom != Freedom::turn)
+        answered_.emplace(answer.event, answer);
+      locks_lazily_ |= answer.freedom == Freedom::lazy_lock && answer.answer == 1;
+    }
+    run.show_to(*this);
+    for (std::size_t thread = 0; thread < machine_.thread_count(); ++thread) {
+      // Its branch is chosen, and the run has ended before the call.
+      const ThreadState& last = machine_[as<ThreadId>(thread)];
+      if (last.selection && !last.inside) force_selection(machine_.cursor(as<ThreadId>(thread)), *last.selection);
+    }
     // The real run is no more bound to repeat the recorded answers than to give the others, so all are forced.
-    for (const Choice& answer : run.answers()) force_answer(answer);
+    for (const Choice& answer : answers) force_answer(answer);
+    order_threads(answers);
     for (const Choice& turn : run.deviations()) {
       if (turn.freedom == Freedom::lock) order_lock(turn.event);
     }
-    for (std::size_t thread = 0; thread < machine_.thread_count(); ++thread)
-      keep_count_of_calls(machine_.cursor(as<ThreadId>(thread)));
     for (const Choice& choice : run.given()) {
       buffers_whole_sites_ |= choice.freedom == Freedom::buffer && choice.answer == whole_site;
-      enforceable_ &= is_forcible(choice);
+      planned_.is_enforceable &= is_forcible(choice);
       leaves_early_ |= choice.freedom == Freedom::leave;
       if (choice.freedom == Freedom::buffer && choice.answer != whole_site) add({Force::buffered, choice.event});
     }
@@ -34,55 +48,155 @@ class PlanMaker {
 
   // What the deadlock needs to stay shut: its sends unbuffered, and its collectives waiting for all.
   void close_ways_out(const Diagnosis& deadlock) {
-    const bool has_decisive_answers = !decisive_.empty();
+    const bool has_decisive_answers = !planned_.decisive_steps.empty();
     std::set<EventRef> closed;
     for (const Choice& way : ways_out(machine_, deadlock)) {
       if (!closed.insert(way.event).second) continue;
       const bool sends = way.freedom == Freedom::buffer;
       const bool can_wait = !leaves_early_ && can_synchronise(program_.call(way.event).function);
       // The rule still holds if the run leaves its steps, as one that polls is apt to.
-      if (sends && run_.is_strict() && !buffers_whole_sites_) plan_.sends = SendRule::synchronous;
-      plan_.synchronise_collectives |= !sends && can_wait;
-      enforceable_ &= sends || can_wait;
+      if (sends && run_.is_strict() && !buffers_whole_sites_) planned_.plan.sends = SendRule::synchronous;
+      planned_.plan.synchronise_collectives |= !sends && can_wait;
+      planned_.is_enforceable &= sends || can_wait;
       add({sends ? Force::synchronous : Force::expect, way.event}, !has_decisive_answers);
     }
     for (const InvolvedCall& site : deadlock.calls) {
       if (site.victim || site.event.thread == ThreadId::none) continue;
       // Libraries open these epochs lazily, and nothing can make them wait.
       const Semantics& meaning = semantics(program_.call(site.event).function);
+      const bool locks = machine_.cursor(site.event.thread) == site.event && awaits_lock(machine_, site.event.thread);
       const bool may_not_wait =
-          meaning.action == Action::window_start || meaning.action == Action::window_lock ||
+          meaning.action == Action::window_start || locks ||
           (meaning.pattern == Pattern::barrier && program_.call(site.event).function != Function::Barrier);
-      enforceable_ &= !may_not_wait;
-      if (meaning.action == Action::window_lock && last_lock_ && machine_.cursor(site.event.thread) == site.event)
-        add({Force::follow, site.event, static_cast<std::int64_t>(*last_lock_)});
+      planned_.is_enforceable &= !may_not_wait;
+      if (locks && last_lock_) add({Force::follow, site.event, static_cast<std::int64_t>(*last_lock_)});
     }
   }
 
-  ForcedRunPlan plan() const {
-    return {force_plan_text(plan_, program_.trace()), plan_.steps.size(),
-            enforceable_ ? decisive_ : std::vector<std::size_t>()};
-  }
+  const PlannedRun& planned() const { return planned_; }
 
  private:
-  void add(const ForceStep& step, bool decisive = false) {
-    if (decisive) decisive_.push_back(plan_.steps.size());
-    plan_.steps.push_back(step);
+  struct Count {
+    CallsBefore before;
+    bool differs = false;  // from the recording's
+  };
+
+  std::size_t add(ForceStep step, bool decisive = false, ThreadId for_thread = ThreadId::none) {
+    const std::size_t number = planned_.plan.steps.size();
+    if (decisive)
+      planned_.decisive_steps.emplace(for_thread == ThreadId::none ? step.event.thread : for_thread, number);
+    if (const auto moved = moved_.find(step.event); !step.before && moved != moved_.end()) step.before = moved->second;
+    planned_.plan.steps.push_back(step);
+    return number;
+  }
+
+  bool is_answered(EventRef event, Freedom freedom) const {
+    const auto [first, end] = answered_.equal_range(event);
+    return std::any_of(first, end, [&](const auto& answer) { return answer.second.freedom == freedom; });
+  }
+
+  void entered(const Machine& machine, EventRef event, const Call& call) override {
+    Count& count = counts_[index(event.thread)];
+    const std::optional<Selection>& selection = machine[event.thread].selection;
+    count.differs |= selection.has_value();
+    if (count.differs) moved_.try_emplace(event, count.before);
+    if (selection) force_selection(event, *selection);
+    if (!locks_lazily_ || call.function != Function::Win_lock) return;
+    const CommId window = machine.comm_of(program_.process_of(event.thread), call.comm);
+    const auto is_own = [&] {
+      return machine[window].process_of(0, call.send.peer) == program_.process_of(event.thread);
+    };
+    if (window != CommId::none && raw(call.send.peer) >= 0 && !is_own()) add({Force::lock_lazily, event});
+  }
+
+  // For the count to hold, the polls before a step must succeed in the same order as here, and each MPI_Waitsome must
+  // return the same requests, or its loop makes another number of calls.
+  void left(const Machine& machine, EventRef event, const Call& call) override {
+    Count& count = counts_[index(event.thread)];
+    const bool fails = is_answered(event, Freedom::poll);
+    count.differs |= fails;
+    if (fails || call.outcome == Outcome::empty) return;
+    count.before = {count.before.count + 1, extend_path(count.before.path, call.function)};
+    if (call.outcome != Outcome::returned || machine[event.thread].selection) return;
+    const Semantics& meaning = semantics(call.function);
+    if (meaning.quantifier == Quantifier::some && !answered_.contains(event)) force_batch(event);
+    if (meaning.form != Form::poll || !program_.reacts()) return;
+    add({Force::hold_polls, event});
+    if (!answered_.contains(event)) add({Force::succeed, event});
+  }
+
+  void force_batch(EventRef event) {
+    for (const Completion& done : program_.trace().completions(program_.call(event)))
+      add({Force::request, event, done.position});
+  }
+
+  void force_selection(EventRef event, const Selection& selection) {
+    const Call call = program_.call(event);
+    const CallsBefore before = counts_[index(event.thread)].before;
+    if (semantics(call.function).form == Form::poll) add({Force::hold_polls, event, 0, before});
+    ForceStep step{Force::succeed, event, 0, before};
+    if (call.receive.peer == Rank::any) step = {Force::sender, event, raw(selection.sender), before};
+    if (selection.index) step = {Force::request, event, *selection.index, before};
+    add(step, !selection.is_recorded_order);
   }
 
   void force_answer(const Choice& answer) {
-    const std::vector<Choice>& given = run_.given();
-    const bool decisive = std::find(given.begin(), given.end(), answer) != given.end();
-    if (answer.freedom == Freedom::client) return order_connects(answer, decisive);
-    answered_.insert(answer.event);
-    add({answer.freedom == Freedom::sender ? Force::sender : Force::request, answer.event, answer.answer}, decisive);
+    const bool decisive = given_.contains(answer);
+    const EventRef event = answer.event;
+    switch (answer.freedom) {
+      case Freedom::sender: add({Force::sender, event, answer.answer}, decisive); break;
+      case Freedom::batch:
+        if (answer.answer == machine_.recorded_answer(answer)) return force_batch(event);
+        [[fallthrough]];
+      case Freedom::request: add({Force::request, event, answer.answer}, decisive); break;
+      case Freedom::client: return order_connects(answer, decisive);
+      case Freedom::poll: add({Force::fail_poll, event, forced_failures}, decisive); break;
+      case Freedom::cancel: return order_cancel(answer, decisive);
+      default: break;
+    }
+  }
+
+  // A cancel fails if it waits for the message, and succeeds if the send that it had lost to waits for it.
+  void order_cancel(const Choice& answer, bool decisive) {
+    const RequestOutcome recorded = program_.outcome(answer.event, answer.part);
+    if (answer.answer != cancel_wins) {
+      if (program_.call(answer.event).receive.peer == Rank::any) add({Force::sender, answer.event, answer.answer});
+      add({Force::match_first, recorded.cancel}, decisive, answer.event.thread);
+      return;
+    }
+    if (recorded.cancelled) return;
+    for_each_match(program_, [&](EventRef send, EventRef receive) {
+      if (receive != answer.event) return;
+      const auto cancel = static_cast<std::int64_t>(add({Force::expect, recorded.cancel}));
+      add({Force::follow, send, cancel}, decisive, answer.event.thread);
+    });
+  }
+
+  // Each call that is out of its turn starts after the one before it, and before the one after it.
+  void order_threads(const std::vector<Choice>& answers) {
+    std::map<std::pair<std::uint32_t, std::int64_t>, Choice> turns;  // by queue and answer
+    for (const Choice& answer : answers) {
+      if (answer.freedom == Freedom::turn)
+        turns[{program_.thread_turns().at(answer.event).queue, answer.answer}] = answer;
+    }
+    const auto is_moved = [&](const Choice& turn) { return turn.answer != machine_.recorded_answer(turn); };
+    for (const auto& [place, turn] : turns) {
+      const auto before = turns.find({place.first, place.second - 1});
+      if (before == turns.end() || before->second.event.thread == turn.event.thread ||
+          !(is_moved(turn) || is_moved(before->second)))
+        continue;
+      const auto entry = static_cast<std::int64_t>(add({Force::expect, before->second.event}));
+      add({Force::follow_entry, turn.event, entry}, true, before->second.event.thread);
+    }
   }
 
   // Each lock is asked for once the one before it has returned. A library that takes locks lazily may still grant them
   // in another order, so this can confirm a failure and never refute one.
   void order_lock(EventRef lock) {
-    const std::optional<std::size_t> before = std::exchange(last_lock_, plan_.steps.size());
-    add({before ? Force::follow : Force::expect, lock, static_cast<std::int64_t>(before.value_or(0))});
+    // One call may take several.
+    if (last_lock_ && planned_.plan.steps[*last_lock_].event == lock) return;
+    last_lock_ =
+        add({last_lock_ ? Force::follow : Force::expect, lock, static_cast<std::int64_t>(last_lock_.value_or(0))});
   }
 
   // An accept takes whoever comes first, so each connect waits until the one before it has been taken.
@@ -95,134 +209,70 @@ class PlanMaker {
       ++connect.position;
     }
     if (connect.position == program_.length(connect.thread)) return;
-    const auto [before, is_first] = last_connects_.try_emplace(answer.event.thread, plan_.steps.size());
-    const auto awaited = static_cast<std::int64_t>(std::exchange(before->second, plan_.steps.size()));
-    add({is_first ? Force::expect : Force::follow, connect, is_first ? 0 : awaited}, decisive);
+    const auto [before, is_first] = last_connects_.try_emplace(answer.event.thread, planned_.plan.steps.size());
+    const auto awaited = static_cast<std::int64_t>(std::exchange(before->second, planned_.plan.steps.size()));
+    add({is_first ? Force::expect : Force::follow, connect, is_first ? 0 : awaited}, decisive, answer.event.thread);
     ++connect.position;
-  }
-
-  // A step finds its call by counting. So the polls before it must succeed in the same order as here, and each
-  // MPI_Waitsome must return the same requests, or its loop makes another number of calls.
-  void keep_count_of_calls(EventRef end) {
-    for (EventRef event{end.thread, 0}; event.position < end.position; ++event.position) {
-      const Call call = program_.call(event);
-      const Semantics& meaning = semantics(call.function);
-      if (call.outcome != Outcome::returned) continue;
-      if (machine_[event.thread].failed_poll && program_.select(event).later_wait) return;
-      if (meaning.quantifier == Quantifier::some && !answered_.contains(event)) {
-        for (const Completion& done : program_.trace().completions(call)) add({Force::request, event, done.position});
-      }
-      if (meaning.form != Form::poll || !program_.reacts()) continue;
-      add({Force::hold_polls, event});
-      if (!answered_.contains(event)) add({Force::succeed, event});
-    }
   }
 
   const WitnessRun& run_;
   const Machine& machine_;
   const Program& program_;
-  ForcePlan plan_;
-  std::vector<std::size_t> decisive_;
-  std::set<EventRef> answered_;
+  std::set<Choice> given_;
+  PlannedRun planned_;
+  std::vector<Count> counts_;  // by thread
+  std::map<EventRef, CallsBefore> moved_;
+  std::multimap<EventRef, Choice> answered_;
   std::map<ProcessId, EventRef> next_connects_;
   std::map<ThreadId, std::size_t> last_connects_;  // by the accepting thread
   std::optional<std::size_t> last_lock_;
+  bool locks_lazily_ = false;
   bool buffers_whole_sites_ = false;
   bool leaves_early_ = false;
-  bool enforceable_ = true;
 };
+
+}  // namespace
 
 Story::Step step_at(const Program& program, const Choice& choice, std::int64_t recorded) {
   Story::Step step{.choice = choice, .recorded = recorded};
-  const std::uint64_t site = site_key(program.call(choice.event));
-  for (EventRef earlier{choice.event.thread, 0}; earlier.position < choice.event.position; ++earlier.position) {
+  const EventRef event = choice.freedom == Freedom::handler ? mpi::Handlers::select_of(program, choice) : choice.event;
+  const std::uint64_t site = site_key(program.call(event));
+  for (EventRef earlier{event.thread, 0}; earlier.position < choice.event.position; ++earlier.position) {
     const Call& call = program.call(earlier);
     step.visit += site_key(call) == site && call.outcome != Outcome::empty ? 1 : 0;
   }
   return step;
 }
 
-}  // namespace
-
-Story story_of(const WitnessRun& run) {
-  const std::vector<Choice>& choices = run.given();
-  Story story{run.machine().program()};
-  for (const Choice& choice :
-       std::span(choices).first(choices.size() > story_steps_max ? story_steps_max - 1 : choices.size()))
-    story.steps.push_back(step_at(story.program, choice, run.machine().recorded_answer(choice).value_or(no_answer)));
-  story.more_steps = choices.size() - story.steps.size();
+Story story_of(const Program& program, const std::vector<Choice>& choices, const Machine& machine) {
+  // That a thread went ahead is plain from the turn that it took.
+  const bool has_turns = std::ranges::count(choices, Freedom::turn, &Choice::freedom) > 0;
+  std::vector<Choice> told = choices;
+  std::erase_if(told, [&](const Choice& choice) { return has_turns && choice.freedom == Freedom::overtake; });
+  Story story{program};
+  for (const Choice& choice : std::span(told).first(told.size() > story_steps_max ? story_steps_max - 1 : told.size()))
+    story.steps.push_back(step_at(program, choice, machine.recorded_answer(choice).value_or(no_answer)));
+  story.more_steps = told.size() - story.steps.size();
   return story;
 }
+
+PlannedRun plan_run(const WitnessRun& run) { return PlanMaker(run).planned(); }
 
 ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure) {
   PlanMaker maker(run);
   if (failure.kind == Kind::deadlock) maker.close_ways_out(failure);
-  ForcedRunPlan plan = maker.plan();
-  plan.kind = failure.kind;
-  plan.places = places_at_fault(failure);
+  const PlannedRun& planned = maker.planned();
+  ForcedRunPlan plan{.text = force_plan_text(planned.plan, failure.trace()),
+                     .steps = planned.plan.steps.size(),
+                     .kind = failure.kind,
+                     .places = places_at_fault(failure)};
+  for (const auto& [thread, step] : planned.decisive_steps) {
+    if (planned.is_enforceable) plan.decisive_steps.push_back(step);
+  }
+  plan.may_be_barred =
+      planned.is_enforceable && failure.kind != Kind::crossed_message &&
+      std::ranges::any_of(run.given(), [](const Choice& one) { return traits_of(one.freedom).may_be_barred; });
   return plan;
-}
-
-Lead follow_lead(const WitnessRun& run) { return {PlanMaker(run).plan(), story_of(run)}; }
-
-Lead follow_failed_poll(const Program& program, EventRef poll) {
-  const ForcePlan plan{.steps = {{Force::fail_poll, poll, forced_failures}}};
-  return {{force_plan_text(plan, program.trace()), 1},
-          {.program = program,
-           .steps = {step_at(program, {.event = poll}, no_answer)},
-           .otherwise = Story::Otherwise::poll_fails}};
-}
-
-Lead follow_poll_race(const Program& program, const PollRace& race) {
-  // Twice the margin, and a time slice or two, lets the other come first although no run is like another.
-  constexpr Duration slack = std::chrono::milliseconds(50);
-  ForcePlan plan;
-  plan.steps = {{Force::delay_poll, race.winner, std::min(2 * race.margin + slack, plan.patience).count()}};
-  return {{force_plan_text(plan, program.trace()), 1},
-          {.program = program,
-           .steps = {step_at(program, {.event = race.winner}, no_answer)},
-           .otherwise = Story::Otherwise::poll_is_late}};
-}
-
-Lead follow_probe_race(const Program& program, const ProbeRace& race) {
-  const bool polls = semantics(program.call(race.later_probe).function).form == Form::poll;
-  const ForcePlan plan{
-      .steps = {{polls ? Force::succeed : Force::expect, race.later_probe}, {Force::follow, race.earlier_receive, 0}}};
-  return {{force_plan_text(plan, program.trace()), 2},
-          {.program = program,
-           .steps = {step_at(program, {.event = race.later_probe}, no_answer)},
-           .otherwise = Story::Otherwise::probes_overlap}};
-}
-
-Lead follow_split_batch(const Program& program, EventRef batch) {
-  const std::int64_t position = program.trace().completions(program.call(batch)).back().position;
-  const ForcePlan plan{.steps = {{Force::request, batch, position}}};
-  return {{force_plan_text(plan, program.trace()), 1},
-          {.program = program,
-           .steps = {step_at(program, {.freedom = Freedom::request, .event = batch, .answer = position}, no_answer)},
-           .otherwise = Story::Otherwise::batch_is_split}};
-}
-
-Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded) {
-  // Only a send that has finished as a synchronous one is sure to have met the receive.
-  const Semantics& meaning = semantics(program.call(send).function);
-  const bool blocks = meaning.action == Action::send && meaning.form == Form::blocking;
-  const Force until_matched = blocks && meaning.mode == SendMode::standard ? Force::synchronous : Force::expect;
-  const ForcePlan plan{.steps = {succeeded ? ForceStep{until_matched, send} : ForceStep{Force::expect, cancel},
-                                 {Force::follow, succeeded ? cancel : send, 0}}};
-  const bool is_sure =
-      !succeeded || until_matched == Force::synchronous || (blocks && meaning.mode == SendMode::synchronous);
-  return {{force_plan_text(plan, program.trace()), 2,
-           is_sure ? std::vector<std::size_t>{0, 1} : std::vector<std::size_t>()},
-          {.program = program,
-           .steps = {step_at(program, {.event = cancel}, no_answer)},
-           .otherwise = succeeded ? Story::Otherwise::cancel_fails : Story::Otherwise::cancel_succeeds}};
-}
-
-Lead follow_strictest_library(const Program& program) {
-  const ForcePlan plan{.sends = SendRule::synchronous, .synchronise_collectives = true};
-  return {{force_plan_text(plan, program.trace())},
-          {.program = program, .otherwise = Story::Otherwise::strictest_library}};
 }
 
 }  // namespace mpirewind

@@ -1,24 +1,28 @@
 // From a run of the machine to a plan that makes the real program do the same.
 #pragma once
 
+#include <cstddef>
+#include <map>
+#include <vector>
+
 #include "replay/witnesses/witness_run.hpp"
-#include "sim/program/selects/choice_sites.hpp"
 
 namespace mpirewind {
 
-Story story_of(const WitnessRun& run);
+// Enough to take the program through its branch for a failed poll, and round its loop again.
+inline constexpr std::int64_t forced_failures = 2;
+
+Story::Step step_at(const Program& program, const Choice& choice, std::int64_t recorded);
+Story story_of(const Program& program, const std::vector<Choice>& choices, const Machine& machine);
+
+struct PlannedRun {
+  ForcePlan plan;
+  std::multimap<ThreadId, std::size_t> decisive_steps;  // by the thread whose answer they bring about
+  bool is_enforceable = true;
+};
+
+PlannedRun plan_run(const WitnessRun& run);
 // For a failure of this run.
 ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure);
-
-// These foretell nothing. They take the real program where the trace does not say what it does.
-Lead follow_lead(const WitnessRun& run);
-Lead follow_failed_poll(const Program& program, EventRef poll);
-Lead follow_poll_race(const Program& program, const PollRace& race);
-Lead follow_probe_race(const Program& program, const ProbeRace& race);
-// An MPI_Waitsome or MPI_Testsome returns only the last of its requests.
-Lead follow_split_batch(const Program& program, EventRef batch);
-// Puts the send before a cancel that had succeeded, or after one that had failed.
-Lead follow_other_cancel(const Program& program, EventRef cancel, EventRef send, bool succeeded);
-Lead follow_strictest_library(const Program& program);
 
 }  // namespace mpirewind

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -37,6 +38,7 @@ struct Doubt {
     // What was not tried
     unexplained_failures,  // count
     search_incomplete,
+    baseline_unfinished,
     reruns_interrupted,
   };
 
@@ -135,6 +137,7 @@ struct CycleOutlook {
 
 struct LeadsLeft {
   std::size_t count = 0;
+  std::optional<Duration> allowed;  // if time ran out, and not the number of reruns
 };
 
 using Note = std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, NoFaultDrawn, FaultFates, Lateness,
@@ -142,17 +145,8 @@ using Note = std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, 
 
 // What was and was not searched.
 struct Coverage {
-  // What a search cannot follow, because the trace holds only one of the program's reactions.
-  enum class Unknown : std::uint8_t {
-    branches,
-    polls,
-    batches,
-    cancels,
-    threads,
-    hidden_choices,
-    unmodelled_calls,
-    after_the_end
-  };
+  // What the trace as a whole does not show.
+  enum class Unknown : std::uint8_t { branches, hidden_choices, unmodelled_calls, after_the_end };
 
   struct Shortfall {
     enum class Bound : std::uint8_t { budget, time_limit, interruption };
@@ -162,18 +156,28 @@ struct Coverage {
     Bound bound = Bound::budget;
   };
 
+  // Runs under random priorities, after a shortfall.
+  struct Sample {
+    std::uint64_t runs = 0;
+    std::vector<double> miss_chances;  // at most, for a failure of depth 1, 2 and so on
+  };
+
   std::uint64_t schedules = 0;
   std::uint64_t steps = 0;
-  std::uint64_t leads = 0;    // branches whose continuation the trace does not hold
-  std::uint64_t reruns = 0;   // of the real program
-  std::uint64_t refuted = 0;  // diagnoses that the real program refuted
-  bool searched = false;      // false if the recorded run is not whole
+  std::uint64_t baseline_steps = 0;  // of those; they are not counted against the budget
+  std::uint64_t reruns = 0;          // of the real program
+  std::uint64_t refuted = 0;         // diagnoses that the real program refuted
+  bool searched = false;             // false if the recorded run is not whole
   std::optional<Shortfall> shortfall;
+  std::optional<Sample> sample;
+  std::set<std::string> places;      // the call sites with a freedom, as place_key() gives them
+  std::set<std::string> unsearched;  // those that the shortfall left open
+  std::set<BranchName> leads;        // branches whose continuation no trace holds
   std::vector<Unknown> unknowns;
   bool assumes_same_calls = false;  // the real program might react to some answer that does no harm here
   bool samples_faults = false;
 
-  bool has_every_order() const { return searched && !shortfall && leads == 0; }
+  bool has_every_order() const { return searched && !shortfall && leads.empty() && unknowns.empty(); }
   bool is_complete() const { return has_every_order() && !samples_faults; }
 };
 

@@ -166,7 +166,12 @@ struct CollectiveMismatch {
   std::variant<FactionsDiffer, BlocksDiffer, GroupsDiffer, EdgeDiffers, RootsDiffer, MembersAbsent> difference;
 };
 
-using MisfitCause = std::variant<Truncation, TypeMismatch, Unreceived, CollectiveMismatch>;
+// Its calls are the send, the probe, and the poll that ends the round.
+struct CrossedMessage {
+  bool is_early = false;  // see Crossing
+};
+
+using MisfitCause = std::variant<Truncation, TypeMismatch, Unreceived, CollectiveMismatch, CrossedMessage>;
 
 // Broken rules
 
@@ -181,11 +186,6 @@ struct EarlyReadySend {
   bool surely = false;
 };
 
-// Its calls are the cancel and the send.
-struct CancelRace {
-  bool cancel_won = false;
-};
-
 // Two threads of a process made collective calls on one communicator, window or file, one after the other. Whether the
 // program keeps them in that order is not in the trace.
 struct ThreadsTakeTurns {
@@ -193,7 +193,7 @@ struct ThreadsTakeTurns {
   EventRef later;
 };
 
-using RuleCause = std::variant<BrokenAtSite, EarlyReadySend, CancelRace, ThreadsTakeTurns>;
+using RuleCause = std::variant<BrokenAtSite, EarlyReadySend, ThreadsTakeTurns>;
 
 // Arguments
 

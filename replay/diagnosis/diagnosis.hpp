@@ -78,7 +78,8 @@ struct Diagnosis {
   Story story;
   std::optional<Witness> witness;
   ForcedRunPlan plan;
-  std::string recording;  // of the rerun that it was found in; empty for the checked trace
+  std::vector<std::uint64_t> route_rank;  // if a search has found it: see rank_of()
+  std::string recording;                  // of the rerun that it was found in; empty for the checked trace
 
   const Trace& trace() const { return program.trace(); }
   InvolvedCall& add_call(EventRef event, bool victim = false);

@@ -28,6 +28,7 @@ enum class Kind : std::uint8_t {
   epoch_error,
   call_order,
   thread_conflict,
+  crossed_message,
 };
 enum class Severity : std::uint8_t { warning, error };
 enum class Evidence : std::uint8_t { observed, predicted, possible, confirmed };
@@ -55,7 +56,8 @@ constexpr int strength_of(Evidence evidence) {
 constexpr auto names_of_all(Kind /*any*/) {
   return std::to_array<std::string_view>({"deadlock", "stall", "crash", "collective-mismatch", "type-mismatch",
                                           "truncation", "unreceived-message", "invalid-argument", "leak", "exhaustion",
-                                          "library-defect", "epoch-error", "call-order", "thread-conflict"});
+                                          "library-defect", "epoch-error", "call-order", "thread-conflict",
+                                          "crossed-message"});
 }
 constexpr auto names_of_all(Severity /*any*/) { return std::to_array<std::string_view>({"warning", "error"}); }
 constexpr auto names_of_all(Evidence /*any*/) {

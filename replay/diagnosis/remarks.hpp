@@ -60,6 +60,11 @@ struct CancelInTheWay {
   bool of_receive = false;  // it took back the receive that fits; otherwise it failed to take back the send
 };
 
+// The failure needs the other outcome of a cancel, about which the program does not ask.
+struct CancelRace {
+  EventRef cancel;
+};
+
 // In MPI_Intercomm_create.
 struct LeaderLooksFor {
   EventRef call;
@@ -158,6 +163,7 @@ struct Unsettled {
     left_witness,
     cut_off,
     was_ended,
+    tolerated,
     exited
   };
 
@@ -165,9 +171,9 @@ struct Unsettled {
   int status = 0;
 };
 
-using Remark = std::variant<LockHeld, CancelInTheWay, LeaderLooksFor, TakenByWildcard, NearMiss, OnCommunicator,
-                            WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread,
-                            MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, KnownDefectMet,
-                            BalancedCycles, MeasuredGrowth, FailsWithin, CountedIn, Unsettled>;
+using Remark = std::variant<LockHeld, CancelInTheWay, CancelRace, LeaderLooksFor, TakenByWildcard, NearMiss,
+                            OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns,
+                            HelperThread, MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults,
+                            KnownDefectMet, BalancedCycles, MeasuredGrowth, FailsWithin, CountedIn, Unsettled>;
 
 }  // namespace mpirewind

@@ -57,8 +57,7 @@ bool is_failure(const Diagnosis& diagnosis) {
 bool says_the_same(const Diagnosis& cause, const Diagnosis& effect) {
   // The others are told apart by more than their lines, such as a signal, a rule or a fault.
   const auto goes_by_lines = [](const Diagnosis& one) {
-    return is_about_a_run(one) || cause_as<EarlyReadySend>(one) != nullptr || cause_as<CancelRace>(one) != nullptr ||
-           cause_as<HighTag>(one) != nullptr;
+    return is_about_a_run(one) || cause_as<EarlyReadySend>(one) != nullptr || cause_as<HighTag>(one) != nullptr;
   };
   return goes_by_lines(cause) && goes_by_lines(effect) && !is_stronger(effect, cause) && share_cause(cause, effect);
 }
@@ -108,6 +107,14 @@ bool hangs_when_less_is_buffered(const Diagnosis& known, const Diagnosis& deadlo
   });
 }
 
+// A message that another order leaves over hangs its sender unless it is buffered.
+bool is_left_by_the_same_send(const Diagnosis& deadlock, const Diagnosis& unreceived) {
+  const auto sends_it = [&](EventRef event) {
+    return places_at_fault(unreceived).contains(place_key(deadlock.trace(), event));
+  };
+  return deadlock.witness && unreceived.witness && std::ranges::any_of(events_of(deadlock, true), sends_it);
+}
+
 // Members that finalized without one collective call also lack all later ones on that communicator.
 bool also_lacks_later_collective(const Diagnosis& mismatch, const Diagnosis& deadlock) {
   if (!deadlock.witness || !std::holds_alternative<MembersAbsent>(cause_as<CollectiveMismatch>(mismatch)->difference))
@@ -128,15 +135,6 @@ bool holds_up_its_members(const Diagnosis& mismatch, const Diagnosis& stall) {
            return stuck.contains(event) ||
                   semantics(call_of(mismatch.trace(), event).function).variant == Variant::fence;
          });
-}
-
-// Where the race has already gone wrong, that diagnosis says more.
-bool has_the_raced_send(const Diagnosis& cause, const Diagnosis& race) {
-  if (cause_as<CancelRace>(race) == nullptr || !is_error(cause)) return false;
-  return events_of(cause, true).contains(race.calls.back().event) ||
-         (is_failure(cause) && any_at_fault(cause, [&](EventRef event, const Call& /*call*/) {
-            return event.thread == race.calls.front().event.thread;
-          }));
 }
 
 bool fails_at_the_same_call(const Diagnosis& cause, const Diagnosis& argument) {
@@ -247,7 +245,8 @@ constexpr auto precedence = [] {
       {{deadlock, stall}, {stall}, may_be_awaited},
       {{crash, stall}, {unreceived_message}, was_injected},
       {{},
-       {deadlock, stall, collective_mismatch, type_mismatch, truncation, unreceived_message, invalid_argument},
+       {deadlock, stall, collective_mismatch, type_mismatch, truncation, unreceived_message, invalid_argument,
+        crossed_message},
        says_the_same},
       {{exhaustion, invalid_argument}, {invalid_argument}, fails_at_the_same_call},
       {{exhaustion, invalid_argument}, {crash, stall}, fails_there_or_made_its_window, Keeps::waiters},
@@ -258,8 +257,8 @@ constexpr auto precedence = [] {
       {{leak}, {leak}, takes_the_measured, Keeps::outcome},
       {{deadlock, collective_mismatch}, {leak}, misses_the_collective_free},
       {{deadlock, unreceived_message, collective_mismatch, invalid_argument}, {deadlock}, hangs_when_less_is_buffered},
+      {{deadlock}, {unreceived_message}, is_left_by_the_same_send},
       {{collective_mismatch}, {deadlock}, also_lacks_later_collective},
-      {{}, {deadlock, unreceived_message}, has_the_raced_send},
       {{invalid_argument}, {epoch_error}, passes_the_bad_value},
       {{}, {}, follows_from_broken_rule, Keeps::outcome},
       {{invalid_argument}, {collective_mismatch}, passes_the_bad_value},

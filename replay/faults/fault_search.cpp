@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -39,7 +39,8 @@ std::vector<FaultSpec> specs_of(const Scenario& scenario) {
 }
 
 // Takes faults, and the seed, away from a failing scenario for as long as it fails in the same way.
-Diagnosis shrink_faults(const ReplaySetup& setup, const Scenario& failing, const std::string& way) {
+Diagnosis shrink_faults(const ReplaySetup& setup, const Scenario& failing, const std::string& way,
+                        const std::function<bool()>& may_run) {
   Diagnosis found;
   const auto fails = [&](const std::vector<FaultSpec>& specs, std::optional<std::uint64_t> seed) {
     Scenario scenario = scenario_with(setup, specs, seed);
@@ -55,8 +56,8 @@ Diagnosis shrink_faults(const ReplaySetup& setup, const Scenario& failing, const
   ensure((failing.seed && fails(specs, std::nullopt)) || fails(specs, failing.seed),
          "a run fails again as it did before");
   const auto still_fails = [&](const std::vector<FaultSpec>& fewer) { return fails(fewer, found.story.seed); };
-  drop_runs(specs, (specs.size() + 1) / 2, still_fails, [] { return true; });
-  if (found.story.seed) fails(specs, std::nullopt);
+  drop_runs(specs, (specs.size() + 1) / 2, still_fails, may_run);
+  if (found.story.seed && may_run()) fails(specs, std::nullopt);
   for (const FaultSpec& spec : specs) found.story.faults.push_back(spec.text());
   return found;
 }
@@ -66,6 +67,7 @@ class FaultSearch {
   FaultSearch(const AnalysisInput& input, Assessment& assessment)
       : limits_(&input.request.search),
         assessment_(&assessment),
+        spent_(assessment.search->steps - assessment.search->baseline_steps),
         specs_(fault_specs_of(input.request.what_if)),
         setup_(input.program, input.request.what_if),
         has_chance_(std::ranges::any_of(specs_, leaves_to_chance)),
@@ -106,13 +108,24 @@ class FaultSearch {
     return scenario_with(setup_, definite, needs_seed ? std::optional(seed) : std::nullopt);
   }
 
+  bool is_spent() const {
+    return limits_->is_out_of_time() || (limits_->budget && spent_ + calls() > *limits_->budget);
+  }
+
+  bool may_shrink() {
+    if (is_spent()) return false;
+    spent_ += calls();
+    return true;
+  }
+
   bool may_go_on(double share) const {
-    if (limits_->time_limit && std::chrono::steady_clock::now() - began_ >= *limits_->time_limit) return false;
+    if (is_spent()) return false;
     return !limits_->progress || limits_->progress(share);
   }
 
   void take_in(const Scenario& scenario, const Assessment& outcome) {
     ++runs_;
+    spent_ += calls();
     const Course course =
         outcome.replay->course.value_or(outcome.diagnoses.empty() ? Course::finishes : Course::unknown);
     ++sample_.runs[course];
@@ -127,14 +140,14 @@ class FaultSearch {
       const std::string way = way_of_failing(found);
       if (shrunk_ == shrunk_findings_max || !ways_.insert(way).second) continue;
       ++shrunk_;
-      assessment_->add(shrink_faults(setup_, scenario, way));
+      assessment_->add(shrink_faults(setup_, scenario, way, [this] { return may_shrink(); }));
     }
   }
 
   void sum_up() {
     Coverage& coverage = assessment_->search.value();
     coverage.schedules += runs_;
-    coverage.steps += runs_ * calls();
+    coverage.steps = coverage.baseline_steps + spent_;
     coverage.samples_faults = !has_one_run();
     if (runs_ == 0) return;
     const Duration plain =
@@ -148,11 +161,11 @@ class FaultSearch {
 
   const SearchLimits* limits_;
   Assessment* assessment_;
+  std::uint64_t spent_;  // in steps, by the search of orderings too
   std::vector<FaultSpec> specs_;
   ReplaySetup setup_;
   bool has_chance_;
   FaultSample sample_;
-  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   std::set<std::string> ways_;
   std::set<std::pair<FaultKind, std::string>> fired_;  // with the place of its specification
   std::uint64_t runs_ = 0;

@@ -66,7 +66,7 @@ class CheckpointKeeper {
 
 // The processes that could still bring the recorded answer.
 std::vector<ProcessId> recorded_sources(const Machine& machine, const Question& question) {
-  if (question.asker == OperationId::none)
+  if (question.freedom != Freedom::sender)
     return machine.owner_of(question.freedom).later_sources(question, machine.state());
   const ProcessId sender = recorded_peer(machine[question.asker], machine.state());
   return sender == ProcessId::none ? std::vector<ProcessId>() : std::vector{sender};
@@ -75,7 +75,7 @@ std::vector<ProcessId> recorded_sources(const Machine& machine, const Question& 
 // No question can be answered as recorded yet. This is the nearest step towards that.
 std::optional<Choice> step_towards_recording(const Machine& machine, const std::vector<Question>& questions,
                                              bool may_relax) {
-  SleepSet sleep_set{.may_relax = may_relax};
+  SleepSet sleep_set{.may_relax = may_relax, .may_overtake = false};
   for (const Question& question : questions) {
     if (!question.recorded) return question.first_choice();
     if (may_relax && question.asker == OperationId::none) {
@@ -88,23 +88,55 @@ std::optional<Choice> step_towards_recording(const Machine& machine, const std::
   return enabling_move(machine, questions, sleep_set);
 }
 
+bool needs_exploring(const Question& question) { return traits_of(question.freedom).needs_exploring; }
+
+// Also sees the questions that are answered in stride.
+class BaselineStrategy final : public SearchStrategy {
+ public:
+  BaselineStrategy(const SearchSpace& space, Baseline& baseline) : SearchStrategy(space), baseline_(baseline) {}
+
+  void note_asking(const Machine& machine, const Question& question) {
+    const Baseline::Asking now{question.event, machine.steps()};
+    baseline_.asked.try_emplace(site_key(machine.program().call(question.event)), now).first->second.last = now.first;
+  }
+
+  std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override {
+    note_asking(machine, question);
+    return SearchStrategy::choose(machine, question);
+  }
+
+ private:
+  Baseline& baseline_;
+};
+
 }  // namespace
 
-Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance) {
-  SearchStrategy driver(space);
+Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance, const std::function<bool()>& keep_going) {
+  Baseline baseline;
+  BaselineStrategy driver(space, baseline);
   SearchPath path = driver.start();
   const Trace& trace = space.program.trace();
   // Stopping at a question costs a look at every thread, so in a wide trace most questions are passed in stride.
   const std::uint64_t stride =
       trace.census.calls * (1 + trace.threads.size() / 8) / std::max<std::uint64_t>(allowance, 1);
   CheckpointKeeper keeper;
-  while (driver.advance(path)) {
+  for (std::uint64_t next_call = steps_between_calls; driver.advance(path);) {
+    if (driver.steps() >= next_call) {
+      next_call = driver.steps() + steps_between_calls;
+      baseline.yield.exhaustive = keep_going();
+      if (!baseline.yield.exhaustive) break;
+    }
     const std::vector<Question> open = searchable_questions(path.machine);
     if (open.empty()) {
       if (!driver.pass_standstill(path)) break;
       continue;
     }
+    // Buffering is about to bring a poll or a cancel its recorded outcome, and must not hide a deadlock on the way.
+    if (std::ranges::none_of(open, &Question::offers_recorded) && std::ranges::any_of(open, needs_exploring) &&
+        driver.pass_deadlock(path).value_or(false))
+      continue;
     const Question& question = next_question(open);
+    driver.note_asking(path.machine, question);
     if (!driver.is_settled(path, question)) {
       const SymmetricWildcards wildcards = symmetric_wildcards_of(path.machine, question);
       keeper.offer(path, situation_of(path.machine, question, wildcards));
@@ -118,10 +150,13 @@ Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance) {
     driver.take(path, move);
     for (std::size_t other = 0; stride > 0 && other < std::min<std::size_t>(stride, open.size()); ++other) {
       const Question& also = open[other];
-      if (&also != &question && also.recorded) path.machine.take(also.with(*also.recorded));
+      if (&also != &question && also.offers_recorded()) path.machine.take(also.with(*also.recorded));
     }
   }
-  Baseline baseline{driver.yield(), driver.histories(), keeper.release()};
+  for (Sighting& sighting : driver.take_sightings()) baseline.yield.sightings.add(std::move(sighting));
+  baseline.checkpoints = keeper.release();
+  baseline.calls = path.machine.steps();
+  baseline.yield.steps = driver.steps();
   baseline.yield.schedules = 1;
   for (const Checkpoint& checkpoint : baseline.checkpoints)
     baseline.reached.insert(checkpoint.path.machine.fingerprint());

@@ -3,6 +3,8 @@
 // history). Otherwise it leaves copies of itself along the trace, from which the other orders are explored.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <unordered_set>
 #include <vector>
 
@@ -17,13 +19,22 @@ struct Checkpoint {
 };
 
 struct Baseline {
+  // The steps of the machine between which a call site had questions.
+  struct Asking {
+    EventRef call;
+    std::uint64_t first = 0;
+    std::uint64_t last = 0;
+  };
+
   SearchYield yield;
-  ChoiceTree histories;
   std::vector<Checkpoint> checkpoints;        // the first is at the first question
   std::unordered_set<std::uint64_t> reached;  // their fingerprints
+  std::map<std::uint64_t, Asking> asked;      // by call site
+  std::uint64_t calls = 0;
 };
 
-// It is run to the end, however long that takes. `allowance` bounds the steps that go into stopping at questions.
-Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance);
+// It is run to the end whatever the budget, unless `keep_going` says no. `allowance` bounds the steps that go into
+// stopping at questions.
+Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance, const std::function<bool()>& keep_going);
 
 }  // namespace mpirewind

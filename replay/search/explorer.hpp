@@ -1,20 +1,26 @@
 // Explores every future of one checkpoint, up to the states of the others, which are explored on their own.
 //
-// At each stop one question is taken up. Either it gets one of its present answers, and then it may as well get it
-// now, or it gets one that has yet to come, and then it is postponed. Only for a postponed question's sake is anything
-// buffered or left early, and only by processes that could bring that answer about. This is a stubborn-set reduction
-// (Valmari, 1990): it reaches every state in which nothing can move, and every match.
+// Several workers follow branches ahead of their turn, each against the states that had been met when they began. Their
+// results are then booked in order, and each only as far as a single worker would have gone. So the result does not
+// depend on how many there are.
 #pragma once
 
 #include <functional>
 
 #include "replay/search/baseline.hpp"
+#include "replay/search/workers.hpp"
 
 namespace mpirewind {
 
-// Paths with fewer changes come first, so a small budget is spent on the likeliest failures. `keep_going` is asked now
-// and then, with the steps spent.
-SearchYield explore(const SearchSpace& space, const Baseline& baseline, std::size_t checkpoint, std::uint64_t budget,
-                    const std::function<bool(std::uint64_t)>& keep_going);
+struct Exploration {
+  const Baseline& baseline;
+  std::size_t checkpoint = 0;
+  std::uint64_t budget = 0;
+  const std::function<bool(std::uint64_t)>& keep_going;  // is asked now and then, with the steps spent since
+};
+
+// Paths with fewer changes come first, so a small budget is spent on the likeliest failures. `helpers` may be null, and
+// otherwise include the worker.
+SearchYield explore(const Exploration& exploration, Worker& worker, Workers* helpers);
 
 }  // namespace mpirewind

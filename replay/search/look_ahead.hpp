@@ -21,4 +21,12 @@ struct FutureMessages {
 // For the first of these receives or probes, while all of them stay unmatched.
 FutureMessages look_ahead(const Machine& machine, std::span<const OperationId> unmatched, std::uint64_t steps_max);
 
+struct FutureTurns {
+  bool may_stray = false;  // the loop could end or meet a message that is not its own, or that is unknown
+  std::uint64_t steps = 0;
+};
+
+// For an event loop that takes every branch but this one.
+FutureTurns look_ahead(const Machine& machine, const Choice& held_back, std::uint64_t steps_max);
+
 }  // namespace mpirewind

@@ -47,8 +47,10 @@ class EnablerFinder {
     const std::vector<Choice>& refused = sleep_set_.refused;
     for (const ThreadId thread : program_.trace()[process].threads) {
       for (const Choice& choice : sleep_set_.may_relax ? machine_.relaxations(thread) : std::vector<Choice>()) {
-        if (std::find(refused.begin(), refused.end(), choice) == refused.end()) return choice;
+        if (std::ranges::count(refused, choice) == 0) return choice;
       }
+      const std::optional<Choice> overtaking = sleep_set_.may_overtake ? machine_.overtaking(thread) : std::nullopt;
+      if (overtaking && std::ranges::count(refused, *overtaking) == 0) return overtaking;
     }
     return std::nullopt;
   }
@@ -61,6 +63,11 @@ class EnablerFinder {
       if (machine_.phase(thread) == Phase::unspawned) enqueue_everyone();
       if (machine_.phase(thread) != Phase::blocked) continue;
       for (const OperationId id : machine_.awaited(thread)) follow(id);
+      if (!machine_[thread].selecting) continue;
+      for (const auto& missing : machine_.handlers().alternatives(thread, machine_.requests(), machine_.state())) {
+        if (!missing.empty() && missing.front().role == Role::probe)
+          enqueue(partners_of(machine_, missing.front()).list());
+      }
     }
   }
 

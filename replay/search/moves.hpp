@@ -26,6 +26,7 @@ struct SleepSet {
   std::vector<Postponed> postponed;  // oldest first
   std::vector<Choice> refused;       // relaxations that are not to be taken
   bool may_relax = true;             // false if a library model decides them
+  bool may_overtake = true;
 };
 
 // A relaxation, or the name of a question that is not postponed, among the sources of the oldest postponed question

@@ -1,19 +1,18 @@
 #include "replay/search/search.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
-#include <tuple>
+#include <mutex>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "models/random.hpp"
 #include "replay/search/explorer.hpp"
-#include "replay/search/unknowns.hpp"
-#include "sim/run/child_process.hpp"
-#include "sim/run/child_result.hpp"
+#include "replay/search/sampling.hpp"
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
@@ -25,25 +24,16 @@ constexpr std::uint64_t default_budget_max = 200'000'000;
 // Less than this, in machine footprints, does not get a checkpoint past its first alternatives.
 constexpr std::uint64_t useful_share = 64;
 
-// The surer route is the better, then the one with fewer other answers, then the one that leaves the recording later.
-auto rank_of_route(const Route& route) {
-  const auto first = std::ranges::find_if_not(route.choices, is_relaxation);
-  const auto answers = std::ssize(route.choices) - std::ranges::count_if(route.choices, is_relaxation);
-  const Position earliness = first == route.choices.end() ? 0 : ~first->event.position;
-  return std::tuple(route.fidelity, answers, earliness, route.choices.size());
-}
-
-void keep_best(std::map<std::uint64_t, Route>& kept, const std::map<std::uint64_t, Route>& more) {
-  for (const auto& [key, route] : more) {
-    const auto [entry, added] = kept.try_emplace(key, route);
-    if (!added && rank_of_route(route) < rank_of_route(entry->second)) entry->second = route;
-  }
-}
+// Of the budget and the time, before the rest goes to sampling.
+constexpr std::uint32_t systematic_eighths = 7;
+// A sampled call is scheduled on its own, which costs about this many steps.
+constexpr std::uint64_t sampled_call_cost = 2;
+constexpr std::size_t sampled_batch_max = 96;
 
 struct Task {
   std::size_t checkpoint = 0;
   std::uint64_t tried = 0;  // the largest budget that was not enough
-  SearchYield latest;
+  SearchYield latest{.exhaustive = false};
 };
 
 // Each situation gets a turn before any gets a second, and within one the order is drawn, so that neither the start of
@@ -66,129 +56,133 @@ std::deque<Task> tasks_in_order(const Baseline& baseline, std::uint64_t seed, co
 class BudgetScheduler {
  public:
   BudgetScheduler(const SearchSpace& space, const Baseline& baseline, const SearchLimits& limits, std::uint64_t budget)
-      : space_(space), baseline_(baseline), limits_(limits), budget_(budget), total_(baseline.yield) {
-    total_.steps = 0;
-  }
+      : space_(space), baseline_(baseline), limits_(limits), budget_(budget), workers_(space, limits.jobs) {}
 
   // Shares out what is left of the budget, again and again, among the tasks that are not done.
-  void run(std::deque<Task> tasks) {
+  void explore_all(std::deque<Task> tasks) {
     task_count_ = tasks.size();
+    phase_ = limits_.part(systematic_eighths);
     while (!tasks.empty() && keep_going(0)) {
-      const std::uint64_t left = budget_ - std::min(budget_, total_.steps);
+      const std::uint64_t allowed = budget_ / 8 * systematic_eighths + budget_ % 8;
+      const std::uint64_t left = allowed - std::min(allowed, total_.steps);
       const std::uint64_t useful =
           useful_share * baseline_.checkpoints[tasks.front().checkpoint].path.machine.footprint();
       const std::uint64_t share = std::max({left / tasks.size(), std::min(useful, left), 2 * tasks.front().tried});
       if (share == 0 || share > left) {
-        if (limits_.budget || !limits_.time_limit) break;
+        if (!is_open_ended()) break;
         budget_ *= 2;
         continue;
       }
-      const auto count = std::min<std::size_t>(tasks.size(), left / share);
-      for (SearchYield& yield : explore_first(tasks, count, share)) {
-        Task task{tasks.front().checkpoint, share, std::move(yield)};
+      for (SearchYield& yield : explore_first(tasks, std::min<std::size_t>(tasks.size(), left / share), share)) {
+        Task task = std::move(tasks.front());
         tasks.pop_front();
-        keep_best(total_.failures, task.latest.failures);
-        keep_best(total_.leads, task.latest.leads);
-        keep_best(total_.variations, task.latest.variations);
-        total_.steps += task.latest.steps;
+        total_.steps += yield.steps;
+        // One that the clock has stopped may not have come as far as the attempt before it.
+        if (yield.exhaustive || yield.steps >= task.latest.steps) task = {task.checkpoint, share, std::move(yield)};
         task.latest.exhaustive ? close(task) : tasks.push_back(std::move(task));
       }
     }
-    unfinished_ = tasks.size();
-    for (const Task& task : tasks) close(task);
+    if (tasks.empty()) return;
+    using enum Coverage::Shortfall::Bound;
+    coverage_.shortfall = {task_count_ - tasks.size(), task_count_,
+                           interrupted_              ? interruption
+                           : phase_.is_out_of_time() ? time_limit
+                                                     : budget};
+    for (const Task& task : tasks) {
+      close(task);
+      note_unsearched(task);
+    }
+  }
+
+  // The runs of all shards together have consecutive numbers.
+  void sample(std::uint64_t seed) {
+    phase_ = limits_;
+    const std::uint64_t cost = sampled_call_cost * baseline_.calls + space_.program.trace().threads.size();
+    const std::uint64_t planned = is_open_ended() ? UINT64_MAX / 2 / limits_.shards : budget_ / 8 / cost;
+    std::uint64_t runs = 0;
+    while (runs < planned && keep_going(0)) {
+      std::vector<SearchYield> yields(std::min<std::uint64_t>(planned - runs, sampled_batch_max));
+      workers_.for_each(yields.size(), [&](Worker& worker, std::size_t nth) {
+        if (keep_going(cost))
+          yields[nth] = sample_run(worker, baseline_.calls, seed, limits_.shard * planned + runs + nth);
+      });
+      for (const SearchYield& yield : yields) {
+        if (yield.schedules == 0) break;
+        total_.sightings.join(yield.sightings);
+        ++runs;
+      }
+    }
+    total_.steps += runs * cost;
+    total_.schedules += runs;
+    const std::vector<double> chances = miss_chances(runs, space_.program.trace().threads.size(), baseline_.calls);
+    if (chances.front() < 1) coverage_.sample = {runs, chances};
   }
 
   const SearchYield& total() const { return total_; }
-
-  std::optional<Coverage::Shortfall> shortfall() const {
-    using enum Coverage::Shortfall::Bound;
-    if (unfinished_ == 0) return std::nullopt;
-    return Coverage::Shortfall{task_count_ - unfinished_, task_count_,
-                               interrupted_    ? interruption
-                               : out_of_time() ? time_limit
-                                               : budget};
-  }
+  const Coverage& coverage() const { return coverage_; }
 
  private:
+  bool is_open_ended() const { return limits_.time_limit && !limits_.budget; }
+
   void close(const Task& task) {
     total_.schedules += task.latest.schedules;
-    total_.lead_count += task.latest.lead_count;
+    total_.sightings.join(task.latest.sightings);
   }
 
-  bool out_of_time() const {
-    return limits_.time_limit && std::chrono::steady_clock::now() - started_ >= *limits_.time_limit;
+  void note_unsearched(const Task& task) {
+    const auto steps_at = [&](std::size_t checkpoint) {
+      return checkpoint < baseline_.checkpoints.size() ? baseline_.checkpoints[checkpoint].path.machine.steps()
+                                                       : UINT64_MAX;
+    };
+    for (const auto& [site, asking] : baseline_.asked) {
+      if (asking.last >= steps_at(task.checkpoint) && asking.first <= steps_at(task.checkpoint + 1))
+        note_unsearched(site, asking.call);
+    }
+    for (const auto& [site, call] : task.latest.open_sites) note_unsearched(site, call);
   }
 
-  bool keep_going(std::uint64_t unbooked) {
-    const double share = static_cast<double>(total_.steps + unbooked) / static_cast<double>(budget_ + 1);
+  void note_unsearched(std::uint64_t site, EventRef call) {
+    if (unsearched_.insert(site).second) coverage_.unsearched.insert(place_key(space_.program.trace(), call));
+  }
+
+  // Any worker may ask.
+  bool keep_going(std::uint64_t more_steps) {
+    const std::scoped_lock lock(mutex_);
+    reported_ += more_steps;
+    const double share = static_cast<double>(reported_) / static_cast<double>(budget_ + 1);
     interrupted_ |= limits_.progress && !limits_.progress(std::min(share, 1.0));
-    return !interrupted_ && !out_of_time();
+    return !interrupted_ && !phase_.is_out_of_time();
   }
 
-  std::vector<SearchYield> explore_lane(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share,
-                                        std::size_t lane, std::size_t lanes) {
-    std::vector<SearchYield> yields;
-    std::uint64_t spent = 0;
-    for (std::size_t nth = lane; nth < count; nth += lanes) {
-      yields.push_back(explore(space_, baseline_, tasks[nth].checkpoint, share,
-                               [&](std::uint64_t steps) { return keep_going((spent + steps) * lanes); }));
-      spent += yields.back().steps;
-    }
-    return yields;
-  }
-
-  // Tasks share nothing, so it does not matter which process runs which. Processes, as reading a trace fills caches.
+  // Tasks share nothing, so each can have a core. Where there are too few for that, each gets all in turn.
   std::vector<SearchYield> explore_first(const std::deque<Task>& tasks, std::size_t count, std::uint64_t share) {
-    const std::size_t lanes = std::clamp<std::size_t>(limits_.jobs, 1, count);
-    std::deque<ChildProcess> children;
-    for (std::size_t lane = 1; lane < lanes; ++lane)
-      children.emplace_back([&] { return pack(explore_lane(tasks, count, share, lane, lanes)); });
-    std::vector<SearchYield> yields(count);
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      std::size_t nth = lane;
-      for (SearchYield& yield : lane == 0 ? explore_lane(tasks, count, share, 0, lanes)
-                                          : unpack<std::vector<SearchYield>>(children[lane - 1].result()))
-        yields[std::exchange(nth, nth + lanes)] = std::move(yield);
+    std::vector<SearchYield> yields(count, SearchYield{.exhaustive = false});
+    const std::function<bool(std::uint64_t)> may_go_on = [this](std::uint64_t steps) { return keep_going(steps); };
+    const auto run = [&](Worker& worker, std::size_t nth, Workers* helpers) {
+      if (keep_going(0)) yields[nth] = explore({baseline_, tasks[nth].checkpoint, share, may_go_on}, worker, helpers);
+    };
+    if (count >= 4 * std::size_t{workers_.jobs()}) {
+      workers_.for_each(count, [&](Worker& worker, std::size_t nth) { run(worker, nth, nullptr); });
+    } else {
+      for (std::size_t nth = 0; nth < count; ++nth) run(workers_.first(), nth, &workers_);
     }
-    keep_going(0);
     return yields;
   }
 
   const SearchSpace& space_;
   const Baseline& baseline_;
   const SearchLimits& limits_;
+  SearchLimits phase_;
   std::uint64_t budget_;
-  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  Workers workers_;
   SearchYield total_;
+  Coverage coverage_;
+  std::set<std::uint64_t> unsearched_;
   std::size_t task_count_ = 0;
-  std::size_t unfinished_ = 0;
+  std::mutex mutex_;
+  std::uint64_t reported_ = 0;
   bool interrupted_ = false;
 };
-
-std::vector<Route> best_first(const std::map<std::uint64_t, Route>& found) {
-  std::vector<Route> routes;
-  routes.reserve(found.size());
-  for (const auto& [key, route] : found) routes.push_back(route);
-  std::ranges::stable_sort(routes, {}, rank_of_route);
-  return routes;
-}
-
-SearchResult sum_up(const Program& program, const SearchYield& yield, std::optional<Coverage::Shortfall> shortfall) {
-  Unknowns unknowns = unknowns_of(program);
-  SearchResult result{{yield.schedules, yield.steps, yield.lead_count + unknowns.count},
-                      best_first(yield.failures),
-                      best_first(yield.leads)};
-  std::map<std::uint64_t, Route> variations = yield.variations;
-  std::erase_if(variations, [&](const auto& site) { return yield.leads.contains(site.first); });
-  for (Route& route : best_first(variations)) result.leads.push_back(std::move(route));
-  result.coverage.searched = true;
-  result.coverage.shortfall = shortfall;
-  result.coverage.assumes_same_calls = !variations.empty();
-  result.coverage.unknowns = std::move(unknowns.kinds);
-  if (yield.lead_count > 0)
-    result.coverage.unknowns.insert(result.coverage.unknowns.begin(), Coverage::Unknown::branches);
-  return result;
-}
 
 Inboxes inboxes_of(const Program& program) {
   Inboxes inboxes;
@@ -205,16 +199,28 @@ SearchResult search(const Program& program, const Setup& setup, const SearchLimi
   const SearchSpace space{program, setup.chosen, setup.placement, inboxes};
   const std::uint64_t usual =
       std::min(base_budget + budget_per_call * program.trace().census.calls, default_budget_max);
-  const Baseline baseline = run_baseline(space, usual);
-  BudgetScheduler campaign(space, baseline, limits, limits.budget.value_or(usual));
-  campaign.run(tasks_in_order(baseline, setup.what_if.seed.value_or(0), limits));
-  SearchResult result = sum_up(program, campaign.total(), campaign.shortfall());
+  const Baseline baseline =
+      run_baseline(space, usual, [&] { return !limits.is_out_of_time() && (!limits.progress || limits.progress(0)); });
+  const std::uint64_t seed = setup.what_if.seed.value_or(0);
+  Sightings sightings = baseline.yield.sightings;
+  SearchResult result{.has_baseline = baseline.yield.exhaustive};
+  if (!baseline.checkpoints.empty()) {
+    BudgetScheduler scheduler(space, baseline, limits, limits.budget.value_or(usual));
+    scheduler.explore_all(tasks_in_order(baseline, seed, limits));
+    if (scheduler.coverage().shortfall) scheduler.sample(seed);
+    sightings.join(scheduler.total().sightings);
+    result.coverage = scheduler.coverage();
+    result.coverage.schedules = scheduler.total().schedules;
+    result.coverage.steps = scheduler.total().steps;
+  }
+  // Every shard has run the same baseline.
+  result.coverage.schedules += limits.shard == 0 ? 1 : 0;
+  result.coverage.baseline_steps = baseline.yield.steps;
   result.coverage.steps += baseline.yield.steps;
+  result.failures = sightings.routes(Sighting::Sort::failure);
+  result.leads = sightings.routes(Sighting::Sort::lead);
+  result.variations = sightings.routes(Sighting::Sort::variation);
   return result;
-}
-
-SearchResult sole_schedule(const Program& program, std::uint64_t steps) {
-  return sum_up(program, {.schedules = 1, .steps = steps}, std::nullopt);
 }
 
 }  // namespace mpirewind

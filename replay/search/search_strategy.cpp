@@ -5,6 +5,8 @@
 
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
+#include "replay/analysis/misfits/misfits.hpp"
+#include "sim/mpi/waits.hpp"
 #include "sim/program/hash.hpp"
 #include "traces/error.hpp"
 
@@ -29,19 +31,6 @@ std::uint64_t sites_of(const Machine& machine, const std::vector<ThreadId>& thre
 
 }  // namespace
 
-HistoryId ChoiceTree::extend(HistoryId history, const Choice& choice) {
-  links_.emplace_back(choice, history);
-  return as<HistoryId>(links_.size() - 1);
-}
-
-std::vector<Choice> ChoiceTree::choices(HistoryId history) const {
-  std::vector<Choice> choices;
-  for (; history != HistoryId::start; history = links_[index(history)].second)
-    choices.push_back(links_[index(history)].first);
-  std::reverse(choices.begin(), choices.end());
-  return choices;
-}
-
 bool SearchStrategy::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
 
 bool SearchStrategy::is_settled(const SearchPath& path, const Question& question) const {
@@ -55,7 +44,7 @@ std::optional<std::int64_t> SearchStrategy::insist(const Machine& machine, const
   if (!question.recorded) return std::nullopt;
   const bool keeps_order = traits_of(question.freedom).fixed_in_practice && !space_.library.portable;
   if (skipped_ > 0 || keeps_order || is_settled(*path_, question)) return question.recorded;
-  if (question.freedom != Freedom::sender) return std::nullopt;
+  if (question.freedom != Freedom::sender) return no_answer;
   const std::optional<Inbox> inbox = space_.inboxes.of(machine, machine[question.asker]);
   return inbox && inbox->senders == 1 ? *question.recorded : no_answer;
 }
@@ -63,7 +52,7 @@ std::optional<std::int64_t> SearchStrategy::insist(const Machine& machine, const
 std::optional<std::int64_t> SearchStrategy::choose(const Machine& machine, const Question& question) {
   if (traits_of(question.freedom).takes_turns && skipped_ > 0) {
     --skipped_;
-    path_->history = histories_.extend(path_->history, question.first_choice());
+    path_->history = path_->history.then(question.first_choice());
     return question.options.front().answer;
   }
   const std::optional<std::int64_t> answer = insist(machine, question);
@@ -83,51 +72,72 @@ bool SearchStrategy::advance(SearchPath& path) {
   const mpi::Anomalies& anomalies = machine.anomalies();
   if (!anomalies.mismatches().empty() && !anomalies.matches_as_recorded() && machine.fidelity() != Fidelity::guessed) {
     for (const Mismatch& mismatch : anomalies.mismatches())
-      mark(failures_, hash_of(mismatch.about, site_key(machine[mismatch.collective].first)), path, machine.fidelity());
+      note_failure(hash_of(mismatch.about, site_key(machine[mismatch.collective].first)), path, machine.fidelity());
     goes_on = false;
   }
   for (const Violation& violation : anomalies.violations()) {
     const bool fatal = violation.kind == Violation::Kind::truncation || violation.kind == Violation::Kind::wrong_type;
     if (violation.as_recorded || !fatal || violation.fidelity == Fidelity::guessed) continue;
-    mark(failures_, hash_of(violation.kind, violation.sites), path, violation.fidelity);
+    note_failure(hash_of(violation.kind, violation.sites), path, violation.fidelity);
     goes_on = false;
   }
-  if (machine.fidelity() != Fidelity::guessed) return goes_on;
-  note_lead(path);
-  return false;
+  if (machine.fidelity() == Fidelity::guessed) {
+    note_lead(path, path.latest);
+    return false;
+  }
+  const std::optional<Crossing>& crossing = anomalies.crossing();
+  if (crossing)
+    note_failure(hash_of(crossing->is_early, site_key(space_.program.call(crossing->probe))), path, machine.fidelity());
+  return goes_on && !crossing;
+}
+
+void SearchStrategy::note_choice(SearchPath& path, const Choice& choice, std::optional<std::int64_t> recorded) const {
+  const bool other_answer = !is_relaxation(choice) && recorded != choice.answer;
+  if (other_answer || is_relaxation(choice)) path.history = path.history.then(choice);
+  if (!other_answer || !is_forcible(choice)) return;
+  ++path.other_answers;
+  path.latest = choice;
+  path.changed_a_cancel |= choice.freedom == Freedom::cancel;
 }
 
 void SearchStrategy::take(SearchPath& path, const Choice& choice) {
-  const bool other_answer = !is_relaxation(choice) && path.machine.recorded_answer(choice) != choice.answer;
+  note_choice(path, choice, path.machine.recorded_answer(choice));
   path_ = &path;
   path.machine.drive_with(runner_);
   ensure(path.machine.take(choice), "a search takes only open choices");
-  if (other_answer || is_relaxation(choice)) path.history = histories_.extend(path.history, choice);
-  if (!other_answer || !is_forcible(choice)) return;
-  ++path.other_answers;
-  path.latest_site = site_key(space_.program.call(choice.event));
 }
 
 bool SearchStrategy::pass_standstill(SearchPath& path) {
   Machine& machine = path.machine;
-  if (machine.finished()) return false;
+  if (machine.finished()) {
+    // Only a cancel changes how many messages are received.
+    for (const Diagnosis& left : path.changed_a_cancel ? unreceived_messages(machine) : std::vector<Diagnosis>())
+      note_failure(hash_of(left.kind, site_key(space_.program.call(left.calls.front().event))), path,
+                   machine.fidelity());
+    return false;
+  }
   if (let_earliest_overtake(machine)) return true;
+  if (const std::optional<bool> goes_on = pass_deadlock(path)) return *goes_on;
+  std::optional<Choice> branch = path.latest;
+  for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
+    if (semantics(machine.state().call_of(thread).function).form != Form::poll) continue;
+    branch = {Freedom::poll, machine.cursor(thread), 0, poll_fails};
+    if (wait_of(machine, thread).caveat == Caveat::unknown) break;
+  }
+  note_lead(path, branch);
+  return relax_towards_recording(path);
+}
+
+std::optional<bool> SearchStrategy::pass_deadlock(SearchPath& path) {
+  Machine& machine = path.machine;
   charge(graph_cost * machine.thread_count());
   const std::vector<BlockedGroup> groups = deadlocked_groups(machine, predicted_statuses(machine));
-  if (groups.empty()) {
-    // Whether a poll that fails here leads to a deadlock shows when this route is run again, where it does fail.
-    for (const ThreadId thread : threads_in(machine, Phase::blocked)) {
-      if (space_.program.select(machine.cursor(thread)).later_wait)
-        mark(failures_, sites_of(machine, {thread}), path, Fidelity::changed);
-    }
-    note_lead(path);
-    return relax_towards_recording(path);
-  }
+  if (groups.empty()) return std::nullopt;
   std::vector<ThreadId> at_fault;
   for (const BlockedGroup& group : groups) {
     std::vector<ThreadId> threads = group.culprits;
     threads.insert(threads.end(), group.waiters.begin(), group.waiters.end());
-    mark(failures_, sites_of(machine, threads), path, machine.fidelity());
+    note_failure(sites_of(machine, threads), path, machine.fidelity());
     at_fault.insert(at_fault.end(), threads.begin(), threads.end());
   }
   return relax_deadlocked_sites(path, at_fault);
@@ -140,7 +150,7 @@ bool SearchStrategy::relax_deadlocked_sites(SearchPath& path, const std::vector<
       if (!sites.insert(site_key(space_.program.call(choice.event))).second) continue;
       choice.answer = whole_site;
       path.relaxed_sites.push_back(choice);
-      path.history = histories_.extend(path.history, choice);
+      path.history = path.history.then(choice);
     }
   }
   return !sites.empty();
@@ -165,36 +175,25 @@ bool SearchStrategy::relax_towards_recording(SearchPath& path) {
   return false;
 }
 
-void SearchStrategy::mark(Marks& marks, std::uint64_t key, const SearchPath& path, Fidelity fidelity) {
-  const Mark fresh{fidelity, path.other_answers, path.history};
-  Mark& kept = marks.try_emplace(key, fresh).first->second;
-  if (std::pair(fresh.fidelity, fresh.other_answers) < std::pair(kept.fidelity, kept.other_answers)) kept = fresh;
+void SearchStrategy::note_failure(std::uint64_t key, const SearchPath& path, Fidelity fidelity) {
+  sightings_.push_back({Sighting::Sort::failure, key, fidelity, path.other_answers, path.history});
 }
 
-void SearchStrategy::note_lead(const SearchPath& path) {
-  ++lead_count_;
-  if (path.other_answers > 0) mark(leads_, path.latest_site, path, Fidelity::guessed);
+std::uint64_t SearchStrategy::key_of(const Choice& branch) const {
+  const bool selects = branch.freedom == Freedom::handler;
+  const EventRef event = selects ? mpi::Handlers::select_of(space_.program, branch) : branch.event;
+  return hash_of(site_key(space_.program.call(event)), branch.freedom, sort_of_answer(space_.program, branch));
+}
+
+void SearchStrategy::note_lead(const SearchPath& path, const std::optional<Choice>& branch) {
+  sightings_.push_back({Sighting::Sort::lead, branch ? key_of(*branch) : 0, Fidelity::guessed, path.other_answers,
+                        path.history, branch});
 }
 
 void SearchStrategy::note_variation(const SearchPath& path, const Choice& answer) {
-  const std::uint64_t site = site_key(space_.program.call(answer.event));
-  if (path.other_answers > 0 || !is_forcible(answer) || variations_.contains(site)) return;
-  variations_[site] = {Fidelity::changed, 1, histories_.extend(path.history, answer)};
-}
-
-SearchYield SearchStrategy::yield(const ChoiceTree& earlier, HistoryId before) const {
-  SearchYield yield{.lead_count = lead_count_, .steps = steps_};
-  const auto collect = [&](const Marks& marks, std::map<std::uint64_t, Route>& routes) {
-    for (const auto& [key, found] : marks) {
-      Route& route = routes[key] = {found.fidelity, earlier.choices(before)};
-      const std::vector<Choice> own = histories_.choices(found.history);
-      route.choices.insert(route.choices.end(), own.begin(), own.end());
-    }
-  };
-  collect(failures_, yield.failures);
-  collect(leads_, yield.leads);
-  collect(variations_, yield.variations);
-  return yield;
+  if (path.other_answers > 0 || !traits_of(answer.freedom).is_seen) return;
+  sightings_.push_back({Sighting::Sort::variation, site_key(space_.program.call(answer.event)), Fidelity::changed, 1,
+                        path.history.then(answer), answer});
 }
 
 }  // namespace mpirewind

@@ -20,7 +20,9 @@ Assessment assess(const Program& recording, const Request& request, Purpose purp
 }  // namespace
 
 Assessment check(const Program& program, const Request& request, std::vector<Lead>* leads) {
-  Assessment assessment = assess(program, request, Purpose::check, leads);
+  Request timed = request;
+  timed.search = request.search.started();
+  Assessment assessment = assess(program, timed, Purpose::check, leads);
   if (request.search.require_complete && !assessment.search->is_complete())
     assessment.doubt(Doubt::Why::search_incomplete);
   return assessment;

@@ -55,7 +55,9 @@ Assessment replay(const Program& program, const Request& request) {
   scenario.watcher = request.watcher;
   if (request.witness) {
     scenario.order = Scenario::Order::along_witness;
-    scenario.choices = read_witness(setup.program.trace(), *request.witness).choices;
+    const Witness witness = read_witness(setup.program.trace(), *request.witness);
+    scenario.choices = witness.choices;
+    scenario.explores = witness.explores;
   } else if (what_if == WhatIf{.cycle_at = what_if.cycle_at}) {
     scenario.order = Scenario::Order::as_recorded;
     scenario.choices = unseen_matches(setup.program);

@@ -1,6 +1,7 @@
 // What the user asked of replay or check, as typed. The analyses load and validate what it names.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -20,6 +21,23 @@ struct SearchLimits {
   bool require_complete = false;
   // Called now and then with the share of the budget that is spent. False ends the search with its result so far.
   std::function<bool(double)> progress;
+  std::optional<std::chrono::steady_clock::time_point> deadline;  // of the time limit, once its clock runs
+
+  // With that clock running.
+  SearchLimits started() const {
+    SearchLimits limits = *this;
+    if (time_limit && !deadline) limits.deadline = std::chrono::steady_clock::now() + *time_limit;
+    return limits;
+  }
+  // For a phase that is to leave some of the budget, and of the time that remains, to later ones.
+  SearchLimits part(std::uint32_t eighths) const {
+    SearchLimits limits = *this;
+    const auto now = std::chrono::steady_clock::now();
+    if (budget) limits.budget = *budget / 8 * eighths + *budget % 8;
+    if (deadline) limits.deadline = now + (*deadline - now) / 8 * eighths;
+    return limits;
+  }
+  bool is_out_of_time() const { return deadline && std::chrono::steady_clock::now() >= *deadline; }
 };
 
 class Watcher;

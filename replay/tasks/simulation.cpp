@@ -100,7 +100,7 @@ SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenari
   const Library& library = setup.models.chosen;
   FirstCome first_come;
   AsRecorded as_recorded(scenario.choices);
-  AlongWitness along_witness(scenario.choices);
+  AlongWitness along_witness(scenario.choices, scenario.explores);
   Guided& strategy = *std::array<Guided*, 3>{&first_come, &as_recorded, &along_witness}.at(index(scenario.order));
   ResourceWatch resources(setup.program, setup.models);
   const bool departs = scenario.order != Scenario::Order::as_recorded;

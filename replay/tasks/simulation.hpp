@@ -29,6 +29,7 @@ struct Scenario {
 
   Order order = Order::first_come;
   std::vector<Choice> choices;  // of a witness
+  bool explores = false;        // likewise
   std::vector<Fault> faults;
   std::optional<std::uint64_t> seed;
   bool shuffles = false;  // the seed picks the ordering too

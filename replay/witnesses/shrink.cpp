@@ -42,13 +42,13 @@ std::optional<Diagnosis> find_again(const WitnessRun& run, const Diagnosis& fail
   return std::nullopt;
 }
 
-std::vector<Choice> shrink(const Program& program, const Setup& setup, std::vector<Choice> choices,
-                           const Diagnosis& failure, std::uint64_t steps_max) {
-  std::uint64_t steps = 0;
-  const auto may_go_on = [&] { return steps < steps_max; };
+std::vector<Choice> shrink(const WitnessRun& whole, const Setup& setup, const Diagnosis& failure,
+                           const std::function<bool(std::uint64_t)>& may_spend) {
+  const Program& program = whole.machine().program();
+  std::vector<Choice> choices = whole.given();
+  const auto may_go_on = [&] { return may_spend(whole.cost()); };
   const auto still_fails = [&](const std::vector<Choice>& fewer) {
     const WitnessRun run(program, setup, fewer);
-    steps += run.cost();
     // An answer that is dropped here only to be given for want of another belongs in the story.
     const bool hides_answers = run.has_other_answers() && std::ranges::all_of(fewer, is_relaxation);
     return !hides_answers && find_again(run, failure).has_value();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "replay/diagnosis/diagnosis.hpp"
@@ -31,7 +32,8 @@ void drop_runs(std::vector<Item>& items, std::size_t longest_run, auto still_fai
 std::optional<Diagnosis> find_again(const WitnessRun& run, const Diagnosis& failure);
 
 // Fewer choices that lead to the same failure. Earlier ones are dropped first, so that the latest remain.
-std::vector<Choice> shrink(const Program& program, const Setup& setup, std::vector<Choice> choices,
-                           const Diagnosis& failure, std::uint64_t steps_max);
+// `may_spend` is asked for the steps of each further run.
+std::vector<Choice> shrink(const WitnessRun& whole, const Setup& setup, const Diagnosis& failure,
+                           const std::function<bool(std::uint64_t)>& may_spend);
 
 }  // namespace mpirewind

@@ -15,7 +15,7 @@ namespace {
 
 using WitnessJson = nlohmann::ordered_json;
 
-constexpr int witness_version = 1;
+constexpr int witness_version = 2;
 constexpr Bytes witness_size_max{1U << 30U};
 
 // Calls `visit` with the name and the member of each setting.
@@ -114,9 +114,10 @@ auto with_document(std::string_view text, const std::string& origin, Read read) 
   try {
     const InputJson document = InputJson::parse(text);
     if (!document.contains("mpirewind-witness")) throw InputError(origin + ": not a witness file");
-    if (const int version = whole_number_in<int>(document["mpirewind-witness"]); version != witness_version) {
-      throw InputError(fmt::format("{}: the witness has format version {}, and this release reads version {}", origin,
-                                   version, witness_version));
+    if (const int version = whole_number_in<int>(document["mpirewind-witness"]);
+        version < 1 || version > witness_version) {
+      throw InputError(fmt::format("{}: the witness has format version {}, and this release reads up to version {}",
+                                   origin, version, witness_version));
     }
     return read(document);
   } catch (const NumberOutOfRange& error) {
@@ -132,14 +133,19 @@ std::string write_witness(const Trace& trace, const Witness& witness, const Stor
   WitnessJson document{{"mpirewind-witness", witness_version},
                        {"trace", {{"processes", trace.processes.size()}, {"calls", trace.census.calls}}},
                        {"model", WitnessJson::object()},
+                       {"explores", witness.explores},
                        {"choices", WitnessJson::array()}};
   for_each_setting(witness.what_if,
                    [&](const char* name, const auto& member) { put_setting(document["model"], name, member); });
   for (const Choice& choice : witness.choices) document["choices"].push_back(choice_to_json(trace, choice));
   if (const ForcedRunPlan& plan = stored.plan; !plan.text.empty()) {
-    document["forecast"] = {{"kind", name_of(plan.kind)}, {"summary", stored.summary},
-                            {"places", plan.places},      {"story", stored.story},
-                            {"steps", plan.steps},        {"decisive-steps", plan.decisive_steps},
+    document["forecast"] = {{"kind", name_of(plan.kind)},
+                            {"summary", stored.summary},
+                            {"places", plan.places},
+                            {"story", stored.story},
+                            {"steps", plan.steps},
+                            {"decisive-steps", plan.decisive_steps},
+                            {"may-be-barred", plan.may_be_barred},
                             {"plan", plan.text}};
   }
   return document.dump(1, ' ', false, WitnessJson::error_handler_t::replace) + "\n";
@@ -159,7 +165,7 @@ Witness parse_witness(const Trace& trace, std::string_view text, const std::stri
           fmt::format("{}: the witness is of a trace with {} processes and {} calls, and this one has {} and {}",
                       origin, processes, calls, trace.processes.size(), trace.census.calls));
     }
-    Witness witness{model_from_json(document, origin)};
+    Witness witness{.what_if = model_from_json(document, origin), .explores = document.value("explores", false)};
     for (const InputJson& stored : document.at("choices")) {
       const std::optional<Choice> choice = choice_from_json(trace, stored);
       if (!choice)
@@ -183,8 +189,9 @@ StoredPlan read_plan(const std::filesystem::path& file) {
                        ": this witness rests on a model that a real run cannot be given, such as an injected fault");
     const InputJson& stored = document["forecast"];
     const std::optional<Kind> kind = find_named<Kind>(stored.at("kind").get<std::string>());
-    const ForcedRunPlan plan{stored.at("plan"), whole_number_in<std::size_t>(stored.at("steps")),
-                             stored.at("decisive-steps"), kind.value_or(Kind::deadlock), stored.at("places")};
+    const ForcedRunPlan plan{stored.at("plan"),           whole_number_in<std::size_t>(stored.at("steps")),
+                             stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
+                             stored.at("places"),         stored.value("may-be-barred", false)};
     const auto is_outside = [&](std::size_t step) { return step >= plan.steps; };
     if (!kind || plan.steps > plan.text.size() || std::ranges::any_of(plan.decisive_steps, is_outside))
       throw InputError(origin + ": the witness's forecast is damaged");

@@ -1,18 +1,42 @@
 #include "replay/witnesses/witness_run.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/misfits/misfits.hpp"
 
 namespace mpirewind {
 
-WitnessRun::WitnessRun(const Program& program, const Setup& setup, const std::vector<Choice>& choices)
-    : AlongWitness(choices),
-      strict_(setup.chosen.portable),
-      given_(choices),
-      outcome_(run({program, *this, LibraryBehaviour::of(setup.chosen, setup.placement)})) {}
+namespace {
 
-bool WitnessRun::admit(Machine& machine, EventRef /*event*/) { return machine.fidelity() != Fidelity::guessed; }
+std::set<Choice> answers_among(const std::vector<Choice>& choices) {
+  std::set<Choice> answers;
+  std::ranges::remove_copy_if(choices, std::inserter(answers, answers.end()), is_relaxation);
+  return answers;
+}
+
+}  // namespace
+
+WitnessRun::WitnessRun(const Program& program, const Setup& setup, const std::vector<Choice>& choices, Until until,
+                       Observer* observer)
+    : AlongWitness(choices, true),
+      setup_(setup),
+      until_(until),
+      given_(choices),
+      unmade_(until == Until::choices_made ? answers_among(choices) : std::set<Choice>()),
+      outcome_(run({program, *this, LibraryBehaviour::of(setup.chosen, setup.placement),
+                    observer == nullptr ? std::vector<Observer*>() : std::vector{observer}})) {}
+
+void WitnessRun::show_to(Observer& observer) const {
+  const WitnessRun again(machine().program(), setup_, given_, until_, &observer);
+}
+
+bool WitnessRun::admit(Machine& machine, EventRef /*event*/) {
+  if (until_ == Until::guess) return machine.fidelity() != Fidelity::guessed;
+  for (; noted_ < deviations().size(); ++noted_) unmade_.erase(deviations()[noted_]);
+  // A call that has lost its turn is part of the change.
+  return !unmade_.empty() || machine.thread_order().has_open_turn();
+}
 
 std::optional<std::int64_t> WitnessRun::choose(const Machine& machine, const Question& question) {
   const std::optional<std::int64_t> answer = AlongWitness::choose(machine, question);
@@ -37,6 +61,12 @@ std::vector<Diagnosis> WitnessRun::failures() const {
     std::optional<Diagnosis> diagnosis =
         violation.as_recorded ? std::nullopt : message_misfit(outcome_.machine, violation);
     if (diagnosis) found.push_back(std::move(*diagnosis));
+  }
+  if (auto crossed = crossed_message(outcome_.machine)) found.push_back(*std::move(crossed));
+  if (found.empty() && outcome_.machine.finished() &&
+      std::ranges::count(deviations(), Freedom::cancel, &Choice::freedom) > 0) {
+    found = unreceived_messages(outcome_.machine);
+    for (Diagnosis& left : found) left.grade(Fidelity::changed);
   }
   // The real program would not get as far as a deadlock that follows one of those.
   if (!found.empty() || outcome_.machine.finished()) return found;

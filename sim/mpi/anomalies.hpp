@@ -55,6 +55,14 @@ struct DifferingArgument {
   CollectiveInstance collective;
 };
 
+// A message of one round of a sparse exchange that is left for another.
+struct Crossing {
+  EventRef send;
+  EventRef probe;
+  EventRef exit;          // the poll that ends the round
+  bool is_early = false;  // it belongs to a later round and is taken in this one; otherwise this one ends without it
+};
+
 namespace mpi {
 
 class Anomalies {
@@ -65,6 +73,7 @@ class Anomalies {
   const std::vector<Mismatch>& mismatches() const { return mismatches_; }
   // The first at each set of call sites.
   const std::vector<DifferingArgument>& differing_arguments() const { return differing_arguments_; }
+  const std::optional<Crossing>& crossing() const { return crossing_; }
   // The first finished call on an object that the trace does not explain.
   std::optional<EventRef> first_blind_call() const { return first_blind_call_; }
   // The first call that was overruled while it waited for a message.
@@ -74,11 +83,18 @@ class Anomalies {
   void note_other_match() { matches_as_recorded_ = false; }
   void note_blind_call(EventRef call) { first_blind_call_ = first_blind_call_.value_or(call); }
   void note_unmatched_call(EventRef call) { first_unmatched_call_ = first_unmatched_call_.value_or(call); }
+  // A result or an order is not as recorded.
+  void note_change() {
+    note_other_match();
+    lower_fidelity(Fidelity::changed);
+  }
+  void note(const Crossing& crossing) { crossing_ = crossing_.value_or(crossing); }
   void note(Violation violation);
   void note(const Mismatch& mismatch) { mismatches_.push_back(mismatch); }
   void note(const DifferingArgument& argument, const Program& program);
   // Compares the first `length` bytes of the two types of `candidate`, and notes it unless they fit exactly.
   TypeFit check_types(Violation candidate, Bytes length, const Trace& trace);
+  void share_cache_with(const Anomalies& other) { comparisons_ = other.comparisons_; }
 
  private:
   using Comparisons = std::map<std::pair<TypeId, TypeId>, SignatureComparison>;
@@ -88,6 +104,7 @@ class Anomalies {
   std::vector<Violation> violations_;
   std::vector<Mismatch> mismatches_;
   std::vector<DifferingArgument> differing_arguments_;
+  std::optional<Crossing> crossing_;
   std::optional<EventRef> first_blind_call_;
   std::optional<EventRef> first_unmatched_call_;
   std::shared_ptr<Comparisons> comparisons_ = std::make_shared<Comparisons>();  // a cache that all copies share

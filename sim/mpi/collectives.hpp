@@ -46,6 +46,8 @@ class Collectives final : public Rules {
   std::vector<ProcessId> later_sources(const Question& question, const State& state) const override;
   std::uint64_t fingerprint(const State& state) const override;
 
+  void share_cache_with(const Collectives& other) { fitting_ = other.fitting_; }
+
  private:
   struct WaitingSide {
     CollectiveId collective = CollectiveId::none;

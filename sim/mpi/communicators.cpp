@@ -33,9 +33,12 @@ void close_first_group(Communicator& made) { made.split = static_cast<std::uint3
 // The communicator with this key. `describe` fills in its members if it is new.
 template <typename Describe>
 CommId Communicators::intern(std::uint64_t key, Describe describe) const {
-  const auto [entry, added] = catalogue_->by_key.try_emplace(key, as<CommId>(catalogue_->comms.size()));
-  if (added) describe(*catalogue_->comms.emplace_back(std::make_unique<Communicator>(Communicator{.key = key})));
-  return entry->second;
+  if (const auto known = catalogue_->by_key.find(key); known != catalogue_->by_key.end()) return known->second;
+  const auto made = std::make_shared<Communicator>(Communicator{.key = key});
+  describe(*made);
+  if (!shares_) catalogue_ = std::make_shared<Catalogue>(*catalogue_);
+  catalogue_->comms.push_back(made);
+  return catalogue_->by_key[key] = as<CommId>(catalogue_->comms.size() - 1);
 }
 
 CommId Communicators::whole_job(std::uint64_t key, JobId job) const {
@@ -65,11 +68,11 @@ Membership Communicators::other_membership(ProcessId process, Handle handle) con
 std::optional<std::uint32_t> Communicators::member_of(CommId comm, ProcessId process, std::uint32_t likely) const {
   const std::vector<ProcessId>& members = (*this)[comm].members;
   if (likely < members.size() && members[likely] == process) return likely;
-  if (members.size() <= scanned_members_max) {
+  if (members.size() <= scanned_members_max || !(shares_ || catalogue_->members.contains(comm))) {
     const auto found = std::ranges::find(members, process);
     return found == members.end() ? std::nullopt : std::optional<std::uint32_t>(found - members.begin());
   }
-  auto& places = catalogue_->members[comm];
+  auto& places = shares_ ? catalogue_->members[comm] : catalogue_->members.at(comm);
   if (places.empty()) {
     for (std::uint32_t member = 0; member < members.size(); ++member) places.emplace(members[member], member);
   }

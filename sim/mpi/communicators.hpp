@@ -65,11 +65,13 @@ class Communicators {
   // Does nothing unless the process is a member.
   void bind(ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member);
   void free(ProcessId process, Handle handle) { processes_[index(process)].others.erase(handle); }
+  // From now on it changes nothing that it shares with its copies.
+  void stop_sharing() { shares_ = false; }
 
  private:
   // It is the same in every run and only grows, so all copies share one.
   struct Catalogue {
-    std::vector<std::unique_ptr<Communicator>> comms;
+    std::vector<std::shared_ptr<const Communicator>> comms;
     std::unordered_map<std::uint64_t, CommId> by_key;
     std::map<CommId, std::unordered_map<ProcessId, std::uint32_t>> members;  // of large ones, on demand
   };
@@ -92,7 +94,8 @@ class Communicators {
   CollectivePlace enter_group(const Step& step, const Membership& parent);
 
   const Trace* trace_;
-  std::shared_ptr<Catalogue> catalogue_ = std::make_shared<Catalogue>();
+  mutable std::shared_ptr<Catalogue> catalogue_ = std::make_shared<Catalogue>();
+  bool shares_ = true;
   std::vector<Handles> processes_;
   std::map<std::pair<CommId, ProcessId>, std::uint64_t> group_ordinals_;
 };

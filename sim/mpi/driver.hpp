@@ -22,6 +22,10 @@ class Driver {
  public:
   virtual ~Driver() = default;
 
+  // Whether the machine is to offer every freedom. If not, each thread makes its calls in their recorded order, and
+  // polls, batches and cancels come out as recorded where they can. It is asked once, when the machine is made.
+  virtual bool explores() const { return false; }
+
   // Before each call. False holds the thread until Machine::resume(), after which it is asked again.
   virtual bool admit(Machine& /*machine*/, EventRef /*event*/) { return true; }
 

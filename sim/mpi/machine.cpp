@@ -22,7 +22,11 @@ bool has_effect(const Call& call, const Semantics& meaning) {
 }  // namespace
 
 Machine::Machine(const Program& program, Driver& driver)
-    : state_(program, driver), matching_(program.trace()), requests_(program.trace()), thread_order_(state_) {}
+    : state_(program, driver),
+      matching_(program.trace()),
+      requests_(program.trace()),
+      windows_(state_),
+      thread_order_(state_) {}
 
 void Machine::rescale(const Program& program) {
   state_.program = &program;
@@ -30,6 +34,13 @@ void Machine::rescale(const Program& program) {
     Operation& operation = state_[as<OperationId>(slot)];
     operation.size = program.scaled(operation.recorded_size);
   }
+}
+
+void Machine::move_beside(const Machine& other) {
+  state_.program = other.state_.program;
+  state_.comms.stop_sharing();
+  state_.anomalies.share_cache_with(other.state_.anomalies);
+  collectives_.share_cache_with(other.collectives_);
 }
 
 void Machine::run() {
@@ -50,16 +61,20 @@ std::vector<ThreadId> Machine::take_touched() {
 void Machine::advance(ThreadId thread) {
   ThreadState& now = state_[thread];
   const bool is_ordered = thread_order_.applies_to(thread);
+  const bool selects = state_.explores && handlers_.may_ask(program());
   if (!std::exchange(now.touched, true)) touched_.push_back(thread);
   for (int calls = 0; now.phase == Phase::ready; ++calls) {
     if (calls == calls_per_turn) return state_.wake(thread);
+    if (selects && (!now.inside || now.selecting) && !handlers_.steer(thread, requests_, state_)) return;
     if (!now.inside && !may_enter(thread)) return;
     const EventRef event{thread, now.position};
     const Call& recorded = program().call(event);
     const Semantics& meaning = semantics(recorded.function);
     Call call = recorded;
     if (requests_.has_changed_results()) requests_.rebind(event, call, program());
+    if (now.selection && now.selection->sender != Rank::none) call.receive.peer = now.selection->sender;
     const mpi::Step step{event, now.process, call, meaning};
+    if (is_ordered) requests_.recall_own(step, state_);
     if (!now.inside) {
       now.inside = true;
       now.fidelity = fidelity();
@@ -67,6 +82,7 @@ void Machine::advance(ThreadId thread) {
       ++steps_;
       if (is_ordered) thread_order_.update(thread, state_);
       enter(step);
+      now.turn = 0;
     }
     if (now.phase != Phase::ready) return;
     if (may_leave(step)) {
@@ -99,6 +115,7 @@ bool Machine::may_enter(ThreadId thread) {
 void Machine::enter(const mpi::Step& step) {
   state_.tell(&Observer::entered, step.event, step.call);
   if (step.call.outcome != Outcome::returned && !has_effect(step.call, step.meaning)) return;
+  windows_.take_lazy_locks(step, state_);
   bool explained = true;  // the trace shows what the call's handles and ranks name
   switch (step.meaning.action) {
     case Action::send:
@@ -117,7 +134,7 @@ void Machine::enter(const mpi::Step& step) {
     case Action::inspect: requests_.begin_completion(step, state_); break;
     case Action::cancel:
       if (const mpi::Request* one = requests_.find(step.process, step.call.handle); one != nullptr && one->is_active())
-        matching_.cancel(one->operation, state_);
+        matching_.cancel(step.event.thread, one->operation, state_);
       break;
     case Action::attach_buffer: matching_.attach_buffer(step, state_); break;
     case Action::detach_buffer: matching_.detach_buffer(step, state_); break;
@@ -194,13 +211,15 @@ bool Machine::enter_collective(const mpi::Step& step) {
 
 bool Machine::may_leave(const mpi::Step& step) {
   const ThreadId thread = step.event.thread;
-  if (state_[thread].waits_for_any) return requests_.pick(thread, state_);
+  const auto fails = [&] { return state_.explores && requests_.ask_for_failure(thread, state_); };
+  if (state_[thread].waits_for_any) return requests_.pick(thread, state_) || fails();
+  if (step.meaning.action == Action::cancel) return !matching_.is_cancelling(thread);
   while (start_order_.has_unstarted(thread)) {
     const auto next = start_order_.next(thread, state_);
     if (!next) return false;
     requests_.start(step, next->part, next->turn, matching_, state_);
   }
-  return state_[thread].incomplete == 0;
+  return state_[thread].incomplete == 0 || fails();
 }
 
 void Machine::leave(const mpi::Step& step) {
@@ -212,6 +231,7 @@ void Machine::leave(const mpi::Step& step) {
   // Nothing follows, and a post-mortem wants to know what the call met.
   if (step.call.outcome == Outcome::unfinished && now.position == program().length(step.event.thread)) return;
   requests_.end_call(step, state_);
+  now.selection.reset();
   const Object frees = step.meaning.frees;
   const bool frees_comm = frees == Object::communicator || frees == Object::window || frees == Object::file;
   if (frees_comm && step.call.outcome == Outcome::returned) state_.comms.free(step.process, step.call.comm);
@@ -242,22 +262,17 @@ void Machine::overrule(OperationId id) {
   state_.complete(id);
 }
 
-bool Machine::fail_poll(ThreadId thread) {
-  if (phase(thread) != Phase::blocked || !program().select(cursor(thread)).later_wait || !give_up_waiting(thread))
-    return false;
-  state_[thread].failed_poll = true;
-  return true;
-}
-
 bool Machine::may_ask() const {
   return std::ranges::any_of(rules_of<const mpi::Rules>(*this),
                              [&](const mpi::Rules* rules) { return rules->may_ask(program()); });
 }
 
 std::vector<Question> Machine::open_questions() const {
+  state_.machine = const_cast<Machine*>(this);  // NOLINT(*-const-cast): listing changes nothing
   std::vector<Question> open;
   for (const mpi::Rules* rules : rules_of<const mpi::Rules>(*this)) {
-    if (rules->may_ask(program())) rules->list_questions(open, state_);
+    const bool is_on = state_.explores || (rules != &handlers_ && rules != &thread_order_);
+    if (is_on && rules->may_ask(program())) rules->list_questions(open, state_);
   }
   std::erase_if(open, [](const Question& question) { return question.options.empty(); });
   return open;
@@ -288,6 +303,11 @@ std::vector<Choice> Machine::needed_relaxations(ThreadId thread) const {
   return choices;
 }
 
+std::optional<Choice> Machine::overtaking(ThreadId thread) const {
+  if (!thread_order_.applies_to(thread) || !thread_order_.may_overtake(thread, requests_, state_)) return std::nullopt;
+  return Choice{Freedom::overtake, cursor(thread)};
+}
+
 OperationId Machine::subject_of(const Choice& relaxation) const {
   for (const ThreadId thread : state_.trace()[(*this)[relaxation.event.thread].process].threads) {
     const OperationId found = state_.find_incomplete(awaited(thread), relaxation);
@@ -297,6 +317,8 @@ OperationId Machine::subject_of(const Choice& relaxation) const {
 }
 
 bool Machine::take(const Choice& choice) {
+  if (choice.freedom == Freedom::overtake)
+    return cursor(choice.event.thread) == choice.event && overtake(choice.event.thread);
   if (is_relaxation(choice)) {
     const OperationId subject = subject_of(choice);
     if (relaxation_of(subject) != choice.freedom) return false;

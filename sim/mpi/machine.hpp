@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "sim/mpi/collectives.hpp"
+#include "sim/mpi/handlers.hpp"
 #include "sim/mpi/matching.hpp"
 #include "sim/mpi/requests.hpp"
 #include "sim/mpi/start_order.hpp"
@@ -28,6 +29,9 @@ class Machine {
   void forget_observers() { state_.observers.clear(); }
   // Goes on under Program::with_scale() of its program, with the messages under way resized.
   void rescale(const Program& program);
+  // Copies share caches. This one takes over those of another machine, and that one's Program::reading() of its
+  // program, so that it can run on another thread of ours than its original.
+  void move_beside(const Machine& other);
 
   // Takes every step that is forced, and returns when there is none.
   void run();
@@ -40,6 +44,8 @@ class Machine {
   void kill(ProcessId process);
   // Asks again about its open wildcards.
   void reconsider(ProcessId process) { matching_.reconsider(process); }
+  // The same for the branch of its event loop.
+  void select_again(ThreadId thread) { state_.wake_selecting(state_[thread].process); }
   // Lets a thread go ahead of its siblings. False if it does not wait for its turn, or depends on a call of theirs.
   bool overtake(ThreadId thread) { return thread_order_.overtake(thread, requests_, state_); }
   // Ends a thread's wait although MPI's rules do not. False if its call is a broken collective.
@@ -49,7 +55,7 @@ class Machine {
   // Lets a thread go on from a Test or Wait call while its requests stay under way. False for other calls.
   bool give_up_waiting(ThreadId thread) { return requests_.give_up_waiting(thread, state_); }
   // The same for a poll whose requests the program is ready to wait for later, which it then does. False for others.
-  bool fail_poll(ThreadId thread);
+  bool fail_poll(ThreadId thread) { return phase(thread) == Phase::blocked && requests_.fail_poll(thread, state_); }
   void lower_fidelity(Fidelity fidelity) { state_.anomalies.lower_fidelity(fidelity); }
   // The threads that have run since this was last asked.
   std::vector<ThreadId> take_touched();
@@ -63,6 +69,8 @@ class Machine {
   std::vector<Choice> relaxations(ThreadId thread) const;
   // Those of them that its call needs to return as recorded.
   std::vector<Choice> needed_relaxations(ThreadId thread) const;
+  // The relaxation by which this thread could go ahead of its siblings, if it is worth trying.
+  std::optional<Choice> overtaking(ThreadId thread) const;
   // The operation that a relaxation would complete.
   OperationId subject_of(const Choice& relaxation) const;
   // False if the choice is not open now.
@@ -77,6 +85,7 @@ class Machine {
   const mpi::Requests& requests() const { return requests_; }
   const mpi::StartOrder& start_order() const { return start_order_; }
   const mpi::Collectives& collectives() const { return collectives_; }
+  const mpi::Handlers& handlers() const { return handlers_; }
   const mpi::Windows& windows() const { return windows_; }
   const mpi::ThreadOrder& thread_order() const { return thread_order_; }
 
@@ -104,8 +113,8 @@ class Machine {
   // Every class that may own a freedom. Their questions are listed in this order.
   template <typename Rules, typename Self>
   static auto rules_of(Self& self) {
-    return std::to_array<Rules*>(
-        {&self.matching_, &self.requests_, &self.start_order_, &self.windows_, &self.collectives_});
+    return std::to_array<Rules*>({&self.matching_, &self.requests_, &self.start_order_, &self.windows_,
+                                  &self.collectives_, &self.handlers_, &self.thread_order_});
   }
 
   void advance(ThreadId thread);
@@ -130,6 +139,7 @@ class Machine {
   mpi::Collectives collectives_;
   mpi::Windows windows_;
   mpi::ThreadOrder thread_order_;
+  mpi::Handlers handlers_;
 };
 
 }  // namespace mpirewind

@@ -17,6 +17,11 @@ bool was_cancelled(const Operation& operation, const Program& program) {
   return program.reacts() && !operation.internal && program.outcome(operation.origin, operation.part).cancelled;
 }
 
+std::int64_t recorded_fate(const Program& program, EventRef origin, std::uint32_t part, Rank asked) {
+  const RequestOutcome recorded = program.outcome(origin, part);
+  return recorded.cancelled ? cancel_wins : raw(recorded.status ? recorded.status->source : asked);
+}
+
 void finish_transfer(OperationId send, State& state) {
   state[send].arrived = true;
   for (const OperationId half : {state[send].partner, send}) {
@@ -166,6 +171,7 @@ void Matching::offer(OperationId send, State& state) {
   }
   state.tell(&Observer::queued, send);
   if (!receiver.probes.empty()) reconsider(process);
+  if (state.explores) state.wake_selecting(process);
 }
 
 void Matching::post(OperationId receive, State& state) {
@@ -177,7 +183,9 @@ void Matching::post(OperationId receive, State& state) {
     try_match(receive, state);
     return;
   }
-  wanted.undecided = wanted.source == Rank::any || was_cancelled(wanted, *state.program);
+  wanted.cancellable = state.explores && state.program->reacts() && !wanted.internal &&
+                       state.program->outcome(wanted.origin, wanted.part).cancel.thread != ThreadId::none;
+  wanted.undecided = wanted.source == Rank::any || wanted.cancellable || was_cancelled(wanted, *state.program);
   if (wanted.undecided) ++receiver.undecided;
   if (receiver.undecided > 0) {
     receiver.posted.push(envelope_of(wanted), receive);
@@ -191,8 +199,8 @@ void Matching::post(OperationId receive, State& state) {
 }
 
 // The messages from `source`, which may be any, that this receive or probe could meet now.
-std::vector<Option> Matching::senders_for(OperationId receive, Rank source, const State& state) const {
-  const Operation& wanted = state[receive];
+std::vector<Option> Matching::senders_for(const Operation& wanted, OperationId receive, Rank source,
+                                          const State& state) const {
   const Receiver& receiver = processes_[index(wanted.owner)];
   const OperationId rightful = wanted.role == Role::probe ? OperationId::none : receive;
   std::vector<Option> options;
@@ -208,31 +216,54 @@ std::vector<Option> Matching::senders_for(OperationId receive, Rank source, cons
   return options;
 }
 
-bool Matching::try_match(OperationId receive, State& state) {
+// It has no options yet.
+Question Matching::question_of(OperationId receive, const State& state) const {
   const Operation& wanted = state[receive];
   Question question{.freedom = Freedom::sender, .event = wanted.origin, .part = wanted.part, .asker = receive};
-  Rank source = wanted.source;
-  if (wanted.undecided) {
+  if (wanted.cancellable) {
+    question.freedom = Freedom::cancel;
+    question.recorded = recorded_fate(*state.program, wanted.origin, wanted.part, wanted.source);
+    if (question.recorded == raw(Rank::any)) question.recorded.reset();
+  } else if (wanted.undecided) {
     question.recorded = recorded_sender(*state.program, wanted.origin, wanted.part);
-    if (const auto only = state.driver->insist(*state.machine, question)) source = as<Rank>(*only);
   }
-  question.options = senders_for(receive, source, state);
+  return question;
+}
+
+void Matching::add_options(Question& question, Rank source, const State& state) const {
+  const Operation& wanted = state[question.asker];
+  question.options = senders_for(wanted, question.asker, source, state);
+  if (wanted.cancellable && wanted.cancelling) question.options.push_back({cancel_wins});
+}
+
+bool Matching::try_match(OperationId receive, State& state) {
+  const Operation& wanted = state[receive];
+  Question question = question_of(receive, state);
+  const auto only = wanted.undecided ? state.driver->insist(*state.machine, question) : std::nullopt;
+  add_options(question, only ? as<Rank>(*only) : wanted.source, state);
   if (question.options.empty()) return false;
-  const auto answer = wanted.undecided ? state.ask(question) : question.options.front().answer;
-  const auto chosen = std::ranges::find(question.options, answer.value_or(no_answer), &Option::answer);
+  const auto given = wanted.undecided ? state.ask(question) : question.options.front().answer;
+  return given && answer(question, *given, state);
+}
+
+// False if that is no option.
+bool Matching::answer(const Question& question, std::int64_t given, State& state) {
+  const auto chosen = std::ranges::find(question.options, given, &Option::answer);
   if (chosen == question.options.end()) return false;
-  match_waiting(receive, chosen->operation, state);
+  if (question.recorded && given != question.recorded) state.anomalies.note_other_match();
+  if (question.recorded == no_answer) state.anomalies.lower_fidelity(Fidelity::guessed);
+  if (question.freedom == Freedom::cancel) {
+    const RequestOutcome recorded = state.program->outcome(question.event, question.part);
+    state[question.asker].other_fate = recorded.cancelled != (given == cancel_wins);
+    processes_[index(state[question.asker].owner)].unsure_cancel |= recorded.unsure && given == cancel_wins;
+  }
+  given == cancel_wins ? abandon(question.asker, state) : match_waiting(question.asker, chosen->operation, state);
   return true;
 }
 
 void Matching::match_waiting(OperationId receive, OperationId send, State& state) {
   Operation& wanted = state[receive];
   const Operation& message = state[send];
-  if (wanted.undecided) {
-    const auto recorded = recorded_sender(*state.program, wanted.origin, wanted.part);
-    if (recorded && *recorded != raw(message.source)) state.anomalies.note_other_match();
-    if (recorded == no_answer) state.anomalies.lower_fidelity(Fidelity::guessed);
-  }
   dequeue(receive, state);
   if (wanted.role == Role::receive) {
     processes_[index(wanted.owner)].unexpected.erase(send);
@@ -253,6 +284,11 @@ void Matching::dequeue(OperationId receive, State& state) {
     if (wanted.undecided) --receiver.undecided;
   }
   wanted.undecided = false;
+  if (state.explores) state.wake_selecting(wanted.owner);
+  const auto cancel = std::ranges::find(cancels_, receive, &std::pair<ThreadId, OperationId>::second);
+  if (cancel == cancels_.end()) return;
+  state.wake_if(cancel->first, Phase::blocked);
+  cancels_.erase(cancel);
 }
 
 void Matching::settle(State& state) {
@@ -293,10 +329,17 @@ void Matching::deliver(OperationId send, State& state) {
   }
 }
 
-// Section 3.8.4. A cancel that failed in the recording fails here too, so its request still waits for its match.
-void Matching::cancel(OperationId id, State& state) {
+// Section 3.8.4. Unless the run explores, a cancel that failed in the recording fails here too, so its request still
+// waits for its match.
+void Matching::cancel(ThreadId thread, OperationId id, State& state) {
   Operation& operation = state[id];
-  operation.cancelling = true;
+  if (std::exchange(operation.cancelling, true)) return;
+  if (operation.cancellable && operation.undecided) {
+    cancels_.emplace_back(thread, id);
+    reconsider(operation.owner);
+    try_match(id, state);
+    return;
+  }
   if (operation.role != Role::receive || !operation.undecided || !was_cancelled(operation, *state.program)) return;
   processes_[index(operation.owner)].unsure_cancel |= state.program->outcome(operation.origin, operation.part).unsure;
   abandon(id, state);
@@ -319,14 +362,15 @@ std::optional<Freedom> Matching::relaxation_of(const Operation& operation, const
 }
 
 void Matching::list_questions(std::vector<Question>& open, const State& state) const {
-  const auto list = [&](OperationId receive) {
-    const Operation& wanted = state[receive];
-    if (!wanted.undecided) return;
-    std::vector<Option> options = senders_for(receive, wanted.source, state);
-    if (options.empty()) return;
-    open.push_back({Freedom::sender, wanted.origin, wanted.part, std::move(options),
-                    recorded_sender(*state.program, wanted.origin, wanted.part), receive});
+  const auto ask = [&](OperationId receive) {
+    Question question = question_of(receive, state);
+    add_options(question, state[receive].source, state);
+    if (!question.options.empty()) open.push_back(std::move(question));
   };
+  const auto list = [&](OperationId receive) {
+    if (state[receive].undecided && !(state[receive].cancellable && state[receive].cancelling)) ask(receive);
+  };
+  for (const auto& [thread, receive] : cancels_) ask(receive);
   for (const Receiver& receiver : processes_) {
     if (receiver.unexpected.empty()) continue;
     if (receiver.undecided > 0) std::ranges::for_each(receiver.posted.fronts(), list);
@@ -339,17 +383,24 @@ bool Matching::take(const Choice& choice, State& state) {
   const auto take_among = [&](const std::vector<OperationId>& receives) {
     const OperationId receive = state.find_incomplete(receives, choice);
     if (receive == OperationId::none) return false;
-    const std::vector<Option> options = senders_for(receive, as<Rank>(choice.answer), state);
-    if (options.empty()) return false;
+    Question question = question_of(receive, state);
+    add_options(question, as<Rank>(choice.answer), state);
+    if (question.freedom != choice.freedom || !question.offers(choice.answer)) return false;
     reconsider(process);
-    match_waiting(receive, options.front().operation, state);
-    return true;
+    return answer(question, choice.answer, state);
   };
-  return take_among(processes_[index(process)].probes) || take_among(posted_at(process).fronts());
+  std::vector<OperationId> cancelled;
+  for (const auto& [thread, receive] : cancels_) cancelled.push_back(receive);
+  return take_among(cancelled) || take_among(processes_[index(process)].probes) ||
+         take_among(posted_at(process).fronts());
 }
 
 std::optional<std::int64_t> Matching::recorded_answer(const Choice& choice, const State& state) const {
-  return recorded_sender(*state.program, choice.event, choice.part);
+  if (choice.freedom == Freedom::sender) return recorded_sender(*state.program, choice.event, choice.part);
+  // A persistent receive names its source in another call.
+  const Rank asked = state.program->call(choice.event).receive.peer;
+  const bool is_named = raw(asked) >= 0 || choice.answer == cancel_wins;
+  return recorded_fate(*state.program, choice.event, choice.part, is_named ? asked : as<Rank>(choice.answer));
 }
 
 // A sender's later messages cannot overtake the one that is on offer.
@@ -357,7 +408,11 @@ std::vector<ProcessId> Matching::later_sources(const Question& question, const S
   const Operation& receive = state[question.asker];
   const std::span<const ProcessId> senders = state[receive.comm].peer_processes(receive.member);
   std::vector<ProcessId> sources(senders.begin(), senders.end());
-  for (const Option& option : question.options) sources[static_cast<std::size_t>(option.answer)] = ProcessId::none;
+  for (const Option& option : question.options) {
+    if (option.answer != cancel_wins) sources[static_cast<std::size_t>(option.answer)] = ProcessId::none;
+  }
+  if (receive.source != Rank::any) sources = {sources[index(receive.source)]};
+  if (receive.cancellable && !receive.cancelling) sources.push_back(receive.owner);
   std::erase(sources, ProcessId::none);
   return sources;
 }

@@ -2,9 +2,10 @@
 // takes the oldest message of a sender that it accepts, and a message goes to the oldest receive that accepts it. While
 // a wildcard waits for the driver's answer, it therefore holds back every later receive that wants the same messages.
 //
-// It owns Freedom::sender and Freedom::buffer.
+// It owns Freedom::sender, Freedom::buffer and Freedom::cancel.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -34,7 +35,11 @@ class Matching final : public Rules {
   static void receive_claimed(OperationId receive, const Step& step, State& state);
   // The data of a message has reached its receiver.
   void deliver(OperationId send, State& state);
-  void cancel(OperationId id, State& state);
+  void cancel(ThreadId thread, OperationId id, State& state);
+  // Whether its MPI_Cancel has yet to learn if it came in time.
+  bool is_cancelling(ThreadId thread) const {
+    return std::ranges::count(cancels_, thread, &std::pair<ThreadId, OperationId>::first) > 0;
+  }
   // Completes a receive or probe without a message.
   void abandon(OperationId receive, State& state);
   // Its posted receives take no more messages.
@@ -52,6 +57,10 @@ class Matching final : public Rules {
   bool has_message_for(const Operation& receive) const {
     return !unexpected_at(receive.owner).heads(envelope_of(receive)).empty();
   }
+  // The messages that a probe would find, which need not have been posted.
+  std::vector<Option> messages_for(const Operation& probe, const State& state) const {
+    return senders_for(probe, OperationId::none, probe.source, state);
+  }
   // Whether a receive that it cancelled and freed may have taken a message first.
   bool has_unsure_cancel(ProcessId process) const { return processes_[index(process)].unsure_cancel; }
 
@@ -65,7 +74,7 @@ class Matching final : public Rules {
   void detach_buffer(const Step& step, State& state);
 
   std::optional<Freedom> relaxation_of(const Operation& operation, const State& state) const override;
-  bool asks(Freedom freedom) const override { return freedom == Freedom::sender; }
+  bool asks(Freedom freedom) const override { return freedom == Freedom::sender || freedom == Freedom::cancel; }
   bool may_ask(const Program& program) const override { return program.reacts(); }
   void list_questions(std::vector<Question>& open, const State& state) const override;
   bool take(const Choice& choice, State& state) override;
@@ -90,13 +99,17 @@ class Matching final : public Rules {
   void store(OperationId send, State& state);
   void offer(OperationId send, State& state);
   void post(OperationId receive, State& state);
-  std::vector<Option> senders_for(OperationId receive, Rank source, const State& state) const;
+  std::vector<Option> senders_for(const Operation& wanted, OperationId receive, Rank source, const State& state) const;
+  Question question_of(OperationId receive, const State& state) const;
+  void add_options(Question& question, Rank source, const State& state) const;
+  bool answer(const Question& question, std::int64_t given, State& state);
   bool try_match(OperationId receive, State& state);
   void match_waiting(OperationId receive, OperationId send, State& state);
   void dequeue(OperationId receive, State& state);
 
   std::vector<Receiver> processes_;
   std::vector<ProcessId> unsettled_;
+  std::vector<std::pair<ThreadId, OperationId>> cancels_;
   std::set<std::pair<ProcessId, CommId>> comm_buffers_;
   std::map<ProcessId, std::vector<Stored>> stored_;
 };

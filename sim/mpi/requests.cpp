@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/program/hash.hpp"
+#include "sim/program/objects.hpp"
 #include "traces/requests.hpp"
 
 namespace mpirewind::mpi {
@@ -19,7 +20,84 @@ bool was_refused_a_request(const Call& call) {
   return call.outcome == Outcome::rejected && call.error == ErrorClass::request;
 }
 
+// Whether the call returned several requests, and the trace does not show that fewer would have done as well.
+bool may_split(EventRef event, const State& state) {
+  const Call& call = state.program->call(event);
+  if (!state.explores || semantics(call.function).quantifier != Quantifier::some || state[event.thread].selection ||
+      call.outcome != Outcome::returned || state.trace().completions(call).size() < 2)
+    return false;
+  const std::uint64_t site = site_key(call);
+  return !state.program->select(event).completes_all || !state.program->event_loops().repeated.contains(site);
+}
+
+// The answer that a batch is as recorded.
+std::int64_t whole_batch(EventRef event, const State& state) {
+  return std::ssize(state.trace().lists[state.program->call(event).items]);
+}
+
+bool may_fail(ThreadId thread, const State& state) {
+  return !state[thread].selecting && !state[thread].selection &&
+         semantics(state.call_of(thread).function).form == Form::poll &&
+         state.program->select(state.cursor(thread)).later_wait;
+}
+
+Question poll_question(ThreadId thread, const State& state) {
+  return {Freedom::poll, state.cursor(thread), 0, {{poll_fails}}, poll_succeeds};
+}
+
+// The program lets go of this operation. One that asks whether its cancel has succeeded does something with the answer.
+void note_fate(const Step& step, OperationId id, State& state) {
+  if (id == OperationId::none || !state[id].other_fate) return;
+  state.anomalies.lower_fidelity(Fidelity::changed);
+  if (state.program->outcome(state[id].origin, state[id].part).cancel_tested) state.leave_trace(step.event.thread);
+}
+
+bool is_named(const Request& request, const NamedRequest& named, const State& state) {
+  return request.persistent || state[request.operation].origin == named.started;
+}
+
 }  // namespace
+
+void Requests::bind(const Step& step, Handle handle, const Request& request, const State& state) {
+  const Request* old = state.explores ? table_of(step).find(handle) : nullptr;
+  if (old != nullptr && !old->persistent) processes_[index(step.process)].set_aside.emplace(handle, *old);
+  table_of(step).set(handle, request);
+}
+
+void Requests::unbind(const Step& step, Handle handle) {
+  table_of(step).erase(handle);
+  auto& set_aside = processes_[index(step.process)].set_aside;
+  if (set_aside.empty()) return;
+  if (const auto other = set_aside.extract(handle)) table_of(step).set(handle, other.mapped());
+}
+
+const Request* Requests::find(ProcessId process, const NamedRequest& named, const State& state) const {
+  for (auto [other, end] = processes_[index(process)].set_aside.equal_range(named.handle); other != end; ++other) {
+    if (is_named(other->second, named, state)) return &other->second;
+  }
+  return find(process, named.handle);
+}
+
+void Requests::recall_if(ProcessId process, Handle handle, const std::function<bool(const Request&)>& is_wanted) {
+  Request* bound = processes_[index(process)].requests.find(handle);
+  for (auto [other, end] = processes_[index(process)].set_aside.equal_range(handle); other != end; ++other) {
+    if (bound != nullptr && !is_wanted(*bound) && is_wanted(other->second)) std::swap(*bound, other->second);
+  }
+}
+
+void Requests::recall(ProcessId process, const NamedRequest& named, const State& state) {
+  recall_if(process, named.handle, [&](const Request& request) { return is_named(request, named, state); });
+}
+
+void Requests::recall_own(const Step& step, const State& state) {
+  if (processes_[index(step.process)].set_aside.empty()) return;
+  for_each_handle_passed(state.trace(), step.call, [&](HandleRange range, Handle handle) {
+    if (range != HandleRange::requests) return;
+    recall_if(step.process, handle, [&](const Request& request) {
+      return request.persistent || state[request.operation].origin.thread == step.event.thread;
+    });
+  });
+}
 
 void Requests::hand_over(const Step& step, State& state, OperationId operation, OperationId second) {
   if (step.meaning.form == Form::blocking || step.meaning.form == Form::poll) {
@@ -27,7 +105,7 @@ void Requests::hand_over(const Step& step, State& state, OperationId operation, 
   } else if (step.call.request == Handle::none) {
     for (const OperationId part : {operation, second}) state.release(part);
   } else {
-    table_of(step).set(step.call.request, {operation, second});
+    bind(step, step.call.request, {operation, second}, state);
   }
 }
 
@@ -63,17 +141,18 @@ OperationId Requests::take_message(const Step& step, const State& state) {
   const Request* message = find(step.process, step.call.handle);
   if (message == nullptr || !message->is_active() || !state[message->operation].claimed) return OperationId::none;
   const OperationId receive = message->operation;
-  table_of(step).erase(step.call.handle);
+  unbind(step, step.call.handle);
   return receive;
 }
 
 void Requests::free(const Step& step, State& state) {
   const Request* request = find(step.process, step.call.handle);
   if (request == nullptr) return;
+  note_fate(step, request->operation, state);
   for (const OperationId part : request->parts()) {
     if (part != OperationId::none && state[part].waiter == ThreadId::none) state.release(part);
   }
-  table_of(step).erase(step.call.handle);
+  unbind(step, step.call.handle);
   processes_[index(step.process)].persistent.erase(step.call.handle);
 }
 
@@ -88,8 +167,10 @@ void Requests::begin_completion(const Step& step, State& state) {
     }
   };
   const bool takes_all = step.meaning.quantifier == Quantifier::all;
+  if (const std::optional<Selection>& selection = state[thread].selection; selection && selection->index)
+    return await_item(selection->request);
   // A some form that returned one request could have returned another in its place.
-  if (takes_all || step.call.outcome == Outcome::unfinished ||
+  if (takes_all || step.call.outcome == Outcome::unfinished || may_split(step.event, state) ||
       (!state.program->select(step.event).completes_all && state.trace().completions(step.call).size() == 1)) {
     for (const std::int64_t item : items) await_item(as<Handle>(item));
     for (auto [entry, end] = deferred_.equal_range(step.event); entry != end; ++entry)
@@ -111,7 +192,14 @@ Question Requests::question_of(ThreadId thread, const State& state) const {
     }
     ++position;
   }
-  if (!question.options.empty()) question.recorded = recorded_request(*state.program, question.event);
+  if (question.options.empty()) return question;
+  question.recorded = recorded_request(*state.program, question.event);
+  if (!may_split(question.event, state)) return question;
+  question.freedom = Freedom::batch;
+  question.recorded = position;
+  if (std::ranges::all_of(state.trace().completions(state.call_of(thread)),
+                          [&](const Completion& done) { return question.offers(done.position); }))
+    question.options.insert(question.options.begin(), {position});
   return question;
 }
 
@@ -123,11 +211,23 @@ bool Requests::pick(ThreadId thread, State& state) {
 
 bool Requests::give_up_waiting(ThreadId thread, State& state) {
   const EventRef event = state.cursor(thread);
-  if (!asks_for_completion(semantics(state.call_of(thread).function).action)) return false;
-  picked_[index(thread)] = recorded_request(*state.program, event).value_or(0);
+  if (!asks_for_completion(semantics(state.call_of(thread).function).action) || state[thread].selecting) return false;
+  picked_[index(thread)] =
+      may_split(event, state) ? whole_batch(event, state) : recorded_request(*state.program, event).value_or(0);
   state[thread].waits_for_any = true;
   state.wake_if(thread, Phase::blocked);
   return true;
+}
+
+bool Requests::fail_poll(ThreadId thread, State& state) {
+  if (!may_fail(thread, state) || !give_up_waiting(thread, state)) return false;
+  state[thread].failed_poll = true;
+  if (state.explores) state.anomalies.note_change();
+  return true;
+}
+
+bool Requests::ask_for_failure(ThreadId thread, State& state) {
+  return may_fail(thread, state) && state.ask(poll_question(thread, state)) && fail_poll(thread, state);
 }
 
 void Requests::end_call(const Step& step, State& state) {
@@ -137,7 +237,7 @@ void Requests::end_call(const Step& step, State& state) {
     for (const OperationId id : thread.awaited) {
       if (state.program->reacts()) note_status(step, state[id], state);
       if (state[id].claimed && step.meaning.action == Action::matched_probe) {
-        table_of(step).set(step.call.made, {id});
+        bind(step, step.call.made, {id}, state);
       } else {
         state.release(id);
       }
@@ -157,33 +257,42 @@ void Requests::end_completion(const Step& step, State& state) {
       was_refused_a_request(step.call)) {
     return;
   }
-  const bool picked_another =
-      step.meaning.quantifier != Quantifier::all && picked && picked != recorded_request(*state.program, step.event);
-  for_each_completed(state.trace(), step.call, [&](Handle recorded) {
-    if (picked_another) {
-      const List& items = state.trace().lists[step.call.items];
-      swap_handles(step, recorded, as<Handle>(items[static_cast<std::size_t>(*picked)]), state);
-    }
-    consume(step, recorded, state);
-  });
+  if (const std::optional<Selection>& selection = state[step.event.thread].selection; selection && selection->index)
+    return consume(step, selection->request, state);
+  if (step.meaning.quantifier != Quantifier::all && picked &&
+      picked != recorded_answer({may_split(step.event, state) ? Freedom::batch : Freedom::request, step.event}, state))
+    end_partial_completion(step, *picked, state);
+  for_each_completed(state.trace(), step.call, [&](Handle recorded) { consume(step, recorded, state); });
 }
 
-// An any form returned another request than in the recording. The two change handles, so that the rest of the trace,
-// which goes on with the one and lets go of the other, still names live requests.
-void Requests::swap_handles(const Step& step, Handle recorded, Handle picked, State& state) {
-  Request* one = table_of(step).find(recorded);
-  Request* other = table_of(step).find(picked);
-  state.anomalies.note_other_match();
-  state.anomalies.lower_fidelity(Fidelity::changed);
-  const auto role_of = [&](const Request* request) {
-    const bool is_plain = request != nullptr && request->is_active() && !request->persistent;
-    return is_plain ? state[request->operation].role : Role::local;
+// An any or some form returned one request, and not what it did when recorded. Where the two are alike they change
+// handles, so that the rest of the trace, which goes on with the one and lets go of the other, still names live
+// requests. Otherwise the program must be ready to wait for the rest later, and must not act on them before.
+void Requests::end_partial_completion(const Step& step, std::int64_t picked, State& state) {
+  const List& items = state.trace().lists[step.call.items];
+  const std::vector<Completion> completions = state.trace().completions(step.call);
+  const auto request_at = [&](std::size_t position) {
+    Request* request = position < items.size() ? table_of(step).find(as<Handle>(items[position])) : nullptr;
+    return request != nullptr && request->is_active() ? request : nullptr;
   };
-  // A program does not treat a finished send as it treats a finished receive.
-  const Role role = role_of(one);
-  if (role != role_of(other) || (role != Role::send && role != Role::receive))
-    return state.leave_trace(step.event.thread);
-  std::swap(*one, *other);
+  const auto role_of = [&](const Request* request) {
+    return request != nullptr && !request->persistent ? state[request->operation].role : Role::local;
+  };
+  if (completions.empty()) return;
+  state.anomalies.note_change();
+  Request* recorded = request_at(completions.front().position);
+  Request* other = request_at(static_cast<std::size_t>(picked));
+  const Role role = role_of(recorded);
+  if (completions.size() == 1 && role == role_of(other) && (role == Role::send || role == Role::receive))
+    return std::swap(*recorded, *other);
+  const auto is_answered = [&](const Completion& done) {
+    const Request* request = request_at(done.position);
+    if (request == nullptr || done.position == picked || !state[request->operation].receives()) return false;
+    const Rank source = done.status.source != Rank::none ? done.status.source : state[request->operation].source;
+    return state.program->may_reply_to(step.event, source);
+  };
+  if (!state.explores || !state.program->select(step.event).later_wait || std::ranges::any_of(completions, is_answered))
+    state.leave_trace(step.event.thread);
 }
 
 void Requests::consume(const Step& step, Handle handle, State& state) {
@@ -191,6 +300,7 @@ void Requests::consume(const Step& step, Handle handle, State& state) {
   if (request == nullptr) return;
   const OperationId shown = request->second != OperationId::none ? request->second : request->operation;
   if (state.program->reacts() && shown != OperationId::none) note_status(step, state[shown], state);
+  note_fate(step, shown, state);
   for (const OperationId part : request->parts()) {
     if (const auto wait = state.is_incomplete(part) ? state.program->select(step.event).later_wait : std::nullopt) {
       deferred_.emplace(EventRef{step.event.thread, *wait}, part);
@@ -201,7 +311,7 @@ void Requests::consume(const Step& step, Handle handle, State& state) {
   if (request->persistent) {
     request->operation = OperationId::none;
   } else {
-    table_of(step).erase(handle);
+    unbind(step, handle);
   }
 }
 
@@ -279,10 +389,10 @@ OperationId Requests::operation_at(ThreadId thread, std::optional<std::int64_t> 
 }
 
 std::vector<OperationId> Requests::needed_by(ThreadId thread, const State& state) const {
-  std::vector<OperationId> needed =
-      state[thread].waits_for_any
-          ? std::vector{operation_at(thread, recorded_request(*state.program, state.cursor(thread)), state)}
-          : state[thread].awaited;
+  const bool picks = state[thread].waits_for_any && !state[thread].selecting;
+  std::vector<OperationId> needed = picks ? std::vector<OperationId>() : state[thread].awaited;
+  for (const Completion& done : picks ? state.trace().completions(state.call_of(thread)) : std::vector<Completion>())
+    needed.push_back(operation_at(thread, done.position, state));
   std::erase_if(needed, [&](OperationId id) { return !state.is_incomplete(id); });
   return needed;
 }
@@ -312,22 +422,27 @@ bool Requests::has_complete_receive(ProcessId process, const State& state) const
 void Requests::list_questions(std::vector<Question>& open, const State& state) const {
   for (std::size_t number = 0; number < state.threads.size(); ++number) {
     const auto thread = as<ThreadId>(number);
-    if (state[thread].waits_for_any && state[thread].phase == Phase::blocked)
-      open.push_back(question_of(thread, state));
+    if (state[thread].phase != Phase::blocked || state[thread].selecting) continue;
+    if (state[thread].waits_for_any) open.push_back(question_of(thread, state));
+    if (state.explores && may_fail(thread, state)) open.push_back(poll_question(thread, state));
   }
 }
 
 bool Requests::take(const Choice& choice, State& state) {
   const ThreadId thread = choice.event.thread;
-  if (state[thread].phase != Phase::blocked || !state[thread].waits_for_any) return false;
-  if (state.cursor(thread) != choice.event || !question_of(thread, state).offers(choice.answer)) return false;
+  if (state[thread].phase != Phase::blocked || state[thread].selecting || state.cursor(thread) != choice.event)
+    return false;
+  if (choice.freedom == Freedom::poll) return choice.answer == poll_fails && fail_poll(thread, state);
+  if (!state[thread].waits_for_any || !question_of(thread, state).offers(choice.answer)) return false;
   picked_[index(thread)] = choice.answer;
   state.wake(thread);
   return true;
 }
 
 std::optional<std::int64_t> Requests::recorded_answer(const Choice& choice, const State& state) const {
-  return recorded_request(*state.program, choice.event);
+  if (choice.freedom == Freedom::poll) return poll_succeeds;
+  return choice.freedom == Freedom::batch ? whole_batch(choice.event, state)
+                                          : recorded_request(*state.program, choice.event);
 }
 
 // Whoever follows this process's waits finds those that can complete its other requests.

@@ -1,11 +1,12 @@
 // Requests and their completion (MPI 3.1, sections 3.7 to 3.9): which operations each handle names, and which of them a
 // call waits for and returns. A blocking call is a request that is awaited at once.
 //
-// It owns Freedom::request.
+// It owns Freedom::request, Freedom::batch and Freedom::poll.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -32,6 +33,12 @@ class Requests final : public Rules {
   const Request* find(ProcessId process, Handle handle) const {
     return processes_[index(process)].requests.find(handle);
   }
+  // Calls that are made in another order than recorded may give one handle to several requests. The others are set
+  // aside until they are recalled, or the handle is free again.
+  const Request* find(ProcessId process, const NamedRequest& named, const State& state) const;
+  void recall(ProcessId process, const NamedRequest& named, const State& state);
+  // Recalls the thread's own, among those that the call names.
+  void recall_own(const Step& step, const State& state);
   std::size_t count_active(ProcessId process) const;
   bool has_complete_receive(ProcessId process, const State& state) const;
   // Its options are the requests of the thread's call that an any or some form could return now.
@@ -60,13 +67,19 @@ class Requests final : public Rules {
   bool pick(ThreadId thread, State& state);
   // Has a Wait or Test call return as recorded, whether or not its requests are complete. False for other calls.
   bool give_up_waiting(ThreadId thread, State& state);
+  // The same for a poll whose requests the program is ready to wait for later, which it then does. False for others.
+  bool fail_poll(ThreadId thread, State& state);
+  // For a thread whose call cannot return yet: whether it is such a poll, and the driver lets it fail.
+  bool ask_for_failure(ThreadId thread, State& state);
   // Leaves a call of any kind, and lets go of the operations that it returns.
   void end_call(const Step& step, State& state);
   bool has_changed_results() const { return !changed_.empty(); }
   // Gives the arguments of this call that are bound to a changed result their new values.
   void rebind(EventRef event, Call& call, const Program& program);
 
-  bool asks(Freedom freedom) const override { return freedom == Freedom::request; }
+  bool asks(Freedom freedom) const override {
+    return freedom == Freedom::request || freedom == Freedom::batch || freedom == Freedom::poll;
+  }
   bool may_ask(const Program& program) const override { return program.reacts(); }
   void list_questions(std::vector<Question>& open, const State& state) const override;
   bool take(const Choice& choice, State& state) override;
@@ -84,13 +97,17 @@ class Requests final : public Rules {
   struct Handles {
     HandleTable<Request> requests;
     HandleTable<Operation> persistent;
+    std::multimap<Handle, Request> set_aside;
   };
 
   HandleTable<Request>& table_of(const Step& step) { return processes_[index(step.process)].requests; }
+  void bind(const Step& step, Handle handle, const Request& request, const State& state);
+  void unbind(const Step& step, Handle handle);
+  void recall_if(ProcessId process, Handle handle, const std::function<bool(const Request&)>& is_wanted);
+  void end_partial_completion(const Step& step, std::int64_t picked, State& state);
   OperationId operation_at(ThreadId thread, std::optional<std::int64_t> position, const State& state) const;
   void end_completion(const Step& step, State& state);
   void note_status(const Step& step, const Operation& operation, State& state);
-  void swap_handles(const Step& step, Handle recorded, Handle picked, State& state);
   void consume(const Step& step, Handle handle, State& state);
 
   std::vector<Handles> processes_;

@@ -7,7 +7,7 @@
 namespace mpirewind::mpi {
 
 State::State(const Program& its_program, Driver& its_driver)
-    : program(&its_program), driver(&its_driver), comms(trace()) {
+    : program(&its_program), driver(&its_driver), explores(its_driver.explores()), comms(trace()) {
   threads.reserve(trace().threads.size());
   for (const auto& thread : trace().threads) threads.push_back({.process = thread.process});
   for (std::size_t job = 0; job < trace().jobs.size(); ++job) {

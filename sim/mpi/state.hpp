@@ -26,6 +26,14 @@ enum class Phase : std::uint8_t {
   dead,           // killed by the driver
 };
 
+// What the select of an event loop is to return, once its branch has been chosen.
+struct Selection {
+  Rank sender = Rank::none;
+  std::optional<std::uint32_t> index;  // for an any or some form
+  Handle request = Handle::none;       // at that index
+  bool is_recorded_order = true;
+};
+
 struct ThreadState {
   Position position = 0;
   ProcessId process = ProcessId::none;
@@ -36,7 +44,10 @@ struct ThreadState {
   bool blind = false;                   // the model cannot tell what its latest call waits for
   bool was_blind = false;               // in any call that it has left
   bool failed_poll = false;             // it went on from a poll that had succeeded when recorded
+  bool selecting = false;               // it waits in an event loop, at the select of its first branch that is left
   bool touched = false;                 // see Machine::take_touched()
+  std::uint16_t turn = 0;               // for the operations of the call that it enters
+  std::optional<Selection> selection;   // for the call at `position`
   std::uint32_t incomplete = 0;         // of `awaited`
   std::vector<OperationId> awaited;     // a thread that completed an unfinished call keeps these
 };
@@ -99,6 +110,11 @@ struct State {
   void wake_if(ThreadId thread, Phase phase) {
     if ((*this)[thread].phase == phase) wake(thread);
   }
+  // A message may have come for which the process's event loop waits.
+  void wake_selecting(ProcessId process) {
+    const ThreadId thread = trace()[process].threads.front();
+    if ((*this)[thread].selecting) wake_if(thread, Phase::blocked);
+  }
   // The thread saw a result after which the trace does not say what it does.
   void leave_trace(ThreadId thread) {
     anomalies.lower_fidelity(Fidelity::guessed);
@@ -111,6 +127,7 @@ struct State {
     operations[id] = operation;
     operations[id].origin = origin;
     operations[id].owner = (*this)[origin.thread].process;
+    operations[id].turn += (*this)[origin.thread].turn;
     return id;
   }
   // For a call that has nothing to wait for.
@@ -153,8 +170,9 @@ struct State {
 
   const Program* program;
   Driver* driver;
+  bool explores;  // see Driver
   std::vector<Observer*> observers;
-  Machine* machine = nullptr;  // what those are shown. A machine may be a copy, so it sets this whenever it steps
+  mutable Machine* machine = nullptr;  // what those are shown. It may be a copy, so it sets this whenever it is used
   std::vector<ThreadState> threads;
   std::vector<ThreadId> ready;  // woken, and yet to be stepped
   Pool<OperationId, Operation> operations;

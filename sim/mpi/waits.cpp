@@ -139,6 +139,24 @@ ThreadWait wait_for_parents(const Machine& machine, ProcessId child) {
   return {.caveat = Caveat::unknown};
 }
 
+ThreadWait wait_in_event_loop(const Machine& machine, ThreadId thread) {
+  const Program& program = machine.program();
+  const EventRef select = machine.cursor(thread);
+  ThreadWait wait{machine.handlers().alternatives(thread, machine.requests(), machine.state())};
+  if (semantics(program.call(select).function).form == Form::poll && !program.select(select).first_poll) {
+    const bool stays = machine.handlers().loop_of(thread).last_ends_it || program.presumed_first_poll(select);
+    wait.add(stays ? Caveat::poll : Caveat::unknown);
+  }
+  if (machine.handlers().may_owe_sequel(thread)) wait.add(Caveat::unknown);
+  for (std::vector<Operation>& missing : wait.alternatives) {
+    std::erase_if(missing, [&](const Operation& one) {
+      return one.role == Role::probe && machine.matching().has_message_for(one);
+    });
+    keep_surely_missing(machine, missing, wait);
+  }
+  return wait;
+}
+
 }  // namespace
 
 ThreadWait wait_of(const Machine& machine, ThreadId thread) {
@@ -146,7 +164,8 @@ ThreadWait wait_of(const Machine& machine, ThreadId thread) {
   const ThreadState& now = machine[thread];
   const EventRef event = machine.cursor(thread);
   if (now.phase == Phase::unspawned) return wait_for_parents(machine, now.process);
-  ThreadWait wait{.caveat = now.blind ? Caveat::unknown : Caveat::none};
+  if (now.selecting) return wait_in_event_loop(machine, thread);
+  ThreadWait wait{.caveat = now.blind || machine.handlers().may_owe_sequel(thread) ? Caveat::unknown : Caveat::none};
   if (now.failed_poll) wait.add(Caveat::poll);
   Position first_poll = now.position;
   // The recording may end in a loop of polls, or inside one of its attempts.
@@ -156,9 +175,9 @@ ThreadWait wait_of(const Machine& machine, ThreadId thread) {
     ends_polling &= meaning.form == Form::poll;
     if (meaning.form == Form::poll && program.call(event).outcome != Outcome::unfinished)
       first_poll = first_poll_of_loop(machine, event, wait);
-    if (meaning.action == Action::window_lock) {
+    if (meaning.action == Action::window_lock || awaits_lock(machine, thread)) {
       wait.alternatives.push_back(machine.windows().in_the_way_of(thread, machine.state()));
-    } else if (meaning.quantifier != Quantifier::all && !program.select(event).completes_all) {
+    } else if (meaning.quantifier != Quantifier::all && (now.waits_for_any || !program.select(event).completes_all)) {
       add_alternatives(machine, event, wait);
     } else {
       std::vector<Operation>& missing = wait.alternatives.emplace_back();
@@ -186,6 +205,11 @@ ThreadWait wait_of(const Machine& machine, ThreadId thread) {
 
   for (std::vector<Operation>& missing : wait.alternatives) keep_surely_missing(machine, missing, wait);
   return wait;
+}
+
+bool awaits_lock(const Machine& machine, ThreadId thread) {
+  return std::ranges::any_of(machine.awaited(thread),
+                             [&](OperationId id) { return machine[id].role == Role::lock && !machine[id].complete; });
 }
 
 Partners partners_of(const Machine& machine, const Operation& operation) {

@@ -36,6 +36,8 @@ struct ThreadWait {
 // For a blocked thread, one of a job that is yet to be spawned, or one whose recording ends in a loop of failed polls.
 ThreadWait wait_of(const Machine& machine, ThreadId thread);
 
+bool awaits_lock(const Machine& machine, ThreadId thread);
+
 // The processes whose calls could complete an operation. It refers into the machine, and so costs the same for any
 // number of them.
 struct Partners {

@@ -32,7 +32,15 @@ std::optional<Rank> pending_target(ThreadId thread, CommId window, const State& 
 
 bool targets_overlap(Rank one, Rank other) { return one == other || one == Rank::any || other == Rank::any; }
 
+Question laziness_question(const State& state) {
+  return {Freedom::lazy_lock, state.program->orders().unused_lock.value(), 0, {{0}, {1}}, 0};
+}
+
 }  // namespace
+
+Windows::Windows(const State& state) {
+  if (!state.explores || !state.program->orders().unused_lock) lazy_ = false;
+}
 
 bool Windows::enter(const Step& step, Matching& matching, State& state) {
   const Membership window = state.comms.membership(step.process, step.call.comm);
@@ -115,9 +123,11 @@ bool Windows::Locks::conflicts_with(const Lock& wanted) const {
 }
 
 void Windows::Locks::hold(std::vector<Lock>::iterator wanted) {
-  held.emplace(wanted->owner, *wanted);
-  targets.insert(wanted->target);
-  if (wanted->exclusive) exclusive_targets.insert(wanted->target);
+  if (!wanted->is_unlocked) {
+    held.emplace(wanted->owner, *wanted);
+    targets.insert(wanted->target);
+    if (wanted->exclusive) exclusive_targets.insert(wanted->target);
+  }
   waiting.erase(wanted);
 }
 
@@ -142,16 +152,52 @@ void Windows::Locks::grant_all(State& state) {
 
 void Windows::lock(const Step& step, const Membership& window, State& state) {
   if (step.call.send.peer == Rank::null) return;
-  const OperationId request = state.add({.role = Role::lock, .comm = window.comm, .member = window.member}, step.event);
-  state.await(step.event.thread, request);
-  Locks& locks = locks_[window.comm];
-  locks.waiting.push_back({.owner = step.process,
-                           .target = step.call.send.peer,
-                           .exclusive = step.call.value == 1,
-                           .grantable = step.call.outcome != Outcome::unfinished,
-                           .origin = step.event,
-                           .request = request});
-  locks.grant_all(state);
+  const Rank target = step.call.send.peer;
+  const Lock wanted{.owner = step.process,
+                    .target = target,
+                    .exclusive = step.call.value == 1,
+                    .is_remote = target != Rank::any && target != state[window.comm].rank_of(window.member),
+                    .origin = step.event};
+  if (lazy_ == true && wanted.is_remote) return locks_[window.comm].put_off.push_back(wanted);
+  await(wanted, step, window, state);
+  if (lazy_) return locks_[window.comm].grant_all(state);
+  if (const auto answer = state.ask(laziness_question(state))) decide_laziness(*answer == 1, state);
+}
+
+void Windows::await(Lock wanted, const Step& step, const Membership& window, State& state) {
+  wanted.grantable = step.call.outcome != Outcome::unfinished;
+  wanted.awaited_in = step.event;
+  wanted.part = static_cast<std::uint32_t>(state[step.event.thread].awaited.size());
+  wanted.request = state.add({.role = Role::lock, .comm = window.comm, .member = window.member}, step.event);
+  state.await(step.event.thread, wanted.request);
+  locks_[window.comm].waiting.push_back(wanted);
+}
+
+void Windows::decide_laziness(bool lazy, State& state) {
+  lazy_ = lazy;
+  for (auto& entry : locks_) {
+    Locks& locks = entry.second;
+    std::erase_if(locks.waiting, [&](const Lock& wanted) {
+      if (!lazy || !wanted.is_remote) return false;
+      state.complete(wanted.request);
+      locks.put_off.push_back(wanted);
+      return true;
+    });
+    locks.grant_all(state);
+  }
+}
+
+void Windows::await_needed(const Step& step, State& state) {
+  const Membership window = state.comms.membership(step.process, step.call.comm);
+  const auto locks = locks_.find(window.comm);
+  if (locks == locks_.end()) return;
+  const std::size_t taken = std::erase_if(locks->second.put_off, [&](Lock wanted) {
+    if (wanted.owner != step.process || !needs_lock(step.meaning, step.call.send.peer, wanted.target)) return false;
+    wanted.is_unlocked = step.meaning.action == Action::window_unlock;
+    await(wanted, step, window, state);
+    return true;
+  });
+  if (taken > 0) locks->second.grant_all(state);
 }
 
 void Windows::unlock(const Step& step, CommId window, State& state) {
@@ -167,7 +213,7 @@ void Windows::unlock(const Step& step, CommId window, State& state) {
     if (lock.exclusive) locks.exclusive_targets.extract(lock.target);
     entry = locks.held.erase(entry);
   }
-  locks.grant_all(state);
+  if (lazy_) locks.grant_all(state);
 }
 
 void Windows::force_lock(OperationId request, const State& state) {
@@ -187,7 +233,7 @@ std::vector<Operation> Windows::in_the_way_of(ThreadId thread, const State& stat
       return target && targets_overlap(*target, lock.target);
     };
     const auto add_holders = [&](const Lock& wanted) {
-      if (wanted.origin.thread != thread || !locks.conflicts_with(wanted)) return;
+      if (wanted.awaited_in.thread != thread || !locks.conflicts_with(wanted)) return;
       for (const auto& [holder, held] : locks.held) {
         if (!targets_overlap(held.target, wanted.target) || !(held.exclusive || wanted.exclusive) ||
             may_still_wait(held)) {
@@ -213,7 +259,8 @@ std::size_t Windows::count_locks(ProcessId process) const {
   return count;
 }
 
-void Windows::list_questions(std::vector<Question>& open, const State& /*state*/) const {
+void Windows::list_questions(std::vector<Question>& open, const State& state) const {
+  if (!lazy_ && !locks_.empty()) return open.push_back(laziness_question(state));
   for (const auto& [window, locks] : locks_) {
     for (const Lock& wanted : locks.waiting) {
       if (locks.may_grant(wanted)) open.push_back(locks.question_of(wanted));
@@ -222,8 +269,14 @@ void Windows::list_questions(std::vector<Question>& open, const State& /*state*/
 }
 
 bool Windows::take(const Choice& choice, State& state) {
+  if ((choice.freedom == Freedom::lazy_lock) == lazy_.has_value()) return false;
+  if (!lazy_) {
+    decide_laziness(choice.answer == 1, state);
+    return true;
+  }
   for (auto& [window, locks] : locks_) {
-    const auto wanted = std::ranges::find(locks.waiting, choice.event, &Lock::origin);
+    const auto wanted = std::ranges::find_if(
+        locks.waiting, [&](const Lock& one) { return one.awaited_in == choice.event && one.part == choice.part; });
     if (wanted == locks.waiting.end() || !locks.may_grant(*wanted) || choice.answer != locks.granted) continue;
     locks.grant(wanted, state);
     locks.grant_all(state);
@@ -234,8 +287,12 @@ bool Windows::take(const Choice& choice, State& state) {
 
 // Any member of the window may take a turn before it.
 std::vector<ProcessId> Windows::later_sources(const Question& question, const State& state) const {
-  const OperationId request = state[question.event.thread].awaited.front();
-  return state[state[request].comm].members;
+  if (question.freedom == Freedom::lazy_lock) return {};
+  return state[state[question.options.front().operation].comm].members;
+}
+
+std::optional<std::int64_t> Windows::recorded_answer(const Choice& choice, const State& /*state*/) const {
+  return choice.freedom == Freedom::lazy_lock ? std::optional<std::int64_t>(0) : std::nullopt;
 }
 
 }  // namespace mpirewind::mpi

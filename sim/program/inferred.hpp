@@ -42,6 +42,8 @@ struct Program::Inferred {
   std::multimap<ThreadId, const Loop*> cycle_loops;
   std::optional<CountingTags> counting_tags;
   std::optional<RelativeTags> relative_tags;
+  std::optional<EventLoops> event_loops;
+  std::optional<std::map<EventRef, ThreadTurn>> thread_turns;
 
  private:
   Inferred(const Trace& whole, const Trace& read) : trace(whole), selects(read), orders(find_open_orders(read)) {}

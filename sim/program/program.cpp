@@ -29,6 +29,12 @@ Program Program::with_scale(double scale) const {
   return other;
 }
 
+Program Program::reading(const Trace& copy) const {
+  Program other = *this;
+  other.trace_ = &copy;
+  return other;
+}
+
 Duration Program::compute_before(EventRef event) const {
   if (event.position == 0) return {};
   return std::max(Duration{}, timing(event).start - timing({event.thread, event.position - 1}).end());

@@ -13,6 +13,7 @@
 #include "sim/program/loops/cycles.hpp"
 #include "sim/program/loops/main_loop.hpp"
 #include "sim/program/open_orders.hpp"
+#include "sim/program/selects/event_loop.hpp"
 #include "sim/program/selects/select.hpp"
 #include "traces/sizes.hpp"
 #include "traces/trace.hpp"
@@ -34,6 +35,9 @@ class Program {
   Program with_cycle_at(std::string_view place) const;
   // The same program with messages of another size.
   Program with_scale(double scale) const;
+  // The same program for another thread of ours, which reads its calls from this copy of the trace. All that is found
+  // on demand must have been asked for.
+  Program reading(const Trace& copy) const;
 
   const Trace& trace() const { return *trace_; }
   double scale() const { return scale_; }
@@ -70,6 +74,12 @@ class Program {
   // Whether the loop around this poll receives messages with this tag between two attempts.
   bool receives_while_polling(EventRef poll, Tag tag) const;
   const RelativeTags& relative_tags() const;
+
+  // These are found when they are first asked for.
+  const EventLoops& event_loops() const;
+  // The one that holds this call, or null.
+  const EventLoop* event_loop_at(EventRef event) const;
+  const std::map<EventRef, ThreadTurn>& thread_turns() const;
 
   const OpenOrders& orders() const;
   // The requests of this MPI_Startall whose order matters.

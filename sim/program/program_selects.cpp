@@ -128,6 +128,24 @@ const RelativeTags& Program::relative_tags() const {
   return *inferred_->relative_tags;
 }
 
+const EventLoops& Program::event_loops() const {
+  if (!inferred_->event_loops) inferred_->event_loops = find_event_loops(*this);
+  return *inferred_->event_loops;
+}
+
+const EventLoop* Program::event_loop_at(EventRef event) const {
+  const EventLoops& all = event_loops();
+  if (all.threads.empty()) return nullptr;
+  const std::vector<EventLoop>& loops = all.threads[index(event.thread)];
+  const auto found = std::ranges::upper_bound(loops, event.position, {}, &EventLoop::end);
+  return found != loops.end() && found->begin() <= event.position ? &*found : nullptr;
+}
+
+const std::map<EventRef, ThreadTurn>& Program::thread_turns() const {
+  if (!inferred_->thread_turns) inferred_->thread_turns = find_thread_turns(*trace_);
+  return *inferred_->thread_turns;
+}
+
 const OpenOrders& Program::orders() const { return inferred_->orders; }
 
 std::span<const Rivals> Program::rivals(EventRef start) const {

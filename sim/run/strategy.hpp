@@ -13,6 +13,8 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
+  // See Driver.
+  virtual bool explores() const { return false; }
   // Before each call. False holds the thread until Machine::resume().
   virtual bool admit(Machine& /*machine*/, EventRef /*event*/) { return true; }
   // The only answer that choose() would accept, if there is just one. It spares the machine from listing the others.

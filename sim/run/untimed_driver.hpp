@@ -37,6 +37,7 @@ class UntimedDriver final : public Driver {
   // Runs the machine until the strategy has nothing more to offer.
   void run(Machine& machine);
 
+  bool explores() const override { return strategy_->explores(); }
   bool admit(Machine& machine, EventRef event) override { return strategy_->admit(machine, event); }
   Departure depart(Machine& machine, OperationId send) override {
     return {.buffered = library_.buffers(machine[send]), .arrived = true};

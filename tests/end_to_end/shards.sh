@@ -11,7 +11,7 @@ cat >sound.txt <<'END'
 0: repeat 4 as i { Recv from=any ignore-status -> from=i+1 }
 1-4: Send to=0
 END
-causes='[.verdict, (.findings[] | .kind, .evidence, ([.sites[] | select(.victim | not).line] | unique))]'
+causes='[.verdict, (.findings[] | .kind, .evidence, .sites, .story, .witness_text)]'
 expect 3 mpirewind check race.txt --json whole.json
 holds '.findings[0].kind == "deadlock"' whole.json
 
@@ -34,3 +34,9 @@ expect 2 mpirewind merge sound-{0,1}.json shard-2.json
 says "searched another trace"
 expect 2 mpirun -n 2 mpirewind check sound.txt --json one.json
 says "put %s in the name"
+
+for shard in 0 1; do
+  expect 0 mpirewind check sound.txt --fault slow:rank=any,factor=1..3 --budget 200 --shard "$shard/2" --json 'slow-%s.json'
+done
+expect 0 mpirewind merge slow-*.json
+says "of $(jq -s '[.[].search.fault_runs.courses[].runs] | add' slow-*.json) runs with faults"

@@ -49,7 +49,7 @@ TEST_P(Forcing, AnAnswerThatNeverComesLetsTheProgramGoOn) {
   const Recorded run = force({.steps = {{Force::sender, at(0, 1), 0}, {Force::expect, at(0, 2)}}, .patience = 50ms},
                              scene(3, "wildcard"));
   EXPECT_EQ(run.result.status, 0);
-  EXPECT_THAT(read_step_results(run.folder, 2), ElementsAre(departed, unreached));
+  EXPECT_THAT(read_step_results(run.folder, 2), ElementsAre(late, unreached));
 }
 
 TEST_P(Forcing, AWaitanyReturnsTheRequestThatIsLate) {

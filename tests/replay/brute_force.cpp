@@ -1,6 +1,7 @@
 #include "tests/replay/brute_force.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 #include <utility>
 
@@ -9,12 +10,15 @@
 namespace mpirewind::brute_force {
 namespace {
 
-// Each thread has started every statement up to the one that it is at.
+// Each thread has started every statement up to the one that it is at. Two threads of one rank take a step for that.
 struct World {
+  bool lazy_locks = false;
+  std::uint8_t entries = 0;  // by those two
   std::array<std::uint8_t, threads_max> at{};
-  Table<bool> matched{};  // or cancelled
+  std::array<bool, threads_max> entered{};
+  Table<std::uint8_t> entry{};  // of their sends and receives, while the order can matter
+  Table<bool> matched{};        // or cancelled
   Table<bool> buffered{};
-  Table<bool> consumed{};
   Table<std::uint8_t> destination{};  // of a send to the last source
 };
 
@@ -29,7 +33,7 @@ struct Move {
 
 class Rules {
  public:
-  Rules(const Script& script, const World& world) : script_(script.threads), world_(world) {}
+  Rules(const Script& script, const World& world) : whole_(script), script_(script.threads), world_(world) {}
 
   std::vector<Move> moves() {
     for (int thread = 0; thread < threads(); ++thread) {
@@ -40,7 +44,11 @@ class Rules {
         if (sends(op) && op != Op::ssend && !world_.buffered[thread][position])
           add(true).next.buffered[thread][position] = true;
       }
-      if (!has_finished(thread)) add_returns(thread);
+      if (!has_finished(thread)) has_entered(thread) ? add_returns(thread) : add_entry(thread);
+    }
+    for (Move& move : moves_) {
+      for (int thread = 0; thread < threads(); ++thread)
+        move.next.entered[thread] &= move.next.at[thread] == world_.at[thread];
     }
     return std::move(moves_);
   }
@@ -55,7 +63,21 @@ class Rules {
  private:
   int threads() const { return static_cast<int>(script_.size()); }
   int length(int thread) const { return static_cast<int>(script_[thread].size()); }
-  int started(int thread) const { return std::min(world_.at[thread] + 1, length(thread)); }
+  bool has_entered(int thread) const {
+    return !whole_.has_second_thread || whole_.rank_of(thread) != 0 || world_.entered[thread];
+  }
+  int started(int thread) const { return std::min(world_.at[thread] + (has_entered(thread) ? 1 : 0), length(thread)); }
+  // For two statements of one rank.
+  bool is_earlier(int thread, int position, int other, int its_position) const {
+    return thread == other ? position < its_position
+                           : world_.entry[thread][position] < world_.entry[other][its_position];
+  }
+  void add_entry(int thread) {
+    World& next = add(false).next;
+    next.entered[thread] = true;
+    const Op op = script_[thread][world_.at[thread]].op;
+    if (sends(op) || receives(op)) next.entry[thread][world_.at[thread]] = ++next.entries;
+  }
   bool has_finished(int thread) const { return world_.at[thread] == length(thread); }
   bool is_done(int thread, int position) const {
     return world_.matched[thread][position] || world_.buffered[thread][position];
@@ -71,35 +93,52 @@ class Rules {
     return (receive.peer == anyone || receive.peer == sender) && (receive.tag == anyone || receive.tag == send.tag);
   }
 
-  int oldest_message(int sender, int thread, const Statement& receive) const {
-    for (int position = 0; position < started(sender); ++position) {
-      const Statement& send = script_[sender][position];
-      const int to = send.peer == last_source ? world_.destination[sender][position] : send.peer;
-      if (sends(send.op) && to == thread && !world_.matched[sender][position] && fits(receive, sender, send))
-        return position;
+  // The thread and the position of its send.
+  std::optional<std::pair<int, int>> oldest_message(int source, int thread, const Statement& receive) const {
+    std::optional<std::pair<int, int>> oldest;
+    for (int sender = source; sender < threads(); sender += whole_.ranks()) {
+      for (int position = 0; position < started(sender); ++position) {
+        const Statement& send = script_[sender][position];
+        const int to = send.peer == last_source ? world_.destination[sender][position] : send.peer;
+        if (sends(send.op) && to == whole_.rank_of(thread) && !world_.matched[sender][position] &&
+            fits(receive, source, send) && (!oldest || is_earlier(sender, position, oldest->first, oldest->second)))
+          oldest = {sender, position};
+      }
     }
-    return -1;
+    return oldest;
+  }
+
+  // A probe comes after every receive that has been posted.
+  bool is_spoken_for(int thread, int position, int source, const Statement& send) const {
+    for (int other = whole_.rank_of(thread); other < threads(); other += whole_.ranks()) {
+      for (int earlier = 0; earlier < started(other); ++earlier) {
+        const Statement& rival = script_[other][earlier];
+        if (receives(rival.op) && !world_.matched[other][earlier] && fits(rival, source, send) &&
+            (script_[thread][position].op == Op::probe || is_earlier(other, earlier, thread, position)))
+          return true;
+      }
+    }
+    return false;
   }
 
   void add_matches(int thread, int position) {
     const Statement& receive = script_[thread][position];
-    for (int sender = 0; sender < threads(); ++sender) {
-      const int message = oldest_message(sender, thread, receive);
-      if (message < 0) continue;
+    for (int source = 0; source < whole_.ranks(); ++source) {
+      const auto oldest = oldest_message(source, thread, receive);
+      if (!oldest) continue;
+      const int sender = oldest->first;
+      const int message = oldest->second;
       const Statement& send = script_[sender][message];
-      bool spoken_for = false;
-      for (int earlier = 0; earlier < position; ++earlier) {
-        const Statement& rival = script_[thread][earlier];
-        spoken_for |= receives(rival.op) && !world_.matched[thread][earlier] && fits(rival, sender, send);
-      }
-      if (spoken_for) continue;
+      if (is_spoken_for(thread, position, source, send)) continue;
       const bool takes = receive.op != Op::probe;
       Move& move = moves_.emplace_back(
-          Move{world_, false, takes && send.bytes > receive.bytes, thread, position, {sender, send.tag, send.bytes}});
+          Move{world_, false, takes && send.bytes > receive.bytes, thread, position, {source, send.tag, send.bytes}});
       move.next.matched[thread][position] = true;
       move.next.matched[sender][message] = takes;
       move.next.buffered[sender][message] &= !takes;
-      if (receive.in_loop) move.next.destination[thread][position + 1] = static_cast<std::uint8_t>(sender);
+      if (receive.in_loop) move.next.destination[thread][position + 1] = static_cast<std::uint8_t>(source);
+      move.next.entry[thread][position] = 0;
+      if (takes) move.next.entry[sender][message] = 0;
     }
   }
 
@@ -116,17 +155,35 @@ class Rules {
     if (all_in || may_leave) ++add(!all_in).next.at[thread];
   }
 
+  bool is_put_off(int thread, const Statement& lock) const { return world_.lazy_locks && lock.peer != thread; }
+
+  // Its open lock on this target, if it has one, and whether that has been granted.
+  std::pair<const Statement*, bool> lock_of(int thread, int target) const {
+    std::pair<const Statement*, bool> lock;
+    for (int position = 0; position < world_.at[thread]; ++position) {
+      const Statement& past = script_[thread][position];
+      if (past.peer != target) continue;
+      if (past.op == Op::lock) lock = {&past, !is_put_off(thread, past)};
+      if (past.op == Op::put) lock.second = true;
+      if (past.op == Op::unlock) lock = {};
+    }
+    return lock;
+  }
+
   bool is_locked_against(const Statement& wanted) const {
     for (int thread = 0; thread < threads(); ++thread) {
-      bool in_the_way = false;
-      for (int position = 0; position < world_.at[thread]; ++position) {
-        const Statement& past = script_[thread][position];
-        if ((past.op == Op::lock || past.op == Op::unlock) && past.peer == wanted.peer)
-          in_the_way = past.op == Op::lock && (past.exclusive || wanted.exclusive);
-      }
-      if (in_the_way) return true;
+      const auto [lock, granted] = lock_of(thread, wanted.peer);
+      if (granted && (lock->exclusive || wanted.exclusive)) return true;
     }
     return false;
+  }
+
+  void add_picks(int thread, const Statement& call) {
+    int done = 0;
+    for (const int request : call.requests) done |= (is_done(thread, request) ? 1 : 0) << request;
+    for (int some = done; some > 0; some = (some - 1) & done) {
+      if (call.op == Op::waitsome || std::has_single_bit(static_cast<unsigned>(some))) add_return(thread, some);
+    }
   }
 
   void add_returns(int thread) {
@@ -139,14 +196,14 @@ class Rules {
       case Op::bcast:
       case Op::reduce: return add_collective_return(thread, call);
       case Op::waitany:
-        for (const int request : call.requests) {
-          if (!world_.consumed[thread][request] && is_done(thread, request))
-            add_return(thread, request).next.consumed[thread][request] = true;
-        }
-        return;
+      case Op::waitsome: return add_picks(thread, call);
       case Op::test: add_return(thread, all_done ? 1 : 0); return;
       case Op::cancel: add_return(thread, all_done ? 0 : 1).next.matched[thread][call.requests.front()] = true; return;
-      case Op::lock: returns = !is_locked_against(call); break;
+      case Op::lock: returns = is_put_off(thread, call) || !is_locked_against(call); break;
+      case Op::put:
+      case Op::unlock:
+        returns = lock_of(thread, call.peer).second || !is_locked_against(*lock_of(thread, call.peer).first);
+        break;
       case Op::send:
       case Op::ssend:
       case Op::recv:
@@ -156,6 +213,7 @@ class Rules {
     if (returns) ++add(false).next.at[thread];
   }
 
+  const Script& whole_;
   const std::vector<std::vector<Statement>>& script_;
   const World& world_;
   std::vector<Move> moves_;
@@ -170,7 +228,9 @@ std::string key_of(const World& world) {
 Judgement judge(const Script& script) {
   Judgement judgement;
   std::unordered_set<std::string> seen;
-  for (std::vector<World> open{World{}}; !open.empty();) {
+  std::vector<World> open{World{}};
+  if (script.uses(Op::lock)) open.push_back({.lazy_locks = true});
+  while (!open.empty()) {
     const World world = open.back();
     open.pop_back();
     Rules rules(script, world);
@@ -197,10 +257,13 @@ std::optional<Table<Result>> random_run(const Script& script, std::uint64_t seed
       ++step;
       if (move.position >= 0) {
         Result& result = results[move.thread][move.position];
-        result = {move.result.answer, move.result.tag, move.result.bytes, result.returned_at};
+        result = {move.result.answer, move.result.tag, move.result.bytes, result.entered_at, result.returned_at};
       }
       for (int thread = 0; thread < threads_max; ++thread) {
-        if (move.next.at[thread] != world.at[thread]) results[thread][world.at[thread]].returned_at = step;
+        if (move.next.entered[thread] && !world.entered[thread]) results[thread][world.at[thread]].entered_at = step;
+        if (move.next.at[thread] == world.at[thread]) continue;
+        results[thread][world.at[thread]].returned_at = step;
+        if (move.next.at[thread] < length_max) results[thread][move.next.at[thread]].entered_at = step;
       }
       world = move.next;
     }

@@ -84,21 +84,25 @@ TEST(Cancels, OneThatRacesWithAMessageMustBeAskedAbout) {
   const auto lost = [](const std::string& between, const std::string& status) {
     return check_text("0: Irecv from=1 -> r;" + between + "Cancel r; Wait r " + status + "\n1: Send to=0;" + between);
   };
-  EXPECT_THAT(outline(lost("", "ignore-status")), ElementsAre("unreceived-message possible 0"));
+  const Report report = lost("", "ignore-status");
+  ASSERT_THAT(outline(report), ElementsAre("deadlock possible 0"));
+  EXPECT_THAT(report.findings[0].advice, ElementsAre(HasSubstr("MPI_Test_cancelled")));
   EXPECT_TRUE(passes(lost("", "")));
-  EXPECT_TRUE(passes(lost("Barrier;", "ignore-status")));
+  EXPECT_THAT(
+      outline_of("0: Irecv from=1 -> r; Cancel r; Wait r ignore-status\n1: Send to=0", {{.library = "mpich-4.0"}}),
+      ElementsAre("unreceived-message possible 1"));
   const auto won = [](const std::string& between) {
     return check_text("0: Irecv from=any -> r; Cancel r; Wait r ignore-status -> cancelled;" + between +
                       "Recv from=1\n1: " + between + "Send to=0");
   };
-  EXPECT_THAT(outline(won("")), ElementsAre("deadlock possible 0"));
+  EXPECT_THAT(outline(won("")), ElementsAre("deadlock possible 1"));
   EXPECT_TRUE(passes(won("Barrier;")));
 }
 
 TEST(Cancels, ASecondThreadHidesNoRace) {
   EXPECT_THAT(outline_of("0: Init_thread level=multiple; Irecv from=1 -> r; Cancel r; Wait r ignore-status\n"
                          "0.1: Barrier self\n1: Send to=0"),
-              ElementsAre("unreceived-message possible 0"));
+              ElementsAre("deadlock possible 0"));
 }
 
 TEST(Cancels, TheMessagesOfOtherThreadsOrderNoCancel) {
@@ -109,7 +113,7 @@ TEST(Cancels, TheMessagesOfOtherThreadsOrderNoCancel) {
     1.1: Recv from=0 tag=3
     1: Send to=0
     0: Recv from=1)"),
-              ElementsAre("deadlock possible 0"));
+              ElementsAre("deadlock possible 1"));
 }
 
 TEST(Cancels, OneOfAThreadThatEndedBeforeABarrierIsOrdered) {
@@ -123,7 +127,7 @@ TEST(Cancels, OneThatIsAskedAboutIsALead) {
       parse_text_trace("0: Irecv from=1 -> r; Cancel r @a.c:2; Wait r -> cancelled; Recv from=1\n1: Send to=0");
   std::vector<Lead> leads;
   EXPECT_THAT(check(Program(trace), {}, &leads).diagnoses, testing::IsEmpty());
-  EXPECT_THAT(word(leads.back().story), ElementsAre("rank 0's MPI_Cancel at a.c:2 comes after the message, and fails"));
+  EXPECT_THAT(leads.back().route, ElementsAre(Choice{Freedom::cancel, {ThreadId{0}, 1}, 0, 1}));
 }
 
 TEST(Cancels, ARaceThatHasGoneWrongIsOneFinding) {
@@ -137,7 +141,7 @@ TEST(Cancels, ARecordedProgramAsksOnlyByTestingTheStatus) {
     return check_text("library \"MPICH Version: 4.0.2\"\n0: Irecv from=1 -> r; Cancel r; Wait r;" + test +
                       "Barrier\n1: Ssend to=0; Barrier");
   };
-  EXPECT_THAT(outline(then("")), ElementsAre("unreceived-message possible 0"));
+  EXPECT_THAT(outline(then("")), ElementsAre("deadlock possible 0,1"));
   EXPECT_TRUE(passes(then("Test_cancelled;")));
 }
 

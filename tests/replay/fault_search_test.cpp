@@ -34,17 +34,18 @@ class SearchOfFaults : public RoundModels {
 TEST_F(SearchOfFaults, ShrinksAFailureToTheFaultThatMatters) {
   what_if.faults = {"slow:rank=any,factor=1..3", "pause:rank=0-3,at=0..4ms,for=1us..1ms", "crash:rank=any,at=1s..2s",
                     "link-down:node=any,at=0..4ms,probability=0.3"};
-  const Report report = search(ring, 12);
+  const Report report = search(ring, 24);
   ASSERT_EQ(report.findings.size(), 1);
   const Finding& stall = report.findings[0];
   EXPECT_THAT(stall.story, ElementsAre(StartsWith("inject link-down:node=")));
-  EXPECT_THAT(report.notes, Contains(HasSubstr("of 12 runs with faults")));
+  EXPECT_THAT(report.notes, Contains(HasSubstr("runs with faults")));
+  EXPECT_EQ(report.search->steps, 24 * ring.census.calls) << "shrinking is within the budget too";
   EXPECT_THAT(report.notes, Contains("the fault crash:rank=any,at=1s..2s never fired"));
 
   const Report repeated = replay_report(ring, {.witness = write("stall.witness", stall.witness_text)});
   ASSERT_EQ(repeated.findings.size(), 1);
   EXPECT_EQ(repeated.findings[0].summary, stall.summary);
-  EXPECT_EQ(to_json(search(ring, 12, 3)), to_json(report));
+  EXPECT_EQ(to_json(search(ring, 24, 3)), to_json(report));
 }
 
 TEST_F(SearchOfFaults, KeepsTwoFaultsThatFailOnlyTogether) {
@@ -53,7 +54,7 @@ TEST_F(SearchOfFaults, KeepsTwoFaultsThatFailOnlyTogether) {
       "0: Recv from=any -> from=1; Recv from=2\n1: Send to=0\n2: compute 1ms; Send to=0\n3: compute 1us");
   what_if.faults = {"pause:rank=3,for=1s", "pause:rank=1,in=Send,for=600us", "slow:rank=3,factor=2",
                     "delay-message:from=1,for=600us"};
-  const Report report = search(race, 1);
+  const Report report = search(race, 24);
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_EQ(report.findings[0].blame, Blame::application);
   EXPECT_THAT(report.findings[0].story,

@@ -24,6 +24,7 @@ std::uint64_t for_random_programs(Feature feature, bool wildcards, std::uint64_t
   std::uint64_t tried = 0;
   for (std::uint64_t seed = 0; tried < count && !testing::Test::HasFailure(); ++seed) {
     const Script script = random_script(seed, feature, wildcards);
+    if (std::ranges::any_of(script.threads, [](const auto& thread) { return thread.size() >= length_max; })) continue;
     const std::optional<Table<Result>> run = random_run(script, seed);
     if (!run) continue;
     const Sample sample{seed, script, *run, text_of(script, *run)};
@@ -39,12 +40,13 @@ inline bool has_kind(const Report& report, Kind kind) {
 }
 
 inline auto every_feature() {
-  return testing::Values(Feature::none, Feature::statuses, Feature::polls, Feature::cancels, Feature::locks,
-                         Feature::threads);
+  return testing::Values(Feature::none, Feature::statuses, Feature::polls, Feature::cancels, Feature::batches,
+                         Feature::locks, Feature::threads, Feature::all);
 }
 
 inline std::string name_feature(const testing::TestParamInfo<Feature>& info) {
-  return std::array{"Messages", "Statuses", "Polls", "Cancels", "Locks", "Threads"}[static_cast<int>(info.param)];
+  return std::array{
+      "Messages", "Statuses", "Polls", "Cancels", "Batches", "Locks", "Threads", "All"}[static_cast<int>(info.param)];
 }
 
 }  // namespace mpirewind::brute_force

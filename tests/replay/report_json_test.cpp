@@ -15,13 +15,26 @@ Report report_with_every_field() {
   Report report = sample::report_of({sample::ring_deadlock(2, 3), sample::leak()});
   report.trace.unsupported = {"MPI_Pready"};
   report.replay = {Duration(9'007'199'254'740'993), "abc", "smpi", "laptop"};  // one more than a double holds
-  report.search = {7, 8, 9, 10, 11, false, "half", 1, 4, "task"};
+  report.search = {7,
+                   8,
+                   9,
+                   10,
+                   11,
+                   false,
+                   3,
+                   {"MPI_Test at a.c:1"},
+                   FaultRuns{"smpi", {{Course::hangs, 2}}, Duration(5), Duration(6), {"crash"}},
+                   "half",
+                   1,
+                   4,
+                   "task"};
   report.doubts = {"rank 3 has no log"};
   report.notes = {"a \"note\"\n"};
   report.suppressions = {{"known.txt:3", "leak call=MPI_Isend", 2}};
   Finding& finding = report.findings.front();
   finding.sites[1].event = {as<ThreadId>(1), UINT64_MAX};
   finding.sites[1].waits_for_any = true;
+  finding.route_rank = {1, 2};
   finding.blame = Blame::unknown;
   finding.notes = {"é"};
   finding.story = {"first", "second"};

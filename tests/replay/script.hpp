@@ -1,6 +1,7 @@
 // Small random MPI programs, and the text traces of their runs.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -23,10 +24,12 @@ enum class Op : std::uint8_t {
   wait,
   waitall,
   waitany,
+  waitsome,
   test_loop,  // until it succeeds
   test,       // once; a later wait finishes the request if it fails
   cancel,
   lock,
+  put,
   unlock,
   barrier,
   bcast,
@@ -39,7 +42,7 @@ constexpr bool is_collective(Op op) { return op >= Op::barrier; }
 
 struct Statement {
   Op op = Op::send;
-  int peer = 0;  // a thread of the script; or the root, or the target of a lock
+  int peer = 0;  // a rank; or the root, or the target of a lock
   int tag = 0;
   int bytes = 8;
   std::vector<int> requests;  // the positions of the statements that started them
@@ -49,13 +52,17 @@ struct Statement {
 
 struct Script {
   std::vector<std::vector<Statement>> threads;
-  bool has_second_thread = false;  // the last thread then belongs to rank 0, and has tags of its own
-  bool may_cancel_a_message = false;
+  bool has_second_thread = false;  // the last thread then belongs to rank 0
 
   int ranks() const { return static_cast<int>(threads.size()) - (has_second_thread ? 1 : 0); }
+  bool uses(Op op) const {
+    return std::ranges::any_of(threads,
+                               [op](const auto& thread) { return std::ranges::count(thread, op, &Statement::op) > 0; });
+  }
+  int rank_of(int thread) const { return thread % ranks(); }
 };
 
-enum class Feature : std::uint8_t { none, statuses, polls, cancels, locks, threads };
+enum class Feature : std::uint8_t { none, statuses, polls, cancels, batches, locks, threads, all };
 
 // Sends and receives that pair up, with some of them made nonblocking or wildcards, and shuffled a little.
 Script random_script(std::uint64_t seed, Feature feature = Feature::none, bool wildcards = true);
@@ -65,10 +72,12 @@ using Table = std::array<std::array<Value, length_max>, threads_max>;
 
 // What became of one statement in one run.
 struct Result {
-  int answer = 0;  // the sender that it met, the request that it returned, or whether its test or cancel worked
+  int answer =
+      0;  // the sender that it met, a bit for each request that it returned, or whether its test or cancel worked
   int tag = 0;
   int bytes = 0;
-  int returned_at = 0;  // counted in steps of the run
+  int entered_at = 0;  // counted in steps of the run
+  int returned_at = 0;
 };
 
 // With `shift`, the ranks are numbered from there on, and wrap around.

@@ -33,16 +33,16 @@ class ThreadWriter {
   static bool is_wild(const Statement& call) { return call.peer == anyone || call.tag == anyone; }
 
   std::string head(int position) const {
-    constexpr std::array functions{"Send",     "Ssend",      "Isend",   "Recv",  "Irecv", "Probe",
-                                   "Wait",     "Waitall",    "Waitany", "Test",  "Test",  "Cancel",
-                                   "Win_lock", "Win_unlock", "Barrier", "Bcast", "Reduce"};
+    constexpr std::array functions{"Send",    "Ssend",      "Isend",    "Recv",  "Irecv", "Probe",  "Wait",
+                                   "Waitall", "Waitany",    "Waitsome", "Test",  "Test",  "Cancel", "Win_lock",
+                                   "Put",     "Win_unlock", "Barrier",  "Bcast", "Reduce"};
     const Statement& call = statements_[position];
     std::string text = fmt::format("{}{}: {} @t{}.c:{}", rank_of(thread_), thread_ == script_.ranks() ? ".1" : "",
                                    functions[static_cast<int>(call.op)], thread_, call.in_loop ? 99 : position + 1);
     if (!script_.has_second_thread) return text;
-    const int began = position == 0 ? 0 : results_[position - 1].returned_at;
-    return text + fmt::format(" at={}us took={}us", 10 * began + 2 + thread_,
-                              10 * (results_[position].returned_at - began) - 1 - thread_);
+    const Result& result = results_[position];
+    return text + fmt::format(" at={}us took={}us", 10 * result.entered_at + 2,
+                              10 * (result.returned_at - result.entered_at) - 1);
   }
 
   std::string arguments(int position) const {
@@ -72,13 +72,13 @@ class ThreadWriter {
       return (call.in_loop ? " ->" : " ignore-status ->") + status(position);
     if (call.op == Op::test && !worked) return " -> empty";
     if (call.op == Op::cancel && worked) cancelled_.insert(call.requests.front());
+    const bool picks = call.op == Op::waitany || call.op == Op::waitsome;
     std::string text;
     for (const int request : call.op == Op::cancel ? std::vector<int>() : call.requests) {
-      if ((call.op == Op::waitany && request != results_[position].answer) || !returned_.insert(request).second)
-        continue;
+      if ((picks && (results_[position].answer >> request & 1) == 0) || !returned_.insert(request).second) continue;
       const bool wild = statements_[request].op == Op::irecv && is_wild(statements_[request]);
       const std::string fate = cancelled_.contains(request) ? " cancelled" : wild ? status(request) : "";
-      if (!fate.empty() || call.op == Op::waitany) text += " " + name_of(request) + fate;
+      if (!fate.empty() || picks) text += " " + name_of(request) + fate;
     }
     return text.empty() ? "" : " ->" + text;
   }
@@ -95,15 +95,13 @@ class ThreadWriter {
 }  // namespace
 
 std::string text_of(const Script& script, const Table<Result>& results, int shift) {
-  const bool locks = std::ranges::any_of(script.threads, [](const std::vector<Statement>& statements) {
-    return std::ranges::count(statements, Op::lock, &Statement::op) > 0;
-  });
+  const bool locks = script.uses(Op::lock);
   std::string text = fmt::format("ranks {}\n", script.ranks());
   if (script.has_second_thread) text += "all: Init_thread level=multiple\n";
   if (locks) text += "all: Win_create\n";
   for (int thread = 0; thread < static_cast<int>(script.threads.size()); ++thread)
     text += ThreadWriter(script, thread, results[thread], shift).text();
-  if (locks) text += "all: Win_free\n";
+  if (locks) text += script.has_second_thread ? "all: Win_free at=900ms\n" : "all: Win_free\n";
   return script.has_second_thread ? text + "all: Finalize at=1s\n" : text;
 }
 

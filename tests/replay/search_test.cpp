@@ -138,7 +138,7 @@ TEST(Search, OnlyAPollWhoseSuccessIsNewsMayBeForcedToFail) {
     const Trace trace = parse_text_trace("0: Send to=1\n1: " + calls);
     check(Program(trace), {}, &leads);
     return std::any_of(leads.begin(), leads.end(), [](const Lead& lead) {
-      return word(lead.story).at(0).find("a.c:9 finds nothing") != std::string::npos;
+      return !lead.steps.empty() && word(lead.story).at(0).find("a.c:9 finds nothing") != std::string::npos;
     });
   };
   EXPECT_TRUE(forces_failure("Irecv from=0 -> r; Test r @a.c:9"));
@@ -195,10 +195,10 @@ TEST(Search, ShardsShareTheWorkAndOneOfThemFindsTheRace) {
   std::size_t finders = 0;
   for (std::uint32_t shard = 0; shard < 3; ++shard) {
     const Report report = check_text(text, {.search = {.shard = shard, .shards = 3}});
-    schedules += report.search->schedules - 1;
+    schedules += report.search->schedules;
     finders += report.findings.size();
   }
-  EXPECT_EQ(schedules + 1, check_text(text).search->schedules);
+  EXPECT_EQ(schedules, check_text(text).search->schedules);
   EXPECT_EQ(finders, 1U);
 }
 

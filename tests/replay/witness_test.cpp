@@ -48,8 +48,8 @@ TEST(Witness, OfAnotherTraceOrVersionOrCutShortIsRefused) {
               ThrowsMessage<InputError>(HasSubstr("3 processes")));
   EXPECT_THAT([&] { parse_witness(trace, text.substr(0, text.size() / 2), "w"); },
               ThrowsMessage<InputError>(HasSubstr("not a whole witness")));
-  text.replace(text.find(": 1"), 3, ": 2");
-  EXPECT_THAT([&] { parse_witness(trace, text, "w"); }, ThrowsMessage<InputError>(HasSubstr("version 2")));
+  text.replace(text.find(": 2"), 3, ": 3");
+  EXPECT_THAT([&] { parse_witness(trace, text, "w"); }, ThrowsMessage<InputError>(HasSubstr("version 3")));
 }
 
 }  // namespace

@@ -111,7 +111,7 @@ TEST(Matching, ACancelSucceedsOnlyIfItDidWhenRecorded) {
   Bench bench("0: Irecv from=1 -> a; Irecv from=1 -> b; Cancel a; Cancel b; Waitall a,b -> a cancelled\n1: Send to=0");
   const OperationId cancelled = bench.start(0);
   const OperationId served = bench.start(0);
-  for (const OperationId receive : {cancelled, served}) bench.matching.cancel(receive, bench.state);
+  for (const OperationId receive : {cancelled, served}) bench.matching.cancel(ThreadId{0}, receive, bench.state);
   EXPECT_TRUE(bench.is_complete(cancelled));
   EXPECT_FALSE(bench.is_complete(served));
 }

@@ -57,7 +57,7 @@ TEST_F(SelectsOfAProgram, AHandlerIsKnownOnlyForTheTagsThatItFollowed) {
 TEST_F(SelectsOfAProgram, APollThatIsRetriedIsAWait) {
   read("0: Irecv from=1 -> r; Test r @a.c:1 -> empty repeats=9; Test r @a.c:1\n1: Send to=0");
   EXPECT_EQ(program.select(at_line(1)).first_poll, at_line(1).position - 1);
-  EXPECT_EQ(find_choice_sites(program).polls, 0);
+  EXPECT_THAT(find_choice_sites(program).unfailed_polls, IsEmpty());
 }
 
 TEST_F(SelectsOfAProgram, ATestBeforeAWaitCouldHaveFailed) {

@@ -18,7 +18,7 @@ bool waits_in_next(Bench& bench, Windows& windows, int thread) {
 TEST(Epochs, AStartWaitsForThePostAndAWaitForTheComplete) {
   Bench bench("0-1: Win_create\n0: Win_start group=1; Win_complete\n1: Win_post group=0; Win_wait");
   bench.make_for_all(2);
-  Windows windows;
+  Windows windows(bench.state);
   EXPECT_TRUE(waits_in_next(bench, windows, 0));
   EXPECT_FALSE(waits_in_next(bench, windows, 1));
   EXPECT_FALSE(bench.waits(0));
@@ -32,7 +32,7 @@ TEST(Epochs, AStartWaitsForThePostAndAWaitForTheComplete) {
 TEST(Epochs, AStartUnderNocheckWaitsForNobody) {
   Bench bench("0-1: Win_create\n0: Win_start group=1 nocheck");
   bench.make_for_all(2);
-  Windows windows;
+  Windows windows(bench.state);
   EXPECT_FALSE(waits_in_next(bench, windows, 0));
 }
 
@@ -43,7 +43,7 @@ TEST(Locks, AnExclusiveLockWaitsForEveryHolderOfItsTarget) {
                  2: Win_lock to=0 exclusive; Win_unlock to=0
                  3: Win_lock to=1; Win_unlock to=1)");
   bench.make_for_all(4);
-  Windows windows;
+  Windows windows(bench.state);
   for (const int thread : {0, 1, 3}) EXPECT_FALSE(waits_in_next(bench, windows, thread));
   EXPECT_TRUE(waits_in_next(bench, windows, 2));
   EXPECT_THAT(windows.in_the_way_of(as<ThreadId>(2), bench.state),
@@ -58,7 +58,7 @@ TEST(Locks, AnExclusiveLockWaitsForEveryHolderOfItsTarget) {
 TEST(Locks, WhereTheOrderMattersEitherMayComeFirst) {
   Bench bench("0-1: Win_create; Win_lock to=0 exclusive; Sendrecv to=next from=prev; Win_unlock to=0");
   bench.make_for_all(2);
-  Windows windows;
+  Windows windows(bench.state);
   for (const int thread : {0, 1}) EXPECT_TRUE(waits_in_next(bench, windows, thread));
   const std::vector<Question> questions = bench.questions_of(windows);
   ASSERT_EQ(questions.size(), 2);

@@ -23,12 +23,12 @@ class ScriptedProgram : public RealProgram {
  public:
   explicit ScriptedProgram(std::deque<ScriptedRun> runs) : runs_(std::move(runs)) {}
 
-  std::optional<ForcedRun> run(const Lead& way, const Diagnosis* /*suspected*/) override {
+  std::optional<ForcedRun> run(const Rerun& rerun) override {
     if (runs_.empty()) return std::nullopt;
     const ScriptedRun next = runs_.front();
     if (runs_.size() > 1) runs_.pop_front();
     return ForcedRun{Program(std::make_shared<const Trace>(parse_text_trace(next.trace))), "rerun",
-                     std::vector(way.plan.steps, next.steps), next.status, next.cut_off};
+                     std::vector(rerun.plan.steps, next.steps), next.status, next.cut_off};
   }
 
  private:
@@ -48,7 +48,7 @@ const ScriptedRun hung{
 Report try_on(std::deque<ScriptedRun> runs, std::uint32_t reruns_max = 8) {
   ScriptedProgram program(std::move(runs));
   return word(
-      check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + race(1, 2))), {}, program, reruns_max));
+      check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + race(1, 2))), {}, program, {reruns_max}));
 }
 
 TEST(Reruns, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
@@ -97,8 +97,9 @@ TEST(Reruns, WhatCannotBeForcedIsNeverRefuted) {
   const std::string text =
       "0: Ibcast root=0 -> r; Wait r @b.c:1; Send to=1\n1: Recv from=0 @b.c:2; Ibcast root=0 -> r; Wait r";
   ScriptedProgram program({{text}});
-  EXPECT_THAT(outline(word(check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + text)), {}, program, 8))),
-              ElementsAre("deadlock predicted 0,1"));
+  EXPECT_THAT(
+      outline(word(check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + text)), {}, program, {8}))),
+      ElementsAre("deadlock predicted 0,1"));
 }
 
 }  // namespace

@@ -19,8 +19,6 @@
 namespace mpirewind {
 namespace {
 
-constexpr std::uint32_t default_reruns = 8;
-
 // Shows how far the search is, and lets Ctrl-C end it with its result so far, as long as an Interruption lives.
 Report attended(Request request, const std::function<Report(const Request&)>& work) {
   Progress progress("checking");
@@ -62,7 +60,10 @@ class CheckCommand : public Command {
     options.option("--hang-timeout", "S",
                    "End a run after S seconds in which no process finished a call, and not only on proof of a hang",
                    job_.hang_timeout);
-    options.option("--reruns", "N", fmt::format("Run the program again at most N times (default {})", default_reruns),
+    options.option("--reruns", "N",
+                   fmt::format("Run the program again at most N times, however long that takes (default: {}, within 20 "
+                               "times the first run's time)",
+                               default_reruns),
                    reruns_);
     declare_what_if(options, request_.what_if);
     declare_search(options, request_.search);
@@ -117,11 +118,12 @@ class CheckCommand : public Command {
       return publish({.doubts = {doubt}}, outputs_, {.launched = true});
     }
     folder.keep(true);
-    RecordedReruns reruns(job_, std::chrono::steady_clock::now() - started);
+    const RerunLimits limits{first.end == JobEnd::by_itself ? reruns_ : 0, std::chrono::steady_clock::now() - started,
+                             job_.hang_timeout.value_or(Duration{})};
+    RecordedReruns reruns(job_);
     const Trace trace = load_attended(trace_path_);
-    const std::uint32_t reruns_max = first.end == JobEnd::by_itself ? reruns_.value_or(default_reruns) : 0;
     Report report = attended(request_, [&](const Request& request) {
-      const Assessment assessment = check_with_reruns(Program(trace), request, reruns, reruns_max);
+      const Assessment assessment = check_with_reruns(Program(trace), request, reruns, limits);
       reruns.tidy_up(assessment);
       return word(assessment);
     });

@@ -25,9 +25,6 @@ using namespace std::chrono_literals;
 constexpr Duration first_look = 1s;
 // The user is told once, which a passing wait should not use up.
 constexpr Duration worth_telling = 3s;
-// A forced run is slower than a free one, but one that takes this much longer is going round in circles.
-constexpr int rerun_time_factor = 20;
-constexpr Duration rerun_time_slack = 60s;
 
 std::filesystem::path new_folder_here() {
   std::string name = "mpirewind-XXXXXX";
@@ -118,10 +115,10 @@ std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& pla
   return run;
 }
 
-std::optional<ForcedRun> RecordedReruns::run(const Lead& way, const Diagnosis* suspected) {
+std::optional<ForcedRun> RecordedReruns::run(const Rerun& rerun) {
   if (Interruption::asked()) return std::nullopt;
   JobOptions options = first_;
-  options.time_limit = rerun_time_factor * first_took_ + rerun_time_slack;
+  options.time_limit = rerun.time_limit;
   const std::string stem = (first_.folder.has_filename() ? first_.folder : first_.folder.parent_path()).string();
   std::size_t number = folders_.size();
   do {
@@ -130,9 +127,9 @@ std::optional<ForcedRun> RecordedReruns::run(const Lead& way, const Diagnosis* s
   folders_.push_back(options.folder);
   options.transcript = transcript_of(options.folder);
   fmt::print(stderr, "mpirewind: rerun {}: {}\n", folders_.size(),
-             printable(suspected == nullptr ? fmt::format("what if {}?", fmt::join(word(way.story), ", and "))
-                                            : "is it so that " + word(*suspected).summary + "?"));
-  return run_forced(options, way.plan);
+             printable(rerun.suspected == nullptr ? fmt::format("what if {}?", fmt::join(word(rerun.story), ", and "))
+                                                  : "is it so that " + word(*rerun.suspected).summary + "?"));
+  return run_forced(options, rerun.plan);
 }
 
 void RecordedReruns::tidy_up(const Assessment& assessment) const {

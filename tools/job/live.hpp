@@ -37,16 +37,15 @@ std::optional<ForcedRun> run_forced(JobOptions options, const ForcedRunPlan& pla
 // Each rerun is recorded beside the first run, with its output in a file.
 class RecordedReruns : public RealProgram {
  public:
-  RecordedReruns(JobOptions first, Duration first_took) : first_(std::move(first)), first_took_(first_took) {}
+  explicit RecordedReruns(JobOptions first) : first_(std::move(first)) {}
 
-  std::optional<ForcedRun> run(const Lead& way, const Diagnosis* suspected) override;
+  std::optional<ForcedRun> run(const Rerun& rerun) override;
 
   // Removes the reruns that the assessment does not name.
   void tidy_up(const Assessment& assessment) const;
 
  private:
   JobOptions first_;
-  Duration first_took_;
   std::vector<std::filesystem::path> folders_;
 };
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "replay/confirm/leads.hpp"
 #include "replay/tasks/check.hpp"
-#include "sim/program/hash.hpp"
-#include "traces/place.hpp"
+#include "tools/job/rerun_allowance.hpp"
 
 namespace mpirewind {
 namespace {
@@ -19,6 +19,8 @@ namespace {
 constexpr int attempts_per_cause = 2;
 // The trace of a rerun is mostly the first one again.
 constexpr std::uint64_t rerun_budget = 5'000'000;
+// Of --budget and --time-limit. The rest is for the reruns.
+constexpr std::uint32_t first_search_eighths = 4;
 
 // Whether a forced run could settle it.
 bool is_open(const Diagnosis& one) {
@@ -34,39 +36,40 @@ Diagnosis borne_out(Diagnosis foretold) {
   return foretold;
 }
 
-// Equal for the same changes in any recording of the program.
-std::uint64_t key_of(const Story& story) {
-  std::uint64_t key = hash_of(story.more_steps, story.otherwise);
-  for (const Story::Step& step : story.steps) {
-    const EventRef event = step.choice.event;
-    key = hash_of(key, story.program.process_of(event.thread),
-                  std::hash<std::string>()(place_key(story.program.trace(), event)), step.visit, step.choice.freedom,
-                  step.choice.answer, step.recorded);
-  }
-  return key;
-}
-
 class RerunScheduler {
  public:
-  RerunScheduler(const Request& request, RealProgram& program, std::uint32_t reruns_max)
-      : request_(request), program_(program), reruns_max_(reruns_max) {}
+  RerunScheduler(Request request, RealProgram& program, const RerunLimits& limits)
+      : request_(std::move(request)), program_(program), limits_(limits) {
+    request_.search = request_.search.started();
+  }
 
   Assessment run(const Program& first) && {
     std::vector<Lead> leads;
-    result_ = check(first, request_, &leads);
-    if (first.trace().launcher_status != 0) return std::move(result_);
-    take_in(std::exchange(result_.diagnoses, {}), std::move(leads));
-    while (coverage().reruns < reruns_max_ && !interrupted_ && (!suspects_.empty() || wants_leads()))
-      suspects_.empty() ? follow_next_lead() : settle_next_suspect();
-    for (Diagnosis& suspect : suspects_) leave_unsettled(std::move(suspect), {});
-    if (interrupted_) result_.doubt(Doubt::Why::reruns_interrupted);
-    if (wants_leads()) result_.notes.emplace_back(LeadsLeft{leads_.size()});
-    std::ranges::stable_sort(result_.diagnoses, is_stronger);
+    Request request = request_;
+    request.search.require_complete = false;
+    if (limits_.count != 0U) request.search = request.search.part(first_search_eighths);
+    result_ = check(first, request, &leads);
+    if (first.trace().launcher_status == 0) settle(std::move(leads));
+    if (request_.search.require_complete && !coverage().is_complete()) result_.doubt(Doubt::Why::search_incomplete);
     return std::move(result_);
   }
 
  private:
   Coverage& coverage() { return result_.search.value(); }
+
+  void settle(std::vector<Lead> leads) {
+    allowance_.emplace(limits_, request_.search.deadline);
+    take_in(std::exchange(result_.diagnoses, {}), std::move(leads));
+    while (!interrupted_ && (!suspects_.empty() || wants_leads()) && allowance_->allows(suspects_.empty()))
+      suspects_.empty() ? follow_leads() : settle_next_suspect();
+    for (Diagnosis& suspect : suspects_) leave_unsettled(std::move(suspect), {});
+    if (interrupted_) result_.doubt(Doubt::Why::reruns_interrupted);
+    if (wants_leads())
+      result_.notes.emplace_back(
+          LeadsLeft{leads_.size(), allowance_->has_time(true) ? std::nullopt : allowance_->time_for_leads()});
+    std::erase_if(coverage().leads, [&](const BranchName& branch) { return shown_.contains(branch); });
+    std::ranges::stable_sort(result_.diagnoses, is_stronger);
+  }
 
   // Once the program is known to fail, or has had to be cut off, looking further is not worth more runs of it.
   bool wants_leads() const {
@@ -100,12 +103,17 @@ class RerunScheduler {
       }
     }
     for (Lead& lead : leads) {
-      if (stories_.insert(key_of(lead.story)).second) leads_.push_back(std::move(lead));
+      const BranchName& branch = lead.shows.front();
+      const auto is_queued = [&](const Lead& other) { return other.shows.front() == branch; };
+      // What the strictest library does has been seen for all polls at once.
+      if (lead.story.strictest_library && shown_.contains(branch)) shown_.insert(lead.shows.begin(), lead.shows.end());
+      if (!shown_.contains(branch) && tries_[branch] < attempts_per_cause && std::ranges::none_of(leads_, is_queued))
+        leads_.push_back(std::move(lead));
     }
   }
 
-  std::optional<ForcedRun> rerun(const Lead& way, const Diagnosis* suspected) {
-    std::optional<ForcedRun> run = program_.run(way, suspected);
+  std::optional<ForcedRun> rerun(const ForcedRunPlan& plan, const Story& story, const Diagnosis* suspected) {
+    std::optional<ForcedRun> run = program_.run({plan, story, suspected, allowance_->begin_rerun()});
     interrupted_ = !run;
     cut_off_ |= run && run->cut_off;
     coverage().reruns += run ? 1 : 0;
@@ -113,14 +121,17 @@ class RerunScheduler {
   }
 
   void settle_next_suspect() {
-    const Lead way{suspects_.front().plan, suspects_.front().story};
-    const std::optional<ForcedRun> run = rerun(way, &suspects_.front());
+    const ForcedRunPlan plan = suspects_.front().plan;
+    const Story story = suspects_.front().story;
+    const std::optional<ForcedRun> run = rerun(plan, story, &suspects_.front());
     if (!run) return;
     Diagnosis suspect = std::move(suspects_.front());
     suspects_.pop_front();
     int& attempts = ++attempts_[cause_key(suspect)];
-    Confirmation confirmation = judge_forced_run(way.plan, *run);
+    Confirmation confirmation = judge_forced_run(plan, *run);
     if (confirmation.confirmed) {
+      if (suspect.kind == Kind::crossed_message)
+        suspect.consequences = std::exchange(confirmation.failures, std::vector<Diagnosis>(1));
       confirmation.failures.front() = borne_out(std::move(suspect));
     } else if (confirmation.unsettled) {
       attempts = attempts_per_cause;
@@ -129,15 +140,41 @@ class RerunScheduler {
       std::erase_if(result_.diagnoses, [&](const Diagnosis& old) { return share_cause(old, suspect) && is_open(old); });
       if (refuted_.insert(cause_key(suspect)).second) ++coverage().refuted;
     }
-    learn_from(*run, way.story, std::move(confirmation.failures));
+    learn_from(*run, story, std::move(confirmation.failures));
   }
 
-  void follow_next_lead() {
-    const std::optional<ForcedRun> run = rerun(leads_.front(), nullptr);
+  void follow_leads() {
+    ForcedLeads forced = plan_leads(leads_, request_.what_if, allowance_->patience());
+    const std::optional<ForcedRun> run = rerun(forced.plan, join_stories(forced.members), nullptr);
     if (!run) return;
-    const Lead lead = std::move(leads_.front());
-    leads_.pop_front();
-    learn_from(*run, lead.story, judge_forced_run(lead.plan, *run).failures);
+    const auto was_unreached = [&](const ForcedLeads::Member& member) {
+      return !member.steps.empty() && std::ranges::all_of(member.steps, [&](std::size_t step) {
+        return run->steps[step] == StepResult::unreached;
+      });
+    };
+    const bool got_anywhere = !std::ranges::all_of(forced.members, was_unreached);
+    // Where the run left the plan for another's sake, a route keeps its place in the queue.
+    for (std::size_t nth = forced.members.size(); nth-- > 0;) {
+      const ForcedLeads::Member& member = forced.members[nth];
+      const Lead& lead = leads_[member.lead];
+      if (run->status == 0 && has_shown(*run, member, lead)) shown_.insert(lead.shows.begin(), lead.shows.end());
+      if (was_unreached(member) && !lead.route.empty() && (got_anywhere || nth > 0)) continue;
+      tries_[lead.shows.front()] += was_unreached(member) ? 1 : attempts_per_cause;
+      leads_.erase(leads_.begin() + static_cast<std::ptrdiff_t>(member.lead));
+    }
+    std::erase_if(leads_, [&](const Lead& lead) { return shown_.contains(lead.shows.front()); });
+    if (got_anywhere) std::erase_if(forced.members, was_unreached);
+    learn_from(*run, join_stories(forced.members), judge_forced_run(forced.plan, *run).failures);
+  }
+
+  // Whether the run went into the lead's branch, or showed that the program keeps out of it.
+  static bool has_shown(const ForcedRun& run, const ForcedLeads::Member& member, const Lead& lead) {
+    const auto count = [&](StepResult result) {
+      return std::ranges::count(member.steps, result, [&](std::size_t step) { return run.steps[step]; });
+    };
+    if (member.steps.empty()) return lead.story.strictest_library;
+    return count(StepResult::taken) == std::ssize(member.steps) ||
+           (traits_of(lead.shows.front().freedom).may_be_barred && count(StepResult::late) > 0);
   }
 
   void leave_unsettled(Diagnosis suspect, Unsettled why) {
@@ -154,31 +191,46 @@ class RerunScheduler {
       const Diagnosis* foretold = find_same(failure);
       keep_stronger(foretold != nullptr && is_open(*foretold) ? borne_out(*foretold) : std::move(failure));
     }
-    // What could not be settled any more is not worth finding.
-    if (run.status == 0 && coverage().reruns < reruns_max_) search_further(run);
+    if (run.status == 0) search_further(run);
   }
 
   void search_further(const ForcedRun& run) {
     Request request = request_;
-    request.search.budget = request.search.budget.value_or(rerun_budget);
+    const std::optional<std::uint64_t> budget = request_.search.budget;
+    request.search.budget =
+        std::min(budget ? (*budget - std::min(*budget, coverage().steps - coverage().baseline_steps)) / 2 : UINT64_MAX,
+                 rerun_budget);
+    request.search.deadline = allowance_->deadline();
+    request.search.require_complete = false;
     std::vector<Lead> leads;
     Assessment further = check(run.program, request, &leads);
-    coverage().schedules += further.search->schedules;
-    coverage().steps += further.search->steps;
+    const Coverage& theirs = further.search.value();
+    coverage().schedules += theirs.schedules;
+    coverage().steps += theirs.steps;
+    coverage().baseline_steps += theirs.baseline_steps;
+    // What a lead has shown is covered only as far as the search of that run goes.
+    if (std::ranges::any_of(coverage().leads, [&](const BranchName& branch) { return shown_.contains(branch); })) {
+      coverage().places.insert(theirs.places.begin(), theirs.places.end());
+      coverage().leads.insert(theirs.leads.begin(), theirs.leads.end());
+      coverage().unsearched.insert(theirs.unsearched.begin(), theirs.unsearched.end());
+      if (!coverage().shortfall) coverage().shortfall = theirs.shortfall;
+    }
     std::erase_if(further.diagnoses, std::not_fn(is_open));
     for (Diagnosis& found : further.diagnoses) found.recording = run.recording;
     take_in(std::move(further.diagnoses), std::move(leads));
   }
 
-  const Request& request_;
+  Request request_;
   RealProgram& program_;
-  std::uint32_t reruns_max_;
+  RerunLimits limits_;
+  std::optional<RerunAllowance> allowance_;
   Assessment result_;
   std::deque<Diagnosis> suspects_;
   std::deque<Lead> leads_;
   std::map<std::string, int> attempts_;  // by cause
   std::set<std::string> refuted_;
-  std::set<std::uint64_t> stories_;
+  std::set<BranchName> shown_;
+  std::map<BranchName, int> tries_;
   bool interrupted_ = false;
   bool cut_off_ = false;
 };
@@ -186,8 +238,8 @@ class RerunScheduler {
 }  // namespace
 
 Assessment check_with_reruns(const Program& first, const Request& request, RealProgram& program,
-                             std::uint32_t reruns_max) {
-  return RerunScheduler(request, program, reruns_max).run(first);
+                             const RerunLimits& limits) {
+  return RerunScheduler(request, program, limits).run(first);
 }
 
 }  // namespace mpirewind

@@ -10,16 +10,30 @@
 
 namespace mpirewind {
 
+struct Rerun {
+  const ForcedRunPlan& plan;
+  const Story& story;
+  const Diagnosis* suspected = nullptr;  // what it is to settle; null for leads
+  Duration time_limit{};
+};
+
 class RealProgram {
  public:
   virtual ~RealProgram() = default;
-  // `suspected` is what the run is to settle, or null for a lead. Nothing if the user has asked to stop.
-  virtual std::optional<ForcedRun> run(const Lead& way, const Diagnosis* suspected) = 0;
+  // Nothing if the user has asked to stop.
+  virtual std::optional<ForcedRun> run(const Rerun& rerun) = 0;
 };
 
-// Checks a first run, and runs the program again at most `reruns_max` times. Diagnoses from those runs name their
-// recordings.
+inline constexpr std::uint32_t default_reruns = 8;
+
+struct RerunLimits {
+  std::optional<std::uint32_t> count;  // without one, the time that they take is bounded too
+  Duration first_took{};
+  Duration hang_timeout{};  // which the user is ready to wait in each
+};
+
+// Checks a first run, and runs the program again. Diagnoses from those runs name their recordings.
 Assessment check_with_reruns(const Program& first, const Request& request, RealProgram& program,
-                             std::uint32_t reruns_max);
+                             const RerunLimits& limits);
 
 }  // namespace mpirewind

@@ -61,6 +61,7 @@ struct Finding {
   std::string witness_text;        // the content of the witness file; empty if there is none
   std::string witness;             // its path, once written
   std::string recording;           // of the rerun that its sites and witness belong to; empty for the checked trace
+  std::vector<std::uint64_t> route_rank;  // if a search has found it: of two with one cause, the lower is told
 };
 
 // Such as "MPI_Send@halo.c:41", for each site that is no victim's.

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
+#include <set>
 
+#include "tools/report/coverage.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
 
@@ -57,26 +58,37 @@ std::string describe_missing_shards(const std::vector<ShardReport>& shards) {
                      missing > named.size() ? fmt::format(" and {} more", missing - named.size()) : "");
 }
 
-// Of two findings with one cause, the better proven one stands, and then the one that is simpler to tell.
-auto rank_in_merge(const Finding& finding) {
-  return std::tuple(finding.severity, strength_of(finding.evidence), -std::ssize(finding.story));
+// Whether one search that had met both would have told the first alone.
+bool stands_for(const Finding& one, const Finding& other) {
+  const std::set<std::string> ours = places_at_fault(one);
+  const std::set<std::string> theirs = places_at_fault(other);
+  const bool overlap =
+      !other.route_rank.empty() && (std::ranges::includes(ours, theirs) || std::ranges::includes(theirs, ours));
+  return one.kind == other.kind && (overlap || ours == theirs) &&
+         std::pair(strength_of(one.evidence), one.severity) >= std::pair(strength_of(other.evidence), other.severity);
 }
 
+// In the order of one search: what every shard finds by itself, and then what lies on the best route.
 std::vector<Finding> merge_findings(std::vector<ShardReport>& shards) {
-  std::vector<Finding> findings;
-  std::map<std::string, std::size_t> from_earlier_shards;
-  for (ShardReport& shard : shards) {
-    const std::size_t known = findings.size();
-    for (Finding& finding : shard.report.findings) {
-      const auto same = from_earlier_shards.find(cause_of(finding));
-      if (same == from_earlier_shards.end()) {
-        findings.push_back(std::move(finding));
-      } else if (rank_in_merge(finding) > rank_in_merge(findings[same->second])) {
-        findings[same->second] = std::move(finding);
-      }
-    }
-    for (std::size_t at = known; at < findings.size(); ++at) from_earlier_shards.emplace(cause_of(findings[at]), at);
+  std::vector<std::pair<std::size_t, Finding>> all;
+  for (std::size_t shard = 0; shard < shards.size(); ++shard) {
+    for (Finding& finding : shards[shard].report.findings) all.emplace_back(shard, std::move(finding));
   }
+  std::ranges::stable_sort(
+      all, {}, [](const auto& one) -> const auto& { return one.second.route_rank; });
+  std::vector<std::pair<std::size_t, Finding>> kept;
+  for (auto& candidate : all) {
+    const auto is_from_other = [&](const auto& one) { return one.first != candidate.first; };
+    if (std::ranges::any_of(
+            kept, [&](const auto& one) { return is_from_other(one) && stands_for(one.second, candidate.second); }))
+      continue;
+    std::erase_if(kept,
+                  [&](const auto& one) { return is_from_other(one) && stands_for(candidate.second, one.second); });
+    kept.push_back(std::move(candidate));
+  }
+  std::vector<Finding> findings;
+  findings.reserve(kept.size());
+  for (auto& [shard, finding] : kept) findings.push_back(std::move(finding));
   std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
   return findings;
 }
@@ -99,6 +111,20 @@ void add_suppression_uses(std::vector<SuppressionUse>& uses, const std::vector<S
   }
 }
 
+void add_fault_runs(std::optional<FaultRuns>& sum, const FaultRuns& more) {
+  if (!sum) sum = {.library = more.library, .never_fired = more.never_fired};
+  for (const FaultRuns::Count& count : more.courses) {
+    auto place = std::ranges::lower_bound(sum->courses, count.course, {}, &FaultRuns::Count::course);
+    if (place == sum->courses.end() || place->course != count.course)
+      place = sum->courses.insert(place, {count.course});
+    place->runs += count.runs;
+  }
+  if (more.late_by > sum->late_by)
+    std::tie(sum->late_by, sum->without_faults) = std::tie(more.late_by, more.without_faults);
+  std::erase_if(sum->never_fired,
+                [&](const std::string& fault) { return std::ranges::count(more.never_fired, fault) == 0; });
+}
+
 SearchSummary merge_searches(const std::vector<ShardReport>& shards) {
   SearchSummary sum;
   std::uint32_t finished = 0;
@@ -106,14 +132,19 @@ SearchSummary merge_searches(const std::vector<ShardReport>& shards) {
     const SearchSummary& search = *shard.report.search;
     sum.schedules += search.schedules;
     sum.steps += search.steps;
-    sum.leads += search.leads;
+    sum.leads = std::max(sum.leads, search.leads);
+    sum.sites = std::max(sum.sites, search.sites);
+    add_new_lines(sum.untried, search.untried);
+    if (search.fault_runs) add_fault_runs(sum.fault_runs, *search.fault_runs);
     sum.reruns += search.reruns;
     sum.refuted += search.refuted;
     if (search.complete) ++finished;
   }
   const std::uint32_t count = shards.front().report.search->shards;
   sum.complete = finished == count;
+  std::ranges::sort(sum.untried);
   sum.coverage = fmt::format("{} of {} searched their share completely", finished, format_count(count, "shard"));
+  if (shards.size() == count) sum.coverage = phrase_sites(sum) + "; " + sum.coverage;
   return sum;
 }
 
@@ -132,9 +163,14 @@ Report merge(std::vector<ShardReport> shards) {
   if (shards.size() < first.search->shards) merged.doubts.push_back(describe_missing_shards(shards));
   for (const ShardReport& shard : shards) {
     add_new_lines(merged.doubts, shard.report.doubts);
-    add_new_lines(merged.notes, shard.report.notes);
+    std::vector<std::string> notes = shard.report.notes;
+    const std::optional<FaultRuns>& runs = shard.report.search->fault_runs;
+    for (const std::string& line : runs ? phrase_fault_runs(*runs) : std::vector<std::string>())
+      std::erase(notes, line);
+    add_new_lines(merged.notes, notes);
     add_suppression_uses(merged.suppressions, shard.report.suppressions);
   }
+  if (merged.search->fault_runs) add_new_lines(merged.notes, phrase_fault_runs(*merged.search->fault_runs));
   return merged;
 }
 

@@ -37,6 +37,7 @@ std::string_view general_advice(Kind kind) {
     case Kind::epoch_error: return "open an epoch before each access, and close it before the next";
     case Kind::call_order: return "complete each operation before the call that needs it to be over";
     case Kind::thread_conflict: return "keep these calls apart, or give each thread objects of its own";
+    case Kind::crossed_message: return "give successive rounds different tags, and send with MPI_Issend";
   }
   return {};
 }

@@ -18,6 +18,20 @@ struct TraceSummary {
   bool unfinished = false;  // the recorded job hung, crashed, was ended or exited with a failure
 };
 
+// How the runs with faults went.
+struct FaultRuns {
+  struct Count {
+    Course course = Course::finishes;
+    std::uint64_t runs = 0;
+  };
+
+  std::string library;
+  std::vector<Count> courses;
+  std::optional<Duration> late_by;  // at most, where the job finishes
+  Duration without_faults{};
+  std::vector<std::string> never_fired;
+};
+
 struct SearchSummary {
   std::uint64_t schedules = 0;
   std::uint64_t steps = 0;
@@ -25,6 +39,9 @@ struct SearchSummary {
   std::uint64_t reruns = 0;   // of the real program
   std::uint64_t refuted = 0;  // findings that the real program refuted
   bool complete = false;
+  std::uint64_t sites = 0;           // with a freedom
+  std::vector<std::string> untried;  // those of them where some answer was not tried
+  std::optional<FaultRuns> fault_runs;
   std::string coverage;  // what was and was not searched, in a line
   std::uint32_t shard = 0;
   std::uint32_t shards = 1;

@@ -90,6 +90,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("recording", finding.recording);
   io("witness", finding.witness);
   io("witness_text", finding.witness_text);
+  io("route_rank", finding.route_rank);
 }
 
 void fields(auto& io, Is<TraceSummary> auto& trace) {
@@ -118,6 +119,19 @@ void fields(auto& io, Is<ReplaySummary> auto& replay) {
   io("late_by_ns", replay.late_by);
 }
 
+void fields(auto& io, Is<FaultRuns::Count> auto& count) {
+  io.always("course", count.course);
+  io.always("runs", count.runs);
+}
+
+void fields(auto& io, Is<FaultRuns> auto& runs) {
+  io.always("library", runs.library);
+  io.always("courses", runs.courses);
+  io("late_by_ns", runs.late_by);
+  io("without_faults_ns", runs.without_faults);
+  io("never_fired", runs.never_fired);
+}
+
 void fields(auto& io, Is<SearchSummary> auto& search) {
   io.always("schedules", search.schedules);
   io.always("complete", search.complete);
@@ -125,6 +139,9 @@ void fields(auto& io, Is<SearchSummary> auto& search) {
   io("leads", search.leads);
   io("reruns", search.reruns);
   io("refuted", search.refuted);
+  io("sites", search.sites);
+  io("untried", search.untried);
+  io("fault_runs", search.fault_runs);
   io("coverage", search.coverage);
   io.always("shard", search.shard);
   io.always("shards", search.shards);

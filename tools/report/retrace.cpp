@@ -13,7 +13,7 @@ void retrace(const Trace& trace, std::string_view witness_text, Observer& observ
   const Program program(trace, witness.what_if.scale_messages.value_or(1));
   const Setup setup = load_setup(program.trace(), witness.what_if, DefaultLibrary::portable);
   AsRecorded as_recorded;
-  AlongWitness along_witness(witness.choices);
+  AlongWitness along_witness(witness.choices, witness.explores);
   run({program,
        witness_text.empty() ? static_cast<Strategy&>(as_recorded) : along_witness,
        LibraryBehaviour::of(setup.chosen, setup.placement),

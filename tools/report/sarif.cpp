@@ -37,6 +37,7 @@ std::string_view meaning_of_kind(Kind kind) {
     case Kind::epoch_error: return "One-sided calls break the rules of epochs or of their assertions.";
     case Kind::call_order: return "A call comes where MPI does not allow it, or one that must follow is missing.";
     case Kind::thread_conflict: return "Threads make calls that MPI, or the thread level, does not allow them.";
+    case Kind::crossed_message: return "A message of one round of an exchange can be taken in another.";
   }
   return {};
 }

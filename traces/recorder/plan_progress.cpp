@@ -28,8 +28,8 @@ void PlanProgress::report(const PlannedStep& step, StepResult result) const {
   write_byte(file_, first_step_offset + step.number, raw(result));
 }
 
-bool PlanProgress::was_taken(std::uint64_t step) const {
-  return read_byte(file_, first_step_offset + step) == raw(StepResult::taken);
+StepResult PlanProgress::result_of(std::uint64_t step) const {
+  return as<StepResult>(read_byte(file_, first_step_offset + step));
 }
 
 void PlanProgress::show_holding_up() {

@@ -14,7 +14,7 @@ class PlanProgress {
   explicit PlanProgress(const std::string& folder);
 
   void report(const PlannedStep& step, StepResult result) const;
-  bool was_taken(std::uint64_t step) const;
+  StepResult result_of(std::uint64_t step) const;
   // Tells whoever watches the run that its silence is our doing.
   void show_holding_up();
 

@@ -102,8 +102,10 @@ void Steering::let_go() {
   held_.release();
 }
 
-void Steering::leave_plan(SteeredThread& thread) {
-  for (const PlannedStep& step : due_steps(thread)) progress_.report(step, StepResult::departed);
+void Steering::leave_plan(SteeredThread& thread, StepResult why) {
+  for (const PlannedStep& step : due_steps(thread)) {
+    if (!is_optional(force_of(step))) progress_.report(step, why);
+  }
   thread.steps = {};
   progress_.abandon();
 }
@@ -117,14 +119,21 @@ bool Steering::keep_up() {
   return false;
 }
 
-// Waits for what the plan needs, and gives the plan up if that does not come in time.
-bool Steering::insist(const auto& ready) {
-  const Duration deadline = read_clock(CLOCK_MONOTONIC) + Duration(plan_.patience_ns);
+bool Steering::wait_up_to(Duration patience, const auto& ready) {
+  const Duration deadline = read_clock(CLOCK_MONOTONIC) + patience;
   for (; keep_up(); pause_briefly()) {
     if (ready()) return true;
     progress_.show_holding_up();
-    if (read_clock(CLOCK_MONOTONIC) > deadline) let_go();
+    if (read_clock(CLOCK_MONOTONIC) > deadline) break;
   }
+  return false;
+}
+
+// Waits for what the plan needs, and gives the plan up if that does not come in time.
+bool Steering::insist(SteeredThread& thread, const auto& ready) {
+  if (wait_up_to(Duration(plan_.patience_ns), ready)) return true;
+  leave_plan(thread, progress_.is_abandoned() ? StepResult::departed : StepResult::late);
+  let_go();
   return false;
 }
 
@@ -144,22 +153,34 @@ bool Steering::holds_back(const Invocation& call) {
   if (call.meaning->form != Form::poll || due_steps(thread).empty() || !may_fail(call)) return false;
   for (PlannedStep& step : due_steps(thread)) {
     if (force_of(step) == Force::fail_poll && names(step, call) && step.answer > 0) {
-      progress_.report(step, --step.answer == 0 ? StepResult::taken : StepResult::entered);
+      --step.answer;
+      progress_.report(step, StepResult::taken);
       return true;
     }
-    const bool delays = force_of(step) == Force::delay_poll && names(step, call);
-    if (!delays && (force_of(step) != Force::hold_polls || names(step, call))) continue;
+    if (force_of(step) != Force::hold_polls || names(step, call)) continue;
     progress_.show_holding_up();
     if (thread.held_since == Duration{}) thread.held_since = read_clock(CLOCK_MONOTONIC);
-    if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(delays ? step.answer : plan_.patience_ns))
-      return true;
-    leave_plan(thread);
+    if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(plan_.patience_ns)) return true;
+    leave_plan(thread, StepResult::late);
     break;
   }
   return false;
 }
 
-bool Steering::accept_step(const Invocation& call, const PlannedStep& step, Orders& orders) {
+bool Steering::follow(const Invocation& call, const PlannedStep& step) {
+  // Time for another thread to get from our wrapper into the library's queue.
+  constexpr Duration head_start = std::chrono::milliseconds(20);
+  std::optional<Duration> entered;
+  return insist(call.thread->steered, [&] {
+    const StepResult other = progress_.result_of(step.answer);
+    drive_progress();  // so that the library has seen what that call sent
+    if (other != StepResult::entered || force_of(step) == Force::follow) return other == StepResult::taken;
+    entered = entered.value_or(read_clock(CLOCK_MONOTONIC));
+    return read_clock(CLOCK_MONOTONIC) - *entered > head_start;
+  });
+}
+
+bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& orders) {
   switch (force_of(step)) {
     case Force::sender: {
       const Rank asked = call.logged.fixed.receive.peer;
@@ -174,11 +195,16 @@ bool Steering::accept_step(const Invocation& call, const PlannedStep& step, Orde
       return call.has(Role::indices) && is_active(call, step.answer);
     case Force::succeed: orders.must_succeed = true; return true;
     case Force::follow:
-      return insist([&] {
-        const bool taken = progress_.was_taken(step.answer);
-        drive_progress();  // so that the library has seen what that call sent
-        return taken;
-      });
+    case Force::follow_entry: return follow(call, step);
+    case Force::match_first:
+      return call.meaning->action == Action::cancel && is_active(call, 0) && insist(call.thread->steered, [&] {
+               return held_.is_complete(call.abi->handle_at(call.pointer(Role::requests)));
+             });
+    case Force::lock_lazily: return orders.locks_lazily = call.binding->function == Function::Win_lock;
+    case Force::await_poll: orders.retry_for = Duration(std::exchange(step.answer, 0)); return true;
+    case Force::pause:
+      wait_up_to(Duration(std::exchange(step.answer, 0)), [] { return drive_progress(), false; });
+      return true;
     case Force::synchronous:
     case Force::buffered: {
       const SendRule rule = force_of(step) == Force::buffered ? SendRule::buffered : SendRule::synchronous;
@@ -195,13 +221,13 @@ Steering::Orders Steering::read_orders(const Invocation& call) {
   const auto for_all = as<SendRule>(plan_.sends);
   const SendRule rule = ForcedSends::can_force(call, for_all) ? for_all : SendRule::library;
   Orders orders{rule};
-  for (const PlannedStep& step : due_steps(thread)) {
+  for (PlannedStep& step : due_steps(thread)) {
     // Another poll is no departure unless it succeeds.
-    if (force_of(step) == Force::delay_poll) continue;
-    if (force_of(step) == Force::fail_poll || (call.meaning->form == Form::poll && !names(step, call))) continue;
+    const bool may_differ = call.meaning->form == Form::poll || is_optional(force_of(step));
+    if (force_of(step) == Force::fail_poll || (may_differ && !names(step, call))) continue;
     progress_.report(step, StepResult::entered);
     if (names(step, call) && accept_step(call, step, orders)) continue;
-    leave_plan(thread);
+    leave_plan(thread, StepResult::departed);
     let_go();
     return {rule};
   }
@@ -218,8 +244,7 @@ bool Steering::aim_at_message(Invocation& call, const Orders& orders) {
     return found.has_value();
   };
   if (orders.sender != nullptr) {
-    if (insist([&] { return aims_at(as<Rank>(orders.sender->answer)); })) return true;
-    leave_plan(call.thread->steered);
+    if (insist(call.thread->steered, [&] { return aims_at(as<Rank>(orders.sender->answer)); })) return true;
   }
   if (held_.empty() || !can_receive_from(call, asked.source)) return true;
   if (call.meaning->form == Form::poll) return aims_at(asked.source);
@@ -231,7 +256,7 @@ int Steering::post_receive(Invocation& call, Entry real, const Orders& orders) {
   const Envelope envelope = Envelope::of(call);
   if (orders.sender == nullptr && !held_.competes_with(envelope)) return invoke(real, *call.words);
   if (can_hold(call, envelope.source)) return held_.hold(call, real, orders.sender);
-  insist([&] { return !held_.competes_with(envelope); });
+  insist(call.thread->steered, [&] { return !held_.competes_with(envelope); });
   if (orders.sender != nullptr) {
     aim_at_message(call, orders);
     if (!progress_.is_abandoned()) progress_.report(*orders.sender, StepResult::taken);
@@ -248,7 +273,7 @@ int Steering::send(Invocation& call, Entry real, const Orders& orders) {
   const bool must_poll = orders.sender != nullptr || (!held_.empty() && call.meaning->mode != SendMode::buffered);
   if (orders.rule == SendRule::library && !must_poll) return invoke(real, *call.words);
   if (!ForcedSends::can_split(call, orders.rule)) {
-    insist([&] { return held_.empty(); });
+    insist(call.thread->steered, [&] { return held_.empty(); });
     return invoke(real, *call.words);
   }
   ForcedSends::Started started;
@@ -266,8 +291,9 @@ int Steering::send(Invocation& call, Entry real, const Orders& orders) {
 int Steering::attempt(const Invocation& call, const Orders& orders, const auto& make_call) {
   int code = make_call();
   const auto succeeded = [&] { return code != 0 || !call.found_nothing(); };
-  if (orders.must_succeed && !succeeded() && !insist([&] { return code = make_call(), succeeded(); }))
-    leave_plan(call.thread->steered);
+  const auto retry = [&] { return code = make_call(), succeeded(); };
+  if (orders.must_succeed && !succeeded()) insist(call.thread->steered, retry);
+  if (orders.retry_for > Duration{} && !succeeded()) wait_up_to(orders.retry_for, retry);
   return code;
 }
 
@@ -276,9 +302,8 @@ int Steering::complete(const Invocation& call, Entry real, const Orders& orders)
     return held_.is_complete(call.abi->handle_at(call.pointer(Role::requests), at));
   };
   if (!orders.requests.empty()) {
-    if (insist([&] { return std::ranges::all_of(orders.requests, is_complete); }))
+    if (insist(call.thread->steered, [&] { return std::ranges::all_of(orders.requests, is_complete); }))
       return held_.invoke_on_requests(call, real, orders.requests);
-    leave_plan(call.thread->steered);
   }
   if (call.meaning->form == Form::blocking && !held_.empty()) {
     std::vector<std::size_t> active;
@@ -332,7 +357,7 @@ void Steering::clear_way(const Invocation& call) {
     return !held_.empty() && (!is_local(*call.meaning) || (ended && held_.uses(*ended)) ||
                               std::ranges::any_of(receives_started_by(call), competes));
   };
-  if (is_in_the_way()) insist([&] { return !is_in_the_way(); });
+  if (is_in_the_way()) insist(call.thread->steered, [&] { return !is_in_the_way(); });
   if (ended && call.meaning->frees == Object::communicator) finish_arrivals(*ended);
   if (call.meaning->action != Action::finalize) return;
   finish_arrivals(Envelope::any_comm);
@@ -344,6 +369,8 @@ int Steering::perform(Invocation& call, Entry real) {
   if ((!due_steps(thread).empty() || !held_.empty()) && !keep_up()) thread.steps = {};
   if (holds_back(call)) return feign_failure(call);
   const Orders orders = read_orders(call);
+  if (orders.locks_lazily) return locks_.put_off(call, real);
+  locks_.take_those_needed_by(call);
   switch (call.meaning->action) {
     case Action::send:
     case Action::send_receive: return send(call, real, orders);
@@ -364,17 +391,15 @@ int Steering::perform(Invocation& call, Entry real) {
 void Steering::finished(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
   const std::span<PlannedStep> due = due_steps(thread);
-  const bool followed = std::ranges::all_of(due, [&](const PlannedStep& step) {
-    if (force_of(step) == Force::delay_poll) return true;
-    return force_of(step) == Force::fail_poll ? step.answer <= 0 : names(step, call);
-  });
-  if (followed) {
+  const auto is_followed = [&](const PlannedStep& step) { return is_optional(force_of(step)) || names(step, call); };
+  if (std::ranges::all_of(due, is_followed)) {
     for (const PlannedStep& step : due) {
-      if (!holds_receive(step)) progress_.report(step, StepResult::taken);
+      if (!holds_receive(step) && force_of(step) != Force::fail_poll && names(step, call))
+        progress_.report(step, StepResult::taken);
     }
     thread.steps = thread.steps.subspan(due.size());
   } else {
-    leave_plan(thread);
+    leave_plan(thread, StepResult::departed);
   }
   ++thread.ordinal;
   thread.path = extend_path(thread.path, call.binding->function);

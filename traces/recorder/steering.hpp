@@ -11,6 +11,7 @@
 
 #include "traces/recorder/forced_sends.hpp"
 #include "traces/recorder/held_receives.hpp"
+#include "traces/recorder/lazy_locks.hpp"
 
 namespace mpirewind::recorder {
 
@@ -40,6 +41,8 @@ class Steering {
     const PlannedStep* sender = nullptr;
     std::vector<std::size_t> requests;
     bool must_succeed = false;
+    bool locks_lazily = false;
+    Duration retry_for{};
   };
 
   struct Arrival {
@@ -48,14 +51,16 @@ class Steering {
   };
 
   void let_go();
-  void leave_plan(SteeredThread& thread);
+  void leave_plan(SteeredThread& thread, StepResult why);
   bool keep_up();
-  bool insist(const auto& ready);
+  bool insist(SteeredThread& thread, const auto& ready);
+  bool wait_up_to(Duration patience, const auto& ready);
   void wait_while_holding(const auto& ready);
   int wait_for(Word& request);
 
   bool holds_back(const Invocation& call);
-  bool accept_step(const Invocation& call, const PlannedStep& step, Orders& orders);
+  bool accept_step(const Invocation& call, PlannedStep& step, Orders& orders);
+  bool follow(const Invocation& call, const PlannedStep& step);
   Orders read_orders(const Invocation& call);
 
   bool aim_at_message(Invocation& call, const Orders& orders);
@@ -72,6 +77,7 @@ class Steering {
   PlanProgress progress_;
   HeldReceives held_;
   ForcedSends sends_;
+  LazyLocks locks_;
   std::mutex mutex_;
   std::list<Arrival> arrivals_;  // barriers that nobody here has waited for
 };

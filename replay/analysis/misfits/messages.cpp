@@ -73,8 +73,9 @@ std::optional<Diagnosis> message_misfit(const Machine& machine, const Violation&
   const bool was_met = violation.as_recorded && violation.fidelity == Fidelity::exact;
   const bool is_loose = violation.kind == Violation::Kind::loose_type;
   // A loose fit in an order that may never occur is not worth an inconclusive verdict.
-  if (violation.fidelity == Fidelity::guessed || (is_loose && !was_met) || may_be_misordered(trace, violation))
-    return std::nullopt;
+  if (violation.fidelity == Fidelity::guessed || (is_loose && !was_met)) return std::nullopt;
+  const bool is_unsure = may_be_misordered(trace, violation);
+  if (is_unsure && violation.as_recorded) return std::nullopt;
   Diagnosis misfit{machine.program(), Kind::type_mismatch, is_loose ? Severity::warning : Severity::error};
   misfit.cause = TypeMismatch{violation.sent_type, violation.expected_type, is_loose};
   if (violation.kind == Violation::Kind::truncation) {
@@ -88,8 +89,20 @@ std::optional<Diagnosis> message_misfit(const Machine& machine, const Violation&
     misfit.remarks.emplace_back(CancelInTheWay{cancel, violation.send});
   if (was_met) return misfit;
   misfit.basis = Grounds::allowed_match;
-  misfit.grade(violation.fidelity);
+  misfit.grade(is_unsure ? Fidelity::changed : violation.fidelity);
   return misfit;
+}
+
+std::optional<Diagnosis> crossed_message(const Machine& machine) {
+  const std::optional<Crossing>& crossing = machine.anomalies().crossing();
+  if (!crossing || machine.fidelity() == Fidelity::guessed) return std::nullopt;
+  Diagnosis crossed{
+      .program = machine.program(), .kind = Kind::crossed_message, .cause = CrossedMessage{crossing->is_early}};
+  for (const EventRef event : {crossing->send, crossing->probe}) crossed.add_call(event);
+  crossed.add_call(crossing->exit, true).relation = InvolvedCall::Relation::also_polled;
+  crossed.culprits = processes_of(crossed.trace(), std::vector{crossing->send, crossing->probe});
+  crossed.make_possible(Grounds::same_calls);
+  return crossed;
 }
 
 std::vector<Diagnosis> unreceived_messages(const Machine& machine) {

@@ -10,6 +10,8 @@ namespace mpirewind {
 
 // A truncation or a type mismatch. Nothing if it rests on a guess.
 std::optional<Diagnosis> message_misfit(const Machine& machine, const Violation& violation);
+// A message that the run has left for another round of an exchange.
+std::optional<Diagnosis> crossed_message(const Machine& machine);
 // The messages that wait at processes which have reached MPI_Finalize, although their senders went on.
 std::vector<Diagnosis> unreceived_messages(const Machine& machine);
 // Collectives whose members disagree, or that some never joined although the others went on. They are graded if they

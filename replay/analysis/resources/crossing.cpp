@@ -17,9 +17,9 @@ void SteadyHighs::note(std::size_t cycle, std::int64_t amount, EventRef event) {
   highs_.push_back({cycle, amount, event});
 }
 
-std::optional<Crossing> SteadyHighs::crossing(std::uint64_t ceiling,
-                                              const std::function<double(std::uint64_t)>& grown) const {
-  std::optional<Crossing> first;
+std::optional<CeilingCrossing> SteadyHighs::crossing(std::uint64_t ceiling,
+                                                     const std::function<double(std::uint64_t)>& grown) const {
+  std::optional<CeilingCrossing> first;
   const auto limit = static_cast<double>(ceiling);
   for (const High& high : highs_) {
     const double rest = static_cast<double>(high.amount) - grown(high.cycle);
@@ -57,7 +57,7 @@ void RisingAmount::note(std::size_t cycle, std::int64_t amount, EventRef event) 
   peaks_.note(cycle, amount);
 }
 
-std::optional<Crossing> RisingAmount::crossing(std::uint64_t ceiling) const {
+std::optional<CeilingCrossing> RisingAmount::crossing(std::uint64_t ceiling) const {
   const std::optional<GrowthLaw> law = peaks_.law();
   if (!law) return std::nullopt;
   return highs_.crossing(ceiling, [&](std::uint64_t cycle) { return law->at(cycle, steady_); });

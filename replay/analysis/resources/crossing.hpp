@@ -11,7 +11,7 @@
 
 namespace mpirewind {
 
-struct Crossing {
+struct CeilingCrossing {
   std::uint64_t cycle = 0;  // counted from 1
   EventRef event;           // the recorded call whose repetition it is
   std::uint64_t amount = 0;
@@ -24,7 +24,8 @@ class SteadyHighs {
 
   void note(std::size_t cycle, std::int64_t amount, EventRef event);
   // `grown` gives the growing part of the amount in any cycle. Cycles count from 0 in both.
-  std::optional<Crossing> crossing(std::uint64_t ceiling, const std::function<double(std::uint64_t)>& grown) const;
+  std::optional<CeilingCrossing> crossing(std::uint64_t ceiling,
+                                          const std::function<double(std::uint64_t)>& grown) const;
 
  private:
   struct High {
@@ -56,7 +57,7 @@ class RisingAmount {
   RisingAmount(std::size_t cycles, CycleRange steady) : steady_(steady), highs_(steady), peaks_(cycles) {}
 
   void note(std::size_t cycle, std::int64_t amount, EventRef event);
-  std::optional<Crossing> crossing(std::uint64_t ceiling) const;
+  std::optional<CeilingCrossing> crossing(std::uint64_t ceiling) const;
 
  private:
   CycleRange steady_;

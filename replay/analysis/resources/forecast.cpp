@@ -134,7 +134,7 @@ void Forecast::look_ahead(Holder holder, const Record& record) {
         return grown;
       });
     };
-    const std::optional<Crossing> crossing = crossing_at(Estimate::likeliest);
+    const std::optional<CeilingCrossing> crossing = crossing_at(Estimate::likeliest);
     if (!crossing) continue;
     Shortage shortage{
         ceilings_[number], {crossing->event, holder, added_by(crossing->cycle - 1)}, crossing->cycle, true};
@@ -146,7 +146,7 @@ void Forecast::look_ahead(Holder holder, const Record& record) {
       shortage.accelerates |= costs[holding] > 0 && law.accelerates();
     }
     if (!is_exact) {
-      const std::optional<Crossing> latest = crossing_at(Estimate::slowest);
+      const std::optional<CeilingCrossing> latest = crossing_at(Estimate::slowest);
       shortage.range = {std::min(crossing_at(Estimate::fastest).value_or(*crossing).cycle, crossing->cycle),
                         latest ? std::optional(std::max(latest->cycle, crossing->cycle)) : std::nullopt};
     }
@@ -171,7 +171,7 @@ void Forecast::foresee_by_count(const Encounter& suspected) {
   const Trace& trace = program_.trace();
   std::set<ProcessId> processes;
   for (const Loop& loop : cycles()->loops) processes.insert(trace[loop.thread()].process);
-  std::optional<Crossing> first;
+  std::optional<CeilingCrossing> first;
   for (const ProcessId process : processes) {
     RisingAmount calls(cycles()->count(), cycles()->steady);
     std::int64_t count = 0;

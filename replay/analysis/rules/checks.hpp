@@ -14,6 +14,7 @@
 #include "replay/diagnosis/causes.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/merged_events.hpp"
+#include "traces/thread_level.hpp"
 
 namespace mpirewind {
 
@@ -51,9 +52,6 @@ class WindowRules : public Observer {
 };
 // Null if the trace could break none of these.
 std::unique_ptr<WindowRules> observe_windows(const Trace& trace, RecordedRun& recorded);
-
-// A session outlives MPI_Finalize, and has a thread level of its own that the trace does not hold.
-inline bool uses_sessions(const Trace& trace) { return trace.census.functions[index(Function::Session_init)]; }
 
 // Shows the calls of one process, but for failed polls, to a State: state.follow(event, call). Once the process is
 // through with MPI, state.finish(event) gets the call that says so.

@@ -11,17 +11,6 @@
 namespace mpirewind {
 namespace {
 
-enum class ThreadLevel : std::uint8_t { single, funneled, serialized, multiple };
-
-// An MPI_Init that a trace only implies has no call site, and its level means nothing.
-ThreadLevel granted_level(const Trace& trace, EventRef first) {
-  if (uses_sessions(trace) || trace[first.thread].events.empty()) return ThreadLevel::multiple;
-  const Call init = trace[first].call;
-  const bool known = semantics(init.function).action == Action::init && (init.value > 0 || init.site != SiteId::none);
-  return known && init.value >= 0 && init.value < raw(ThreadLevel::multiple) ? as<ThreadLevel>(init.value)
-                                                                             : ThreadLevel::multiple;
-}
-
 // The clocks of two cores, and the time of a call that the recorder does not read on entry, are this exact.
 constexpr Duration clock_error = std::chrono::microseconds(1);
 

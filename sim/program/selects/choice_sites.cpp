@@ -7,6 +7,7 @@
 #include "sim/program/objects.hpp"
 #include "traces/census.hpp"
 #include "traces/merged_events.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
@@ -26,6 +27,11 @@ class PollNews {
       has_request |= item >= 0;
     }
     return has_request;
+  }
+
+  bool is_send(Handle handle) {
+    const Request* request = objects_.request(handle);
+    return request != nullptr && request->meaning().action == Action::send;
   }
 
   void read(EventRef event, const Call& call) {
@@ -51,121 +57,96 @@ class PollNews {
   std::set<ThreadId> probed_;  // those that have yet to receive what they found
 };
 
-struct SiteSurvey {
-  struct Poll {
-    std::optional<EventRef> first_success;  // that could have been a failure
-    bool succeeded = false;
-    bool failed = false;
-    bool only_waits = true;  // each success ended a loop that polls nothing else
-  };
+class SiteSurvey {
+ public:
+  explicit SiteSurvey(const Program& program) : program_(program) {}
 
-  std::map<std::uint64_t, Poll> polls;
-  // The polls of a thread that have failed since they last succeeded, each with the first success of any other since.
-  std::map<ThreadId, std::map<std::uint64_t, std::map<std::uint64_t, EventRef>>> failing;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, PollRace> races;
-  std::set<std::uint64_t> batches;
-  std::set<std::uint64_t> cancels;
-  std::map<std::uint64_t, EventRef> full_batches;
-
-  void note_races(const Program& program, EventRef success, std::uint64_t site, bool may_fail) {
-    auto& open = failing[success.thread];
-    if (const auto own = open.extract(site)) {
-      for (const auto& [other, winner] : own.mapped()) {
-        if (!races.contains({other, site}))
-          races[{other, site}] = {winner, program.timing(success).end() - program.timing(winner).start};
-      }
-    }
-    if (!may_fail) return;
-    for (auto& [other, winners] : open) winners.try_emplace(site, success);
-  }
-
-  void read(const Program& program, EventRef event, const Call& call, PollNews& news) {
+  void read(EventRef event, const Call& call, PollNews& news) {
     const Semantics& meaning = semantics(call.function);
-    if (meaning.action == Action::cancel) cancels.insert(site_key(call));
-    if (meaning.quantifier == Quantifier::some && !full_batches.contains(site_key(call)) &&
-        program.trace().completions(call).size() > 1 && news.may_fail(event.thread, call))
-      full_batches[site_key(call)] = event;
-    if (meaning.quantifier == Quantifier::some && call.results != ListId::none && !program.select(event).completes_all)
-      batches.insert(site_key(call));
+    if (call.send.tag != Tag::none) sent_tags_.insert(call.send.tag);
+    if (meaning.action == Action::cancel && news.is_send(call.handle)) cancels_.try_emplace(site_key(call), event);
     if (meaning.form != Form::poll) return;
-    Poll& poll = polls[site_key(call)];
-    poll.failed |= call.outcome == Outcome::empty;
-    if (call.outcome == Outcome::empty) failing[event.thread].try_emplace(site_key(call));
+    Poll& poll = polls_[site_key(call)];
+    if (call.outcome == Outcome::empty && !poll.failure) poll.failure = event;
     if (call.outcome != Outcome::returned) return;
     poll.succeeded = true;
-    const bool may_fail = news.may_fail(event.thread, call);
-    if ((!poll.first_success || event < *poll.first_success) && may_fail) poll.first_success = event;
-    note_races(program, event, site_key(call), may_fail);
-    const std::optional<Position> first = program.select(event).first_poll;
-    poll.only_waits &= first && *first + 1 >= event.position;
+    if (poll.unknown_failure || !news.may_fail(event.thread, call)) return;
+    const Select select = program_.select(event);
+    if (select.first_poll) return;
+    if (!poll.success) poll.success = event;
+    if (!select.later_wait && program_.event_loop_at(event) == nullptr && !program_.presumed_first_poll(event))
+      poll.unknown_failure = event;
   }
-};
 
-// A probe does not take its message out of the queue, as a matched probe does (MPI 4.1, section 3.8.2).
-class ProbeRaceFinder {
- public:
-  explicit ProbeRaceFinder(std::map<std::pair<std::uint64_t, std::uint64_t>, ProbeRace>& races) : races_(&races) {}
-
-  // Takes the calls of one process.
-  void read(EventRef event, const Call& call) {
-    const Action action = semantics(call.function).action;
-    if (call.outcome != Outcome::returned) return;
-    if (const auto own = probes_.find(event.thread); action == Action::receive && own != probes_.end()) {
-      if (own->second.receive.thread == ThreadId::none && own->second.probe.comm == call.comm)
-        own->second.receive = event;
+  void add_to(ChoiceSites& sites) const {
+    for (const auto& [site, poll] : polls_) {
+      if (const auto success = poll.failure ? poll.unknown_failure : poll.success)
+        sites.unfailed_polls.push_back(*success);
+      if (poll.succeeded || !poll.failure || program_.event_loops().polled_together.contains(site)) continue;
+      const Tag tag = program_.call(*poll.failure).receive.tag;
+      if (raw(tag) < 0 || sent_tags_.contains(tag)) sites.unmet_polls.push_back(*poll.failure);
     }
-    if (action != Action::probe) return;
-    for (const auto& [thread, earlier] : probes_) {
-      if (thread != event.thread && earlier.receive.thread != ThreadId::none && overlap(earlier.probe, call))
-        races_->try_emplace({site_key(earlier.probe), site_key(call)}, ProbeRace{earlier.receive, event});
-    }
-    probes_[event.thread] = {call};
+    for (const auto& [site, cancel] : cancels_) sites.cancelled_sends.push_back(cancel);
   }
 
  private:
-  struct Probed {
-    Call probe;
-    EventRef receive;
+  // The first of each.
+  struct Poll {
+    std::optional<EventRef> failure;
+    std::optional<EventRef> success;          // that could have been a failure, and did not end a loop of failures
+    std::optional<EventRef> unknown_failure;  // such a success, where the Program does not say what a failure leads to
+    bool succeeded = false;
   };
 
-  static bool overlap(const Call& one, const Call& other) {
-    const Side& ours = one.receive;
-    const Side& theirs = other.receive;
-    return one.comm == other.comm && (ours.peer == theirs.peer || ours.peer == Rank::any || theirs.peer == Rank::any) &&
-           (ours.tag == theirs.tag || ours.tag == Tag::any || theirs.tag == Tag::any);
-  }
-
-  std::map<std::pair<std::uint64_t, std::uint64_t>, ProbeRace>* races_;
-  std::map<ThreadId, Probed> probes_;  // the latest of each
+  const Program& program_;
+  std::map<std::uint64_t, Poll> polls_;
+  std::map<std::uint64_t, EventRef> cancels_;
+  std::set<Tag> sent_tags_;
 };
+
+bool has_freedom(const Semantics& meaning, const OpenOrders& orders) {
+  return meaning.form == Form::poll || meaning.quantifier != Quantifier::all || meaning.action == Action::cancel ||
+         meaning.action == Action::accept || (meaning.action == Action::window_lock && orders.locks);
+}
+
+std::set<std::string> places_with_freedom(const Program& program) {
+  const Trace& trace = program.trace();
+  std::set<std::uint64_t> sites;
+  std::set<std::string> places;
+  const auto add = [&](const Call& call) {
+    if (sites.insert(site_key(call)).second)
+      places.insert(place_key(function_name(trace, call), trace.sites[call.site]));
+  };
+  const auto is_free = [&](const Semantics& meaning) { return has_freedom(meaning, program.orders()); };
+  if (trace.census.wildcards || calls_any(trace, is_free)) {
+    for (const Thread& thread : trace.threads) {
+      thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) {
+        if (call.receive.peer == Rank::any || is_free(semantics(call.function))) add(call);
+      });
+    }
+  }
+  for (const auto& [start, rivals] : program.orders().starts) add(program.call(start));
+  for (const auto& [event, turn] : program.thread_turns()) add(program.call(event));
+  return places;
+}
 
 }  // namespace
 
 ChoiceSites find_choice_sites(const Program& program) {
   const Trace& trace = program.trace();
-  if (!program.reacts() && trace.threads.size() == trace.processes.size()) return {};
-  const bool polls = calls_any(trace, [](const Semantics& meaning) {
-    return meaning.form == Form::poll || meaning.quantifier == Quantifier::some;
-  });
-  SiteSurvey survey;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, ProbeRace> probe_races;
+  ChoiceSites sites{places_with_freedom(program)};
+  if (!calls_any(trace, [](const Semantics& one) { return one.form == Form::poll || one.action == Action::cancel; }))
+    return sites;
+  program.event_loops();  // which reads the trace, so not in the middle of that
+  SiteSurvey survey(program);
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     PollNews news(trace);
-    ProbeRaceFinder probes(probe_races);
     for_each_call_of(trace, as<ProcessId>(process), [&](EventRef event, const Call call) {
-      survey.read(program, event, call, news);
-      if (polls) news.read(event, call);
-      probes.read(event, call);
+      survey.read(event, call, news);
+      news.read(event, call);
     });
   }
-  std::erase_if(survey.polls, [](const auto& site) { return site.second.succeeded && site.second.only_waits; });
-  ChoiceSites sites{survey.polls.size(), survey.batches.size(), survey.cancels.size()};
-  for (const auto& [site, poll] : survey.polls) {
-    if (!poll.failed && poll.first_success) sites.unfailed_polls.push_back(*poll.first_success);
-  }
-  for (const auto& [pair, race] : survey.races) sites.poll_races.push_back(race);
-  for (const auto& [pair, race] : probe_races) sites.probe_races.push_back(race);
-  for (const auto& [site, batch] : survey.full_batches) sites.full_batches.push_back(batch);
+  survey.add_to(sites);
   return sites;
 }
 

@@ -1,5 +1,6 @@
 // Learns whether the handlers at one call site differ in a way that no binding explains. If they do, the trace does
 // not say what the thread would do after another status.
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -66,9 +67,14 @@ void compare_handlers(const Sequence& events, ThreadSelects& found) {
     site.handlers.push_back(&handler);
   }
   for (const auto& [key, site] : sites) {
-    const bool messages_vary = found.dispatches[key].messages_vary;
+    const Dispatch& dispatch = found.dispatches[key];
+    const bool messages_vary = dispatch.messages_vary;
+    const bool goes_by_tag = dispatch.continuations_vary && dispatch.continuations_by_tag.begin()->first !=
+                                                                dispatch.continuations_by_tag.rbegin()->first;
+    const bool replies = std::ranges::any_of(site.handlers, &Handler::chooses_peers);
     for (Handler* handler : site.handlers) {
       handler->assigns_work = handler->chooses_peers && site.source_returns;
+      handler->follows_source = site.source_returns && (replies || messages_vary || goes_by_tag);
       handler->chooses_peers |= messages_vary;
     }
   }

@@ -1,5 +1,6 @@
 // What the end of each request shows: what it matched, whether its cancel succeeded, which call handed its status to
 // the program, and where the program would have waited for it if a poll had failed.
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
@@ -22,6 +23,7 @@ class RequestReader {
     if (asks_for_completion(meaning.action)) {
       if (call.outcome != Outcome::unfinished) read_completions(event, call);
       meaning.form == Form::poll ? note_poll({event, site_key(call)}, call) : find_earlier_polls(event, call);
+      if (meaning.form == Form::blocking) find_earlier_pick(event, call);
     } else if (meaning.action == Action::cancel) {
       read_cancel(event, call);
     } else if (call.function == Function::Test_cancelled && !untested_.empty()) {
@@ -132,6 +134,21 @@ class RequestReader {
     }
   }
 
+  // A Waitall on the array of the latest Waitany or Waitsome finishes whatever that call leaves.
+  void find_earlier_pick(EventRef event, const Call& call) {
+    const auto pick = picks_.extract(event.thread);
+    const List& items = trace_.lists[call.items];
+    if (semantics(call.function).quantifier != Quantifier::all) {
+      if (call.outcome != Outcome::returned) return;
+      List& rest = picks_.emplace(event.thread, std::pair(event, items)).first->second.second;
+      for_each_completed(trace_, call, [&](Handle done) { std::ranges::replace(rest, raw(done), raw(Handle::null)); });
+    } else if (pick && pick.mapped().second == items) {
+      select_at(pick.mapped().first).later_wait = event.position;
+    } else if (pick && items.size() == 1) {
+      picks_.emplace(event.thread, pick.mapped());
+    }
+  }
+
   // An array whose requests were all made after the poll is another one, with null entries of its own.
   bool was_in_use(const List& requests, EventRef poll) {
     bool has_later = false;
@@ -148,8 +165,9 @@ class RequestReader {
   Selects& found_;
   LiveObjects<Request> objects_;
   bool cancels_ = false;
-  std::vector<RequestOutcome*> untested_;         // of cancels whose status the program has, newest last
-  std::map<ThreadId, std::vector<Poll>> nulled_;  // one for each request whose handle a poll made null
+  std::vector<RequestOutcome*> untested_;                // of cancels whose status the program has, newest last
+  std::map<ThreadId, std::pair<EventRef, List>> picks_;  // each thread's latest, with what it left of its list
+  std::map<ThreadId, std::vector<Poll>> nulled_;         // one for each request whose handle a poll made null
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ struct Handler {
   bool chooses_peers = false;  // another status could change whom the thread talks to
   // It picks the worker that is served next. How long each worker then goes on is in the payload.
   bool assigns_work = false;
+  // Its call site serves the same sources again and again, each in a way that goes with its message.
+  bool follows_source = false;
   std::uint64_t messages = 0;      // a hash of the messages that follow, bound arguments left out
   std::uint64_t continuation = 0;  // likewise, with the call that comes after those
 };
@@ -27,7 +29,7 @@ struct Select {
   std::optional<Handler> handler;
   // If this poll is seen to end a loop that does nothing else, and so is a wait: the first of the loop's polls.
   std::optional<Position> first_poll;
-  // The later wait in which the program would finish the requests of this poll, had it failed.
+  // The later wait in which the program would finish the requests of this call, had it not returned them.
   std::optional<Position> later_wait;
   // It is one of a row of any or some calls that complete all their requests, so it is part of a Waitall in effect.
   bool completes_all = false;

@@ -9,6 +9,7 @@ Guided::Guided(const std::vector<Choice>& choices) {
   for (const Choice& choice : choices) {
     answers_[{choice.freedom, choice.event, choice.part}] = choice.answer;
     if (is_relaxation(choice) && choice.answer == whole_site) whole_sites_.push_back(choice);
+    if (choice.freedom == Freedom::overtake) overtakes_.push_back(choice);
     if (traits_of(choice.freedom).takes_turns) listed_turns_.insert(choice.freedom);
   }
 }
@@ -35,7 +36,8 @@ bool Guided::take_listed_relaxations(Machine& machine) const {
   for (const ThreadId thread : answers_.empty() ? std::vector<ThreadId>() : threads_in(machine, Phase::blocked)) {
     for (const Choice& choice : machine.relaxations(thread)) moved |= answers_.contains(choice) && machine.take(choice);
   }
-  return relax_sites(machine, whole_sites_) || moved;
+  if (relax_sites(machine, whole_sites_) || moved) return true;
+  return std::ranges::any_of(overtakes_, [&](const Choice& choice) { return machine.take(choice); });
 }
 
 bool Guided::answer_open_question(Machine& machine, const std::function<bool(const Question&)>& may_take) {

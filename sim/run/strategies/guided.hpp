@@ -36,6 +36,7 @@ class Guided : public Strategy {
  private:
   std::map<Choice, std::int64_t> answers_;  // by the choice with its answer left out
   std::vector<Choice> whole_sites_;
+  std::vector<Choice> overtakes_;
   std::set<Freedom> listed_turns_;  // see FreedomTraits::takes_turns
   std::vector<Choice> deviations_;
 };

@@ -49,6 +49,7 @@ class TimedRun final : private Driver, private Observer {
     EventRef origin;
   };
 
+  bool explores() const override { return strategy_->explores(); }
   bool admit(Machine& machine, EventRef event) override;
   bool finish_work(EventRef event);
   void strike(std::size_t fault);

@@ -1,8 +1,12 @@
-// Usage: freedoms SCENE [safe]. Each scene runs well on two ranks as it is timed here, and fails in an order that MPI
+// Usage: freedoms SCENE [safe]. Each scene runs well as it is timed here, and fails in an order that MPI
 // allows. With a second argument it is correct.
 //   locks    the ranks take two locks in opposite orders
 //   batch    rank 0 takes one MPI_Waitsome to return both requests
 //   probes   two threads size their buffers by a probe
+//   lazy     both ranks take two locks in one order, and use them only afterwards
+//   cancel   rank 0 takes its cancel to succeed
+//   rounds   two rounds of a sparse exchange share a tag
+//   farm     on three ranks, a master takes its workers to share the tasks
 #include <mpi.h>
 #include <pthread.h>
 #include <string.h>
@@ -61,6 +65,72 @@ static void probes(int rank) {
   pthread_join(late, NULL);
 }
 
+static void lazy(int rank) {
+  int* cell = NULL;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &cell, &window);
+  if (rank == 1) usleep(300000);
+  for (int target = 0; target < 2; target++) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
+    if (safe) MPI_Win_flush(target, window);
+  }
+  for (int target = 0; target < 2; target++) MPI_Put(&rank, 1, MPI_INT, target, 0, 1, MPI_INT, window);
+  for (int target = 0; target < 2; target++) MPI_Win_unlock(target, window);
+  MPI_Win_free(&window);
+}
+
+static void cancel(int rank) {
+  int cancelled = 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Status status;
+  if (rank == 1) {
+    usleep(300000);
+    MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    return;
+  }
+  MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+  MPI_Cancel(&request);
+  MPI_Wait(&request, &status);
+  if (safe) MPI_Test_cancelled(&status, &cancelled);
+  if (cancelled) MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void rounds(int rank) {
+  for (int round = 0; round < 2; round++) {
+    const int tag = safe ? round : 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    usleep(100000 * (rank + 1));
+    MPI_Issend(&round, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD, &request);
+    for (int sent = 0, over = 0, found = 0, theirs = 0; !over;) {
+      MPI_Status status;
+      MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &status);
+      if (found) MPI_Recv(&theirs, 1, MPI_INT, status.MPI_SOURCE, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      if (found && theirs != round) MPI_Abort(MPI_COMM_WORLD, 1);
+      if (sent) {
+        MPI_Test(&request, &over, MPI_STATUS_IGNORE);
+      } else {
+        MPI_Test(&request, &sent, MPI_STATUS_IGNORE);
+        if (sent) MPI_Ibarrier(MPI_COMM_WORLD, &request);
+      }
+    }
+  }
+}
+
+static void farm(int rank) {
+  MPI_Status status = {0};
+  for (int task = 0, stopped = 0, served[3] = {0}; rank == 0 && stopped < 2; task++) {
+    MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &status);
+    if (++served[status.MPI_SOURCE] > 10 && !safe) MPI_Abort(MPI_COMM_WORLD, 1);
+    MPI_Send(NULL, 0, MPI_INT, status.MPI_SOURCE, task < 10 ? 0 : 1, MPI_COMM_WORLD);
+    stopped += task < 10 ? 0 : 1;
+  }
+  while (rank > 0 && status.MPI_TAG == 0) {
+    usleep(20000);
+    MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    MPI_Recv(NULL, 0, MPI_INT, 0, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+  }
+}
+
 int main(int argc, char** argv) {
   int level = 0;
   int rank = 0;
@@ -70,5 +140,9 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "locks") == 0) locks(rank);
   if (strcmp(argv[1], "batch") == 0) batch(rank);
   if (strcmp(argv[1], "probes") == 0) probes(rank);
+  if (strcmp(argv[1], "lazy") == 0) lazy(rank);
+  if (strcmp(argv[1], "cancel") == 0) cancel(rank);
+  if (strcmp(argv[1], "rounds") == 0) rounds(rank);
+  if (strcmp(argv[1], "farm") == 0) farm(rank);
   return MPI_Finalize();
 }

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tools/report/coverage.hpp"
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {
@@ -52,19 +55,19 @@ std::string sentence_for(const Doubt& doubt) {
     case message_never_arrives:
       return fmt::format("the message of {} never arrives, and the trace does not show what that leads to", call);
     case unexplained_failures:
-      return fmt::format("the search met {} that the budget left no steps to explain",
+      return fmt::format("the search met {} that its limits left nothing to explain with",
                          format_count(doubt.count, "more failure"));
     case search_incomplete: return "the search is not complete, and that was required";
+    case baseline_unfinished: return "the search was stopped before it had run the trace once with nothing buffered";
     case reruns_interrupted: break;
   }
   return "the reruns were interrupted";
 }
 
 std::string_view unknown_words(Coverage::Unknown unknown) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"how some branches go on", "other outcomes of polls", "other batches of requests", "other outcomes of cancels",
-       "other orders of threads", "the choices that its format leaves out", "the effect of calls that the model lacks",
-       "what comes after its end"});
+  constexpr auto names =
+      std::to_array<std::string_view>({"how some branches go on", "the choices that its format leaves out",
+                                       "the effect of calls that the model lacks", "what comes after its end"});
   return names.at(index(unknown));
 }
 
@@ -75,9 +78,24 @@ std::string orders_covered(const Coverage& coverage) {
     return fmt::format("{} of {} of the trace fully searched within {}", format_count(short_of->searched),
                        format_count(short_of->stretches, "stretch", "stretches"), bounds.at(index(short_of->bound)));
   }
-  if (!coverage.has_every_order()) return "every order that the trace can follow";
-  return fmt::format("every order of matches, and every mixture of buffered sends{}",
-                     coverage.assumes_same_calls ? ", if the program makes the same calls in each" : "");
+  return coverage.has_every_order() && coverage.assumes_same_calls
+             ? "this holds if the program makes the same calls in each order"
+             : "";
+}
+
+// Rounded up, since it is a bound.
+std::string at_most(double chance) {
+  constexpr double negligible = 1e-6;
+  if (chance <= negligible) return "0.0001%";
+  const double unit = std::pow(10, std::floor(std::log10(chance)) - 1);
+  return fmt::format("{:g}%", 100 * std::min(std::ceil(chance / unit) * unit, 1.0));
+}
+
+std::string sample_taken(const Coverage::Sample& sample) {
+  std::vector<std::string> chances;
+  std::ranges::transform(sample.miss_chances, std::back_inserter(chances), at_most);
+  return fmt::format("{} by PCT miss a failure of depth 1, 2, 3 with a chance of at most {}",
+                     format_count(sample.runs, "random run"), fmt::join(chances, ", "));
 }
 
 }  // namespace
@@ -103,18 +121,33 @@ void word_doubts(const Assessment& assessment, Report& report) {
 }
 
 SearchSummary word(const Coverage& coverage) {
-  std::string text = orders_covered(coverage);
-  for (const Coverage::Unknown& unknown : coverage.unknowns)
-    text += fmt::format("{}{}", &unknown == coverage.unknowns.data() ? "; it does not show " : ", ",
-                        unknown_words(unknown));
-  if (coverage.samples_faults) text += ", but only a sample with faults";
-  return {coverage.schedules,
-          coverage.steps,
-          coverage.leads,
-          coverage.reruns,
-          coverage.refuted,
-          coverage.is_complete(),
-          text};
+  SearchSummary summary{coverage.schedules, coverage.steps,   coverage.leads.size() + coverage.unknowns.size(),
+                        coverage.reruns,    coverage.refuted, coverage.is_complete()};
+  std::set<std::string> untried = coverage.unsearched;
+  for (const BranchName& lead : coverage.leads) untried.insert(lead.place);
+  std::set<std::string> all = coverage.places;
+  all.insert(untried.begin(), untried.end());
+  summary.sites = all.size();
+  for (const std::string& place : untried) summary.untried.push_back(phrase_place_key(place));
+  std::vector<std::string> parts{coverage.searched ? phrase_sites(summary) : "", orders_covered(coverage)};
+  if (coverage.sample) parts.push_back(sample_taken(*coverage.sample));
+  std::vector<std::string_view> unknowns;
+  std::ranges::transform(coverage.unknowns, std::back_inserter(unknowns), unknown_words);
+  if (!unknowns.empty()) parts.push_back(fmt::format("the trace does not show {}", fmt::join(unknowns, ", ")));
+  if (coverage.samples_faults) parts.emplace_back("only a sample of the runs with faults");
+  std::erase(parts, "");
+  summary.coverage = fmt::format("{}", fmt::join(parts, "; "));
+  return summary;
+}
+
+FaultRuns summary_of(const FaultSample& sample) {
+  FaultRuns runs{.library = sample.library, .never_fired = sample.never_fired};
+  for (const auto& [course, count] : sample.runs) runs.courses.push_back({course, count});
+  if (sample.latest) {
+    runs.late_by = sample.latest->late_by;
+    runs.without_faults = sample.latest->without_faults;
+  }
+  return runs;
 }
 
 }  // namespace mpirewind

@@ -78,6 +78,19 @@ class MisfitSentences : public Sentences {
     advise("make the numbers of sends and receives agree, with their tags and communicators");
   }
 
+  void operator()(const CrossedMessage& crossed) const {
+    if (crossed.is_early) {
+      summary("{} can take a message of {}'s next round while it is still in this one", who(last()), who(first()));
+      note("a rank goes on as soon as it sees the round's collective complete, which others may see later");
+      return advise("give successive rounds different tags or communicators; two in turn are enough");
+    }
+    summary("{} can end its round before it has taken the message of {}", who(last()), who(first()));
+    note("the round's collective can complete while that message is still on its way");
+    advise(
+        "send with MPI_Issend, enter the collective only when all sends are complete, and give successive rounds "
+        "different tags");
+  }
+
   void operator()(const CollectiveMismatch& mismatch) const {
     basis("{}", mismatch.stops ? "all members must make the same collective calls in the same order; a run may finish "
                                  "all the same, with wrong data"

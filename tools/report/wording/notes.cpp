@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "tools/report/coverage.hpp"
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {
@@ -55,18 +56,8 @@ class NoteSentences {
   }
 
   void operator()(const FaultSample& sample) {
-    std::vector<std::string> tally;
-    std::uint64_t runs = 0;
-    for (const auto& [course, count] : sample.runs) {
-      tally.push_back(fmt::format("{} in {}", course == Course::unknown ? "leaves the trace" : name_of(course),
-                                  format_count(count)));
-      runs += count;
-    }
-    add("of {} with faults under {}, the job {}", format_count(runs, "run"), sample.library, fmt::join(tally, ", "));
-    if (const auto& late = sample.latest)
-      add("where it finishes, it is late by at most {}: it takes {} without faults", format_duration(late->late_by),
-          format_duration(late->without_faults));
-    for (const std::string& fault : sample.never_fired) add("the fault {} never fired", fault);
+    const std::vector<std::string> lines = phrase_fault_runs(summary_of(sample));
+    lines_.insert(lines_.end(), lines.begin(), lines.end());
   }
 
   void operator()(const NoCycles& /*none*/) { add("the trace has no repeating part, so there is nothing to forecast"); }
@@ -87,7 +78,8 @@ class NoteSentences {
     add("{}; the trace cannot show what keeps them in that order", describe(trace_, turns));
   }
   void operator()(const LeadsLeft& leads) {
-    add("{} not followed; --reruns allows more", format_count(leads.count, "lead was", "leads were"));
+    add("{} not followed{}; --reruns allows more", format_count(leads.count, "lead was", "leads were"),
+        leads.allowed ? fmt::format(" in the {} that leads get", format_duration(*leads.allowed)) : "");
   }
 
  private:

@@ -83,6 +83,12 @@ class RemarkSentences : public Sentences {
               "received if it failed"};
   }
 
+  void operator()(const CancelRace& race) const {
+    note("{} does not ask whether {} has succeeded, which depends on when the message comes", who(race.cancel),
+         at(race.cancel));
+    finding.advice = {"keep the status of the wait, and ask MPI_Test_cancelled"};
+  }
+
   void operator()(const LeaderLooksFor& leader) const {
     note("the leader {} looks for {} with tag {}", who(leader.call), who(leader.other),
          describe(call_of(trace, leader.call).send.tag));
@@ -219,6 +225,8 @@ std::string word(const Unsettled& unsettled) {
     case left_witness: return "it left the witness before the point of interest";
     case cut_off: return "it was cut off with no proof of a hang; --hang-timeout says how long a silence is one";
     case was_ended: return "it was ended before it either hung or finished";
+    case tolerated:
+      return "it finished with the message in the wrong round; unless it tells rounds apart, its results are wrong";
     case exited: break;
   }
   return fmt::format("it exited with status {}", unsettled.status);

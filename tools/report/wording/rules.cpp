@@ -189,19 +189,6 @@ class RuleSentences : public Sentences {
     advise("use a standard send, or let the receiver say that it is ready");
   }
 
-  void operator()(const CancelRace& race) const {
-    const std::string sender = who(diagnosis.calls.back().process);
-    if (race.cancel_won) {
-      summary("a receive that {} cancels can take a message of {} first, which a later one waits for", culprits(),
-              sender);
-    } else {
-      summary("{} can cancel its receive before the message of {} arrives, which is then never received", culprits(),
-              sender);
-    }
-    basis("no MPI call orders the cancel and the send, and the program does not ask which came first");
-    advise("keep the status of the wait, and ask MPI_Test_cancelled");
-  }
-
   void operator()(const ThreadsTakeTurns& turns) const {
     summary("{}", describe(trace, turns));
     basis("the calls did not overlap in this run, and the trace cannot show whether a join or a lock orders them");

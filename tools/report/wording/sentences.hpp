@@ -91,5 +91,6 @@ void word_basis_and_remarks(const Diagnosis& diagnosis, Finding& finding);
 void word_doubts(const Assessment& assessment, Report& report);
 void word_notes(const Assessment& assessment, Report& report);
 SearchSummary word(const Coverage& coverage);
+FaultRuns summary_of(const FaultSample& sample);
 
 }  // namespace mpirewind

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,23 +10,36 @@ namespace mpirewind {
 namespace {
 
 // "rank 0's MPI_Recv at race.c:18", and which time it is there if that is not the first.
-std::string tell_call(const Trace& trace, const Story::Step& step) {
-  const EventRef event = step.choice.event;
+std::string tell_call(const Program& program, const Story::Step& step) {
+  const Trace& trace = program.trace();
+  const bool selects = step.choice.freedom == Freedom::handler;
+  const EventRef event = selects ? mpi::Handlers::select_of(program, step.choice) : step.choice.event;
+  if (step.choice.freedom == Freedom::lazy_lock) return "every MPI_Win_lock on another process";
   if (is_relaxation(step.choice) && step.choice.answer == whole_site) return "every " + call_at(trace, event);
   return fmt::format("{}'s {}{}", who(trace, event), call_at(trace, event),
                      step.visit == 1 ? "" : fmt::format(" (call {} from there)", format_count(step.visit)));
 }
 
+// What the select of an event loop gets, and before what.
+std::string tell_branch(const Program& program, const Choice& choice) {
+  const EventLoop& loop = *program.event_loop_at(choice.event);
+  const auto got = [](const EventLoop::Branch& branch) {
+    return branch.wanted  ? fmt::format("takes rank {}", raw(branch.taken.source))
+           : branch.index ? fmt::format("returns index {}", *branch.index)
+                          : "succeeds";
+  };
+  const auto stray = mpi::Handlers::stray_of(choice.answer);
+  if (stray) return fmt::format("takes a message of rank {} that came later when recorded", raw(stray->sender));
+  const EventLoop::Branch& chosen = loop.branches[choice.answer];
+  const EventLoop::Branch& due = *std::ranges::find(loop.branches, choice.event.position, &EventLoop::Branch::select);
+  const bool is_same_line =
+      site_key(program.call(choice.event)) == site_key(program.call({loop.thread, chosen.select}));
+  return fmt::format("{} before {} {}", got(chosen), is_same_line ? "it" : call_at(program.trace(), choice.event),
+                     got(due));
+}
+
 std::string tell_answer(const Story& story, const Story::Step& step) {
-  if (story.otherwise == Story::Otherwise::poll_fails) return "finds nothing at first";
-  if (story.otherwise == Story::Otherwise::poll_is_late)
-    return "finds nothing until another poll of its loop has succeeded";
-  if (story.otherwise == Story::Otherwise::batch_is_split)
-    return fmt::format("returns index {} alone", step.choice.answer);
-  if (story.otherwise == Story::Otherwise::probes_overlap)
-    return "comes before another thread has received what it probed";
-  if (story.otherwise == Story::Otherwise::cancel_fails) return "comes after the message, and fails";
-  if (story.otherwise == Story::Otherwise::cancel_succeeds) return "comes before the message, and succeeds";
+  if (step.is_late) return "is held up for a while";
   const auto instead = [&](const char* noun) {
     return fmt::format("{} {}{}", noun, step.choice.answer,
                        step.recorded == no_answer ? "" : fmt::format(" instead of {} {}", noun, step.recorded));
@@ -43,6 +57,19 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
     case Freedom::leave: return "returns before all members have entered";
     case Freedom::lock: return "is granted next";
     case Freedom::start: return "starts its requests in another order than that of its list";
+    case Freedom::poll: return step.choice.answer == poll_fails ? "finds nothing at first" : "succeeds";
+    case Freedom::batch: return fmt::format("returns index {} alone", step.choice.answer);
+    case Freedom::cancel:
+      return step.choice.answer == cancel_wins
+                 ? "is cancelled before its message comes"
+                 : fmt::format("takes the message of rank {} before it is cancelled", step.choice.answer);
+    case Freedom::handler: return tell_branch(story.program, step.choice);
+    case Freedom::lazy_lock: return "returns at once, and its lock is taken when it is first needed";
+    case Freedom::turn:
+      return fmt::format("comes {} a call of another thread that it came {} when recorded",
+                         step.choice.answer < step.recorded ? "before" : "after",
+                         step.choice.answer < step.recorded ? "after" : "before");
+    case Freedom::overtake: return "comes before calls of another thread that came first when recorded";
   }
   return "gets " + instead("answer");
 }
@@ -52,11 +79,9 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
 std::vector<std::string> word(const Story& story) {
   std::vector<std::string> lines;
   for (const Story::Step& step : story.steps)
-    lines.push_back(tell_call(story.program.trace(), step) + " " + tell_answer(story, step));
-  if (story.more_steps > 0)
-    lines.push_back(format_count(story.more_steps, "more change") + " follow; the witness lists them");
-  if (story.otherwise == Story::Otherwise::strictest_library)
-    lines.emplace_back("no send is buffered, and every collective waits for all");
+    lines.push_back(tell_call(story.program, step) + " " + tell_answer(story, step));
+  if (story.more_steps > 0) lines.push_back(format_count(story.more_steps, "more change") + " follow");
+  if (story.strictest_library) lines.emplace_back("no send is buffered, and every collective waits for all");
   for (const std::string& fault : story.faults) lines.push_back("inject " + fault);
   if (story.seed) lines.push_back(fmt::format("leave the rest to --seed {}", *story.seed));
   return lines;

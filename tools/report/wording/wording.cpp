@@ -91,7 +91,8 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
                   .first_failing_cycle = diagnosis.first_failing_cycle,
                   .fault = diagnosis.fault,
                   .story = word(diagnosis.story),
-                  .recording = diagnosis.recording};
+                  .recording = diagnosis.recording,
+                  .route_rank = diagnosis.route_rank};
   for (const ProcessId culprit : diagnosis.culprits) finding.culprits.push_back(diagnosis.trace().name_of(culprit));
   for (const InvolvedCall& call : diagnosis.calls) finding.sites.push_back(site_of(diagnosis.program, call));
   std::visit([&](const auto& family) { word(family, diagnosis, finding); }, diagnosis.cause);
@@ -125,6 +126,9 @@ TraceSummary summary_of(const Trace& trace) {
 Report word(const Assessment& assessment) {
   Report report{summary_of(assessment.program.trace()), assessment.replay};
   if (assessment.search) report.search = word(*assessment.search);
+  for (const Note& note : assessment.notes) {
+    if (const auto* sample = std::get_if<FaultSample>(&note)) report.search->fault_runs = summary_of(*sample);
+  }
   for (const Diagnosis& diagnosis : assessment.diagnoses) report.findings.push_back(word(diagnosis));
   word_doubts(assessment, report);
   word_notes(assessment, report);

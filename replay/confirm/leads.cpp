@@ -1,0 +1,186 @@
+#include "replay/confirm/leads.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+
+#include "replay/confirm/forcing.hpp"
+
+namespace mpirewind {
+namespace {
+
+using namespace std::chrono_literals;
+
+// No run is like another, so a delay is twice what it has to outlast, and a few time slices.
+constexpr Duration delay_slack = 50ms;
+// For finding out which routes can be taken together.
+constexpr std::uint64_t joining_steps_max = 20'000'000;
+
+Duration twice_the_time(const Program& program, EventRef from, Position end) {
+  const Duration span = program.timing({from.thread, end - 1}).start - program.timing(from).start;
+  return 2 * span + delay_slack;
+}
+
+Lead lead_along(const Program& program, const Route& route) {
+  const Choice& branch = route.branch.value();
+  Lead lead{{program}, {branch_name(program, branch)}, route.choices};
+  // A trace of that run has the recorded answer for a lead.
+  Choice recorded = branch;
+  if (branch.freedom == Freedom::sender) {
+    const RequestOutcome outcome = program.outcome(branch.event, branch.part);
+    recorded.answer = outcome.status ? raw(outcome.status->source) : branch.answer;
+  } else if (branch.freedom == Freedom::request) {
+    for (const Completion& done : program.trace().completions(program.call(branch.event)))
+      recorded.answer = done.position;
+  } else if (branch.freedom == Freedom::cancel) {
+    recorded.answer = branch.answer == cancel_wins ? 0 : cancel_wins;
+  }
+  if (branch.freedom != Freedom::handler) {
+    lead.shows.push_back(branch_name(program, recorded));
+  } else if (lead.shows.front().answer == 1) {
+    lead.shows.push_back(branch_name(program, {.event = branch.event}));
+    lead.shows.back().freedom = Freedom::handler;
+    lead.shows.back().answer = 1;
+  }
+  return lead;
+}
+
+Lead lead_by_poll(const Program& program, EventRef poll, bool fails) {
+  const Choice choice{Freedom::poll, poll, 0, fails ? poll_fails : poll_succeeds};
+  const ForceStep step =
+      fails ? ForceStep{Force::fail_poll, poll, forced_failures}
+            : ForceStep{Force::await_poll, poll, twice_the_time(program, poll, program.length(poll.thread)).count()};
+  return {{program, {{choice}}}, {branch_name(program, choice)}, {}, {step}};
+}
+
+// The machine gives each worker its recorded share. On the real program, one of them gets all the work.
+std::optional<Lead> lead_by_late_workers(const Program& program, const EventLoop& loop) {
+  std::map<ThreadId, EventRef> first_sends;
+  std::size_t messages = 0;
+  for (const EventLoop::Branch& branch : loop.branches) {
+    if (branch.send.thread == ThreadId::none || loop.wanted[branch.wanted.value()].source != Rank::any) continue;
+    first_sends.try_emplace(branch.send.thread, branch.send);
+    ++messages;
+  }
+  if (first_sends.size() < 2 || messages == first_sends.size()) return std::nullopt;
+  first_sends.erase(first_sends.begin());
+  const EventRef select{loop.thread, loop.begin()};
+  Lead lead{{program}, {branch_name(program, {Freedom::sender, select, 0, no_answer})}};
+  // One worker takes as long as all did together.
+  const Duration delay = twice_the_time(program, select, loop.end()) * std::ssize(first_sends);
+  for (const auto& [thread, send] : first_sends) {
+    lead.story.steps.push_back({.choice = {.event = send}, .is_late = true});
+    lead.steps.push_back({Force::pause, send, delay.count()});
+  }
+  return lead;
+}
+
+bool has_route(const Lead& lead) { return !lead.route.empty(); }
+
+bool makes_its_choices(const WitnessRun& run) {
+  const std::set<Choice> made(run.deviations().begin(), run.deviations().end());
+  return std::ranges::all_of(run.given(), [&](const Choice& one) { return is_relaxation(one) || made.contains(one); });
+}
+
+ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std::vector<ForcedLeads::Member>& members) {
+  const Program& program = leads.front().story.program;
+  const Setup setup = load_setup(program.trace(), what_if, DefaultLibrary::portable);
+  std::vector<Choice> choices = leads.front().route;
+  members.emplace_back();
+  std::uint64_t steps = 0;
+  for (std::size_t nth = 1; nth < leads.size() && steps < joining_steps_max; ++nth) {
+    if (!has_route(leads[nth]) || &leads[nth].story.program.trace() != &program.trace()) continue;
+    std::vector<Choice> joined = choices;
+    std::ranges::copy_if(leads[nth].route, std::back_inserter(joined),
+                         [&](const Choice& one) { return std::ranges::count(choices, one) == 0; });
+    const WitnessRun trial(program, setup, joined, WitnessRun::Until::choices_made);
+    steps += trial.cost();
+    if (!makes_its_choices(trial)) continue;
+    choices = std::move(joined);
+    members.push_back({nth});
+  }
+  const WitnessRun run(program, setup, choices, WitnessRun::Until::choices_made);
+  const PlannedRun planned = plan_run(run);
+  for (ForcedLeads::Member& member : members) {
+    const std::vector<Choice>& route = leads[member.lead].route;
+    member.story = story_of(program, route, run.machine());
+    const auto last = std::find_if_not(route.rbegin(), route.rend(), is_relaxation);
+    for (auto [step, end] = planned.decisive_steps.equal_range(last->event.thread); step != end; ++step)
+      member.steps.push_back(step->second);
+  }
+  return planned.plan;
+}
+
+ForcePlan join_steps(const std::deque<Lead>& leads, Duration patience, std::vector<ForcedLeads::Member>& members) {
+  const Program& program = leads.front().story.program;
+  ForcePlan plan;
+  for (std::size_t nth = 0; nth < leads.size(); ++nth) {
+    const Lead& lead = leads[nth];
+    if (lead.steps.empty() || &lead.story.program.trace() != &program.trace()) continue;
+    ForcedLeads::Member& member = members.emplace_back(ForcedLeads::Member{nth, {}, lead.story});
+    for (Story::Step& told : member.story.steps) told.visit = step_at(program, told.choice, no_answer).visit;
+    for (ForceStep step : lead.steps) {
+      if (step.force != Force::fail_poll) step.answer = std::min(step.answer, patience.count());
+      member.steps.push_back(plan.steps.size());
+      plan.steps.push_back(step);
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+std::vector<Lead> leads_of(const Program& program, const Setup& setup, const SearchResult& found,
+                           const ChoiceSites& sites) {
+  std::vector<Lead> leads;
+  Lead strictest{{.program = program, .strictest_library = true}, {{.freedom = Freedom::buffer}}};
+  for (const Route& route : found.leads) {
+    if (!route.branch) continue;
+    // The trace leaves open whether a poll goes on failing there, and the real program settles that by itself.
+    if (route.branch->freedom == Freedom::poll) {
+      strictest.shows.push_back(branch_name(program, *route.branch));
+    } else {
+      leads.push_back(lead_along(program, route));
+    }
+  }
+  for (const EventRef poll : sites.unfailed_polls) leads.push_back(lead_by_poll(program, poll, true));
+  for (const EventRef poll : sites.unmet_polls) leads.push_back(lead_by_poll(program, poll, false));
+  if (setup.chosen.portable && (!leads.empty() || !found.leads.empty() || !program.event_loops().threads.empty()))
+    leads.insert(leads.begin(), std::move(strictest));
+  for (const std::vector<EventLoop>& loops : program.event_loops().threads) {
+    for (const EventLoop& loop : loops) {
+      if (std::optional<Lead> late = lead_by_late_workers(program, loop)) leads.push_back(*std::move(late));
+    }
+  }
+  for (const Route& route : found.variations) leads.push_back(lead_along(program, route));
+  return leads;
+}
+
+ForcedLeads plan_leads(const std::deque<Lead>& leads, const WhatIf& what_if, Duration patience) {
+  const Lead& first = leads.front();
+  ForcedLeads forced;
+  ForcePlan plan{.sends = SendRule::synchronous, .synchronise_collectives = true};
+  if (first.story.strictest_library) {
+    forced.members.push_back({0, {}, first.story});
+  } else {
+    plan = has_route(first) ? join_routes(leads, what_if, forced.members) : join_steps(leads, patience, forced.members);
+  }
+  plan.patience = patience;
+  forced.plan = {force_plan_text(plan, first.story.program.trace()), plan.steps.size()};
+  return forced;
+}
+
+Story join_stories(const std::vector<ForcedLeads::Member>& members) {
+  Story joined = members.front().story;
+  for (const ForcedLeads::Member& member : std::span(members).subspan(1)) {
+    joined.steps.insert(joined.steps.end(), member.story.steps.begin(), member.story.steps.end());
+    joined.more_steps += member.story.more_steps;
+  }
+  if (joined.steps.size() <= story_steps_max) return joined;
+  joined.more_steps += joined.steps.size() - (story_steps_max - 1);
+  joined.steps.resize(story_steps_max - 1);
+  return joined;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,94 @@
+// An event loop waits for any of several things, and runs a handler for the one that it gets: a task farm's master, a
+// loop of polls, a loop of MPI_Waitany. A recording shows its branches in one order. Each handler belongs to its
+// message or request, so the same branches can run in another order, and each still runs once.
+//
+// A client thus gets its own recorded replies in any order. Where the real master would have given the work to another
+// client that runs the same code, that is the same run with the two renamed, so interchangeable workers count once.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "traces/trace.hpp"
+
+namespace mpirewind {
+
+// A request that a call names. Its handle may stand for another one while the branches are out of order.
+struct NamedRequest {
+  Handle handle = Handle::none;
+  EventRef started;
+  std::uint32_t part = 0;
+};
+
+struct EventLoop {
+  using Number = std::uint32_t;  // of a branch, in recorded order
+
+  // Consecutive calls, and the requests from before them that they name.
+  struct Calls {
+    Position first = 0;
+    Position end = 0;
+    std::vector<NamedRequest> requests;
+  };
+
+  // An envelope that the loop probes for, or receives with.
+  struct Wanted {
+    Position call = 0;  // one that asks for it
+    Handle comm = Handle::none;
+    Rank source = Rank::none;
+    Tag tag = Tag::none;
+    Number since = 0;       // it is asked for once the branches before this one have run
+    bool persists = false;  // also when none of its branches is left
+    std::vector<Number> branches;
+  };
+
+  struct Branch {
+    Position select = 0;
+    std::optional<std::uint32_t> wanted;  // for a message: its place in the loop's list
+    Status taken;                         // of a request, only the peer
+    std::vector<NamedRequest> awaited;
+    std::optional<std::uint32_t> index;  // that an any or some form gave back
+    EventRef send;                       // of the message, if that is known
+    Calls handler;
+    // What follows the handler and is not seen to belong to it. It runs once this and all earlier branches have.
+    Calls sequel;
+    Number since = 0;           // all branches before this one must have run
+    std::vector<Number> after;  // and these, whose requests it uses
+    bool has_successor = false;
+  };
+
+  ThreadId thread = ThreadId::none;
+  std::vector<Branch> branches;
+  std::vector<Wanted> wanted;
+  // Branches that can only run in their recorded order: by the envelope that was asked for and the one that came, or
+  // because each needs a request of the one before.
+  std::map<std::tuple<std::uint32_t, Rank, Tag>, std::vector<Number>> message_chains;
+  std::vector<std::vector<Number>> request_chains;
+  // One more message of each source, from the same line, that is received right after the loop.
+  std::set<EventRef> interchangeable;
+
+  bool last_ends_it = false;  // no loop was seen to go on after a branch like its last
+  // It ends on a nonblocking collective, and only receives: one round of a sparse exchange (Hoefler and others, 2010).
+  bool is_exchange = false;
+  // No handler can wait for a third process or change what one sees, so all orders of its branches end alike.
+  bool commutes = false;
+
+  Position begin() const { return branches.front().select; }
+  Position end() const { return branches.back().handler.end; }
+  Number size() const { return static_cast<Number>(branches.size()); }
+};
+
+struct EventLoops {
+  std::vector<std::vector<EventLoop>> threads;  // in order; none at all if the trace has no such loop
+  std::set<std::uint64_t> polled_together;      // the call sites whose failure goes on to another poll of the loop
+  std::set<std::uint64_t> repeated;             // the any and some forms that were seen to be called again for the rest
+};
+
+class Program;
+
+EventLoops find_event_loops(const Program& program);
+
+}  // namespace mpirewind

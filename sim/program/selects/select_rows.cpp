@@ -1,0 +1,277 @@
+#include "sim/program/selects/select_rows.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "sim/program/hash.hpp"
+#include "sim/program/objects.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool is_blocking_collective(const Semantics& meaning) {
+  return meaning.action == Action::finalize || (meaning.pattern != Pattern::none && meaning.form == Form::blocking);
+}
+
+bool looks_for_message(const Semantics& meaning) {
+  return meaning.action == Action::probe || meaning.action == Action::matched_probe;
+}
+
+// Whether the call can stand between two selects of one loop.
+bool fits_in_loop(const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  if (call.outcome != Outcome::returned || meaning.form == Form::poll || meaning.form == Form::persistent ||
+      meaning.quantifier != Quantifier::all || (meaning.form == Form::blocking && call.receive.peer == Rank::any))
+    return false;
+  switch (meaning.action) {
+    case Action::send:
+    case Action::receive:
+    case Action::send_receive:
+    case Action::probe:
+    case Action::matched_probe:
+    case Action::matched_receive:
+    case Action::start:
+    case Action::complete:
+    case Action::cancel:
+    case Action::acquire: return true;
+    case Action::collective: return meaning.form == Form::immediate;
+    case Action::release: return meaning.frees != Object::communicator;
+    case Action::local: return meaning.variant != Variant::flush;
+    default: return false;
+  }
+}
+
+class RowFinder {
+ public:
+  RowFinder(const Program& program, const SelectSites& sites, ThreadId thread)
+      : program_(program), trace_(program.trace()), sites_(sites), row_{thread} {}
+
+  std::vector<SelectRow> find() && {
+    for (EventRef event{row_.thread, 0}; event.position < program_.length(event.thread); ++event.position) {
+      const Call call = program_.call(event);
+      if (call.outcome == Outcome::empty) {
+        probes_ |= looks_for_message(semantics(call.function)) && sites_.is_polled_with_others(site_key(call));
+        continue;
+      }
+      std::vector<SelectRow::Turn> turns = turns_of(event, call);
+      const bool is_select = !turns.empty();
+      if (is_select) {
+        add(event, call, std::move(turns));
+      } else if (!fits_in_loop(call)) {
+        close(event.position);
+      }
+      follow(event, call, !is_select && !row_.turns.empty());
+    }
+    close(program_.length(row_.thread));
+    return std::move(rows_);
+  }
+
+ private:
+  struct Request : LiveObject {
+    Rank peer = Rank::none;
+    std::uint64_t site = 0;
+  };
+
+  static SelectRow::Touch touch_of(Position position, Handle handle, const Request& request) {
+    const EventRef started = request.is_message() ? request.made : request.started;
+    return {position, request.made, {handle, started, request.part}, request.is_persistent()};
+  }
+
+  void follow(EventRef event, const Call& call, bool in_row) {
+    const auto touch = [&](HandleRange range, Handle handle) {
+      const Request* request = in_row && range == HandleRange::requests ? objects_.request(handle) : nullptr;
+      if (request != nullptr) row_.touches.push_back(touch_of(event.position, handle, *request));
+    };
+    for_each_handle_passed(trace_, call, touch);
+    objects_.follow(trace_, event, call, [&](ObjectChange change, Request& request) {
+      if (change != ObjectChange::made) return;
+      request.peer = call.receive.peer != Rank::none ? call.receive.peer : call.send.peer;
+      request.site = site_key(call);
+    });
+    touch(HandleRange::requests, call.request);
+    if (semantics(call.function).action == Action::matched_probe) touch(HandleRange::requests, call.made);
+  }
+
+  // Empty unless the call is a select whose handler goes with what it got.
+  std::vector<SelectRow::Turn> turns_of(EventRef event, const Call& call) {
+    const Semantics& meaning = semantics(call.function);
+    const bool receives = meaning.action == Action::receive && meaning.form == Form::blocking;
+    if (call.outcome != Outcome::returned ||
+        !(receives || looks_for_message(meaning) || meaning.action == Action::complete))
+      return {};
+    const std::uint64_t site = site_key(call);
+    const bool with_others = sites_.is_polled_with_others(site);
+    if (!with_others && meaning.quantifier == Quantifier::all && call.receive.peer != Rank::any) return {};
+    const Select select = program_.select(event);
+    if (meaning.action != Action::complete) {
+      if (raw(call.status.source) < 0 || !(with_others || (select.handler && select.handler->follows_source)))
+        return {};
+      const Tag kind = call.receive.tag == Tag::any ? call.status.tag : Tag::none;
+      return {{.branch = {.select = event.position, .wanted = 0, .taken = call.status}, .kind = hash_of(site, kind)}};
+    }
+    const List& items = trace_.lists[call.items];
+    if (std::ranges::count(items, raw(Handle::unknown)) > 0) return {};
+    if (meaning.quantifier == Quantifier::all)
+      return select.later_wait ? std::vector<SelectRow::Turn>() : std::vector{turn_for(event, site, items)};
+    std::vector<SelectRow::Turn> turns;
+    const bool is_waitall = select.completes_all && (row_.turns.empty() || group_ != site);
+    if (!with_others && (is_waitall || !sites_.repeated().contains(site))) return turns;
+    for (const Completion& done : trace_.completions(call)) {
+      if (done.position >= items.size()) return {};
+      turns.push_back(turn_for(event, site, {items[done.position]}));
+      turns.back().branch.index = done.position;
+    }
+    return turns;
+  }
+
+  SelectRow::Turn turn_for(EventRef event, std::uint64_t site, const List& handles) {
+    SelectRow::Turn turn{.branch = {.select = event.position}, .kind = site};
+    for (const std::int64_t handle : handles) {
+      const Request* request = objects_.request(as<Handle>(handle));
+      if (request == nullptr || request->state == RequestState::inactive) continue;
+      turn.awaited.push_back(touch_of(event.position, as<Handle>(handle), *request));
+      turn.branch.awaited.push_back(turn.awaited.back().request);
+      turn.awaits_collective |= request->meaning().pattern != Pattern::none;
+      if (handles.size() > 1) continue;
+      turn.kind = hash_of(site, request->site);
+      const std::optional<Status> status = program_.outcome(request->started, request->part).status;
+      turn.branch.taken.source = status ? status->source : request->peer;
+    }
+    return turn;
+  }
+
+  void add(EventRef event, const Call& call, std::vector<SelectRow::Turn> turns) {
+    const std::uint64_t site = site_key(call);
+    const bool for_message = turns.front().branch.wanted.has_value();
+    const auto asked = asked_.find(site);
+    // A line that asks for one thing at a time has begun another round.
+    const bool asks_anew =
+        asked != asked_.end() && asked->second != envelope_asked_by(call) && !sites_.polls_several(site);
+    if (sites_.group_of(site) != group_ || asks_anew || (!row_.turns.empty() && row_.turns.back().awaits_collective))
+      close(event.position);
+    group_ = sites_.group_of(site);
+    if (for_message) asked_[site] = envelope_asked_by(call);
+    probes_ |= for_message;
+    limit_open_turns(event.position);
+    std::ranges::move(turns, std::back_inserter(row_.turns));
+  }
+
+  void limit_open_turns(Position limit) {
+    for (auto turn = row_.turns.rbegin(); turn != row_.turns.rend() && turn->limit == 0; ++turn) turn->limit = limit;
+  }
+
+  // A loop that waits only for requests is over where none of those that are yet to complete has been started.
+  void close(Position limit) {
+    if (row_.turns.empty()) return;
+    limit_open_turns(limit);
+    const std::vector<SelectRow::Turn>& turns = row_.turns;
+    std::vector<std::size_t> cuts{turns.size()};
+    Position earliest = limit;
+    for (std::size_t turn = turns.size() - 1; turn > 0 && !probes_; --turn) {
+      for (const NamedRequest& request : turns[turn].branch.awaited)
+        earliest = std::min(earliest, request.started.position);
+      if (earliest > turns[turn - 1].branch.select) cuts.push_back(turn);
+    }
+    for (std::size_t first = 0; !cuts.empty(); cuts.pop_back()) keep(std::exchange(first, cuts.back()), cuts.back());
+    row_ = {row_.thread};
+    asked_.clear();
+    probes_ = false;
+  }
+
+  void keep(std::size_t first, std::size_t end) {
+    if (end - first < 2) return;
+    const auto touch_at = [&](Position position) {
+      return std::ranges::lower_bound(row_.touches, position, {}, &SelectRow::Touch::position);
+    };
+    const auto turn_at = [&](std::size_t turn) { return row_.turns.begin() + static_cast<std::ptrdiff_t>(turn); };
+    rows_.push_back({row_.thread,
+                     {turn_at(first), turn_at(end)},
+                     {touch_at(row_.turns[first].branch.select), touch_at(row_.turns[end - 1].limit)}});
+  }
+
+  const Program& program_;
+  const Trace& trace_;
+  const SelectSites& sites_;
+  LiveObjects<Request> objects_;
+  std::vector<SelectRow> rows_;
+  SelectRow row_;
+  std::uint64_t group_ = 0;
+  std::map<std::uint64_t, std::tuple<Handle, Rank, Tag>> asked_;  // by call site, in this row
+  bool probes_ = false;
+};
+
+}  // namespace
+
+SelectSites::SelectSites(const Program& program) {
+  for (const Thread& thread : program.trace().threads) {
+    read_polls(thread.events);
+    read_repeats(program.trace(), thread.events);
+  }
+  for (const auto& [one, other] : spans_) {
+    if (!spans_.contains({other, one})) continue;
+    groups_.try_emplace(one, one);
+    groups_.try_emplace(other, other);
+    groups_[group_of(one)] = group_of(other);
+  }
+}
+
+std::uint64_t SelectSites::group_of(std::uint64_t site) const {
+  for (auto link = groups_.find(site); link != groups_.end() && link->second != site; link = groups_.find(site))
+    site = link->second;
+  return site;
+}
+
+void SelectSites::read_polls(const Sequence& events) {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Position> failures;  // by call site and what it asked
+  std::map<std::uint64_t, Position> attempts;                            // the latest, by call site
+  std::set<std::uint64_t> spinning;  // those that failed again and again, since the last call that did not fail
+  for (Position position = 0; position < events.size(); ++position) {
+    const Call& call = events.call(position);
+    const Semantics& meaning = semantics(call.function);
+    if (call.outcome != Outcome::empty) spinning.clear();
+    if (is_blocking_collective(meaning)) failures.clear();
+    if (meaning.form != Form::poll) continue;
+    const std::uint64_t site = site_key(call);
+    const ListId requests = meaning.quantifier == Quantifier::all ? call.items : ListId::none;
+    const std::pair asked(site, hash_of(requests, call.comm, call.receive.peer, call.receive.tag));
+    if (const auto failure = failures.extract(asked)) {
+      for (const auto& [other, latest] : attempts) {
+        if (latest > failure.mapped()) spans_.emplace(site, other);
+      }
+    }
+    attempts[site] = position;
+    if (call.outcome != Outcome::empty) continue;
+    failures[asked] = position;
+    if (events.timing(position).repeats == 1) continue;
+    for (const std::uint64_t other : spinning) spans_.insert({{site, other}, {other, site}});
+    spinning.insert(site);
+  }
+}
+
+void SelectSites::read_repeats(const Trace& trace, const Sequence& events) {
+  std::map<std::uint64_t, std::set<std::int64_t>> left;  // by call site: what its latest call did not return
+  for (Position position = 0; position < events.size(); ++position) {
+    const Call& call = events.call(position);
+    const Semantics& meaning = semantics(call.function);
+    if (raw(call.request) >= 0) {
+      for (auto& [site, requests] : left) requests.erase(raw(call.request));
+    }
+    if (meaning.quantifier == Quantifier::all || call.outcome != Outcome::returned ||
+        repeated_.contains(site_key(call)))
+      continue;
+    const List& items = trace.lists[call.items];
+    std::set<std::int64_t>& rest = left[site_key(call)];
+    if (std::ranges::any_of(items, [&](std::int64_t item) { return item >= 0 && rest.contains(item); }))
+      repeated_.insert(site_key(call));
+    rest = {items.begin(), items.end()};
+    for_each_completed(trace, call, [&](Handle request) { rest.erase(raw(request)); });
+  }
+}
+
+std::vector<SelectRow> find_select_rows(const Program& program, const SelectSites& sites, ThreadId thread) {
+  if (program.trace()[program.process_of(thread)].threads.size() > 1) return {};
+  return RowFinder(program, sites, thread).find();
+}
+
+}  // namespace mpirewind
