@@ -60,7 +60,9 @@ Diagnosis with_reproduction(const WitnessRun& run, const Setup& setup, Diagnosis
       cancel != run.given().end())
     failure.remarks = {CancelRace{failure.program.outcome(cancel->event, cancel->part).cancel}};
   failure.plan = plan_failure(run, failure);
-  failure.story = story_of(failure.program, run.given(), run.machine());
+  // Answers that are given for want of the recorded ones are worth telling only if there is nothing else.
+  const bool is_untold = run.given().empty() && failure.evidence == Evidence::possible && run.has_other_answers();
+  failure.story = story_of(failure.program, is_untold ? run.deviations() : run.given(), run.machine());
   failure.witness = witness_of(run, setup);
   return failure;
 }

@@ -153,6 +153,8 @@ Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance, const s
       if (&also != &question && also.offers_recorded()) path.machine.take(also.with(*also.recorded));
     }
   }
+  // A failure in another order of threads has ended the run, and is to hide no sure deadlock beside it.
+  if (path.machine.fidelity() != Fidelity::exact && !path.machine.finished()) driver.pass_deadlock(path);
   for (Sighting& sighting : driver.take_sightings()) baseline.yield.sightings.add(std::move(sighting));
   baseline.checkpoints = keeper.release();
   baseline.calls = path.machine.steps();

@@ -68,9 +68,15 @@ std::vector<Diagnosis> WitnessRun::failures() const {
     found = unreceived_messages(outcome_.machine);
     for (Diagnosis& left : found) left.grade(Fidelity::changed);
   }
+  if (outcome_.machine.finished()) return found;
   // The real program would not get as far as a deadlock that follows one of those.
-  if (!found.empty() || outcome_.machine.finished()) return found;
-  found = predicted_deadlocks(outcome_.machine);
+  const bool has_failed = !found.empty();
+  const auto comes_first = [](const Violation& one) { return !one.as_recorded && one.fidelity == Fidelity::exact; };
+  if (has_failed && std::ranges::any_of(outcome_.machine.anomalies().violations(), comes_first)) return found;
+  for (Diagnosis& deadlock : predicted_deadlocks(outcome_.machine)) {
+    if (!has_failed || deadlock.evidence == Evidence::predicted) found.push_back(std::move(deadlock));
+  }
+  if (has_failed) return found;
   if (!outcome_.machine.anomalies().mismatches().empty() && !outcome_.machine.anomalies().matches_as_recorded())
     std::ranges::move(collective_mismatches(outcome_.machine), std::back_inserter(found));
   return found;

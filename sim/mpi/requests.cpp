@@ -285,13 +285,14 @@ void Requests::end_partial_completion(const Step& step, std::int64_t picked, Sta
   const Role role = role_of(recorded);
   if (completions.size() == 1 && role == role_of(other) && (role == Role::send || role == Role::receive))
     return std::swap(*recorded, *other);
+  const std::optional<Position> later_wait = state.program->select(step.event).later_wait;
   const auto is_answered = [&](const Completion& done) {
     const Request* request = request_at(done.position);
     if (request == nullptr || done.position == picked || !state[request->operation].receives()) return false;
     const Rank source = done.status.source != Rank::none ? done.status.source : state[request->operation].source;
-    return state.program->may_reply_to(step.event, source);
+    return state.program->may_reply_to(step.event, source, *later_wait);
   };
-  if (!state.explores || !state.program->select(step.event).later_wait || std::ranges::any_of(completions, is_answered))
+  if (!state.explores || !later_wait || std::ranges::any_of(completions, is_answered))
     state.leave_trace(step.event.thread);
 }
 

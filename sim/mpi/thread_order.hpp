@@ -26,6 +26,10 @@ class ThreadOrder final : public Rules {
   // Whether a search is to try overtake() although its siblings can go on. Threads are taken to meet at a
   // collective.
   bool may_overtake(ThreadId thread, const Requests& requests, const State& state) const;
+  // For a thread that waits for its turn: whether only the order keeps it back.
+  bool could_go(ThreadId thread, const Requests& requests, const State& state) const {
+    return asking_.contains(thread) || can_overtake(thread, true, requests, state);
+  }
   bool has_open_turn() const { return !asking_.empty(); }
 
   // The thread has entered or left a call.

@@ -66,7 +66,7 @@ class Program {
   // Whether the trace shows what the thread does when this select returns `actual`.
   bool knows_handler(EventRef select, const Status& actual) const;
   // For a call that returns several statuses, which have no handlers: whether it may be followed by a reply to `rank`.
-  bool may_reply_to(EventRef event, Rank rank) const;
+  bool may_reply_to(EventRef event, Rank rank, Position before = UINT64_MAX) const;
   // For a poll without Select::first_poll, the same if nothing in the trace speaks against its being a wait.
   std::optional<Position> presumed_first_poll(EventRef poll) const;
   // Whether it was seen in a loop that polls other things too.

@@ -95,12 +95,12 @@ bool Program::knows_handler(EventRef select, const Status& actual) const {
 }
 
 // A reply and a new receive for each request come before anything else.
-bool Program::may_reply_to(EventRef event, Rank rank) const {
+bool Program::may_reply_to(EventRef event, Rank rank, Position before) const {
   const Position reach = 2 * trace_->lists[call(event).items].size();
-  const Position end = std::min(length(event.thread), event.position + 1 + reach);
+  const Position end = std::min({length(event.thread), event.position + 1 + reach, before});
   for (Position position = event.position + 1; position < end; ++position) {
     const Call& next = call({event.thread, position});
-    if (next.send.peer == rank) return true;
+    if (next.send.peer == rank && object_called_on(next.function) != Object::window) return true;
     if (semantics(next.function).pattern != Pattern::none) break;
   }
   return false;

@@ -277,7 +277,7 @@ TEST(Threads, OneWithOtherTagsHidesNoMisfit) {
         "\n1: Recv from=0 type=double count=2; Recv from=0 type=double count=2 tag=" + tag);
   };
   EXPECT_THAT(with_other_thread("5"), ElementsAre("type-mismatch observed 0,1"));
-  EXPECT_THAT(with_other_thread("0"), testing::IsEmpty());
+  EXPECT_THAT(with_other_thread("0"), ElementsAre("type-mismatch possible 0,1"));
 }
 
 TEST(Threads, OneThatIsHandedACommunicatorByTheFirstPasses) {

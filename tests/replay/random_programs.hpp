@@ -16,13 +16,13 @@ struct Sample {
   std::string text;
 };
 
-// Stops at the first failure. Returns how many it tried.
+// Stops at the first failure, unless a count is asked for. Returns how many it tried.
 template <typename Test>
 std::uint64_t for_random_programs(Feature feature, bool wildcards, std::uint64_t usual_count, Test test) {
   const char* wanted = std::getenv("MPIREWIND_PROGRAMS");
   const std::uint64_t count = wanted == nullptr ? usual_count : std::stoull(wanted);
   std::uint64_t tried = 0;
-  for (std::uint64_t seed = 0; tried < count && !testing::Test::HasFailure(); ++seed) {
+  for (std::uint64_t seed = 0; tried < count && (wanted != nullptr || !testing::Test::HasFailure()); ++seed) {
     const Script script = random_script(seed, feature, wildcards);
     if (std::ranges::any_of(script.threads, [](const auto& thread) { return thread.size() >= length_max; })) continue;
     const std::optional<Table<Result>> run = random_run(script, seed);

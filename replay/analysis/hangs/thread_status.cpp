@@ -176,7 +176,9 @@ bool may_hide_wildcard(const Machine& machine, const ThreadWait& wait) {
 
 ThreadStatus predicted_status(const Machine& machine, ThreadId thread) {
   const Phase phase = machine.phase(thread);
-  if (phase == Phase::awaiting_turn) return {Activity::inactive};
+  if (phase == Phase::awaiting_turn)
+    return {machine.thread_order().could_go(thread, machine.requests(), machine.state()) ? Activity::free
+                                                                                         : Activity::inactive};
   const std::optional<EventRef> latest = latest_call(machine, thread);
   const bool polls_on = phase == Phase::ended && latest && machine.program().call(*latest).outcome == Outcome::empty;
   const ProcessId process = machine.program().process_of(thread);

@@ -22,8 +22,11 @@ class RequestReader {
     const Semantics& meaning = semantics(call.function);
     if (asks_for_completion(meaning.action)) {
       if (call.outcome != Outcome::unfinished) read_completions(event, call);
-      meaning.form == Form::poll ? note_poll({event, site_key(call)}, call) : find_earlier_polls(event, call);
-      if (meaning.form == Form::blocking) find_earlier_pick(event, call);
+      if (meaning.form == Form::poll) {
+        note_poll({event, site_key(call)}, call);
+      } else {
+        find_earlier_polls(event, call, find_earlier_pick(event, call));
+      }
     } else if (meaning.action == Action::cancel) {
       read_cancel(event, call);
     } else if (call.function == Function::Test_cancelled && !untested_.empty()) {
@@ -44,6 +47,13 @@ class RequestReader {
   struct Poll {
     EventRef event;
     std::uint64_t site = 0;
+  };
+
+  // A Waitany or Waitsome.
+  struct Pick {
+    EventRef event;
+    List rest;  // its list afterwards
+    std::size_t returned = 0;
   };
 
   struct Request : LiveObject {
@@ -115,12 +125,14 @@ class RequestReader {
   }
 
   // A wait for a request that a poll had already found complete is where the program would otherwise have finished it.
-  void find_earlier_polls(EventRef wait, const Call& call) {
+  void find_earlier_polls(EventRef wait, const Call& call, std::size_t explained_nulls) {
     const List& items = trace_.lists[call.items];
     for (const std::int64_t item : items) {
       std::optional<Poll> poll;
       if (Request* request = objects_.request(as<Handle>(item))) {
         poll = std::exchange(request->polled, std::nullopt);
+      } else if (explained_nulls > 0) {
+        --explained_nulls;
       } else if (std::vector<Poll>& nulled = nulled_[wait.thread];
                  as<Handle>(item) == Handle::null && !nulled.empty() && was_in_use(items, nulled.back().event)) {
         poll = nulled.back();
@@ -134,19 +146,22 @@ class RequestReader {
     }
   }
 
-  // A Waitall on the array of the latest Waitany or Waitsome finishes whatever that call leaves.
-  void find_earlier_pick(EventRef event, const Call& call) {
-    const auto pick = picks_.extract(event.thread);
+  // A Waitall on the array of the latest Waitany or Waitsome finishes whatever that call leaves. Returns how many of
+  // its null entries are that call's doing.
+  std::size_t find_earlier_pick(EventRef event, const Call& call) {
     const List& items = trace_.lists[call.items];
     if (semantics(call.function).quantifier != Quantifier::all) {
-      if (call.outcome != Outcome::returned) return;
-      List& rest = picks_.emplace(event.thread, std::pair(event, items)).first->second.second;
+      if (call.outcome != Outcome::returned) return 0;
+      List& rest = (picks_[event.thread] = {event, items, trace_.completions(call).size()}).rest;
       for_each_completed(trace_, call, [&](Handle done) { std::ranges::replace(rest, raw(done), raw(Handle::null)); });
-    } else if (pick && pick.mapped().second == items) {
-      select_at(pick.mapped().first).later_wait = event.position;
-    } else if (pick && items.size() == 1) {
-      picks_.emplace(event.thread, pick.mapped());
+      return 0;
     }
+    const auto pick = picks_.find(event.thread);
+    if (pick == picks_.end() || (items.size() == 1 && pick->second.rest != items)) return 0;
+    const Pick earlier = picks_.extract(pick).mapped();
+    if (earlier.rest != items) return 0;
+    select_at(earlier.event).later_wait = event.position;
+    return earlier.returned;
   }
 
   // An array whose requests were all made after the poll is another one, with null entries of its own.
@@ -165,9 +180,9 @@ class RequestReader {
   Selects& found_;
   LiveObjects<Request> objects_;
   bool cancels_ = false;
-  std::vector<RequestOutcome*> untested_;                // of cancels whose status the program has, newest last
-  std::map<ThreadId, std::pair<EventRef, List>> picks_;  // each thread's latest, with what it left of its list
-  std::map<ThreadId, std::vector<Poll>> nulled_;         // one for each request whose handle a poll made null
+  std::vector<RequestOutcome*> untested_;         // of cancels whose status the program has, newest last
+  std::map<ThreadId, Pick> picks_;                // the latest of each
+  std::map<ThreadId, std::vector<Poll>> nulled_;  // one for each request whose handle a poll made null
 };
 
 }  // namespace

@@ -18,7 +18,19 @@ std::optional<std::int64_t> Guided::insist(const Machine& machine, const Questio
   if (const auto listed = answers_.find(question.name()); listed != answers_.end()) return listed->second;
   if (traits_of(question.freedom).takes_turns)
     return listed_turns_.contains(question.freedom) ? std::optional(no_answer) : std::nullopt;
+  if (question.freedom == Freedom::turn && is_given_away(machine.program(), question)) return no_answer;
   return unlisted(machine, question);
+}
+
+// Whether the list gives this call's recorded turn to another.
+bool Guided::is_given_away(const Program& program, const Question& turn) const {
+  const auto first = answers_.lower_bound({.freedom = Freedom::turn, .event = {ThreadId{0}, 0}});
+  const auto end = answers_.lower_bound({.freedom = Freedom::overtake, .event = {ThreadId{0}, 0}});
+  return std::any_of(first, end, [&](const auto& listed) {
+    const auto other = program.thread_turns().find(listed.first.event);
+    return listed.second == turn.recorded && other != program.thread_turns().end() &&
+           other->second.queue == program.thread_turns().at(turn.event).queue;
+  });
 }
 
 std::optional<std::int64_t> Guided::choose(const Machine& machine, const Question& question) {

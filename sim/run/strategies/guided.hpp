@@ -34,6 +34,8 @@ class Guided : public Strategy {
   bool take_listed_relaxations(Machine& machine) const;
 
  private:
+  bool is_given_away(const Program& program, const Question& turn) const;
+
   std::map<Choice, std::int64_t> answers_;  // by the choice with its answer left out
   std::vector<Choice> whole_sites_;
   std::vector<Choice> overtakes_;
