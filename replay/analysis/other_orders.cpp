@@ -50,7 +50,12 @@ Witness witness_of(const WitnessRun& run, const Setup& setup) {
 }
 
 Diagnosis with_reproduction(const WitnessRun& run, const Setup& setup, Diagnosis failure) {
-  if (failure.kind == Kind::deadlock) {
+  const auto orders_threads = [](const Choice& one) {
+    return one.freedom == Freedom::turn || one.freedom == Freedom::overtake;
+  };
+  if (failure.evidence == Evidence::possible && std::ranges::any_of(run.given(), orders_threads)) {
+    failure.basis = Grounds::thread_order;
+  } else if (failure.kind == Kind::deadlock) {
     if (failure.evidence == Evidence::predicted)
       failure.basis = run.has_other_answers() ? Grounds::allowed_match : why_it_passed(run.machine(), setup, failure);
     add_thresholds(run.machine(), setup, failure);
@@ -121,12 +126,14 @@ Coverage coverage_of(const Program& program, const SearchResult& found, const Ch
   Coverage coverage = found.coverage;
   coverage.searched = true;
   coverage.places = sites.places;
-  coverage.assumes_same_calls = !found.variations.empty();
+  coverage.assumes_same_calls = !found.variations.empty() || !sites.first_locks.empty();
   const auto add_leads = [&](const std::vector<EventRef>& calls, Freedom freedom, std::int64_t answer) {
     for (const EventRef call : calls) coverage.leads.insert(branch_name(program, {freedom, call, 0, answer}));
   };
   add_leads(sites.unfailed_polls, Freedom::poll, poll_fails);
   add_leads(sites.unmet_polls, Freedom::poll, poll_succeeds);
+  add_leads(sites.impatient_probes, Freedom::poll, poll_gives_up);
+  add_leads(sites.single_batches, Freedom::batch, larger_batch);
   add_leads(sites.cancelled_sends, Freedom::cancel, 0);
   const auto note = [&](bool holds, Coverage::Unknown unknown) {
     if (holds) coverage.unknowns.push_back(unknown);

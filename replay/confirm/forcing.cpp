@@ -6,10 +6,23 @@
 
 #include "replay/witnesses/thresholds.hpp"
 #include "sim/program/loops/recorded_run.hpp"
+#include "sim/program/selects/choice_sites.hpp"
 #include "traces/log/plan.hpp"
 
 namespace mpirewind {
 namespace {
+
+constexpr Duration patience_min = std::chrono::seconds(1);
+
+Duration run_time(const Program& program) {
+  Duration longest{};
+  for (const Process& process : program.trace().processes) {
+    const ThreadId thread = process.threads.front();
+    if (program.length(thread) > 0)
+      longest = std::max(longest, time_since_start(program, {thread, program.length(thread) - 1}));
+  }
+  return longest;
+}
 
 // A step finds its call by counting, so the maker watches the run, whose calls may come in another order than recorded.
 class PlanMaker : private Observer {
@@ -261,7 +274,13 @@ PlannedRun plan_run(const WitnessRun& run) { return PlanMaker(run).planned(); }
 ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure) {
   PlanMaker maker(run);
   if (failure.kind == Kind::deadlock) maker.close_ways_out(failure);
-  const PlannedRun& planned = maker.planned();
+  PlannedRun planned = maker.planned();
+  const bool may_be_barred = planned.is_enforceable && std::ranges::any_of(run.given(), [](const Choice& one) {
+                               return traits_of(one.freedom).may_be_barred;
+                             });
+  // Such a plan is often waited out.
+  if (may_be_barred)
+    planned.plan.patience = std::min(planned.plan.patience, 2 * run_time(failure.program) + patience_min);
   ForcedRunPlan plan{.text = force_plan_text(planned.plan, failure.trace()),
                      .steps = planned.plan.steps.size(),
                      .kind = failure.kind,
@@ -269,9 +288,7 @@ ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure) {
   for (const auto& [thread, step] : planned.decisive_steps) {
     if (planned.is_enforceable) plan.decisive_steps.push_back(step);
   }
-  plan.may_be_barred =
-      planned.is_enforceable && failure.kind != Kind::crossed_message &&
-      std::ranges::any_of(run.given(), [](const Choice& one) { return traits_of(one.freedom).may_be_barred; });
+  plan.may_be_barred = may_be_barred;
   return plan;
 }
 

@@ -4,8 +4,10 @@
 #include <map>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "replay/confirm/forcing.hpp"
+#include "sim/program/loops/recorded_run.hpp"
 
 namespace mpirewind {
 namespace {
@@ -76,6 +78,49 @@ std::optional<Lead> lead_by_late_workers(const Program& program, const EventLoop
   return lead;
 }
 
+Lead lead_by_pause(const Program& program, const Choice& branch, EventRef call, Duration delay) {
+  return {{program, {{.choice = {.event = call}, .is_late = true}}},
+          {branch_name(program, branch)},
+          {},
+          {{Force::pause, call, delay.count()}}};
+}
+
+// The message that each of these probes found comes only after its thread would have been through.
+void add_late_messages(const Program& program, const std::vector<EventRef>& probes, std::vector<Lead>& leads) {
+  std::map<EventRef, EventRef> takers;  // with their probes
+  for (const EventRef probe : probes) {
+    EventRef taker = probe;
+    const auto takes_it = [&] {
+      const Call& call = program.call(taker);
+      return semantics(call.function).action != Action::probe && call.receive.peer != Rank::none;
+    };
+    while (taker.position + 1 < program.length(taker.thread) && !takes_it()) ++taker.position;
+    takers.emplace(taker, probe);
+  }
+  if (takers.empty()) return;
+  std::vector<std::pair<EventRef, EventRef>> sends;
+  for_each_match(program, [&](EventRef send, EventRef receive) {
+    if (const auto taker = takers.find(receive); taker != takers.end()) sends.emplace_back(send, taker->second);
+  });
+  for (const auto& [send, probe] : sends) {
+    leads.push_back(lead_by_pause(program, {Freedom::poll, probe, 0, poll_gives_up}, send,
+                                  twice_the_time(program, probe, program.length(probe.thread))));
+  }
+}
+
+// What a process finds in a window may decide what it does. Those that came first are held up until after the last.
+Lead lead_by_reversed_locks(const Program& program, const std::vector<EventRef>& locks) {
+  const auto time_of = [&](EventRef lock) { return time_since_start(program, lock); };
+  const EventRef last = *std::ranges::max_element(locks, {}, time_of);
+  Lead lead{{program}, {branch_name(program, {Freedom::lock, last})}};
+  for (const EventRef lock : locks) {
+    if (lock.thread == last.thread) continue;
+    lead.story.steps.push_back({.choice = {.event = lock}, .is_late = true});
+    lead.steps.push_back({Force::pause, lock, (2 * (time_of(last) - time_of(lock)) + delay_slack).count()});
+  }
+  return lead;
+}
+
 bool has_route(const Lead& lead) { return !lead.route.empty(); }
 
 bool makes_its_choices(const WitnessRun& run) {
@@ -115,9 +160,12 @@ ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std:
 ForcePlan join_steps(const std::deque<Lead>& leads, Duration patience, std::vector<ForcedLeads::Member>& members) {
   const Program& program = leads.front().story.program;
   ForcePlan plan;
+  bool has_pause = false;
   for (std::size_t nth = 0; nth < leads.size(); ++nth) {
     const Lead& lead = leads[nth];
     if (lead.steps.empty() || &lead.story.program.trace() != &program.trace()) continue;
+    // Two delays may make up for each other.
+    if (lead.steps.front().force == Force::pause && std::exchange(has_pause, true)) continue;
     ForcedLeads::Member& member = members.emplace_back(ForcedLeads::Member{nth, {}, lead.story});
     for (Story::Step& told : member.story.steps) told.visit = step_at(program, told.choice, no_answer).visit;
     for (ForceStep step : lead.steps) {
@@ -146,6 +194,11 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
   }
   for (const EventRef poll : sites.unfailed_polls) leads.push_back(lead_by_poll(program, poll, true));
   for (const EventRef poll : sites.unmet_polls) leads.push_back(lead_by_poll(program, poll, false));
+  add_late_messages(program, sites.impatient_probes, leads);
+  for (const EventRef batch : sites.single_batches) {
+    leads.push_back(lead_by_pause(program, {Freedom::batch, batch, 0, larger_batch}, batch,
+                                  twice_the_time(program, batch, program.length(batch.thread))));
+  }
   if (setup.chosen.portable && (!leads.empty() || !found.leads.empty() || !program.event_loops().threads.empty()))
     leads.insert(leads.begin(), std::move(strictest));
   for (const std::vector<EventLoop>& loops : program.event_loops().threads) {
@@ -153,6 +206,7 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
       if (std::optional<Lead> late = lead_by_late_workers(program, loop)) leads.push_back(*std::move(late));
     }
   }
+  if (!sites.first_locks.empty()) leads.push_back(lead_by_reversed_locks(program, sites.first_locks));
   for (const Route& route : found.variations) leads.push_back(lead_along(program, route));
   return leads;
 }

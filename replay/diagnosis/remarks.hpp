@@ -20,6 +20,7 @@ enum class Grounds : std::uint8_t {
   allowed_match,  // and everything that a rank saw before is as recorded
   allowed_wait,   // the recorded library did not wait here
   lock_order,
+  thread_order,
   forced_run,
   still_running,  // so a pause may yet end
 };

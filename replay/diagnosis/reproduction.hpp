@@ -60,6 +60,10 @@ struct BranchName {
   friend auto operator<=>(const BranchName&, const BranchName&) = default;
 };
 
+// As answers of the leads that hold up a call: that a poll goes on failing, and that a batch is larger.
+inline constexpr std::int64_t poll_gives_up = 2;
+inline constexpr std::int64_t larger_batch = -1;
+
 // Equal for the answers at one call site to which a program reacts alike.
 std::int64_t sort_of_answer(const Program& program, const Choice& choice);
 BranchName branch_name(const Program& program, const Choice& choice);

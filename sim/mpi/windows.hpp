@@ -48,7 +48,7 @@ class Windows final : public Rules {
   bool take(const Choice& choice, State& state) override;
   std::vector<ProcessId> later_sources(const Question& question, const State& state) const override;
   std::optional<std::int64_t> recorded_answer(const Choice& choice, const State& state) const override;
-  std::uint64_t fingerprint(const State& /*state*/) const override { return lazy_ == true ? 1 : 0; }
+  std::uint64_t fingerprint(const State& /*state*/) const override { return lazy_ ? 1 + *lazy_ : 0; }
 
  private:
   struct Lock {

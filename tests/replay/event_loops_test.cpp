@@ -104,6 +104,22 @@ TEST(EventLoops, TwoHandlersThatSendToEachOtherCanDeadlock) {
   EXPECT_TRUE(passes(stealing("Isend to=next tag=2 @s.c:4 -> s; Request_free s @s.c:4")));
 }
 
+TEST(EventLoops, OneThatGoesByTagEntersItsBarrierOnlyAfterAllThatCameBefore) {
+  EXPECT_TRUE(passes_completely(check_text(R"(
+    0: repeat 2 as w { Send to=w+1 tag=3 @s.c:1 }; Ibarrier -> b; Wait b
+    1-2: Isend to=3-rank tag=1 @s.c:7 -> s
+    1-2: Iprobe from=any tag=any @s.c:2 -> from=0 tag=3; Recv from=0 tag=3 @s.c:3
+    1-2: Iprobe from=any tag=any @s.c:2 -> from=3-rank tag=1; Recv from=3-rank tag=1 @s.c:3; Ibarrier @s.c:4 -> b
+    1-2: Iprobe from=any tag=any @s.c:2 -> empty repeats=3; Test b @s.c:5 -> empty repeats=3; Test b @s.c:5; Wait s)")));
+}
+
+TEST(EventLoops, AProbeThatIsGivenUpOnIsALead) {
+  const Report report = check_text(R"(
+    0: Iprobe from=1 @p.c:1 -> empty; Iprobe from=1 @p.c:1; Recv from=1; Iprobe from=1 @p.c:1 -> empty; Barrier
+    1: Send to=0; Barrier)");
+  EXPECT_THAT(report.search->untried, ElementsAre("MPI_Iprobe at p.c:1"));
+}
+
 TEST(EventLoops, RequestsKeepTheirIdentityWhereHandlesAreUsedAgain) {
   EXPECT_TRUE(passes_completely(check_text(R"(
     0: Irecv from=1 @m.c:1 -> a; Irecv from=2 @m.c:1 -> b

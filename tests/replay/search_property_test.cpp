@@ -13,8 +13,14 @@ class SearchProperty : public testing::TestWithParam<Feature> {
       const Judgement truth = judge(sample.script);
       const Report report = check_text(sample.text, {.search = {.budget = 30'000'000}});
       SCOPED_TRACE(testing::PrintToString(outline(report)) + " " + report.search->coverage);
-      EXPECT_TRUE(truth.can_deadlock || !has_kind(report, Kind::deadlock));
+      // For the enumerator, ranks that are stuck for good are no deadlock while others have yet to abort the job.
+      EXPECT_TRUE(truth.can_deadlock || has_kind(report, Kind::truncation) || !has_kind(report, Kind::deadlock));
       EXPECT_TRUE(truth.can_truncate || !has_kind(report, Kind::truncation));
+      // A recording does not show whether one thread's probe or another's receive came to a message first.
+      if (!report.doubts.empty() && sample.script.has_second_thread && sample.script.uses(Op::probe)) {
+        ++given_up;
+        return;
+      }
       EXPECT_THAT(report.doubts, testing::IsEmpty());
       const bool agrees = truth.can_fail() == (verdict_of(report) != Verdict::pass);
       // Calls that happen to follow a reply can look like a part of it, and the trace then cannot say more than a lead.
@@ -24,6 +30,7 @@ class SearchProperty : public testing::TestWithParam<Feature> {
     });
     RecordProperty("faulty", std::to_string(faulty));
     RecordProperty("given_up", std::to_string(given_up));
+    EXPECT_LT(given_up, programs / (GetParam() == Feature::statuses ? 5 : 100));
     EXPECT_GT(faulty, programs / 20);
     EXPECT_LT(faulty, programs * 19 / 20);
   }

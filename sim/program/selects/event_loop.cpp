@@ -99,6 +99,8 @@ class HandlerFinder {
       if (is_local(call)) continue;
       const std::uint64_t site = site_key(call);
       const bool takes_probed = nth == 0 && branch.wanted && call.send.peer == Rank::none;
+      // What a message leads to depends on all that came before, so none alone starts a collective.
+      if (branch.wanted && semantics(call.function).pattern != Pattern::none) break;
       const bool is_usual = nth < opening.size() && opening[nth] == site;
       const bool may_belong = !is_last || takes_probed || handler_sites_.contains(site);
       if (!is_usual && !(may_belong && serves(row, branch, event, call))) break;
@@ -248,12 +250,11 @@ void chain_branches(EventLoop& loop) {
 }
 
 bool only_receives(const Program& program, const EventLoop& loop) {
-  return std::ranges::none_of(loop.branches, [&](const EventLoop::Branch& branch) {
-    for (Position at = branch.handler.first; at < branch.handler.end; ++at) {
-      if (program.call({loop.thread, at}).send.peer != Rank::none) return true;
-    }
-    return false;
-  });
+  for (Position at = loop.begin(); at < loop.end(); ++at) {
+    const Call& call = program.call({loop.thread, at});
+    if (call.send.peer != Rank::none || call.receive.tag == Tag::any) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -272,7 +273,8 @@ EventLoops find_event_loops(const Program& program) {
     EventLoop& loop = found.threads[index(row.thread)].emplace_back(EventLoop{row.thread});
     for (const SelectRow::Turn& turn : row.turns) loop.branches.push_back(turn.branch);
     loop.last_ends_it = handlers.ends_its_loop(row);
-    loop.is_exchange = row.turns.back().awaits_collective && only_receives(program, loop);
+    loop.ends_on_collective = row.turns.back().awaits_collective;
+    loop.is_exchange = loop.ends_on_collective && only_receives(program, loop);
     AttemptReader(program, sites, loop).read();
     order_by_requests(row, loop);
     chain_branches(loop);
@@ -282,6 +284,19 @@ EventLoops find_event_loops(const Program& program) {
     };
     for (const EventLoop::Branch& branch : loop.branches) note_poll(branch.select);
     for (const EventLoop::Wanted& wanted : loop.wanted) note_poll(wanted.call);
+  }
+  // One rank may have had nothing to answer.
+  std::set<std::uint64_t> other_exits;
+  const auto exit_of = [&](const EventLoop& loop) {
+    return site_key(program.call({loop.thread, loop.branches.back().select}));
+  };
+  for (const bool applies : {false, true}) {
+    for (std::vector<EventLoop>& loops : found.threads) {
+      for (EventLoop& loop : loops) {
+        if (!loop.is_exchange) other_exits.insert(exit_of(loop));
+        loop.is_exchange &= !applies || !other_exits.contains(exit_of(loop));
+      }
+    }
   }
   follow_conversations(program, found);
   return found;

@@ -70,8 +70,10 @@ struct EventLoop {
   // One more message of each source, from the same line, that is received right after the loop.
   std::set<EventRef> interchangeable;
 
+  bool ends_on_collective = false;
   bool last_ends_it = false;  // no loop was seen to go on after a branch like its last
-  // It ends on a nonblocking collective, and only receives: one round of a sparse exchange (Hoefler and others, 2010).
+  // It ends on a nonblocking collective, and only receives by tag: one round of a sparse exchange (Hoefler and others,
+  // 2010).
   bool is_exchange = false;
   // No handler can wait for a third process or change what one sees, so all orders of its branches end alike.
   bool commutes = false;

@@ -214,6 +214,22 @@ SelectSites::SelectSites(const Program& program) {
     groups_.try_emplace(other, other);
     groups_[group_of(one)] = group_of(other);
   }
+  // A routine that serves requests is polled from wherever the program has time.
+  std::map<std::tuple<std::string, std::uint64_t, Handle, Rank, Tag>, std::set<std::uint64_t>> callers;
+  for (const auto& [site, probe] : probes_) {
+    const Stack& stack = program.trace().sites[probe.site];
+    if (stack.empty()) continue;
+    const Frame& frame = stack.front();
+    callers[{frame.file, frame.line > 0 ? frame.line : frame.offset, probe.comm, probe.receive.peer, probe.receive.tag}]
+        .insert(site);
+  }
+  for (const auto& [line, alike] : callers) {
+    const auto member = std::ranges::find_if(alike, [&](std::uint64_t site) { return groups_.contains(site); });
+    for (const std::uint64_t site : member == alike.end() ? std::set<std::uint64_t>() : alike) {
+      groups_.try_emplace(site, site);
+      groups_[group_of(site)] = group_of(*member);
+    }
+  }
 }
 
 std::uint64_t SelectSites::group_of(std::uint64_t site) const {
@@ -233,6 +249,7 @@ void SelectSites::read_polls(const Sequence& events) {
     if (is_blocking_collective(meaning)) failures.clear();
     if (meaning.form != Form::poll) continue;
     const std::uint64_t site = site_key(call);
+    if (looks_for_message(meaning)) probes_.try_emplace(site, call);
     const ListId requests = meaning.quantifier == Quantifier::all ? call.items : ListId::none;
     const std::pair asked(site, hash_of(requests, call.comm, call.receive.peer, call.receive.tag));
     if (const auto failure = failures.extract(asked)) {

@@ -31,6 +31,7 @@ class SelectSites {
   std::set<std::pair<std::uint64_t, std::uint64_t>> spans_;
   std::map<std::uint64_t, std::uint64_t> groups_;
   std::set<std::uint64_t> repeated_;
+  std::map<std::uint64_t, Call> probes_;  // the first of each call site that polls
 };
 
 // Selects that follow each other with nothing between them that would end a loop.

@@ -3,6 +3,9 @@
 //   locks    the ranks take two locks in opposite orders
 //   batch    rank 0 takes one MPI_Waitsome to return both requests
 //   probes   two threads size their buffers by a probe
+//   first    rank 0 answers only the first request of each batch
+//   reader   rank 1 takes rank 0 to have had the lock before it
+//   hurry    rank 0 probes for a while, and then goes on
 //   lazy     both ranks take two locks in one order, and use them only afterwards
 //   cancel   rank 0 takes its cancel to succeed
 //   rounds   two rounds of a sparse exchange share a tag
@@ -63,6 +66,48 @@ static void probes(int rank) {
   pthread_create(&late, NULL, probe_and_receive, &late);
   probe_and_receive(NULL);
   pthread_join(late, NULL);
+}
+
+static void first(int rank) {
+  MPI_Request requests[2];
+  for (int tag = 0; tag < 2; tag++) MPI_Irecv(NULL, 0, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD, &requests[tag]);
+  for (int tag = 0; tag < 2 && rank == 1; tag++) {
+    usleep(100000);
+    MPI_Send(NULL, 0, MPI_INT, 0, tag, MPI_COMM_WORLD);
+  }
+  for (int left = 2, done = 0, tags[2]; rank == 0 && left > 0; left -= done) {
+    MPI_Waitsome(2, requests, &done, tags, MPI_STATUSES_IGNORE);
+    for (int at = 0; at < (safe ? done : 1); at++) MPI_Send(NULL, 0, MPI_INT, 1, tags[at], MPI_COMM_WORLD);
+  }
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void reader(int rank) {
+  int* cell = NULL;
+  int value = 1;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &cell, &window);
+  *cell = 0;
+  MPI_Barrier(MPI_COMM_WORLD);
+  usleep(200000 * rank);
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+  if (rank == 0) MPI_Put(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+  if (rank == 1) MPI_Get(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+  MPI_Win_unlock(0, window);
+  if (value == 0 && !safe) MPI_Abort(MPI_COMM_WORLD, 1);
+  MPI_Win_free(&window);
+}
+
+static void hurry(int rank) {
+  int taken = 0;
+  if (rank == 1) MPI_Ssend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+  for (int pass = 0, found = 0; rank == 0 && (pass < 20 || (safe && !taken)); pass++) {
+    usleep(15000);
+    MPI_Iprobe(1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    if (found) MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    taken |= found;
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
 }
 
 static void lazy(int rank) {
@@ -140,6 +185,9 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "locks") == 0) locks(rank);
   if (strcmp(argv[1], "batch") == 0) batch(rank);
   if (strcmp(argv[1], "probes") == 0) probes(rank);
+  if (strcmp(argv[1], "first") == 0) first(rank);
+  if (strcmp(argv[1], "reader") == 0) reader(rank);
+  if (strcmp(argv[1], "hurry") == 0) hurry(rank);
   if (strcmp(argv[1], "lazy") == 0) lazy(rank);
   if (strcmp(argv[1], "cancel") == 0) cancel(rank);
   if (strcmp(argv[1], "rounds") == 0) rounds(rank);

@@ -78,8 +78,9 @@ class NoteSentences {
     add("{}; the trace cannot show what keeps them in that order", describe(trace_, turns));
   }
   void operator()(const LeadsLeft& leads) {
-    add("{} not followed{}; --reruns allows more", format_count(leads.count, "lead was", "leads were"),
-        leads.allowed ? fmt::format(" in the {} that leads get", format_duration(*leads.allowed)) : "");
+    add("{} not tried on the real program{}; --reruns allows more",
+        format_count(leads.count, "other answer was", "other answers were"),
+        leads.allowed ? fmt::format(" within the {} allowed", format_duration(*leads.allowed)) : "");
   }
 
  private:

@@ -26,6 +26,9 @@ class BasisSentences : public Sentences {
       case Grounds::allowed_wait: return basis("MPI lets these calls wait, though the recorded library did not");
       case Grounds::lock_order:
         return basis("it follows if the locks are granted in this order, and nothing outside MPI keeps them from it");
+      case Grounds::thread_order:
+        return basis(
+            "it follows unless something outside MPI, such as a mutex or a join, keeps the threads from this order");
       case Grounds::still_running: return basis("{}; but the job still runs, and may go on", finding.basis);
       case Grounds::forced_run:
         return basis("the real program {}, forced only in ways that MPI allows",

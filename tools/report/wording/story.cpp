@@ -29,13 +29,26 @@ std::string tell_branch(const Program& program, const Choice& choice) {
                           : "succeeds";
   };
   const auto stray = mpi::Handlers::stray_of(choice.answer);
-  if (stray) return fmt::format("takes a message of rank {} that came later when recorded", raw(stray->sender));
+  if (stray)
+    return fmt::format("takes a message of rank {} that was received after its loop when recorded", raw(stray->sender));
   const EventLoop::Branch& chosen = loop.branches[choice.answer];
   const EventLoop::Branch& due = *std::ranges::find(loop.branches, choice.event.position, &EventLoop::Branch::select);
   const bool is_same_line =
       site_key(program.call(choice.event)) == site_key(program.call({loop.thread, chosen.select}));
+  if (is_same_line && got(chosen) == got(due)) return got(chosen) + " for a later message or request first";
   return fmt::format("{} before {} {}", got(chosen), is_same_line ? "it" : call_at(program.trace(), choice.event),
                      got(due));
+}
+
+// It takes the place of the call that had this turn when recorded.
+std::string tell_turn(const Program& program, const Story::Step& step) {
+  const std::uint32_t queue = program.thread_turns().at(step.choice.event).queue;
+  const auto other = std::ranges::find_if(program.thread_turns(), [&](const auto& turn) {
+    return turn.second.queue == queue && turn.second.recorded == step.choice.answer;
+  });
+  const bool is_named = other != program.thread_turns().end() && other->first.thread != step.choice.event.thread;
+  return fmt::format("comes {} another thread's {}", step.choice.answer < step.recorded ? "before" : "after",
+                     is_named ? call_at(program.trace(), other->first) : "call");
 }
 
 std::string tell_answer(const Story& story, const Story::Step& step) {
@@ -65,11 +78,8 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
                  : fmt::format("takes the message of rank {} before it is cancelled", step.choice.answer);
     case Freedom::handler: return tell_branch(story.program, step.choice);
     case Freedom::lazy_lock: return "returns at once, and its lock is taken when it is first needed";
-    case Freedom::turn:
-      return fmt::format("comes {} a call of another thread that it came {} when recorded",
-                         step.choice.answer < step.recorded ? "before" : "after",
-                         step.choice.answer < step.recorded ? "after" : "before");
-    case Freedom::overtake: return "comes before calls of another thread that came first when recorded";
+    case Freedom::turn: return tell_turn(story.program, step);
+    case Freedom::overtake: return "does not wait for the earlier calls of other threads";
   }
   return "gets " + instead("answer");
 }
@@ -80,6 +90,7 @@ std::vector<std::string> word(const Story& story) {
   std::vector<std::string> lines;
   for (const Story::Step& step : story.steps)
     lines.push_back(tell_call(story.program, step) + " " + tell_answer(story, step));
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
   if (story.more_steps > 0) lines.push_back(format_count(story.more_steps, "more change") + " follow");
   if (story.strictest_library) lines.emplace_back("no send is buffered, and every collective waits for all");
   for (const std::string& fault : story.faults) lines.push_back("inject " + fault);
