@@ -41,12 +41,24 @@ class CallCounter {
   std::map<ThreadId, Reached> reached_;
 };
 
+CallsBefore calls_of_its_function(const Trace& trace, EventRef event) {
+  const Sequence& events = trace[event.thread].events;
+  const Function function = events.call(event.position).function;
+  CallsBefore before;
+  for (Position position = 0; position < event.position; ++position)
+    before.count +=
+        events.call(position).function == function && events.call(position).outcome != Outcome::empty ? 1 : 0;
+  return before;
+}
+
 PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& trace, CallCounter& counter) {
   const Process& process = trace[trace[step.event.thread].process];
   const Call call = trace[step.event].call;
   const Stack& stack = trace.sites[call.site];
   const List& requests = trace.lists[call.items];
-  const CallsBefore before = step.before ? *step.before : counter.advance_to(step.event);
+  const CallsBefore before = step.force == Force::pause ? calls_of_its_function(trace, step.event)
+                             : step.before              ? *step.before
+                                                        : counter.advance_to(step.event);
   return {.number = number,
           .force = raw(step.force),
           .job = raw(process.job),

@@ -32,7 +32,7 @@ enum class Force : std::uint8_t {
   // A run that does not come to one of these has not left the plan.
   fail_poll,   // this poll reports failure up to `answer` times before it may succeed
   await_poll,  // this poll is retried for up to `answer` nanoseconds
-  pause,       // this call starts `answer` nanoseconds late
+  pause,       // this call starts `answer` nanoseconds late. Any call may, so only those of its function are counted
 };
 
 constexpr bool is_optional(Force force) { return force >= Force::fail_poll; }

@@ -136,6 +136,13 @@ ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std:
   std::uint64_t steps = 0;
   for (std::size_t nth = 1; nth < leads.size() && steps < joining_steps_max; ++nth) {
     if (!has_route(leads[nth]) || &leads[nth].story.program.trace() != &program.trace()) continue;
+    // Two changes to the order of one process's threads may undo each other.
+    const Choice& last = leads[nth].route.back();
+    const auto is_rival = [&](const Choice& one) {
+      return one.freedom == Freedom::turn &&
+             program.process_of(one.event.thread) == program.process_of(last.event.thread);
+    };
+    if (last.freedom == Freedom::turn && std::ranges::any_of(choices, is_rival)) continue;
     std::vector<Choice> joined = choices;
     std::ranges::copy_if(leads[nth].route, std::back_inserter(joined),
                          [&](const Choice& one) { return std::ranges::count(choices, one) == 0; });

@@ -138,6 +138,7 @@ class RerunScheduler {
       leave_unsettled(std::move(suspect), *confirmation.unsettled);
     } else {
       std::erase_if(result_.diagnoses, [&](const Diagnosis& old) { return share_cause(old, suspect) && is_open(old); });
+      if (plan.may_be_barred && std::ranges::count(run->steps, StepResult::late) > 0) attempts = attempts_per_cause;
       if (refuted_.insert(cause_key(suspect)).second) ++coverage().refuted;
     }
     learn_from(*run, story, std::move(confirmation.failures));

@@ -90,11 +90,18 @@ Steering::Steering(LoggedPlan plan, const std::string& folder, int rank)
       held_(state->abi, progress_) {
   const std::uint64_t job = claim_job_number(folder);
   std::erase_if(plan_.steps, [&](const PlannedStep& step) { return step.job != job || step.rank != rank; });
+  const auto is_pause = [](const PlannedStep& step) { return force_of(step) == Force::pause; };
+  std::ranges::copy_if(plan_.steps, std::back_inserter(pauses_), is_pause);
+  std::erase_if(plan_.steps, is_pause);
 }
 
 void Steering::attach(SteeredThread& thread, std::uint32_t number) {
-  thread.steps = {std::ranges::lower_bound(plan_.steps, std::uint64_t{number}, {}, &PlannedStep::thread),
-                  std::ranges::upper_bound(plan_.steps, std::uint64_t{number}, {}, &PlannedStep::thread)};
+  const auto own = [number](std::vector<PlannedStep>& all) {
+    return std::span(std::ranges::lower_bound(all, std::uint64_t{number}, {}, &PlannedStep::thread),
+                     std::ranges::upper_bound(all, std::uint64_t{number}, {}, &PlannedStep::thread));
+  };
+  thread.steps = own(plan_.steps);
+  thread.pauses = own(pauses_);
 }
 
 void Steering::let_go() {
@@ -145,6 +152,14 @@ void Steering::wait_while_holding(const auto& ready) {
 int Steering::wait_for(Word& request) {
   wait_while_holding([&] { return held_.is_complete(state->abi.handle_at(&request)); });
   return ask<"PMPI_Wait">(&request, state->abi.status_ignore);
+}
+
+void Steering::pause_if_due(const Invocation& call) {
+  for (PlannedStep& pause : call.thread->steered.pauses) {
+    if (pause.function != index(call.binding->function) || pause.ordinal > 0 || pause.answer == 0) continue;
+    wait_up_to(Duration(std::exchange(pause.answer, 0)), [] { return drive_progress(), false; });
+    progress_.report(pause, StepResult::taken);
+  }
 }
 
 // A poll may fail for a while, but not for ever (MPI 3.1, 3.7.4).
@@ -202,9 +217,6 @@ bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& or
              });
     case Force::lock_lazily: return orders.locks_lazily = call.binding->function == Function::Win_lock;
     case Force::await_poll: orders.retry_for = Duration(std::exchange(step.answer, 0)); return true;
-    case Force::pause:
-      wait_up_to(Duration(std::exchange(step.answer, 0)), [] { return drive_progress(), false; });
-      return true;
     case Force::synchronous:
     case Force::buffered: {
       const SendRule rule = force_of(step) == Force::buffered ? SendRule::buffered : SendRule::synchronous;
@@ -367,6 +379,7 @@ void Steering::clear_way(const Invocation& call) {
 int Steering::perform(Invocation& call, Entry real) {
   SteeredThread& thread = call.thread->steered;
   if ((!due_steps(thread).empty() || !held_.empty()) && !keep_up()) thread.steps = {};
+  pause_if_due(call);
   if (holds_back(call)) return feign_failure(call);
   const Orders orders = read_orders(call);
   if (orders.locks_lazily) return locks_.put_off(call, real);
@@ -400,6 +413,9 @@ void Steering::finished(const Invocation& call) {
     thread.steps = thread.steps.subspan(due.size());
   } else {
     leave_plan(thread, StepResult::departed);
+  }
+  for (PlannedStep& pause : thread.pauses) {
+    if (pause.function == index(call.binding->function) && pause.ordinal > 0) --pause.ordinal;
   }
   ++thread.ordinal;
   thread.path = extend_path(thread.path, call.binding->function);
