@@ -56,9 +56,9 @@ PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& tr
   const Call call = trace[step.event].call;
   const Stack& stack = trace.sites[call.site];
   const List& requests = trace.lists[call.items];
-  const CallsBefore before = step.force == Force::pause ? calls_of_its_function(trace, step.event)
-                             : step.before              ? *step.before
-                                                        : counter.advance_to(step.event);
+  const CallsBefore before = counts_its_function(step.force) ? calls_of_its_function(trace, step.event)
+                             : step.before                   ? *step.before
+                                                             : counter.advance_to(step.event);
   return {.number = number,
           .force = raw(step.force),
           .job = raw(process.job),
@@ -106,9 +106,9 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
 constexpr std::int64_t plan_version = 2;
 constexpr auto force_names = std::to_array<std::string_view>(
     {"expect", "sender", "request", "succeed", "hold-polls", "synchronous", "buffered", "follow", "follow-entry",
-     "match-first", "lock-lazily", "fail-poll", "await-poll", "pause"});
+     "match-first", "lock-lazily", "fail-poll", "await-poll", "pause", "fail-probes"});
 constexpr auto send_rule_names = std::to_array<std::string_view>({"library", "synchronous", "buffered"});
-static_assert(force_names.size() == index(Force::pause) + 1);
+static_assert(force_names.size() == index(Force::fail_probes) + 1);
 
 // The words of one line, which are read in a fixed order.
 class PlanLine {

@@ -32,9 +32,12 @@ enum class Force : std::uint8_t {
   // A run that does not come to one of these has not left the plan.
   fail_poll,   // this poll reports failure up to `answer` times before it may succeed
   await_poll,  // this poll is retried for up to `answer` nanoseconds
-  pause,       // this call starts `answer` nanoseconds late. Any call may, so only those of its function are counted
+  // These fit any call of their function, so only those are counted.
+  pause,        // this call starts `answer` nanoseconds late
+  fail_probes,  // from this one on, the probes of its line find nothing for `answer` nanoseconds
 };
 
+constexpr bool counts_its_function(Force force) { return force >= Force::pause; }
 constexpr bool is_optional(Force force) { return force >= Force::fail_poll; }
 
 // What a thread has done before a call.

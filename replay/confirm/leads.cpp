@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "replay/confirm/forcing.hpp"
-#include "sim/program/loops/recorded_run.hpp"
 
 namespace mpirewind {
 namespace {
@@ -16,6 +15,7 @@ using namespace std::chrono_literals;
 
 // No run is like another, so a delay is twice what it has to outlast, and a few time slices.
 constexpr Duration delay_slack = 50ms;
+constexpr Duration short_delay = 500ms;
 // For finding out which routes can be taken together.
 constexpr std::uint64_t joining_steps_max = 20'000'000;
 
@@ -85,27 +85,20 @@ Lead lead_by_pause(const Program& program, const Choice& branch, EventRef call, 
           {{Force::pause, call, delay.count()}}};
 }
 
-// The message that each of these probes found comes only after its thread would have been through.
-void add_late_messages(const Program& program, const std::vector<EventRef>& probes, std::vector<Lead>& leads) {
-  std::map<EventRef, EventRef> takers;  // with their probes
-  for (const EventRef probe : probes) {
-    EventRef taker = probe;
-    const auto takes_it = [&] {
-      const Call& call = program.call(taker);
-      return semantics(call.function).action != Action::probe && call.receive.peer != Rank::none;
-    };
-    while (taker.position + 1 < program.length(taker.thread) && !takes_it()) ++taker.position;
-    takers.emplace(taker, probe);
+// The probe finds nothing until its thread would have been through. That begins as early as a short delay allows, since
+// another run may have fewer messages for it.
+Lead lead_by_late_messages(const Program& program, EventRef latest) {
+  const Position end = program.length(latest.thread);
+  const std::uint64_t site = site_key(program.call(latest));
+  EventRef first = latest;
+  for (EventRef event = latest; event.position-- > 0 && twice_the_time(program, event, end) < short_delay;) {
+    if (site_key(program.call(event)) == site && program.call(event).outcome == Outcome::returned) first = event;
   }
-  if (takers.empty()) return;
-  std::vector<std::pair<EventRef, EventRef>> sends;
-  for_each_match(program, [&](EventRef send, EventRef receive) {
-    if (const auto taker = takers.find(receive); taker != takers.end()) sends.emplace_back(send, taker->second);
-  });
-  for (const auto& [send, probe] : sends) {
-    leads.push_back(lead_by_pause(program, {Freedom::poll, probe, 0, poll_gives_up}, send,
-                                  twice_the_time(program, probe, program.length(probe.thread))));
-  }
+  const Choice choice{Freedom::poll, first, 0, poll_gives_up};
+  return {{program, {{choice}}},
+          {branch_name(program, choice)},
+          {},
+          {{Force::fail_probes, first, twice_the_time(program, first, end).count()}}};
 }
 
 // What a process finds in a window may decide what it does. Those that came first are held up until after the last.
@@ -167,12 +160,12 @@ ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std:
 ForcePlan join_steps(const std::deque<Lead>& leads, Duration patience, std::vector<ForcedLeads::Member>& members) {
   const Program& program = leads.front().story.program;
   ForcePlan plan;
-  bool has_pause = false;
+  bool has_delay = false;
   for (std::size_t nth = 0; nth < leads.size(); ++nth) {
     const Lead& lead = leads[nth];
     if (lead.steps.empty() || &lead.story.program.trace() != &program.trace()) continue;
     // Two delays may make up for each other.
-    if (lead.steps.front().force == Force::pause && std::exchange(has_pause, true)) continue;
+    if (counts_its_function(lead.steps.front().force) && std::exchange(has_delay, true)) continue;
     ForcedLeads::Member& member = members.emplace_back(ForcedLeads::Member{nth, {}, lead.story});
     for (Story::Step& told : member.story.steps) told.visit = step_at(program, told.choice, no_answer).visit;
     for (ForceStep step : lead.steps) {
@@ -201,7 +194,7 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
   }
   for (const EventRef poll : sites.unfailed_polls) leads.push_back(lead_by_poll(program, poll, true));
   for (const EventRef poll : sites.unmet_polls) leads.push_back(lead_by_poll(program, poll, false));
-  add_late_messages(program, sites.impatient_probes, leads);
+  for (const EventRef probe : sites.impatient_probes) leads.push_back(lead_by_late_messages(program, probe));
   for (const EventRef batch : sites.single_batches) {
     leads.push_back(lead_by_pause(program, {Freedom::batch, batch, 0, larger_batch}, batch,
                                   twice_the_time(program, batch, program.length(batch.thread))));

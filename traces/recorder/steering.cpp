@@ -43,13 +43,17 @@ std::span<PlannedStep> due_steps(const SteeredThread& thread) {
   return {thread.steps.begin(), std::ranges::find_if(thread.steps, is_later)};
 }
 
+bool is_at_line_of(const PlannedStep& step, const Invocation& call) {
+  const Word address = call.site->addresses.empty() ? 0 : call.site->addresses[0];
+  return step.function == index(call.binding->function) &&
+         (step.offset == 0 || step.offset == address - module_at(address).bias);
+}
+
 bool names(const PlannedStep& step, const Invocation& call) {
   const LoggedSide& receive = call.logged.fixed.receive;
   const std::int64_t first_request = call.requests.empty() ? 0 : raw(call.requests[0]);
-  const Word address = call.site->addresses.empty() ? 0 : call.site->addresses[0];
-  return step.function == index(call.binding->function) && (step.path == 0 || step.path == call.thread->steered.path) &&
-         step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag) &&
-         (step.offset == 0 || step.offset == address - module_at(address).bias);
+  return is_at_line_of(step, call) && (step.path == 0 || step.path == call.thread->steered.path) &&
+         step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag);
 }
 
 void pause_briefly() {
@@ -90,9 +94,9 @@ Steering::Steering(LoggedPlan plan, const std::string& folder, int rank)
       held_(state->abi, progress_) {
   const std::uint64_t job = claim_job_number(folder);
   std::erase_if(plan_.steps, [&](const PlannedStep& step) { return step.job != job || step.rank != rank; });
-  const auto is_pause = [](const PlannedStep& step) { return force_of(step) == Force::pause; };
-  std::ranges::copy_if(plan_.steps, std::back_inserter(pauses_), is_pause);
-  std::erase_if(plan_.steps, is_pause);
+  const auto is_delay = [](const PlannedStep& step) { return counts_its_function(force_of(step)); };
+  std::ranges::copy_if(plan_.steps, std::back_inserter(delays_), is_delay);
+  std::erase_if(plan_.steps, is_delay);
 }
 
 void Steering::attach(SteeredThread& thread, std::uint32_t number) {
@@ -101,7 +105,7 @@ void Steering::attach(SteeredThread& thread, std::uint32_t number) {
                      std::ranges::upper_bound(all, std::uint64_t{number}, {}, &PlannedStep::thread));
   };
   thread.steps = own(plan_.steps);
-  thread.pauses = own(pauses_);
+  thread.delays = own(delays_);
 }
 
 void Steering::let_go() {
@@ -154,12 +158,25 @@ int Steering::wait_for(Word& request) {
   return ask<"PMPI_Wait">(&request, state->abi.status_ignore);
 }
 
-void Steering::pause_if_due(const Invocation& call) {
-  for (PlannedStep& pause : call.thread->steered.pauses) {
-    if (pause.function != index(call.binding->function) || pause.ordinal > 0 || pause.answer == 0) continue;
-    wait_up_to(Duration(std::exchange(pause.answer, 0)), [] { return drive_progress(), false; });
-    progress_.report(pause, StepResult::taken);
+// True if the call is a probe that is to find nothing.
+bool Steering::delays(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  for (PlannedStep& delay : thread.delays) {
+    if (delay.function != index(call.binding->function) || delay.ordinal > 0 || delay.answer == 0) continue;
+    const Duration length(std::exchange(delay.answer, 0));
+    if (force_of(delay) == Force::pause) {
+      wait_up_to(length, [] { return drive_progress(), false; });
+    } else {
+      thread.failing_probe = &delay;
+      thread.probes_fail_until = read_clock(CLOCK_MONOTONIC) + length;
+    }
+    progress_.report(delay, StepResult::taken);
   }
+  if (thread.failing_probe == nullptr || !is_at_line_of(*thread.failing_probe, call) || !may_fail(call) ||
+      read_clock(CLOCK_MONOTONIC) > thread.probes_fail_until || thread.has_probed)
+    return false;
+  progress_.show_holding_up();
+  return true;
 }
 
 // A poll may fail for a while, but not for ever (MPI 3.1, 3.7.4).
@@ -379,8 +396,7 @@ void Steering::clear_way(const Invocation& call) {
 int Steering::perform(Invocation& call, Entry real) {
   SteeredThread& thread = call.thread->steered;
   if ((!due_steps(thread).empty() || !held_.empty()) && !keep_up()) thread.steps = {};
-  pause_if_due(call);
-  if (holds_back(call)) return feign_failure(call);
+  if (delays(call) || holds_back(call)) return feign_failure(call);
   const Orders orders = read_orders(call);
   if (orders.locks_lazily) return locks_.put_off(call, real);
   locks_.take_those_needed_by(call);
@@ -414,9 +430,11 @@ void Steering::finished(const Invocation& call) {
   } else {
     leave_plan(thread, StepResult::departed);
   }
-  for (PlannedStep& pause : thread.pauses) {
-    if (pause.function == index(call.binding->function) && pause.ordinal > 0) --pause.ordinal;
+  for (PlannedStep& delay : thread.delays) {
+    if (delay.function == index(call.binding->function) && delay.ordinal > 0) --delay.ordinal;
   }
+  const Action action = call.meaning->action;
+  thread.has_probed = action == Action::probe || (thread.has_probed && action != Action::receive);
   ++thread.ordinal;
   thread.path = extend_path(thread.path, call.binding->function);
   thread.held_since = {};

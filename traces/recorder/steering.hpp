@@ -17,7 +17,10 @@ namespace mpirewind::recorder {
 
 struct SteeredThread {
   std::span<PlannedStep> steps;   // those still to come
-  std::span<PlannedStep> pauses;  // whose ordinals count down
+  std::span<PlannedStep> delays;  // whose ordinals count down
+  Duration probes_fail_until{};
+  const PlannedStep* failing_probe = nullptr;
+  bool has_probed = false;  // and has not received since, so it knows of a message
   std::uint64_t ordinal = 0;
   std::uint32_t path = 0;
   Duration held_since{};  // when a poll was first made to fail at this ordinal
@@ -59,7 +62,7 @@ class Steering {
   void wait_while_holding(const auto& ready);
   int wait_for(Word& request);
 
-  void pause_if_due(const Invocation& call);
+  bool delays(const Invocation& call);
   bool holds_back(const Invocation& call);
   bool accept_step(const Invocation& call, PlannedStep& step, Orders& orders);
   bool follow(const Invocation& call, const PlannedStep& step);
@@ -75,7 +78,7 @@ class Steering {
   void clear_way(const Invocation& call);
 
   LoggedPlan plan_;                  // this process's steps only
-  std::vector<PlannedStep> pauses_;  // which are not among those
+  std::vector<PlannedStep> delays_;  // which are not among those
   bool any_process_holds_receives_;
   PlanProgress progress_;
   HeldReceives held_;

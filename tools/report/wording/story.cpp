@@ -70,7 +70,10 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
     case Freedom::leave: return "returns before all members have entered";
     case Freedom::lock: return "is granted next";
     case Freedom::start: return "starts its requests in another order than that of its list";
-    case Freedom::poll: return step.choice.answer == poll_fails ? "finds nothing at first" : "succeeds";
+    case Freedom::poll:
+      return step.choice.answer == poll_fails      ? "finds nothing at first"
+             : step.choice.answer == poll_gives_up ? "finds nothing for a while"
+                                                   : "succeeds";
     case Freedom::batch: return fmt::format("returns index {} alone", step.choice.answer);
     case Freedom::cancel:
       return step.choice.answer == cancel_wins
