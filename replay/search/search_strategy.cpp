@@ -97,6 +97,7 @@ void SearchStrategy::note_choice(SearchPath& path, const Choice& choice, std::op
   if (!other_answer || !is_forcible(choice)) return;
   ++path.other_answers;
   path.latest = choice;
+  path.changed_a_turn |= choice.freedom == Freedom::turn;
   path.changed_a_cancel |= choice.freedom == Freedom::cancel;
 }
 
@@ -176,6 +177,9 @@ bool SearchStrategy::relax_towards_recording(SearchPath& path) {
 }
 
 void SearchStrategy::note_failure(std::uint64_t key, const SearchPath& path, Fidelity fidelity) {
+  // Whether a probe sees a message before another thread receives it is no choice, so a witness cannot repeat that. The
+  // same failure also comes of other turns, which a route with fewer changes must not displace.
+  if (!space_.program.thread_turns().empty()) key = hash_of(key, path.changed_a_turn);
   sightings_.push_back({Sighting::Sort::failure, key, fidelity, path.other_answers, path.history});
 }
 

@@ -32,6 +32,7 @@ struct SearchPath {
   std::uint32_t other_answers = 0;  // on the history
   std::optional<Choice> latest;     // of those
   bool changed_a_cancel = false;
+  bool changed_a_turn = false;
   // Call sites that have already deadlocked. They are relaxed from then on, so that a later fault is found too.
   std::vector<Choice> relaxed_sites;
   std::vector<SymmetricWildcards> settled;  // wildcards whose order does not matter

@@ -199,8 +199,9 @@ std::optional<EventRef> first_unused_lock(const Trace& trace) {
       std::erase_if(unused, [&](const auto& lock) {
         return lock.first.first == call.comm && needs_lock(meaning, call.send.peer, lock.first.second);
       });
-      if (!unused.empty() && may_wait_for_others(meaning))
-        return EventRef{as<ThreadId>(number), unused.begin()->second};
+      const bool is_noticed = may_wait_for_others(meaning) || meaning.form == Form::immediate ||
+                              meaning.action == Action::start || meaning.action == Action::cancel;
+      if (!unused.empty() && is_noticed) return EventRef{as<ThreadId>(number), unused.begin()->second};
       if (meaning.action == Action::window_lock && raw(call.send.peer) >= 0)
         unused[{call.comm, call.send.peer}] = position;
     }

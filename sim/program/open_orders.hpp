@@ -17,7 +17,7 @@ using Rivals = std::vector<std::uint32_t>;
 
 struct OpenOrders {
   bool locks = false;  // some lock is exclusive, and some process may block while it holds one
-  // If so: the first lock whose process may block before it uses the lock, which a library may put off until then.
+  // If so: the first lock whose process communicates before it uses the lock, which a library may put off until then.
   std::optional<EventRef> unused_lock;
   std::map<EventRef, std::vector<Rivals>> starts;
 };

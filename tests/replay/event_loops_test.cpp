@@ -113,6 +113,14 @@ TEST(EventLoops, OneThatGoesByTagEntersItsBarrierOnlyAfterAllThatCameBefore) {
     1-2: Iprobe from=any tag=any @s.c:2 -> empty repeats=3; Test b @s.c:5 -> empty repeats=3; Test b @s.c:5; Wait s)")));
 }
 
+TEST(EventLoops, TestsThatTidyUpOnTheWayAreNone) {
+  const Trace trace = parse_text_trace(R"(
+    0: Isend to=1 -> a; Isend to=1 -> b; Test a @t.c:1 -> empty; Test b @t.c:1 -> empty; Send to=1 tag=1 @t.c:2
+    0: Test a @t.c:1; Send to=1 tag=2 @t.c:2; Test b @t.c:1; Send to=1 tag=3 @t.c:2
+    1: Recv from=0 tag=1; Recv from=0; Recv from=0; Recv from=0 tag=2; Recv from=0 tag=3)");
+  EXPECT_TRUE(Program(trace).event_loops().threads.empty());
+}
+
 TEST(EventLoops, AProbeThatIsGivenUpOnIsALead) {
   const Report report = check_text(R"(
     0: Iprobe from=1 @p.c:1 -> empty; Iprobe from=1 @p.c:1; Recv from=1; Iprobe from=1 @p.c:1 -> empty; Barrier

@@ -88,9 +88,8 @@ class HandlerFinder {
     const bool shares_select = number > 0 && row.turns[number - 1].branch.select == branch.select;
     const Position first = shares_select ? row.turns[number - 1].branch.handler.end : branch.select + 1;
     const auto kind = kinds_.find(turn.kind);
-    // One message is no evidence: what followed it may have been due anyway.
-    const bool is_known =
-        kind != kinds_.end() && !is_in_batch(row, number) && (!branch.wanted || kind->second.count > 1);
+    // One occurrence is no evidence: what followed it may have been due anyway.
+    const bool is_known = kind != kinds_.end() && !is_in_batch(row, number) && kind->second.count > 1;
     const std::span<const std::uint64_t> opening = is_known ? kind->second.opening : std::span<const std::uint64_t>();
     branch.handler = {first, first};
     std::size_t nth = 0;

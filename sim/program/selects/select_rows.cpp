@@ -209,7 +209,7 @@ SelectSites::SelectSites(const Program& program) {
     read_repeats(program.trace(), thread.events);
   }
   for (const auto& [one, other] : spans_) {
-    if (!spans_.contains({other, one})) continue;
+    if (!spans_.contains({other, one}) || walked_past_.contains(one) || walked_past_.contains(other)) continue;
     groups_.try_emplace(one, one);
     groups_.try_emplace(other, other);
     groups_[group_of(one)] = group_of(other);
@@ -242,10 +242,18 @@ void SelectSites::read_polls(const Sequence& events) {
   std::map<std::pair<std::uint64_t, std::uint64_t>, Position> failures;  // by call site and what it asked
   std::map<std::uint64_t, Position> attempts;                            // the latest, by call site
   std::set<std::uint64_t> spinning;  // those that failed again and again, since the last call that did not fail
+  std::set<std::uint64_t> failing;   // and those that failed at all
+  const auto is_probe = [&](std::uint64_t site) { return probes_.contains(site); };
   for (Position position = 0; position < events.size(); ++position) {
     const Call& call = events.call(position);
     const Semantics& meaning = semantics(call.function);
-    if (call.outcome != Outcome::empty) spinning.clear();
+    // Tests that only tidy up finished requests on the way are no loop.
+    if (meaning.form != Form::poll && meaning.action != Action::local && std::ranges::none_of(failing, is_probe))
+      walked_past_.insert(failing.begin(), failing.end());
+    if (call.outcome != Outcome::empty) {
+      spinning.clear();
+      failing.clear();
+    }
     if (is_blocking_collective(meaning)) failures.clear();
     if (meaning.form != Form::poll) continue;
     const std::uint64_t site = site_key(call);
@@ -260,6 +268,7 @@ void SelectSites::read_polls(const Sequence& events) {
     attempts[site] = position;
     if (call.outcome != Outcome::empty) continue;
     failures[asked] = position;
+    failing.insert(site);
     if (events.timing(position).repeats == 1) continue;
     for (const std::uint64_t other : spinning) spans_.insert({{site, other}, {other, site}});
     spinning.insert(site);

@@ -30,6 +30,7 @@ class SelectSites {
   // The second was tried between a failure of the first and its next attempt.
   std::set<std::pair<std::uint64_t, std::uint64_t>> spans_;
   std::map<std::uint64_t, std::uint64_t> groups_;
+  std::set<std::uint64_t> walked_past_;
   std::set<std::uint64_t> repeated_;
   std::map<std::uint64_t, Call> probes_;  // the first of each call site that polls
 };
