@@ -55,6 +55,7 @@ Diagnosis with_reproduction(const WitnessRun& run, const Setup& setup, Diagnosis
   };
   if (failure.evidence == Evidence::possible && std::ranges::any_of(run.given(), orders_threads)) {
     failure.basis = Grounds::thread_order;
+    failure.remarks = {ThreadsRace{}};
   } else if (failure.kind == Kind::deadlock) {
     if (failure.evidence == Evidence::predicted)
       failure.basis = run.has_other_answers() ? Grounds::allowed_match : why_it_passed(run.machine(), setup, failure);

@@ -66,6 +66,9 @@ struct CancelRace {
   EventRef cancel;
 };
 
+// The failure needs another order of threads.
+struct ThreadsRace {};
+
 // In MPI_Intercomm_create.
 struct LeaderLooksFor {
   EventRef call;
@@ -172,8 +175,8 @@ struct Unsettled {
   int status = 0;
 };
 
-using Remark = std::variant<LockHeld, CancelInTheWay, CancelRace, LeaderLooksFor, TakenByWildcard, NearMiss,
-                            OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns,
+using Remark = std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard,
+                            NearMiss, OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns,
                             HelperThread, MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults,
                             KnownDefectMet, BalancedCycles, MeasuredGrowth, FailsWithin, CountedIn, Unsettled>;
 

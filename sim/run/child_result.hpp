@@ -5,13 +5,13 @@
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/chrono.hpp>
 #include <cereal/types/map.hpp>
-#include <cereal/types/optional.hpp>
 #include <cereal/types/set.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/utility.hpp>
 #include <cereal/types/variant.hpp>
 #include <cereal/types/vector.hpp>
 #include <filesystem>
+#include <optional>
 #include <sstream>
 #include <string>
 
@@ -78,6 +78,15 @@ Value unpack(std::string packed) {
 }  // namespace mpirewind
 
 namespace cereal {
+
+// In place of cereal's own, whose emplace() Clang refuses for a nested struct with default member initializers.
+template <typename Archive, typename Value>
+void serialize(Archive& archive, std::optional<Value>& value) {
+  bool is_set = value.has_value();
+  archive(is_set);
+  if (is_set != value.has_value()) value = is_set ? std::optional(Value{}) : std::nullopt;
+  if (is_set) archive(*value);
+}
 
 template <typename Archive, std::same_as<std::filesystem::path> Path>
 void serialize(Archive& archive, Path& path) {

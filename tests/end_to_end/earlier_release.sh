@@ -24,6 +24,11 @@ for trace in mixed.trace mixed.txt; do reports 0 '.findings == [] and .trace.cal
 echo "witnesses of an order, of a size under a model file, and of a fault"
 reports 3 "$(finds deadlock)" replay race-run --witness race.witness
 says 'race.c:11'
+# The plan names its call by an address too, which another compiler moves.
+mpicc -g "$checkout/traces/examples/race.c" -o race
+sed 's/offset=[0-9]*/offset=0/' race.witness >moved.witness
+expect 1 mpirewind confirm moved.witness --json confirmed.json -- mpirun -n 3 ./race
+holds '.findings[0].evidence == "confirmed"' confirmed.json
 reports 1 "$(finds deadlock) and .replay.library == \"Open MPI 4.1 (calibrated)\"" replay ring.trace --witness size.witness
 reports 1 "$(finds stall) and .replay.faults[0].fired" replay ring.trace --witness fault.witness
 

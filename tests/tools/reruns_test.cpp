@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "tests/support/checking.hpp"
+#include "tools/job/rerun_allowance.hpp"
 
 namespace mpirewind {
 namespace {
@@ -91,6 +92,45 @@ TEST(Reruns, StopsAtTheStatedNumberOfRerunsOrWhenInterrupted) {
   EXPECT_EQ(try_on({{race(1, 2), StepResult::departed}}, 1).search->reruns, 1U);
   EXPECT_THAT(outline(try_on({hung}, 0)), ElementsAre("deadlock possible 2"));
   EXPECT_THAT(try_on({}).doubts, Contains(HasSubstr("interrupted")));
+}
+
+Report rerun_alike(const std::string& text, StepResult steps, const RerunLimits& limits = {}) {
+  ScriptedProgram program({{text, steps}});
+  return word(check_with_reruns(Program(parse_text_trace("launcher-status 0\n" + text)), {}, program, limits));
+}
+
+// Three polls that never fail, in each of several iterations.
+const std::string lucky_polls = R"(
+  0: repeat 3 { Irecv from=1 -> a; Test a @p.c:1; Irecv from=1 -> b; Test b @p.c:2; Irecv from=1 -> c; Test c @p.c:3 }
+  1: repeat 9 { Send to=0 })";
+
+TEST(Reruns, IndependentLeadsShareARunAndAreThenNoLongerLeads) {
+  EXPECT_EQ(check_text(lucky_polls).search->untried.size(), 3U);
+  const Report report = rerun_alike(lucky_polls, StepResult::taken);
+  EXPECT_TRUE(report.search->complete);
+  EXPECT_EQ(report.search->reruns, 2U) << "one is with the strictest library";
+}
+
+TEST(Reruns, ALeadThatNoRunReachesStaysOne) {
+  EXPECT_EQ(rerun_alike(lucky_polls, StepResult::unreached).search->untried.size(), 3U);
+}
+
+TEST(Reruns, AnOrderOfThreadsThatTheProgramKeepsOutOfIsRefuted) {
+  const std::string text =
+      "0-1: Init_thread level=multiple\n0.1: Send to=1 bytes=8 at=1ms\n0.2: Send to=1 bytes=64 at=2ms\n"
+      "1: Recv from=0 bytes=8; Recv from=0 bytes=64\n0-1: Finalize at=1s";
+  EXPECT_TRUE(passes(rerun_alike(text, StepResult::late)));
+  EXPECT_THAT(outline(rerun_alike(text, StepResult::departed)), ElementsAre("truncation possible 0,1"));
+}
+
+TEST(RerunAllowance, IsAMultipleOfTheFirstRunUnlessACountIsGiven) {
+  using namespace std::chrono_literals;
+  RerunAllowance usual({.first_took = 100s}, std::nullopt);
+  EXPECT_EQ(usual.time_for_leads(), 500s);
+  EXPECT_LE(usual.begin_rerun(), 2000s);
+  EXPECT_EQ(RerunAllowance({.count = 3, .first_took = 100s}, std::nullopt).time_for_leads(), std::nullopt);
+  const RerunAllowance hurried({.count = 3, .first_took = 100s}, std::chrono::steady_clock::now() + 150s);
+  EXPECT_FALSE(hurried.allows(false)) << "a run that --time-limit would cut off is not begun";
 }
 
 TEST(Reruns, WhatCannotBeForcedIsNeverRefuted) {

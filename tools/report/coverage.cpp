@@ -22,7 +22,7 @@ std::string phrase_place_key(const std::string& key) {
 
 std::string phrase_sites(const SearchSummary& search) {
   if (search.sites == 0) return "no call site has a freedom beyond buffering";
-  const std::string tried =
+  std::string tried =
       fmt::format("every answer tried at {} of {} with a freedom",
                   format_count(search.sites - std::min<std::uint64_t>(search.sites, search.untried.size())),
                   format_count(search.sites, "call site"));

@@ -99,7 +99,7 @@ std::optional<Diagnosis> crossed_message(const Machine& machine) {
   Diagnosis crossed{
       .program = machine.program(), .kind = Kind::crossed_message, .cause = CrossedMessage{crossing->is_early}};
   for (const EventRef event : {crossing->send, crossing->probe}) crossed.add_call(event);
-  crossed.add_call(crossing->exit, true).relation = InvolvedCall::Relation::also_polled;
+  crossed.add_call(crossing->exit).relation = InvolvedCall::Relation::also_polled;
   crossed.culprits = processes_of(crossed.trace(), std::vector{crossing->send, crossing->probe});
   crossed.make_possible(Grounds::same_calls);
   return crossed;

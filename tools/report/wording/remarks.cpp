@@ -115,6 +115,10 @@ class RemarkSentences : public Sentences {
     note("these calls carry no data, and common libraries do not make such calls wait");
   }
 
+  void operator()(const ThreadsRace& /*none*/) const {
+    finding.advice = {"give each thread a tag or communicator of its own, probe with MPI_Mprobe, or order the threads"};
+  }
+
   void operator()(const StartallOrder& /*none*/) const {
     finding.notes = {"MPI_Startall may start its requests in any order, and these compete for the same match"};
     finding.advice = {"start them one by one with MPI_Start, or give each a tag of its own"};
