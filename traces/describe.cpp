@@ -26,6 +26,8 @@ bool has_own_source(const Frame& frame) {
          !frame.file.starts_with("/usr/lib/");
 }
 
+bool is_script(const Stack& stack) { return !stack.empty() && stack.front().file.ends_with(".py"); }
+
 const Frame* library_entry(const Stack& stack) {
   const auto own = std::ranges::find_if(stack, has_own_source);
   return own == stack.end() || own == stack.begin() ? nullptr : &*std::prev(own);

@@ -24,6 +24,8 @@ std::string describe(const Trace& trace, const Ending& ending);
 const Frame* shown_frame(const Stack& stack);
 // Whether it has a line, in a file that is not the system's.
 bool has_own_source(const Frame& frame);
+// Whether it is the Python interpreter's, which leaves out mpi4py.
+bool is_script(const Stack& stack);
 // If the user's line reaches MPI through a library, the function of that library which it called.
 const Frame* library_entry(const Stack& stack);
 

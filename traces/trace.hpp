@@ -42,11 +42,20 @@ struct SourceLoop {
   friend auto operator<=>(const SourceLoop&, const SourceLoop&) = default;
 };
 
+struct LineRange {
+  std::uint32_t first = 0;
+  std::uint32_t last = 0;
+
+  bool holds(std::uint32_t line) const { return line >= first && line <= last; }
+  friend bool operator==(const LineRange&, const LineRange&) = default;
+};
+
 // A file of the program whose text was at hand. Calls alone cannot tell an inner loop from a branch that is taken now
 // and then, and this can.
 struct SourceFile {
-  std::string path;               // as frames have it
-  std::vector<SourceLoop> loops;  // by their first lines
+  std::string path;                    // as frames have it
+  std::vector<SourceLoop> loops;       // by their first lines
+  std::vector<LineRange> cache_fills;  // which run only if a look-up has failed, and store what it sought
 
   friend bool operator==(const SourceFile&, const SourceFile&) = default;
 };

@@ -38,8 +38,9 @@ std::vector<ProcessId> processes_of(const Trace& trace, const std::vector<EventR
   return processes_of(trace, threads);
 }
 
-CommunicatorName name_in(const Machine& machine, CommId comm) {
-  return {machine[comm].origin, machine.comm_of(machine[comm].members.front(), Handle::self) == comm};
+CommunicatorName name_in(const Machine& machine, ProcessId process, CommId comm) {
+  return {machine.state().comms.maker_for(process, comm),
+          machine.comm_of(machine[comm].members.front(), Handle::self) == comm};
 }
 
 std::set<std::string> places_at_fault(const Diagnosis& diagnosis) {

@@ -122,7 +122,7 @@ Wanted* cause_as(Diagnosis& diagnosis) {
 // In ascending order, each once.
 std::vector<ProcessId> processes_of(const Trace& trace, const std::vector<ThreadId>& threads);
 std::vector<ProcessId> processes_of(const Trace& trace, const std::vector<EventRef>& events);
-CommunicatorName name_in(const Machine& machine, CommId comm);
+CommunicatorName name_in(const Machine& machine, ProcessId process, CommId comm);
 
 // The place_key() of each call that is no victim's.
 std::set<std::string> places_at_fault(const Diagnosis& diagnosis);

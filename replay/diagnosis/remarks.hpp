@@ -8,6 +8,7 @@
 
 #include "replay/diagnosis/causes.hpp"
 #include "sim/mpi/waits.hpp"
+#include "sim/program/growth/allocations.hpp"
 
 namespace mpirewind {
 
@@ -153,6 +154,10 @@ struct FailsWithin {
   std::optional<std::uint64_t> latest;  // nothing if the growth may stop
 };
 
+struct MayBeBounded {
+  Bound by = Bound::cache;
+};
+
 // The loop whose cycles a diagnosis counts.
 struct CountedIn {
   LoopSource loop;
@@ -175,9 +180,10 @@ struct Unsettled {
   int status = 0;
 };
 
-using Remark = std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard,
-                            NearMiss, OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns,
-                            HelperThread, MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults,
-                            KnownDefectMet, BalancedCycles, MeasuredGrowth, FailsWithin, CountedIn, Unsettled>;
+using Remark =
+    std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard, NearMiss,
+                 OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread,
+                 MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, KnownDefectMet, BalancedCycles,
+                 MeasuredGrowth, FailsWithin, MayBeBounded, CountedIn, Unsettled>;
 
 }  // namespace mpirewind

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
@@ -85,6 +86,8 @@ bool SearchStrategy::advance(SearchPath& path) {
     note_lead(path, path.latest);
     return false;
   }
+  if (std::exchange(path.open_handlers, anomalies.open_handlers()) != anomalies.open_handlers())
+    note_lead(path, path.latest);
   const std::optional<Crossing>& crossing = anomalies.crossing();
   if (crossing)
     note_failure(hash_of(crossing->is_early, site_key(space_.program.call(crossing->probe))), path, machine.fidelity());

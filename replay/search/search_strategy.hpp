@@ -31,6 +31,7 @@ struct SearchPath {
   History history;
   std::uint32_t other_answers = 0;  // on the history
   std::optional<Choice> latest;     // of those
+  std::uint32_t open_handlers = 0;  // of the machine's, those that have been noted as leads
   bool changed_a_cancel = false;
   bool changed_a_turn = false;
   // Call sites that have already deadlocked. They are relaxed from then on, so that a later fault is found too.

@@ -78,6 +78,8 @@ class Anomalies {
   std::optional<EventRef> first_blind_call() const { return first_blind_call_; }
   // The first call that was overruled while it waited for a message.
   std::optional<EventRef> first_unmatched_call() const { return first_unmatched_call_; }
+  // How often a thread went on as recorded after a status for which it may have another handler.
+  std::uint32_t open_handlers() const { return open_handlers_; }
 
   void lower_fidelity(Fidelity fidelity) { fidelity_ = std::max(fidelity_, fidelity); }
   void note_other_match() { matches_as_recorded_ = false; }
@@ -87,6 +89,10 @@ class Anomalies {
   void note_change() {
     note_other_match();
     lower_fidelity(Fidelity::changed);
+  }
+  void note_open_handler() {
+    ++open_handlers_;
+    note_change();
   }
   void note(const Crossing& crossing) { crossing_ = crossing_.value_or(crossing); }
   void note(Violation violation);
@@ -101,6 +107,7 @@ class Anomalies {
 
   Fidelity fidelity_ = Fidelity::exact;
   bool matches_as_recorded_ = true;
+  std::uint32_t open_handlers_ = 0;
   std::vector<Violation> violations_;
   std::vector<Mismatch> mismatches_;
   std::vector<DifferingArgument> differing_arguments_;

@@ -67,7 +67,7 @@ void Collectives::connect(CollectiveId id, CommId made, std::uint32_t first_memb
   collective.unpaired = false;
   for (std::uint32_t member = 0; member < collective.participants.size(); ++member) {
     const EventRef event = collective.participants[member].event;
-    state.comms.bind(state[event.thread].process, state.program->call(event).made, made, first_member + member);
+    state.comms.bind(event, state[event.thread].process, state.program->call(event).made, made, first_member + member);
     if (made == CommId::none) state[event.thread].blind = true;
     if (collective.participants[member].dismissed) complete_member(id, member, state);
   }

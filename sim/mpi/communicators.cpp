@@ -80,10 +80,18 @@ std::optional<std::uint32_t> Communicators::member_of(CommId comm, ProcessId pro
   return found == places.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Communicators::bind(ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member) {
+void Communicators::bind(EventRef maker, ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member) {
   if (comm == CommId::none || raw(handle) < 0) return;
   if (const auto member = member_of(comm, process, likely_member))
-    processes_[index(process)].others.set(handle, {{comm, *member}});
+    processes_[index(process)].others.set(handle, {{comm, *member}, 0, maker});
+}
+
+EventRef Communicators::maker_for(ProcessId process, CommId comm) const {
+  EventRef maker = (*this)[comm].origin;
+  processes_[index(process)].others.for_each([&](Handle /*handle*/, const Entry& entry) {
+    if (entry.membership.comm == comm) maker = entry.maker;
+  });
+  return maker;
 }
 
 // The n-th collective call of each member on a communicator belongs to its n-th collective, blocking or not (sections
@@ -134,7 +142,7 @@ void Communicators::derive(const Step& step, const CollectivePlace& parent) {
     close_first_group(made);
     append_members(made, old, old.second_group(), in_second_group ? own : remote);
   });
-  bind(step.process, step.call.made, comm, parent.member);
+  bind(step.event, step.process, step.call.made, comm, parent.member);
 }
 
 // MPI_Comm_create_group is collective over its group alone, and calls are told apart by their tags (section 6.4.2).
@@ -154,7 +162,7 @@ CollectivePlace Communicators::enter_group(const Step& step, const Membership& p
   const auto member = member_of(group, step.process, parent.member);
   if (!member) return {};
   const std::uint64_t ordinal = group_ordinals_[{group, step.process}]++;
-  bind(step.process, step.call.made, intern(hash_of(key, ordinal), describe), *member);
+  bind(step.event, step.process, step.call.made, intern(hash_of(key, ordinal), describe), *member);
   return {group, *member, ordinal};
 }
 
@@ -174,7 +182,8 @@ CommId Communicators::join_children(CommId parents, JobId children, EventRef spa
 
 void Communicators::get_parent(const Step& step) {
   const auto found = catalogue_->by_key.find(hash_of(PredefinedComm::parents, (*trace_)[step.process].job));
-  if (found != catalogue_->by_key.end()) bind(step.process, step.call.made, found->second, 0);
+  if (found != catalogue_->by_key.end())
+    bind((*this)[found->second].origin, step.process, step.call.made, found->second, 0);
 }
 
 std::size_t Communicators::count_open(ProcessId process, Object kind) const {

@@ -47,6 +47,8 @@ class Communicators {
   }
   // `likely` is where to look first.
   std::optional<std::uint32_t> member_of(CommId comm, ProcessId process, std::uint32_t likely = 0) const;
+  // The call by which the process got it, or else any call that made it. No thread for a predefined one.
+  EventRef maker_for(ProcessId process, CommId comm) const;
   // How many windows, or files, the process has a handle for.
   std::size_t count_open(ProcessId process, Object kind) const;
   // Of what all handles name.
@@ -63,7 +65,7 @@ class Communicators {
   CommId join_children(CommId parents, JobId children, EventRef spawn);
   void get_parent(const Step& step);
   // Does nothing unless the process is a member.
-  void bind(ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member);
+  void bind(EventRef maker, ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member);
   void free(ProcessId process, Handle handle) { processes_[index(process)].others.erase(handle); }
   // From now on it changes nothing that it shares with its copies.
   void stop_sharing() { shares_ = false; }
@@ -79,6 +81,7 @@ class Communicators {
   struct Entry {
     Membership membership;
     std::uint64_t collectives = 0;  // entered so far
+    EventRef maker;
   };
 
   struct Handles {

@@ -343,7 +343,9 @@ void Requests::note_status(const Step& step, const Operation& operation, State& 
 
   const bool differs = actual.source != handler->taken.source || actual.tag != handler->taken.tag;
   if (differs && handler->assigns_work) state.anomalies.lower_fidelity(Fidelity::guessed);
-  if (differs && !program.knows_handler(step.event, actual)) state.leave_trace(step.event.thread);
+  const HandlerFit fit = differs ? program.handler_fit(step.event, actual) : HandlerFit::known;
+  if (fit == HandlerFit::other) state.leave_trace(step.event.thread);
+  if (fit == HandlerFit::open) state.anomalies.note_open_handler();
   if (actual != handler->taken && handler->last_use > step.event.position)
     changed_[step.event.thread].push_back({step.event.position, handler->last_use, actual});
 }

@@ -63,8 +63,8 @@ class Program {
   std::vector<Binding> bindings(EventRef event) const;
   // Of the receive or request that this part of a call started.
   RequestOutcome outcome(EventRef event, std::uint32_t part) const;
-  // Whether the trace shows what the thread does when this select returns `actual`.
-  bool knows_handler(EventRef select, const Status& actual) const;
+  // How well the recorded calls that follow this select fit its returning `actual`.
+  HandlerFit handler_fit(EventRef select, const Status& actual) const;
   // For a call that returns several statuses, which have no handlers: whether it may be followed by a reply to `rank`.
   bool may_reply_to(EventRef event, Rank rank, Position before = UINT64_MAX) const;
   // For a poll without Select::first_poll, the same if nothing in the trace speaks against its being a wait.

@@ -77,9 +77,9 @@ RequestOutcome Program::outcome(EventRef event, std::uint32_t part) const {
   return outcome;
 }
 
-bool Program::knows_handler(EventRef select, const Status& actual) const {
+HandlerFit Program::handler_fit(EventRef select, const Status& actual) const {
   const std::optional<Handler> handler = this->select(select).handler;
-  if (!handler) return true;
+  if (!handler) return HandlerFit::known;
   const EventRef stand_in = inferred_->in_sample(select);
   const ThreadSelects& known = inferred_->selects.threads[index(stand_in.thread)];
   const Dispatch& dispatch = known.dispatches.at(site_key(call(select)));
@@ -91,7 +91,8 @@ bool Program::knows_handler(EventRef select, const Status& actual) const {
   const Tag tag = shifted(actual.tag, std::int64_t{raw(sampled)} - raw(handler->taken.tag));
   const bool tag_fits = (tag_is_rank(actual) && tag_is_rank(handler->taken)) || !dispatch.continuations_vary ||
                         dispatch.continuations_by_tag.contains({tag, handler->continuation});
-  return source_fits && tag_fits;
+  if (source_fits && tag_fits) return HandlerFit::known;
+  return tag_fits && dispatch.may_vary_by_turn ? HandlerFit::open : HandlerFit::other;
 }
 
 // A reply and a new receive for each request come before anything else.

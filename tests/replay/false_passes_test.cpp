@@ -22,6 +22,27 @@ std::string in_many_files(int count, const char* pattern) {
   return text;
 }
 
+TEST(ATestBeforeAWait, IsAWaitItselfInALoopOfItsOwn) {
+  const std::string calls =
+      "0-1: Isend to=1-rank @a.c:2 -> r; Test r @a.c:4; Recv from=1-rank @a.c:5; Wait null @a.c:6\n";
+  EXPECT_THAT(outline_of("source a.c loops=3-4\n" + calls), ElementsAre(StartsWith("deadlock possible")));
+  for (const char* loops : {"1-7", "3-4*8", "3-5"})
+    EXPECT_THAT(outline_of(fmt::format("source a.c loops={}\n{}", loops, calls)), testing::IsEmpty()) << loops;
+}
+
+// If the further message to rank 1 follows whichever reply is first, it can meet rank 1 still asking.
+TEST(CallsAfterAReply, MayGoWithTheTurn) {
+  const std::string text = R"(
+    0: Recv from=any tag=3 @a.c:1 -> from=1; Send to=1 tag=4 @a.c:2; Send to=1 tag=5 @a.c:3
+       Recv from=any tag=3 @a.c:1 -> from=2; Send to=2 tag=4 @a.c:2
+       Recv from=any tag=3 @a.c:1 -> from=3; Send to=3 tag=4 @a.c:2
+    1-3: Send to=0 tag=3 @b.c:1; Recv from=0 tag=4 @b.c:2
+    1: Recv from=0 tag=5 @b.c:3)";
+  const Report report = check_text(text);
+  EXPECT_THAT(outline(report), ElementsAre(StartsWith("deadlock possible")));
+  EXPECT_GT(report.search->leads, 0);
+}
+
 TEST(ManyFindings, EveryDeadlockIsReported) {
   EXPECT_THAT(outline_of(in_many_files(70, "0-1: Send to=next @{0}:1; Recv from=prev @{0}:2\n")), SizeIs(70));
 }

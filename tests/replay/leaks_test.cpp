@@ -167,6 +167,24 @@ TEST(Leaks, APoolWhoseDemandComesAndGoesIsBounded) {
   }
 }
 
+TEST(Leaks, ACacheThatIsNotFullYetIsOnlyPossible) {
+  const std::string steps = "0-1: repeat 12 { Comm_dup world @a.c:4 -> c; Barrier c @a.c:6 }";
+  const std::string cache = on_mpich + "source a.c loops=2-7 caches=3-4\n" + steps;
+  const Finding leak = the(Kind::leak, checked(cache));
+  EXPECT_EQ(leak.evidence, Evidence::possible);
+  EXPECT_THAT(leak.notes, has_line_with("a cache that is not full yet"));
+  EXPECT_EQ(verdict_of(checked(cache, {.cycles = 5000})), Verdict::inconclusive);
+  // A branch around the whole loop is taken once.
+  EXPECT_EQ(verdict_of(checked(on_mpich + "source a.c loops=2-7 caches=1-8\n" + steps)), Verdict::fail);
+}
+
+TEST(Leaks, WhatAScriptReleasesAtItsExitMayBeGarbage) {
+  const std::string steps = on_mpich + "0-1: repeat 40 { Comm_dup world @a.py:4 -> c; Barrier c @a.py:6 }\n";
+  const Report report = checked(steps + "repeat 40 { Comm_free @a.py:2 }", {.cycles = 5000});
+  EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+  EXPECT_EQ(verdict_of(checked(steps, {.cycles = 5000})), Verdict::fail);
+}
+
 TEST(Leaks, APoolThatGrewAFewTimesMayStop) {
   std::string text = on_mpich + "source a.c loops=1-9,3-4,5-6\n0:";
   for (const int size : {1, 2, 3, 4})

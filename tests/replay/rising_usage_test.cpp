@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <functional>
 
@@ -46,6 +47,12 @@ TEST(RisingMemory, ThatIsSlightLeavesALongRunInDoubt) {
   const std::string text = run_holding([](int step) { return 48 + step / 100.0; });
   EXPECT_THAT(checked(text), IsClean());
   EXPECT_EQ(verdict_of(checked(text, {.cycles = 1'000'000})), Verdict::inconclusive);
+}
+
+TEST(RisingMemory, OfAScriptMayBeGarbage) {
+  const std::string text = boost::replace_all_copy(run_holding([](int step) { return 48 + step; }), "a.c", "a.py");
+  EXPECT_THAT(the(Kind::leak, checked(text)).notes, has_line_with("garbage that Python has yet to collect"));
+  EXPECT_EQ(verdict_of(checked(text, {.cycles = 5000})), Verdict::inconclusive);
 }
 
 TEST(RisingMemory, MayComeInJumps) {

@@ -22,15 +22,12 @@ class SearchProperty : public testing::TestWithParam<Feature> {
         return;
       }
       EXPECT_THAT(report.doubts, testing::IsEmpty());
-      const bool agrees = truth.can_fail() == (verdict_of(report) != Verdict::pass);
-      // Calls that happen to follow a reply can look like a part of it, and the trace then cannot say more than a lead.
-      EXPECT_TRUE(agrees || (truth.can_fail() && GetParam() == Feature::statuses && report.search->leads > 0));
+      EXPECT_EQ(truth.can_fail(), verdict_of(report) != Verdict::pass);
       faulty += truth.can_fail() ? 1 : 0;
-      given_up += agrees ? 0 : 1;
     });
     RecordProperty("faulty", std::to_string(faulty));
     RecordProperty("given_up", std::to_string(given_up));
-    EXPECT_LT(given_up, programs / (GetParam() == Feature::statuses ? 5 : 100));
+    EXPECT_LT(given_up, programs / 100);
     EXPECT_GT(faulty, programs / 20);
     EXPECT_LT(faulty, programs * 19 / 20);
   }

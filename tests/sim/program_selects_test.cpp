@@ -39,7 +39,7 @@ TEST_F(SelectsOfAProgram, AReplyToEachSenderIsBoundToTheStatus) {
   const Handler handler = program.select(at_line(1)).handler.value();
   EXPECT_TRUE(handler.chooses_peers);
   EXPECT_FALSE(handler.assigns_work);
-  EXPECT_TRUE(program.knows_handler(at_line(1), {Rank{2}, handler.taken.tag}));
+  EXPECT_EQ(program.handler_fit(at_line(1), {Rank{2}, handler.taken.tag}), HandlerFit::known);
 }
 
 TEST_F(SelectsOfAProgram, OneSenderProvesNoBinding) {
@@ -50,8 +50,8 @@ TEST_F(SelectsOfAProgram, OneSenderProvesNoBinding) {
 TEST_F(SelectsOfAProgram, AHandlerIsKnownOnlyForTheTagsThatItFollowed) {
   read(R"(0: Recv from=1 tag=any @a.c:1 -> tag=1; Send to=1 @a.c:2; Recv from=1 tag=any @a.c:1 -> tag=2; Barrier @a.c:3
           1: Send to=0 tag=1; Recv from=0; Send to=0 tag=2; Barrier)");
-  EXPECT_TRUE(program.knows_handler(at_line(1), {Rank{1}, Tag{1}}));
-  EXPECT_FALSE(program.knows_handler(at_line(1), {Rank{1}, Tag{2}}));
+  EXPECT_EQ(program.handler_fit(at_line(1), {Rank{1}, Tag{1}}), HandlerFit::known);
+  EXPECT_EQ(program.handler_fit(at_line(1), {Rank{1}, Tag{2}}), HandlerFit::other);
 }
 
 TEST_F(SelectsOfAProgram, APollThatIsRetriedIsAWait) {

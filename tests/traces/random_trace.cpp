@@ -17,7 +17,7 @@ class TraceDice {
     if (sometimes()) trace_.launcher_status = number(200) - 1;
     if (sometimes()) trace_.settings.emplace_back(text(), text());
     if (sometimes()) trace_.blind_spots.push_back(text());
-    if (sometimes()) trace_.sources = {{text(), {{3, 20}, {5, 5, 3}}}, {text()}};
+    if (sometimes()) trace_.sources = {{text(), {{3, 20}, {5, 5, 3}}, {{7, 9}, {12, 12}}}, {text()}};
     for (auto jobs = number(3); jobs >= 0; --jobs)
       trace_.add_job(static_cast<std::uint32_t>(number(3)) + 1, sometimes());
     if (sometimes())

@@ -167,6 +167,9 @@ std::string phrase_tally(const Report& report) {
   if (report.findings.size() > errors) text += ", " + format_count(report.findings.size() - errors, "warning");
   if (possible > 0)
     text += fmt::format("; {} to settle on the real program", format_count(possible, "possible finding"));
+  if (report.search && report.search->leads > 0 && verdict_of(report) == Verdict::pass)
+    text += fmt::format("; not checked: {} that no run has shown",
+                        format_count(report.search->leads, "branch", "branches"));
   return text;
 }
 

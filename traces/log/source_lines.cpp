@@ -8,6 +8,7 @@
 #include "traces/log/file_names.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/side_file.hpp"
+#include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
 #include "traces/text.hpp"
 
@@ -23,6 +24,7 @@ struct StoredLoop {
   static auto fields(auto& self) { return std::tie(self.first, self.last, self.count); }
 };
 using StoredSource = std::pair<std::string, std::vector<StoredLoop>>;
+using StoredFills = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
 
 // The lines of a file that was edited since the build mean nothing. A script has no binary.
 bool is_source_of_its_binary(const Frame& frame) {
@@ -56,10 +58,15 @@ SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& 
     // Version 1 ends here.
     if (decoder.done()) return;
     for (const auto& [file, stored] : decoder.take<std::vector<StoredSource>>()) {
-      std::vector<SourceLoop>& loops = loops_[file];
+      std::vector<SourceLoop>& loops = files_.try_emplace(file, SourceFile{file}).first->second.loops;
       for (const auto& [first, last, count] : stored)
         loops.push_back(
             {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last), static_cast<std::uint32_t>(count)});
+    }
+    if (decoder.done()) return;
+    for (const auto& [file, stored] : decoder.take<std::vector<StoredFills>>()) {
+      for (const auto& [first, last] : stored)
+        files_[file].cache_fills.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)});
     }
   } catch (const Undecodable&) {
     note_damage("is damaged");
@@ -102,9 +109,10 @@ Stack SourceLines::stack_of(const std::vector<Address>& addresses, std::string_v
 void SourceLines::read_sources(const Stack& stack) {
   for (const Frame& frame : stack) {
     if (!has_own_source(frame) || !sought_.insert(frame.file).second) continue;
-    if (loops_.contains(frame.file) || !is_source_of_its_binary(frame)) continue;
+    if (files_.contains(frame.file) || !is_source_of_its_binary(frame)) continue;
     try {
-      loops_.emplace(frame.file, loops_in_source(read_text_file(frame.file), frame.file));
+      const std::string text = read_text_file(frame.file);
+      files_[frame.file] = {frame.file, loops_in_source(text, frame.file), cache_fills_in_source(text, frame.file)};
       grown_ = true;
     } catch (const InputError&) {
       continue;  // its loops are then inferred from the calls
@@ -114,8 +122,8 @@ void SourceLines::read_sources(const Stack& stack) {
 
 std::vector<SourceFile> SourceLines::sources() const {
   std::vector<SourceFile> sources;
-  for (const auto& [file, loops] : loops_) {
-    if (sought_.contains(file)) sources.push_back({file, loops});
+  for (const auto& [path, file] : files_) {
+    if (sought_.contains(path)) sources.push_back(file);
   }
   return sources;
 }
@@ -135,11 +143,14 @@ bool SourceLines::store(const std::filesystem::path& folder) {
     stored.push_back({identity, {module.lines.begin(), module.lines.end()}});
   }
   std::vector<StoredSource> sources;
-  for (const auto& [file, loops] : source.loops_) {
-    StoredSource& one = sources.emplace_back(file, StoredSource::second_type());
-    for (const SourceLoop& loop : loops) one.second.push_back({loop.first, loop.last, loop.count});
+  std::vector<StoredFills> fills;
+  for (const auto& [path, file] : source.files_) {
+    StoredSource& one = sources.emplace_back(path, StoredSource::second_type());
+    for (const SourceLoop& loop : file.loops) one.second.push_back({loop.first, loop.last, loop.count});
+    StoredFills& its_fills = fills.emplace_back(path, StoredFills::second_type());
+    for (const LineRange& fill : file.cache_fills) its_fills.second.emplace_back(fill.first, fill.last);
   }
-  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources));
+  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources) + encoded(fills));
 }
 
 }  // namespace mpirewind

@@ -42,7 +42,7 @@ class SourceLines {
   const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
 
   std::map<LoggedModule, Module> modules_;
-  std::map<std::string, std::vector<SourceLoop>> loops_;  // by file
+  std::map<std::string, SourceFile> files_;  // by path
   std::set<std::string> sought_;
   bool grown_ = false;
 };

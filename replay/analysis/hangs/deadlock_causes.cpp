@@ -22,8 +22,9 @@ std::optional<NearMiss> near_miss(const Machine& machine, const Operation& recei
   if (same_sender && same_comm && !same_tag)
     return NearMiss{message.origin, receive.owner, std::pair(message.tag, receive.tag)};
   if (same_sender && same_tag && !same_comm)
-    return NearMiss{message.origin, receive.owner,
-                    std::pair(name_in(machine, message.comm), name_in(machine, receive.comm))};
+    return NearMiss{
+        message.origin, receive.owner,
+        std::pair(name_in(machine, message.owner, message.comm), name_in(machine, receive.owner, receive.comm))};
   if (same_tag && same_comm && !same_sender && message.complete)
     return NearMiss{message.origin, receive.owner, receive.peer};
   return std::nullopt;
@@ -177,7 +178,7 @@ class CauseFinder {
     std::set<SiteId> named;
     for (const Operation* operation : missing_) {
       if (operation->comm == CommId::none || !exists(operation->origin) || !has_room()) continue;
-      const EventRef maker = machine_[operation->comm].origin;
+      const EventRef maker = name_in(machine_, operation->owner, operation->comm).maker;
       if (exists(maker) && named.insert(program_.call(maker).site).second)
         deadlock_.remarks.emplace_back(OnCommunicator{operation->origin, {maker}});
     }

@@ -32,7 +32,7 @@ class MismatchDiagnoser {
         comm_(machine[collective.comm]),
         diagnosis_{machine.program(), Kind::collective_mismatch},
         cause_{.function = collective.first.function,
-               .comm = name_in(machine, collective.comm),
+               .comm = name_in(machine, comm_.members.front(), collective.comm),
                .ordinal = collective.ordinal} {}
 
   Diagnosis of(const Mismatch& mismatch) && {

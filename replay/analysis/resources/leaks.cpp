@@ -158,8 +158,11 @@ void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& grow
     by_cycle[cycle] = static_cast<std::uint64_t>(std::max<std::int64_t>(law.recorded(cycle) - passing, 0));
   diagnosis.usage = {growth.site.last.holding, std::move(by_cycle)};
   if (counts.in_main_loop) add_outlook(diagnosis, leak, growth, input);
+  const std::optional<Bound> bound = growth.site.may_be_bounded;
+  if (bound) diagnosis.remarks.emplace_back(MayBeBounded{*bound});
   // That libraries release a connection whose communicator is freed is measured, if not promised.
-  if (growth.site.last.holding == Holding::connection || counts.teardown == Teardown::one_by_one || law.may_stop())
+  if (growth.site.last.holding == Holding::connection || counts.teardown == Teardown::one_by_one ||
+      (law.may_stop() && !bound))
     return;
   if (counts.run_finished ? growth.is_habit : counts.growing >= unfinished_error_cycles_min) {
     diagnosis.severity = Severity::error;
@@ -169,6 +172,7 @@ void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& grow
     diagnosis.severity = Severity::error;
     diagnosis.evidence = Evidence::predicted;
   }
+  if (bound && diagnosis.severity == Severity::error) diagnosis.make_possible(diagnosis.basis);
 }
 
 const LeakGrowth* longest_growth(const Leak& leak) {

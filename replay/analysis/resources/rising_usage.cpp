@@ -6,6 +6,7 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "traces/describe.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
 #include "traces/quantity.hpp"
@@ -243,8 +244,10 @@ void diagnose_rise(AnalysisInput& input, const Measure& measure, std::span<const
   for (const RisingProcess& rising : all) diagnosis.culprits.push_back(rising.process);
   std::ranges::sort(diagnosis.culprits);
   diagnosis.usage = {resource, amounts_by_cycle(steepest, cycles.count())};
+  const bool may_be_garbage = is_script(input.trace().sites[input.program.call(rise.last.event).site]);
+  if (may_be_garbage) diagnosis.remarks.emplace_back(MayBeBounded{Bound::collector});
   if (first) {
-    if (!is_clear) first->range.latest.reset();
+    if (!is_clear || may_be_garbage) first->range.latest.reset();
     cause.limit = first->limit;
     cause.sharers = first->sharers;
     diagnosis.usage->ceiling = first->ceiling;

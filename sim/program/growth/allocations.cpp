@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "traces/describe.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -191,11 +192,33 @@ class AllocationFinder {
 
   static bool is_used_later(const Site& site) { return site.oldest_used_later < site.last_cycle; }
 
+  bool may_fill_cache(const Stack& stack, const LoopSource& loop) const {
+    for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
+      const Frame& frame = stack[stack.size() - 1 - depth];
+      const auto file = std::ranges::find(trace_->sources, frame.file, &SourceFile::path);
+      const auto is_in_loop_around_it = [&](const LineRange& fill) {
+        return fill.holds(frame.line) && (depth > loop.depth || fill.first >= loop.line);
+      };
+      if (file != trace_->sources.end() && std::ranges::any_of(file->cache_fills, is_in_loop_around_it)) return true;
+    }
+    return false;
+  }
+
+  std::optional<Bound> possible_bound(const Site& site) const {
+    const Stack& stack = trace_->sites[(*trace_)[site.allocation.last.made].call.site];
+    if (may_fill_cache(stack, loops_[site.loop]->source())) return Bound::cache;
+    // What a script releases at all after its loop, a finalizer may have.
+    if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;
+    return std::nullopt;
+  }
+
   void conclude(Site& site) {
     Allocation& allocation = site.allocation;
     allocation.growth = site.trend.law();
     allocation.settled = site.trend.settled();
     allocation.teardown = as<Teardown>(std::ranges::max_element(site.by_teardown) - site.by_teardown.begin());
+    if (allocation.growth && !allocation.growth->may_stop() && (allocation.may_be_bounded = possible_bound(site)))
+      allocation.growth->allow_stop();
     allocation.used_later = is_used_later(site);
     if (!shows_use(allocation.last.holding)) {
       const Loop& loop = *loops_[site.loop];

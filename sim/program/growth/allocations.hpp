@@ -19,10 +19,17 @@ enum class Teardown : std::uint8_t {
   one_by_one,  // the function that has the loop goes through them
 };
 
+// Why growth that shows no sign of stopping may yet be bounded.
+enum class Bound : std::uint8_t {
+  cache,      // the source makes an object only if it has none for that key
+  collector,  // it may be garbage that has yet to be collected
+};
+
 // The objects of one kind that one site makes in one loop.
 struct Allocation {
   HeldResource last;  // the last one made
   std::optional<GrowthLaw> growth;
+  std::optional<Bound> may_be_bounded;
   std::size_t settled = 0;  // see Trend
   std::size_t kept = 0;     // beyond the loop's end
   Teardown teardown = Teardown::none;

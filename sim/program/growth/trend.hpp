@@ -31,6 +31,7 @@ class GrowthLaw {
   bool accelerates() const { return is_exact() ? pattern_increase_ > 0 : exponent_ > 1; }
   // Whether it may be a cache that is not full yet, or a pool that is still finding its size.
   bool may_stop() const { return may_stop_; }
+  void allow_stop() { may_stop_ = true; }
 
   // The most that it had been by the end of a recorded cycle.
   std::int64_t recorded(std::size_t cycle) const;

@@ -35,8 +35,7 @@ NestingPath Statements::path_to(const Stack& stack) {
     path.push_back({routine->second, depth, frame.line, Nesting::Kind::line, users});
   }
   // The stack of a script leaves out mpi4py, in which one method may make many calls.
-  if (!stack.empty() && stack.front().file.ends_with(".py"))
-    path.push_back({.routine = UINT32_MAX, .depth = path.back().depth, .in_users_code = true});
+  if (is_script(stack)) path.push_back({.routine = UINT32_MAX, .depth = path.back().depth, .in_users_code = true});
   return path;
 }
 

@@ -22,21 +22,32 @@ std::uint64_t unbound_shape(const ThreadSelects& found, Position position, Call 
   return hash_of(site_key(call), call.send.peer, call.receive.peer);
 }
 
-// Returns the shape of the handler's first message, or 0 if it has none.
-std::uint64_t read_handler(const Sequence& events, const ThreadSelects& found, Position position, Handler& handler) {
+// Of a handler's messages; 0 for none.
+struct Shapes {
+  std::uint64_t opening = 0;  // the first
+  std::uint64_t reply = 0;    // those that are bound to its status, and the first if it talks to the source
+};
+
+Shapes read_handler(const Sequence& events, const ThreadSelects& found, Position select, Handler& handler) {
   std::uint64_t next_site = 0;
-  std::uint64_t opening = 0;
+  Shapes shapes;
+  Position position = select;
   for (int calls = 0; ++position < events.size() && calls < handler_calls_max;) {
     const Call& call = events.call(position);
     if (call.outcome == Outcome::empty) continue;
     next_site = site_key(call);
     if ((call.send.peer == Rank::none && call.receive.peer == Rank::none) || is_wildcard(call.receive)) break;
     if (const Select* next = found.find(position); next != nullptr && next->handler) break;
-    handler.messages = hash_of(handler.messages, unbound_shape(found, position, call));
-    if (++calls == 1) opening = handler.messages;
+    const std::uint64_t shape = unbound_shape(found, position, call);
+    handler.messages = hash_of(handler.messages, shape);
+    if (++calls == 1) shapes.opening = handler.messages;
+    const bool is_bound = std::ranges::any_of(found.bindings_of(position),
+                                              [&](const auto& bound) { return bound.second.select == select; });
+    const bool with_source = call.send.peer == handler.taken.source || call.receive.peer == handler.taken.source;
+    if (is_bound || (calls == 1 && with_source)) shapes.reply = hash_of(shapes.reply, shape);
   }
   handler.continuation = hash_of(handler.messages, next_site);
-  return opening;
+  return shapes;
 }
 
 }  // namespace
@@ -44,30 +55,34 @@ std::uint64_t read_handler(const Sequence& events, const ThreadSelects& found, P
 void compare_handlers(const Sequence& events, ThreadSelects& found) {
   struct SiteHistory {
     std::vector<Handler*> handlers;
-    std::uint64_t opening = 0;
+    Shapes first;
     bool source_returns = false;  // as a worker does
+    bool replies_vary = false;
   };
   std::map<std::uint64_t, SiteHistory> sites;
   for (auto& [position, select] : found.selects) {
     if (!select.handler) continue;
     Handler& handler = *select.handler;
     const std::uint64_t key = site_key(events.call(position));
-    const std::uint64_t opening = read_handler(events, found, position, handler);
-    SiteHistory& site = sites.try_emplace(key, SiteHistory{{}, opening}).first->second;
+    const Shapes shapes = read_handler(events, found, position, handler);
+    SiteHistory& site = sites.try_emplace(key, SiteHistory{{}, shapes}).first->second;
+    site.replies_vary |= shapes.reply != site.first.reply;
     Dispatch& dispatch = found.dispatches[key];
     site.source_returns |= !dispatch.messages_by_source.emplace(handler.taken.source, handler.messages).second;
     dispatch.continuations_by_tag.emplace(handler.taken.tag, handler.continuation);
     if (!site.handlers.empty()) {
       // A site's last handler runs on into the code after its loop, so only its opening is compared. A tag often ends
       // a loop; a source seldom does.
-      dispatch.messages_vary |= site.handlers.back()->messages != site.handlers.front()->messages ||
-                                (site.opening != 0 && opening != 0 && opening != site.opening);
+      dispatch.messages_vary |=
+          site.handlers.back()->messages != site.handlers.front()->messages ||
+          (site.first.opening != 0 && shapes.opening != 0 && shapes.opening != site.first.opening);
       dispatch.continuations_vary |= handler.continuation != site.handlers.front()->continuation;
     }
     site.handlers.push_back(&handler);
   }
   for (const auto& [key, site] : sites) {
-    const Dispatch& dispatch = found.dispatches[key];
+    Dispatch& dispatch = found.dispatches[key];
+    dispatch.may_vary_by_turn = !site.source_returns && !site.replies_vary;
     const bool messages_vary = dispatch.messages_vary;
     const bool goes_by_tag = dispatch.continuations_vary && dispatch.continuations_by_tag.begin()->first !=
                                                                 dispatch.continuations_by_tag.rbegin()->first;

@@ -60,8 +60,9 @@ Selects::Selects(const Trace& trace) {
     list_selects(trace, as<ThreadId>(thread), threads[thread]);
     if (has_polls) find_polling_loops(trace.threads[thread].events, threads[thread], polls);
   }
+  Statements statements(trace);
   for (std::size_t process = 0; has_requests && process < trace.processes.size(); ++process)
-    follow_requests(trace, as<ProcessId>(process), *this);
+    follow_requests(trace, as<ProcessId>(process), statements, *this);
   for (std::size_t thread = 0; thread < threads.size(); ++thread) {
     bind_arguments(trace, trace.threads[thread].events, threads[thread]);
     compare_handlers(trace.threads[thread].events, threads[thread]);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/program/loops/statements.hpp"
 #include "sim/program/selects/select.hpp"
 
 namespace mpirewind {
@@ -19,6 +20,8 @@ struct Dispatch {
   std::set<std::pair<Tag, std::uint64_t>> continuations_by_tag;
   bool messages_vary = false;
   bool continuations_vary = false;
+  // Each source came once and got the same reply, so the calls that vary may go with the turn and not with the source.
+  bool may_vary_by_turn = false;
 };
 
 // What followed the failures of the poll at one call site, in all threads.
@@ -61,7 +64,7 @@ struct Selects {
 
 // The passes, in their order.
 void find_polling_loops(const Sequence& events, ThreadSelects& found, PollSites& sites);
-void follow_requests(const Trace& trace, ProcessId process, Selects& found);
+void follow_requests(const Trace& trace, ProcessId process, Statements& statements, Selects& found);
 void bind_arguments(const Trace& trace, const Sequence& events, ThreadSelects& found);
 void compare_handlers(const Sequence& events, ThreadSelects& found);
 

@@ -15,7 +15,8 @@ namespace {
 
 class RequestReader {
  public:
-  RequestReader(const Trace& trace, Selects& found) : trace_(trace), found_(found) {}
+  RequestReader(const Trace& trace, Statements& statements, Selects& found)
+      : trace_(trace), statements_(statements), found_(found) {}
 
   void read(EventRef event, const Call& call) {
     if (call.outcome == Outcome::empty) return;
@@ -124,6 +125,26 @@ class RequestReader {
     });
   }
 
+  // Whether a loop of the source with no fixed count began for this poll and ended when it succeeded.
+  bool has_own_loop(EventRef poll) {
+    if (trace_.sources.empty()) return false;
+    const Sequence& events = trace_[poll.thread].events;
+    const auto path_at = [&](Position position) -> const NestingPath& {
+      return statements_.path_of(statements_.of(events.call(position)));
+    };
+    const NestingPath& path = path_at(poll.position);
+    const auto loop = std::ranges::find(path.rbegin(), path.rend(), Nesting::Kind::loop, &Nesting::kind);
+    if (loop == path.rend() || loop->count != 0) return false;
+    const auto lies_in_it = [&](Position position) {
+      return std::cmp_greater_equal(shared_levels(path, path_at(position)), path.rend() - loop);
+    };
+    Position first = poll.position;
+    Position end = poll.position + 1;
+    while (first > 0 && events.call(first - 1).outcome == Outcome::empty) --first;
+    while (end < events.size() && events.call(end).outcome == Outcome::empty) ++end;
+    return (first == 0 || !lies_in_it(first - 1)) && (end == events.size() || !lies_in_it(end));
+  }
+
   // A wait for a request that a poll had already found complete is where the program would otherwise have finished it.
   void find_earlier_polls(EventRef wait, const Call& call, std::size_t explained_nulls) {
     const List& items = trace_.lists[call.items];
@@ -140,7 +161,7 @@ class RequestReader {
       }
       if (!poll || poll->event.thread != wait.thread || select_at(poll->event).first_poll) continue;
       PollSite& site = found_.polls[poll->site];
-      if (site.retried && !site.moves_on) continue;
+      if (!site.moves_on && (site.retried || has_own_loop(poll->event))) continue;
       site.moves_on = true;
       if (semantics(call.function).quantifier == Quantifier::all) select_at(poll->event).later_wait = wait.position;
     }
@@ -177,6 +198,7 @@ class RequestReader {
   }
 
   const Trace& trace_;
+  Statements& statements_;
   Selects& found_;
   LiveObjects<Request> objects_;
   bool cancels_ = false;
@@ -187,8 +209,8 @@ class RequestReader {
 
 }  // namespace
 
-void follow_requests(const Trace& trace, ProcessId process, Selects& found) {
-  RequestReader reader(trace, found);
+void follow_requests(const Trace& trace, ProcessId process, Statements& statements, Selects& found) {
+  RequestReader reader(trace, statements, found);
   for_each_call_of(trace, process, [&](EventRef event, const Call& call) { reader.read(event, call); });
 }
 

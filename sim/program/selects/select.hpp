@@ -24,6 +24,13 @@ struct Handler {
   std::uint64_t continuation = 0;  // likewise, with the call that comes after those
 };
 
+// Whether the calls that followed a select's recorded status would also follow another.
+enum class HandlerFit : std::uint8_t {
+  known,
+  open,   // the trace fits a program in which they would, and one in which they would not
+  other,  // it shows that they go with the status
+};
+
 // Any other call has all of this empty.
 struct Select {
   std::optional<Handler> handler;

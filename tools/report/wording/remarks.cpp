@@ -174,6 +174,15 @@ class RemarkSentences : public Sentences {
 
   void operator()(const MeasuredGrowth& growth) const { note("{}", describe(growth)); }
 
+  void operator()(const MayBeBounded& bounded) const {
+    if (bounded.by == Bound::cache) {
+      note("the source makes one only after a look-up has failed, so this may be a cache that is not full yet");
+      return advise("if it is a cache, record until it is full");
+    }
+    note("this may be garbage that Python has yet to collect");
+    advise("to tell garbage from a leak, record with gc.collect() in each cycle");
+  }
+
   void operator()(const FailsWithin& range) const {
     if (!range.latest)
       return note("the growth may stop; it fails in cycle {} at the earliest", format_count(range.earliest));

@@ -32,6 +32,10 @@ void fields(Codec& codec, SourceLoop& loop) {
   codec(loop.first, loop.last, loop.count);
 }
 template <typename Codec>
+void fields(Codec& codec, LineRange& range) {
+  codec(range.first, range.last);
+}
+template <typename Codec>
 void fields(Codec& codec, SourceFile& file) {
   codec(file.path, file.loops);
 }
@@ -216,6 +220,7 @@ std::string pack_tables(const Trace& trace) {
   writer(trace.launcher_status.has_value(), trace.launcher_status.value_or(0), jobs);
   writer(trace.library, trace.settings, trace.blind_spots, trace.gaps, trace.sites, trace.texts, trace.lists,
          trace.types, trace.sources);
+  for (const SourceFile& file : trace.sources) writer(file.cache_fills);
   return writer.take();
 }
 
@@ -240,6 +245,9 @@ NativeTables unpack_tables(std::string_view packed) {
          trace.types);
   // Version 1 ends here.
   if (!reader.done()) reader(trace.sources);
+  for (SourceFile& file : trace.sources) {
+    if (!reader.done()) reader(file.cache_fills);
+  }
   return tables;
 }
 

@@ -127,20 +127,25 @@ std::string frame_line(const std::string& site, const Frame& frame) {
 }
 
 void read_source(const std::vector<Word>& words, Trace& trace) {
-  constexpr std::string_view usage = "source FILE loops=FIRST-LAST[*COUNT],...";
+  constexpr std::string_view usage = "source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,...";
   SourceFile file{operand(words, 1, 0, usage)};
   for (const Word& word : std::span(words).subspan(2)) {
-    if (word.key != "loops") refuse_word(word, "a source line", "loops");
+    const bool of_loops = word.key == "loops";
+    if (!of_loops && word.key != "caches") refuse_word(word, "a source line", "loops, caches");
     for (const std::string_view loop : split(word.value, ',')) {
-      const std::size_t star = loop.find('*');
+      const std::size_t star = of_loops ? loop.find('*') : std::string_view::npos;
       const std::vector<std::string_view> ends = split(loop.substr(0, star), '-');
       if (ends.size() != 2) throw InputError(fmt::format("expected '{}'", usage));
       const auto number = [](std::string_view text, std::uint32_t least) {
         return static_cast<std::uint32_t>(read_integer(text, {}, least, UINT32_MAX));
       };
       const std::uint32_t first = number(ends[0], 0);
-      file.loops.push_back(
-          {first, number(ends[1], first), star == std::string_view::npos ? 0 : number(loop.substr(star + 1), 1)});
+      const std::uint32_t last = number(ends[1], first);
+      if (of_loops) {
+        file.loops.push_back({first, last, star == std::string_view::npos ? 0 : number(loop.substr(star + 1), 1)});
+      } else {
+        file.cache_fills.push_back({first, last});
+      }
     }
   }
   std::ranges::stable_sort(file.loops, {}, &SourceLoop::first);
@@ -153,6 +158,8 @@ std::string source_line(const SourceFile& file) {
     line += fmt::format("{}{}-{}", &loop == file.loops.data() ? " loops=" : ",", loop.first, loop.last);
     if (loop.count > 0) line += fmt::format("*{}", loop.count);
   }
+  for (const LineRange& fill : file.cache_fills)
+    line += fmt::format("{}{}-{}", &fill == file.cache_fills.data() ? " caches=" : ",", fill.first, fill.last);
   return line;
 }
 
