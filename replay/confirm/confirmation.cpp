@@ -13,8 +13,8 @@ bool is_programs_failure(const Diagnosis& one) {
 }
 
 bool is_foretold(const ForcedRunPlan& plan, const Diagnosis& failure) {
-  // Whatever goes wrong after a message has crossed, does so because of it.
-  if (plan.kind == Kind::crossed_message) return true;
+  // Whatever goes wrong after a message has crossed, or two threads have met, does so because of it.
+  if (plan.kind == Kind::crossed_message || plan.kind == Kind::thread_conflict) return true;
   const auto is_hang = [](Kind kind) {
     return kind == Kind::deadlock || kind == Kind::collective_mismatch || kind == Kind::unreceived_message;
   };

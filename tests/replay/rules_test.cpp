@@ -385,6 +385,25 @@ TEST(BrokenRule, WhenSuppressedLeavesADoubtOnlyIfItEndedTheRun) {
   EXPECT_EQ(verdict_without("collective-mismatch", "0: Bcast\n1: Barrier"), Verdict::inconclusive);
 }
 
+TEST(ThreadsThatTakeTurns, AtOneEpochAreAPossibleConflict) {
+  const auto run = [](const std::string& calls) {
+    return outline_of("ranks 3\nall: Init_thread level=multiple at=0s; Win_create at=1ms\n" + calls +
+                      "\nall: Win_free at=1s; Finalize at=2s");
+  };
+  const auto locked = [](const std::string& thread, int target, int start) {
+    return fmt::format(
+        "{0}: Win_lock to={1} at={2}ms @a.c:1; Put to={1} at={2}.2ms @a.c:2\n"
+        "Win_unlock to={1} at={2}.4ms @a.c:3\n",
+        thread, target, start);
+  };
+  EXPECT_THAT(run(locked("0.1", 1, 10) + locked("0.2", 1, 20)), ElementsAre("thread-conflict possible 0"));
+  EXPECT_THAT(run(locked("0", 1, 10) + locked("0.1", 1, 20)), ElementsAre("thread-conflict possible 0"));
+  EXPECT_THAT(run(locked("0.1", 1, 10) + locked("0.2", 2, 20)), testing::IsEmpty());
+  const std::string shared = "0: Win_lock_all at=5ms @a.c:4\n0.1: Put to=1 at=10ms @a.c:5\n";
+  EXPECT_THAT(run(shared + "0: Win_unlock_all at=20ms @a.c:6"), testing::IsEmpty());
+  EXPECT_THAT(run(shared + "0.2: Win_unlock_all at=20ms @a.c:6"), ElementsAre("thread-conflict possible 0"));
+}
+
 TEST(ThreadsThatTakeTurns, AreAPossibleConflictAndTheLikelyCauseOfAMismatch) {
   const Report ordered = check_text("0-1.1: Bcast\n0-1.2: Barrier");
   ASSERT_THAT(outline(ordered), testing::ElementsAre("thread-conflict possible 0"));

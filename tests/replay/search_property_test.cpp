@@ -8,7 +8,6 @@ class SearchProperty : public testing::TestWithParam<Feature> {
  protected:
   static void compare(bool wildcards) {
     std::uint64_t faulty = 0;
-    std::uint64_t given_up = 0;
     const std::uint64_t programs = for_random_programs(GetParam(), wildcards, 200, [&](const Sample& sample) {
       const Judgement truth = judge(sample.script);
       const Report report = check_text(sample.text, {.search = {.budget = 30'000'000}});
@@ -16,18 +15,11 @@ class SearchProperty : public testing::TestWithParam<Feature> {
       // For the enumerator, ranks that are stuck for good are no deadlock while others have yet to abort the job.
       EXPECT_TRUE(truth.can_deadlock || has_kind(report, Kind::truncation) || !has_kind(report, Kind::deadlock));
       EXPECT_TRUE(truth.can_truncate || !has_kind(report, Kind::truncation));
-      // A recording does not show whether one thread's probe or another's receive came to a message first.
-      if (!report.doubts.empty() && sample.script.has_second_thread && sample.script.uses(Op::probe)) {
-        ++given_up;
-        return;
-      }
       EXPECT_THAT(report.doubts, testing::IsEmpty());
       EXPECT_EQ(truth.can_fail(), verdict_of(report) != Verdict::pass);
       faulty += truth.can_fail() ? 1 : 0;
     });
     RecordProperty("faulty", std::to_string(faulty));
-    RecordProperty("given_up", std::to_string(given_up));
-    EXPECT_LT(given_up, programs / 100);
     EXPECT_GT(faulty, programs / 20);
     EXPECT_LT(faulty, programs * 19 / 20);
   }

@@ -130,7 +130,7 @@ class RerunScheduler {
     int& attempts = ++attempts_[cause_key(suspect)];
     Confirmation confirmation = judge_forced_run(plan, *run);
     if (confirmation.confirmed) {
-      if (suspect.kind == Kind::crossed_message)
+      if (suspect.kind == Kind::crossed_message || suspect.kind == Kind::thread_conflict)
         suspect.consequences = std::exchange(confirmation.failures, std::vector<Diagnosis>(1));
       confirmation.failures.front() = borne_out(std::move(suspect));
     } else if (confirmation.unsettled) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "replay/analysis/recorded_run.hpp"
+#include "replay/diagnosis/assessment.hpp"
 #include "replay/diagnosis/causes.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/merged_events.hpp"
@@ -43,6 +44,9 @@ void check_life_cycle(const Trace& trace, BrokenRules& broken);
 
 // Also gives the first time that two threads take turns on each communicator.
 std::vector<ThreadsTakeTurns> check_threads(const Trace& trace, BrokenRules& broken);
+Diagnosis possible_conflict(const Program& program, const ThreadsTakeTurns& turns);
+// For a trace that breaks no rule: threads that share an epoch of a window.
+void diagnose_epoch_turns(const Program& program, Assessment& assessment);
 
 // What one process asserts about the calls of others on a window. Only the Machine knows which handles name one window.
 class WindowRules : public Observer {

@@ -89,11 +89,7 @@ void diagnose_turns(const Program& program, const std::vector<ThreadsTakeTurns>&
   const auto siblings = std::ranges::find_if(
       shared, [&](const ThreadsTakeTurns& one) { return !is_first(one.earlier) && !is_first(one.later); });
   if (siblings == shared.end()) return assessment.notes.push_back(shared.front());
-  Diagnosis conflict{.program = program, .kind = Kind::thread_conflict, .cause = *siblings};
-  conflict.add_culprit(siblings->earlier);
-  conflict.add_culprit(siblings->later);
-  conflict.make_possible(Grounds::of_the_cause);
-  assessment.add(std::move(conflict));
+  assessment.add(possible_conflict(program, *siblings));
 }
 
 class ProcessRules : public Watch {
@@ -111,6 +107,7 @@ class ProcessRules : public Watch {
     const std::vector<ThreadsTakeTurns> shared = check_threads(trace, broken);
     add_broken_rules(input.program, broken, assessment);
     diagnose_turns(input.program, shared, assessment);
+    if (broken.all().empty()) diagnose_epoch_turns(input.program, assessment);
   }
 
  private:

@@ -152,4 +152,12 @@ std::vector<ThreadsTakeTurns> check_threads(const Trace& trace, BrokenRules& bro
   return shared;
 }
 
+Diagnosis possible_conflict(const Program& program, const ThreadsTakeTurns& turns) {
+  Diagnosis conflict{.program = program, .kind = Kind::thread_conflict, .cause = turns};
+  conflict.add_culprit(turns.earlier);
+  conflict.add_culprit(turns.later);
+  conflict.make_possible(Grounds::of_the_cause);
+  return conflict;
+}
+
 }  // namespace mpirewind

@@ -192,6 +192,8 @@ class RuleSentences : public Sentences {
   void operator()(const ThreadsTakeTurns& turns) const {
     summary("{}", describe(trace, turns));
     basis("the calls did not overlap in this run, and the trace cannot show whether a join or a lock orders them");
+    if (!are_collective(trace, turns))
+      return advise("an epoch belongs to the process: open it before the threads start, and close it after they end");
     advise("give each thread a communicator of its own; if they keep one order on all ranks, suppress this");
   }
 };

@@ -47,10 +47,16 @@ std::string both_threads(const Trace& trace, EventRef one, EventRef other) {
                      number_in_process(trace, other.thread), who(trace, one));
 }
 
+bool are_collective(const Trace& trace, const ThreadsTakeTurns& turns) {
+  return semantics(call_of(trace, turns.earlier).function).pattern != Pattern::none &&
+         semantics(call_of(trace, turns.later).function).pattern != Pattern::none;
+}
+
 std::string describe(const Trace& trace, const ThreadsTakeTurns& turns) {
-  return fmt::format("{} take turns at collective calls that share a communicator ({}, then {})",
-                     both_threads(trace, turns.earlier, turns.later), call_at(trace, turns.earlier),
-                     call_at(trace, turns.later));
+  return fmt::format(
+      "{} take turns at {} ({}, then {})", both_threads(trace, turns.earlier, turns.later),
+      are_collective(trace, turns) ? "collective calls that share a communicator" : "one epoch of a window",
+      call_at(trace, turns.earlier), call_at(trace, turns.later));
 }
 
 std::string describe(const Trace& trace, const WayOn& way) {

@@ -26,6 +26,7 @@ std::string describe(const Trace& trace, const CommunicatorName& comm);
 std::string both_threads(const Trace& trace, EventRef one, EventRef other);
 std::ptrdiff_t number_in_process(const Trace& trace, ThreadId thread);
 std::string describe(const Trace& trace, const ThreadsTakeTurns& turns);
+bool are_collective(const Trace& trace, const ThreadsTakeTurns& turns);
 std::string describe(const Trace& trace, const WayOn& way);
 // "2,046 communicator ids".
 std::string describe(const Limit& limit);
