@@ -21,30 +21,6 @@ std::string constant_name(std::string_view prefix, std::string_view word) {
 
 }  // namespace
 
-bool has_own_source(const Frame& frame) {
-  return !frame.file.empty() && frame.line > 0 && !frame.file.starts_with("/usr/include/") &&
-         !frame.file.starts_with("/usr/lib/");
-}
-
-bool is_script(const Stack& stack) { return !stack.empty() && stack.front().file.ends_with(".py"); }
-
-const Frame* library_entry(const Stack& stack) {
-  const auto own = std::ranges::find_if(stack, has_own_source);
-  return own == stack.end() || own == stack.begin() ? nullptr : &*std::prev(own);
-}
-
-const Frame* shown_frame(const Stack& stack) {
-  auto found = std::ranges::find_if(stack, has_own_source);
-  if (found == stack.end()) {
-    // The C library's start-up code is named in every stack, and says nothing about this one.
-    found = std::ranges::find_if(stack, [](const Frame& frame) {
-      return !frame.function.empty() && !frame.function.starts_with("__libc_") && frame.function != "_start";
-    });
-  }
-  if (found == stack.end()) found = stack.begin();
-  return stack.empty() ? nullptr : &*found;
-}
-
 std::string place_of(const Frame& frame) {
   if (!frame.file.empty())
     return frame.line == 0 ? base_name(frame.file) : fmt::format("{}:{}", base_name(frame.file), frame.line);

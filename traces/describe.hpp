@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "traces/frames.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -18,16 +19,6 @@ std::string describe_result(const Trace& trace, const Call& call);
 
 // Such as "died of SIGSEGV at solve.c:12".
 std::string describe(const Trace& trace, const Ending& ending);
-
-// The one frame that stands for a stack: the innermost that has a source line outside the system's headers, or
-// failing that a function's name. Null for an empty stack.
-const Frame* shown_frame(const Stack& stack);
-// Whether it has a line, in a file that is not the system's.
-bool has_own_source(const Frame& frame);
-// Whether it is the Python interpreter's, which leaves out mpi4py.
-bool is_script(const Stack& stack);
-// If the user's line reaches MPI through a library, the function of that library which it called.
-const Frame* library_entry(const Stack& stack);
 
 // "halo.c:41", or without debugging information "app+0x11c9".
 std::string place_of(const Frame& frame);

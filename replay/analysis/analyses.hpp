@@ -69,6 +69,7 @@ std::unique_ptr<Watch> watch_process_rules(AnalysisInput& input);
 // These add to the diagnoses that stand, since they take further runs.
 void explain_crashes(AnalysisInput& input, Assessment& assessment);
 void find_matching_faults(AnalysisInput& input, Assessment& assessment);
+void blame_dependencies(AnalysisInput& input, Assessment& assessment);
 
 struct Analysis {
   Purpose from = Purpose::forced_run;  // it serves this purpose and all later ones
@@ -94,6 +95,7 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {.watch = watch_process_rules},
     {.from = Purpose::repeat, .diagnose = explain_crashes, .after_resolve = true},
     {.from = Purpose::check, .diagnose = find_matching_faults, .after_resolve = true},
+    {.diagnose = blame_dependencies, .after_resolve = true},
 });
 
 // Adds what the analyses for this purpose find, and resolves it with what was there.

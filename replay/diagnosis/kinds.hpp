@@ -32,7 +32,7 @@ enum class Kind : std::uint8_t {
 };
 enum class Severity : std::uint8_t { warning, error };
 enum class Evidence : std::uint8_t { observed, predicted, possible, confirmed };
-enum class Blame : std::uint8_t { application, library, fault, unknown };
+enum class Blame : std::uint8_t { application, library, fault, unknown, dependency };
 
 enum class Verdict : std::uint8_t { pass, fail, inconclusive };
 
@@ -64,7 +64,7 @@ constexpr auto names_of_all(Evidence /*any*/) {
   return std::to_array<std::string_view>({"observed", "predicted", "possible", "confirmed"});
 }
 constexpr auto names_of_all(Blame /*any*/) {
-  return std::to_array<std::string_view>({"application", "library", "fault", "unknown"});
+  return std::to_array<std::string_view>({"application", "library", "fault", "unknown", "dependency"});
 }
 constexpr auto names_of_all(Course /*any*/) {
   return std::to_array<std::string_view>({"finishes", "hangs", "aborts", "unknown"});

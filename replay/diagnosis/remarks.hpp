@@ -154,6 +154,11 @@ struct FailsWithin {
   std::optional<std::uint64_t> latest;  // nothing if the growth may stop
 };
 
+// The faulty call is made by a library between the program and MPI.
+struct InDependency {
+  EventRef call;
+};
+
 struct MayBeBounded {
   Bound by = Bound::cache;
 };
@@ -184,6 +189,6 @@ using Remark =
     std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard, NearMiss,
                  OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread,
                  MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, KnownDefectMet, BalancedCycles,
-                 MeasuredGrowth, FailsWithin, MayBeBounded, CountedIn, Unsettled>;
+                 MeasuredGrowth, FailsWithin, MayBeBounded, InDependency, CountedIn, Unsettled>;
 
 }  // namespace mpirewind

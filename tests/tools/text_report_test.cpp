@@ -94,8 +94,10 @@ TEST(TextReport, ReachesTheApplicationThroughALibraryWithoutLines) {
   stack.insert(stack.begin(), {{.module = "/lib/libblacs.so", .offset = 0x5a10},
                                {.module = "/lib/libblacs.so", .function = "Cdgsum2d"}});
   const std::string text = to_text(finding, {});
-  EXPECT_THAT(text, HasSubstr("grid.c:12 in make_grid()"));
-  EXPECT_THAT(text, HasSubstr("through libblacs.so+0x5a10 < libblacs.so+0x0 in Cdgsum2d()"));
+  EXPECT_THAT(text, HasSubstr("Cdgsum2d, from grid.c:12 in make_grid()"));
+  EXPECT_THAT(text, Not(HasSubstr("through")));
+  EXPECT_THAT(to_text(finding, {}, {.verbose = true}),
+              HasSubstr("through libblacs.so+0x5a10 < libblacs.so+0x0 in Cdgsum2d()"));
 }
 
 TEST(TextReport, NamesCannotSteerTheTerminal) {

@@ -140,7 +140,8 @@ int publish(Report report, Outputs outputs, const Subject& subject) {
   if (outputs.json) write_output(*outputs.json, to_json(report));
   if (outputs.junit) write_output(*outputs.junit, to_junit(report, subject));
   if (outputs.sarif)
-    write_output(*outputs.sarif, to_sarif(report, subject, source_root_of(std::filesystem::current_path())));
+    write_output(*outputs.sarif,
+                 to_sarif(report, subject, source_root_of(std::filesystem::current_path()), outputs.sarif->stem()));
   if (outputs.html) write_output(*outputs.html, page_for(report, subject));
   if (outputs.new_suppressions) write_output(*outputs.new_suppressions, suppression_file_for(report));
   return exit_status_of(verdict_of(report));

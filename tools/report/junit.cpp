@@ -15,6 +15,13 @@
 namespace mpirewind {
 namespace {
 
+const Frame* test_of(const Finding& finding) {
+  for (const Site& site : finding.sites) {
+    if (const Frame* const test = site.victim ? nullptr : test_frame(site.stack)) return test;
+  }
+  return nullptr;
+}
+
 // Dashboards follow a test by its name, so the name holds neither a line nor a rank.
 std::string junit_case_name(const Finding& finding) {
   std::string name(name_of(finding.kind));
@@ -22,7 +29,10 @@ std::string junit_case_name(const Finding& finding) {
   const Site& site = finding.sites.front();
   if (!site.call.empty()) name += " at " + site.call;
   const Frame* const frame = shown_frame(site.stack);
-  return frame == nullptr || frame->function.empty() ? name : name + " in " + frame->function;
+  const Frame* const test = test_of(finding);
+  if (frame != nullptr && frame != test && !frame->function.empty()) name += " in " + frame->function;
+  if (test == nullptr) return name;
+  return fmt::format("{}::{}: {}", std::filesystem::path(test->file).filename().string(), test->function, name);
 }
 
 std::string junit_location(const Finding& finding) {

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "replay/diagnosis/kinds.hpp"
+#include "tools/report/wording/library_objects.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -18,28 +19,6 @@ std::string_view last_path_part(std::string_view path) { return path.substr(path
 bool is_start_up_frame(const Frame& frame) {
   return frame.function == "_start" || frame.function.starts_with("__libc_start") ||
          last_path_part(frame.module).starts_with("libc.so");
-}
-
-std::string_view general_advice(Kind kind) {
-  switch (kind) {
-    case Kind::deadlock: return "make each of these calls meet its partner whatever the others wait for";
-    case Kind::stall: return "attach a debugger to the culprit, or run over another transport";
-    case Kind::crash: return "run the culprit under a debugger or a memory checker";
-    case Kind::collective_mismatch:
-      return "make all members call the same collectives, in one order, with arguments that agree";
-    case Kind::type_mismatch: return "send and receive with the same type signature";
-    case Kind::truncation: return "enlarge the receive buffer, or learn the size first with MPI_Probe";
-    case Kind::unreceived_message: return "receive the message before MPI_Finalize, or do not send it";
-    case Kind::invalid_argument: return "check the value at this line";
-    case Kind::leak: return "release what this line acquires";
-    case Kind::exhaustion: return "hold fewer at a time, or raise the ceiling";
-    case Kind::library_defect: return "use another release of the library";
-    case Kind::epoch_error: return "open an epoch before each access, and close it before the next";
-    case Kind::call_order: return "complete each operation before the call that needs it to be over";
-    case Kind::thread_conflict: return "keep these calls apart, or give each thread objects of its own";
-    case Kind::crossed_message: return "give successive rounds different tags, and send with MPI_Issend";
-  }
-  return {};
 }
 
 std::string phrase_growth(const Growth& growth) {
@@ -73,11 +52,17 @@ std::string phrase_amount(const Growth& growth, std::uint64_t amount) {
   return growth.in_bytes ? format_bytes_rounded({amount}) : format_count(amount);
 }
 
-std::vector<LabelledLine> phrase_stack(const Site& site) {
+std::string phrase_place(const Stack& stack) {
+  const Frame* const entry = library_entry(stack);
+  return entry == nullptr ? describe(stack) : fmt::format("{}, from {}", name_of_entry(*entry), describe(stack));
+}
+
+std::vector<LabelledLine> phrase_stack(const Site& site, bool whole) {
   std::vector<LabelledLine> frames;
   const Frame* const named = shown_frame(site.stack);
   for (const Frame& frame : site.stack) {
-    if (&frame < named) frames.push_back({"through", describe(frame)});
+    if (&frame < named && (whole || library_entry(site.stack) == nullptr))
+      frames.push_back({"through", describe(frame)});
     if (&frame > named && !is_start_up_frame(frame)) frames.push_back({"called from", describe(frame)});
     if (frame.function == "main") break;
   }
@@ -106,12 +91,37 @@ std::string phrase_evidence(const Finding& finding) {
   return {};
 }
 
-std::string phrase_blame(Blame blame) {
-  switch (blame) {
+std::string_view phrase_general_advice(Kind kind) {
+  switch (kind) {
+    case Kind::deadlock: return "make each of these calls meet its partner whatever the others wait for";
+    case Kind::stall: return "attach a debugger to the culprit, or run over another transport";
+    case Kind::crash: return "run the culprit under a debugger or a memory checker";
+    case Kind::collective_mismatch:
+      return "make all members call the same collectives, in one order, with arguments that agree";
+    case Kind::type_mismatch: return "send and receive with the same type signature";
+    case Kind::truncation: return "enlarge the receive buffer, or learn the size first with MPI_Probe";
+    case Kind::unreceived_message: return "receive the message before MPI_Finalize, or do not send it";
+    case Kind::invalid_argument: return "check the value at this line";
+    case Kind::leak: return "release what this line acquires";
+    case Kind::exhaustion: return "hold fewer at a time, or raise the ceiling";
+    case Kind::library_defect: return "use another release of the library";
+    case Kind::epoch_error: return "open an epoch before each access, and close it before the next";
+    case Kind::call_order: return "complete each operation before the call that needs it to be over";
+    case Kind::thread_conflict: return "keep these calls apart, or give each thread objects of its own";
+    case Kind::crossed_message: return "give successive rounds different tags, and send with MPI_Issend";
+  }
+  return {};
+}
+
+std::string phrase_blame(const Finding& finding) {
+  switch (finding.blame) {
     case Blame::application: return "the application";
     case Blame::library: return "the MPI library, its launcher or its fabric; not the application";
     case Blame::fault: return "the injected fault";
-    case Blame::unknown: return "unknown; the trace cannot tell the application from the library";
+    case Blame::dependency: return finding.dependency + ", a library that the application calls";
+    case Blame::unknown:
+      return "unknown; the trace cannot tell the application from " +
+             (finding.dependency.empty() ? "the library" : finding.dependency);
   }
   return {};
 }
@@ -140,7 +150,7 @@ std::vector<LabelledLine> phrase_facts(const Finding& finding) {
 std::vector<LabelledLine> phrase_next_steps(const Finding& finding, const Subject& subject) {
   std::vector<LabelledLine> steps;
   for (const std::string& advice : finding.advice) steps.push_back({"try", advice});
-  if (steps.empty()) steps.push_back({"try", std::string(general_advice(finding.kind))});
+  if (steps.empty()) steps.push_back({"try", std::string(phrase_general_advice(finding.kind))});
   if (finding.witness.empty() && !finding.recording.empty())
     steps.push_back({"see it", "mpirewind check " + shell_word(finding.recording), true});
   if (finding.witness.empty()) return steps;

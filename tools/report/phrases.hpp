@@ -18,14 +18,17 @@ struct LabelledLine {
 };
 
 // The frames other than the site's shown one, from the inside out, without the C library's start-up code.
-std::vector<LabelledLine> phrase_stack(const Site& site);
+std::vector<LabelledLine> phrase_stack(const Site& site, bool whole);
+// Such as "halo.c:41 in exchange()", or through a library "KSPSolve, from heat.c:69 in main()".
+std::string phrase_place(const Stack& stack);
 // What the process does: its call with the arguments, as far as they are known.
 std::string phrase_activity(const Site& site);
 // The call alone, if the arguments differ.
 std::string phrase_activity(const SiteGroup& group);
 
 std::string phrase_evidence(const Finding& finding);
-std::string phrase_blame(Blame blame);
+std::string phrase_blame(const Finding& finding);
+std::string_view phrase_general_advice(Kind kind);
 // "hangs from" or "fails from".
 std::string_view phrase_threshold_verb(const Finding& finding);
 // "Open MPI 4.1 shared memory (recorded here)".

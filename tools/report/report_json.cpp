@@ -86,6 +86,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("failing_cycles", finding.failing_cycles);
   io("first_failing_cycle", finding.first_failing_cycle);
   io("fault", finding.fault);
+  io("dependency", finding.dependency);
   io("story", finding.story);
   io("recording", finding.recording);
   io("witness", finding.witness);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
 
@@ -74,37 +75,56 @@ Sarif sarif_artifact(const std::filesystem::path& file, const std::filesystem::p
   return {{"uri", percent_encoded(relative)}, {"uriBaseId", "SRCROOT"}};
 }
 
-Sarif sarif_location(const Frame* frame, const std::filesystem::path& root) {
-  Sarif location = Sarif::object();
-  if (frame == nullptr) return location;
-  if (const std::string& file = frame->file.empty() ? frame->module : frame->file; !file.empty()) {
-    location["physicalLocation"]["artifactLocation"] = sarif_artifact(file, root);
-    if (frame->line > 0) location["physicalLocation"]["region"]["startLine"] = frame->line;
-  }
-  if (!frame->function.empty())
-    location["logicalLocations"].push_back({{"name", frame->function}, {"kind", "function"}});
+// Where results go that have no frame, since a code host refuses the whole file if one lacks a place.
+struct Places {
+  std::filesystem::path root;
+  std::filesystem::path of_the_run;
+};
+
+// A region takes in its whole line. In a file without lines it is the first.
+Sarif sarif_location(const Frame* frame, const Places& places) {
+  const Frame known = frame == nullptr ? Frame() : *frame;
+  const std::filesystem::path file = !known.file.empty()     ? known.file
+                                     : !known.module.empty() ? known.module
+                                                             : places.of_the_run.string();
+  const std::uint32_t line = std::max(known.line, 1U);
+  Sarif location = {{"physicalLocation",
+                     {{"artifactLocation", sarif_artifact(file, places.root)},
+                      {"region", {{"startLine", line}, {"endLine", line}}}}}};
+  if (!known.function.empty()) location["logicalLocations"].push_back({{"name", known.function}, {"kind", "function"}});
   return location;
 }
 
-void add_sarif_sites(Sarif& result, const Finding& finding, const std::filesystem::path& root) {
+// A pull request can show only the lines of its own checkout.
+const Frame* marked_frame(const Stack& stack, const Places& places) {
+  const auto own = std::ranges::find_if(stack, [&](const Frame& frame) {
+    return has_own_source(frame) && sarif_artifact(frame.file, places.root).contains("uriBaseId");
+  });
+  if (own != stack.end()) return &*own;
+  const LibraryCall call = library_call_of(stack);
+  return call ? call.caller : shown_frame(stack);
+}
+
+void add_sarif_sites(Sarif& result, const Finding& finding, const Places& places) {
   std::size_t number = 0;
   for (const SiteGroup& group : group_sites(finding)) {
     if (number == sarif_groups_max) break;
     const Site& site = group.first();
     const Sarif message = sarif_message({fmt::format("{}: {}{}", fold_processes(group.sites),
                                                      group.victim() ? "waiting in " : "", phrase_activity(group))});
-    Sarif location = sarif_location(shown_frame(site.stack), root);
+    Sarif location = sarif_location(marked_frame(site.stack, places), places);
     location["id"] = number;
     location["message"] = message;
     result[number++ == 0 ? "locations" : "relatedLocations"].push_back(std::move(location));
     if (site.stack.size() < 2) continue;
     Sarif stack = {{"message", message}};
-    for (const Frame& frame : site.stack) stack["frames"].push_back({{"location", sarif_location(&frame, root)}});
+    for (const Frame& frame : site.stack) stack["frames"].push_back({{"location", sarif_location(&frame, places)}});
     result["stacks"].push_back(std::move(stack));
   }
+  if (number == 0) result["locations"].push_back(sarif_location(nullptr, places));
 }
 
-Sarif sarif_result(const Finding& finding, const Subject& subject, const std::filesystem::path& root) {
+Sarif sarif_result(const Finding& finding, const Subject& subject, const Places& places) {
   std::vector<std::string> lines = {finding.summary,
                                     fmt::format("{}: {}", name_of(finding.evidence), phrase_evidence(finding))};
   for (const Threshold& threshold : finding.thresholds) {
@@ -123,15 +143,20 @@ Sarif sarif_result(const Finding& finding, const Subject& subject, const std::fi
                   {"message", sarif_message(lines)},
                   {"partialFingerprints", {{"callSites/v1", fingerprint}}},
                   {"properties", {{"evidence", name_of(finding.evidence)}, {"blame", name_of(finding.blame)}}}};
-  add_sarif_sites(result, finding, root);
+  add_sarif_sites(result, finding, places);
   return result;
 }
 
 Sarif sarif_driver() {
   Sarif driver = {{"name", "mpirewind"}, {"semanticVersion", MPIREWIND_VERSION}};
   for (const std::string_view name : names_of_all(Kind{})) {
+    const Kind kind = find_named<Kind>(name).value();
+    const Sarif meaning = {{"text", meaning_of_kind(kind)}};
     driver["rules"].push_back(
-        {{"id", name}, {"shortDescription", {{"text", meaning_of_kind(*find_named<Kind>(name))}}}});
+        {{"id", name},
+         {"shortDescription", meaning},
+         {"fullDescription", meaning},
+         {"help", {{"text", fmt::format("{} To mend it, {}.", meaning_of_kind(kind), phrase_general_advice(kind))}}}});
   }
   return driver;
 }
@@ -148,13 +173,16 @@ Sarif sarif_invocation(const Report& report) {
 
 }  // namespace
 
-std::string to_sarif(const Report& report, const Subject& subject, const std::filesystem::path& source_root) {
+std::string to_sarif(const Report& report, const Subject& subject, const std::filesystem::path& source_root,
+                     const std::string& category) {
+  const Places places{source_root, subject.launched || subject.trace_path.empty() ? "." : subject.trace_path};
   Sarif run = {{"tool", {{"driver", sarif_driver()}}},
+               {"automationDetails", {{"id", fmt::format("mpirewind/{}/", category)}}},
                {"invocations", Sarif::array({sarif_invocation(report)})},
                {"results", Sarif::array()},
                {"properties", {{"verdict", name_of(verdict_of(report))}}}};
   run["originalUriBaseIds"]["SRCROOT"]["uri"] = "file://" + percent_encoded(source_root / "");
-  for (const Finding& finding : report.findings) run["results"].push_back(sarif_result(finding, subject, source_root));
+  for (const Finding& finding : report.findings) run["results"].push_back(sarif_result(finding, subject, places));
   const Sarif log = {
       {"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
       {"version", "2.1.0"},

@@ -80,10 +80,14 @@ bool path_fits(const std::string& pattern, const std::string& path) {
   return name_fits(pattern, path) || unescaped(path).ends_with('/' + pattern) || name_fits("*/" + pattern, path);
 }
 
-bool entry_fits(const Suppression& entry, const Site& site) {
+// An entry that names a library is for that library's faults, and for what may be one and is no error.
+bool entry_fits(const Suppression& entry, const Site& site, const Finding& finding) {
+  const bool may_name_library = finding.blame == Blame::dependency || finding.blame == Blame::library ||
+                                (finding.blame == Blame::unknown && finding.severity == Severity::warning) ||
+                                !library_call_of(site.stack);
   const auto frame_fits = [&](const Frame& frame) {
     return path_fits(entry.file, frame.file) && name_fits(entry.function, frame.function) &&
-           path_fits(entry.module, frame.module);
+           path_fits(entry.module, frame.module) && (may_name_library || dependency_of(frame).empty());
   };
   return name_fits(entry.call, site.call, FNM_CASEFOLD) &&
          (site.stack.empty() ? frame_fits({}) : std::ranges::any_of(site.stack, frame_fits));
@@ -103,7 +107,7 @@ std::set<std::size_t> entries_covering(const Finding& finding, const std::vector
   for (const Site* site : sites_to_suppress(finding)) {
     bool covered = false;
     for (std::size_t entry = 0; entry < entries.size(); ++entry) {
-      if (entries[entry].kind != finding.kind || !entry_fits(entries[entry], *site)) continue;
+      if (entries[entry].kind != finding.kind || !entry_fits(entries[entry], *site, finding)) continue;
       covered = true;
       used.insert(entry);
     }
@@ -116,9 +120,11 @@ std::set<std::size_t> entries_covering(const Finding& finding, const std::vector
 bool ended_the_run(const Finding& finding, const Report& report) {
   if (finding.severity == Severity::error && report.trace.unfinished) return true;
   const bool is_fatal = finding.kind == Kind::deadlock || finding.kind == Kind::stall || finding.kind == Kind::crash ||
-                        (finding.kind == Kind::exhaustion && finding.severity == Severity::error) ||
-                        std::ranges::any_of(finding.sites, &Site::victim);
-  return is_fatal && (finding.evidence == Evidence::observed || report.replay);
+                        (finding.kind == Kind::exhaustion && finding.severity == Severity::error);
+  // A job that finished has shown that nobody waits for ever.
+  const bool holds_others = std::ranges::any_of(finding.sites, &Site::victim) &&
+                            (report.trace.unfinished || (report.replay && finding.kind != Kind::unreceived_message));
+  return (is_fatal || holds_others) && (finding.evidence == Evidence::observed || report.replay);
 }
 
 // What the absence of other findings does not prove, once this one is out of the report.
@@ -172,7 +178,11 @@ std::vector<std::string> suppressions_for(const Finding& finding) {
   std::set<std::string> lines;
   for (const Site* site : sites_to_suppress(finding)) {
     Suppression entry{.kind = finding.kind, .call = site->call.empty() ? "*" : site->call};
-    if (const Frame* const frame = shown_frame(site->stack)) {
+    const LibraryCall call = library_call_of(site->stack);
+    const Frame* const frame = !call                                ? shown_frame(site->stack)
+                               : finding.blame == Blame::dependency ? call.entry
+                                                                    : call.caller;
+    if (frame != nullptr) {
       entry.file = std::filesystem::path(frame->file).filename();
       entry.function = frame->function;
       if (frame->file.empty()) entry.module = std::filesystem::path(frame->module).filename();

@@ -55,8 +55,8 @@ class TextReport {
 
   void add_finding(const Finding& finding) {
     add_headline(finding);
-    add_remarks({{std::string(name_of(finding.evidence)), phrase_evidence(finding)},
-                 {"at fault", phrase_blame(finding.blame)}});
+    add_remarks(
+        {{std::string(name_of(finding.evidence)), phrase_evidence(finding)}, {"at fault", phrase_blame(finding)}});
     text_ += '\n';
     add_sites(finding);
     std::vector<LabelledLine> story;
@@ -197,7 +197,7 @@ class TextReport {
     };
     text_ += "  " + paint(row.culprit ? ink::red : ink::none, row.who) + gap(row.who, who_width) +
              paint(ink::none, row.activity);
-    const std::string place = row.place == nullptr ? "" : describe(row.place->stack);
+    const std::string place = row.place == nullptr ? "" : phrase_place(row.place->stack);
     if (!place.empty()) text_ += gap(row.activity, activity_width) + paint(ink::bold, place);
     text_ += '\n';
     if (row.stack != nullptr) add_stack(*row.stack, who_width + 6);
@@ -207,7 +207,7 @@ class TextReport {
   void add_stack(const Site& site, std::size_t indent) {
     std::vector<std::string> lines;
     std::string label;
-    std::vector<LabelledLine> frames = phrase_stack(site);
+    std::vector<LabelledLine> frames = phrase_stack(site, style_.verbose);
     const auto callers =
         std::ranges::find_if(frames, [&](const LabelledLine& one) { return one.label != frames[0].label; });
     // Of a deep library, the ends say what was called and what it came to.

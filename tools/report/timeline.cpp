@@ -248,7 +248,8 @@ bool is_in_trace(const Trace& trace, const Site& site) {
 std::vector<Timeline> timelines_of(const Trace& trace, const Finding& finding) {
   const bool observed = finding.evidence == Evidence::observed;
   // Retracing has no clock, so it injects no fault, and it knows no defect.
-  const std::string witness = observed || finding.blame != Blame::application ? "" : finding.witness_text;
+  const std::string witness =
+      observed || (finding.blame != Blame::application && finding.dependency.empty()) ? "" : finding.witness_text;
   const timeline::Focus focus = timeline::focus_of(trace, finding, witness);
   if (focus.sites.empty()) return {};
   if (!witness.empty()) return {timeline::draw(trace, focus, {}, false), timeline::draw(trace, focus, witness, true)};

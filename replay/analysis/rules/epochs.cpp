@@ -48,7 +48,7 @@ class WindowEpochs {
     if (meaning.variant == Variant::flush) return flush(event, call);
     switch (meaning.action) {
       case Action::window_lock: return lock(event, call.send.peer);
-      case Action::window_unlock: return unlock(event, call.send.peer);
+      case Action::window_unlock: return unlock(event, call);
       case Action::window_start: return start(event, call);
       case Action::window_complete: return close(event, start_);
       case Action::window_post: return post(event);
@@ -95,7 +95,10 @@ class WindowEpochs {
     locks_.emplace(target, event);
   }
 
-  void unlock(EventRef event, Rank target) {
+  void unlock(EventRef event, const Call& call) {
+    const Rank target = call.send.peer;
+    // Until it returns, another thread finds the epoch open.
+    if (call.outcome == Outcome::unfinished && locks_.contains(target)) return;
     if (target == Rank::null) {
       locks_nobody_ = false;
     } else if (locks_.erase(target) == 0) {

@@ -99,8 +99,9 @@ std::string table_row(const SiteGroup& group) {
     calls += element("code", who + phrase_activity(variant.first())) + "<br>";
   }
   if (variants.size() > variants_max) calls += hint("and the others likewise");
-  std::string stack = element("code", describe(group.first().stack));
-  for (const LabelledLine& frame : phrase_stack(group.first())) stack += hint(frame.label + ' ' + frame.text);
+  std::string stack = element("code", phrase_place(group.first().stack));
+  for (const LabelledLine& frame : phrase_stack(group.first(), /*whole=*/true))
+    stack += hint(frame.label + ' ' + frame.text);
   return fmt::format("<tr{}>{}<td>{}</td><td>{}</td></tr>\n", group.culprit ? " class=\"culprit\"" : "",
                      element("th", fold_processes(group.sites)), calls, stack);
 }
@@ -133,7 +134,7 @@ std::vector<LabelledLine> gist(const Finding& finding) {
   remarks.reserve(finding.story.size() + 2);
   for (const std::string& step : finding.story) remarks.push_back({"when", step});
   remarks.push_back({std::string(name_of(finding.evidence)), phrase_evidence(finding)});
-  remarks.push_back({"at fault", phrase_blame(finding.blame)});
+  remarks.push_back({"at fault", phrase_blame(finding)});
   return remarks;
 }
 

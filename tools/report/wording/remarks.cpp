@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/mpi/waits.hpp"
+#include "tools/report/wording/library_objects.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/divergence.hpp"
 
@@ -173,6 +174,21 @@ class RemarkSentences : public Sentences {
   }
 
   void operator()(const MeasuredGrowth& growth) const { note("{}", describe(growth)); }
+
+  void operator()(const InDependency& inside) const {
+    const Stack& stack = trace.sites[call_of(trace, inside.call).site];
+    const LibraryCall call = library_call_of(stack);
+    const std::string entry = name_of_entry(*call.entry);
+    finding.dependency = dependency_of(stack.front());
+    if (diagnosis.kind == Kind::leak) return;
+    finding.advice = {fmt::format("check the arguments of {} at {} on every rank; the trace does not hold them", entry,
+                                  place_of(*call.caller))};
+    if (diagnosis.blame != Blame::dependency)
+      return note("the call is made inside {}, and the trace does not show whether the program used it as it should",
+                  finding.dependency);
+    note("it all happens inside {}, which every rank calls from the same line", entry);
+    advise("if they are right, tell the makers of {}, and list this with --write-suppressions", finding.dependency);
+  }
 
   void operator()(const MayBeBounded& bounded) const {
     if (bounded.by == Bound::cache) {

@@ -1,0 +1,130 @@
+// Whose fault it is if the calls that break a rule are a library's. The trace has the lines from which the program
+// called that library and none of the arguments, so it takes agreement of those lines to clear the program, and a
+// difference that can explain the fault to blame it.
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "replay/analysis/analyses.hpp"
+#include "sim/program/library_calls.hpp"
+#include "traces/frames.hpp"
+
+namespace mpirewind {
+namespace {
+
+const Stack& stack_at(const Diagnosis& diagnosis, EventRef event) {
+  return diagnosis.trace().sites[diagnosis.program.call(event).site];
+}
+
+// These come about when ranks do different things.
+bool is_between_processes(Kind kind) {
+  return kind == Kind::deadlock || kind == Kind::collective_mismatch || kind == Kind::unreceived_message ||
+         kind == Kind::type_mismatch || kind == Kind::truncation;
+}
+
+// The majority of a collective has as much part in a mismatch as the minority.
+bool has_part(const Diagnosis& diagnosis, const InvolvedCall& call) {
+  return exists(call.event) && (!call.victim || diagnosis.kind == Kind::collective_mismatch);
+}
+
+class BlameFinder {
+ public:
+  BlameFinder(const Diagnosis& diagnosis, const LibraryCalls& calls) : diagnosis_(diagnosis), calls_(calls) {
+    for (const InvolvedCall& call : diagnosis.calls) {
+      if (!has_part(diagnosis, call)) continue;
+      parties_.push_back(call.event);
+      const auto number = calls.number_of(call.event);
+      if (number && (!exists(first_) || number < calls.number_of(first_))) first_ = call.event;
+    }
+  }
+
+  // The faulty call that lies under the earliest call into the library.
+  EventRef first() const { return first_; }
+
+  Blame blame() const {
+    const bool in_one_call =
+        std::ranges::all_of(parties_, [&](EventRef one) { return calls_.is_same_call(first_, one); });
+    const bool others_wait_there = std::ranges::all_of(diagnosis_.calls, [&](const InvolvedCall& one) {
+      return exists(one.event) && calls_.is_same_call(first_, one.event);
+    });
+    const bool hangs = diagnosis_.kind == Kind::deadlock || diagnosis_.kind == Kind::collective_mismatch;
+    // Only a process that the others wait for can have left the faulty call behind.
+    if (!in_one_call && !hangs) return Blame::application;
+    const bool is_self_contained = calls_.does_both_halves(first_);
+    if (!all_agree()) {
+      if (is_between_processes(diagnosis_.kind) && !(in_one_call && is_self_contained)) return Blame::application;
+      return diagnosis_.kind == Kind::unreceived_message && others_wait_there ? Blame::dependency : Blame::unknown;
+    }
+    // A run that went on shows that the other half is another call of the program's.
+    if (!is_self_contained) {
+      const bool went_on = diagnosis_.kind == Kind::deadlock && diagnosis_.evidence != Evidence::observed;
+      return went_on ? Blame::application : Blame::unknown;
+    }
+    if (cause_as<InvalidArgument>(diagnosis_) != nullptr) return Blame::unknown;
+    return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
+  }
+
+ private:
+  bool all_agree() const {
+    const Trace& trace = diagnosis_.trace();
+    const Process& own = trace[trace[first_.thread].process];
+    // Which thread makes which call is often chance.
+    if (own.threads.front() != first_.thread) return false;
+    std::set<ThreadId> threads;
+    for (const InvolvedCall& call : diagnosis_.calls) threads.insert(trace[call.process].threads.front());
+    for (const Process& process : trace.processes) {
+      if (process.job == own.job && has_come_as_far(process.threads.front())) threads.insert(process.threads.front());
+    }
+    const auto has_got_there = [&](EventRef one) { return calls_.begun_by(one) > calls_.number_of(first_).value(); };
+    return std::ranges::all_of(parties_, has_got_there) &&
+           std::ranges::all_of(threads, [&](ThreadId thread) { return calls_.agrees_up_to(first_, thread); });
+  }
+
+  // A job that ends in the fault may leave others anywhere before it.
+  bool has_come_as_far(ThreadId thread) const {
+    return calls_.begun_by({thread, diagnosis_.program.length(thread)}) > calls_.number_of(first_).value();
+  }
+
+  // Whether one that has left may have made the call less often than those that are in it.
+  bool may_differ_unseen() const {
+    return std::ranges::any_of(parties_, [&](EventRef one) {
+      const ThreadId thread = diagnosis_.trace()[diagnosis_.program.process_of(one.thread)].threads.front();
+      return !calls_.is_same_call(first_, one) && calls_.may_repeat_unseen(thread, calls_.number_of(first_).value());
+    });
+  }
+
+  const Diagnosis& diagnosis_;
+  const LibraryCalls& calls_;
+  std::vector<EventRef> parties_;
+  EventRef first_;
+};
+
+}  // namespace
+
+void blame_dependencies(AnalysisInput& input, Assessment& assessment) {
+  std::map<std::string, LibraryCalls> libraries;
+  for (Diagnosis& diagnosis : assessment.diagnoses) {
+    const auto inside = std::ranges::find_if(diagnosis.calls, [&](const InvolvedCall& call) {
+      return has_part(diagnosis, call) && library_call_of(stack_at(diagnosis, call.event));
+    });
+    // A library ends the job, idles or piles up objects when it is told to.
+    const bool is_as_told = diagnosis.kind == Kind::crash || diagnosis.kind == Kind::stall ||
+                            diagnosis.kind == Kind::exhaustion || diagnosis.usage;
+    if (diagnosis.blame != Blame::application || inside == diagnosis.calls.end() || is_as_told) continue;
+    // What it keeps to the end may be its own, or belong to an object that the program never destroyed.
+    if (diagnosis.kind == Kind::leak || &diagnosis.trace() != &input.trace()) {
+      diagnosis.blame = Blame::unknown;
+      diagnosis.remarks.emplace_back(InDependency{inside->event});
+      continue;
+    }
+    const std::string library = dependency_of(*library_call_of(stack_at(diagnosis, inside->event)).entry);
+    const BlameFinder finder(diagnosis, libraries.try_emplace(library, input.trace(), library).first->second);
+    diagnosis.blame = finder.blame();
+    if (diagnosis.blame != Blame::application) diagnosis.remarks.emplace_back(InDependency{finder.first()});
+  }
+}
+
+}  // namespace mpirewind
