@@ -155,11 +155,30 @@ void Matching::detach_buffer(const Step& step, State& state) {
   if (step.meaning.variant != Variant::flush_buffer) comm_buffers_.erase({step.process, buffer});
 }
 
+// One thread's probe may see a message that another's receive, posted a moment later, then takes. A run without a
+// clock can have that receive posted before the message is sent, so the recording says which probes saw one.
+void Matching::show_to_earlier_probes(OperationId send, OperationId receive, State& state) {
+  const Program& program = *state.program;
+  const Operation& message = state[send];
+  const auto saw_it = [&](OperationId id) {
+    const Operation& probe = state[id];
+    const Call call = program.call(probe.origin);
+    return probe.comm == message.comm && call.outcome == Outcome::returned &&
+           call.status == Status{message.source, message.tag, message.recorded_size} &&
+           program.timing(probe.origin).start < program.timing(state[receive].origin).start;
+  };
+  const std::vector<OperationId>& probes = processes_[index(message.peer)].probes;
+  for (auto probe = probes.begin(); (probe = std::ranges::find_if(probes, saw_it)) != probes.end();)
+    match_waiting(*probe, send, state);
+}
+
 void Matching::offer(OperationId send, State& state) {
   const ProcessId process = state[send].peer;
   const Envelope envelope = envelope_of(state[send]);
   Receiver& receiver = processes_[index(process)];
   const OperationId receive = receiver.posted.first_accepting(envelope);
+  if (receive != OperationId::none && !receiver.probes.empty() && !state.explores)
+    show_to_earlier_probes(send, receive, state);
   if (receive != OperationId::none && receiver.undecided == 0) {
     receiver.posted.erase(receive);
     return match(send, receive, state);

@@ -97,6 +97,7 @@ class Matching final : public Rules {
 
   OperationId start_send(OperationId send, State& state);
   void store(OperationId send, State& state);
+  void show_to_earlier_probes(OperationId send, OperationId receive, State& state);
   void offer(OperationId send, State& state);
   void post(OperationId receive, State& state);
   std::vector<Option> senders_for(const Operation& wanted, OperationId receive, Rank source, const State& state) const;

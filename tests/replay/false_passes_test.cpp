@@ -43,6 +43,17 @@ TEST(CallsAfterAReply, MayGoWithTheTurn) {
   EXPECT_GT(report.search->leads, 0);
 }
 
+TEST(AProbe, SawTheMessageThatAnotherThreadThenTook) {
+  const Report report = check_text(R"(
+    all: Init_thread level=multiple
+    0.1: Probe from=1 at=20us took=90us @b.c:1 -> from=1 tag=0 bytes=8
+    0: Recv from=1 bytes=8 at=40us took=20us @a.c:1; Recv from=1 tag=1 at=70us took=10us @a.c:2
+    1: Send to=0 tag=1 at=2us took=5us @c.c:1; Send to=0 bytes=8 at=10us took=5us @c.c:2
+    all: Finalize at=1s)");
+  EXPECT_THAT(report.doubts, testing::IsEmpty());
+  EXPECT_NE(verdict_of(report), Verdict::pass);
+}
+
 TEST(ManyFindings, EveryDeadlockIsReported) {
   EXPECT_THAT(outline_of(in_many_files(70, "0-1: Send to=next @{0}:1; Recv from=prev @{0}:2\n")), SizeIs(70));
 }

@@ -141,18 +141,29 @@ ModuleKind kind_of_module_at(Word address) {
 }
 
 CallSite& CallSites::find(Function function, const ScriptStack& stack) {
-  const auto lines = std::span(stack.lines).first(stack.depth);
-  script_key_ = bytes_of(function);
-  for (const ScriptStack::Line& line : lines)
-    script_key_.append(bytes_of(line.number)).append(line.function).append(line.file);
+  auto lines = std::span(stack.lines).first(stack.depth);
+  const auto make_key = [&] {
+    script_key_ = bytes_of(function);
+    for (const ScriptStack::Line& line : lines)
+      script_key_.append(bytes_of(line.number)).append(line.function).append(line.file);
+  };
+  make_key();
+  if (script_sites_.size() >= whole_stacks_max && !script_sites_.contains(script_key_)) {
+    lines = lines.first(std::min(lines.size(), innermost_frames));
+    make_key();
+  }
   const auto [entry, added] = script_sites_.try_emplace(script_key_);
   CallSite& site = entry->second;
   if (!added) return site;
   site.function = function;
-  constexpr std::size_t text_max = place_size_max / 2 / std::tuple_size_v<decltype(stack.lines)> - 2 * number_size_max;
+  constexpr std::size_t text_max = 1024;
+  std::size_t size = 4 * number_size_max;
   for (const ScriptStack::Line& line : lines) {
-    site.script.push_back({std::string(line.function).substr(0, text_max), std::string(line.file).substr(0, text_max),
-                           static_cast<std::uint64_t>(std::max(line.number, 0))});
+    SourceLine kept{std::string(line.function).substr(0, text_max), std::string(line.file).substr(0, text_max),
+                    static_cast<std::uint64_t>(std::max(line.number, 0))};
+    size += kept.function.size() + kept.file.size() + 3 * number_size_max;
+    if (size > place_size_max) break;
+    site.script.push_back(std::move(kept));
   }
   return site;
 }

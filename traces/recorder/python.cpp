@@ -33,14 +33,17 @@ const char* text_of(Word code) {
   return text != 0 ? reinterpret_cast<const char*>(text) : "";
 }
 
-void add_frame(ScriptStack& stack, Word frame) {
+// False if it is pytest's, outside which the frames are the same for every test.
+bool add_frame(ScriptStack& stack, Word frame) {
   const Word code = python<"PyFrame_GetCode">(frame);
   const char* const file = text_of<"co_filename">(code);
   if (!std::string_view(file).starts_with("<frozen ")) {  // the machinery of `import`
     stack.lines[stack.depth++] = {text_of<"co_name">(code), file,
                                   static_cast<int>(python<"PyFrame_GetLineNumber">(frame))};
   }
+  const bool is_runner = std::strstr(file, "/_pytest/") != nullptr;
   python<"Py_DecRef">(code);
+  return !is_runner;
 }
 
 }  // namespace
@@ -65,7 +68,7 @@ void read_script_stack(ScriptStack& stack) {
   python<"PyErr_Fetch">(to_word(exception.data()), to_word(&exception[1]), to_word(&exception[2]));
   Word owned = 0;
   for (Word frame = python<"PyEval_GetFrame">(); frame != 0 && stack.depth < stack.lines.size();) {
-    add_frame(stack, frame);
+    if (!add_frame(stack, frame)) break;
     frame = python<"PyFrame_GetBack">(frame);
     python<"Py_DecRef">(std::exchange(owned, frame));
   }

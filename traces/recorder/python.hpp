@@ -15,7 +15,7 @@ struct ScriptStack {
     const char* file;
     int number;
   };
-  std::array<Line, 6> lines;
+  std::array<Line, 48> lines;
   std::size_t depth;
 };
 
