@@ -36,6 +36,14 @@ std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process) {
   return fatal;
 }
 
+bool polls_window(const Trace& trace, ThreadId thread) {
+  const Sequence& events = trace[thread].events;
+  for (Position end = events.size(); end > 0 && events.call(end - 1).outcome == Outcome::empty; --end) {
+    if (can_poll_window(semantics(events.call(end - 1).function))) return true;
+  }
+  return false;
+}
+
 bool has_crashed(const Trace& trace, ProcessId process) {
   const Fate fate = trace[process].ending.fate;
   const std::optional<EventRef> fatal = fatal_call(trace, process);

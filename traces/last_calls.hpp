@@ -11,6 +11,9 @@ std::optional<EventRef> last_event(const Trace& trace, ThreadId thread);
 // The process's call of MPI_Finalize, if the recording shows one.
 std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
 
+// Whether the thread's record ends in a loop that waits for a value in a window.
+bool polls_window(const Trace& trace, ThreadId thread);
+
 // Whether the process died, aborted the job, or exited without MPI_Finalize.
 bool has_crashed(const Trace& trace, ProcessId process);
 

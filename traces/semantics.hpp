@@ -125,6 +125,14 @@ constexpr bool takes_assertions(const Semantics& meaning) {
          meaning.action == Action::window_start || meaning.action == Action::window_lock;
 }
 
+// A loop of these that waits for a value in a window counts as polling, although each call succeeds.
+constexpr bool can_poll_window(const Semantics& meaning) {
+  return meaning.action == Action::window_access || meaning.action == Action::window_lock ||
+         meaning.action == Action::window_unlock || meaning.variant == Variant::flush;
+}
+
+constexpr bool can_poll(const Semantics& meaning) { return meaning.form == Form::poll || can_poll_window(meaning); }
+
 // Whether a call on a window needs the lock on target `locked`. Its own target is `peer`.
 constexpr bool needs_lock(const Semantics& meaning, Rank peer, Rank locked) {
   const bool uses = meaning.action == Action::window_access || meaning.action == Action::window_unlock ||

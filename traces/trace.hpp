@@ -68,6 +68,14 @@ enum class Fate : std::uint8_t {
   unknown,    // its log is missing or cut short, so it may have done anything after its last event
 };
 
+// Where a thread stood after its process had finished its last call.
+struct ThreadStack {
+  std::optional<std::uint32_t> thread;  // among those of its process; nothing if it made no MPI call
+  SiteId stack = SiteId::none;
+
+  friend bool operator==(const ThreadStack&, const ThreadStack&) = default;
+};
+
 // How a process's record ends.
 struct Ending {
   Fate fate = Fate::exited;
@@ -76,6 +84,7 @@ struct Ending {
   Duration quiet{};                 // for how long it was last seen to finish no call; a failed poll is not one
   bool working = false;             // whether a thread computed in that time, outside MPI or between its polls
   bool all_threads_in_mpi = false;  // known to have no thread of the program's own outside MPI, which could yet call
+  std::vector<ThreadStack> stacks;
 
   friend bool operator==(const Ending&, const Ending&) = default;
 };
@@ -127,6 +136,7 @@ struct Trace {
   std::vector<std::pair<std::string, std::string>> settings;  // the MPI settings found in the environment
   std::optional<int> launcher_status;                         // if the launcher was seen to end by itself
   bool running = false;                  // some process was alive when the recording was read; no file keeps this
+  Duration whole_from{};                 // earlier calls may be missing, as the logs lack their starts; likewise
   std::vector<std::string> blind_spots;  // what the source format cannot show
   std::vector<Gap> gaps;
   std::vector<SourceFile> sources;

@@ -95,8 +95,10 @@ void check_tables(const Trace& trace) {
   for (std::size_t type = 0; type < trace.types.size(); ++type) check_type(trace.types[as<TypeId>(type)]);
   for (const Process& process : trace.processes) {
     const Ending& ending = process.ending;
-    if (index(process.host) >= trace.texts.size() || index(ending.fault) >= trace.sites.size() ||
-        !has_name(ending.fate) || ending.quiet > trace_limits::time || ending.quiet < -trace_limits::time) {
+    const auto is_unknown = [&](const ThreadStack& taken) { return index(taken.stack) >= trace.sites.size(); };
+    if (std::ranges::any_of(ending.stacks, is_unknown) || index(process.host) >= trace.texts.size() ||
+        index(ending.fault) >= trace.sites.size() || !has_name(ending.fate) || ending.quiet > trace_limits::time ||
+        ending.quiet < -trace_limits::time) {
       throw InputError("a process refers to something that the trace does not hold");
     }
   }

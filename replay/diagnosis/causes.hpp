@@ -61,6 +61,7 @@ struct HiddenNeed {
   enum class What : std::uint8_t {
     own_reduction,
     window,
+    polled_value,
     file_system,
     launcher,
     callbacks,

@@ -36,7 +36,8 @@ std::optional<WayOn> way_on_of(const Trace& trace, ProcessId id) {
     if (events.empty()) continue;
     const Call& last = events.call(events.size() - 1);
     if (last.outcome != Outcome::unfinished && last.outcome != Outcome::empty) continue;
-    if (semantics(last.function).form == Form::poll) return WayOn{WayOn::By::polling, id};
+    if (last.outcome == Outcome::empty || semantics(last.function).form == Form::poll)
+      return WayOn{WayOn::By::polling, id};
     blocked = true;
   }
   if (!blocked) return WayOn{WayOn::By::being_outside, id};

@@ -30,7 +30,7 @@ void add_alternatives(const Machine& machine, EventRef poll, ThreadWait& wait) {
   }
 
   const auto [comm, member] = machine.state().comms.membership(owner, call.comm);
-  if (comm == CommId::none) return wait.add(Caveat::unknown);
+  if (comm == CommId::none || can_poll_window(meaning)) return wait.add(Caveat::unknown);
   wait.alternatives.emplace_back();
   if (meaning.action == Action::window_wait) {
     std::ranges::for_each(machine.windows().exposure(owner, comm), add_if_missing);

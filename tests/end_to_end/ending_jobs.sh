@@ -1,29 +1,7 @@
 #!/usr/bin/env bash
 # A job is ended on proof that it cannot go on, or when the user asks, and never because it is out of sight.
-# shellcheck source=tests/end_to_end/common.bash
-source "$(dirname "$0")/common.bash"
-mpicc -g -pthread "$checkout/tests/end_to_end/programs/waits.c" -o waits
-
-# start ARGUMENT...: runs mpirewind in the background, until the job has begun to wait.
-start() {
-  rm -rf go waiting run moved report.json
-  timeout --foreground -k 30 100 mpirewind "$@" >output 2>&1 &
-  job=$!
-  await test -e waiting
-}
-
-await() {
-  until "$@"; do
-    kill -0 "$job" 2>/dev/null || "$@" || fail "the job ended before: $*"$'\n'"$(<output)"
-    sleep 0.1
-  done
-}
-
-ends_with() {
-  local status=0
-  wait "$job" || status=$?
-  [[ "|$1|" == *"|$status|"* ]] || fail "status $status, not $1:"$'\n'"$(<output)"
-}
+# shellcheck source=tests/end_to_end/waiting_job.bash
+source "$(dirname "$0")/waiting_job.bash"
 
 for mode in polls thread; do
   echo "a job that only looks hung runs on: $mode"

@@ -1,4 +1,5 @@
 #include "tests/recording/recorded.hpp"
+#include "tests/support/reports.hpp"
 #include "traces/log/log.hpp"
 
 namespace mpirewind {
@@ -6,6 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
+using ::testing::StartsWith;
 using enum Function;
 
 using Polls = OnBothMpis;
@@ -27,7 +29,34 @@ TEST_P(Polls, OnlyComputingBetweenThemIsWork) {
     EXPECT_GT(run.events(rank).back().timing.repeats, 10);
     EXPECT_EQ(run.ending(rank).working, rank == 2) << "rank " << rank;
   }
-  for (const std::filesystem::path& log : list_logs(run.folder)) EXPECT_LT(file_size(log), 10'000);
+  for (const std::filesystem::path& log : list_logs(run.folder)) EXPECT_LT(file_size(log), sizeof(LogHeader) + 2000);
+}
+
+TEST_P(Polls, OfAWindowAreNoProgress) {
+  for (const char* way : {"0", "1", "2", "3"}) {
+    const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "endless_window", way}), 1, 3s));
+    ASSERT_EQ(run.result.end, JobEnd::on_request) << way;
+    EXPECT_EQ(run.last_call(0).outcome, Outcome::empty) << way;
+    EXPECT_GT(run.events(0).back().timing.repeats, 10) << way;
+    EXPECT_THAT(complaints_of(run.report()), StartsWith("rank 0 polls a window for a value that does not come\n"))
+        << way;
+  }
+}
+
+TEST_P(Polls, OfAWindowThatGetTheirValueLeaveACorrectTrace) {
+  for (const char* way : {"0", "1", "2"}) {
+    const Recorded run(job_of(GetParam(), 2, {"polls", "late_value", way}));
+    const Report report = check_report(run.trace, {});
+    EXPECT_EQ(complaints_of(report), "") << way;
+  }
+}
+
+TEST_P(Polls, DoNotIncludeReadsThatBringData) {
+  for (const char* way : {"0", "1", "2", "3", "4"}) {
+    const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "healthy_window", way}), 1, 3s));
+    EXPECT_EQ(run.result.end, JobEnd::by_itself) << way;
+    EXPECT_EQ(complaints_of(run.report()), "") << way;
+  }
 }
 
 }  // namespace

@@ -111,7 +111,12 @@ void list_calls(const Trace& trace, const ListingOptions& options, OutputFile& o
       list_thread(trace, process.threads[number], options, out);
     }
     list_line(out, fmt::format("{:32}{}", "", describe(trace, process.ending)));
-    if (options.stacks) list_stack(trace.sites[process.ending.fault], out);
+    if (!options.stacks) continue;
+    list_stack(trace.sites[process.ending.fault], out);
+    for (const auto& [thread, stack] : process.ending.stacks) {
+      list_line(out, fmt::format("{:32}{} stood", "", thread ? fmt::format("thread {}", *thread) : "another thread"));
+      list_stack(trace.sites[stack], out);
+    }
   }
 }
 

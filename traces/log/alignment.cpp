@@ -66,7 +66,8 @@ class CallFilter {
     if (meaning.action == Action::matched_probe && raw(call.made) >= 0) note_request(call.made, kept);
     if (meaning.action == Action::acquire) objects_.emplace(meaning.makes, call.made);
     if (kept || is_over(call) || (call.outcome == Outcome::empty && usable)) return kept;
-    if (!usable) call.comm = Handle::unknown;  // the process is still there, and the report can say where
+    // The process is still there, so the report can say where, but not what it waits for.
+    if (raw(call.comm) >= 0) call.comm = Handle::unknown;
     return true;
   }
 
@@ -222,8 +223,6 @@ void align_recent_calls(Trace& trace, const std::map<ProcessId, EarlierTraffic>&
     CallFilter(trace, process, lineage_of(process), dropped).run();
   }
   for (Job& job : trace.jobs) job.spawned = false;
-  trace.gaps.push_back(
-      {.cause = "the early calls were dropped to keep the logs within their size limit (see --max-size of record)"});
 }
 
 }  // namespace mpirewind

@@ -15,7 +15,7 @@ namespace mpirewind {
 // On each communicator that a process had at the start of its oldest era.
 using EarlierTraffic = std::map<Handle, Traffic>;
 
-// `earlier` has an entry for each process that has dropped calls. Adds a gap.
+// `earlier` has an entry for each process that has dropped calls.
 void align_recent_calls(Trace& trace, const std::map<ProcessId, EarlierTraffic>& earlier);
 
 }  // namespace mpirewind

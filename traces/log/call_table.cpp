@@ -50,10 +50,7 @@ void CallTable::add(const LoggedSite& site) {
     if (module >= modules_.size()) throw Undecodable();
     addresses.emplace_back(modules_[module], offset);
   }
-  Stack script;
-  for (const SourceLine& line : site.script) {
-    script.push_back({.function = line.function, .file = line.file, .line = static_cast<std::uint32_t>(line.line)});
-  }
+  const Stack script = frames_of(site.script);
   const std::optional<Function> function = find_function(site.function);
   sites_.push_back(
       {function.value_or(Function::Other),

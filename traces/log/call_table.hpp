@@ -16,6 +16,9 @@ class SiteTable {
 
   SourceLines::Module& module(const LoggedModule& identity) { return lines_.module(identity); }
   SiteId site_at(const std::vector<SourceLines::Address>& addresses, std::string_view callee);
+  SiteId site_of(const LoggedStack& stack, const std::vector<LoggedModule>& modules) {
+    return trace_.sites.intern(lines_.stack_of(stack, modules));
+  }
   SiteId site_in_script(const Stack& stack) {
     lines_.read_sources(stack);
     return trace_.sites.intern(stack);
@@ -30,6 +33,12 @@ class SiteTable {
 // Throws Undecodable for a record that makes no sense.
 class CallTable {
  public:
+  struct Site {
+    Function function = Function::Other;
+    SiteId stack = SiteId::none;
+    TextId name = TextId::none;  // of a function that a later release has added
+  };
+
   CallTable(Trace& trace, SiteTable& sites) : trace_(trace), all_sites_(sites) {}
 
   // Each era numbers its modules and sites anew.
@@ -39,14 +48,9 @@ class CallTable {
   void add(std::uint64_t number, const LoggedType& type);
 
   Call call_of(const LoggedCall& logged);
+  const std::vector<Site>& sites() const { return sites_; }
 
  private:
-  struct Site {
-    Function function = Function::Other;
-    SiteId stack = SiteId::none;
-    TextId name = TextId::none;  // of a function that a later release has added
-  };
-
   TypeId type_of(std::int64_t number);
   Side side_of(const LoggedSide& side);
   void set_list(Call& call, CallList which, List values);

@@ -18,6 +18,10 @@ constexpr Dwfl_Callbacks offline_callbacks{.find_elf = dwfl_build_id_find_elf,
                                            .find_debuginfo = dwfl_standard_find_debuginfo,
                                            .section_address = dwfl_offline_section_address};
 
+constexpr Dwfl_Callbacks binary_only_callbacks{.find_elf = dwfl_build_id_find_elf,
+                                               .find_debuginfo = [](auto...) { return -1; },
+                                               .section_address = dwfl_offline_section_address};
+
 // "Comm::exchange" for the symbol of "Comm::exchange(int) const".
 std::string readable_name(const std::string& symbol) {
   std::string plain = symbol.substr(0, symbol.find_first_of(".@"));
@@ -140,7 +144,8 @@ std::vector<SourceLine> lines_in_unit(Dwfl_Module* module, Dwarf_Die& unit, Dwar
 
 }  // namespace
 
-DebugInfo::DebugInfo(const LoggedModule& module) : session_(dwfl_begin(&offline_callbacks), dwfl_end) {
+DebugInfo::DebugInfo(const LoggedModule& module, Depth depth)
+    : session_(dwfl_begin(depth == Depth::lines ? &offline_callbacks : &binary_only_callbacks), dwfl_end) {
   std::error_code error;
   if (!session_ || !std::filesystem::is_regular_file(module.path, error)) return;
   Dwfl_Module* found = dwfl_report_elf(session_.get(), module.path.c_str(), module.path.c_str(), -1, 0, true);
@@ -151,7 +156,7 @@ DebugInfo::DebugInfo(const LoggedModule& module) : session_(dwfl_begin(&offline_
   const int length = std::max(dwfl_module_build_id(found, &id, &unused), 0);
   if (std::string_view(reinterpret_cast<const char*>(id), length) != module.build_id) return;
   module_ = found;
-  index_units();
+  if (depth == Depth::lines) index_units();
 }
 
 // libdw's own index needs .debug_aranges, which clang does not write.

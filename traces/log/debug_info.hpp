@@ -13,7 +13,9 @@ namespace mpirewind {
 
 class DebugInfo {
  public:
-  explicit DebugInfo(const LoggedModule& module);
+  enum class Depth : std::uint8_t { lines, symbols };
+
+  explicit DebugInfo(const LoggedModule& module, Depth depth = Depth::lines);
 
   // False if the binary is gone, or has been built anew since the run.
   bool usable() const { return module_ != nullptr; }

@@ -1,5 +1,7 @@
 #include "traces/log/era.hpp"
 
+#include <algorithm>
+
 namespace mpirewind {
 namespace {
 
@@ -31,7 +33,7 @@ class EraReader {
 
  private:
   void read_other(std::uint64_t kind) {
-    if (kind > raw(OtherRecord::traffic)) throw Undecodable();
+    if (kind > raw(OtherRecord::totals)) throw Undecodable();
     const auto first = decoder_.take<std::uint64_t>();
     switch (as<OtherRecord>(kind)) {
       case OtherRecord::module: visitor_.module(decoder_.take<LoggedModule>()); break;
@@ -51,6 +53,15 @@ class EraReader {
         const bool worked = decoder_.take<std::uint64_t>() != 0;
         decoder_.get(failures_);
         visitor_.run_end(first, end, worked, failures_);
+        break;
+      }
+      case OtherRecord::restart:
+        decoder_.get(last_end_);
+        std::ranges::fill(last_at_site_, CallFields{});
+        break;
+      case OtherRecord::totals: {
+        const auto polls = decoder_.take<std::vector<std::uint64_t>>();
+        visitor_.totals(first, polls, decoder_.take<std::vector<LoggedPasses>>());
         break;
       }
       default: decoder_.get(call_, last_at_site_); visitor_.kept(first, call_);

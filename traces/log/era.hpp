@@ -24,6 +24,8 @@ class RecordVisitor {
                        const std::vector<std::uint64_t>& /*failures*/) {}
   virtual void kept(Ticks /*start*/, const LoggedCall& /*call*/) {}
   virtual void traffic(Handle /*comm*/, const Traffic& /*traffic*/) {}
+  virtual void totals(Ticks /*now*/, const std::vector<std::uint64_t>& /*polls*/,
+                      const std::vector<LoggedPasses>& /*passes*/) {}
 };
 
 // Throws Undecodable.

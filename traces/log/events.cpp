@@ -9,6 +9,8 @@
 namespace mpirewind {
 namespace {
 
+constexpr Duration attempt_time_max = std::chrono::seconds(1);
+
 class EventReader : public RecordVisitor {
  public:
   EventReader(const Log& log, Duration origin, CallTable& calls, const EventSink& sink)
@@ -30,7 +32,7 @@ class EventReader : public RecordVisitor {
     }
   }
 
-  const EarlierTraffic& earlier_traffic() const { return earlier_; }
+  const LogStart& start() const { return start_; }
 
   void end_all_runs() {
     for (auto& [number, thread] : threads_) end_run(number, thread);
@@ -68,7 +70,13 @@ class EventReader : public RecordVisitor {
   }
 
   void traffic(Handle comm, const Traffic& traffic) override {
-    if (takes_kept_) earlier_[comm] = traffic;
+    if (takes_kept_) start_.traffic[comm] = traffic;
+  }
+
+  void totals(Ticks now, const std::vector<std::uint64_t>& polls, const std::vector<LoggedPasses>& /*all*/) override {
+    if (!takes_kept_) return;
+    for (const std::uint64_t number : polls) event(number, true, now, now);
+    release_kept();
   }
 
   void event(std::size_t number, bool failed, Ticks start, Ticks end) override {
@@ -78,6 +86,7 @@ class EventReader : public RecordVisitor {
     ThreadRecord& thread = threads_[owner];
     thread.last_start = start;
     Event event{*entry.call, {time_of(start)}};
+    if (start_.first_call == Duration{}) start_.first_call = time_of(end);
     if (failed) {
       event.call.outcome = Outcome::empty;
       thread.polls.push_back(event);
@@ -160,7 +169,10 @@ class EventReader : public RecordVisitor {
     // One more attempt of a polling loop is no call of its own, unless the process died of it.
     event.call.outcome = Outcome::empty;
     const bool repeats = std::ranges::find(thread.polls, event.call, &Event::call) != thread.polls.end();
-    if (repeats && slot.error == 0 && log_.header.fault.signal == 0) return;
+    // Nor unless it has been in that attempt for long, as in a lock that it used to get.
+    const bool blocks = can_poll_window(semantics(event.call.function)) &&
+                        log_.head.elapsed(log_.head.pulse.ticks) - log_.head.elapsed(slot.start) > attempt_time_max;
+    if (repeats && !blocks && slot.error == 0 && log_.header.fault.signal == 0) return;
     event.call.outcome = slot.error != 0 ? Outcome::rejected : Outcome::unfinished;
     event.call.error = as<ErrorClass>(std::min<std::uint32_t>(slot.error, raw(ErrorClass::other)));
     event.call.request = Handle::none;
@@ -175,13 +187,57 @@ class EventReader : public RecordVisitor {
   std::vector<Entry> dictionary_;
   std::map<std::uint32_t, ThreadRecord> threads_;
   bool takes_kept_;
-  EarlierTraffic earlier_;
+  LogStart start_;
   std::vector<std::pair<std::uint32_t, Event>> kept_;
+};
+
+class PassCounter : public RecordVisitor {
+ public:
+  explicit PassCounter(CallTable& calls) : calls_(calls) {}
+
+  std::vector<LoggedPasses> passes;
+
+ private:
+  void module(const LoggedModule& module) override { calls_.add(module); }
+  void site(const LoggedSite& site) override {
+    calls_.add(site);
+    passes.resize(std::max(passes.size(), calls_.sites().size()));
+  }
+  void definition(std::size_t number, const LoggedCall& call) override { sites_[number] = call.fixed.site; }
+  void totals(Ticks /*now*/, const std::vector<std::uint64_t>& /*polls*/,
+              const std::vector<LoggedPasses>& all) override {
+    if (all.size() == passes.size()) passes = all;
+  }
+  void event(std::size_t number, bool failed, Ticks /*start*/, Ticks end) override {
+    if (!failed && sites_[number] < passes.size()) passes[sites_[number]].add(end);
+  }
+
+  CallTable& calls_;
+  std::vector<std::uint32_t> sites_ = std::vector<std::uint32_t>(dictionary_size);
 };
 
 }  // namespace
 
-EarlierTraffic read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink) {
+std::vector<SitePasses> read_passes(const Log& log, Duration origin, CallTable calls) {
+  PassCounter counter(calls);
+  try {
+    for (const std::string& era : log.eras) {
+      calls.begin_era();
+      visit_records(era, counter);
+    }
+  } catch (const Undecodable&) {
+    return {};  // read_events() names the damage
+  }
+  const auto time_of = [&](Ticks since) { return origin + log.head.elapsed(log.head.identity.origin + since); };
+  std::vector<SitePasses> sites;
+  for (const CallTable::Site& site : calls.sites()) {
+    const auto [count, first, last] = counter.passes[sites.size()];
+    sites.push_back({site.function, site.stack, count, time_of(first), time_of(last)});
+  }
+  return sites;
+}
+
+LogStart read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink) {
   EventReader reader(log, origin, calls, sink);
   try {
     for (const std::string& era : log.eras) reader.read_era(era);
@@ -190,7 +246,7 @@ EarlierTraffic read_events(Log& log, Duration origin, CallTable calls, const Eve
   } catch (const Undecodable&) {
     if (log.damage.empty() && !log.alive) log.damage = "is damaged";
   }
-  return reader.earlier_traffic();
+  return reader.start();
 }
 
 }  // namespace mpirewind

@@ -6,15 +6,24 @@
 #include "traces/log/alignment.hpp"
 #include "traces/log/call_table.hpp"
 #include "traces/log/log.hpp"
+#include "traces/site_passes.hpp"
 
 namespace mpirewind {
 
 // Is given each thread's events in order, with the log's number of the thread. It may throw Undecodable.
 using EventSink = std::function<void(std::uint32_t thread, const Event& event)>;
 
+// Of a log that lacks its early calls.
+struct LogStart {
+  EarlierTraffic traffic;
+  Duration first_call{};  // after those that were kept for what they made
+};
+
 // `origin` is when the process entered MPI_Init, on the trace's clock. Records that make no sense become the log's
 // damage.
-// Gives the traffic that came before the events, if the log has dropped any.
-EarlierTraffic read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink);
+LogStart read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink);
+
+// For each site of the log, since the process started.
+std::vector<SitePasses> read_passes(const Log& log, Duration origin, CallTable calls);
 
 }  // namespace mpirewind

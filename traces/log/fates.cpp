@@ -68,6 +68,11 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
         pulse.worked > header.progress && last_seen - origin - log.head.elapsed(pulse.worked) <= quiet / 2;
     ending = {.fate = Fate::stopped, .quiet = quiet, .working = working};
     ending.all_threads_in_mpi = header.all_in_mpi_since == header.progress && !log.moving;
+    const LoggedStacks stacks = stacks_in(header);
+    for (const LoggedStack& stack : stacks.threads) {
+      ending.stacks.push_back({stack.thread < 0 ? std::nullopt : std::optional<std::uint32_t>(stack.thread),
+                               sites_.site_of(stack, stacks.modules)});
+    }
     if (!exited && !ends_in(process, is_finalize) && !ends_in(process, is_fatal)) {
       silent_.push_back({process, log.head.name(), progress, last_seen, log.alive});
     }

@@ -5,7 +5,8 @@
 // overwritten in place. A distinct call is defined once, in a dictionary, and then costs its number and two times.
 //
 // The stream fills one part, then the other, then the first again. Each filling is an era, which begins by repeating
-// what it needs from before, so a log of bounded size always holds the recent calls.
+// what it needs from before, so a log of bounded size always holds the recent calls. A restart point does
+// the same inside an era, for a reader that wants only the end of a long log.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@
 namespace mpirewind {
 
 inline constexpr std::array<char, 16> log_magic{"mpirewind log\n"};
-inline constexpr std::uint32_t log_version = 2;
+inline constexpr std::uint32_t log_version = 3;
 inline constexpr std::string_view log_extension = ".calls";
 inline constexpr std::uint64_t log_size_min = 64 << 10;  // the least that the bound on a log's size may be
 
@@ -86,6 +87,15 @@ struct LoggedFault {
   std::array<char, 2536> stack{};  // pairs of a LoggedModule and an offset
 };
 
+// Where the threads of a process stand that has finished no call for a while.
+struct StackArea {
+  static constexpr std::size_t room = 8176;
+
+  Ticks progress = 0;  // the header's, when they were taken; written last
+  Commit commit;
+  std::array<char, room> bytes{};  // LoggedStacks
+};
+
 // Why a log lacks calls that its process made.
 enum class Loss : std::uint32_t { none, cannot_write, no_memory, oversized, unknown_library, sessions, cut };
 
@@ -131,15 +141,19 @@ struct LogHeader {
   LoggedFault fault;
   Ticks all_in_mpi_since = 0;  // equals `progress` while no thread can call MPI unless a call in progress returns
   std::array<ThreadSlot, 135> slots{};
+  // Versions 1 and 2 end here.
+  std::array<Commit, 2> restarts{};  // for each part, what comes before its last restart point but one
+  StackArea stacks;
 
-  std::uint64_t offset_of(std::size_t part) const { return sizeof(LogHeader) + identity_size + part * part_capacity; }
+  std::size_t size() const { return version < 3 ? offsetof(LogHeader, restarts) : sizeof(LogHeader); }
+  std::string_view bytes() const { return bytes_of(*this).substr(0, size()); }
+  std::uint64_t offset_of(std::size_t part) const { return size() + identity_size + part * part_capacity; }
   std::uint64_t size_in_use() const {
     return parts[1].era == 0 ? offset_of(0) + parts[0].commit.size() : offset_of(1) + parts[1].commit.size();
   }
   std::uint32_t expected_seal() const {
-    const std::string_view bytes = bytes_of(*this);
-    return log_checksum(bytes.substr(offsetof(LogHeader, sealed_size)),
-                        log_checksum(bytes.substr(0, offsetof(LogHeader, seal))));
+    return log_checksum(bytes().substr(offsetof(LogHeader, sealed_size)),
+                        log_checksum(bytes().substr(0, offsetof(LogHeader, seal))));
   }
   // Once nothing more will be written. The file must then be cut to `sealed_size`.
   void close() {
@@ -147,7 +161,7 @@ struct LogHeader {
     seal = expected_seal();
   }
 };
-static_assert(sizeof(LogHeader) == 8176);
+static_assert(offsetof(LogHeader, restarts) == 8176 && sizeof(LogHeader) == 16384);
 
 // A record starts with a number whose two low bits are a RecordKind. The rest is a number in the dictionary, or an
 // OtherRecord. Times count from the end of the last event in the era.
@@ -167,6 +181,8 @@ enum class OtherRecord : std::uint8_t {
   run_end,     // a thread, the time to the run's end, whether it worked, and how often each poll failed
   kept,        // a call of an earlier era that made something which still lives: its start, and the call
   traffic,     // a communicator that lives on from an earlier era, and its Traffic
+  restart,     // the link to the last place, and the time so far; calls and types are defined anew from here on
+  totals,      // after what is kept: the time so far, the polls of the open runs, and the LoggedPasses of each site
 };
 
 constexpr std::uint64_t record_start(OtherRecord kind) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <numeric>
 
 #include "traces/error.hpp"
 #include "traces/limits.hpp"
@@ -51,7 +52,8 @@ class OpenLog {
                                    found.version, log_version));
     }
     if (found.version == 0) throw InputError("is damaged in its header");
-    if (bytes.size() < sizeof found) throw InputError("is cut short inside its header");
+    if (bytes.size() < found.size()) throw InputError("is cut short inside its header");
+    std::fill(reinterpret_cast<char*>(&found) + found.size(), reinterpret_cast<char*>(&found + 1), 0);
     return found;
   }
 
@@ -62,7 +64,7 @@ class OpenLog {
 LogHead head_of(OpenLog& file, const LogHeader& header, const std::filesystem::path& path) {
   constexpr std::uint32_t identity_size_max = 1 << 20;
   LogHead head{.path = path, .marks = header.marks};
-  const std::string identity = file.read(sizeof header, std::min(header.identity_size, identity_size_max));
+  const std::string identity = file.read(header.size(), std::min(header.identity_size, identity_size_max));
   if (file.size() < header.offset_of(0)) throw InputError("is cut short inside its header");
   bool whole = false;
   for (const Pulse& pulse : header.pulses) {
@@ -92,10 +94,9 @@ std::vector<std::size_t> parts_in_order(const LogHeader& header) {
   return order;
 }
 
-void read_eras(OpenLog& file, Log& log) {
+void read_eras(OpenLog& file, Log& log, const std::vector<std::size_t>& order) {
   const LogHeader& header = log.header;
-  const std::vector<std::size_t> order = parts_in_order(header);
-  log.wrapped = !order.empty() && header.parts[order[0]].era > 1;
+  log.wrapped |= !order.empty() && header.parts[order[0]].era > 1;
   for (const std::size_t part : order) {
     const Commit commit = header.parts[part].commit;
     std::string& bytes = log.eras.emplace_back(file.read(header.offset_of(part), commit.size()));
@@ -113,22 +114,58 @@ void read_eras(OpenLog& file, Log& log) {
   }
 }
 
-void collect_places(OpenLog& file, const LogHeader& header, std::size_t part, std::vector<LoggedModule>& modules,
-                    std::vector<LoggedSite>& sites) {
-  for (std::uint64_t link = header.parts[part].last_place; link != 0;) {
-    const std::string bytes = file.read(header.offset_of(part) + link - 1, place_size_max);
+struct PlaceCollector : RecordVisitor {
+  std::vector<LoggedModule> modules;
+  std::vector<LoggedSite> sites;
+
+  void module(const LoggedModule& module) override { modules.push_back(module); }
+  void site(const LoggedSite& site) override { sites.push_back(site); }
+};
+
+// The records of the modules and sites of the part that starts at `start`, without the calls that lie between them.
+std::string places_up_to(OpenLog& file, std::uint64_t start, std::uint64_t link) {
+  std::vector<std::string> records;
+  std::string block;
+  for (std::uint64_t block_start = UINT64_MAX; link != 0;) {
+    if (link - 1 < block_start) {
+      block_start = link - 1 - std::min<std::uint64_t>(link - 1, place_size_max);
+      block = file.read(start + block_start, 2 * place_size_max);
+    }
+    const std::string_view bytes = std::string_view(block).substr(std::min(link - 1 - block_start, block.size()));
     Decoder decoder(bytes);
     const bool is_module = decoder.take<std::uint64_t>() == record_start(OtherRecord::module);
     const auto earlier = decoder.take<std::uint64_t>();
     if (earlier >= link) throw Undecodable();
-    if (is_module) {
-      decoder.get(modules.emplace_back());
-    } else {
-      decoder.get(sites.emplace_back());
-    }
+    is_module ? void(decoder.take<LoggedModule>()) : void(decoder.take<LoggedSite>());
+    records.emplace_back(bytes.substr(0, decoder.position()));
     link = earlier;
   }
-  std::ranges::reverse(modules);
+  return std::accumulate(records.rbegin(), records.rend(), std::string());
+}
+
+// False, with nothing changed, if the log has no restart point, or is not sound from there on.
+bool read_end(OpenLog& file, Log& log) {
+  const LogHeader& header = log.header;
+  const std::vector<std::size_t> order = parts_in_order(header);
+  const auto found =
+      std::find_if(order.rbegin(), order.rend(), [&](std::size_t part) { return header.restarts[part].word != 0; });
+  if (found == order.rend()) return false;
+  const std::uint64_t start = header.offset_of(*found);
+  const Commit before = header.restarts[*found];
+  const Commit all = header.parts[*found].commit;
+  const std::string end = file.read(start + before.size(), all.size() - std::min(all.size(), before.size()));
+  if (before.size() + end.size() != all.size() || !all.fits(log_checksum(end, before.word & Commit::sum_mask)))
+    return false;
+  try {
+    Decoder decoder(end);
+    if (decoder.take<std::uint64_t>() != record_start(OtherRecord::restart)) return false;
+    log.eras.push_back(places_up_to(file, start, decoder.take<std::uint64_t>()) + end);
+  } catch (const Undecodable&) {
+    return false;
+  }
+  log.wrapped = true;
+  read_eras(file, log, {found.base(), order.end()});
+  return true;
 }
 
 }  // namespace
@@ -159,13 +196,13 @@ LogHead read_log_head(const std::filesystem::path& path) {
   return head_of(file, file.header(), path);
 }
 
-Log read_log(const std::filesystem::path& path) {
+Log read_log(const std::filesystem::path& path, LogExtent extent) {
   OpenLog file(path);
   for (int attempts_left = 3;; --attempts_left) {
     Log log{.header = file.header(), .alive = is_being_written(path)};
     log.moving = file.header().parts != log.header.parts;
     log.head = head_of(file, log.header, path);
-    read_eras(file, log);
+    if (extent == LogExtent::whole || !read_end(file, log)) read_eras(file, log, parts_in_order(log.header));
     // The writer may have begun an era over the one that was being read, or have been sealing the header.
     if (log.damage.empty() || !log.alive || attempts_left == 0) return log;
   }
@@ -203,23 +240,35 @@ std::vector<LoggedAddress> addresses_in(const LoggedFault& fault) {
   return frames;
 }
 
+LoggedStacks stacks_in(const LogHeader& header) {
+  const StackArea& area = header.stacks;
+  const std::string_view bytes = std::string_view(area.bytes.data(), area.bytes.size()).substr(0, area.commit.size());
+  if (area.progress != header.progress || !area.commit.fits(log_checksum(bytes))) return {};
+  try {
+    return Decoder(bytes).take<LoggedStacks>();
+  } catch (const Undecodable&) {
+    return {};
+  }
+}
+
 LoggedPlaces read_places(const std::filesystem::path& path) {
-  std::vector<LoggedModule> modules;
-  std::vector<LoggedSite> sites;
+  PlaceCollector found;
+  const std::vector<LoggedModule>& modules = found.modules;
   LoggedPlaces places;
   try {
     OpenLog file(path);
     const LogHeader header = file.header();
     places.addresses = addresses_in(header.fault);
+    places.stacks = stacks_in(header);
     if (const auto order = parts_in_order(header); !order.empty())
-      collect_places(file, header, order.back(), modules, sites);
+      visit_records(places_up_to(file, header.offset_of(order.back()), header.parts[order.back()].last_place), found);
   } catch (const InputError&) {
     return places;  // read_log() names the damage
   } catch (const Undecodable&) {
     return places;
   }
   std::set<std::tuple<std::uint64_t, std::uint64_t, std::string>> listed;
-  for (const LoggedSite& site : sites) {
+  for (const LoggedSite& site : found.sites) {
     std::string callee = "MPI_" + site.function;
     for (const auto& [module, offset] : site.frames) {
       if (module < modules.size() && listed.emplace(module, offset, callee).second)
@@ -237,7 +286,7 @@ void close_log(const std::filesystem::path& path) {
   if (!header || is_sealed(*header) || std::filesystem::file_size(path, error) < header->size_in_use()) return;
   header->close();
   std::filesystem::resize_file(path, header->sealed_size, error);
-  if (!error) std::fstream(path, std::ios::in | std::ios::out | std::ios::binary) << bytes_of(*header);
+  if (!error) std::fstream(path, std::ios::in | std::ios::out | std::ios::binary) << header->bytes();
 }
 
 }  // namespace mpirewind

@@ -27,10 +27,15 @@ struct Log {
   LogHead head;
   LogHeader header;
   std::vector<std::string> eras;  // the sound records, oldest first
-  bool wrapped = false;           // its first era has been overwritten
+  bool wrapped = false;           // it lacks its start, which was overwritten or has not been read
   bool alive = false;
   bool moving = false;  // it made calls while it was read, so its slots may not fit its records
   std::string damage;   // such as "is cut short", or empty
+};
+
+enum class LogExtent : std::uint8_t {
+  whole,
+  end,  // from the last restart point but one
 };
 
 // In order of their names.
@@ -38,7 +43,7 @@ std::vector<std::filesystem::path> list_logs(const std::filesystem::path& folder
 
 // These throw InputError, with a cause such as "is empty", if it cannot even be told whose log this is.
 LogHead read_log_head(const std::filesystem::path& path);
-Log read_log(const std::filesystem::path& path);
+Log read_log(const std::filesystem::path& path, LogExtent extent = LogExtent::whole);
 
 // Nothing unless the file starts with a whole header of this version.
 std::optional<LogHeader> read_log_header(const std::filesystem::path& path);
@@ -59,11 +64,14 @@ struct LoggedAddress {
 struct LoggedPlaces {
   std::vector<LoggedAddress> addresses;
   std::set<std::string> scripts;
+  LoggedStacks stacks;
 };
 
 // This skips the calls, so it is quick on any log.
 LoggedPlaces read_places(const std::filesystem::path& path);
 std::vector<LoggedAddress> addresses_in(const LoggedFault& fault);
+// None unless they were taken after the last call that finished.
+LoggedStacks stacks_in(const LogHeader& header);
 
 // Does for a process that died what it would have done at its exit: frees the reserved space and seals the header.
 void close_log(const std::filesystem::path& path);

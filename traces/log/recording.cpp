@@ -7,11 +7,13 @@
 
 #include "traces/describe.hpp"
 #include "traces/error.hpp"
+#include "traces/last_calls.hpp"
 #include "traces/limits.hpp"
 #include "traces/log/consistent_cut.hpp"
 #include "traces/log/events.hpp"
 #include "traces/log/fates.hpp"
 #include "traces/log/links.hpp"
+#include "traces/log/pulses.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
@@ -20,11 +22,42 @@ namespace {
 
 class RecordingReader {
  public:
-  explicit RecordingReader(const std::filesystem::path& folder) : folder_(folder) {}
+  RecordingReader(const std::filesystem::path& folder, LogExtent extent) : folder_(folder), extent_(extent) {}
 
   Trace read() {
+    if (!read_logs()) return without_logs();
+    if (!earlier_.empty()) {
+      align_recent_calls(trace_, earlier_);
+      trace_.gaps.push_back(
+          {.cause =
+               "the early calls were dropped to keep the logs within their size limit (see --max-size of record)"});
+    }
+    if (trace_.running) cut_consistently(trace_);
+    return finish();
+  }
+
+  RecentCalls read_recent() && {
+    if (!read_logs()) return {without_logs(), {std::nullopt}, {}, false, notes_.has_value()};
+    const std::optional<Duration> pulseless = notes_ && !trace_.running ? Duration{} : time_without_pulse(worlds_);
+    trace_.running |= !pulseless;
+    if (trace_.running && pulseless >= pulse_delay_max) recent_.suspended = pulseless;
+    recent_.is_over = !trace_.running;
+    recent_.last_calls.resize(trace_.threads.size());
+    recent_.is_aligned = trace_.running && std::ranges::none_of(trace_.processes, makes_calls);
+    if (recent_.is_aligned && !earlier_.empty()) align_recent_calls(trace_, earlier_);
+    if (recent_.is_aligned) cut_consistently(trace_);
+    recent_.trace = finish();
+    return std::move(recent_);
+  }
+
+ private:
+  static bool makes_calls(const Process& process) {
+    return process.ending.fate == Fate::stopped && process.ending.quiet < std::chrono::seconds(1);
+  }
+
+  bool read_logs() {
     std::vector<LogHead> heads = read_heads();
-    if (heads.empty()) return without_logs();
+    if (heads.empty()) return false;
     worlds_ = sort_into_worlds(std::move(heads));
     add_jobs();
     for_each_member([&](ProcessId process, const LoggedProcess& member) { note_links(process, member); });
@@ -32,8 +65,10 @@ class RecordingReader {
     for_each_member([&](ProcessId process, const LoggedProcess& member) { add_events(process, member); });
     const std::vector<std::string> claims = list_claims(folder_);
     fates_.settle(notes_, worlds_.wall_origin, !claims.empty() && !claims[0].starts_with(inside_launcher_prefix));
-    if (!earlier_.empty()) align_recent_calls(trace_, earlier_);
-    if (trace_.running) cut_consistently(trace_);
+    return true;
+  }
+
+  Trace finish() {
     if (notes_ && notes_->status >= 0) trace_.launcher_status = static_cast<int>(notes_->status);
     for (const auto& [cause, processes] : lacks_) {
       trace_.gaps.push_back({processes.size() == 1 ? processes[0] : ProcessId::none,
@@ -43,7 +78,6 @@ class RecordingReader {
     return std::move(trace_);
   }
 
- private:
   [[noreturn]] void refuse(std::string_view cause) const {
     throw InputError(fmt::format("{}: {}", printable(folder_.string()), cause));
   }
@@ -130,8 +164,8 @@ class RecordingReader {
   }
 
   // A live log would give other times at a second reading, so it keeps the pulse of the first.
-  static Log reread(const LoggedProcess& member, Pulse& latest) {
-    Log log = read_log(member.log.path);
+  Log reread(const LoggedProcess& member, Pulse& latest) const {
+    Log log = read_log(member.log.path, extent_);
     latest = std::exchange(log.head.pulse, member.log.pulse);
     return log;
   }
@@ -157,20 +191,36 @@ class RecordingReader {
     Log log = reread(member, latest);
     trace_.running |= log.alive;
     const bool dynamic = (log.head.marks & log_mark::dynamic) != 0;
-    EarlierTraffic earlier =
-        read_events(log, member.origin, {trace_, sites_}, [&](std::uint32_t number, const Event& event) {
-          const ThreadId thread = thread_of(process, number);
-          if (dynamic) {
-            trace_.append(thread, {links_.linked(process, number, event), event.timing});
-          } else {
-            trace_.append(thread, event);
-          }
-        });
+    LogStart start = read_events(log, member.origin, {trace_, sites_}, [&](std::uint32_t number, const Event& event) {
+      const ThreadId thread = thread_of(process, number);
+      if (dynamic) {
+        trace_.append(thread, {links_.linked(process, number, event), event.timing});
+      } else {
+        trace_.append(thread, event);
+      }
+    });
     for (const ThreadId thread : trace_[process].threads) trace_.threads[index(thread)].events.seal();
-    if (log.wrapped) earlier_[process] = std::move(earlier);
+    if (extent_ == LogExtent::end) note_recent(process, log, member.origin);
+    if (log.wrapped) {
+      earlier_[process] = std::move(start.traffic);
+      trace_.whole_from = std::max(trace_.whole_from, start.first_call);
+    }
     log.head.pulse = latest;
     fates_.note(process, log, member.origin);
     note_losses(process, log);
+  }
+
+  // In a log that lacks its start, a thread's record may end in a call that was only kept for what it made.
+  void note_recent(ProcessId process, const Log& log, Duration origin) {
+    recent_.last_calls.resize(trace_.threads.size());
+    for (const ThreadId thread : trace_[process].threads) {
+      const std::optional<EventRef> last = last_event(trace_, thread);
+      const bool may_be_kept = log.wrapped && trace_[process].threads.size() > 1;
+      if (last && (!may_be_kept || trace_[*last].call.outcome != Outcome::returned))
+        recent_.last_calls[index(thread)] = trace_[*last].call;
+    }
+    if (std::ranges::none_of(recent_.passes, [](const SitePasses& site) { return site.count > 1; }))
+      recent_.passes = read_passes(log, origin, {trace_, sites_});
   }
 
   void note_losses(ProcessId process, const Log& log) {
@@ -190,6 +240,8 @@ class RecordingReader {
   }
 
   const std::filesystem::path& folder_;
+  LogExtent extent_;
+  RecentCalls recent_;
   Trace trace_;
   std::optional<JobNotes> notes_ = read_notes(folder_, trace_.gaps);
   SourceLines lines_{folder_, trace_.gaps};
@@ -206,6 +258,10 @@ class RecordingReader {
 
 bool is_recording(const std::filesystem::path& path) { return !list_logs(path).empty() || !list_claims(path).empty(); }
 
-Trace read_recording(const std::filesystem::path& folder) { return RecordingReader(folder).read(); }
+Trace read_recording(const std::filesystem::path& folder) { return RecordingReader(folder, LogExtent::whole).read(); }
+
+RecentCalls read_recent_calls(const std::filesystem::path& folder) {
+  return RecordingReader(folder, LogExtent::end).read_recent();
+}
 
 }  // namespace mpirewind

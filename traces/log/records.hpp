@@ -62,6 +62,43 @@ struct LoggedSite {
   static auto fields(auto& self) { return std::tie(self.function, self.frames, self.script); }
 };
 
+// How often calls from a site have finished, and when, counted from the log's origin.
+struct LoggedPasses {
+  std::uint64_t count = 0;
+  Ticks first = 0;
+  Ticks last = 0;
+
+  void add(Ticks end) {
+    if (count++ == 0) first = end;
+    last = end;
+  }
+  static auto fields(auto& self) { return std::tie(self.count, self.first, self.last); }
+};
+
+// Where one thread stands, from the inside out: in binaries, and then in Python.
+struct LoggedStack {
+  static constexpr std::int64_t unnumbered = -1;
+
+  std::int64_t thread = unnumbered;                             // if it has made no MPI call
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> frames;  // one of LoggedStacks::modules, and an offset
+  std::vector<SourceLine> script;
+
+  static auto fields(auto& self) { return std::tie(self.thread, self.frames, self.script); }
+  friend bool operator==(const LoggedStack&, const LoggedStack&) = default;
+};
+
+struct LoggedStacks {
+  std::vector<LoggedModule> modules;
+  std::vector<LoggedStack> threads;
+
+  static auto fields(auto& self) { return std::tie(self.modules, self.threads); }
+};
+
+inline bool is_libc(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("libc.so") || name.starts_with("libc-2.") || name.starts_with("libpthread");
+}
+
 struct LoggedRun {
   std::string element;  // the library's name of a predefined type
   std::uint64_t element_size = 0;

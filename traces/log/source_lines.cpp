@@ -43,6 +43,13 @@ bool starts_program(const Frame& frame) {
 
 }  // namespace
 
+Stack frames_of(const std::vector<SourceLine>& script) {
+  Stack frames;
+  for (const SourceLine& line : script)
+    frames.push_back({.function = line.function, .file = line.file, .line = static_cast<std::uint32_t>(line.line)});
+  return frames;
+}
+
 SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& gaps) {
   std::error_code unreadable;
   if (!std::filesystem::exists(folder / lines_file, unreadable)) return;
@@ -106,6 +113,28 @@ Stack SourceLines::stack_of(const std::vector<Address>& addresses, std::string_v
   return first != end ? Stack(first, end) : stack;
 }
 
+// Where libc has debugging information, that is slow to load, and its lines would pass for the program's.
+void SourceLines::name_entry_point(Address address) {
+  auto& [module, offset] = address;
+  if (module->lines.contains(offset)) return;
+  if (!module->symbols) module->symbols = std::make_unique<DebugInfo>(module->identity, DebugInfo::Depth::symbols);
+  if (!module->symbols->usable()) return;
+  grown_ = true;
+  module->lines[offset] = module->symbols->lines_at(offset, {});
+}
+
+Stack SourceLines::stack_of(const LoggedStack& logged, const std::vector<LoggedModule>& modules) {
+  std::vector<Address> addresses;
+  for (const auto& [number, offset] : logged.frames) {
+    if (number >= modules.size()) break;
+    addresses.emplace_back(&module(modules[number]), offset);
+    if (is_libc(modules[number].path)) name_entry_point(addresses.back());
+  }
+  Stack stack = stack_of(addresses, "");
+  std::ranges::move(frames_of(logged.script), std::back_inserter(stack));
+  return stack;
+}
+
 void SourceLines::read_sources(const Stack& stack) {
   for (const Frame& frame : stack) {
     if (!has_own_source(frame) || !sought_.insert(frame.file).second) continue;
@@ -135,6 +164,7 @@ bool SourceLines::store(const std::filesystem::path& folder) {
     const LoggedPlaces places = read_places(log);
     for (const auto& [identity, offset, callee] : places.addresses)
       source.stack_of({{&source.module(identity), offset}}, callee);
+    for (const LoggedStack& stack : places.stacks.threads) source.stack_of(stack, places.stacks.modules);
     for (const std::string& script : places.scripts) source.read_sources({{.file = script, .line = 1}});
   }
   if (!source.grown_) return true;

@@ -14,12 +14,15 @@
 
 namespace mpirewind {
 
+Stack frames_of(const std::vector<SourceLine>& script);
+
 class SourceLines {
  public:
   struct Module {
     LoggedModule identity;
     std::map<std::uint64_t, std::vector<SourceLine>> lines;  // by offset
     std::unique_ptr<DebugInfo> binary;                       // opened on demand
+    std::unique_ptr<DebugInfo> symbols;  // likewise, without the debugging information that is kept elsewhere
   };
   using Address = std::pair<Module*, std::uint64_t>;
 
@@ -29,6 +32,7 @@ class SourceLines {
   Module& module(const LoggedModule& identity);
   // It ends at the program's main function.
   Stack stack_of(const std::vector<Address>& addresses, std::string_view callee);
+  Stack stack_of(const LoggedStack& logged, const std::vector<LoggedModule>& modules);
 
   // Takes note of the files of a stack that stack_of() did not give.
   void read_sources(const Stack& stack);
@@ -40,6 +44,7 @@ class SourceLines {
 
  private:
   const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
+  void name_entry_point(Address address);
 
   std::map<LoggedModule, Module> modules_;
   std::map<std::string, SourceFile> files_;  // by path

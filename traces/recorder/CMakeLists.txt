@@ -1,6 +1,6 @@
 # The library that is preloaded into users' jobs. It carries its own C++ runtime and exports nothing of it, so that it
 # needs libc alone and cannot clash with the program's.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(mpirewind_recorder SHARED ${sources})
 set_target_properties(mpirewind_recorder PROPERTIES
   OUTPUT_NAME mpirewind

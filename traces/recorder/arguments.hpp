@@ -52,6 +52,8 @@ bool read_window_call(Invocation& call);
 // datatypes.cpp
 void list_predefined_types();
 LoggedTypeId find_type(Invocation& call, Word value);
+// 0 for any other type.
+std::int64_t size_of_predefined(Word value);
 void read_made_type(Invocation& call);
 void read_lent_types(Invocation& call);
 
@@ -59,7 +61,8 @@ void read_lent_types(Invocation& call);
 // `source` and `tag` are those of the message that the call received, if it did.
 void count_traffic(const CallFields& fixed, Rank source, Tag tag);
 void count_request(const RequestInfo& request, const Status& status);
-void change_era();
+// Begins an era or writes a restart point, whichever is due.
+void repeat_what_is_open();
 
 // dynamic.cpp
 void read_dynamic(Invocation& call);

@@ -7,6 +7,8 @@
 #include <climits>
 #include <span>
 
+#include "traces/recorder/build_id.hpp"
+
 namespace mpirewind::recorder {
 namespace {
 
@@ -27,14 +29,8 @@ constexpr bool knows_frame_layout = false;
 std::string_view build_id_of(const dl_phdr_info& module) {
   for (const auto& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     if (segment.p_type != PT_NOTE) continue;
-    const auto padded = [&](std::size_t size) { return segment.p_align == 8 ? (size + 7) & ~7UL : (size + 3) & ~3UL; };
     const auto* notes = reinterpret_cast<const char*>(module.dlpi_addr + segment.p_vaddr);
-    for (std::size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
-      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
-      const std::size_t content = at + padded(sizeof *note + note->n_namesz);
-      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4) return {notes + content, note->n_descsz};
-      at = content + padded(note->n_descsz);
-    }
+    if (const std::string_view id = build_id_in({notes, segment.p_memsz}, segment.p_align); !id.empty()) return id;
   }
   return {};
 }

@@ -121,6 +121,11 @@ LoggedTypeId find_type(Invocation& call, Word value) {
   return type->number;
 }
 
+std::int64_t size_of_predefined(Word value) {
+  const TypeInfo* type = find_info(value);
+  return type != nullptr && type->predefined ? type->description.size : 0;
+}
+
 void read_made_type(Invocation& call) {
   const Word value = call.handle_behind(Role::made, Object::datatype);
   TypeInfo info{.description = ask_about_type(value, std::string(name_of(call.binding->function)))};

@@ -120,6 +120,8 @@ class HandleTable {
 
   Info& operator[](Handle handle) { return entries_[index(handle)].info; }
 
+  std::size_t capacity() const { return entries_.size(); }
+
   void for_each(const auto& visit) {
     for (std::size_t number = 0; number < entries_.size(); ++number) {
       if (live(as<Handle>(number))) visit(as<Handle>(number), entries_[number].info);

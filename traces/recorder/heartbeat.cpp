@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "traces/recorder/bus_errors.hpp"
+#include "traces/recorder/stacks/stack_sampler.hpp"
 #include "traces/recorder/state.hpp"
 
 namespace mpirewind::recorder {
@@ -120,14 +121,39 @@ void beat(Sample& last, Diligence& diligence) {
   }
 }
 
+// The threads' lock is not held while the stacks are read, since the program's threads take it too.
+void log_stacks(StackSampler& sampler, Ticks progress, Duration quiet) {
+  if (!sampler.is_due(quiet)) return;
+  std::map<pid_t, std::uint32_t> numbers;
+  std::unique_lock lock(state->threads_mutex);
+  for (const ThreadState& thread : state->threads) {
+    if (thread.alive && thread.number != ThreadState::unnumbered) numbers[thread.id] = thread.number;
+  }
+  lock.unlock();
+  const std::string stacks = sampler.take(numbers, state->python, StackArea::room);
+  lock.lock();
+  if (!beats() || state->header().progress != progress) return;
+  StackArea& area = state->header().stacks;
+  publish(area.progress, Ticks{0});
+  std::ranges::copy(stacks, area.bytes.begin());
+  area.commit = Commit::of(stacks.size(), log_checksum(stacks));
+  publish(area.progress, progress);
+}
+
 void* keep_beating(void* /*unused*/) {
   guard_against_bus_errors();
   Sample last;
   Diligence diligence;
+  StackSampler sampler;
+  Duration quiet_since{};
   for (std::uint64_t count = 0; beats(); ++count) {
     usleep(beat_interval_us);
     try {
+      const Ticks progress = last.progress;
       beat(last, diligence);
+      const Duration now = read_clock(CLOCK_MONOTONIC);
+      if (last.progress != progress) quiet_since = now;
+      log_stacks(sampler, last.progress, now - quiet_since);
     } catch (const std::bad_alloc&) {
       last = {};
     }

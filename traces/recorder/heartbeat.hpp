@@ -1,6 +1,6 @@
 // A thread that writes a pulse ten times a second, from MPI_Init to MPI_Finalize. It tells a hung process from a slow
-// one, and one that died early from one that was killed with its job. It takes no signal of the program's
-// and never calls MPI.
+// one, and one that died early from one that was killed with its job. In a silence it also logs the threads' stacks.
+// It takes no signal of the program's and never calls MPI.
 #pragma once
 
 namespace mpirewind::recorder {

@@ -34,6 +34,8 @@ void give_up() {
   publish(thread.slot->call, std::uint32_t{0});
   if (thread.depth == 0) return;
   const Invocation& call = *thread.calls[thread.depth - 1];
+  if (call.repeats_itself && thread.window_polls.hides_lock()) [[unlikely]]
+    return;
   thread.slot->start = call.start;
   thread.slot->error = raw(call.raised);
   publish(thread.slot->call, call.entry + 1);
@@ -58,6 +60,8 @@ void log_failed_poll(Invocation& call, Ticks end) {
 [[gnu::always_inline]] inline void log_finished_call(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
   Journal& journal = state->journal;
+  if (thread.window_polls.is_open() && call.meaning->form == Form::poll) [[unlikely]]
+    thread.window_polls.close(thread);
   if (changes_handles(*call.meaning)) journal.begin_generation();
   if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
   if (call.revised) journal.unpin(std::exchange(call.entry, thread.last_entry = journal.pin(call.logged, call.entry)));
@@ -72,12 +76,13 @@ void log_failed_poll(Invocation& call, Ticks end) {
   call.open = false;
   thread.depth = call.depth;
   show_innermost_call(thread);
-  if (state->journal.era_is_full()) change_era();
+  if (state->journal.must_repeat_what_is_open()) repeat_what_is_open();
 }
 
 // If the call has been left by a jump, its arguments are gone.
 [[gnu::cold]] void reject_call(Invocation& call, ErrorClass error, bool returned) {
   const Ticks end = std::max(state->clock.now(), call.start + 1);
+  call.thread->window_polls.close(*call.thread);
   call.revise().error = error;
   read_failure(call, returned);
   log_finished_call(call, end);
@@ -130,6 +135,8 @@ Ticks time_return(Invocation& call) {
 [[gnu::always_inline]] inline Invocation* show_call(Invocation& call, const void* frame) {
   ThreadState& thread = *call.thread;
   thread.last_entry = call.entry;
+  if (thread.window_polls.is_open() && call.meaning->form != Form::poll && !call.has(Role::window)) [[unlikely]]
+    thread.window_polls.close(thread);
   time_entry(thread, call);
   call.frame = frame;
   call.raised = ErrorClass::none;
@@ -153,6 +160,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   call.signature = &signature;
   call.site = &site;
   call.revised = false;
+  call.repeats_itself = false;
   call.borrows_statuses = false;
   call.generation = 0;
   call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
@@ -176,6 +184,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   if (site.internal && binding.function == Function::Comm_free && raw(call.logged.fixed.comm) < 0) return nullptr;
   call.entry = state->journal.pin(call.logged, thread.last_entry);
   call.generation = state->journal.generation();
+  if (call.has(Role::window)) thread.window_polls.enter(call);
   show_call(call, frame);
   if (call.meaning->action == Action::abort) state->journal.file().flush();
   return &call;
@@ -200,7 +209,7 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
 }
 
 void close_call(Invocation& call) {
-  if (call.found_nothing()) {
+  if (call.repeats_itself ? call.thread->window_polls.found_nothing(call) : call.found_nothing()) {
     const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
     read_failure(call, false);
     log_failed_poll(call, end);

@@ -26,6 +26,7 @@ struct Invocation {
 
   bool open = false;
   bool timed = false;
+  bool repeats_itself = false;  // see window_polls.hpp
 
   bool borrows_statuses = false;
   bool revised = false;  // `logged` has gained results since it was entered in the dictionary

@@ -42,7 +42,9 @@ void Journal::define(std::uint32_t number) {
   encoder.put(std::uint64_t{number} << 2U | raw(RecordKind::definition));
   encoder.put(entry.call, last_at_site_[entry.call.fixed.site]);
   file_->append(record_);
-  entry.era = era_;
+  if (std::exchange(entry.era, era_) == 0) return;
+  restart_cost_ += record_.size();
+  plan_restart();
 }
 
 void Journal::write_place(OtherRecord kind, const std::string& content) {
@@ -68,6 +70,7 @@ std::uint32_t Journal::define(CallSite& site) {
   }
   write_place(OtherRecord::site, places_.emplace_back(OtherRecord::site, encoded(logged)).second);
   last_at_site_.emplace_back();
+  passes_.emplace_back();
   return site.number = last_at_site_.size() - 1;
 }
 
@@ -89,6 +92,7 @@ void Journal::add_to_run(std::uint32_t number, Ticks start, Ticks end, PollRun& 
   Dictionary::Entry& entry = dictionary_[number];
   entry.run = run.serial;
   entry.position = run.failures.size();
+  run.polls.push_back(number);
   run.failures.push_back(0);
   event(RecordKind::failed, number, start, end);
 }
@@ -111,19 +115,50 @@ void Journal::end_run(PollRun& run, ThreadSlot& slot) {
     file_->append(record_);
   }
   run.serial = 0;
+  run.polls.clear();
   run.failures.clear();
   publish(slot.attempts, std::uint64_t{0});
   slot.worked = 0;
 }
 
-void Journal::begin_era() {
-  file_->turn_part();
+// Restart points take a small share of the log, and of the time. One repeats at most what has been written since the
+// one before, so none is made where that might not fit.
+void Journal::plan_restart() {
+  constexpr std::uint64_t interval_min = 16 << 10;
+  constexpr std::uint64_t cost_ratio = 16;
+  const std::uint64_t interval = std::max(interval_min, cost_ratio * restart_cost_);
+  next_repetition_ = restart_.size() + 4 * interval <= era_size_ ? restart_.size() + interval : era_size_;
+}
+
+bool Journal::can_repeat(const PollRun& run) {
+  return std::ranges::all_of(run.polls, [&](std::uint64_t number) { return is_in_run(number, run); });
+}
+
+void Journal::forget_definitions() {
   ++era_;
   begin_generation();
-  last_end_ = origin_;
-  next_checkpoint_ = 0;
   types_.clear();
   std::ranges::fill(last_at_site_, CallFields{});
+  // Half of what is left stays for calls, however much is open.
+  kept_size_max_ = (file_->used() + era_size_) / 2;
+}
+
+// Readers start at the one before, so that they find some calls.
+void Journal::begin_restart() {
+  file_->publish_restart(std::exchange(restart_, Commit::of(file_->used(), file_->sum())));
+  forget_definitions();
+  Encoder encoder = begin_record(OtherRecord::restart);
+  encoder.put(file_->part().last_place);
+  encoder.put(last_end_ - origin_);
+  file_->append(record_);
+}
+
+void Journal::begin_era() {
+  file_->turn_part();
+  restart_ = {};
+  forget_definitions();
+  last_end_ = origin_;
+  next_checkpoint_ = 0;
   for (const auto& [kind, content] : places_) write_place(kind, content);
 }
 
@@ -137,23 +172,33 @@ void Journal::write_origin(const Origin& origin) {
   file_->append(record_);
 }
 
-// Half of an era is left for calls, however much is open.
 void Journal::keep(const Origin& origin) {
-  if (file_->used() <= era_size_ / 2) write_origin(origin);
+  if (file_->used() <= kept_size_max_) write_origin(origin);
 }
 
 void Journal::keep(const Origin& origin, Handle comm, const Traffic& traffic) {
   const std::string counts = encoded(traffic);
-  if (file_->used() + counts.size() > era_size_ / 2) return;
+  if (file_->used() + counts.size() > kept_size_max_) return;
   begin_record(OtherRecord::traffic).put(std::uint64_t{index(comm)});
   file_->append(record_ + counts);
   write_origin(origin);
 }
 
-void Journal::open_era() {
+void Journal::end_repetition(const std::vector<std::uint64_t>& polls, std::size_t handles) {
   for (std::uint32_t number = 0; number < dictionary_.size(); ++number) {
     if (dictionary_[number].pins > 0) define(number);
   }
+  for (const std::uint64_t number : polls) define(number);
+  Encoder encoder = begin_record(OtherRecord::totals);
+  encoder.put(last_end_ - origin_);
+  encoder.put(polls);
+  encoder.put(passes_);
+  if (!polls.empty() || file_->used() + record_.size() <= kept_size_max_) file_->append(record_);
+  restart_cost_ = file_->used() - restart_.size() + handles + dictionary_.size();
+  plan_restart();
+}
+
+void Journal::open_era() {
   file_->open_era();
   if (era_is_full()) file_->lose(Loss::oversized);
 }

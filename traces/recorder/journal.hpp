@@ -17,7 +17,8 @@ namespace mpirewind::recorder {
 // A thread's present run of failed polls.
 struct PollRun {
   std::uint64_t serial = 0;             // 0 if there is none
-  std::vector<std::uint64_t> failures;  // of each distinct poll
+  std::vector<std::uint64_t> polls;     // the distinct ones, by their numbers in the dictionary
+  std::vector<std::uint64_t> failures;  // of each
   Ticks start = 0;
   Effort effort_before;
 };
@@ -30,7 +31,9 @@ struct Origin {
 
 class Journal {
  public:
-  Journal(std::unique_ptr<LogFile> file, Ticks origin) : file_(std::move(file)), origin_(origin), last_end_(origin) {}
+  Journal(std::unique_ptr<LogFile> file, Ticks origin) : file_(std::move(file)), origin_(origin), last_end_(origin) {
+    plan_restart();
+  }
 
   LogFile& file() { return *file_; }
   const Dictionary& dictionary() const { return dictionary_; }
@@ -54,6 +57,7 @@ class Journal {
   void finished(std::uint32_t number, Ticks start, Ticks end) {
     event(RecordKind::finished, number, start, end);
     publish(file_->header().progress, end);
+    passes_[dictionary_[number].call.fixed.site].add(end - origin_);
   }
   std::uint32_t& instants(std::uint32_t number) { return dictionary_[number].instants; }
   bool is_in_run(std::uint32_t number, const PollRun& run) { return dictionary_[number].run == run.serial; }
@@ -67,12 +71,18 @@ class Journal {
   }
   void end_run(PollRun& run, ThreadSlot& slot);
 
-  // Once it is, every run must be ended. Then begin_era(), the live types and origins, and open_era().
+  // When it must: begin_era() or begin_restart(), keep() for the live types and origins, and end_repetition(). Before
+  // an era every run must be ended, and open_era() comes last.
+  bool must_repeat_what_is_open() const { return file_->used() > next_repetition_; }
   bool era_is_full() const { return file_->used() > era_size_; }
+  bool can_repeat(const PollRun& run);
   void begin_era();
+  void begin_restart();
   void keep(LoggedTypeId number, const LoggedType& type);
   void keep(const Origin& origin);
   void keep(const Origin& origin, Handle comm, const Traffic& traffic);
+  // `polls` are those of the open runs, and `handles` is how many were looked through.
+  void end_repetition(const std::vector<std::uint64_t>& polls, std::size_t handles);
   void open_era();
 
  private:
@@ -92,6 +102,8 @@ class Journal {
 
   Encoder begin_record(OtherRecord kind);
   void checkpoint();
+  void forget_definitions();
+  void plan_restart();
   void add_to_run(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot);
   void tally(std::uint64_t thread, std::uint64_t position, std::uint64_t failures);
   void define(std::uint32_t number);
@@ -110,12 +122,17 @@ class Journal {
   // The rest of a part is left for the call that fills it, and for the ends of the runs.
   std::uint64_t era_size_ = file_->header().part_capacity / 8 * 7;
   std::uint64_t next_checkpoint_ = 0;
+  std::uint64_t next_repetition_ = 0;
+  Commit restart_;                   // the latest of this era
+  std::uint64_t restart_cost_ = 0;   // in bytes, with the definitions that it has made necessary
+  std::uint64_t kept_size_max_ = 0;  // where the repetition must end
   std::uint64_t runs_ = 0;
   std::uint64_t generation_ = 1;
 
   std::vector<std::pair<OtherRecord, std::string>> places_;  // every module and site, to be repeated in each era
   std::map<LoggedModule, std::uint64_t> modules_;
   std::vector<CallFields> last_at_site_;
+  std::vector<LoggedPasses> passes_;                     // of each site
   std::unordered_map<std::string, LoggedTypeId> types_;  // those defined lately
   LoggedTypeId next_type_ = first_logged_type;
 };

@@ -184,6 +184,7 @@ void LogFile::turn_part() {
   part_ = &header_->parts[next];
   publish(part_->era, std::uint64_t{0});
   *part_ = {};
+  publish_restart({});
   part_offset_ = own_header_->offset_of(next);
   flush();
   move_window(1);

@@ -51,6 +51,9 @@ class LogFile {
   // Goes on in the other part, which readers ignore until open_era().
   void turn_part();
   void open_era() { publish(part_->era, ++era_); }
+  void publish_restart(Commit before) {
+    if (part_ != &nowhere_) publish(header_->restarts[part_ - header_->parts.data()].word, before.word);
+  }
 
   // After a store to this address has faulted: if it lies in the file, puts memory in the file's place, so that the
   // store can be made again. Safe in a signal handler.

@@ -49,6 +49,8 @@ enum class Role : std::uint8_t {
   statuses,
   value,  // an integer whose meaning depends on the action
   assertion,
+  displacement,   // of a blocking read from a window
+  compared,       // points to what MPI_Compare_and_swap expects
   attribute,      // points to where the value of an attribute goes
   agreed,         // an int that all members must pass alike
   agreed_offset,  // likewise an MPI_Offset

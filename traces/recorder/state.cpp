@@ -42,6 +42,7 @@ void leave_thread(void* ended) {
   current_thread = nullptr;
   if (phase == Phase::off) return;
   const auto lock = lock_state();
+  thread.window_polls.close(thread);
   if (thread.run.serial != 0) state->journal.end_run(thread.run, *thread.slot);
   // A thread that was cancelled inside a call keeps its slot, which shows that call.
   if (thread.depth > 0) return;

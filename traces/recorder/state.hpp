@@ -14,9 +14,11 @@
 #include "traces/recorder/handles.hpp"
 #include "traces/recorder/invocation.hpp"
 #include "traces/recorder/journal.hpp"
+#include "traces/recorder/stacks/python_threads.hpp"
 #include "traces/recorder/steering.hpp"
 #include "traces/recorder/thread_watch.hpp"
 #include "traces/recorder/usage_sampler.hpp"
+#include "traces/recorder/window_polls.hpp"
 
 namespace mpirewind::recorder {
 
@@ -86,6 +88,7 @@ struct ThreadState {
   std::uint32_t last_entry = 0;  // in the dictionary, of its last call as it was entered
   PollRun run;
   WorkMeter meter;
+  WindowPolls window_polls;
   ThreadNumbers free;
   clockid_t processor_clock{};
   pid_t id = 0;
@@ -126,6 +129,7 @@ struct State {
   std::mutex threads_mutex;             // guards `threads` and `pulse` against the heartbeat
   std::deque<ThreadState> threads;
   ThreadWatch thread_watch;
+  PythonThreads python = PythonThreads::find();
   std::uint32_t threads_numbered = 0;
   pthread_key_t thread_end{};
   int thread_level = 0;

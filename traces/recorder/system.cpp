@@ -12,6 +12,9 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
+
+#include "traces/recorder/clock.hpp"
 
 namespace mpirewind::recorder {
 namespace {
@@ -110,6 +113,25 @@ std::optional<Bytes> room_in_heap_block(const void* pointer) {
 }
 
 pid_t this_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
+// The clock is what pthread_getcpuclockid() gives, for a thread of which we know only the id.
+Duration processor_time_of(pid_t thread) {
+  return read_clock(static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U));
+}
+
+std::map<pid_t, Duration> list_threads() {
+  std::map<pid_t, Duration> threads;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/task"), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    if (const pid_t thread = std::atoi(entry->d_name)) threads[thread] = processor_time_of(thread);
+  }
+  if (!threads.contains(this_thread_id())) threads.clear();
+  return threads;
+}
+
+std::string system_call_of(pid_t thread) {
+  return read_small_file("/proc/self/task/" + std::to_string(thread) + "/syscall");
+}
 
 std::int64_t open_descriptors() {
   // From Linux 6.2 on, the folder's size is their number. The log is not the program's.

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,12 @@ std::optional<Bytes> room_in_heap_block(const void* pointer);
 
 // As the kernel numbers it.
 pid_t this_thread_id();
+// Zero once the thread has ended.
+Duration processor_time_of(pid_t thread);
+// Every thread with its processor time. None if /proc does not show them.
+std::map<pid_t, Duration> list_threads();
+// As /proc gives it.
+std::string system_call_of(pid_t thread);
 
 // In bytes. These and the descriptors are negative if they cannot be read.
 struct MemoryUse {

@@ -1,34 +1,17 @@
 #include "traces/recorder/thread_watch.hpp"
 
-#include <dirent.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <memory>
 
 #include "traces/recorder/call_sites.hpp"
-#include "traces/recorder/clock.hpp"
 #include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
 namespace {
-
-// What pthread_getcpuclockid() gives, for a thread of which we know only the id.
-clockid_t processor_clock_of(pid_t thread) { return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U); }
-
-// Every thread with the processor time that it has used. None if /proc does not show them.
-std::map<pid_t, Duration> list_threads() {
-  std::map<pid_t, Duration> threads;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/task"), closedir);
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    if (const pid_t thread = std::atoi(entry->d_name)) threads[thread] = read_clock(processor_clock_of(thread));
-  }
-  if (!threads.contains(this_thread_id())) threads.clear();
-  return threads;
-}
 
 bool is_raised_by_faults(int signal) {
   constexpr std::array faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
@@ -84,7 +67,7 @@ bool ThreadWatch::program_handles_signals() const {
 // woken only from within the process, which may be by a signal handler's sem_post(). A join waits while a word holds
 // the id of its thread.
 bool ThreadWatch::waits_for_thread(pid_t thread, const ProcessorTimes& threads) const {
-  const std::string call = read_small_file("/proc/self/task/" + std::to_string(thread) + "/syscall");
+  const std::string call = system_call_of(thread);
   long number = 0;
   unsigned long address = 0;
   unsigned long operation = 0;
@@ -117,7 +100,7 @@ bool ThreadWatch::others_wait(const std::set<pid_t>& in_mpi) {
   sleepers_ = std::move(sleepers);
   // The time was read before the look, so a thread that has run since shows only now.
   const auto lies_still = [](const auto& sleeper) {
-    return sleeper.second == Duration{} || sleeper.second == read_clock(processor_clock_of(sleeper.first));
+    return sleeper.second == Duration{} || sleeper.second == processor_time_of(sleeper.first);
   };
   return sleepers_ == earlier && std::ranges::all_of(sleepers_, lies_still);
 }

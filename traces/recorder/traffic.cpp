@@ -1,4 +1,5 @@
-// Keeps the counts of traces/log/traffic.hpp, and repeats at the start of an era what is still open.
+// Keeps the counts of traces/log/traffic.hpp, and repeats what is still open at the start of an era and at each
+// restart point.
 #include "traces/recorder/arguments.hpp"
 
 namespace mpirewind::recorder {
@@ -35,12 +36,16 @@ void count_request(const RequestInfo& request, const Status& status) {
   }
 }
 
-void change_era() {
+void repeat_what_is_open() {
   Journal& journal = state->journal;
+  const bool ends_era = journal.era_is_full();
+  std::vector<std::uint64_t> polls;
   for (ThreadState& thread : state->threads) {
-    if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
+    if (thread.run.serial != 0 && (ends_era || !journal.can_repeat(thread.run)))
+      journal.end_run(thread.run, *thread.slot);
+    polls.insert(polls.end(), thread.run.polls.begin(), thread.run.polls.end());
   }
-  journal.begin_era();
+  ends_era ? journal.begin_era() : journal.begin_restart();
   for (auto* types : {&state->lent_types, &state->types}) {
     types->for_each([&](Handle, const TypeInfo& type) { journal.keep(type.number, type.description); });
   }
@@ -52,7 +57,8 @@ void change_era() {
     journal.keep(comm.attached_buffer);
   });
   state->requests.for_each([](Handle, const RequestInfo& request) { keep_request(request); });
-  journal.open_era();
+  journal.end_repetition(polls, state->requests.capacity() + state->types.capacity() + state->comms.capacity());
+  if (ends_era) journal.open_era();
 }
 
 }  // namespace mpirewind::recorder

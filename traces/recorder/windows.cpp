@@ -57,10 +57,11 @@ bool read_window_call(Invocation& call) {
   }
   if (action == Action::window_access) read_access(call);
 
-  // Programs spin on MPI_Win_sync, which is no progress. Its first call under the same locks stands for the rest.
+  // Programs spin on MPI_Win_sync, which is no progress. Its first call under the same locks stands for the rest,
+  // unless they go on for long.
   if (locks) comm_of(call).synced = false;
   return call.binding->function != Function::Win_sync || raw(fixed.comm) < 0 ||
-         !std::exchange(comm_of(call).synced, true);
+         !std::exchange(comm_of(call).synced, true) || call.thread->window_polls.counts_sync(call);
 }
 
 }  // namespace mpirewind::recorder

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -21,6 +22,11 @@ class WordMap {
     if (cell.value == missing) ++size_;
     cell = {key, value};
     if (size_ * 2 > mask_) grow();
+  }
+
+  void clear() {
+    std::ranges::fill(cells_, Cell{});
+    size_ = 0;
   }
 
   // Later cells move up into the hole, so that no probe ends early.

@@ -10,6 +10,7 @@
 #include "replay/analysis/recorded_run.hpp"
 #include "traces/census.hpp"
 #include "traces/first_calls.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -87,6 +88,8 @@ Need doubt_about_matches(const Machine& machine, const std::vector<ThreadId>& st
 void explain_stuck_calls(Diagnosis& stall, StuckCalls cause, const Machine& machine,
                          const std::vector<ThreadId>& stuck) {
   const Program& program = machine.program();
+  if (std::ranges::all_of(stuck, [&](ThreadId thread) { return polls_window(program.trace(), thread); }))
+    cause.hidden = HiddenNeed{What::polled_value};
   for (auto thread = stuck.begin(); thread != stuck.end() && !cause.hidden; ++thread)
     cause.hidden = hidden_need_of(machine, *thread);
   if (!cause.hidden) cause.hidden = doubt_about_matches(machine, stuck);

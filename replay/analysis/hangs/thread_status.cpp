@@ -27,6 +27,9 @@ Duration longest_pause(const Program& program, ThreadId thread) {
   Duration longest{};
   // MPI_Init is left out: it waits for the launcher.
   for (Position position = 1; position < program.length(thread); ++position) {
+    // Calls that are missing would pass for a pause.
+    const Timing before = program.timing({thread, position - 1});
+    if (before.start + before.duration < program.trace().whole_from) continue;
     const bool last_polls = program.call({thread, position}).outcome == Outcome::empty;
     const Duration inside = last_polls ? Duration{} : program.timing({thread, position}).duration;
     longest = std::max(longest, program.compute_before({thread, position}) + inside);
@@ -96,6 +99,7 @@ class EndingReader {
     if (!polling && call.outcome != Outcome::unfinished) return {Activity::inactive};
     if (polling && has_left_its_polls(*last, ending)) return {Activity::inactive};
     if (polling && ending.working) return {Activity::free};
+    if (polls_window(trace_, thread)) return {is_lasting(thread, {}) ? Activity::stalled : Activity::free};
     ThreadWait wait = wait_of(machine_, thread);
     // When a process dies, the launcher may end the others before they have waited for long.
     if (wait.caveat != Caveat::none || (ending.quiet < blocked_min && !any_crash_)) return {Activity::free};
@@ -106,6 +110,8 @@ class EndingReader {
   // A few failed polls and then silence is a thread that went on to something else.
   bool has_left_its_polls(EventRef last, const Ending& ending) const {
     const Timing timing = machine_.program().timing(last);
+    // No call tells that a loop on a window has seen its value.
+    if (polls_window(trace_, last.thread)) return timing.duration < ending.quiet / 4;
     return machine_.program().call(last).outcome == Outcome::empty && timing.repeats == 1 &&
            timing.duration < ending.quiet / 4;
   }
@@ -132,7 +138,19 @@ class EndingReader {
         targets = targets.subspan(index(last.send.peer), 1);
       if (const auto absent = first_absent({}, targets)) missing.push_back({.owner = owner, .peer = *absent});
     }
+    // The value that a loop waits for may come from anybody, or by way of anybody.
+    if (const auto absent = polls_window(trace_, thread) ? first_absent_of_all() : std::nullopt)
+      missing.push_back({.owner = owner, .peer = *absent});
     if (!missing.empty()) statuses_[index(thread)] = {Activity::waiting, {{missing}}};
+  }
+
+  std::optional<ProcessId> first_absent_of_all() {
+    if (!absent_members_.contains(CommId::none)) {
+      std::vector<ProcessId> all(trace_.processes.size());
+      for (std::size_t number = 0; number < all.size(); ++number) all[number] = as<ProcessId>(number);
+      absent_members_[CommId::none] = first_absent({}, all);
+    }
+    return absent_members_[CommId::none];
   }
 
   std::optional<ProcessId> first_absent(const Operation& operation, std::span<const ProcessId> partners) {
@@ -153,7 +171,7 @@ class EndingReader {
   bool all_finalizing_ = true;
   bool any_crash_ = false;
   std::vector<ThreadStatus> statuses_;
-  std::map<CommId, std::optional<ProcessId>> absent_members_;
+  std::map<CommId, std::optional<ProcessId>> absent_members_;  // of each communicator, and of the whole trace
 };
 
 // A trace that cannot show wildcards names the sender that matched, where the program may have taken any. OTF2 also

@@ -2,6 +2,7 @@
 //   polls    rank 0 probes for a message that never comes, between looks at the file
 //   thread   rank 0 receives from a thread of rank 1, which sleeps until then
 //   busy     the ranks broadcast all the while
+//   parts    the ranks reduce all the while, 50,000 times at least, and then rank 1 alone receives
 //   spawn    rank 0 alone calls MPI_Comm_spawn over MPI_COMM_WORLD, which never returns
 #include <mpi.h>
 #include <pthread.h>
@@ -48,6 +49,13 @@ int main(int argc, char** argv) {
       flag = may_go();
       MPI_Bcast(&flag, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }
+  } else if (strcmp(mode, "parts") == 0) {
+    for (int step = 1; !flag; ++step) {
+      flag = step >= 50000 && may_go();
+      MPI_Allreduce(MPI_IN_PLACE, &flag, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    }
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
   } else if (strcmp(mode, "spawn") == 0 && rank == 0) {
     MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link, MPI_ERRCODES_IGNORE);
   }

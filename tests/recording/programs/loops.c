@@ -71,7 +71,21 @@ static void four_threads(void) {
   for (int at = 0; at < 4; ++at) pthread_join(threads[at], NULL);
 }
 
+// One thread polls all the while, and is still at it when the other has come to a stop.
+static void* poll_for_ever(void* unused) {
+  for (int flag = 0; !flag; usleep(100)) MPI_Iprobe(0, 99, WORLD, &flag, IGNORE);
+  return unused;
+}
+
+static void threads_poll_and_talk(void) {
+  pthread_t poller;
+  pthread_create(&poller, NULL, poll_for_ever, NULL);
+  talk(data);
+  MPI_Recv(data, 1, MPI_INT, 0, 98, WORLD, IGNORE);
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(halo), SCENE(to_itself), SCENE(counting), SCENE(four_threads), {0}};
+  const struct Scene scenes[] = {
+      SCENE(halo), SCENE(to_itself), SCENE(counting), SCENE(four_threads), SCENE(threads_poll_and_talk), {0}};
   return play(argc, argv, scenes);
 }

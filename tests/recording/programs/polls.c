@@ -1,3 +1,5 @@
+#include <time.h>
+
 #include "scenes.h"
 
 static void counted(void) {
@@ -21,7 +23,98 @@ static void endless(void) {
   }
 }
 
+static MPI_Win window;
+static long* cells;
+
+static void open_window(void) {
+  MPI_Win_allocate(sizeof data, sizeof *cells, MPI_INFO_NULL, WORLD, &cells, &window);
+  memset(cells, 0, sizeof data);
+  MPI_Barrier(WORLD);
+}
+
+// Each of these makes one round of a loop, and gives what it has seen in the rank's own first cell.
+static long get_and_flush(void) {
+  long value = 0;
+  MPI_Get(&value, 1, MPI_LONG, rank, 0, 1, MPI_LONG, window);
+  MPI_Win_flush(rank, window);
+  return value;
+}
+
+static long fetch_under_lock(void) {
+  long value = 0;
+  MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, window);
+  MPI_Fetch_and_op(NULL, &value, MPI_LONG, rank, 0, MPI_NO_OP, window);
+  MPI_Win_unlock(rank, window);
+  return value;
+}
+
+static long swap_in_vain(void) {
+  const int awaited = 1;
+  int value = 0;
+  MPI_Compare_and_swap(&awaited, &awaited, &value, MPI_INT, rank, 0, window);
+  MPI_Win_flush_local(rank, window);
+  usleep(1000);
+  return value;
+}
+
+static long sync_and_load(void) {
+  MPI_Win_sync(window);
+  return *(volatile long*)cells;
+}
+
+static void await_value(void) {
+  long (*const rounds[])(void) = {get_and_flush, fetch_under_lock, swap_in_vain, sync_and_load};
+  const int way = atoi(arguments[2]);
+  if (way != 1) MPI_Win_lock_all(0, window);
+  while (rounds[way]() == 0) continue;
+  if (way != 1) MPI_Win_unlock_all(window);
+}
+
+static void endless_window(void) {
+  open_window();
+  await_value();
+}
+
+static void late_value(void) {
+  const long value = 1;
+  open_window();
+  if (rank == 0) await_value();
+  if (rank == 1) {
+    usleep(800000);
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+    MPI_Accumulate(&value, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_REPLACE, window);
+    MPI_Win_unlock(0, window);
+  }
+  MPI_Win_free(&window);
+}
+
+// Nothing but one-sided reads, none of which waits: of a changing value, of an array, of ever other cells, between
+// computations, and of a lock that is taken and given back.
+static void healthy_window(void) {
+  const int way = atoi(arguments[2]);
+  const int states[] = {0, 1};
+  open_window();
+  MPI_Win_lock_all(0, window);
+  for (const time_t end = time(NULL) + 4; time(NULL) < end;) {
+    if (way == 0) ++*cells;
+    if (way == 0 || way == 3) get_and_flush();
+    if (way == 1) MPI_Get(data, 100, MPI_INT, rank, 0, 100, MPI_INT, window);
+    if (way == 2) MPI_Get(data, 1, MPI_INT, rank, rand() % 100, 1, MPI_INT, window);
+    for (volatile int step = 0; way == 3 && step < 200000; ++step) continue;
+    if (way == 4) {
+      MPI_Compare_and_swap(&states[1], &states[0], data, MPI_INT, rank, 0, window);
+      MPI_Win_flush(rank, window);
+      MPI_Compare_and_swap(&states[0], &states[1], data, MPI_INT, rank, 0, window);
+    }
+    MPI_Win_flush(rank, window);
+    if (way != 3) usleep(200);
+  }
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(counted), SCENE(endless), {0}};
+  const struct Scene scenes[] = {SCENE(counted),    SCENE(endless),        SCENE(endless_window),
+                                 SCENE(late_value), SCENE(healthy_window), {0}};
   return play(argc, argv, scenes);
 }

@@ -10,6 +10,7 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "sim/mpi/waits.hpp"
 #include "tools/report/wording/sentences.hpp"
+#include "tools/report/wording/thread_stacks.hpp"
 
 namespace mpirewind {
 namespace {
@@ -45,25 +46,31 @@ class HangSentences : public Sentences {
     basis("no MPI call and no computation for {}", format_duration(idle.quiet));
     if (exists(first()) && first_call().outcome == Outcome::rejected)
       note("that last call failed with {}", describe(first_call().error));
-    const Process& process = trace[diagnosis.calls.front().process];
-    advise("look for a lock, a sleep or I/O that follows this call; next time, attach a debugger to that rank{}",
-           process.host == TextId::none
-               ? ""
-               : fmt::format(" (it was pid {} on {})", process.pid, trace.texts[process.host]));
+    advise("{}", note_stacks() ? "see what that line waits for, such as a lock, a file or another thread"
+                               : "look for a lock, a sleep or I/O that follows this call");
   }
 
   void operator()(const StuckCalls& stuck) const {
+    if (stuck.hidden && stuck.hidden->what == HiddenNeed::What::polled_value) {
+      summary("{} {} a window for a value that does not come", culprits(), by_number("polls", "poll"));
+      basis("the same one-sided calls brought nothing new, and no rank finished another call, for {}",
+            format_duration(stuck.quiet));
+      note("{}", reason(*stuck.hidden));
+      return advise("find the rank that should write this value, and see why it has not");
+    }
     if (stuck.hidden) {
       summary("{}, although the trace shows no call that is missing", waiting(stuck.waiting));
       basis("nothing moved for {}", format_duration(stuck.quiet));
       note("that does not show a fault of the library, since {}", reason(*stuck.hidden));
-      return advise("next time, attach a debugger to one of these ranks, and see what its call waits for");
+      return advise(
+          "{}", note_stacks() ? "see from that stack what the call waits for" : "see what else this call waits for");
     }
     summary("{}, although nothing is missing: the calls match, and do not complete", waiting(stuck.waiting));
     basis("by MPI's rules these calls can return, and nothing moved for {}", format_duration(stuck.quiet));
     if (stuck.finished)
       note("sends of up to {} on this path had finished, and this one of {} did not", format_bytes(*stuck.finished),
            format_bytes(stuck.stuck));
+    note_stacks();
     advise("try another transport or another MPI library, and report it with this trace");
   }
 
@@ -165,6 +172,7 @@ class HangSentences : public Sentences {
     switch (need.what) {
       case own_reduction: return name + " runs a reduction of the program's own";
       case window: return name + " also depends on memory and on accesses that the trace does not show";
+      case polled_value: return "a trace does not show which value is awaited, nor whether it was written";
       case file_system: return name + " also waits for the file system";
       case launcher: return name + " also waits for things that the trace does not show, such as the launcher";
       case callbacks: return name + " runs the callbacks of attributes, which are the program's own";
@@ -182,6 +190,13 @@ class HangSentences : public Sentences {
       case failed_call: break;
     }
     return fmt::format("{} of {} had failed before", at(need.call), who(need.call));
+  }
+
+  // False if none of the culprits' was recorded.
+  bool note_stacks() const {
+    const std::vector<std::string> lines = describe_stacks(trace, diagnosis.culprits);
+    for (const std::string& line : lines) note("{}", line);
+    return !lines.empty();
   }
 
   void note_faulting_frame(const Stack& fault) const {

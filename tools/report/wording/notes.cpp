@@ -9,6 +9,7 @@
 
 #include "tools/report/coverage.hpp"
 #include "tools/report/wording/sentences.hpp"
+#include "tools/report/wording/thread_stacks.hpp"
 
 namespace mpirewind {
 namespace {
@@ -21,9 +22,10 @@ class NoteSentences {
   NoteSentences(const Trace& trace, std::vector<std::string>& lines) : trace_(trace), lines_(lines) {}
 
   void operator()(const LastSeen& seen) {
-    if (++places_ <= places_listed_max)
-      add("last seen {} {}: {}", seen.inside ? "in" : "outside MPI, after", call_at(trace_, seen.call),
-          describe(trace_, seen.processes));
+    if (++places_ > places_listed_max) return;
+    add("last seen {} {}: {}", seen.inside ? "in" : "outside MPI, after", call_at(trace_, seen.call),
+        describe(trace_, seen.processes));
+    if (!seen.inside) std::ranges::move(describe_stacks(trace_, seen.processes), std::back_inserter(lines_));
   }
   void operator()(const LibraryNote& note) { lines_.push_back(note.text); }
   void operator()(const ForcedToReturn& forced) {

@@ -17,6 +17,12 @@ struct StoredProcess {
   std::vector<Position> lengths;  // of its threads
 };
 
+struct StoredStack {
+  ProcessId process = ProcessId::none;
+  std::int64_t thread = -1;
+  SiteId stack = SiteId::none;
+};
+
 struct StoredJob {
   bool spawned = false;
   std::vector<StoredProcess> processes;
@@ -55,6 +61,10 @@ void fields(Codec& codec, Gap& gap) {
 template <typename Codec>
 void fields(Codec& codec, std::pair<std::string, std::string>& setting) {
   codec(setting.first, setting.second);
+}
+template <typename Codec>
+void fields(Codec& codec, StoredStack& stored) {
+  codec(stored.process, stored.thread, stored.stack);
 }
 template <typename Codec>
 void fields(Codec& codec, StoredJob& job) {
@@ -221,6 +231,12 @@ std::string pack_tables(const Trace& trace) {
   writer(trace.library, trace.settings, trace.blind_spots, trace.gaps, trace.sites, trace.texts, trace.lists,
          trace.types, trace.sources);
   for (const SourceFile& file : trace.sources) writer(file.cache_fills);
+  std::vector<StoredStack> stacks;
+  for (std::size_t process = 0; process < trace.processes.size(); ++process) {
+    for (const auto& [thread, stack] : trace.processes[process].ending.stacks)
+      stacks.push_back({as<ProcessId>(process), thread ? std::int64_t{*thread} : -1, stack});
+  }
+  if (!stacks.empty()) writer(stacks);
   return writer.take();
 }
 
@@ -247,6 +263,12 @@ NativeTables unpack_tables(std::string_view packed) {
   if (!reader.done()) reader(trace.sources);
   for (SourceFile& file : trace.sources) {
     if (!reader.done()) reader(file.cache_fills);
+  }
+  std::vector<StoredStack> stacks;
+  if (!reader.done()) reader(stacks);
+  for (const auto& [process, thread, stack] : stacks) {
+    if (index(process) >= trace.processes.size()) throw InputError("a stack belongs to no process of the trace");
+    trace[process].ending.stacks.push_back({thread < 0 ? std::nullopt : std::optional<std::uint32_t>(thread), stack});
   }
   return tables;
 }

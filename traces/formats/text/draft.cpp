@@ -63,7 +63,7 @@ class DraftReader {
 
   bool read_flag(const Word& word) {
     if (const auto outcome = find_named<Outcome>(lower_case(word.value))) {
-      if (outcome == Outcome::empty && meaning_.form != Form::poll && !draft_.raw) refuse(word);
+      if (outcome == Outcome::empty && !can_poll(meaning_) && !draft_.raw) refuse(word);
       draft_.outcome = outcome;
       return true;
     }

@@ -30,7 +30,7 @@ std::optional<Ending> read_ending(const std::vector<Word>& words, Scope& scope) 
   const auto fate = find_named<Fate>(lower_case(words.front().value));
   if (!fate || !words.front().is_bare()) return std::nullopt;
   Ending ending = usual_ending(*fate);
-  Stack fault;
+  std::vector<Stack> stacks(1);  // of the fault, and then of each thread
   for (const Word& word : std::span(words).subspan(1)) {
     if (word.key == "quiet") {
       ending.quiet = read_time(word.value);
@@ -40,14 +40,21 @@ std::optional<Ending> read_ending(const std::vector<Word>& words, Scope& scope) 
       ending.all_threads_in_mpi = true;
     } else if (word.key.empty() && word.value.starts_with('@')) {
       const Stack frames = scope.stack_named(std::string_view(word.value).substr(1));
-      fault.insert(fault.end(), frames.begin(), frames.end());
+      stacks.back().insert(stacks.back().end(), frames.begin(), frames.end());
+    } else if (word.key == "thread") {
+      ThreadStack& taken = ending.stacks.emplace_back();
+      if (!equals_ignoring_case(word.value, "other"))
+        taken.thread = read_integer(word.value, scope.variables(), 0, UINT32_MAX);
+      stacks.emplace_back();
     } else if (word.key == "code" || (word.key.empty() && &word == &words[1])) {
       ending.code = read_code(word.value, scope.variables());
     } else {
-      refuse_word(word, in_quotes(word_for(*fate)), "code, quiet, working, all-threads-in-mpi");
+      refuse_word(word, in_quotes(word_for(*fate)), "code, quiet, working, all-threads-in-mpi, thread");
     }
   }
-  ending.fault = scope.trace().sites.intern(fault);
+  ending.fault = scope.trace().sites.intern(stacks.front());
+  for (std::size_t nth = 0; nth < ending.stacks.size(); ++nth)
+    ending.stacks[nth].stack = scope.trace().sites.intern(stacks[nth + 1]);
   return ending;
 }
 
@@ -59,6 +66,10 @@ std::string ending_line(const Ending& ending, const Vocabulary& vocabulary) {
   if (ending.working) line += " working";
   if (ending.all_threads_in_mpi) line += " all-threads-in-mpi";
   if (ending.fault != SiteId::none) line += " @" + vocabulary.sites[index(ending.fault)];
+  for (const auto& [thread, stack] : ending.stacks) {
+    line += " thread=" + (thread ? std::to_string(*thread) : "other");
+    if (stack != SiteId::none) line += " @" + vocabulary.sites[index(stack)];
+  }
   return line;
 }
 

@@ -1,0 +1,18 @@
+// Whether the processes of a recording still run. A lock on its log tells that of a process only where the file system
+// has locks, and says nothing of one that is suspended.
+#pragma once
+
+#include <optional>
+
+#include "traces/log/worlds.hpp"
+
+namespace mpirewind {
+
+// A pulse may take this long to reach another host.
+inline constexpr Duration pulse_delay_max = std::chrono::seconds(3);
+
+// Nothing while some process writes pulses, and otherwise the time since the last one. Where the clocks leave a doubt,
+// it takes a quarter of a second to see whether another comes.
+std::optional<Duration> time_without_pulse(const Worlds& worlds);
+
+}  // namespace mpirewind

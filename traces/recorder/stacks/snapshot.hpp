@@ -1,0 +1,30 @@
+// The registers and the top of the stack of another thread, got without stopping it and without a signal, which would
+// cut its system calls short. /proc shows where a thread sleeps. One that runs is sampled by the kernel, as for perf.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "traces/recorder/stacks/memory.hpp"
+#include "traces/units.hpp"
+
+namespace mpirewind::recorder {
+
+// By DWARF's numbers for x86-64.
+using Registers = std::array<std::optional<Word>, 17>;
+inline constexpr std::size_t frame_pointer = 6;
+inline constexpr std::size_t stack_pointer = 7;
+inline constexpr std::size_t program_counter = 16;
+
+struct Snapshot {
+  Registers registers;  // of a thread that sleeps, only the stack pointer and the program counter are known
+  std::string stack;    // from the stack pointer upwards
+};
+
+// Nothing if the system does not allow it, or the thread gets no processor until `deadline` on the steady clock.
+std::optional<Snapshot> snapshot_of(pid_t thread, const Memory& memory, Duration deadline);
+
+}  // namespace mpirewind::recorder
