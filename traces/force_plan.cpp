@@ -106,7 +106,7 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
 constexpr std::int64_t plan_version = 2;
 constexpr auto force_names = std::to_array<std::string_view>(
     {"expect", "sender", "request", "succeed", "hold-polls", "synchronous", "buffered", "follow", "follow-entry",
-     "match-first", "lock-lazily", "fail-poll", "await-poll", "pause", "fail-probes"});
+     "match-first", "lock-lazily", "withhold", "fail-poll", "await-poll", "stop", "pause", "fail-probes"});
 constexpr auto send_rule_names = std::to_array<std::string_view>({"library", "synchronous", "buffered"});
 static_assert(force_names.size() == index(Force::fail_probes) + 1);
 
@@ -187,7 +187,7 @@ std::string force_plan_text(const ForcePlan& plan, const Trace& trace) {
   return text;
 }
 
-std::string compile_force_plan(std::string_view text) {
+LoggedPlan read_force_plan(std::string_view text) {
   const std::vector<std::string_view> lines = split(trim(text), '\n');
   PlanLine first(lines.empty() ? "" : lines[0], 1);
   const std::int64_t version = first.number("plan");
@@ -200,9 +200,17 @@ std::string compile_force_plan(std::string_view text) {
     plan.steps.push_back(read_step(line, plan.steps.size(), version));
     line.finish();
   }
+  return plan;
+}
+
+std::string compile_force_plan(LoggedPlan plan, std::string_view sections) {
+  for (const PlannedStep& step : plan.steps) {
+    if (holds_receive(as<Force>(step.force), as<Function>(step.function))) plan.holds_receives = 1;
+  }
   std::ranges::stable_sort(plan.steps, {},
                            [](const PlannedStep& step) { return std::pair(step.thread, step.ordinal); });
-  return encoded(plan);
+  const std::string head = encoded(plan);
+  return fmt::format("{}{}{}", bytes_of(std::uint64_t{head.size()}), head, sections);
 }
 
 std::vector<StepResult> read_step_results(const std::filesystem::path& folder, std::size_t count) {
@@ -217,6 +225,12 @@ std::optional<std::filesystem::file_time_type> time_of_last_steering(const std::
   std::error_code absent;
   const auto time = last_write_time(folder / step_results_file, absent);
   return absent ? std::nullopt : std::optional(time);
+}
+
+void abandon_plan(const std::filesystem::path& folder) {
+  std::fstream(folder / step_results_file, std::ios::binary | std::ios::in | std::ios::out)
+      .seekp(abandoned_offset)
+      .put(1);
 }
 
 }  // namespace mpirewind

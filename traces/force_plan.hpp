@@ -16,6 +16,8 @@
 
 namespace mpirewind {
 
+struct LoggedPlan;
+
 enum class Force : std::uint8_t {
   expect,       // nothing: the step only checks that the thread gets here
   sender,       // a wildcard receive or probe takes rank `answer`; a poll is retried until it does
@@ -29,9 +31,11 @@ enum class Force : std::uint8_t {
   follow_entry,  // the same, or once that call has been under way for a moment, as it may wait for this one
   match_first,   // an MPI_Cancel waits until its request is complete, and so fails
   lock_lazily,   // a lock is taken only in the first call that needs it
+  withhold,      // an MPI_Irecv takes no message, so that its cancel succeeds
   // A run that does not come to one of these has not left the plan.
   fail_poll,   // this poll reports failure up to `answer` times before it may succeed
   await_poll,  // this poll is retried for up to `answer` nanoseconds
+  stop,  // the thread waits for a debugger, before this call or else the `answer`-th distinct poll that fails there
   // These fit any call of their function, so only those are counted.
   pause,        // this call starts `answer` nanoseconds late
   fail_probes,  // from this one on, the probes of its line find nothing for `answer` nanoseconds
@@ -39,6 +43,9 @@ enum class Force : std::uint8_t {
 
 constexpr bool counts_its_function(Force force) { return force >= Force::pause; }
 constexpr bool is_optional(Force force) { return force >= Force::fail_poll; }
+constexpr bool holds_receive(Force force, Function function) {
+  return function == Function::Irecv && (force == Force::sender || force == Force::withhold);
+}
 
 // What a thread has done before a call.
 struct CallsBefore {
@@ -65,8 +72,11 @@ struct ForcePlan {
 // The plan in a form that needs no trace and that later releases read, as a witness stores it: a line for each step.
 std::string force_plan_text(const ForcePlan& plan, const Trace& trace);
 
-// What the recorder reads from the file named by MPIREWIND_PLAN. Throws InputError if the text is no plan.
-std::string compile_force_plan(std::string_view text);
+// Throws InputError if the text is no plan.
+LoggedPlan read_force_plan(std::string_view text);
+
+// What the recorder reads from the file named by MPIREWIND_PLAN.
+std::string compile_force_plan(LoggedPlan plan, std::string_view sections = {});
 
 enum class StepResult : std::uint8_t {
   unreached,  // the thread has not got there, or the run had left the plan before
@@ -81,5 +91,8 @@ std::vector<StepResult> read_step_results(const std::filesystem::path& folder, s
 
 // It keeps changing while the plan holds up any process of the recording. Nothing if the run is not forced.
 std::optional<std::filesystem::file_time_type> time_of_last_steering(const std::filesystem::path& folder);
+
+// Has every process of a live recording let go of the plan.
+void abandon_plan(const std::filesystem::path& folder);
 
 }  // namespace mpirewind

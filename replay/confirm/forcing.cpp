@@ -88,6 +88,11 @@ class PlanMaker : private Observer {
 
   const PlannedRun& planned() const { return planned_; }
 
+  std::optional<CallsBefore> calls_before(EventRef event) const {
+    const auto moved = moved_.find(event);
+    return moved != moved_.end() ? std::optional(moved->second) : std::nullopt;
+  }
+
  private:
   struct Count {
     CallsBefore before;
@@ -98,7 +103,7 @@ class PlanMaker : private Observer {
     const std::size_t number = planned_.plan.steps.size();
     if (decisive)
       planned_.decisive_steps.emplace(for_thread == ThreadId::none ? step.event.thread : for_thread, number);
-    if (const auto moved = moved_.find(step.event); !step.before && moved != moved_.end()) step.before = moved->second;
+    if (!step.before) step.before = calls_before(step.event);
     planned_.plan.steps.push_back(step);
     return number;
   }
@@ -270,6 +275,10 @@ Story story_of(const Program& program, const std::vector<Choice>& choices, const
 }
 
 PlannedRun plan_run(const WitnessRun& run) { return PlanMaker(run).planned(); }
+
+std::optional<CallsBefore> calls_before(const WitnessRun& run, EventRef event) {
+  return PlanMaker(run).calls_before(event);
+}
 
 ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure) {
   PlanMaker maker(run);

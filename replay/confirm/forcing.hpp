@@ -22,6 +22,8 @@ struct PlannedRun {
 };
 
 PlannedRun plan_run(const WitnessRun& run);
+// What its thread has done when the run comes to this call, if that is not what it had in the recording.
+std::optional<CallsBefore> calls_before(const WitnessRun& run, EventRef event);
 // For a failure of this run.
 ForcedRunPlan plan_failure(const WitnessRun& run, const Diagnosis& failure);
 

@@ -124,8 +124,11 @@ def applications(tool: str) -> None:
     shutil.copy(HERE / "hpccinf.txt", ".")
     lammps = ["lmp", "-in", str(HERE / "in.lj"), "-log", "none"]
 
+    def loop_s(run: Cost) -> float:
+        return float(re.findall(r"Loop time of (\S+)", run.output)[0])
+
     def lammps_s(tracer: str) -> float:
-        return float(re.findall(r"Loop time of (\S+)", launch(2, lammps, tracer).output)[0])
+        return loop_s(launch(2, lammps, tracer))
 
     def hpcc_s(tracer: str) -> float:
         return float(max(re.findall(r"^real (\S+)", launch(2, ["bash", "-c", "time -p hpcc"], tracer).output, re.M), key=float))
@@ -135,6 +138,12 @@ def applications(tool: str) -> None:
         overhead = min(recorded) / min(plain) - 1
         noise = statistics.median(plain) / min(plain) - 1
         row(f"Time added to {name}, 2 ranks", f"{overhead:+.1%} of {min(plain):.2f} s (noise {noise:.1%})", "3%", overhead <= 0.03)
+    launch(2, lammps, tool)
+    job = [MPIRUN, "-n", "2", *lammps]
+    rerun = [tool, "rerun", "trace", "--", *job]
+    plain, repeated = zip(*((loop_s(measure(job)), loop_s(measure(rerun))) for _ in range(7)))
+    overhead = min(repeated) / min(plain) - 1
+    row("Time added to LAMMPS by `rerun`, 2 ranks", f"{overhead:+.1%} of {min(plain):.2f} s", "10%", overhead <= 0.1)
     launch(2, lammps, "eztrace")
     peer = size_of("trace")
     launch(2, lammps, tool)

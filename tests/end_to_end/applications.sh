@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Debian's applications give the same results recorded as unrecorded, and every call of theirs is modelled.
+# Debian's applications give the same results recorded and rerun as unrecorded, and every call of theirs is modelled.
 # shellcheck source=tests/end_to_end/common.bash
 source "$(dirname "$0")/common.bash"
 export OMP_NUM_THREADS=1
@@ -12,6 +12,8 @@ compare() {
   plain=$(grep -E "$pattern" output) || fail "$name printed no result:"$'\n'"$(<output)"
   expect 0 mpirewind record -o "$name" -- mpirun -n 2 "$@"
   [[ $plain == "$(grep -E "$pattern" output)" ]] || fail "$name gave other results when recorded"
+  expect 0 mpirewind rerun "$name" -- mpirun -n 2 "$@"
+  [[ $plain == "$(grep -E "$pattern" output)" ]] || fail "$name gave other results when rerun"
   expect 0 mpirewind replay "$name" --json report.json
   holds ".trace.unsupported == [] and .trace.calls >= $calls" report.json
 }

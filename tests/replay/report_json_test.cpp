@@ -39,6 +39,7 @@ Report report_with_every_field() {
   finding.notes = {"é"};
   finding.story = {"first", "second"};
   finding.witness = "a.witness";
+  finding.stop = {"0:2", true, "run"};
   finding.witness_text = "line\n";
   return report;
 }

@@ -55,6 +55,15 @@ void write_witnesses(Report& report, const std::filesystem::path& folder) {
   }
 }
 
+// Those of a shard's report have their trace already.
+void name_traces_of_stops(Report& report, const Subject& subject) {
+  if (subject.goes_on_pass && verdict_of(report) == Verdict::pass) return;
+  for (Finding& finding : report.findings) {
+    if (finding.stop && finding.stop->trace.empty())
+      finding.stop->trace = finding.recording.empty() ? subject.trace_path : finding.recording;
+  }
+}
+
 std::string suppression_file_for(const Report& report) {
   std::string text;
   for (const SuppressionUse& use : report.suppressions) {
@@ -134,6 +143,7 @@ void prepare_outputs(Outputs& outputs, const std::filesystem::path& recording) {
 int publish(Report report, Outputs outputs, const Subject& subject) {
   suppress(report, outputs.suppressions);
   write_witnesses(report, outputs.witness_folder);
+  name_traces_of_stops(report, subject);
   if (std::ranges::none_of(outputs.files(), [](const auto* file) { return is_standard_output(*file); })) {
     write_output("-", text_for(report, outputs, subject));
   }

@@ -148,7 +148,10 @@ class CheckCommand : public Command {
       write_recorded_perfetto(*outputs_.perfetto, trace);
     }
     return publish(std::move(report), outputs_,
-                   {.trace_path = trace_path_, .trace = &trace, .launched = !job_.command.empty()});
+                   {.trace_path = trace_path_,
+                    .trace = &trace,
+                    .launched = !job_.command.empty(),
+                    .goes_on_pass = !job_.command.empty() && !folder_});
   }
 
   std::filesystem::path trace_path_;

@@ -69,6 +69,9 @@ class ConfirmCommand : public Command {
     const std::optional<ForcedRun> forced = run_forced(job_, stored.plan);
     if (!forced) return publish({.doubts = {"the run was interrupted"}}, outputs_, {});
     Report report = word(judge_forced_run(stored.plan, *forced), stored, *forced);
+    for (Finding& finding : report.findings) {
+      if (finding.stop && folder_) finding.stop->trace = folder_->string();
+    }
     return publish(std::move(report), outputs_, {.trace = &forced->program.trace(), .launched = true});
   }
 

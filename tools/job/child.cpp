@@ -37,6 +37,7 @@ std::multimap<pid_t, pid_t> children_by_parent() {
 void become_command(const JobOptions& options, const JobVariables& variables, const sigset_t& mask) {
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   if (options.output_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (options.leaves_terminal && isatty(STDIN_FILENO) == 1) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   if (options.silent) {
     const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, stream);

@@ -10,6 +10,7 @@
 #include "traces/error.hpp"
 #include "traces/force_plan.hpp"
 #include "traces/log/file_names.hpp"
+#include "traces/log/plan.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -62,7 +63,8 @@ JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
   variables["ASAN_OPTIONS"] = put_first("verify_asan_link_order=0", "ASAN_OPTIONS");
   if (options.log_size_max) variables["MPIREWIND_MAX_BYTES"] = std::to_string(options.log_size_max->count);
   if (!options.force_plan.empty())
-    variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_force_plan(options.force_plan));
+    variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_force_plan(read_force_plan(options.force_plan)));
+  if (!options.rerun_plan.empty()) variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, options.rerun_plan);
   reach_other_hosts(variables);
   return variables;
 }

@@ -80,12 +80,13 @@ class Supervisor {
 
   std::optional<JobEnd> look(Duration passed) {
     watch_.deaths();
-    if (leads_ && last_look_ >= next_lookup_ && has_folder()) look_up_lines();
+    if (leads_ && options_.stores_lines && last_look_ >= next_lookup_ && has_folder()) look_up_lines();
     if (held_ || (!options_.hang_timeout && !inspects_)) return std::nullopt;
     quiet_ = sees_silence() ? quiet_ + passed : Duration{};
+    if (inspects_ && options_.attend && options_.attend(quiet_)) return JobEnd::on_request;
     if (quiet_ == Duration{}) return std::nullopt;
     if (options_.hang_timeout && quiet_ >= *options_.hang_timeout) return JobEnd::timed_out;
-    if (!inspects_ || !watch_.sees_processes() || !options_.inspect(quiet_)) return std::nullopt;
+    if (!inspects_ || !options_.inspect || !watch_.sees_processes() || !options_.inspect(quiet_)) return std::nullopt;
     // Logs that changed while they were read show no state that the job was ever in.
     if (sees_silence()) return JobEnd::on_request;
     quiet_ = {};
@@ -179,7 +180,7 @@ class Supervisor {
       for (const std::string& name : notes_.deaths) close_log(folder_ / name);
       write_notes(folder_, notes_);
     }
-    const bool stored = SourceLines::store(folder_);
+    const bool stored = !options_.stores_lines || SourceLines::store(folder_);
     const std::string cause = std::strerror(errno);
     if (!report_losses(logs) && !stored)
       say_beside_job("the source lines could not be stored, so keep the binaries: " + cause);
@@ -216,7 +217,7 @@ class Supervisor {
   std::optional<SteadyClock::time_point> end_of_grace_;
   Duration ran_for_{};
   Duration quiet_{};
-  bool inspects_ = static_cast<bool>(options_.inspect);
+  bool inspects_ = options_.inspect || options_.attend;
   bool told_of_loss_ = false;
   bool held_ = false;
   JobNotes notes_;

@@ -23,6 +23,9 @@ struct JobOptions {
   bool ends_when_interrupted = false;  // a job that outlives the signal by a few seconds is ended
   std::optional<Bytes> log_size_max;   // of each process
   std::string force_plan;              // from force_plan_text(), or empty
+  std::string rerun_plan;              // in place of that, the recorder's file for a rerun
+  bool stores_lines = true;            // false for a recording that will not be kept
+  bool leaves_terminal = false;        // the job's input is /dev/null in place of a terminal, which is a debugger's
   bool silent = false;                 // the job's standard streams are /dev/null
   std::filesystem::path transcript;  // takes the job's output; it then reads our input anew if that is a file, or none
   bool output_to_stderr = false;     // keeps standard output free for a report
@@ -31,6 +34,8 @@ struct JobOptions {
   // call. It may call read_recording() on the folder, and returns true to have the job ended. If it throws, the job
   // runs on unwatched.
   std::function<bool(Duration quiet)> inspect;
+  // The same, but also while calls are finishing.
+  std::function<bool(Duration quiet)> attend;
 
   // If set, a job that the timeout or `inspect` would end is held for a debugger instead, until it ends or we are
   // interrupted, and this is called to say so.
@@ -40,7 +45,7 @@ struct JobOptions {
 enum class JobEnd : std::uint8_t {
   by_itself,
   timed_out,    // by `hang_timeout`
-  on_request,   // by `inspect`
+  on_request,   // by `inspect` or `attend`
   cut_off,      // by `time_limit`
   interrupted,  // after we were sent SIGINT, SIGTERM, SIGHUP or SIGQUIT, which it was given too
 };

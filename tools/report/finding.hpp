@@ -40,6 +40,13 @@ struct FailingCycle {
   std::string cause;  // such as "it has 2,046 communicator ids"
 };
 
+// Where `rerun` stops a finding's culprit before the decisive call.
+struct StopPoint {
+  std::string call;  // as format_call_number() gives it
+  bool needs_witness = false;
+  std::string trace;  // as the user would type it; empty until the report is published
+};
+
 struct Finding {
   Kind kind = Kind::deadlock;
   Severity severity = Severity::error;
@@ -63,6 +70,7 @@ struct Finding {
   std::string recording;           // of the rerun that its sites and witness belong to; empty for the checked trace
   std::string dependency;          // the library that makes the faulty call, unless the application is to blame
   std::vector<std::uint64_t> route_rank;  // if a search has found it: of two with one cause, the lower is told
+  std::optional<StopPoint> stop;          // if a recording holds that call
 };
 
 // Such as "MPI_Send@halo.c:41", for each site that is no victim's.

@@ -147,25 +147,34 @@ std::vector<LabelledLine> phrase_facts(const Finding& finding) {
   return facts;
 }
 
+std::string phrase_rerun(const Finding& finding) {
+  if (!finding.stop || finding.stop->trace.empty() || (finding.stop->needs_witness && finding.witness.empty()))
+    return "";
+  const StopPoint& stop = *finding.stop;
+  return fmt::format("mpirewind rerun {}{} --stop-at {} -- LAUNCHER ARGS...",
+                     shell_word(stop.trace.starts_with('-') ? "./" + stop.trace : stop.trace),
+                     stop.needs_witness ? " --witness " + shell_word(finding.witness) : "", shell_word(stop.call));
+}
+
 std::vector<LabelledLine> phrase_next_steps(const Finding& finding, const Subject& subject) {
   std::vector<LabelledLine> steps;
   for (const std::string& advice : finding.advice) steps.push_back({"try", advice});
   if (steps.empty()) steps.push_back({"try", std::string(phrase_general_advice(finding.kind))});
   if (finding.witness.empty() && !finding.recording.empty())
     steps.push_back({"see it", "mpirewind check " + shell_word(finding.recording), true});
-  if (finding.witness.empty()) return steps;
 
   const std::string witness = shell_word(finding.witness);
-  if (!subject.trace_path.empty()) {
+  if (!finding.witness.empty() && !subject.trace_path.empty()) {
     steps.push_back(
         {"see it",
          fmt::format("mpirewind replay {} --witness {}",
                      shell_word(finding.recording.empty() ? subject.trace_path : finding.recording), witness),
          true});
   }
-  if (finding.evidence == Evidence::possible || subject.trace_path.empty()) {
+  if (!finding.witness.empty() && (finding.evidence == Evidence::possible || subject.trace_path.empty())) {
     steps.push_back({"run it", fmt::format("mpirewind confirm {} -- LAUNCHER ARGS...", witness), true});
   }
+  if (const std::string rerun = phrase_rerun(finding); !rerun.empty()) steps.push_back({"debug it", rerun, true});
   return steps;
 }
 

@@ -36,6 +36,8 @@ std::string phrase_threshold_path(const Threshold& threshold);
 std::string phrase_amount(const Growth& growth, std::uint64_t amount);
 // The finding's growth and first failing cycle, followed by its notes.
 std::vector<LabelledLine> phrase_facts(const Finding& finding);
+// The command that stops its culprit before the decisive call, or nothing.
+std::string phrase_rerun(const Finding& finding);
 // What to try next. Never empty.
 std::vector<LabelledLine> phrase_next_steps(const Finding& finding, const Subject& subject);
 

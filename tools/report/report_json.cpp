@@ -9,6 +9,7 @@
 
 #include "replay/diagnosis/kinds.hpp"
 #include "replay/witnesses/json_input.hpp"
+#include "tools/report/phrases.hpp"
 #include "traces/describe.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
@@ -69,6 +70,12 @@ void fields(auto& io, Is<Growth> auto& growth) {
   io("in_bytes", growth.in_bytes);
 }
 
+void fields(auto& io, Is<StopPoint> auto& stop) {
+  io.always("call", stop.call);
+  io("needs_witness", stop.needs_witness);
+  io("trace", stop.trace);
+}
+
 void fields(auto& io, Is<Finding> auto& finding) {
   io.always("kind", finding.kind);
   io.always("severity", finding.severity);
@@ -92,6 +99,8 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("witness", finding.witness);
   io("witness_text", finding.witness_text);
   io("route_rank", finding.route_rank);
+  io("stop", finding.stop);
+  if (const std::string command = phrase_rerun(finding); !command.empty()) io.derived("rerun", command);
 }
 
 void fields(auto& io, Is<TraceSummary> auto& trace) {

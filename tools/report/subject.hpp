@@ -12,6 +12,7 @@ struct Subject {
   std::string trace_path;        // as the user would type it
   const Trace* trace = nullptr;  // for timelines
   bool launched = false;         // the command ran the program, so the trace's name may be a passing one
+  bool goes_on_pass = false;     // the trace is removed if the verdict is a pass
 };
 
 }  // namespace mpirewind

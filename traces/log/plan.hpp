@@ -1,8 +1,11 @@
-// The file that carries a force plan to the recorder, and the one in which the recorder answers. Neither outlives the
+// The file that carries a force plan to the recorder, and those in which the recorder answers. None outlives the
 // run, so they are written and read by one release and may hold its enum numbers.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -18,6 +21,8 @@ inline constexpr std::uint64_t abandoned_offset = 0;
 inline constexpr std::uint64_t first_step_offset = 1;
 
 struct PlannedStep {
+  static constexpr std::uint64_t unnumbered = UINT32_MAX;  // nobody asks what became of it
+
   std::uint64_t number = 0;
   std::uint64_t force = 0;
   std::uint64_t job = 0;
@@ -36,14 +41,113 @@ struct PlannedStep {
   }
 };
 
+// What a rerun compares of a call. It leaves out addresses, lines and sizes, which a rebuild may change and which
+// decide no match, and the numbers of handles, which follow the order of threads.
+struct CallOutline {
+  std::uint64_t function = 0;
+  std::int64_t comm = raw(Handle::none);  // all that the program has made are one
+  std::int64_t dest = raw(Rank::none);
+  std::int64_t send_tag = raw(Tag::none);
+  std::int64_t source = raw(Rank::none);
+  std::int64_t receive_tag = raw(Tag::none);
+  std::int64_t root = raw(Rank::none);
+
+  // From a Call or its CallFields.
+  static CallOutline of(Function function, const auto& call) {
+    const Action action = semantics(function).action;
+    CallOutline outline{index(function), std::min(raw(call.comm), raw(Handle::self) + 1)};
+    if (action == Action::collective) outline.root = raw(call.root);
+    if ((action < Action::send || action > Action::matched_probe) && action != Action::window_lock) return outline;
+    outline.dest = raw(call.send.peer);
+    outline.send_tag = raw(call.send.tag);
+    outline.source = raw(call.receive.peer);
+    outline.receive_tag = raw(call.receive.tag);
+    return outline;
+  }
+
+  static auto fields(auto& self) {
+    return std::tie(self.function, self.comm, self.dest, self.send_tag, self.source, self.receive_tag, self.root);
+  }
+  friend bool operator==(const CallOutline&, const CallOutline&) = default;
+};
+
+// A digest of what the library chose in a call: the message that it met, and its CallList::completions. Never 0.
+inline std::uint64_t digest_answers(const Status& status, std::span<const std::int64_t> completions) {
+  constexpr std::size_t fields = 5;
+  constexpr std::size_t size_field = 3;
+  std::uint32_t sum = log_checksum(bytes_of(status.tag), log_checksum(bytes_of(status.source)));
+  for (std::size_t at = 0; at < completions.size(); ++at) {
+    if (at % fields != size_field) sum = log_checksum(bytes_of(completions[at]), sum);
+  }
+  return std::uint64_t{sum} + 1;
+}
+
+struct ExpectedCall {
+  CallOutline outline;
+  std::uint64_t answers = 0;      // see digest_answers(); 0 if the recording does not show them
+  std::uint64_t may_enclose = 0;  // the calls before it may be those of a callback inside it
+  std::vector<PlannedStep> steps;
+
+  static auto fields(auto& self) { return std::tie(self.outline, self.answers, self.may_enclose, self.steps); }
+};
+
+struct ExpectedThread {
+  CallOutline first;  // even if that is a failed poll
+  std::vector<ExpectedCall> distinct;
+  // Numbers in turn: how many polls fail, and which of `distinct` comes then. The first and the last are of polls.
+  std::string order;
+  std::uint64_t is_whole = 0;  // it was not cut off with the job, so no further call is to come
+
+  static auto fields(auto& self) { return std::tie(self.first, self.distinct, self.order, self.is_whole); }
+};
+
+// Where the file holds the ExpectedThreads of a process, which reads no others.
+struct PlanSection {
+  std::uint64_t job = 0;
+  std::int64_t rank = 0;
+  std::int64_t job_size = 0;
+  std::uint64_t offset = 0;  // from the end of the LoggedPlan
+  std::uint64_t size = 0;
+
+  static auto fields(auto& self) { return std::tie(self.job, self.rank, self.job_size, self.offset, self.size); }
+};
+
+// The file holds its size in 8 bytes, then this, then the sections.
 struct LoggedPlan {
   std::uint64_t sends = 0;
   std::uint64_t synchronise_collectives = 0;
   std::int64_t patience_ns = 0;
-  std::vector<PlannedStep> steps;  // in order of their threads, and then of their ordinals
+  std::vector<PlannedStep> steps;     // in order of their threads, and then of their ordinals
+  std::uint64_t holds_receives = 0;   // in any process
+  std::vector<PlanSection> sections;  // only a rerun has them
+
+  bool is_rerun() const { return !sections.empty(); }
+  static auto fields(auto& self) {
+    return std::tie(self.sends, self.synchronise_collectives, self.patience_ns, self.steps, self.holds_receives,
+                    self.sections);
+  }
+};
+
+// What a process tells of a rerun. Each topic is a file in the recording's folder, which goes to the first to make it.
+enum class Topic : std::uint8_t { departure, stop, end_of_record, other_polls };
+inline constexpr std::array topic_files{"departure", "stop", "end-of-record", "other-polls"};
+
+enum class DepartureCause : std::uint8_t { other_call, other_answer, missing_answer, cannot_force, other_job };
+
+struct Notice {
+  std::uint64_t job = 0;
+  std::int64_t rank = 0;
+  std::int64_t job_size = 0;
+  std::string host;
+  std::int64_t pid = 0;
+  std::uint64_t thread = 0;   // as the plan numbers it
+  std::uint64_t ordinal = 0;  // as in a step
+  CallOutline call;
+  std::uint64_t cause = 0;  // of a departure
 
   static auto fields(auto& self) {
-    return std::tie(self.sends, self.synchronise_collectives, self.patience_ns, self.steps);
+    return std::tie(self.job, self.rank, self.job_size, self.host, self.pid, self.thread, self.ordinal, self.call,
+                    self.cause);
   }
 };
 

@@ -31,6 +31,7 @@ bool Envelope::overlaps(const Envelope& other) const {
 }
 
 bool HeldReceives::empty() const {
+  if (!has_held_) return true;
   const std::scoped_lock lock(mutex_);
   return held_.empty();
 }
@@ -56,6 +57,7 @@ int HeldReceives::hold(const Invocation& call, Entry real, const PlannedStep* se
   const int code = ask<"PMPI_Grequest_start">(&do_nothing, &do_nothing, &do_nothing, 0, call.word(Role::new_request));
   if (code != 0) return code;
   const std::scoped_lock lock(mutex_);
+  has_held_ = true;
   held_.push_back(
       {Envelope::of(call), sender, real, *call.words, call.signature, abi_.handle_at(call.pointer(Role::new_request))});
   return 0;
@@ -83,6 +85,7 @@ HeldReceives::Position HeldReceives::post(Position receive, Rank source, StepRes
   if (source != Rank::any) word_of(words, *receive->signature, Role::source) = raw(source);
   word_of(words, *receive->signature, Role::new_request) = to_word(&request);
   invoke(receive->real, words);
+  if (receive->owns_type) ask<"PMPI_Type_free">(&word_of(words, *receive->signature, Role::type));
   posted_[receive->stand_in] = abi_.handle_at(&request);
   if (receive->sender != nullptr) progress_.report(*receive->sender, result);
   withholding_since_ = {};
@@ -90,6 +93,7 @@ HeldReceives::Position HeldReceives::post(Position receive, Rank source, StepRes
 }
 
 Duration HeldReceives::advance() {
+  if (!has_held_) return {};
   const std::scoped_lock lock(mutex_);
   bool withholds = false;
   for (auto receive = held_.cbegin(); receive != held_.cend();) {
@@ -97,7 +101,8 @@ Duration HeldReceives::advance() {
     if (receive->sender != nullptr) wanted.source = as<Rank>(receive->sender->answer);
     // What it is posted for must be due to no earlier one.
     const bool is_free = receive->sender == nullptr && !is_claimed(wanted, receive);
-    const std::optional<Envelope> taken = is_free ? wanted : probe(wanted);
+    std::optional<Envelope> taken;
+    if (!receive->is_withheld()) taken = is_free ? wanted : probe(wanted);
     if (taken && !is_claimed(*taken, receive)) {
       receive = post(receive, taken->source, StepResult::taken);
     } else {
@@ -108,6 +113,31 @@ Duration HeldReceives::advance() {
   const Duration now = read_clock(CLOCK_MONOTONIC);
   if (!withholds || withholding_since_ == Duration{}) withholding_since_ = withholds ? now : Duration{};
   return withholds ? now - withholding_since_ : Duration{};
+}
+
+// On MPI_COMM_SELF no other process can send, and only a process with one thread in MPI holds receives.
+void HeldReceives::prepare_cancel(Word request) {
+  const std::scoped_lock lock(mutex_);
+  const auto receive = std::ranges::find(held_, request, &Receive::stand_in);
+  if (receive == held_.end() || !receive->is_withheld()) return;
+  int tag = 0;
+  while (probe({abi_.comm_self, Rank{0}, as<Tag>(tag)})) ++tag;
+  word_of(receive->words, *receive->signature, Role::comm) = abi_.comm_self;
+  word_of(receive->words, *receive->signature, Role::receive_tag) = tag;
+  post(receive, Rank{0}, StepResult::taken);
+}
+
+// Not by MPI_Type_dup, which would run the program's attribute callbacks.
+void HeldReceives::keep_type(Word type) {
+  const std::scoped_lock lock(mutex_);
+  for (Receive& receive : held_) {
+    Word& its_type = word_of(receive.words, *receive.signature, Role::type);
+    Word copy = 0;
+    if (abi_.handle(its_type) != type || ask<"PMPI_Type_contiguous">(1, type, &copy) != 0) continue;
+    ask<"PMPI_Type_commit">(&copy);
+    its_type = copy;
+    receive.owns_type = true;
+  }
 }
 
 void HeldReceives::release() {
@@ -128,6 +158,7 @@ bool HeldReceives::is_complete(Word request) const {
 }
 
 int HeldReceives::invoke_on_requests(const Invocation& call, Entry real, std::span<const std::size_t> chosen) {
+  if (chosen.empty() && !has_held_) return invoke(real, *call.words);
   Words words = *call.words;
   if (call.has(Role::request)) {
     word_of(words, *call.signature, Role::request) = real_request(call.handle(Role::request));

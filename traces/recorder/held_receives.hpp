@@ -6,6 +6,7 @@
 // The program gets a request that never completes, for which the real one is put in each call once it exists.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -38,10 +39,14 @@ class HeldReceives {
   // Whether one that is held has this request, datatype or communicator.
   bool uses(Word handle) const;
 
-  // In place of making the call. Without a `sender` step, it only waits for its turn.
+  // In place of making the call. The step names its sender or withholds it; without one, it only waits for its turn.
   int hold(const Invocation& call, Entry real, const PlannedStep* sender);
   // Posts those whose time has come. Gives for how long a message has been waiting that one of the others could take.
   Duration advance();
+  // Before a request is cancelled. If it is withheld, it becomes a receive that no message can match.
+  void prepare_cancel(Word request);
+  // Before a datatype is freed. Those that have it get a copy.
+  void keep_type(Word type);
   // Posts all as the program asked.
   void release();
 
@@ -60,6 +65,9 @@ class HeldReceives {
     Words words;
     const Signature* signature;
     Word stand_in;
+    bool owns_type = false;
+
+    bool is_withheld() const { return sender != nullptr && as<Force>(sender->force) == Force::withhold; }
   };
   using Position = std::list<Receive>::const_iterator;
 
@@ -73,6 +81,7 @@ class HeldReceives {
   mutable std::recursive_mutex mutex_;     // an error handler may call MPI
   std::list<Receive> held_;                // in the order of their calls
   std::unordered_map<Word, Word> posted_;  // the real request of each stand-in
+  std::atomic<bool> has_held_ = false;     // most runs never do, and their calls need not take the mutex
   Duration withholding_since_{};
 };
 

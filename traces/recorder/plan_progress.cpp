@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "traces/log/records.hpp"
 #include "traces/recorder/clock.hpp"
 
 namespace mpirewind::recorder {
@@ -20,12 +21,14 @@ std::uint8_t read_byte(int file, std::uint64_t offset) {
 
 }  // namespace
 
-PlanProgress::PlanProgress(const std::string& folder)
-    : file_(open((folder + "/" + step_results_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)),
+PlanProgress::PlanProgress(const std::string& folder, Duration lag)
+    : folder_(folder),
+      lag_(lag),
+      file_(open((folder + "/" + step_results_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)),
       abandoned_(file_ < 0) {}
 
 void PlanProgress::report(const PlannedStep& step, StepResult result) const {
-  write_byte(file_, first_step_offset + step.number, raw(result));
+  if (step.number != PlannedStep::unnumbered) write_byte(file_, first_step_offset + step.number, raw(result));
 }
 
 StepResult PlanProgress::result_of(std::uint64_t step) const {
@@ -40,12 +43,25 @@ void PlanProgress::show_holding_up() {
   futimens(file_, nullptr);
 }
 
+void PlanProgress::tell(Topic topic, const Notice& notice) const {
+  const int file = open(path_of(topic).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0) return;
+  const std::string bytes = encoded(notice);
+  [[maybe_unused]] const ssize_t written = write(file, bytes.data(), bytes.size());
+  close(file);
+}
+
+bool PlanProgress::was_told(Topic topic) const { return access(path_of(topic).c_str(), F_OK) == 0; }
+
 void PlanProgress::abandon() {
   if (!abandoned_.exchange(true)) write_byte(file_, abandoned_offset, 1);
 }
 
 bool PlanProgress::is_abandoned() {
-  if (!abandoned_ && read_byte(file_, abandoned_offset) != 0) abandoned_ = true;
+  const Duration now = read_clock(CLOCK_MONOTONIC_COARSE);
+  if (abandoned_ || now - last_read_.load() < lag_) return abandoned_;
+  last_read_ = now;
+  if (read_byte(file_, abandoned_offset) != 0) abandoned_ = true;
   return abandoned_;
 }
 

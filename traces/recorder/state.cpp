@@ -134,7 +134,7 @@ void learn_world(Invocation& init) {
     state->pulse.initialised = state->clock.now();
     write_pulse();
   }
-  state->steering = Steering::load(state->pulse.rank);
+  state->steering = Steering::load(state->pulse.rank, state->pulse.size);
   if (state->steering) state->steering->attach(init.thread->steered, init.thread->number);
   watch_fatal_signals();
   phase = Phase::recording;

@@ -79,4 +79,16 @@ std::optional<Word> handle_ended_by(const Invocation& call) {
   return call.handle_behind(role, call.meaning->frees);
 }
 
+std::int64_t subject_of(const Invocation& call) {
+  const LoggedSide& receive = call.logged.fixed.receive;
+  return subject_of_poll(*call.meaning, call.requests.empty() ? 0 : raw(call.requests[0]), receive.peer, receive.tag);
+}
+
+// By a probe that finds nothing, and not on MPI_COMM_SELF, which MPICH serves apart from its progress engine.
+void drive_progress() {
+  constexpr int rare_tag = 32767;
+  int flag = 0;
+  ask<"PMPI_Iprobe">(state->pulse.rank, rare_tag, state->abi.comm_world, &flag, state->abi.status_ignore);
+}
+
 }  // namespace mpirewind::recorder

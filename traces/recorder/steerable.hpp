@@ -32,4 +32,10 @@ std::vector<Envelope> receives_started_by(const Invocation& call);
 // The handle that the call frees or cancels.
 std::optional<Word> handle_ended_by(const Invocation& call);
 
+// See subject_of_poll().
+std::int64_t subject_of(const Invocation& call);
+
+// Lets the library move messages on, and takes none.
+void drive_progress();
+
 }  // namespace mpirewind::recorder

@@ -1,10 +1,8 @@
 #include "traces/recorder/steering.hpp"
 
+#include <sched.h>
 #include <unistd.h>
 
-#include <cerrno>
-
-#include "traces/log/launcher.hpp"
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/steerable.hpp"
 #include "traces/recorder/system.hpp"
@@ -12,31 +10,10 @@
 namespace mpirewind::recorder {
 namespace {
 
-// Jobs are numbered in the order in which they start. The first process of each claims the next link in the folder.
-std::uint64_t claim_job_number(const std::string& folder) {
-  const Launch launch = current_launch();
-  std::string name = launch.launch + "-" + launch.world + "-" + std::to_string(launch.size);
-  std::ranges::replace(name, '/', '_');
-  // Worlds of one name are told apart by how often this rank has started in them.
-  const std::string starts = folder + "/start-" + name + "-" + std::to_string(launch.rank) + "-";
-  std::uint64_t turn = 0;
-  while (symlink("claimed", (starts + std::to_string(turn)).c_str()) != 0 && errno == EEXIST) ++turn;
-  name += "-" + std::to_string(turn);
-  for (std::uint64_t job = 0;; ++job) {
-    const std::string link = folder + "/job-" + std::to_string(job);
-    if (symlink(name.c_str(), link.c_str()) == 0 || errno != EEXIST) return job;
-    std::string claimed(name.size() + 1, '\0');
-    claimed.resize(std::max<ssize_t>(readlink(link.c_str(), claimed.data(), claimed.size()), 0));
-    if (claimed == name) return job;
-  }
-}
-
 Force force_of(const PlannedStep& step) { return as<Force>(step.force); }
 
 // Such a step is taken only when its receive is posted.
-bool holds_receive(const PlannedStep& step) {
-  return force_of(step) == Force::sender && as<Function>(step.function) == Function::Irecv;
-}
+bool holds_receive(const PlannedStep& step) { return holds_receive(force_of(step), as<Function>(step.function)); }
 
 std::span<PlannedStep> due_steps(const SteeredThread& thread) {
   const auto is_later = [&](const PlannedStep& step) { return step.ordinal > thread.ordinal; };
@@ -50,20 +27,16 @@ bool is_at_line_of(const PlannedStep& step, const Invocation& call) {
 }
 
 bool names(const PlannedStep& step, const Invocation& call) {
-  const LoggedSide& receive = call.logged.fixed.receive;
-  const std::int64_t first_request = call.requests.empty() ? 0 : raw(call.requests[0]);
   return is_at_line_of(step, call) && (step.path == 0 || step.path == call.thread->steered.path) &&
-         step.subject == subject_of_poll(*call.meaning, first_request, receive.peer, receive.tag);
+         step.subject == subject_of(call);
 }
 
-void pause_briefly() {
+// Most answers come within microseconds, which a sleep would make a hundred.
+void pause_briefly(Duration waited) {
+  constexpr Duration spin_time = std::chrono::microseconds(10);
+  constexpr Duration yield_time = std::chrono::milliseconds(10);
   constexpr useconds_t pause_us = 100;
-  usleep(pause_us);
-}
-
-void drive_progress() {
-  int flag = 0;
-  ask<"PMPI_Iprobe">(state->abi.any_source, Abi::any_tag, state->abi.comm_self, &flag, state->abi.status_ignore);
+  if (waited >= spin_time) waited < yield_time ? sched_yield() : usleep(pause_us);
 }
 
 int feign_failure(const Invocation& call) {
@@ -75,25 +48,28 @@ int feign_failure(const Invocation& call) {
 
 }  // namespace
 
-std::unique_ptr<Steering> Steering::load(int rank) {
+std::unique_ptr<Steering> Steering::load(int rank, int job_size) {
   const std::string path = environment("MPIREWIND_PLAN");
   if (path.empty()) return nullptr;
-  try {
-    const std::string bytes = read_small_file(path);
-    return std::make_unique<Steering>(Decoder(bytes).take<LoggedPlan>(), environment("MPIREWIND_DIR"), rank);
-  } catch (const Undecodable&) {
-    say("the run is not forced: cannot read the plan " + path);
-    return nullptr;
-  }
+  const std::string folder = environment("MPIREWIND_DIR");
+  if (std::optional<OwnPlan> own = read_own_plan(path, folder, rank, job_size))
+    return std::make_unique<Steering>(*std::move(own), folder, rank, job_size);
+  say("the run is not forced: cannot read the plan " + path);
+  return nullptr;
 }
 
-Steering::Steering(LoggedPlan plan, const std::string& folder, int rank)
-    : plan_(std::move(plan)),
-      any_process_holds_receives_(std::ranges::any_of(plan_.steps, holds_receive)),
-      progress_(folder),
+Steering::Steering(OwnPlan own, const std::string& folder, int rank, int job_size)
+    : plan_(std::move(own.plan)),
+      records_(std::move(own.threads)),
+      claimed_records_(records_.size()),
+      fits_job_(own.fits_job),
+      identity_{own.job, rank, job_size},
+      progress_(folder, std::chrono::milliseconds(plan_.is_rerun() ? 1 : 0)),
       held_(state->abi, progress_) {
-  const std::uint64_t job = claim_job_number(folder);
-  std::erase_if(plan_.steps, [&](const PlannedStep& step) { return step.job != job || step.rank != rank; });
+  if (const auto stop = std::ranges::find(plan_.steps, Force::stop, force_of); stop != plan_.steps.end()) {
+    stop_ = *stop;
+    plan_.steps.erase(stop);
+  }
   const auto is_delay = [](const PlannedStep& step) { return counts_its_function(force_of(step)); };
   std::ranges::copy_if(plan_.steps, std::back_inserter(delays_), is_delay);
   std::erase_if(plan_.steps, is_delay);
@@ -106,6 +82,8 @@ void Steering::attach(SteeredThread& thread, std::uint32_t number) {
   };
   thread.steps = own(plan_.steps);
   thread.delays = own(delays_);
+  thread.number = number;
+  thread.seeks_record = !records_.empty();
 }
 
 void Steering::let_go() {
@@ -113,49 +91,76 @@ void Steering::let_go() {
   held_.release();
 }
 
-void Steering::leave_plan(SteeredThread& thread, StepResult why) {
+void Steering::leave_plan(const Invocation& call, DepartureCause cause) {
+  SteeredThread& thread = call.thread->steered;
+  const bool is_late = cause == DepartureCause::missing_answer && !progress_.is_abandoned();
   for (const PlannedStep& step : due_steps(thread)) {
-    if (!is_optional(force_of(step))) progress_.report(step, why);
+    if (!is_optional(force_of(step))) progress_.report(step, is_late ? StepResult::late : StepResult::departed);
   }
   thread.steps = {};
+  thread.expected.reset();
+  tell(Topic::departure, call, cause);
   progress_.abandon();
 }
 
+// A rerun may be slower than any bound, as under a debugger. Whoever runs it ends a wait that is in vain.
+Duration Steering::patience() const { return plan_.is_rerun() ? Duration::max() : Duration(plan_.patience_ns); }
+
 // Whether the plan still holds.
 bool Steering::keep_up() {
-  const Duration withheld = progress_.is_abandoned() ? Duration::max() : held_.advance();
-  if (withheld > Duration{} && withheld <= Duration(plan_.patience_ns)) progress_.show_holding_up();
-  if (withheld <= Duration(plan_.patience_ns)) return true;
+  if (!progress_.is_abandoned()) {
+    const Duration withheld = held_.advance();
+    if (withheld > Duration{} && withheld <= patience()) progress_.show_holding_up();
+    if (withheld <= patience()) return true;
+  }
   let_go();
   return false;
 }
 
 bool Steering::wait_up_to(Duration patience, const auto& ready) {
-  const Duration deadline = read_clock(CLOCK_MONOTONIC) + patience;
-  for (; keep_up(); pause_briefly()) {
+  const Duration start = read_clock(CLOCK_MONOTONIC);
+  for (Duration waited{}; keep_up(); pause_briefly(waited)) {
     if (ready()) return true;
     progress_.show_holding_up();
-    if (read_clock(CLOCK_MONOTONIC) > deadline) break;
+    waited = read_clock(CLOCK_MONOTONIC) - start;
+    if (waited > patience) break;
   }
   return false;
 }
 
 // Waits for what the plan needs, and gives the plan up if that does not come in time.
-bool Steering::insist(SteeredThread& thread, const auto& ready) {
-  if (wait_up_to(Duration(plan_.patience_ns), ready)) return true;
-  leave_plan(thread, progress_.is_abandoned() ? StepResult::departed : StepResult::late);
+bool Steering::insist(const Invocation& call, const auto& ready) {
+  if (wait_up_to(patience(), ready)) return true;
+  leave_plan(call, DepartureCause::missing_answer);
   let_go();
   return false;
 }
 
 // Waits for what the program needs, for as long as it cannot be left to the library.
-void Steering::wait_while_holding(const auto& ready) {
-  while (!held_.empty() && keep_up() && !held_.empty() && !ready()) pause_briefly();
+void Steering::wait_while_holding(const Invocation& call, const auto& ready) {
+  if (held_.empty()) return;
+  const Duration start = read_clock(CLOCK_MONOTONIC);
+  while (keep_up()) {
+    if (held_.empty() || ready()) return;
+    pause_briefly(read_clock(CLOCK_MONOTONIC) - start);
+  }
+  tell(Topic::departure, call, DepartureCause::missing_answer);
 }
 
-int Steering::wait_for(Word& request) {
-  wait_while_holding([&] { return held_.is_complete(state->abi.handle_at(&request)); });
+int Steering::wait_for(const Invocation& call, Word& request) {
+  wait_while_holding(call, [&] { return held_.is_complete(state->abi.handle_at(&request)); });
   return ask<"PMPI_Wait">(&request, state->abi.status_ignore);
+}
+
+// A poll may fail for a while, but not for ever (MPI 3.1, 3.7.4). Time at a stop does not count.
+bool Steering::may_hold_poll(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  const Duration now = read_clock(CLOCK_MONOTONIC);
+  progress_.show_holding_up();
+  if (thread.held_since != Duration{} && now - thread.held_since < Duration(plan_.patience_ns)) return true;
+  if (thread.held_since != Duration{} && !progress_.was_told(Topic::stop)) return false;
+  thread.held_since = now;
+  return true;
 }
 
 // True if the call is a probe that is to find nothing.
@@ -179,7 +184,6 @@ bool Steering::delays(const Invocation& call) {
   return true;
 }
 
-// A poll may fail for a while, but not for ever (MPI 3.1, 3.7.4).
 bool Steering::holds_back(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
   if (call.meaning->form != Form::poll || due_steps(thread).empty() || !may_fail(call)) return false;
@@ -190,10 +194,8 @@ bool Steering::holds_back(const Invocation& call) {
       return true;
     }
     if (force_of(step) != Force::hold_polls || names(step, call)) continue;
-    progress_.show_holding_up();
-    if (thread.held_since == Duration{}) thread.held_since = read_clock(CLOCK_MONOTONIC);
-    if (read_clock(CLOCK_MONOTONIC) - thread.held_since < Duration(plan_.patience_ns)) return true;
-    leave_plan(thread, StepResult::late);
+    if (may_hold_poll(call)) return true;
+    leave_plan(call, DepartureCause::missing_answer);
     break;
   }
   return false;
@@ -203,7 +205,7 @@ bool Steering::follow(const Invocation& call, const PlannedStep& step) {
   // Time for another thread to get from our wrapper into the library's queue.
   constexpr Duration head_start = std::chrono::milliseconds(20);
   std::optional<Duration> entered;
-  return insist(call.thread->steered, [&] {
+  return insist(call, [&] {
     const StepResult other = progress_.result_of(step.answer);
     drive_progress();  // so that the library has seen what that call sent
     if (other != StepResult::entered || force_of(step) == Force::follow) return other == StepResult::taken;
@@ -222,6 +224,7 @@ bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& or
       const bool exchanges = call.meaning->action == Action::send_receive;
       return exchanges ? ForcedSends::can_split(call, orders.rule) : call.meaning->form != Form::persistent;
     }
+    case Force::withhold: orders.sender = &step; return can_hold(call, call.logged.fixed.receive.peer);
     case Force::request:
       orders.requests.push_back(step.answer);
       return call.has(Role::indices) && is_active(call, step.answer);
@@ -229,9 +232,8 @@ bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& or
     case Force::follow:
     case Force::follow_entry: return follow(call, step);
     case Force::match_first:
-      return call.meaning->action == Action::cancel && is_active(call, 0) && insist(call.thread->steered, [&] {
-               return held_.is_complete(call.abi->handle_at(call.pointer(Role::requests)));
-             });
+      return call.meaning->action == Action::cancel && is_active(call, 0) &&
+             insist(call, [&] { return held_.is_complete(call.abi->handle_at(call.pointer(Role::requests))); });
     case Force::lock_lazily: return orders.locks_lazily = call.binding->function == Function::Win_lock;
     case Force::await_poll: orders.retry_for = Duration(std::exchange(step.answer, 0)); return true;
     case Force::synchronous:
@@ -256,7 +258,7 @@ Steering::Orders Steering::read_orders(const Invocation& call) {
     if (force_of(step) == Force::fail_poll || (may_differ && !names(step, call))) continue;
     progress_.report(step, StepResult::entered);
     if (names(step, call) && accept_step(call, step, orders)) continue;
-    leave_plan(thread, StepResult::departed);
+    leave_plan(call, names(step, call) ? DepartureCause::cannot_force : DepartureCause::other_call);
     let_go();
     return {rule};
   }
@@ -273,11 +275,11 @@ bool Steering::aim_at_message(Invocation& call, const Orders& orders) {
     return found.has_value();
   };
   if (orders.sender != nullptr) {
-    if (insist(call.thread->steered, [&] { return aims_at(as<Rank>(orders.sender->answer)); })) return true;
+    if (insist(call, [&] { return aims_at(as<Rank>(orders.sender->answer)); })) return true;
   }
   if (held_.empty() || !can_receive_from(call, asked.source)) return true;
   if (call.meaning->form == Form::poll) return aims_at(asked.source);
-  wait_while_holding([&] { return aims_at(asked.source); });
+  wait_while_holding(call, [&] { return aims_at(asked.source); });
   return true;
 }
 
@@ -285,7 +287,7 @@ int Steering::post_receive(Invocation& call, Entry real, const Orders& orders) {
   const Envelope envelope = Envelope::of(call);
   if (orders.sender == nullptr && !held_.competes_with(envelope)) return invoke(real, *call.words);
   if (can_hold(call, envelope.source)) return held_.hold(call, real, orders.sender);
-  insist(call.thread->steered, [&] { return !held_.competes_with(envelope); });
+  insist(call, [&] { return !held_.competes_with(envelope); });
   if (orders.sender != nullptr) {
     aim_at_message(call, orders);
     if (!progress_.is_abandoned()) progress_.report(*orders.sender, StepResult::taken);
@@ -302,7 +304,7 @@ int Steering::send(Invocation& call, Entry real, const Orders& orders) {
   const bool must_poll = orders.sender != nullptr || (!held_.empty() && call.meaning->mode != SendMode::buffered);
   if (orders.rule == SendRule::library && !must_poll) return invoke(real, *call.words);
   if (!ForcedSends::can_split(call, orders.rule)) {
-    insist(call.thread->steered, [&] { return held_.empty(); });
+    insist(call, [&] { return held_.empty(); });
     return invoke(real, *call.words);
   }
   ForcedSends::Started started;
@@ -312,7 +314,7 @@ int Steering::send(Invocation& call, Entry real, const Orders& orders) {
     aim_at_message(call, orders);
     code = ForcedSends::receive_half(call);
   }
-  const int waited = wait_for(started.request);
+  const int waited = wait_for(call, started.request);
   return code != 0 ? code : waited;
 }
 
@@ -321,7 +323,7 @@ int Steering::attempt(const Invocation& call, const Orders& orders, const auto& 
   int code = make_call();
   const auto succeeded = [&] { return code != 0 || !call.found_nothing(); };
   const auto retry = [&] { return code = make_call(), succeeded(); };
-  if (orders.must_succeed && !succeeded()) insist(call.thread->steered, retry);
+  if (orders.must_succeed && !succeeded()) insist(call, retry);
   if (orders.retry_for > Duration{} && !succeeded()) wait_up_to(orders.retry_for, retry);
   return code;
 }
@@ -331,7 +333,7 @@ int Steering::complete(const Invocation& call, Entry real, const Orders& orders)
     return held_.is_complete(call.abi->handle_at(call.pointer(Role::requests), at));
   };
   if (!orders.requests.empty()) {
-    if (insist(call.thread->steered, [&] { return std::ranges::all_of(orders.requests, is_complete); }))
+    if (insist(call, [&] { return std::ranges::all_of(orders.requests, is_complete); }))
       return held_.invoke_on_requests(call, real, orders.requests);
   }
   if (call.meaning->form == Form::blocking && !held_.empty()) {
@@ -339,7 +341,7 @@ int Steering::complete(const Invocation& call, Entry real, const Orders& orders)
     for (std::size_t at = 0; at < call.requests.size(); ++at) {
       if (is_active(call, at)) active.push_back(at);
     }
-    wait_while_holding([&] {
+    wait_while_holding(call, [&] {
       const bool needs_all = call.meaning->quantifier == Quantifier::all;
       return (std::erase_if(active, is_complete) > 0 && !needs_all) || active.empty();
     });
@@ -351,12 +353,18 @@ int Steering::complete(const Invocation& call, Entry real, const Orders& orders)
 // only after all others, who then need nothing more of it. On an intercommunicator a barrier tells too little.
 void Steering::meet(const Invocation& call) {
   const bool synchronises = plan_.synchronise_collectives != 0 && can_synchronise(call.binding->function);
-  if (!synchronises && !any_process_holds_receives_) return;
-  if (!held_.empty() && is_on_intercommunicator(call)) let_go();
+  if (!synchronises && plan_.holds_receives == 0) return;
+  if (!held_.empty() && is_on_intercommunicator(call)) {
+    tell(Topic::departure, call, DepartureCause::cannot_force);
+    let_go();
+  }
   Arrival arrival{call.handle(Role::comm)};
   if (ask<"PMPI_Ibarrier">(arrival.comm, &arrival.request) != 0) return let_go();
-  if (synchronises) return static_cast<void>(wait_for(arrival.request));
-  wait_while_holding([&] { return held_.is_complete(call.abi->handle_at(&arrival.request)); });
+  if (synchronises) return static_cast<void>(wait_for(call, arrival.request));
+  wait_while_holding(call, [&] {
+    if (plan_.is_rerun()) progress_.show_holding_up();
+    return held_.is_complete(call.abi->handle_at(&arrival.request));
+  });
   const std::scoped_lock lock(mutex_);
   arrivals_.push_back(arrival);
   for (int done = 1; done != 0 && !arrivals_.empty();) {
@@ -366,7 +374,7 @@ void Steering::meet(const Invocation& call) {
 }
 
 // Those on one communicator, or on all.
-void Steering::finish_arrivals(Word comm) {
+void Steering::finish_arrivals(const Invocation& call, Word comm) {
   std::list<Arrival> due;
   {
     const std::scoped_lock lock(mutex_);
@@ -374,28 +382,31 @@ void Steering::finish_arrivals(Word comm) {
     std::ranges::copy_if(arrivals_, std::back_inserter(due), is_due);
     arrivals_.remove_if(is_due);
   }
-  for (Arrival& arrival : due) wait_for(arrival.request);
+  for (Arrival& arrival : due) wait_for(call, arrival.request);
 }
 
 // Before a call that neither sends, receives nor completes.
 void Steering::clear_way(const Invocation& call) {
   if (meets_on_communicator(call)) return meet(call);
   const std::optional<Word> ended = handle_ended_by(call);
+  if (ended && call.meaning->action == Action::cancel) held_.prepare_cancel(*ended);
+  if (ended && call.meaning->frees == Object::datatype) held_.keep_type(*ended);
   const auto is_in_the_way = [&] {
     const auto competes = [&](const Envelope& envelope) { return held_.competes_with(envelope); };
     return !held_.empty() && (!is_local(*call.meaning) || (ended && held_.uses(*ended)) ||
                               std::ranges::any_of(receives_started_by(call), competes));
   };
-  if (is_in_the_way()) insist(call.thread->steered, [&] { return !is_in_the_way(); });
-  if (ended && call.meaning->frees == Object::communicator) finish_arrivals(*ended);
+  if (is_in_the_way()) insist(call, [&] { return !is_in_the_way(); });
+  if (ended && call.meaning->frees == Object::communicator) finish_arrivals(call, *ended);
   if (call.meaning->action != Action::finalize) return;
-  finish_arrivals(Envelope::any_comm);
+  finish_arrivals(call, Envelope::any_comm);
   sends_.finish();
 }
 
 int Steering::perform(Invocation& call, Entry real) {
   SteeredThread& thread = call.thread->steered;
   if ((!due_steps(thread).empty() || !held_.empty()) && !keep_up()) thread.steps = {};
+  if (plan_.is_rerun() && fails_as_recorded(call)) return feign_failure(call);
   if (delays(call) || holds_back(call)) return feign_failure(call);
   const Orders orders = read_orders(call);
   if (orders.locks_lazily) return locks_.put_off(call, real);
@@ -419,6 +430,7 @@ int Steering::perform(Invocation& call, Entry real) {
 
 void Steering::finished(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
+  if (plan_.is_rerun()) check_against_record(call);
   const std::span<PlannedStep> due = due_steps(thread);
   const auto is_followed = [&](const PlannedStep& step) { return is_optional(force_of(step)) || names(step, call); };
   if (std::ranges::all_of(due, is_followed)) {
@@ -428,7 +440,7 @@ void Steering::finished(const Invocation& call) {
     }
     thread.steps = thread.steps.subspan(due.size());
   } else {
-    leave_plan(thread, StepResult::departed);
+    leave_plan(call, DepartureCause::other_call);
   }
   for (PlannedStep& delay : thread.delays) {
     if (delay.function == index(call.binding->function) && delay.ordinal > 0) --delay.ordinal;

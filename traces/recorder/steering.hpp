@@ -1,6 +1,9 @@
 // Follows a force plan (traces/force_plan.hpp). The log shows each call as the program asked it, and what then
 // happened. While a receive is held, no call may block inside the library, where nothing could let the receive go: each
 // is first waited for by polling.
+//
+// In a rerun (traces/rerun_plan.hpp) the steps come with the recorded calls, one call at a time. That part is in
+// steering_rerun.cpp.
 #pragma once
 
 #include <list>
@@ -9,9 +12,11 @@
 #include <span>
 #include <vector>
 
+#include "traces/recorder/expected_calls.hpp"
 #include "traces/recorder/forced_sends.hpp"
 #include "traces/recorder/held_receives.hpp"
 #include "traces/recorder/lazy_locks.hpp"
+#include "traces/recorder/plan_file.hpp"
 
 namespace mpirewind::recorder {
 
@@ -23,14 +28,17 @@ struct SteeredThread {
   bool has_probed = false;  // and has not received since, so it knows of a message
   std::uint64_t ordinal = 0;
   std::uint32_t path = 0;
-  Duration held_since{};  // when a poll was first made to fail at this ordinal
+  Duration held_since{};      // when a poll was first made to fail at this ordinal
+  std::uint64_t number = 0;   // as the plan has it
+  bool seeks_record = false;  // it has yet to learn which recorded thread it is
+  std::optional<ExpectedCalls> expected;
 };
 
 class Steering {
  public:
   // Null unless MPIREWIND_PLAN names a plan.
-  static std::unique_ptr<Steering> load(int rank);
-  Steering(LoggedPlan plan, const std::string& folder, int rank);
+  static std::unique_ptr<Steering> load(int rank, int job_size);
+  Steering(OwnPlan own, const std::string& folder, int rank, int job_size);
 
   void attach(SteeredThread& thread, std::uint32_t number);
   // Makes the call, in whatever way the plan asks. The state is not locked.
@@ -55,12 +63,20 @@ class Steering {
   };
 
   void let_go();
-  void leave_plan(SteeredThread& thread, StepResult why);
+  void leave_plan(const Invocation& call, DepartureCause cause);
   bool keep_up();
-  bool insist(SteeredThread& thread, const auto& ready);
+  Duration patience() const;
+  bool insist(const Invocation& call, const auto& ready);
   bool wait_up_to(Duration patience, const auto& ready);
-  void wait_while_holding(const auto& ready);
-  int wait_for(Word& request);
+  void wait_while_holding(const Invocation& call, const auto& ready);
+  int wait_for(const Invocation& call, Word& request);
+  bool may_hold_poll(const Invocation& call);
+
+  void tell(Topic topic, const Invocation& call, DepartureCause cause = {});
+  void find_record(const Invocation& call);
+  bool fails_as_recorded(const Invocation& call);
+  void check_against_record(const Invocation& call);
+  void stop_if_due(const Invocation& call, bool fails, std::uint64_t calls_inside = 0);
 
   bool delays(const Invocation& call);
   bool holds_back(const Invocation& call);
@@ -74,12 +90,18 @@ class Steering {
   int complete(const Invocation& call, Entry real, const Orders& orders);
   int attempt(const Invocation& call, const Orders& orders, const auto& make_call);
   void meet(const Invocation& call);
-  void finish_arrivals(Word comm);
+  void finish_arrivals(const Invocation& call, Word comm);
   void clear_way(const Invocation& call);
 
   LoggedPlan plan_;                  // this process's steps only
   std::vector<PlannedStep> delays_;  // which are not among those
-  bool any_process_holds_receives_;
+  std::optional<PlannedStep> stop_;  // likewise
+  std::vector<ExpectedThread> records_;
+  std::vector<bool> claimed_records_;
+  bool fits_job_;
+  Notice identity_;
+  std::atomic<bool> has_stopped_ = false;
+  std::array<std::atomic<bool>, topic_files.size()> has_told_{};
   PlanProgress progress_;
   HeldReceives held_;
   ForcedSends sends_;

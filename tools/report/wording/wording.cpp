@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 #include <variant>
 
 #include "replay/witnesses/witness.hpp"
 #include "tools/report/wording/sentences.hpp"
+#include "traces/call_number.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
+#include "traces/rerun_plan.hpp"
 
 namespace mpirewind {
 namespace {
@@ -79,6 +82,18 @@ Growth growth_of(const UsageByCycle& usage, const RisingUsage* rise) {
           usage.amounts, usage.ceiling, leaked == nullptr && is_size(std::get<Resource>(usage.of))};
 }
 
+// The culprits' calls come first. With another count of cycles, only those of recorded cycles keep their numbers.
+std::optional<StopPoint> stop_point_of(const Diagnosis& diagnosis) {
+  const Program& program = diagnosis.program;
+  const auto first = std::ranges::find_if(diagnosis.calls, [](const InvolvedCall& call) { return exists(call.event); });
+  if (first == diagnosis.calls.end() || why_not_rerunnable(program.trace()) || !program.was_recorded(first->event))
+    return std::nullopt;
+  const bool is_recounted = diagnosis.witness && diagnosis.witness->what_if.cycles;
+  if (is_recounted && !program.cycle_of(first->event)) return std::nullopt;
+  return StopPoint{format_call_number(program.trace(), first->event),
+                   diagnosis.witness && !diagnosis.plan.text.empty() && !is_recounted};
+}
+
 }  // namespace
 
 Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a consequence may have one of its own
@@ -92,7 +107,8 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
                   .fault = diagnosis.fault,
                   .story = word(diagnosis.story),
                   .recording = diagnosis.recording,
-                  .route_rank = diagnosis.route_rank};
+                  .route_rank = diagnosis.route_rank,
+                  .stop = stop_point_of(diagnosis)};
   for (const ProcessId culprit : diagnosis.culprits) finding.culprits.push_back(diagnosis.trace().name_of(culprit));
   for (const InvolvedCall& call : diagnosis.calls) finding.sites.push_back(site_of(diagnosis.program, call));
   std::visit([&](const auto& family) { word(family, diagnosis, finding); }, diagnosis.cause);

@@ -1,0 +1,129 @@
+// The part of Steering that keeps a thread to its recorded calls, and stops it for a debugger.
+#include <unistd.h>
+
+#include <climits>
+
+#include "traces/recorder/debugger_wait.hpp"
+#include "traces/recorder/state.hpp"
+#include "traces/recorder/steerable.hpp"
+#include "traces/recorder/steering.hpp"
+
+namespace mpirewind::recorder {
+namespace {
+
+CallOutline outline_of(const Invocation& call) { return CallOutline::of(call.binding->function, call.logged.fixed); }
+
+void take_steps(const Invocation& call, ExpectedCall& expected) {
+  for (PlannedStep& step : expected.steps) step.subject = subject_of(call);
+  call.thread->steered.steps = expected.steps;
+}
+
+// Whether the poll is new in its thread's run of failed ones, and at least `count` others have come before.
+bool follows_distinct_polls(const Invocation& call, std::size_t count) {
+  const auto lock = lock_state();
+  const PollRun& run = call.thread->run;
+  return run.failures.size() >= count && (run.serial == 0 || !state->journal.is_in_run(call.entry, run));
+}
+
+}  // namespace
+
+void Steering::tell(Topic topic, const Invocation& call, DepartureCause cause) {
+  if (!plan_.is_rerun() || has_told_[index(topic)].exchange(true)) return;
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  Notice notice = identity_;
+  notice.host = host.data();
+  notice.pid = getpid();
+  notice.thread = call.thread->steered.number;
+  notice.ordinal = call.thread->steered.ordinal;
+  notice.call = outline_of(call);
+  notice.cause = raw(cause);
+  progress_.tell(topic, notice);
+}
+
+// Threads are numbered by their first calls, whose order is a race. So each takes a record that starts as it does.
+void Steering::find_record(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  thread.seeks_record = false;
+  const std::scoped_lock lock(mutex_);
+  std::size_t found = std::ranges::find(claimed_records_, false) - claimed_records_.begin();
+  for (std::size_t number = records_.size(); number-- > 0;) {
+    if (!claimed_records_[number] && records_[number].first == outline_of(call)) found = number;
+  }
+  if (found == records_.size()) {
+    if (records_.front().is_whole == 0) return tell(Topic::end_of_record, call);
+    return leave_plan(call, DepartureCause::other_call);
+  }
+  claimed_records_[found] = true;
+  thread.number = found;
+  thread.expected.emplace(records_[found]);
+}
+
+void Steering::stop_if_due(const Invocation& call, bool fails, std::uint64_t calls_inside) {
+  const SteeredThread& thread = call.thread->steered;
+  if (!stop_ || stop_->thread != thread.number || stop_->ordinal != thread.ordinal + calls_inside) return;
+  const bool is_due = fails ? stop_->answer >= 0 && follows_distinct_polls(call, stop_->answer)
+                            : call.meaning->form != Form::poll || stop_->function == index(call.binding->function);
+  if (!is_due || progress_.is_abandoned() || has_stopped_.exchange(true)) return;
+  // What the process has started must go on, or the others would not get as far as they can.
+  const auto keep_messages_moving = [&] {
+    if (phase == Phase::finalised) return;
+    keep_up();
+    drive_progress();
+  };
+  wait_for_debugger([&] { tell(Topic::stop, call); }, keep_messages_moving);
+}
+
+// Before each call. True if it is a poll that is to fail; otherwise it gets its steps.
+bool Steering::fails_as_recorded(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  if (thread.seeks_record) find_record(call);
+  if (thread.expected && progress_.is_abandoned()) thread.expected.reset();
+  if (!thread.expected) return stop_if_due(call, false), false;
+
+  ExpectedCalls& expected = *thread.expected;
+  const bool can_fail = call.meaning->form == Form::poll && may_fail(call);
+  if (can_fail && expected.failed_polls() > 0) {
+    expected.count_failed_poll();
+    return stop_if_due(call, true), true;
+  }
+  ExpectedCall* const next = expected.next();
+  if (next != nullptr && next->outline == outline_of(call)) {
+    stop_if_due(call, false);
+    return take_steps(call, *next), false;
+  }
+  if (next == nullptr && !expected.is_whole()) return stop_if_due(call, false), false;
+  // A program that polls by the clock does so more often or less, and may still make the same calls after that.
+  if (can_fail && !(thread.has_probed && call.has(Role::source)) && may_hold_poll(call))
+    return tell(Topic::other_polls, call), true;
+  const std::optional<std::uint64_t> inside = expected.calls_inside(outline_of(call));
+  stop_if_due(call, false, inside.value_or(0));
+  if (inside) return false;
+  leave_plan(call, DepartureCause::other_call);
+  let_go();
+  return false;
+}
+
+// After each call but a failed poll. MPI_Init is seen only here, since the plan is read inside it.
+void Steering::check_against_record(const Invocation& call) {
+  SteeredThread& thread = call.thread->steered;
+  if (call.meaning->action == Action::init && thread.ordinal == 0) {
+    if (!fits_job_) return leave_plan(call, DepartureCause::other_job);
+    if (thread.seeks_record) find_record(call);
+    stop_if_due(call, false);
+  }
+  if (!thread.expected) return;
+  ExpectedCall* const next = thread.expected->next();
+  if (next == nullptr && !thread.expected->is_whole()) {
+    thread.expected.reset();
+    return tell(Topic::end_of_record, call);
+  }
+  if (next == nullptr || next->outline != outline_of(call)) return leave_plan(call, DepartureCause::other_call);
+  if (next->answers != 0 && next->answers != digest_answers(call.logged.fixed.status, call.list(CallList::completions)))
+    return leave_plan(call, DepartureCause::other_answer);
+  if (thread.expected->failed_polls() > 0) tell(Topic::other_polls, call);
+  take_steps(call, *next);
+  thread.expected->advance();
+}
+
+}  // namespace mpirewind::recorder
