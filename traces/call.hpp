@@ -147,6 +147,9 @@ struct Call {
 };
 static_assert(std::has_unique_object_representations_v<Call>);
 
+// For a call that locks a window.
+constexpr bool locks_exclusively(const Call& lock) { return lock.value == 1; }
+
 // What a Wait or Test call learned about one request. A call lists each request that an any or some form returned,
 // and in every form each wildcard receive and each cancelled request. Trace::completions() reads them.
 struct Completion {

@@ -161,7 +161,9 @@ void add_arguments(Phrase& phrase, const Trace& trace, const Call& call) {
       break;
     case Action::window_post:
     case Action::window_start: phrase << labelled("group=", abridged(trace.lists[call.items])); break;
-    case Action::window_lock: phrase << (call.value == 1 ? "MPI_LOCK_EXCLUSIVE" : "MPI_LOCK_SHARED"); [[fallthrough]];
+    case Action::window_lock:
+      phrase << (locks_exclusively(call) ? "MPI_LOCK_EXCLUSIVE" : "MPI_LOCK_SHARED");
+      [[fallthrough]];
     case Action::window_unlock:
     case Action::window_access:
       if (call.send.peer != Rank::any) add_message(phrase, trace, call.send, "target=");

@@ -30,10 +30,10 @@ class LockEpochFinder : public Observer {
     std::vector<LockEpoch>& epochs = by_window[window];
     const std::tuple key(process, window, call.send.peer);
     if (call.outcome == Outcome::unfinished) {
-      if (action == Action::window_lock) epochs.push_back({call.send.peer, call.value == 1, event});
+      if (action == Action::window_lock) epochs.push_back({call.send.peer, locks_exclusively(call), event});
     } else if (action == Action::window_lock) {
       open_[key] = epochs.size();
-      epochs.push_back({call.send.peer, call.value == 1, event, event, machine.program().timing(event).end()});
+      epochs.push_back({call.send.peer, locks_exclusively(call), event, event, machine.program().timing(event).end()});
     } else if (const auto open = open_.extract(key)) {
       LockEpoch& epoch = epochs[open.mapped()];
       epoch.last = event;

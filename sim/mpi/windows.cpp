@@ -155,7 +155,7 @@ void Windows::lock(const Step& step, const Membership& window, State& state) {
   const Rank target = step.call.send.peer;
   const Lock wanted{.owner = step.process,
                     .target = target,
-                    .exclusive = step.call.value == 1,
+                    .exclusive = locks_exclusively(step.call),
                     .is_remote = target != Rank::any && target != state[window.comm].rank_of(window.member),
                     .origin = step.event};
   if (lazy_ == true && wanted.is_remote) return locks_[window.comm].put_off.push_back(wanted);

@@ -22,7 +22,7 @@ bool order_of_locks_matters(const Trace& trace) {
     for_each_call_of(trace, as<ProcessId>(process), [&](EventRef /*event*/, const Call& call) {
       const Semantics& meaning = semantics(call.function);
       blocks |= held > 0 && may_wait_for_others(meaning);
-      exclusive |= meaning.action == Action::window_lock && call.value == 1;
+      exclusive |= meaning.action == Action::window_lock && locks_exclusively(call);
       if (meaning.action == Action::window_lock) ++held;
       if (meaning.action == Action::window_unlock && held > 0) --held;
     });

@@ -21,6 +21,7 @@
 #include "traces/formats/text.hpp"
 #include "traces/load.hpp"
 #include "traces/log/events.hpp"
+#include "traces/log/plan.hpp"
 #include "traces/log/source_lines.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -139,7 +140,7 @@ constexpr std::array parsers{
            [] { return block_of(BlockKind::chunks); }},
     Parser{read_era, [] { return log_sample().eras.front(); }},
     Parser{[](View text) { parse_witness(witnessed_trace(), text, "w"); }, [] { return fixture("witness-1.witness"); }},
-    Parser{[](View text) { compile_force_plan(text); },
+    Parser{[](View text) { compile_force_plan(read_force_plan(text)); },
            [] {
              return force_plan_text(ForcePlan{.steps = {{.event = {ThreadId{0}, 1}}}}, witnessed_trace());
            }},

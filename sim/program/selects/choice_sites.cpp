@@ -69,7 +69,7 @@ class SiteSurvey {
     if (meaning.quantifier == Quantifier::some && call.outcome == Outcome::returned) read_batch(event, call);
     if (meaning.action == Action::window_lock) {
       locks_.try_emplace({event.thread, site_key(call)}, event);
-      has_exclusive_lock_ |= call.value == 1;
+      has_exclusive_lock_ |= locks_exclusively(call);
     }
     if (meaning.form != Form::poll) return;
     Poll& poll = polls_[site_key(call)];

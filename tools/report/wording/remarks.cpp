@@ -73,7 +73,7 @@ class RemarkSentences : public Sentences {
 
   void operator()(const LockHeld& held) const {
     const Call lock = call_of(trace, held.lock);
-    note("{} holds {} lock on {} since {}", who(held.lock), lock.value == 1 ? "an exclusive" : "a shared",
+    note("{} holds {} lock on {} since {}", who(held.lock), locks_exclusively(lock) ? "an exclusive" : "a shared",
          lock.send.peer == Rank::any ? "every target" : "target " + describe(lock.send.peer), at(held.lock));
   }
 
