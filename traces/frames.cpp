@@ -82,7 +82,14 @@ std::string dependency_of(const Frame& frame) {
 }
 
 LibraryCall library_call_of(const Stack& stack) {
-  if (stack.empty() || dependency_of(stack.front()).empty()) return {};
+  if (stack.empty()) return {};
+  // A library that is linked into the program shows only by its lack of lines.
+  const Frame* const linked = library_entry(stack);
+  if (dependency_of(stack.front()).empty()) {
+    const bool is_linked_in = linked != nullptr && stack.front().file.empty() && !linked->function.empty() &&
+                              stack.front().module == linked[1].module && linked->module == linked[1].module;
+    return is_linked_in ? LibraryCall{linked + 1, linked} : LibraryCall();
+  }
   const auto is_programs = [](const Frame& frame) {
     return !frame.module.empty() && !is_shared_library(frame.module) && frame.file.empty() && !is_interpreter(frame);
   };

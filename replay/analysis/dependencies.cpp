@@ -63,11 +63,22 @@ class BlameFinder {
       const bool went_on = diagnosis_.kind == Kind::deadlock && diagnosis_.evidence != Evidence::observed;
       return went_on ? Blame::application : Blame::unknown;
     }
-    if (cause_as<InvalidArgument>(diagnosis_) != nullptr) return Blame::unknown;
+    if (may_be_passed_in()) return Blame::unknown;
     return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
   }
 
  private:
+  // Whether the fault lies in a value of the kind that programs pass to libraries: a size, a root, an operation or a
+  // peer.
+  bool may_be_passed_in() const {
+    const auto* mismatch = cause_as<CollectiveMismatch>(diagnosis_);
+    const auto names_a_sender = [&](EventRef one) { return diagnosis_.program.call(one).receive.peer != Rank::none; };
+    if (diagnosis_.kind == Kind::deadlock)
+      return diagnosis_.evidence == Evidence::observed && std::ranges::any_of(parties_, names_a_sender);
+    return diagnosis_.kind == Kind::truncation || cause_as<InvalidArgument>(diagnosis_) != nullptr ||
+           (mismatch != nullptr && mismatch->about != Disagreement::operation);
+  }
+
   bool all_agree() const {
     const Trace& trace = diagnosis_.trace();
     const Process& own = trace[trace[first_.thread].process];

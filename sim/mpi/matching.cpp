@@ -202,6 +202,10 @@ void Matching::post(OperationId receive, State& state) {
     try_match(receive, state);
     return;
   }
+  // A probe that has waited for longer sees what has come before this can take it.
+  if (!receiver.probes.empty() && !state.explores) {
+    for (const OperationId probe : std::vector(receiver.probes)) try_match(probe, state);
+  }
   wanted.cancellable = state.explores && state.program->reacts() && !wanted.internal &&
                        state.program->outcome(wanted.origin, wanted.part).cancel.thread != ThreadId::none;
   wanted.undecided = wanted.source == Rank::any || wanted.cancellable || was_cancelled(wanted, *state.program);

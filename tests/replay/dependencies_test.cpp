@@ -57,6 +57,25 @@ TEST(Dependencies, AreNotBlamedForWhereTheProgramPutsItsOwnCalls) {
   EXPECT_EQ(only_finding("source app.c\nranks 3\n0: Bcast @sum\n1-2: Reduce @again").blame, Blame::application);
 }
 
+TEST(Dependencies, AreNotBlamedForValuesThatTheProgramMayHavePassed) {
+  for (const char* calls :
+       {"0: Bcast root=0 @sum\n1: Bcast root=1 @sum", "0: Allreduce op=sum @sum\n1: Allreduce op=max @sum",
+        "0-2: Sendrecv to=next from=next @out -> unfinished; stopped quiet=9s"})
+    EXPECT_EQ(only_finding(calls).blame, Blame::unknown) << calls;
+}
+
+TEST(Dependencies, ThatAreLinkedInShowByTheirLackOfLines) {
+  const std::string linked =
+      "frame in2 function=grid_end module=/app\nframe in2 file=app.c line=9 function=main module=/app\n"
+      "0-1: Send to=next @in2; Recv from=prev @in2\n";
+  EXPECT_EQ(only_finding(linked).blame, Blame::dependency);
+  const std::string entry = suppressions_for(only_finding(linked)).at(0);
+  EXPECT_EQ(entry, "deadlock call=MPI_Send function=grid_end");
+  EXPECT_EQ(verdict_with(entry, linked), Verdict::pass);
+  EXPECT_EQ(verdict_with(entry, linked + "0-1: Send to=next @app.c:6:main; Recv from=prev @app.c:7:main"),
+            Verdict::fail);
+}
+
 TEST(Dependencies, AreBlamedForLeavingACallEarlyOnlyIfTheProgramCannotHaveRepeatedIt) {
   const std::string calls =
       "0: Allreduce @sum; Allreduce @sum -> unfinished; stopped quiet=9s\n"

@@ -52,6 +52,13 @@ TEST(AProbe, SawTheMessageThatAnotherThreadThenTook) {
     all: Finalize at=1s)");
   EXPECT_THAT(report.doubts, testing::IsEmpty());
   EXPECT_NE(verdict_of(report), Verdict::pass);
+  const Report after_a_wait = check_text(R"(
+    all: Init_thread level=multiple
+    0: Recv from=1 at=60us took=90us @a.c:1; Recv from=1 at=190us took=20us @a.c:2
+    0.1: Probe from=1 at=160us took=80us @b.c:1 -> from=1 tag=0
+    1: Send to=0 at=110us took=20us @c.c:1; Send to=0 at=135us took=35us @c.c:2
+    all: Finalize at=1s)");
+  EXPECT_THAT(after_a_wait.doubts, testing::IsEmpty());
 }
 
 TEST(ManyFindings, EveryDeadlockIsReported) {

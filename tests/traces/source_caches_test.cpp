@@ -44,6 +44,15 @@ TEST(CacheFills, InPythonAndFortran) {
             (Fills{{1, 2}}));
 }
 
+TEST(CacheFills, MayLeaveTheLookUpToTheLanguage) {
+  EXPECT_EQ(cache_fills_in_source("@functools.lru_cache(None)\ndef comm(key):\n  return world.Dup()\nuse()", "a.py"),
+            (Fills{{2, 3}}));
+  EXPECT_EQ(cache_fills_in_source("try:\n  c = t[k]\nexcept KeyError:\n  c = t[k] = world.Dup()", "a.py"),
+            (Fills{{3, 4}}));
+  EXPECT_EQ(cache_fills_in_source("auto [it, fresh] = t.try_emplace(k);\nif (fresh)\n  make(it);\nuse(it);", "a.cpp"),
+            (Fills{{2, 3}}));
+}
+
 TEST(CacheFills, AreNotOtherBranches) {
   const char* text = R"(int step(void) {
   double *work = malloc(size);

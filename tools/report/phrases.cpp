@@ -118,7 +118,7 @@ std::string phrase_blame(const Finding& finding) {
     case Blame::application: return "the application";
     case Blame::library: return "the MPI library, its launcher or its fabric; not the application";
     case Blame::fault: return "the injected fault";
-    case Blame::dependency: return finding.dependency + ", a library that the application calls";
+    case Blame::dependency: return finding.dependency + ", which the application calls";
     case Blame::unknown:
       return "unknown; the trace cannot tell the application from " +
              (finding.dependency.empty() ? "the library" : finding.dependency);

@@ -82,12 +82,13 @@ bool path_fits(const std::string& pattern, const std::string& path) {
 
 // An entry that names a library is for that library's faults, and for what may be one and is no error.
 bool entry_fits(const Suppression& entry, const Site& site, const Finding& finding) {
+  const LibraryCall call = library_call_of(site.stack);
   const bool may_name_library = finding.blame == Blame::dependency || finding.blame == Blame::library ||
-                                (finding.blame == Blame::unknown && finding.severity == Severity::warning) ||
-                                !library_call_of(site.stack);
+                                (finding.blame == Blame::unknown && finding.severity == Severity::warning) || !call;
   const auto frame_fits = [&](const Frame& frame) {
     return path_fits(entry.file, frame.file) && name_fits(entry.function, frame.function) &&
-           path_fits(entry.module, frame.module) && (may_name_library || dependency_of(frame).empty());
+           path_fits(entry.module, frame.module) &&
+           (may_name_library || (&frame >= call.caller && dependency_of(frame).empty()));
   };
   return name_fits(entry.call, site.call, FNM_CASEFOLD) &&
          (site.stack.empty() ? frame_fits({}) : std::ranges::any_of(site.stack, frame_fits));
@@ -185,7 +186,8 @@ std::vector<std::string> suppressions_for(const Finding& finding) {
     if (frame != nullptr) {
       entry.file = std::filesystem::path(frame->file).filename();
       entry.function = frame->function;
-      if (frame->file.empty()) entry.module = std::filesystem::path(frame->module).filename();
+      const bool is_linked_in = frame == call.entry && frame->module == call.caller->module;
+      if (frame->file.empty() && !is_linked_in) entry.module = std::filesystem::path(frame->module).filename();
     }
     lines.insert(format_suppression(entry));
   }

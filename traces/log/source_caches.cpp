@@ -83,6 +83,10 @@ class CacheFinder {
   std::vector<LineRange> find() const {
     std::vector<LineRange> fills;
     for (std::size_t line = 0; line < lines_.size(); ++line) {
+      if (const std::optional<std::size_t> header = runs_on_a_miss(line)) {
+        const std::size_t end = end_of_block(*header, lines_[*header].indent + 1);
+        fills.push_back({static_cast<std::uint32_t>(*header + 1), static_cast<std::uint32_t>(end)});
+      }
       const std::optional<Branch> branch = branch_in(lines_[line].code, language_);
       if (!branch) continue;
       const std::size_t end = end_of_block(line, lines_[line].indent + 1);
@@ -100,6 +104,22 @@ class CacheFinder {
   }
 
  private:
+  // Where the language does the look-up at this line, the header of the block that runs only if it fails.
+  std::optional<std::size_t> runs_on_a_miss(std::size_t line) const {
+    static const std::regex handler(R"(^except\b.*\b(keyerror|attributeerror)\b)");
+    static const std::regex memoised(R"(^@[\w.]*(cache|memo))");
+    static const std::regex insertion(R"(\[\s*\w+\s*,\s*(\w+)\s*\]\s*=.*\b(try_emplace|emplace|insert)\b)");
+    const std::string& code = lines_[line].code;
+    if (std::regex_search(code, handler)) return line;
+    if (line + 1 == lines_.size()) return std::nullopt;
+    if (std::regex_search(code, memoised)) return line + 1;
+    std::smatch match;
+    const std::optional<Branch> next = branch_in(lines_[line + 1].code, language_);
+    const bool tests_it =
+        next && std::regex_search(code, match, insertion) && next->condition.find(match.str(1)) != std::string::npos;
+    return tests_it ? std::optional(line + 1) : std::nullopt;
+  }
+
   // Past the last line after `header` that is indented so far.
   std::size_t end_of_block(std::size_t header, std::size_t indent) const {
     std::size_t end = header + 1;

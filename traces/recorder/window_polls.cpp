@@ -64,12 +64,21 @@ bool WindowPolls::hides_lock() const {
   return std::ranges::any_of(operations_, [](const Operation& one) { return one.is_lock && one.failed; });
 }
 
+// A statement that goes from one place to another is reading a table, even if it comes back to each.
+bool WindowPolls::reads_elsewhere(const Invocation& read, std::uint64_t arguments) {
+  const auto place = static_cast<std::int32_t>(arguments % INT32_MAX);
+  const std::int32_t earlier = places_.find(to_word(read.site));
+  places_.set(to_word(read.site), place);
+  return earlier != WordMap::missing && earlier != place;
+}
+
 void WindowPolls::enter(Invocation& call) {
   if (call.repeats_itself || call.meaning->form == Form::poll) return;  // the first is from counts_sync()
   ThreadState& thread = *call.thread;
   if (!changes_no_window(call)) return close(thread);
   open(thread.last_end);
   const std::uint64_t own = mix(mix(1, call.entry), call.has(Role::displacement) ? call.word(Role::displacement) : 0);
+  if (call.meaning->action == Action::window_access && reads_elsewhere(call, own)) ++serial_;
   key_ = mix(mix(own, serial_), std::exchange(last_call_, own));
   call.repeats_itself = seen_.find(key_) != WordMap::missing && operations_.size() < loop_calls_max;
   if (call.repeats_itself) return;

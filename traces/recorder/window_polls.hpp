@@ -45,6 +45,7 @@ class WindowPolls {
 
   void open(Ticks now);
   void restart(ThreadState& thread, Ticks now);
+  bool reads_elsewhere(const Invocation& read, std::uint64_t arguments);
   std::optional<std::int32_t> digest_of(std::string_view bytes);
   bool has_news(const Operation& read);
   bool completes_with_news(const Invocation& call);
@@ -55,6 +56,7 @@ class WindowPolls {
   std::uint64_t last_call_ = 0;  // a digest of its arguments
   std::uint64_t key_ = 0;        // of the call in progress: it, the call before, and the loop
   WordMap seen_;                 // by key: the digest of what was read, if that has been looked at
+  WordMap places_;               // by call site: a digest of where it read last
   Ticks last_news_ = 0;
   std::uint64_t repeats_ = 0;  // calls since then
   std::vector<Operation> operations_;

@@ -99,7 +99,7 @@ static void healthy_window(void) {
     if (way == 0) ++*cells;
     if (way == 0 || way == 3) get_and_flush();
     if (way == 1) MPI_Get(data, 100, MPI_INT, rank, 0, 100, MPI_INT, window);
-    if (way == 2) MPI_Get(data, 1, MPI_INT, rank, rand() % 100, 1, MPI_INT, window);
+    if (way == 2) MPI_Get(data, 1, MPI_INT, rank, rand() % 4, 1, MPI_INT, window);
     for (volatile int step = 0; way == 3 && step < 200000; ++step) continue;
     if (way == 4) {
       MPI_Compare_and_swap(&states[1], &states[0], data, MPI_INT, rank, 0, window);

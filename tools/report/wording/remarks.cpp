@@ -180,6 +180,7 @@ class RemarkSentences : public Sentences {
     const LibraryCall call = library_call_of(stack);
     const std::string entry = name_of_entry(*call.entry);
     finding.dependency = dependency_of(stack.front());
+    if (finding.dependency.empty()) finding.dependency = "the library of " + entry;
     if (diagnosis.kind == Kind::leak) return;
     finding.advice = {fmt::format("check the arguments of {} at {} on every rank; the trace does not hold them", entry,
                                   place_of(*call.caller))};
