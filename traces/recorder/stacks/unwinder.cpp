@@ -52,19 +52,20 @@ class Unwinder {
   }
 
   // /proc does not show the frame pointer of a sleeping thread, and no inner frame may have saved it. It points just
-  // below the return address. That lies where the function's prologue puts it, or else, under an array of variable
-  // length, it is the first word further up that follows a call of this very function.
+  // below the return address: the first word, from where the function's prologue puts that, which follows a call of
+  // this very function. An array of variable length may lie between, full of stale addresses, so any other call counts
+  // last.
   std::optional<Word> find_frame_pointer(Word function, Word stack) {
     constexpr Word frame_size_max = 256 << 10;
     const Word least = stack + size_from_prologue(function);
     for (Word pointer = least; pointer < least + frame_size_max; pointer += sizeof(Word)) {
       const Word after_call = word_at(pointer + sizeof(Word));
-      if (code_.binary_at(after_call) == nullptr) continue;
-      const Word callee = callee_before(after_call, memory_);
-      if (callee == function || (pointer == least && (callee != 0 || follows_indirect_call(after_call))))
-        return pointer;
+      if (code_.binary_at(after_call) != nullptr && callee_before(after_call, memory_) == function) return pointer;
     }
-    return std::nullopt;
+    const Word after_call = word_at(least + sizeof(Word));
+    const bool follows_call = code_.binary_at(after_call) != nullptr &&
+                              (callee_before(after_call, memory_) != 0 || follows_indirect_call(after_call));
+    return follows_call ? std::optional(least) : std::nullopt;
   }
 
   // What `mov %rsp,%rbp`, any pushes, and `sub $N,%rsp` take.
