@@ -23,14 +23,14 @@ std::uint64_t unbound_shape(const ThreadSelects& found, Position position, Call 
 }
 
 // Of a handler's messages; 0 for none.
-struct Shapes {
+struct HandlerShapes {
   std::uint64_t opening = 0;  // the first
   std::uint64_t reply = 0;    // those that are bound to its status, and the first if it talks to the source
 };
 
-Shapes read_handler(const Sequence& events, const ThreadSelects& found, Position select, Handler& handler) {
+HandlerShapes read_handler(const Sequence& events, const ThreadSelects& found, Position select, Handler& handler) {
   std::uint64_t next_site = 0;
-  Shapes shapes;
+  HandlerShapes shapes;
   Position position = select;
   for (int calls = 0; ++position < events.size() && calls < handler_calls_max;) {
     const Call& call = events.call(position);
@@ -55,7 +55,7 @@ Shapes read_handler(const Sequence& events, const ThreadSelects& found, Position
 void compare_handlers(const Sequence& events, ThreadSelects& found) {
   struct SiteHistory {
     std::vector<Handler*> handlers;
-    Shapes first;
+    HandlerShapes first;
     bool source_returns = false;  // as a worker does
     bool replies_vary = false;
   };
@@ -64,7 +64,7 @@ void compare_handlers(const Sequence& events, ThreadSelects& found) {
     if (!select.handler) continue;
     Handler& handler = *select.handler;
     const std::uint64_t key = site_key(events.call(position));
-    const Shapes shapes = read_handler(events, found, position, handler);
+    const HandlerShapes shapes = read_handler(events, found, position, handler);
     SiteHistory& site = sites.try_emplace(key, SiteHistory{{}, shapes}).first->second;
     site.replies_vary |= shapes.reply != site.first.reply;
     Dispatch& dispatch = found.dispatches[key];
