@@ -401,7 +401,8 @@ TEST(ThreadsThatTakeTurns, AtOneEpochAreAPossibleConflict) {
   EXPECT_THAT(run(locked("0.1", 1, 10) + locked("0.2", 2, 20)), testing::IsEmpty());
   const std::string shared = "0: Win_lock_all at=5ms @a.c:4\n0.1: Put to=1 at=10ms @a.c:5\n";
   EXPECT_THAT(run(shared + "0: Win_unlock_all at=20ms @a.c:6"), testing::IsEmpty());
-  EXPECT_THAT(run(shared + "0.2: Win_unlock_all at=20ms @a.c:6"), ElementsAre("thread-conflict possible 0"));
+  EXPECT_THAT(run(shared + "0.1: Win_flush_all at=15ms @a.c:7\n0.2: Win_unlock_all at=20ms @a.c:6"),
+              ElementsAre("thread-conflict possible 0"));
 }
 
 TEST(ThreadsThatTakeTurns, AreAPossibleConflictAndTheLikelyCauseOfAMismatch) {

@@ -38,16 +38,23 @@ class EpochUsers {
     if (role == EpochRole::changes) changing_sites_[event.thread].insert(call.site);
     const Rank target = raw(call.send.peer) < 0 ? Rank::any : call.send.peer;
     std::map<Rank, Epoch>& epochs = windows_[call.comm];
-    if (target == Rank::any && role == EpochRole::changes) {
-      for (const auto& [other, epoch] : std::exchange(epochs, {})) compare(epoch, event, *role);
+    if (role == EpochRole::uses) return use(epochs, target, event);
+    // What orders a thread's last use before this call orders its others too.
+    std::map<ThreadId, EventRef> last_uses;
+    const auto end = [&](const Epoch& epoch) {
+      note(epoch.change, event);
+      for (const auto& [thread, used] : epoch.uses) {
+        EventRef& last = last_uses.try_emplace(thread, used).first->second;
+        last = std::max(last, used);
+      }
+    };
+    if (target == Rank::any) {
+      for (const auto& [other, epoch] : std::exchange(epochs, {})) end(epoch);
     } else {
-      for (const Rank overlapping : {target, Rank::any}) compare(epochs[overlapping], event, *role);
+      for (const Rank overlapping : {target, Rank::any}) end(epochs[overlapping]);
     }
-    if (role == EpochRole::changes) {
-      epochs[target] = {event};
-    } else {
-      epochs[target].uses[event.thread] = event;
-    }
+    for (const auto& [thread, used] : last_uses) note(used, event);
+    epochs[target] = {event};
   }
 
   // The first thread starts and joins the others, so it is taken to hand over, unless it does their work too.
@@ -65,20 +72,25 @@ class EpochUsers {
   struct Epoch {
     EventRef change;                    // the latest
     std::map<ThreadId, EventRef> uses;  // the latest of each thread since
+    std::set<ThreadId> users;           // since, also of a single target if this is for all
   };
 
-  void compare(const Epoch& epoch, EventRef later, EpochRole role) {
-    const auto note = [&](EventRef earlier) {
-      if (!exists(earlier) || earlier.thread == later.thread) return;
-      const Call one = call_of(trace_, earlier);
-      const Call other = call_of(trace_, later);
-      // Two fences are collective calls that take turns.
-      if (semantics(one.function).pattern == Pattern::none || semantics(other.function).pattern == Pattern::none)
-        pairs_.try_emplace({site_key(one), site_key(other)}, ThreadsTakeTurns{earlier, later});
-    };
-    note(epoch.change);
-    if (role == EpochRole::uses) return;
-    for (const auto& [thread, use] : epoch.uses) note(use);
+  // What orders a thread's first use after the opening orders its others too.
+  void use(std::map<Rank, Epoch>& epochs, Rank target, EventRef event) {
+    for (const Rank overlapping : {target, Rank::any}) {
+      Epoch& epoch = epochs[overlapping];
+      if (epoch.users.insert(event.thread).second) note(epoch.change, event);
+    }
+    epochs[target].uses[event.thread] = event;
+  }
+
+  void note(EventRef earlier, EventRef later) {
+    if (!exists(earlier) || earlier.thread == later.thread) return;
+    const Call one = call_of(trace_, earlier);
+    const Call other = call_of(trace_, later);
+    // Two fences are collective calls that take turns.
+    if (semantics(one.function).pattern == Pattern::none || semantics(other.function).pattern == Pattern::none)
+      pairs_.try_emplace({site_key(one), site_key(other)}, ThreadsTakeTurns{earlier, later});
   }
 
   bool change_epochs_alike(ThreadId one, ThreadId other) {
