@@ -1,5 +1,7 @@
 #include "traces/trace.hpp"
 
+#include <algorithm>
+
 namespace mpirewind {
 namespace {
 
@@ -78,6 +80,11 @@ std::vector<Completion> Trace::completions(const Call& call) const {
     found.push_back({static_cast<std::uint32_t>(flat[at]), status, flat[at + 4] != 0});
   }
   return found;
+}
+
+const SourceFile* Trace::source_of(const Frame& frame) const {
+  const auto found = std::ranges::find(sources, frame.file, &SourceFile::path);
+  return found == sources.end() ? nullptr : &*found;
 }
 
 std::string Trace::name_of(ProcessId process) const {

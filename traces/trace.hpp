@@ -50,12 +50,23 @@ struct LineRange {
   friend bool operator==(const LineRange&, const LineRange&) = default;
 };
 
+// A send or a receive whose text shows where its peer comes from.
+struct SourcePeer {
+  enum class Origin : std::uint8_t { status, counter };  // files store these numbers
+
+  LineRange lines;
+  Origin origin = Origin::status;
+
+  friend bool operator==(const SourcePeer&, const SourcePeer&) = default;
+};
+
 // A file of the program whose text was at hand. Calls alone cannot tell an inner loop from a branch that is taken now
 // and then, and this can.
 struct SourceFile {
   std::string path;                    // as frames have it
   std::vector<SourceLoop> loops;       // by their first lines
-  std::vector<LineRange> cache_fills;  // which run only if a look-up has failed, and store what it sought
+  std::vector<LineRange> cache_fills;  // which keep what they make, and run or not by what they did before
+  std::vector<SourcePeer> peers;
 
   friend bool operator==(const SourceFile&, const SourceFile&) = default;
 };
@@ -169,6 +180,9 @@ struct Trace {
 
   ListId intern(std::span<const Completion> completions);
   std::vector<Completion> completions(const Call& call) const;
+
+  // Null unless the text of its file was at hand.
+  const SourceFile* source_of(const Frame& frame) const;
 
   // "R" in the first job, and "J:R" in the J-th job after it.
   std::string name_of(ProcessId process) const;

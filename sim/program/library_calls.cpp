@@ -84,19 +84,11 @@ bool LibraryCalls::may_repeat_unseen(ThreadId thread, std::size_t number) const 
   const Sequence& events = (*trace_)[thread].events;
   const Made& made = calls_[index(thread)][number];
   Statements statements(*trace_);
-  const auto path_at = [&](Position position) -> const NestingPath& {
-    return statements.path_of(statements.of(events.call(position)));
-  };
-  const NestingPath& path = path_at(made.begin);
+  const NestingPath& path = statements.path_of(statements.of(events.call(made.begin)));
   const auto line = std::ranges::find(path.rbegin(), path.rend(), true, &Nesting::in_users_code);
   if (line == path.rend() || line->kind == Nesting::Kind::opaque_line) return true;
   const auto loop = std::ranges::find(line, path.rend(), Nesting::Kind::loop, &Nesting::kind);
-  if (loop == path.rend()) return false;
-  const auto lies_in_it = [&](Position position) {
-    return position < events.size() &&
-           std::cmp_greater_equal(shared_levels(path, path_at(position)), path.rend() - loop);
-  };
-  return !lies_in_it(made.end) && (made.begin == 0 || !lies_in_it(made.begin - 1));
+  return loop != path.rend() && statements.lie_outside(events, made.begin, made.end, {path.begin(), loop.base()});
 }
 
 }  // namespace mpirewind

@@ -91,7 +91,8 @@ HandlerFit Program::handler_fit(EventRef select, const Status& actual) const {
   const Tag tag = shifted(actual.tag, std::int64_t{raw(sampled)} - raw(handler->taken.tag));
   const bool tag_fits = (tag_is_rank(actual) && tag_is_rank(handler->taken)) || !dispatch.continuations_vary ||
                         dispatch.continuations_by_tag.contains({tag, handler->continuation});
-  if (source_fits && tag_fits) return HandlerFit::known;
+  if (source_fits && tag_fits)
+    return handler->may_count_peers && actual.source != handler->taken.source ? HandlerFit::open : HandlerFit::known;
   return tag_fits && dispatch.may_vary_by_turn ? HandlerFit::open : HandlerFit::other;
 }
 

@@ -77,6 +77,7 @@ std::vector<std::string> contents_of(const Trace& trace) {
     lines.push_back(facts.line(file.path));
     for (const SourceLoop& loop : file.loops) lines.push_back(facts.line(loop.first, loop.last, loop.count));
     for (const LineRange& fill : file.cache_fills) lines.push_back(facts.line(fill.first, fill.last));
+    for (const auto& [range, origin] : file.peers) lines.push_back(facts.line(range.first, range.last, origin));
   }
   for (const Gap& gap : trace.gaps) lines.push_back(facts.line(gap.process, gap.cause, gap.hole));
   for (const Job& job : trace.jobs) lines.push_back(facts.line(job.first, job.size, job.spawned));

@@ -2,165 +2,220 @@
 
 #include <algorithm>
 #include <optional>
-#include <regex>
-#include <set>
-#include <span>
-#include <sstream>
-#include <string>
 
-#include "traces/log/code_lines.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
-using Names = std::set<std::string>;
+using Stretch = SourceFlow::Stretch;
+using WriteKind = SourceFlow::Write::Kind;
 
-// Whichever groups took part in each match.
-Names names_matching(const std::string& code, const std::regex& form) {
-  Names names;
-  for (std::sregex_iterator match(code.begin(), code.end(), form), end; match != end; ++match) {
-    for (std::size_t group = 1; group < match->size(); ++group) {
-      if (match->length(group) > 0) names.insert(match->str(group));
-    }
-  }
-  return names;
+bool contains_any_of(const std::string& name, std::initializer_list<const char*> parts) {
+  return std::ranges::any_of(
+      parts, [lower = lower_case(name)](const char* part) { return lower.find(part) != std::string::npos; });
 }
 
-// Tables with a subscript or a key, and variables that are compared with nothing.
-Names looked_up_in(const std::string& condition, Language language, bool when_found) {
-  static const std::regex table(R"((\w+)\s*(?:\[|(?:\.|->)(?:find|count|contains|get|end)\b)|\bin\s+(?:\w+\.)*(\w+))");
-  static const std::regex fortran_table(R"((\w+)\s*\()");
-  static const std::regex missing(R"((\w+)\s*(?:==|\.eq\.|is)\s*[\w.]*(?:null|none))");
-  static const std::regex found(R"((\w+)\s*(?:[!/]=|\.ne\.|is not)\s*[\w.]*(?:null|none))");
-  Names names = names_matching(condition, language >= Language::fortran ? fortran_table : table);
-  names.merge(names_matching(condition, when_found ? found : missing));
-  return names;
+bool have_in_common(const Names& one, const Names& other) {
+  return std::ranges::any_of(one, [&](const std::string& name) { return other.contains(name); });
 }
 
-// By assignment, by address, by a method that adds, or as the last argument of an MPI call that makes something.
-Names stored_in(const std::string& code) {
-  static const std::regex store(R"((\w+)\s*(?:\[[^=]*\]|\([^=]*\))?(?:(?:\.|->|%)\w+)*\s*=(?!=))"
-                                R"(|[(,]\s*&\s*(?:\w+(?:\.|->))*(\w+))"
-                                R"(|(\w+)(?:\.|->)(?:insert|emplace|try_emplace|add|append|push_back)\b)");
-  static const std::regex member(R"((?:\.|->|%)(\w+)\s*(?:\[[^=]*\])?\s*=(?!=))");
-  static const std::regex made(R"(\bmpi_\w+\s*\(.*,\s*(\w+)\s*\)\s*;|\bcall\s+mpi_.*,\s*(\w+)\s*\([^()]*\)\s*[,)])");
-  Names names = names_matching(code, store);
-  names.merge(names_matching(code, member));
-  names.merge(names_matching(code, made));
-  return names;
+// All of a statement, but for a conditional expression.
+Tokens test_in(Tokens statement) {
+  const auto end = std::ranges::find(statement, "?");
+  if (end == statement.end()) return statement;
+  auto first = end;
+  for (int depth = 0; first != statement.begin() && (depth += nesting_of(first[-1])) <= 0;) --first;
+  return {first, end};
 }
 
-struct Branch {
-  std::string condition;
-  std::string rest;  // of its line
+// What some statements do, with the functions that they call.
+struct RegionEffects {
+  Names stored;
+  Names assigned;
+  Names passed_on;  // to functions of other files
+  bool keeps = false;
 };
 
-std::optional<Branch> branch_in(const std::string& code, Language language) {
-  static const std::regex keyword(R"(\b(?:el(?:se)?)?if\b)");
-  std::smatch match;
-  if (!std::regex_search(code, match, keyword)) return std::nullopt;
-  const std::string after = match.suffix();
-  int depth = 0;
-  for (std::size_t at = 0; at < after.size(); ++at) {
-    depth += after[at] == '(' || after[at] == '[' ? 1 : after[at] == ')' || after[at] == ']' ? -1 : 0;
-    if (depth == 0 && after[at] == (language == Language::python ? ':' : ')'))
-      return Branch{after.substr(0, at + 1), after.substr(at + 1)};
-  }
-  return Branch{after};
-}
+// What a condition depends on.
+struct LookUp {
+  Names read;
+  Names carried;
+  Names passed_on;
+  bool inserts = false;  // as a map's try_emplace() does
+};
 
 class CacheFinder {
  public:
-  CacheFinder(std::string_view text, Language language) : language_(language) {
-    std::istringstream stream{std::string(text)};
-    for (std::string source; std::getline(stream, source);) {
-      CodeLine& line = lines_.emplace_back(code_line(source, language));
-      line.code = lower_case(line.code.substr(0, matched_line_max));
+  explicit CacheFinder(const SourceFlow& source) : source_(source) {
+    for (std::size_t statement = 0; statement < source.size(); ++statement) {
+      for (const SourceFlow::Write& write : source.effects_of(statement).writes) {
+        if (source.is_loop(statement) && write.kind == WriteKind::counts) counters_.insert(write.name);
+      }
     }
   }
 
   std::vector<LineRange> find() const {
     std::vector<LineRange> fills;
-    for (std::size_t line = 0; line < lines_.size(); ++line) {
-      if (const std::optional<std::size_t> header = runs_on_a_miss(line)) {
-        const std::size_t end = end_of_block(*header, lines_[*header].indent + 1);
-        fills.push_back({static_cast<std::uint32_t>(*header + 1), static_cast<std::uint32_t>(end)});
+    for (std::size_t statement = 0; statement < source_.size(); ++statement) {
+      std::optional<Stretch> fill = memoised_by_python(statement);
+      for (const Stretch guarded : guarded_by(statement)) {
+        if (may_be_fill(statement, guarded)) fill = guarded;
       }
-      const std::optional<Branch> branch = branch_in(lines_[line].code, language_);
-      if (!branch) continue;
-      const std::size_t end = end_of_block(line, lines_[line].indent + 1);
-      const bool returns = returns_find(*branch, line, end);
-      const std::size_t last = (returns ? end_of_function(line) : end) - 1;
-      const Names wanted = looked_up_in(branch->condition, language_, returns);
-      const auto fills_it = [&](const std::string& code) {
-        return std::ranges::any_of(stored_in(code), [&](const std::string& name) { return wanted.contains(name); });
-      };
-      const auto body = std::span(lines_).first(last + 1).subspan(line + 1);
-      if (!wanted.empty() && (fills_it(branch->rest) || std::ranges::any_of(body, fills_it, &CodeLine::code)))
-        fills.push_back({static_cast<std::uint32_t>(line + 1), static_cast<std::uint32_t>(last + 1)});
+      if (fill) fills.push_back({source_[statement].lines.first, source_[fill->end - 1].lines.last});
     }
     return fills;
   }
 
  private:
-  // Where the language does the look-up at this line, the header of the block that runs only if it fails.
-  std::optional<std::size_t> runs_on_a_miss(std::size_t line) const {
-    static const std::regex handler(R"(^except\b.*\b(keyerror|attributeerror)\b)");
-    static const std::regex memoised(R"(^@[\w.]*(cache|memo))");
-    static const std::regex insertion(R"(\[\s*\w+\s*,\s*(\w+)\s*\]\s*=.*\b(try_emplace|emplace|insert)\b)");
-    const std::string& code = lines_[line].code;
-    if (std::regex_search(code, handler)) return line;
-    if (line + 1 == lines_.size()) return std::nullopt;
-    if (std::regex_search(code, memoised)) return line + 1;
-    std::smatch match;
-    const std::optional<Branch> next = branch_in(lines_[line + 1].code, language_);
-    const bool tests_it =
-        next && std::regex_search(code, match, insertion) && next->condition.find(match.str(1)) != std::string::npos;
-    return tests_it ? std::optional(line + 1) : std::nullopt;
+  bool has_token(std::size_t statement, std::string_view token) const {
+    return std::ranges::count(source_[statement].tokens, token) > 0;
   }
 
-  // Past the last line after `header` that is indented so far.
-  std::size_t end_of_block(std::size_t header, std::size_t indent) const {
-    std::size_t end = header + 1;
-    for (std::size_t line = end; line < lines_.size(); ++line) {
-      if (lines_[line].code.empty() || lines_[line].code == "{") continue;
-      if (lines_[line].indent < indent) break;
-      end = line + 1;
-    }
+  std::optional<Stretch> memoised_by_python(std::size_t statement) const {
+    const auto speaks_of = [&](std::initializer_list<const char*> parts) {
+      return std::ranges::any_of(source_[statement].tokens,
+                                 [&](const auto& one) { return contains_any_of(one, parts); });
+    };
+    if (source_.language() != Language::python) return std::nullopt;
+    if (speaks_of({"defaultdict", "__missing__"})) return Stretch{statement, source_[statement].end};
+    if (!source_.begins_with(statement, {"@"}) || !speaks_of({"cache", "memo"})) return std::nullopt;
+    std::size_t function = statement;
+    while (function + 1 < source_.size() && source_.begins_with(function, {"@"})) ++function;
+    return Stretch{statement, source_[function].end};
+  }
+
+  // A branch takes in those that follow it, and a `try` its handlers.
+  std::size_t end_of_branches(std::size_t first) const {
+    std::size_t end = source_[first].end;
+    while (end < source_.size() && source_.begins_with(end, {"else", "elif", "elseif", "except", "catch", "case"}))
+      end = source_[end].end;
     return end;
   }
 
-  // The branch may stand in a loop that searches the cache.
-  std::size_t end_of_function(std::size_t branch) const {
-    static const std::regex loop(R"(^(for|while|do)\b)");
-    std::size_t indent = lines_[branch].indent;
-    for (std::size_t line = branch; line-- > 0;) {
-      if (lines_[line].code.empty() || lines_[line].code == "{" || lines_[line].indent >= indent) continue;
-      if (!std::regex_search(lines_[line].code, loop)) break;
-      indent = lines_[line].indent;
+  bool checks_for_error(std::size_t branch) const {
+    return std::ranges::any_of(source_[branch].tokens, [](const std::string& name) {
+      return contains_any_of(name, {"err", "stat", "success", "fail"}) || name == "rc" || name == "ret";
+    });
+  }
+
+  // The statements that run or not as this one decides.
+  std::vector<Stretch> guarded_by(std::size_t statement) const {
+    const bool is_branch = source_.begins_with(statement, {"if", "elif", "elseif", "else", "switch", "select", "try"});
+    if (!is_branch && !source_.is_loop(statement)) {
+      const bool chooses = has_token(statement, "?") || has_token(statement, "if") || has_token(statement, "or");
+      return chooses ? std::vector<Stretch>{{statement, statement + 1}} : std::vector<Stretch>();
     }
-    return end_of_block(branch, indent);
+    if (!is_branch) {
+      // One that starts its own counter runs whatever it did before.
+      const auto& writes = source_.effects_of(statement).writes;
+      const bool resumes = source_.language() == Language::c
+                               ? std::ranges::count(writes, WriteKind::assigns, &SourceFlow::Write::kind) == 0
+                               : has_token(statement, "while");
+      return resumes ? std::vector<Stretch>{{statement, source_[statement].end}} : std::vector<Stretch>();
+    }
+    std::vector<Stretch> guarded{{statement + 1, end_of_branches(statement)}};
+    const std::size_t last = source_[statement].end - 1;
+    if (source_.begins_with(last, {"return", "continue", "cycle", "goto"}) && !checks_for_error(statement))
+      guarded.push_back({last + 1, source_.function_around(statement).end});
+    if (source_.begins_with(last, {"break"}) && source_[statement].parent != SourceStatement::none) {
+      const std::size_t loop = source_[statement].parent;
+      guarded.push_back({source_[loop].end, end_of_branches(loop)});
+    }
+    return guarded;
   }
 
-  bool returns_find(const Branch& branch, std::size_t line, std::size_t end) const {
-    static const std::regex exit(R"(\breturn\s+[*&(]?\s*([a-z_]\w*)\s*(\[|->|\.)?)");
-    static const std::regex name(R"((\w+))");
-    std::string body = branch.rest;
-    while (++line < end && body.size() < matched_line_max) body += ' ' + lines_[line].code;
-    std::smatch match;
-    return std::regex_search(body, match, exit) &&
-           (match[2].matched || names_matching(branch.condition, name).contains(match.str(1)));
+  void note_unknown_calls(std::size_t statement, Names& passed_on) const {
+    for (const SourceFlow::FunctionCall& call : source_.effects_of(statement).calls) {
+      const bool is_well_known = call.is_mpi || call.name.starts_with("str") || call.name.ends_with("alloc") ||
+                                 contains_any_of(call.name, {"print"}) || call.name == "mod" || call.name == "len";
+      if (is_well_known || source_.defines(call.name)) continue;
+      if (!call.receiver.empty()) passed_on.insert(call.receiver);
+      for (const Tokens argument : call.arguments) {
+        for (const std::string& name : argument)
+          if (is_identifier(name) && !counters_.contains(name)) passed_on.insert(name);
+      }
+    }
   }
 
-  Language language_;
-  std::vector<CodeLine> lines_;
+  RegionEffects effects_of(Stretch guarded) const {
+    RegionEffects region;
+    Names made;
+    std::vector<Stretch> code = source_.functions_called_by({guarded});
+    code.insert(code.begin(), guarded);
+    for (const Stretch part : code) {
+      for (std::size_t statement = part.first; statement < part.end; ++statement) {
+        const SourceFlow::Effects& effects = source_.effects_of(statement);
+        note_unknown_calls(statement, region.passed_on);
+        for (const SourceFlow::Write& write : effects.writes) {
+          const bool is_made = !effects.calls.empty() || (!write.value.empty() && made.contains(write.value.back()));
+          if (write.kind == WriteKind::stores) {
+            region.stored.insert(write.name);
+            region.keeps |= is_made;
+          } else if (!counters_.contains(write.name) || statement == guarded.first) {
+            region.assigned.insert(write.name);
+            if (is_made) made.insert(write.name);
+          }
+        }
+      }
+    }
+    return region;
+  }
+
+  LookUp look_up_in(std::size_t condition) const {
+    const std::size_t tested = source_.begins_with(condition, {"try"}) ? source_[condition].end - 1 : condition;
+    const Tokens test = test_in(source_[tested].tokens);
+    SourceFlow::Origins origins = source_.origins_of(test, tested);
+    LookUp found{std::move(origins.names), std::move(origins.carried)};
+    if (std::ranges::count(test, "(") > 0) origins.statements.insert(tested);
+    std::vector<Stretch> callers;
+    for (const std::size_t statement : origins.statements) {
+      callers.push_back({statement, statement + 1});
+      note_unknown_calls(statement, found.passed_on);
+      const SourceFlow::Effects& effects = source_.effects_of(statement);
+      found.inserts |= std::ranges::any_of(effects.calls, [&](const SourceFlow::FunctionCall& call) {
+        return std::ranges::count(effects.writes, call.receiver, &SourceFlow::Write::name) > 0;
+      });
+      const auto allocates = [](const auto& call) { return call.name.ends_with("alloc"); };
+      if (std::ranges::none_of(effects.calls, allocates) && !has_token(statement, "new")) continue;
+      for (const SourceFlow::Write& write : effects.writes) {
+        if (!found.carried.contains(write.name) && write.kind == WriteKind::assigns) found.read.erase(write.name);
+      }
+    }
+    for (const Stretch function : source_.functions_called_by(callers)) {
+      for (std::size_t statement = function.first + 1; statement < function.end; ++statement) {
+        found.read.insert(source_[statement].tokens.begin(), source_[statement].tokens.end());
+        found.carried.insert(source_[statement].tokens.begin(), source_[statement].tokens.end());
+      }
+    }
+    return found;
+  }
+
+  // As in `if (step < 16)`, which turns false for good.
+  bool bounds_a_counter(std::size_t condition) const {
+    const auto is_bound = [&](const std::string& name, const std::string& next) {
+      return counters_.contains(name) && (next == "<" || next == "<=");
+    };
+    const Tokens tokens = source_[condition].tokens;
+    return !source_.is_loop(condition) && std::ranges::adjacent_find(tokens, is_bound) != tokens.end();
+  }
+
+  bool may_be_fill(std::size_t condition, Stretch guarded) const {
+    const RegionEffects region = effects_of(guarded);
+    const LookUp look_up = look_up_in(condition);
+    if (look_up.inserts) return true;
+    // A cache of another file is asked and filled with the same argument.
+    if (guarded.first != condition && have_in_common(region.passed_on, look_up.passed_on)) return true;
+    return region.keeps && (have_in_common(region.stored, look_up.read) ||
+                            have_in_common(region.assigned, look_up.carried) || bounds_a_counter(condition));
+  }
+
+  const SourceFlow& source_;
+  Names counters_;  // of the file's loops
 };
 
 }  // namespace
 
-std::vector<LineRange> cache_fills_in_source(std::string_view text, const std::filesystem::path& file) {
-  return CacheFinder(text, language_of(file)).find();
-}
+std::vector<LineRange> cache_fills_in_source(const SourceFlow& source) { return CacheFinder(source).find(); }
 
 }  // namespace mpirewind

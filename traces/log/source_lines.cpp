@@ -10,6 +10,7 @@
 #include "traces/log/side_file.hpp"
 #include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
+#include "traces/log/source_peers.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -25,6 +26,14 @@ struct StoredLoop {
 };
 using StoredSource = std::pair<std::string, std::vector<StoredLoop>>;
 using StoredFills = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
+struct StoredPeer {
+  std::string file;
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  std::uint64_t origin = 0;
+
+  static auto fields(auto& self) { return std::tie(self.file, self.first, self.last, self.origin); }
+};
 
 // The lines of a file that was edited since the build mean nothing. A script has no binary.
 bool is_source_of_its_binary(const Frame& frame) {
@@ -74,6 +83,11 @@ SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& 
     for (const auto& [file, stored] : decoder.take<std::vector<StoredFills>>()) {
       for (const auto& [first, last] : stored)
         files_[file].cache_fills.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)});
+    }
+    if (decoder.done()) return;
+    for (const auto& [file, first, last, origin] : decoder.take<std::vector<StoredPeer>>()) {
+      files_[file].peers.push_back(
+          {{static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)}, as<SourcePeer::Origin>(origin)});
     }
   } catch (const Undecodable&) {
     note_damage("is damaged");
@@ -141,7 +155,9 @@ void SourceLines::read_sources(const Stack& stack) {
     if (files_.contains(frame.file) || !is_source_of_its_binary(frame)) continue;
     try {
       const std::string text = read_text_file(frame.file);
-      files_[frame.file] = {frame.file, loops_in_source(text, frame.file), cache_fills_in_source(text, frame.file)};
+      const SourceFlow flow(text, language_of(frame.file));
+      files_[frame.file] = {frame.file, loops_in_source(text, frame.file), cache_fills_in_source(flow),
+                            peers_in_source(flow)};
       grown_ = true;
     } catch (const InputError&) {
       continue;  // its loops are then inferred from the calls
@@ -174,13 +190,15 @@ bool SourceLines::store(const std::filesystem::path& folder) {
   }
   std::vector<StoredSource> sources;
   std::vector<StoredFills> fills;
+  std::vector<StoredPeer> peers;
   for (const auto& [path, file] : source.files_) {
     StoredSource& one = sources.emplace_back(path, StoredSource::second_type());
     for (const SourceLoop& loop : file.loops) one.second.push_back({loop.first, loop.last, loop.count});
     StoredFills& its_fills = fills.emplace_back(path, StoredFills::second_type());
     for (const LineRange& fill : file.cache_fills) its_fills.second.emplace_back(fill.first, fill.last);
+    for (const auto& [lines, origin] : file.peers) peers.push_back({path, lines.first, lines.last, raw(origin)});
   }
-  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources) + encoded(fills));
+  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources) + encoded(fills) + encoded(peers));
 }
 
 }  // namespace mpirewind

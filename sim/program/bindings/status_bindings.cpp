@@ -2,9 +2,11 @@
 // call site, it equals that field of the latest status from one other site every time, and the field took at least two
 // values. For the receive that comes straight after a probe, once is enough. A program that ignores the status may read
 // the sender from the payload, but that is believed only of senders who came in an order in which no loop would count.
+// Senders who came in such an order fit a peer that is counted as well, so there the program's text decides.
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -60,6 +62,7 @@ class BindingFinder {
     Handler* handler = nullptr;
     bool probe = false;
     bool ignored = false;
+    bool takes_any_source = false;
   };
 
   struct Guess {
@@ -71,12 +74,14 @@ class BindingFinder {
     bool by_payload = false;
     std::int64_t last_value = 0;
     std::int64_t stride = 0;
+    bool fits_counter = true;
 
     void witness(std::int64_t value) {
       const std::int64_t step = value - std::exchange(last_value, value);
       if (step == 0 || value == first_value) return;
       if (stride == 0) stride = step;
-      proven |= !by_payload || step != stride;
+      fits_counter &= step == stride;
+      proven |= !by_payload || !fits_counter;
     }
   };
 
@@ -96,7 +101,10 @@ class BindingFinder {
       const std::uint64_t site = site_key(call);
       std::erase_if(latest_, [&](const Latest& known) { return known.site == site; });
       const bool probe = semantics(call.function).action == Action::probe;
-      latest_.insert(latest_.begin(), {site, position, &*select->second.handler, probe, ignores_status(call)});
+      Handler& handler = *select->second.handler;
+      const bool ignored = ignores_status(call);
+      const bool takes_any_source = trace_[handler.operation].call.receive.peer == Rank::any;
+      latest_.insert(latest_.begin(), {site, position, &handler, probe, ignored, takes_any_source});
       latest_.resize(std::min(latest_.size(), remembered_sites));
       select = next_handler(select + 1);
     }
@@ -140,6 +148,25 @@ class BindingFinder {
     for (Guess& guess : entry->second) guess.witness(value_of(call, guess.argument).value());
   }
 
+  // Nothing if the call's line has none, or several that differ.
+  std::optional<SourcePeer::Origin> origin_of_peer(const Call& call) const {
+    const Stack& stack = trace_.sites[call.site];
+    const SourceFile* file = stack.empty() ? nullptr : trace_.source_of(stack.front());
+    if (file == nullptr) return std::nullopt;
+    std::set<SourcePeer::Origin> origins;
+    for (const SourcePeer& peer : file->peers) {
+      if (peer.lines.holds(stack.front().line)) origins.insert(peer.origin);
+    }
+    return origins.size() == 1 ? std::optional(*origins.begin()) : std::nullopt;
+  }
+
+  // A text trace stands for no other program than the one that it shows.
+  bool may_be_counted(const Guess& guess, const Call& call, const Latest& select) const {
+    const bool is_peer = guess.argument == Argument::send_peer || guess.argument == Argument::receive_peer;
+    return is_peer && guess.fits_counter && guess.stride != 0 && select.takes_any_source && call.site != SiteId::none &&
+           (!trace_.sites[call.site].front().module.empty() || !trace_.sources.empty());
+  }
+
   // Of several guesses for one argument the first stands, which is the nearest select.
   void bind(Position position, const Call& call) {
     const std::ptrdiff_t earlier = std::ssize(found_.bindings);
@@ -148,6 +175,14 @@ class BindingFinder {
       const auto is_same = [&](const auto& old) { return old.second.argument == guess.argument; };
       if (std::any_of(found_.bindings.begin() + earlier, found_.bindings.end(), is_same)) continue;
       const Latest& source = *latest_from(guess.select_site);
+      if (may_be_counted(guess, call, source)) {
+        const std::optional<SourcePeer::Origin> origin = origin_of_peer(call);
+        source.handler->may_count_peers |= !origin;
+        if (origin == SourcePeer::Origin::counter) {
+          found_.counted_peers.insert(site_key(call));
+          continue;
+        }
+      }
       found_.bindings.emplace_back(position, Binding{guess.argument, guess.field, source.position});
       source.handler->last_use = position;
       source.handler->chooses_peers |= guess.argument == Argument::send_peer || guess.argument == Argument::send_tag;

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "traces/describe.hpp"
+#include "traces/frames.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -195,13 +196,22 @@ class AllocationFinder {
   bool may_fill_cache(const Stack& stack, const LoopSource& loop) const {
     for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
       const Frame& frame = stack[stack.size() - 1 - depth];
-      const auto file = std::ranges::find(trace_->sources, frame.file, &SourceFile::path);
+      const SourceFile* file = trace_->source_of(frame);
       const auto is_in_loop_around_it = [&](const LineRange& fill) {
-        return fill.holds(frame.line) && (depth > loop.depth || fill.first >= loop.line);
+        return fill.holds(frame.line) && (depth > loop.depth || fill.first > loop.line || fill.last == loop.line);
       };
-      if (file != trace_->sources.end() && std::ranges::any_of(file->cache_fills, is_in_loop_around_it)) return true;
+      if (file != nullptr && std::ranges::any_of(file->cache_fills, is_in_loop_around_it)) return true;
     }
     return false;
+  }
+
+  // Whether a recorded program's own code lies between the loop and the call, and its text was not at hand.
+  bool lacks_source(const Stack& stack, const LoopSource& loop) const {
+    const auto is_unread = [&](const Frame& frame) {
+      const bool is_programs = has_own_source(frame) || std::ranges::none_of(stack, has_own_source);
+      return is_programs && !frame.module.empty() && trace_->source_of(frame) == nullptr;
+    };
+    return std::any_of(stack.begin(), stack.end() - std::min<std::ptrdiff_t>(loop.depth, std::ssize(stack)), is_unread);
   }
 
   std::optional<Bound> possible_bound(const Site& site) const {
@@ -209,6 +219,9 @@ class AllocationFinder {
     if (may_fill_cache(stack, loops_[site.loop]->source())) return Bound::cache;
     // What a script releases at all after its loop, a finalizer may have.
     if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;
+    // A request that is under way is of no further use.
+    const bool can_be_cached = site.allocation.last.holding != Holding::request && !site.allocation.last.retained;
+    if (can_be_cached && lacks_source(stack, loops_[site.loop]->source())) return Bound::unseen_cache;
     return std::nullopt;
   }
 

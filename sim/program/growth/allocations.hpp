@@ -21,8 +21,9 @@ enum class Teardown : std::uint8_t {
 
 // Why growth that shows no sign of stopping may yet be bounded.
 enum class Bound : std::uint8_t {
-  cache,      // the source makes an object only if it has none for that key
-  collector,  // it may be garbage that has yet to be collected
+  cache,         // whether the source makes an object depends on those that it has kept
+  unseen_cache,  // the source is missing, which would tell
+  collector,     // it may be garbage that has yet to be collected
 };
 
 // The objects of one kind that one site makes in one loop.

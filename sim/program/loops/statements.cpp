@@ -22,8 +22,8 @@ NestingPath Statements::path_to(const Stack& stack) {
     const Frame& frame = stack[stack.size() - 1 - depth];
     const auto routine = routines_.try_emplace({frame.module, frame.file, frame.function}, routines_.size()).first;
     const bool users = has_lines ? has_own_source(frame) : frame.module == stack.back().module;
-    const auto source = std::ranges::find(trace_->sources, frame.file, &SourceFile::path);
-    if (source == trace_->sources.end() || frame.line == 0) {
+    const SourceFile* source = trace_->source_of(frame);
+    if (source == nullptr || frame.line == 0) {
       path.push_back(
           {routine->second, depth, frame.line != 0 ? frame.line : frame.offset, Nesting::Kind::opaque_line, users});
       continue;
@@ -45,6 +45,13 @@ StatementId Statements::of(const Call& call) {
   StatementId& known = by_site_[index(call.site)];
   if (known == StatementId::none || function_of(known) != call.function) known = look_up(call);
   return known;
+}
+
+bool Statements::lie_outside(const Sequence& events, Position first, Position end, std::span<const Nesting> loop) {
+  const auto lies_in_it = [&](Position position) {
+    return std::ranges::mismatch(loop, path_of(of(events.call(position)))).in1 == loop.end();
+  };
+  return (first == 0 || !lies_in_it(first - 1)) && (end >= events.size() || !lies_in_it(end));
 }
 
 StatementId Statements::look_up(const Call& call) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -51,6 +52,8 @@ class Statements {
   // The reference lasts as long as this does.
   const NestingPath& path_of(StatementId statement) const { return known_[index(statement)].path; }
   const Frame& frame_of(StatementId statement, const Nesting& level) const;
+  // Whether the calls just before `first` and at `end` lie outside a loop, which is the last of these levels.
+  bool lie_outside(const Sequence& events, Position first, Position end, std::span<const Nesting> loop);
 
  private:
   using Key = std::tuple<Function, SiteId, Rank, Rank, Rank>;

@@ -18,6 +18,7 @@ std::uint64_t unbound_shape(const ThreadSelects& found, Position position, Call 
     if (binding.argument == Binding::Argument::send_peer) call.send.peer = Rank::none;
     if (binding.argument == Binding::Argument::receive_peer) call.receive.peer = Rank::none;
   }
+  if (found.counted_peers.contains(site_key(call))) call.send.peer = call.receive.peer = Rank::none;
   // Tags are left out: they count steps, or say to the receiver what its own status then shows.
   return hash_of(site_key(call), call.send.peer, call.receive.peer);
 }

@@ -39,6 +39,7 @@ struct ThreadSelects {
   std::vector<std::pair<Position, Binding>> bindings;
   std::map<std::pair<Position, std::uint32_t>, RequestOutcome> requests;  // by the call and part that started it
   std::map<std::uint64_t, Dispatch> dispatches;                           // by call site
+  std::set<std::uint64_t> counted_peers;  // call sites whose peer equalled a status's source only by chance
 
   const Select* find(Position position) const {
     const auto found = std::ranges::lower_bound(selects, position, {}, &std::pair<Position, Select>::first);

@@ -129,20 +129,14 @@ class RequestReader {
   bool has_own_loop(EventRef poll) {
     if (trace_.sources.empty()) return false;
     const Sequence& events = trace_[poll.thread].events;
-    const auto path_at = [&](Position position) -> const NestingPath& {
-      return statements_.path_of(statements_.of(events.call(position)));
-    };
-    const NestingPath& path = path_at(poll.position);
+    const NestingPath& path = statements_.path_of(statements_.of(events.call(poll.position)));
     const auto loop = std::ranges::find(path.rbegin(), path.rend(), Nesting::Kind::loop, &Nesting::kind);
     if (loop == path.rend() || loop->count != 0) return false;
-    const auto lies_in_it = [&](Position position) {
-      return std::cmp_greater_equal(shared_levels(path, path_at(position)), path.rend() - loop);
-    };
     Position first = poll.position;
     Position end = poll.position + 1;
     while (first > 0 && events.call(first - 1).outcome == Outcome::empty) --first;
     while (end < events.size() && events.call(end).outcome == Outcome::empty) ++end;
-    return (first == 0 || !lies_in_it(first - 1)) && (end == events.size() || !lies_in_it(end));
+    return statements_.lie_outside(events, first, end, {path.begin(), loop.base()});
   }
 
   // A wait for a request that a poll had already found complete is where the program would otherwise have finished it.

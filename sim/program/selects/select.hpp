@@ -12,10 +12,11 @@ namespace mpirewind {
 
 // What a thread does with the one status that a select returned.
 struct Handler {
-  Status taken;                // for an index, the peer and tag of that request
-  EventRef operation;          // the call that asked for the message, or that sent it
-  Position last_use = 0;       // the last call with an argument that is bound to the status, or 0
-  bool chooses_peers = false;  // another status could change whom the thread talks to
+  Status taken;                  // for an index, the peer and tag of that request
+  EventRef operation;            // the call that asked for the message, or that sent it
+  Position last_use = 0;         // the last call with an argument that is bound to the status, or 0
+  bool chooses_peers = false;    // another status could change whom the thread talks to
+  bool may_count_peers = false;  // a peer that is bound to the status would fit a loop's counter too
   // It picks the worker that is served next. How long each worker then goes on is in the payload.
   bool assigns_work = false;
   // Its call site serves the same sources again and again, each in a way that goes with its message.

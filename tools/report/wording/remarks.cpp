@@ -193,8 +193,12 @@ class RemarkSentences : public Sentences {
 
   void operator()(const MayBeBounded& bounded) const {
     if (bounded.by == Bound::cache) {
-      note("the source makes one only after a look-up has failed, so this may be a cache that is not full yet");
+      note("whether this line runs depends on what it has stored, so this may be a cache that is not full yet");
       return advise("if it is a cache, record until it is full");
+    }
+    if (bounded.by == Bound::unseen_cache) {
+      note("without the program's source, this cannot be told from a cache that is not full yet");
+      return advise("to tell, build with -g and record with the sources in place");
     }
     note("this may be garbage that Python has yet to collect");
     advise("to tell garbage from a leak, record with gc.collect() in each cycle");

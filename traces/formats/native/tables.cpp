@@ -42,6 +42,10 @@ void fields(Codec& codec, LineRange& range) {
   codec(range.first, range.last);
 }
 template <typename Codec>
+void fields(Codec& codec, SourcePeer& peer) {
+  codec(peer.lines, peer.origin);
+}
+template <typename Codec>
 void fields(Codec& codec, SourceFile& file) {
   codec(file.path, file.loops);
 }
@@ -236,7 +240,8 @@ std::string pack_tables(const Trace& trace) {
     for (const auto& [thread, stack] : trace.processes[process].ending.stacks)
       stacks.push_back({as<ProcessId>(process), thread ? std::int64_t{*thread} : -1, stack});
   }
-  if (!stacks.empty()) writer(stacks);
+  if (!stacks.empty() || !trace.sources.empty()) writer(stacks);
+  for (const SourceFile& file : trace.sources) writer(file.peers);
   return writer.take();
 }
 
@@ -269,6 +274,9 @@ NativeTables unpack_tables(std::string_view packed) {
   for (const auto& [process, thread, stack] : stacks) {
     if (index(process) >= trace.processes.size()) throw InputError("a stack belongs to no process of the trace");
     trace[process].ending.stacks.push_back({thread < 0 ? std::nullopt : std::optional<std::uint32_t>(thread), stack});
+  }
+  for (SourceFile& file : trace.sources) {
+    if (!reader.done()) reader(file.peers);
   }
   return tables;
 }

@@ -126,12 +126,18 @@ std::string frame_line(const std::string& site, const Frame& frame) {
   return frame.offset == 0 ? line : line + fmt::format(" offset={:#x}", frame.offset);
 }
 
+// By SourcePeer::Origin.
+constexpr std::array<std::string_view, 2> peer_origin_keys{"replies", "counted"};
+
 void read_source(const std::vector<Word>& words, Trace& trace) {
-  constexpr std::string_view usage = "source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,...";
+  constexpr std::string_view usage =
+      "source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,... replies=... counted=...";
   SourceFile file{operand(words, 1, 0, usage)};
   for (const Word& word : std::span(words).subspan(2)) {
     const bool of_loops = word.key == "loops";
-    if (!of_loops && word.key != "caches") refuse_word(word, "a source line", "loops, caches");
+    const auto peer = std::ranges::find(peer_origin_keys, word.key);
+    if (!of_loops && word.key != "caches" && peer == peer_origin_keys.end())
+      refuse_word(word, "a source line", "loops, caches, replies, counted");
     for (const std::string_view loop : split(word.value, ',')) {
       const std::size_t star = of_loops ? loop.find('*') : std::string_view::npos;
       const std::vector<std::string_view> ends = split(loop.substr(0, star), '-');
@@ -143,6 +149,8 @@ void read_source(const std::vector<Word>& words, Trace& trace) {
       const std::uint32_t last = number(ends[1], first);
       if (of_loops) {
         file.loops.push_back({first, last, star == std::string_view::npos ? 0 : number(loop.substr(star + 1), 1)});
+      } else if (peer != peer_origin_keys.end()) {
+        file.peers.push_back({{first, last}, as<SourcePeer::Origin>(peer - peer_origin_keys.begin())});
       } else {
         file.cache_fills.push_back({first, last});
       }
@@ -160,6 +168,8 @@ std::string source_line(const SourceFile& file) {
   }
   for (const LineRange& fill : file.cache_fills)
     line += fmt::format("{}{}-{}", &fill == file.cache_fills.data() ? " caches=" : ",", fill.first, fill.last);
+  for (const auto& [lines, origin] : file.peers)
+    line += fmt::format(" {}={}-{}", peer_origin_keys.at(index(origin)), lines.first, lines.last);
   return line;
 }
 

@@ -1,0 +1,251 @@
+#include "traces/log/source_flow.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <optional>
+
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+using Write = SourceFlow::Write;
+
+bool is_one_of(std::string_view token, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, token) != words.end();
+}
+
+bool selects_member(const std::string& token) { return is_one_of(token, {".", "->", "%"}); }
+
+// The place that these tokens end in, such as `table[key].comm` or `*slot`.
+std::optional<Write> place_ending(Tokens tokens, Language language) {
+  std::size_t end = tokens.size();
+  for (int depth = 0; end > 0 && (depth < 0 || nesting_of(tokens[end - 1]) < 0);) depth += nesting_of(tokens[--end]);
+  if (end == 0 || !is_identifier(tokens[end - 1])) return std::nullopt;
+  const bool is_member = end > 1 && selects_member(tokens[end - 2]);
+  const bool is_pointed_to = language == Language::c && end == 2 && tokens.front() == "*";
+  const bool is_whole = end == tokens.size() && !is_member && !is_pointed_to;
+  return Write{tokens[end - 1], is_whole ? Write::Kind::assigns : Write::Kind::stores};
+}
+
+Tokens first_expression(Tokens tokens) {
+  int depth = 0;
+  const auto ends_it = [&](const std::string& token) {
+    return (depth += nesting_of(token)) < 0 || (depth == 0 && (token == "," || token == ";"));
+  };
+  return {tokens.begin(), std::ranges::find_if(tokens, ends_it)};
+}
+
+class EffectReader {
+ public:
+  EffectReader(Tokens tokens, Language language) : tokens_(tokens), language_(language) {}
+
+  SourceFlow::Effects read() && {
+    int depth = 0;
+    for (std::size_t at = 0; at < tokens_.size(); ++at) {
+      const std::string& token = tokens_[at];
+      depth += nesting_of(token);
+      // Elsewhere this names an argument.
+      if ((token == "=" && (depth == 0 || language_ == Language::c)) || token == ":=") read_assignment(at);
+      if (is_one_of(token, {"++", "--", "+=", "-="})) read_count(at);
+      if (token == "(" && at > 0 && is_function(at - 1)) read_call(at);
+    }
+    if (language_ == Language::python && !tokens_.empty() && tokens_.front() == "for") {
+      for (const std::string& name : Tokens(tokens_.begin() + 1, std::ranges::find(tokens_, "in")))
+        if (is_identifier(name)) effects_.writes.push_back({name, Write::Kind::counts, tokens_});
+    }
+    return std::move(effects_);
+  }
+
+ private:
+  void add(std::optional<Write> write, Tokens value) {
+    if (!write) return;
+    write->value = value;
+    effects_.writes.push_back(*std::move(write));
+  }
+
+  void read_assignment(std::size_t at) {
+    const Tokens value = first_expression(tokens_.subspan(at + 1));
+    if (tokens_.front() == "auto" && at > 1 && tokens_[at - 1] == "]") {
+      for (const std::string& name : tokens_.subspan(1, at - 1))
+        if (is_identifier(name)) add(Write{name}, value);
+      return;
+    }
+    std::optional<Write> write = place_ending(tokens_.first(at), language_);
+    if (!write) return;
+    const bool adds_to_itself = value.size() > 1 && value[0] == write->name && is_one_of(value[1], {"+", "-"});
+    if (adds_to_itself || (language_ >= Language::fortran && tokens_.front() == "do"))
+      write->kind = Write::Kind::counts;
+    add(write, value);
+  }
+
+  void read_count(std::size_t at) {
+    const bool is_prefix = tokens_[at][1] != '=' && at + 1 < tokens_.size() && is_identifier(tokens_[at + 1]);
+    std::optional<Write> write =
+        place_ending(is_prefix ? first_expression(tokens_.subspan(at + 1)) : tokens_.first(at), language_);
+    if (write && write->kind == Write::Kind::assigns) write->kind = Write::Kind::counts;
+    add(write, tokens_);
+  }
+
+  bool is_function(std::size_t at) const {
+    return is_identifier(tokens_[at]) &&
+           !is_one_of(tokens_[at], {"if", "elif", "elseif", "for", "while", "switch", "return", "sizeof", "not", "and",
+                                    "or", "in", "catch", "case"});
+  }
+
+  void read_call(std::size_t open) {
+    SourceFlow::FunctionCall call{tokens_[open - 1]};
+    if (open > 2 && selects_member(tokens_[open - 2])) {
+      if (const auto receiver = place_ending(tokens_.first(open - 2), language_)) call.receiver = receiver->name;
+    }
+    for (Tokens rest = tokens_.first(closing_bracket(tokens_, open)).subspan(open + 1); !rest.empty();) {
+      call.arguments.push_back(first_expression(rest));
+      rest = rest.subspan(std::min(call.arguments.back().size() + 1, rest.size()));
+    }
+    const bool is_mpi4py = language_ == Language::python && !call.receiver.empty() &&
+                           std::isupper(static_cast<unsigned char>(call.name.front())) != 0;
+    call.is_mpi = is_mpi4py || lower_case(call.name).starts_with("mpi_");
+    const auto adds = [&](const char* verb) { return call.name.starts_with(verb); };
+    if (!call.receiver.empty() &&
+        std::ranges::any_of(std::array{"insert", "emplace", "try_emplace", "push", "append", "add", "put", "set"},
+                            adds))
+      add(Write{call.receiver, Write::Kind::stores}, tokens_);
+    read_results(call, open > 1 && tokens_[open - 2] == "call");
+    effects_.calls.push_back(std::move(call));
+  }
+
+  // MPI gives its results last, and in Fortran before the error code.
+  void read_results(const SourceFlow::FunctionCall& call, bool is_subroutine) {
+    for (std::size_t nth = 0; nth < call.arguments.size(); ++nth) {
+      const Tokens argument = call.arguments[nth];
+      const std::size_t from_end = call.arguments.size() - nth;
+      if (argument.empty()) continue;
+      if (argument.front() == "&" || (is_subroutine && from_end <= 2)) {
+        add(place_ending(argument, language_), tokens_);
+      } else if (call.is_mpi && language_ == Language::c && from_end == 1 && makes_object(call.name)) {
+        add(Write{argument.front(), Write::Kind::stores}, tokens_);
+      }
+    }
+  }
+
+  static bool makes_object(const std::string& function) {
+    const auto has = [&](const char* part) { return function.find(part) != std::string::npos; };
+    return std::ranges::any_of(std::array{"dup", "split", "create", "_Type_", "_Group_", "_Cart_sub", "_init", "_open"},
+                               has);
+  }
+
+  Tokens tokens_;
+  Language language_;
+  SourceFlow::Effects effects_;
+};
+
+}  // namespace
+
+SourceFlow::SourceFlow(std::string_view text, Language language)
+    : language_(language), statements_(statements_in_source(text, language)) {
+  for (std::size_t statement = 0; statement < size(); ++statement) {
+    const std::string function = function_defined_by(statement);
+    effects_.push_back(function.empty() ? EffectReader(statements_[statement].tokens, language).read() : Effects());
+    for (const Write& write : effects_.back().writes) writers_[write.name].push_back(statement);
+    if (function.empty()) continue;
+    function_headers_.push_back(statement);
+    functions_.emplace(function, statement);
+  }
+}
+
+bool SourceFlow::begins_with(std::size_t statement, std::initializer_list<std::string_view> words) const {
+  return !statements_[statement].tokens.empty() && is_one_of(statements_[statement].tokens.front(), words);
+}
+
+std::string SourceFlow::function_defined_by(std::size_t statement) const {
+  const Tokens tokens = statements_[statement].tokens;
+  if (language_ != Language::c) {
+    const auto keyword = std::ranges::find_if(tokens, [&](const std::string& token) {
+      return language_ == Language::python ? token == "def" : is_one_of(token, {"subroutine", "function", "program"});
+    });
+    return tokens.end() - keyword > 1 && tokens.front() != "end" ? keyword[1] : "";
+  }
+  const auto open = std::ranges::find(tokens, "(");
+  const bool is_inside_one = !function_headers_.empty() && statement < statements_[function_headers_.back()].end;
+  const bool has_body = statements_[statement].end > statement + 1;
+  if (is_inside_one || !has_body || open == tokens.end() || open == tokens.begin()) return "";
+  return is_loop(statement) || begins_with(statement, {"if", "switch"}) ? "" : open[-1];
+}
+
+// The body of a procedure in Fortran need not be indented.
+SourceFlow::Stretch SourceFlow::function_around(std::size_t statement) const {
+  const auto next = std::ranges::upper_bound(function_headers_, statement);
+  const std::size_t limit = next == function_headers_.end() ? size() : *next;
+  if (next == function_headers_.begin()) return {0, limit};
+  const std::size_t end = language_ >= Language::fortran ? limit : statements_[next[-1]].end;
+  return statement < end ? Stretch{next[-1], end} : Stretch{end, limit};
+}
+
+std::vector<SourceFlow::Stretch> SourceFlow::functions_called_by(const std::vector<Stretch>& callers) const {
+  std::vector<Stretch> found = callers;
+  Names seen;
+  for (std::size_t nth = 0; nth < found.size(); ++nth) {
+    for (std::size_t statement = found[nth].first; statement < found[nth].end; ++statement) {
+      for (const FunctionCall& call : effects_[statement].calls) {
+        if (!seen.insert(call.name).second) continue;
+        for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one)
+          found.push_back(function_around(one->second));
+      }
+    }
+  }
+  return {found.begin() + std::ssize(callers), found.end()};
+}
+
+SourceFlow::Stretch SourceFlow::pass_around(std::size_t statement) const {
+  const Stretch function = function_around(statement);
+  Stretch pass = function;
+  for (std::size_t outer = statement; function.holds(outer); outer = statements_[outer].parent) {
+    if (is_loop(outer)) pass = {outer, statements_[outer].end};
+  }
+  return pass;
+}
+
+// An assignment that every way to the statement passes hides those before it.
+std::vector<std::size_t> SourceFlow::writers_reaching(const std::string& name, std::size_t statement, Stretch pass,
+                                                      Origins& origins) const {
+  std::vector<std::size_t> found;
+  if (const auto all = writers_.find(name); all != writers_.end())
+    found.assign(std::ranges::lower_bound(all->second, pass.first), std::ranges::lower_bound(all->second, pass.end));
+  const auto before = std::ranges::lower_bound(found, statement);
+  for (auto writer = before; writer != found.begin();) {
+    const std::size_t parent = statements_[*--writer].parent;
+    const auto assigns = [&](const Write& write) { return write.name == name && write.kind == Write::Kind::assigns; };
+    if ((parent == SourceStatement::none || statement < statements_[parent].end) &&
+        std::ranges::any_of(effects_[*writer].writes, assigns))
+      return {writer, before};
+  }
+  origins.carried.insert(name);
+  return found;
+}
+
+SourceFlow::Origins SourceFlow::origins_of(Tokens expression, std::size_t statement) const {
+  const Stretch pass = pass_around(statement);
+  Origins origins;
+  std::vector<std::pair<Tokens, std::size_t>> open{{expression, statement}};
+  while (!open.empty()) {
+    const auto [tokens, user] = open.back();
+    open.pop_back();
+    for (const std::string& name : tokens) {
+      if (!is_identifier(name)) continue;
+      origins.names.insert(name);
+      for (std::size_t writer : writers_reaching(name, user, pass, origins)) {
+        // What MPI gives does not follow from its other arguments.
+        while (origins.statements.insert(writer).second) {
+          if (std::ranges::none_of(effects_[writer].calls, &FunctionCall::is_mpi))
+            open.emplace_back(statements_[writer].tokens, writer);
+          writer = statements_[writer].parent;
+          if (!pass.holds(writer) || Stretch{writer, statements_[writer].end}.holds(statement)) break;
+        }
+      }
+    }
+  }
+  return origins;
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,89 @@
+// Which statements of a source file change which names, and so where a value may come from. A member goes by its own
+// name, whatever it belongs to.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "traces/log/source_statements.hpp"
+
+namespace mpirewind {
+
+using Names = std::set<std::string>;
+
+class SourceFlow {
+ public:
+  struct FunctionCall {
+    std::string name;
+    std::string receiver;  // of a method
+    std::vector<Tokens> arguments;
+    bool is_mpi = false;
+  };
+
+  struct Write {
+    enum class Kind : std::uint8_t {
+      assigns,  // a whole variable
+      counts,   // up or down, or as the variable of a loop
+      stores,   // into an element or a member, through a pointer, or by a container's method
+    };
+
+    std::string name;
+    Kind kind = Kind::assigns;
+    Tokens value;  // the whole statement, if a call gives it
+  };
+
+  struct Effects {
+    std::vector<FunctionCall> calls;
+    std::vector<Write> writes;
+  };
+
+  // The statements from `first` up to `end`.
+  struct Stretch {
+    std::size_t first = 0;
+    std::size_t end = 0;
+
+    bool holds(std::size_t statement) const { return statement >= first && statement < end; }
+  };
+
+  // What a value is computed from, in one pass of the outermost loop around it or else of its function.
+  struct Origins {
+    std::set<std::size_t> statements;
+    Names names;
+    Names carried;  // those that may have kept their value from an earlier pass
+  };
+
+  SourceFlow(std::string_view text, Language language);
+  SourceFlow(const SourceFlow&) = delete;
+
+  Language language() const { return language_; }
+  std::size_t size() const { return statements_.size(); }
+  const SourceStatement& operator[](std::size_t statement) const { return statements_[statement]; }
+  const Effects& effects_of(std::size_t statement) const { return effects_[statement]; }
+  bool begins_with(std::size_t statement, std::initializer_list<std::string_view> words) const;
+  bool is_loop(std::size_t statement) const { return begins_with(statement, {"for", "while", "do"}); }
+
+  Stretch function_around(std::size_t statement) const;
+  bool defines(const std::string& function) const { return functions_.contains(function); }
+  // The functions of this file that these statements call, directly or not.
+  std::vector<Stretch> functions_called_by(const std::vector<Stretch>& callers) const;
+
+  // Of an expression in a statement. They take in the conditions under which each value is given.
+  Origins origins_of(Tokens expression, std::size_t statement) const;
+
+ private:
+  std::string function_defined_by(std::size_t statement) const;
+  Stretch pass_around(std::size_t statement) const;
+  std::vector<std::size_t> writers_reaching(const std::string& name, std::size_t statement, Stretch pass,
+                                            Origins& origins) const;
+
+  Language language_;
+  std::vector<SourceStatement> statements_;
+  std::vector<Effects> effects_;
+  std::map<std::string, std::vector<std::size_t>> writers_;
+  std::vector<std::size_t> function_headers_;
+  std::multimap<std::string, std::size_t> functions_;
+};
+
+}  // namespace mpirewind
