@@ -6,11 +6,18 @@
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/steerable.hpp"
 #include "traces/recorder/system.hpp"
+#include "traces/recorder/thread_locks.hpp"
+
+#include <cerrno>
 
 namespace mpirewind::recorder {
 namespace {
 
 Force force_of(const PlannedStep& step) { return as<Force>(step.force); }
+
+bool follows_another(const PlannedStep& step) {
+  return force_of(step) == Force::follow || force_of(step) == Force::follow_entry;
+}
 
 // Such a step is taken only when its receive is posted.
 bool holds_receive(const PlannedStep& step) { return holds_receive(force_of(step), as<Function>(step.function)); }
@@ -73,6 +80,12 @@ Steering::Steering(OwnPlan own, const std::string& folder, int rank, int job_siz
   const auto is_delay = [](const PlannedStep& step) { return counts_its_function(force_of(step)); };
   std::ranges::copy_if(plan_.steps, std::back_inserter(delays_), is_delay);
   std::erase_if(plan_.steps, is_delay);
+  if (plan_.is_rerun() || std::ranges::none_of(plan_.steps, follows_another)) return;
+  watch_thread_locks([] {
+    ThreadState* thread = current_thread;
+    if (thread != nullptr && thread->depth == 0 && !thread->busy && phase == Phase::recording && state->steering)
+      state->steering->follow_before_lock(thread->steered);
+  });
 }
 
 void Steering::attach(SteeredThread& thread, std::uint32_t number) {
@@ -205,13 +218,42 @@ bool Steering::follow(const Invocation& call, const PlannedStep& step) {
   // Time for another thread to get from our wrapper into the library's queue.
   constexpr Duration head_start = std::chrono::milliseconds(20);
   std::optional<Duration> entered;
-  return insist(call, [&] {
+  const auto has_its_turn = [&] {
     const StepResult other = progress_.result_of(step.answer);
     drive_progress();  // so that the library has seen what that call sent
     if (other != StepResult::entered || force_of(step) == Force::follow) return other == StepResult::taken;
     entered = entered.value_or(read_clock(CLOCK_MONOTONIC));
     return read_clock(CLOCK_MONOTONIC) - *entered > head_start;
-  });
+  };
+  if (wait_up_to(patience(), has_its_turn)) return true;
+  // A thread is not known before its first call, so it may have taken a lock that the other could have had first.
+  const bool bars_another = call.thread->steered.ordinal == 0 && is_waiting_for_thread_lock();
+  leave_plan(call, bars_another ? DepartureCause::cannot_force : DepartureCause::missing_answer);
+  let_go();
+  return false;
+}
+
+// The lock may have nothing to do with the next call, and the other thread may need what is done under it. So each
+// wait is half as long as the last. No MPI call can be made here.
+void Steering::follow_before_lock(SteeredThread& thread) {
+  constexpr std::uint32_t waits_max = 8;
+  const auto has_to_wait = [&](const PlannedStep& step) {
+    if (!follows_another(step)) return false;
+    const StepResult other = progress_.result_of(step.answer);
+    return other == StepResult::unreached || (other == StepResult::entered && force_of(step) == Force::follow);
+  };
+  const auto is_early = [&] {
+    return std::ranges::any_of(due_steps(thread), has_to_wait) && !progress_.is_abandoned();
+  };
+  if (thread.lock_waits == waits_max || !is_early()) return;
+  const int programs_errno = errno;
+  const Duration start = read_clock(CLOCK_MONOTONIC);
+  const Duration limit = patience() / (2U << thread.lock_waits++);
+  for (Duration waited{}; waited < limit && is_early(); waited = read_clock(CLOCK_MONOTONIC) - start) {
+    progress_.show_holding_up();
+    pause_briefly(waited);
+  }
+  errno = programs_errno;
 }
 
 bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& orders) {
@@ -450,6 +492,7 @@ void Steering::finished(const Invocation& call) {
   ++thread.ordinal;
   thread.path = extend_path(thread.path, call.binding->function);
   thread.held_since = {};
+  thread.lock_waits = 0;
 }
 
 }  // namespace mpirewind::recorder

@@ -28,9 +28,10 @@ struct SteeredThread {
   bool has_probed = false;  // and has not received since, so it knows of a message
   std::uint64_t ordinal = 0;
   std::uint32_t path = 0;
-  Duration held_since{};      // when a poll was first made to fail at this ordinal
-  std::uint64_t number = 0;   // as the plan has it
-  bool seeks_record = false;  // it has yet to learn which recorded thread it is
+  Duration held_since{};         // when a poll was first made to fail at this ordinal
+  std::uint32_t lock_waits = 0;  // since its last call
+  std::uint64_t number = 0;      // as the plan has it
+  bool seeks_record = false;     // it has yet to learn which recorded thread it is
   std::optional<ExpectedCalls> expected;
 };
 
@@ -82,6 +83,7 @@ class Steering {
   bool holds_back(const Invocation& call);
   bool accept_step(const Invocation& call, PlannedStep& step, Orders& orders);
   bool follow(const Invocation& call, const PlannedStep& step);
+  void follow_before_lock(SteeredThread& thread);
   Orders read_orders(const Invocation& call);
 
   bool aim_at_message(Invocation& call, const Orders& orders);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -90,7 +91,8 @@ class EpochUsers {
     const Call other = call_of(trace_, later);
     // Two fences are collective calls that take turns.
     if (semantics(one.function).pattern == Pattern::none || semantics(other.function).pattern == Pattern::none)
-      pairs_.try_emplace({site_key(one), site_key(other)}, ThreadsTakeTurns{earlier, later});
+      pairs_.try_emplace({site_key(one), site_key(other), earlier.thread == first_ || later.thread == first_},
+                         ThreadsTakeTurns{earlier, later});
   }
 
   bool change_epochs_alike(ThreadId one, ThreadId other) {
@@ -105,7 +107,8 @@ class EpochUsers {
   ThreadId first_;
   std::map<Handle, std::map<Rank, Epoch>> windows_;  // by target, with `any` for all of them
   std::map<ThreadId, std::set<SiteId>> changing_sites_;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, ThreadsTakeTurns> pairs_;  // the first at each two call sites
+  // The first at each two call sites, with the first thread and without.
+  std::map<std::tuple<std::uint64_t, std::uint64_t, bool>, ThreadsTakeTurns> pairs_;
 };
 
 // The later call is made while the other thread stands before the earlier one. If the program keeps its threads apart,
