@@ -147,6 +147,12 @@ struct Call {
 };
 static_assert(std::has_unique_object_representations_v<Call>);
 
+// Whether the call leaves its process with no use of MPI, unless it opens another session.
+constexpr bool ends_mpi(const Call& call) {
+  const Semantics& meaning = semantics(call.function);
+  return meaning.action == Action::finalize || (meaning.variant == Variant::closes_session && call.value == 0);
+}
+
 // For a call that locks a window.
 constexpr bool locks_exclusively(const Call& lock) { return lock.value == 1; }
 

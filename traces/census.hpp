@@ -13,8 +13,6 @@ bool calls_any(const Trace& trace, Test test) {
   return false;
 }
 
-inline bool has_unmodelled_calls(const Trace& trace) {
-  return calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::unmodelled; });
-}
+inline bool has_unmodelled_calls(const Trace& trace) { return trace.census.functions[index(Function::Other)]; }
 
 }  // namespace mpirewind

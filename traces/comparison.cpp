@@ -56,7 +56,8 @@ class CallComparer {
 
   bool same_arguments(const Call& good, const Call& bad) {
     const Action action = semantics(good.function).action;
-    const bool sets_value = action == Action::abort || action == Action::attach_buffer || action == Action::window_lock;
+    const bool sets_value = action == Action::abort || action == Action::attach_buffer ||
+                            action == Action::window_lock || is_partitioned(action);
     const bool same_items = takes_request_list(action)
                                 ? good_->lists[good.items].size() == bad_->lists[bad.items].size()
                                 : action == Action::derive_comm || same_list(good.items, bad.items);

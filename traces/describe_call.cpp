@@ -134,6 +134,7 @@ void add_variant(Phrase& phrase, const Trace& trace, const Call& call) {
       phrase << labelled("sources=", abridged(trace.lists[call.receive.peers]))
              << labelled("destinations=", abridged(trace.lists[call.send.peers]));
       break;
+    case Variant::from_groups: phrase << in_quotes(trace.texts[call.text]); break;
     case Variant::tag_bound: phrase << "MPI_TAG_UB"; break;
     default: break;
   }
@@ -148,6 +149,9 @@ void add_arguments(Phrase& phrase, const Trace& trace, const Call& call) {
     case Action::start:
     case Action::complete:
     case Action::inspect: phrase << requests_of(trace, call); break;
+    case Action::mark_ready:
+      phrase << labelled("partition=", abridged(trace.lists[call.items], number_text));
+      [[fallthrough]];
     case Action::cancel: phrase << object_name(Object::request, call.handle); break;
     case Action::release: phrase << object_name(meaning.frees, call.handle); break;
     case Action::matched_receive:
@@ -169,6 +173,8 @@ void add_arguments(Phrase& phrase, const Trace& trace, const Call& call) {
       if (call.send.peer != Rank::any) add_message(phrase, trace, call.send, "target=");
       break;
     case Action::local: phrase << (call.text == TextId::none ? "" : in_quotes(trace.texts[call.text])); break;
+    case Action::partitioned_send:
+    case Action::partitioned_receive: phrase << fmt::format("partitions={}", call.value); [[fallthrough]];
     default: add_message(phrase, trace, call.send, "dest="); add_message(phrase, trace, call.receive, "source=");
   }
 }
@@ -198,7 +204,8 @@ std::string describe(const Trace& trace, const Call& call) {
   add_variant(phrase, trace, call);
   phrase << labelled(semantics(call.function).action == Action::bridge_comms ? "local_leader=" : "root=",
                      describe(call.root))
-         << object_name(object_called_on(call.function), call.comm);
+         << object_name(object_called_on(call.function),
+                        semantics(call.function).variant == Variant::from_groups ? Handle::none : call.comm);
   const bool foreign = call.function == Function::Other && call.text != TextId::none;
   return fmt::format("{}({})", foreign ? trace.texts[call.text] : name_of(call.function), phrase.text());
 }

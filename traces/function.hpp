@@ -32,6 +32,9 @@ constexpr Semantics sends(Form form, SendMode mode) { return {.action = send, .f
 constexpr Semantics completes(Form form, Quantifier quantifier) {
   return {.action = complete, .form = form, .quantifier = quantifier};
 }
+constexpr Semantics inspects(Quantifier quantifier) {
+  return {.action = inspect, .form = poll, .quantifier = quantifier};
+}
 constexpr Semantics collects(Form form, Pattern pattern) {
   return {.action = collective, .form = form, .pattern = pattern};
 }
@@ -67,6 +70,13 @@ constexpr const Semantics& semantics(Function function) { return function_table:
 
 // The name in the C binding, such as "MPI_Send".
 constexpr std::string_view name_of(Function function) { return function_table::names[index(function)]; }
+
+// Where one side of a v or w collective lists its counts, the other passes a plain count, so the name has to tell.
+constexpr bool is_v_or_w_form(Function function) {
+  std::string_view name = name_of(function);
+  if (name.ends_with("_init")) name.remove_suffix(std::string_view("_init").size());
+  return name.ends_with('v') || name.ends_with('w');
+}
 
 // The call that begins the split collective which `end` ends. It is the row before.
 constexpr Function begin_of(Function end) { return as<Function>(index(end) - 1); }

@@ -9,6 +9,12 @@ namespace {
 // A process that was quiet for longer after a refusal has outlived it.
 constexpr Duration time_to_abort = std::chrono::milliseconds(1500);
 
+// A process that has closed its last session may open another, for as long as it lives.
+bool leaves_mpi_for_good(const Trace& trace, ThreadId thread, const Call& last) {
+  return ends_mpi(last) && (last.function == Function::Finalize || last.outcome == Outcome::unfinished ||
+                            trace[trace[thread].process].ending.fate == Fate::exited);
+}
+
 }  // namespace
 
 std::optional<EventRef> last_event(const Trace& trace, ThreadId thread) {
@@ -19,7 +25,7 @@ std::optional<EventRef> last_event(const Trace& trace, ThreadId thread) {
 std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process) {
   for (const ThreadId thread : trace[process].threads) {
     const std::optional<EventRef> last = last_event(trace, thread);
-    if (last && semantics(trace[thread].events.call(last->position).function).action == Action::finalize) return last;
+    if (last && leaves_mpi_for_good(trace, thread, trace[thread].events.call(last->position))) return last;
   }
   return std::nullopt;
 }
@@ -75,7 +81,7 @@ bool is_cut_short(const Trace& trace, ThreadId thread) {
   const Sequence& events = trace[thread].events;
   if (events.empty()) return false;
   const Call& last = events.call(events.size() - 1);
-  if (semantics(last.function).action == Action::finalize) return false;
+  if (leaves_mpi_for_good(trace, thread, last)) return false;
   return last.outcome != Outcome::returned || semantics(last.function).action == Action::abort ||
          trace[trace[thread].process].ending.fate != Fate::exited;
 }

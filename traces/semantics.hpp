@@ -26,7 +26,9 @@ enum class Action : std::uint8_t {
   cancel,           // handle: the request
   attach_buffer,    // value: its size in bytes; base; comm if the buffer is that communicator's own
   detach_buffer,    // comm likewise
-  collective,       // comm, root, reduction, send, receive; `made` if it makes; releases comm if it frees
+  collective,       // comm, root, reduction, send, receive; `made` if it makes; releases comm if it frees.
+                    // value of a persistent one: its number among those on comm, negated if it was made before the
+                    // trace begins
   derive_comm,      // collective on comm. made: the new communicator, null for a process left out; items: its members
                     // as ranks of comm, none if all in order; results: likewise its remote group
   group_comm,       // collective on items alone, ranks of comm; send.tag; made
@@ -43,16 +45,21 @@ enum class Action : std::uint8_t {
   window_post,   // comm: the window; items: the group, as ranks of the window; value: 1 under MPI_MODE_NOCHECK;
                  // assertions
   window_start,  // as window_post
-  window_complete,  // comm
-  window_wait,      // comm
-  window_lock,      // comm; send.peer: the target, or any for all; value: 1 if exclusive; assertions
-  window_unlock,    // comm; send.peer
-  window_access,    // comm; send.peer; base, send.count and send.type: the local buffer, or the one for the result;
-                    // receive.count, receive.type: the target's, if the call has them; reduction
-  acquire,          // made: the new object; text: the name of a port
-  release,          // handle: the object released; comm instead for a communicator
-  local,            // nothing waits for it; text: the service name of the name-publishing calls
-  unmodelled,       // may wait in a way that the model lacks
+  window_complete,      // comm
+  window_wait,          // comm
+  window_lock,          // comm; send.peer: the target, or any for all; value: 1 if exclusive; assertions
+  window_unlock,        // comm; send.peer
+  window_access,        // comm; send.peer; base, send.count and send.type: the local buffer, or the one for the result;
+                        // receive.count, receive.type: the target's, if the call has them; reduction
+  partitioned_send,     // comm; send, with the count of all partitions together; value: how many there are;
+                        // items: how many such requests the process has made for this peer and tag, if that is known
+  partitioned_receive,  // likewise with receive
+  generalised,          // value: 1, since a version 1 trace lacks the call that completes the request
+  mark_ready,           // handle: a generalised request, or a partitioned send; items: its partitions
+  acquire,              // made: the new object; text: the name of a port
+  release,              // handle: the object released; comm instead for a communicator
+  local,                // nothing waits for it; text: the service name of the name-publishing calls
+  unmodelled,           // may wait in a way that the model lacks
 };
 
 enum class Form : std::uint8_t {
@@ -91,16 +98,20 @@ enum class Object : std::uint8_t { none, communicator, window, file, request, da
 // What sets a function apart from the others of its action, and the fields of a Call that it uses besides.
 enum class Variant : std::uint8_t {
   none,
-  fence,         // assertions
-  flush,         // needs a passive target epoch; send.peer: the target, any for all, none if it was not recorded
-  flush_buffer,  // waits as a detach does, but the buffer stays attached
-  hints,         // sets an info object
-  split_begin,   // of a split collective file access
-  split_end,     // see begin_of()
-  given_memory,  // base, value: the window's size in bytes
-  given_group,   // send.peers: the group that was passed, as ranks of comm; empty_group
-  given_edges,   // send.peers, receive.peers: the destinations and sources that were passed; empty_group
-  tag_bound,     // value: MPI_TAG_UB
+  fence,           // assertions
+  flush,           // needs a passive target epoch; send.peer: the target, any for all, none if it was not recorded
+  flush_buffer,    // waits as a detach does, but the buffer stays attached
+  hints,           // sets an info object
+  split_begin,     // of a split collective file access
+  split_end,       // see begin_of()
+  given_memory,    // base, value: the window's size in bytes
+  given_group,     // send.peers: the group that was passed, as ranks of comm; empty_group
+  given_edges,     // send.peers, receive.peers: the destinations and sources that were passed; empty_group
+  tag_bound,       // value: MPI_TAG_UB
+  one_partition,   // it finds a part of the message complete
+  opens_session,   //
+  closes_session,  // value: how many sessions stay open, with the World Model as one
+  from_groups,     // comm: the world, whose ranks name the members; text: the tag; results: any remote group
 };
 
 struct Semantics {
@@ -119,6 +130,14 @@ struct Semantics {
     return meaning;
   }
 };
+
+constexpr bool is_partitioned(Action action) {
+  return action == Action::partitioned_send || action == Action::partitioned_receive;
+}
+
+constexpr bool starts_mpi(const Semantics& meaning) {
+  return meaning.action == Action::init || meaning.variant == Variant::opens_session;
+}
 
 constexpr bool takes_assertions(const Semantics& meaning) {
   return meaning.variant == Variant::fence || meaning.action == Action::window_post ||

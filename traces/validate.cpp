@@ -9,6 +9,7 @@
 #include "traces/limits.hpp"
 #include "traces/names.hpp"
 #include "traces/quantity.hpp"
+#include "traces/unread_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -167,8 +168,10 @@ void explain_unknown_fates(Trace& trace) {
 
 void validate(Trace& trace) {
   check_tables(trace);
-  trace.census = {};
-  for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) check_thread(trace, as<ThreadId>(thread));
+  do {
+    trace.census = {};
+    for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) check_thread(trace, as<ThreadId>(thread));
+  } while (demote_unread_calls(trace));
   explain_unknown_fates(trace);
   trace.seal();
 }

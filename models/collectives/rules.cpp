@@ -107,8 +107,7 @@ std::optional<Algorithm> find_algorithm(std::string_view name) {
 }
 
 Collective collective_of(const Call& call) {
-  // Away from the root, only its name tells a v form from a plain one.
-  const bool v_form = name_of(call.function).ends_with('v') || name_of(call.function).ends_with('w');
+  const bool v_form = is_v_or_w_form(call.function);
   switch (semantics(call.function).pattern) {
     case Pattern::bcast: return Collective::bcast;
     case Pattern::gather: return v_form ? Collective::gatherv : Collective::gather;

@@ -38,6 +38,8 @@ enum class Remedy : std::uint8_t {
   release_lock,
   match_leaders,
   compare_with_finalized,
+  mark_partitions,
+  complete_generalised,
 };
 
 // The threads wait for each other, or for culprits that have reached MPI_Finalize.

@@ -103,7 +103,7 @@ bool hangs_when_less_is_buffered(const Diagnosis& known, const Diagnosis& deadlo
     return false;
   const std::set<std::string> theirs = places_at_fault(known);
   return any_at_fault(deadlock, [&](EventRef event, const Call& call) {
-    return call.function != Function::Finalize && theirs.contains(place_key(deadlock.trace(), event));
+    return !ends_mpi(call) && theirs.contains(place_key(deadlock.trace(), event));
   });
 }
 

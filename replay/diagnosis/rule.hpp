@@ -30,13 +30,15 @@ enum class Rule : std::uint8_t {
   noput_untrue,         // the target's fence or post; the update
   locked_and_exposed,   // the lock or post; the post or lock whose epoch was still open
   // Requests
-  never_completed,         // the call that started it; MPI_Finalize
-  freed_while_active,      // MPI_Request_free; the call that started it
-  cannot_be_cancelled,     // MPI_Cancel; the call that made the request
-  started_while_active,    // the start; the earlier start
-  not_persistent,          // the start; the call that made the request
-  used_before_completion,  // the call on the new communicator; MPI_Comm_idup
-  message_not_received,    // the matched probe; MPI_Finalize
+  never_completed,                 // the call that started it; MPI_Finalize
+  freed_while_active,              // MPI_Request_free; the call that started it
+  cannot_be_cancelled,             // MPI_Cancel; the call that made the request
+  started_while_active,            // the start; the earlier start
+  not_persistent,                  // the start; the call that made the request
+  not_an_active_partitioned_send,  // the MPI_Pready; the call that made the request
+  partition_ready_twice,           // the MPI_Pready; the earlier one
+  used_before_completion,          // the call on the new communicator; MPI_Comm_idup
+  message_not_received,            // the matched probe; MPI_Finalize
   // Files
   file_request_pending,  // the call that needs the file to be at rest; the nonblocking access
   split_left_open,       // the begin; the call by which it had to be ended
@@ -97,6 +99,8 @@ inline constexpr auto rule_table = [] {
       {cannot_be_cancelled, call_order, calls, false},
       {started_while_active, call_order, calls, false},
       {not_persistent, call_order, calls, false},
+      {not_an_active_partitioned_send, call_order, calls, false},
+      {partition_ready_twice, call_order, calls, false},
       {used_before_completion, call_order, object, false},
       {message_not_received, unreceived_message, calls, true},
       {file_request_pending, call_order, object, false},

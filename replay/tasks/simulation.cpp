@@ -61,7 +61,7 @@ bool ends_as_recorded(const Machine& machine) {
     if (length == 0) continue;
     const Call& last = program.call({thread, length - 1});
     const Position reached = machine.cursor(thread).position;
-    if (semantics(last.function).action == Action::finalize) {
+    if (ends_mpi(last)) {
       if (reached < length - 1) return false;
     } else if (reached != length - (last.outcome == Outcome::unfinished ? 1 : 0)) {
       return false;

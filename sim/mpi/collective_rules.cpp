@@ -22,10 +22,9 @@ std::optional<Disagreement> size_disagreement(const Program& program, const Call
   return std::nullopt;
 }
 
-// Where one side of a v collective lists its counts, the other passes a plain count, so the name has to tell.
 bool varies_by_member(Function function) {
-  const std::string_view name = name_of(function);
-  return name.ends_with('v') || name.ends_with('w') || name.ends_with("educe_scatter");
+  return is_v_or_w_form(function) || function == Function::Reduce_scatter || function == Function::Ireduce_scatter ||
+         function == Function::Reduce_scatter_init;
 }
 
 // MPI 4.1, sections 6.7, 6.8, 6.9.6 and 6.10.1. Elsewhere each member, or the root alone, may choose.
@@ -341,6 +340,7 @@ bool has_its_data(const Program& program, const Communicator& comm, const Collec
                   std::uint32_t member) {
   const Call call = program.call(collective.participants[member].event);
   const Pattern pattern = semantics(call.function).pattern;
+  if (collective.only_initialises()) return true;
   if (pattern == Pattern::barrier || pattern == Pattern::none) return collective.full();
   const bool needs_everyone = !is_rooted(pattern) && pattern != Pattern::loose && pattern != Pattern::scan &&
                               pattern != Pattern::exscan && is_uniform(comm, call);

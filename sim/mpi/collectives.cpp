@@ -8,12 +8,13 @@
 namespace mpirewind::mpi {
 
 CollectiveId Collectives::find_or_add(const Step& step, const CollectivePlace& place, const State& state) {
-  const auto [entry, is_first] = open_.try_emplace({place.comm, place.ordinal});
+  const auto [entry, is_first] = open_.try_emplace({place.comm, place.ordinal, place.round});
   if (!is_first) return entry->second;
   entry->second = pool_.add();
   CollectiveInstance& fresh = pool_[entry->second];
   fresh = {.comm = place.comm,
            .ordinal = place.ordinal,
+           .round = place.round,
            .participants = std::move(fresh.participants),
            .first = step.call,
            .first_member = place.member,
@@ -22,7 +23,8 @@ CollectiveId Collectives::find_or_add(const Step& step, const CollectivePlace& p
   return entry->second;
 }
 
-OperationId Collectives::enter(const Step& step, const CollectivePlace& place, State& state) {
+OperationId Collectives::enter(const Step& step, const CollectivePlace& place, EventRef origin, std::uint32_t part,
+                               State& state) {
   const CollectiveId id = find_or_add(step, place, state);
   CollectiveInstance& collective = pool_[id];
   if (collective.participants[place.member].entered()) return OperationId::none;  // MPI_Finalize, a second time
@@ -32,8 +34,9 @@ OperationId Collectives::enter(const Step& step, const CollectivePlace& place, S
                                              .comm = place.comm,
                                              .member = place.member,
                                              .site = step.call.site,
+                                             .part = part,
                                              .collective = id},
-                                            step.event);
+                                            origin);
   collective.participants[place.member] = {step.event, participant};
   ++collective.entered;
   state.tell(&Observer::joined, id, place.member);
@@ -85,7 +88,7 @@ void Collectives::complete_member(CollectiveId id, std::uint32_t member, State& 
 void Collectives::remove_if_over(CollectiveId id) {
   const CollectiveInstance& collective = pool_[id];
   if (collective.in_use || collective.left < collective.participants.size()) return;
-  open_.erase({collective.comm, collective.ordinal});
+  open_.erase({collective.comm, collective.ordinal, collective.round});
   pool_.remove(id);
 }
 

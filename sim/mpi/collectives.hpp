@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -29,8 +30,9 @@ class Collectives final : public Rules {
   // Whether a full collective still waits for the group that it is to join.
   bool has_waiting_side() const { return !waiting_.empty(); }
 
-  // Returns the participant, or none if the member had entered before.
-  OperationId enter(const Step& step, const CollectivePlace& place, State& state);
+  // Returns the participant, or none if the member had entered before. For a round of a persistent collective, `step`
+  // is the call that initialised it, and `origin` the start.
+  OperationId enter(const Step& step, const CollectivePlace& place, EventRef origin, std::uint32_t part, State& state);
   // The member leaves as soon as the collective is neither broken nor unpaired.
   void dismiss(CollectiveId id, std::uint32_t member, State& state);
   void open_port(const Step& step) { port_owners_[step.call.text] = step.process; }
@@ -70,7 +72,7 @@ class Collectives final : public Rules {
   void connect(CollectiveId id, CommId made, std::uint32_t first_member, State& state);
 
   Pool<CollectiveId, CollectiveInstance> pool_;
-  std::map<std::pair<CommId, std::uint64_t>, CollectiveId> open_;
+  std::map<std::tuple<CommId, std::uint64_t, std::uint64_t>, CollectiveId> open_;
   std::vector<WaitingSide> waiting_;
   std::map<TextId, ProcessId> port_owners_;
   // Hashes of arguments whose blocks were all found to fit. A cache that all copies share.

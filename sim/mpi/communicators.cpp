@@ -9,7 +9,7 @@
 namespace mpirewind::mpi {
 namespace {
 
-enum class PredefinedComm : std::uint8_t { world, self, finalize, parents };
+enum class PredefinedComm : std::uint8_t { world, self, finalize, parents, partitions };
 
 // Up to this many members, a scan beats an index.
 constexpr std::size_t scanned_members_max = 64;
@@ -86,7 +86,17 @@ void Communicators::bind(EventRef maker, ProcessId process, Handle handle, CommI
     processes_[index(process)].others.set(handle, {{comm, *member}, 0, maker});
 }
 
+CommId Communicators::context_of_partitions(CommId comm, std::int64_t nth) const {
+  const std::uint64_t key = hash_of(PredefinedComm::partitions, (*this)[comm].key, nth);
+  return intern(key, [&](Communicator& made) {
+    made = (*this)[comm];
+    made.key = key;
+    made.base = comm;
+  });
+}
+
 EventRef Communicators::maker_for(ProcessId process, CommId comm) const {
+  if ((*this)[comm].base != CommId::none) comm = (*this)[comm].base;
   EventRef maker = (*this)[comm].origin;
   processes_[index(process)].others.for_each([&](Handle /*handle*/, const Entry& entry) {
     if (entry.membership.comm == comm) maker = entry.maker;
@@ -114,6 +124,8 @@ std::optional<CollectivePlace> Communicators::enter_collective(const Step& step)
   if (step.call.root != Rank::none && !comm.is_inter() && !comm.peer_of(parent.member, step.call.root))
     return std::nullopt;
 
+  if (step.meaning.form == Form::persistent && step.call.value < 0)
+    return CollectivePlace{parent.comm, parent.member, static_cast<std::uint64_t>(step.call.value), 1};
   Handles& handles = processes_[index(step.process)];
   if (handle == Handle::self && handles.others.find(handle) == nullptr) handles.others.set(handle, {parent});
   Entry& entry = handle == Handle::world ? handles.world : *handles.others.find(handle);
@@ -149,15 +161,21 @@ void Communicators::derive(const Step& step, const CollectivePlace& parent) {
 CollectivePlace Communicators::enter_group(const Step& step, const Membership& parent) {
   if (step.call.made == Handle::null) return {};
   const Communicator& old = (*this)[parent.comm];
-  const List& ranks = trace_->lists[step.call.items];
+  // The two groups of an intercommunicator go by their lists.
+  const bool is_second =
+      step.call.results != ListId::none && trace_->lists[step.call.results] < trace_->lists[step.call.items];
+  const ListId first = is_second ? step.call.results : step.call.items;
+  const ListId second = is_second ? step.call.items : step.call.results;
+  const List& ranks = trace_->lists[first];
   const auto describe = [&](Communicator& made) {
     made.origin = step.event;
     append_members(made, old, {0, old.split}, ranks);
     close_first_group(made);
+    if (second != ListId::none) append_members(made, old, {0, old.split}, trace_->lists[second]);
   };
   // The whole group is the same whether or not a member lists it.
-  const ListId listed = is_whole_group(ranks, old.split) ? ListId::none : step.call.items;
-  const std::uint64_t key = hash_of(old.key, Action::group_comm, listed, step.call.send.tag);
+  const ListId listed = is_whole_group(ranks, old.split) ? ListId::none : first;
+  const std::uint64_t key = hash_of(old.key, Action::group_comm, listed, second, step.call.send.tag, step.call.text);
   const CommId group = intern(key, describe);
   const auto member = member_of(group, step.process, parent.member);
   if (!member) return {};

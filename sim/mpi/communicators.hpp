@@ -34,6 +34,7 @@ struct CollectivePlace {
   CommId comm = CommId::none;
   std::uint32_t member = 0;
   std::uint64_t ordinal = 0;
+  std::uint64_t round = 0;  // see CollectiveInstance
 };
 
 class Communicators {
@@ -59,6 +60,9 @@ class Communicators {
   // Counts a collective call, and binds the communicator that it makes from its own members. Nothing if the call names
   // a communicator or a root that does not exist.
   std::optional<CollectivePlace> enter_collective(const Step& step);
+  // Partitioned requests match in the order in which they were made, and match nothing else (MPI 4.1, section 4.2.1).
+  // So the nth for a peer and tag has a context of its own.
+  CommId context_of_partitions(CommId comm, std::int64_t nth) const;
   // The intercommunicator with this key, made of all members of the two others.
   CommId join(std::uint64_t key, EventRef origin, CommId first, CommId second);
   // The same for the parents that start this job, whose MPI_Comm_get_parent then finds it.

@@ -25,6 +25,7 @@ Machine::Machine(const Program& program, Driver& driver)
     : state_(program, driver),
       matching_(program.trace()),
       requests_(program.trace()),
+      persistent_(program.trace()),
       windows_(state_),
       thread_order_(state_) {}
 
@@ -121,23 +122,32 @@ void Machine::enter(const mpi::Step& step) {
     case Action::send:
     case Action::receive:
     case Action::send_receive:
+    case Action::partitioned_send:
+    case Action::partitioned_receive:
     case Action::probe:
     case Action::matched_probe: explained = enter_point_to_point(step); break;
     case Action::matched_receive: explained = enter_matched_receive(step); break;
     case Action::start:
       start_order_.begin(step.event, program());
       for (std::uint32_t part = 0; part < state_.trace().lists[step.call.items].size(); ++part) {
-        if (!start_order_.holds_back(step.event.thread, part)) requests_.start(step, part, 0, matching_, state_);
+        if (!start_order_.holds_back(step.event.thread, part)) start(step, part, 0);
       }
       break;
     case Action::complete:
-    case Action::inspect: requests_.begin_completion(step, state_); break;
+    case Action::inspect: requests_.begin_completion(step, matching_, state_); break;
+    case Action::generalised:
+      requests_.hand_over(step, state_, state_.add({.pending = true, .peer = step.process}, step.event));
+      break;
+    case Action::mark_ready: persistent_.mark_ready(step, requests_, matching_, state_); break;
     case Action::cancel:
       if (const mpi::Request* one = requests_.find(step.process, step.call.handle); one != nullptr && one->is_active())
         matching_.cancel(step.event.thread, one->operation, state_);
       break;
     case Action::attach_buffer: matching_.attach_buffer(step, state_); break;
-    case Action::detach_buffer: matching_.detach_buffer(step, state_); break;
+    case Action::detach_buffer:
+      step.meaning.form == Form::blocking ? matching_.detach_buffer(step, state_)
+                                          : requests_.hand_over(step, state_, matching_.start_flush(step, state_));
+      break;
     case Action::finalize:
     case Action::collective:
     case Action::derive_comm:
@@ -172,13 +182,12 @@ void Machine::enter(const mpi::Step& step) {
 
 bool Machine::enter_point_to_point(const mpi::Step& step) {
   const Action action = step.meaning.action;
-  const Role role = action == Action::send || action == Action::send_receive ? Role::send
-                    : action == Action::probe                                ? Role::probe
-                                                                             : Role::receive;
+  const bool sends = action == Action::send || action == Action::send_receive || action == Action::partitioned_send;
+  const Role role = sends ? Role::send : action == Action::probe ? Role::probe : Role::receive;
   const auto message = message_of(step, role, role == Role::send ? step.call.send : step.call.receive, state_);
   if (!message) return false;
   if (step.meaning.form == Form::persistent) {
-    requests_.make_persistent(step, *message);
+    persistent_.make_message(step, *message, requests_, state_);
     return true;
   }
   OperationId second = OperationId::none;
@@ -205,8 +214,18 @@ bool Machine::enter_matched_receive(const mpi::Step& step) {
 
 bool Machine::enter_collective(const mpi::Step& step) {
   const std::optional<mpi::CollectivePlace> place = state_.comms.enter_collective(step);
-  if (place && place->comm != CommId::none) requests_.hand_over(step, state_, collectives_.enter(step, *place, state_));
-  return place.has_value();
+  if (!place || place->comm == CommId::none) return place.has_value();
+  if (step.meaning.form != Form::persistent) {
+    requests_.hand_over(step, state_, collectives_.enter(step, *place, step.event, 0, state_));
+    return true;
+  }
+  persistent_.make_collective(step, *place, requests_);
+  if (place->round == 0) state_.await(step.event.thread, collectives_.enter(step, *place, step.event, 0, state_));
+  return true;
+}
+
+void Machine::start(const mpi::Step& step, std::uint32_t part, std::uint16_t turn) {
+  persistent_.start(step, part, turn, requests_, matching_, collectives_, state_);
 }
 
 bool Machine::may_leave(const mpi::Step& step) {
@@ -217,7 +236,7 @@ bool Machine::may_leave(const mpi::Step& step) {
   while (start_order_.has_unstarted(thread)) {
     const auto next = start_order_.next(thread, state_);
     if (!next) return false;
-    requests_.start(step, next->part, next->turn, matching_, state_);
+    start(step, next->part, next->turn);
   }
   return state_[thread].incomplete == 0 || fails();
 }
@@ -258,6 +277,7 @@ void Machine::overrule(OperationId id) {
   if (unmatched && (operation.receives() || operation.mode == SendMode::synchronous))
     state_.anomalies.note_unmatched_call(operation.origin);
   if (unmatched && operation.receives()) return matching_.abandon(id, state_);
+  if (operation.role == Role::local) state_.anomalies.note_unmatched_call(operation.origin);
   if (operation.role == Role::lock) windows_.force_lock(id, state_);
   state_.complete(id);
 }

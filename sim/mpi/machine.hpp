@@ -14,6 +14,7 @@
 #include "sim/mpi/collectives.hpp"
 #include "sim/mpi/handlers.hpp"
 #include "sim/mpi/matching.hpp"
+#include "sim/mpi/persistent_requests.hpp"
 #include "sim/mpi/requests.hpp"
 #include "sim/mpi/start_order.hpp"
 #include "sim/mpi/thread_order.hpp"
@@ -123,6 +124,7 @@ class Machine {
   bool enter_point_to_point(const mpi::Step& step);
   bool enter_matched_receive(const mpi::Step& step);
   bool enter_collective(const mpi::Step& step);
+  void start(const mpi::Step& step, std::uint32_t part, std::uint16_t turn);
   bool may_leave(const mpi::Step& step);
   void leave(const mpi::Step& step);
   std::optional<Freedom> relaxation_of(OperationId id) const;
@@ -135,6 +137,7 @@ class Machine {
   mpi::State state_;
   mpi::Matching matching_;
   mpi::Requests requests_;
+  mpi::PersistentRequests persistent_;
   mpi::StartOrder start_order_;
   mpi::Collectives collectives_;
   mpi::Windows windows_;

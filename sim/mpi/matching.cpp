@@ -155,6 +155,23 @@ void Matching::detach_buffer(const Step& step, State& state) {
   if (step.meaning.variant != Variant::flush_buffer) comm_buffers_.erase({step.process, buffer});
 }
 
+OperationId Matching::start_flush(const Step& step, State& state) {
+  const CommId buffer = state.comms.membership(step.process, step.call.comm).comm;
+  for (Stored& stored : stored_[step.process]) {
+    if (stored.buffer == buffer && stored.flushed_by.thread == ThreadId::none) stored.flushed_by = step.event;
+  }
+  return state.add({.complete = true, .flushes = true, .comm = buffer}, step.event);
+}
+
+void Matching::await_flush(ThreadId thread, OperationId flush, State& state) {
+  const EventRef origin = state[flush].origin;
+  for (const Stored& stored : stored_[state[flush].owner]) {
+    const bool is_earlier = stored.flushed_by.thread == origin.thread && stored.flushed_by <= origin;
+    if (stored.buffer == state[flush].comm && is_earlier && state.is_incomplete(stored.send))
+      state.await(thread, stored.send);
+  }
+}
+
 // One thread's probe may see a message that another's receive, posted a moment later, then takes. A run without a
 // clock can have that receive posted before the message is sent, so the recording says which probes saw one.
 void Matching::show_to_earlier_probes(OperationId send, OperationId receive, State& state) {

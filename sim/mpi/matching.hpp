@@ -72,6 +72,9 @@ class Matching final : public Rules {
   void attach_buffer(const Step& step, const State& state);
   // A message stays in its buffer until it would complete as a standard send, and a detach or a flush waits for that.
   void detach_buffer(const Step& step, State& state);
+  // The request of a nonblocking flush.
+  OperationId start_flush(const Step& step, State& state);
+  void await_flush(ThreadId thread, OperationId flush, State& state);
 
   std::optional<Freedom> relaxation_of(const Operation& operation, const State& state) const override;
   bool asks(Freedom freedom) const override { return freedom == Freedom::sender || freedom == Freedom::cancel; }
@@ -93,6 +96,7 @@ class Matching final : public Rules {
   struct Stored {
     OperationId send = OperationId::none;
     CommId buffer = CommId::none;
+    EventRef flushed_by;  // the first nonblocking flush after it
   };
 
   OperationId start_send(OperationId send, State& state);

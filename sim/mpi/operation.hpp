@@ -21,6 +21,7 @@ struct Communicator {
   std::uint32_t split = 0;         // the size of the first group; all of `members` in an intracommunicator
   EventRef origin;                 // a call that made it; no thread for the predefined ones
   std::uint64_t key = 0;           // the same in every run of the program
+  CommId base = CommId::none;      // for the context in which partitioned messages match: the program's communicator
 
   // Consecutive members.
   struct Span {
@@ -58,7 +59,7 @@ enum class Role : std::uint8_t {
   probe,
   participant,  // a member's part in a collective
   lock,         // the wait for a window lock
-  local,        // a request that needs nobody else
+  local,        // a request that needs no other process; until it is complete, its peer is its owner
 };
 
 // Something that a call started and that some call may wait for. A send is also its message.
@@ -76,6 +77,7 @@ struct Operation {
   bool cancellable = false;  // so is whether it is matched at all, before its MPI_Cancel
   bool other_fate = false;   // it was cancelled when recorded and is matched now, or the other way round
   bool opaque = false;       // the request of a call that the model lacks, taken to be complete
+  bool flushes = false;      // it is complete, but whoever waits for it waits for a buffer's earlier messages too
   bool held = true;          // a handle or a call still refers to it
   bool pending = false;      // a queue, a transfer or a collective still refers to it
   std::uint16_t turn = 0;    // its place among rivals, in MPI_Startall or of other threads, which nothing else shows
@@ -108,7 +110,7 @@ struct Operation {
 };
 
 struct Participant {
-  EventRef event;                             // no thread until the member has entered
+  EventRef event;                             // the call with its arguments; no thread until the member has entered
   OperationId operation = OperationId::none;  // none again once it may leave
   bool conducted = false;                     // the driver will dismiss it
   bool dismissed = false;
@@ -120,6 +122,7 @@ struct Participant {
 struct CollectiveInstance {
   CommId comm = CommId::none;
   std::uint64_t ordinal = 0;              // among the collectives on `comm`
+  std::uint64_t round = 0;                // of a persistent collective, which is initialised in round 0
   std::vector<Participant> participants;  // one for each of the communicator's members
   std::uint32_t entered = 0;
   std::uint32_t left = 0;
@@ -130,6 +133,7 @@ struct CollectiveInstance {
   bool unpaired = false;           // it still waits for the other side, as an accept for its connect
   bool in_use = false;             // by a step under way, so it stays even if all have left
 
+  bool only_initialises() const { return round == 0 && semantics(first.function).form == Form::persistent; }
   bool full() const { return entered == participants.size(); }
 };
 

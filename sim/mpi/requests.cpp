@@ -122,19 +122,10 @@ void Requests::skip_unexplained(const Step& step, State& state) {
     table_of(step).set(step.call.request, {state.add_complete(step.event, /*opaque=*/true)});
 }
 
-void Requests::make_persistent(const Step& step, const Operation& message) {
-  processes_[index(step.process)].persistent.set(step.call.request, message);
-  table_of(step).set(step.call.request, {.persistent = true});
-}
-
-void Requests::start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state) {
-  const auto handle = as<Handle>(state.trace().lists[step.call.items][part]);
+Request* Requests::to_start(const Step& step, Handle handle, State& state) {
   Request* request = table_of(step).find(handle);
-  if (request == nullptr) return table_of(step).set(handle, {state.add_complete(step.event, /*opaque=*/true)});
-  if (!request->persistent || request->is_active()) return;
-  Operation message = *processes_[index(step.process)].persistent.find(handle);
-  message.turn = turn;
-  request->operation = matching.start(message, step.event, part, state);
+  if (request == nullptr) table_of(step).set(handle, {state.add_complete(step.event, /*opaque=*/true)});
+  return request != nullptr && request->persistent && !request->is_active() ? request : nullptr;
 }
 
 OperationId Requests::take_message(const Step& step, const State& state) {
@@ -153,20 +144,21 @@ void Requests::free(const Step& step, State& state) {
     if (part != OperationId::none && state[part].waiter == ThreadId::none) state.release(part);
   }
   unbind(step, step.call.handle);
-  processes_[index(step.process)].persistent.erase(step.call.handle);
 }
 
-void Requests::begin_completion(const Step& step, State& state) {
+void Requests::begin_completion(const Step& step, Matching& matching, State& state) {
   if (was_refused_a_request(step.call)) return;
   const ThreadId thread = step.event.thread;
   const List& items = state.trace().lists[step.call.items];
+  const bool takes_all = step.meaning.quantifier == Quantifier::all;
   const auto await_item = [&](Handle item) {
     if (item == Handle::unknown) skip_unexplained(step, state);
     if (const Request* request = find(step.process, item)) {
       for (const OperationId part : request->parts()) state.await(thread, part);
+      if (request->is_active() && state[request->operation].flushes)
+        takes_all ? matching.await_flush(thread, request->operation, state) : skip_unexplained(step, state);
     }
   };
-  const bool takes_all = step.meaning.quantifier == Quantifier::all;
   if (const std::optional<Selection>& selection = state[thread].selection; selection && selection->index)
     return await_item(selection->request);
   // A some form that returned one request could have returned another in its place.
@@ -253,8 +245,12 @@ void Requests::end_call(const Step& step, State& state) {
 void Requests::end_completion(const Step& step, State& state) {
   while (const auto deferred = deferred_.extract(step.event)) state.release(deferred.mapped());
   const std::optional<std::int64_t> picked = std::exchange(picked_[index(step.event.thread)], std::nullopt);
-  if (step.call.outcome == Outcome::unfinished || step.meaning.action == Action::inspect ||
-      was_refused_a_request(step.call)) {
+  if (step.call.outcome == Outcome::unfinished || was_refused_a_request(step.call)) return;
+  if (step.meaning.action == Action::inspect) {
+    // The program goes on to complete the request that it was told of.
+    const Freedom freedom = may_split(step.event, state) ? Freedom::batch : Freedom::request;
+    if (step.meaning.quantifier != Quantifier::all && picked && picked != recorded_answer({freedom, step.event}, state))
+      state.leave_trace(step.event.thread);
     return;
   }
   if (const std::optional<Selection>& selection = state[step.event.thread].selection; selection && selection->index)

@@ -19,7 +19,7 @@ namespace mpirewind::mpi {
 // What a request or message handle names.
 struct Request {
   OperationId operation = OperationId::none;
-  OperationId second = OperationId::none;  // the receive of an MPI_Isendrecv
+  OperationId second = OperationId::none;  // the receive of an MPI_Isendrecv, or the readiness of a partitioned send
   bool persistent = false;
 
   bool is_active() const { return operation != OperationId::none; }
@@ -54,15 +54,16 @@ class Requests final : public Rules {
   void complete_locally(const Step& step, bool opaque, State& state);
   // The call names something that the trace does not explain, so it is taken to do nothing.
   void skip_unexplained(const Step& step, State& state);
-  void make_persistent(const Step& step, const Operation& message);
-  // Starts one item of an MPI_Start or MPI_Startall. For `turn`, see Operation.
-  void start(const Step& step, std::uint32_t part, std::uint16_t turn, Matching& matching, State& state);
+  void bind_inactive(const Step& step) { table_of(step).set(step.call.request, {.persistent = true}); }
+  Request* find_own(const Step& step, Handle handle) { return table_of(step).find(handle); }
+  // Null unless the handle names an inactive persistent request.
+  Request* to_start(const Step& step, Handle handle, State& state);
   // Uses up a message handle, and returns the receive of its matched probe, if it names one.
   OperationId take_message(const Step& step, const State& state);
   void free(const Step& step, State& state);
 
   // Enters a Wait or Test call.
-  void begin_completion(const Step& step, State& state);
+  void begin_completion(const Step& step, Matching& matching, State& state);
   // For a thread that waits for any of its requests: whether it has one to return.
   bool pick(ThreadId thread, State& state);
   // Has a Wait or Test call return as recorded, whether or not its requests are complete. False for other calls.
@@ -96,7 +97,6 @@ class Requests final : public Rules {
 
   struct Handles {
     HandleTable<Request> requests;
-    HandleTable<Operation> persistent;
     std::multimap<Handle, Request> set_aside;
   };
 

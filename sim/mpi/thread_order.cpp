@@ -33,6 +33,7 @@ bool lacks_a_handle(const Call& call, ProcessId process, const Requests& request
     case Action::complete:
     case Action::inspect:
     case Action::start: return std::ranges::any_of(state.trace().lists[call.items], is_missing);
+    case Action::mark_ready:
     case Action::matched_receive:
     case Action::cancel: return is_missing(raw(call.handle));
     default: return raw(call.comm) >= 0 && state.comms.membership(process, call.comm).comm == CommId::none;

@@ -213,6 +213,7 @@ class LiveObjects {
     const auto complete_one = [&](Handle handle) {
       Entry* found = request(handle);
       if (found == nullptr) return;
+      if (semantics(call.function).variant == Variant::one_partition) return;
       if (found->state == RequestState::active) {
         found->state = RequestState::complete;
         watch(ObjectChange::completed, *found);

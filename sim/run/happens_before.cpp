@@ -81,7 +81,9 @@ void HappensBefore::left(const Machine& machine, EventRef event, const Call& /*c
 // A member hears from those whose data it needs. Collectives without data wait for all in the libraries that we know.
 void HappensBefore::learn_from_collective(const Machine& machine, const Operation& part, Instance& instance,
                                           Clock& clock) {
+  // A start lacks the arguments, and is taken to hear from all.
   const Call call = machine.program().call(part.origin);
+  if (semantics(call.function).form == Form::persistent) return;
   const Pattern pattern = semantics(call.function).pattern;
   const Communicator& comm = machine[part.comm];
   Ticks known = *clock.others;

@@ -155,9 +155,10 @@ TEST_P(Calls, ThreadsThatRaceKeepTheirOwnRequests) {
   }
 }
 
-TEST_P(Calls, NewerCallsAreNotDroppedInSilence) {
+TEST_P(Calls, NewerCallsAreModelled) {
   const Recorded run(job_of(GetParam(), 1, {"calls", "newer_calls"}));
-  EXPECT_THAT(run.report().trace.unsupported, ElementsAre("MPI_Barrier_init"));
+  EXPECT_THAT(run.report().trace.unsupported, testing::IsEmpty());
+  EXPECT_EQ(run.call(0, Barrier_init).comm, Handle::world);
   if (GetParam() == "mpich") {
     EXPECT_EQ(run.call(0, Send).send.count, 5'000'000'000);
   }

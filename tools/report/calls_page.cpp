@@ -21,6 +21,17 @@ A few are recorded only where they tell something: `Comm_rank` and `Comm_size` a
 `Attr_get` the first time that they give `MPI_TAG_UB`, and `Win_sync` once after each lock or unlock.
 )";
 
+constexpr std::string_view calls_conclusion = R"(
+A persistent collective is initialised in order with the other collectives of its communicator, and that may wait for all
+members. Its starts pair up in any order. `Parrived` waits for the whole message, which is all that MPI promises.
+A session's buffer counts as the process's, and `Session_finalize` is taken to wait only if it is the process's last call.
+
+## Known by name only
+
+A trace of another tool may hold other functions, and one of version 1 lacks the arguments of those that MPI 4 added. A
+report lists them as `unsupported`, and its verdict is never `pass`.
+)";
+
 std::string_view send_wait(SendMode mode) {
   switch (mode) {
     case SendMode::buffered: return "Nothing; the message takes room in the attached buffer until it has left";
@@ -48,6 +59,10 @@ std::string_view wait_of(const Semantics& meaning) {
     case Action::matched_probe: return "A matching message, which no other receive can then take";
     case Action::matched_receive: return "The data of the probed message";
     case Action::start: return "Nothing; it starts persistent requests";
+    case Action::partitioned_send: return "All its partitions to be marked ready, and then as a send does";
+    case Action::partitioned_receive: return "The message of the partitioned send that was made in the same turn";
+    case Action::generalised: return "Its own process to call `Grequest_complete`";
+    case Action::mark_ready: return "Nothing; it lets a request go ahead";
     case Action::complete:
     case Action::inspect:
       return meaning.quantifier == Quantifier::all ? "All of its requests" : "Any one of its requests";
@@ -91,11 +106,9 @@ std::string names_in_form(const std::vector<Function>& functions, std::initializ
 
 std::string calls_page() {
   std::vector<std::pair<std::string_view, std::vector<Function>>> groups;
-  std::vector<Function> unmodelled;
   for (std::size_t row = 0; row < function_count; ++row) {
     const auto function = as<Function>(row);
     const std::string_view wait = wait_of(semantics(function));
-    if (wait.empty() && function != Function::Other) unmodelled.push_back(function);
     if (wait.empty()) continue;
     auto group = std::ranges::find_if(groups, [&](const auto& known) { return known.first == wait; });
     if (group == groups.end()) group = groups.insert(group, {wait, {}});
@@ -112,10 +125,7 @@ std::string calls_page() {
                         names_in_form(functions, {Form::immediate, Form::persistent}),
                         names_in_form(functions, {Form::poll}));
   }
-  return page +
-         "\n## Recorded by name only\n\nThe model lacks their effect on waiting. A report lists those that a trace "
-         "holds as `unsupported`, and its verdict is\nnever `pass`.\n\n" +
-         names_in_form(unmodelled, {Form::blocking, Form::immediate, Form::persistent, Form::poll}) + "\n";
+  return page + std::string(calls_conclusion);
 }
 
 }  // namespace mpirewind

@@ -173,7 +173,7 @@ std::string epitaph_of(const Trace& trace, const Timeline::Box& box) {
   if (last && ending.fate == Fate::signalled) return "dies of " + signal_name(ending.code);
   if (last && ending.fate == Fate::vanished) return "vanishes";
   if (!box.returned) return "never returns";
-  if (!last || semantics(box.call.function).action == Action::finalize) return "";
+  if (!last || ends_mpi(box.call)) return "";
   if (box.call.outcome == Outcome::empty) return "polls in vain";
   return ending.fate == Fate::exited ? "exits" : "makes no further call";
 }

@@ -1,6 +1,7 @@
 #include "traces/log/alignment.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 #include <unordered_map>
 
@@ -82,6 +83,7 @@ class CallFilter {
   bool keeps_on_usable_comm(EventRef event, Call& call) {
     const Semantics& meaning = semantics(call.function);
     if (meaning.form == Form::persistent) {
+      if (meaning.action == Action::collective) call.value = -std::abs(call.value);
       persistent_[call.request] = call;
       return true;
     }
@@ -89,6 +91,7 @@ class CallFilter {
       case Action::start: return keeps_start(event, call);
       case Action::complete:
       case Action::inspect: return keeps_completion(call);
+      case Action::mark_ready: return requests_.contains(call.handle) && !dropped_rounds_.contains(call.handle);
       case Action::cancel:
       case Action::matched_receive: return raw(call.handle) < 0 || requests_.contains(call.handle);
       case Action::release:
@@ -141,7 +144,10 @@ class CallFilter {
       const auto request = as<Handle>(number);
       if (!requests_.contains(request)) continue;
       Call made = persistent_[request];
-      if (keeps_traffic(made, outcomes_.of(event, request))) started.push_back(number);
+      dropped_rounds_.insert(request);
+      if (!keeps_traffic(made, outcomes_.of(event, request))) continue;
+      dropped_rounds_.erase(request);
+      started.push_back(number);
     }
     call.items = trace_.lists.intern(started);
     return !started.empty();
@@ -194,6 +200,7 @@ class CallFilter {
   std::set<Handle> lost_comms_;
   std::set<Handle> requests_;  // whose latest maker is kept; likewise matched messages
   std::map<Handle, Call> persistent_;
+  std::set<Handle> dropped_rounds_;  // the persistent requests whose latest start is not kept
   std::set<std::pair<Object, Handle>> objects_;
 };
 

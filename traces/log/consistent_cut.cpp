@@ -101,6 +101,7 @@ class ProcessWalk {
     CountKey comm = Traffic::uncounted;
     Rank rank{};
     std::vector<Prerequisite> needs;  // since it was started
+    Prerequisite members;             // of a collective's next round
   };
 
   bool finish_calls_until(Duration moment) {
@@ -134,6 +135,12 @@ class ProcessWalk {
         {channel, only_looks ? begun_.count(receives(channel)) + 1 : begun_.add(receives(channel))});
   }
 
+  void join_collective(Operation& operation) {
+    begun_.add(operation.members.key);
+    operation.needs.push_back(operation.members);
+    operation.members.key = mix(operation.members.key, 1);
+  }
+
   void complete(Operation& operation) {
     std::ranges::copy(std::exchange(operation.needs, {}), std::back_inserter(current_.needs));
   }
@@ -148,9 +155,8 @@ class ProcessWalk {
     const Semantics& meaning = semantics(call.function);
     Operation operation{call, mix(comm.name, raw(trace_[process_].job)), as<Rank>(comm.rank)};
     if (what_counts(meaning) == Counted::collective) {
-      const CountKey members = mix(~operation.comm, comm.collectives++);
-      begun_.add(members);
-      operation.needs.push_back({members, comm.size});
+      operation.members = {mix(~operation.comm, comm.collectives++), comm.size};
+      if (meaning.form != Form::persistent) join_collective(operation);
     } else if (meaning.form != Form::persistent) {
       start_messages(operation, outcomes_.of(current_.event, call.request, call.status));
     }
@@ -173,7 +179,9 @@ class ProcessWalk {
     if (meaning.action != Action::start) return;
     for (const std::int64_t request : trace_.lists[call.items]) {
       const auto found = requests_.find(as<Handle>(request));
-      if (found != requests_.end()) start_messages(found->second, outcomes_.of(current_.event, found->first));
+      if (found == requests_.end()) continue;
+      if (semantics(found->second.call.function).action == Action::collective) join_collective(found->second);
+      start_messages(found->second, outcomes_.of(current_.event, found->first));
     }
   }
 

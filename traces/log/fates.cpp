@@ -21,7 +21,7 @@ constexpr Duration pulse_lag = milliseconds(300);
 // Two hosts' clocks run apart by up to a part in this many.
 constexpr std::int64_t drift_ratio = 10'000;
 
-bool is_finalize(const Call& call) { return call.function == Function::Finalize && call.outcome == Outcome::returned; }
+bool is_finalize(const Call& call) { return ends_mpi(call) && call.outcome == Outcome::returned; }
 bool is_fatal(const Call& call) { return call.function == Function::Abort || call.outcome == Outcome::rejected; }
 bool is_waiting(const Call& call) { return call.outcome == Outcome::unfinished && !is_fatal(call); }
 

@@ -110,7 +110,7 @@ constexpr std::string_view describe(Loss loss) {
     case Loss::no_memory: return "the recorder ran out of memory";
     case Loss::oversized: return "the bound on the log's size is too small for this program";
     case Loss::unknown_library: return "the MPI library has neither Open MPI's nor MPICH's ABI";
-    case Loss::sessions: return "a program that starts with MPI_Session_init cannot be recorded";
+    case Loss::sessions: return "the release that made this recording could not follow MPI_Session_init";
     case Loss::cut: return "the log was cut short while it was being written";
     default: return "the cause is unknown";
   }

@@ -40,7 +40,8 @@ Lineage::Comm& Lineage::add(const Call& call) {
   if (const auto counted = unclaimed_.extract(call.made)) return comms_[call.made] = comm_from(counted.mapped());
   const Action action = semantics(call.function).action;
   Comm* const parent = find(call.comm);
-  if (parent == nullptr || (action != Action::derive_comm && action != Action::group_comm))
+  if (parent == nullptr ||
+      (action != Action::derive_comm && (action != Action::group_comm || call.results != ListId::none)))
     return comms_[call.made] = {};
   const List& members = trace_.lists[call.items];
   const std::uint64_t brood = brood_of(members, call.send.tag);

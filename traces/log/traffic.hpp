@@ -46,6 +46,8 @@ constexpr Counted what_counts(const Semantics& meaning) {
     case Action::send:
     case Action::receive:
     case Action::send_receive:
+    case Action::partitioned_send:
+    case Action::partitioned_receive:
     case Action::matched_probe: return Counted::messages;
     case Action::collective:
     case Action::derive_comm:

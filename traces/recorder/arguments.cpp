@@ -102,7 +102,14 @@ void read_tag_bound(Invocation& call) {
   state->tag_bound_query = {call.logged, call.start};
 }
 
+void close_session(Invocation& call) {
+  if (call.pointer(Role::session) != nullptr)
+    std::erase(state->sessions, call.abi->handle_at(call.pointer(Role::session)));
+  call.logged.fixed.value = std::ssize(state->sessions) + (state->has_world_model ? 1 : 0);
+}
+
 void read_local_results(Invocation& call) {
+  if (call.meaning->variant == Variant::opens_session) return note_start(call);
   if (call.meaning->variant == Variant::tag_bound) return read_tag_bound(call);
   if (call.binding->function != Function::Type_commit) return read_lent_types(call);
   const Handle type = state->types.find(call.handle_behind(Role::object, Object::datatype));
@@ -133,11 +140,20 @@ bool read_arguments(Invocation& call) {
     case Action::collective:
       if (call.meaning->variant == Variant::given_memory)
         fixed.value = static_cast<std::int64_t>(call.word(Role::value));
+      if (call.meaning->form == Form::persistent) fixed.value = ++comm_of(call).persistent_requests[0];
       read_collective(call);
       [[fallthrough]];
     case Action::derive_comm:
     case Action::merge_comm: read_agreements(call); break;
+    case Action::partitioned_send:
+    case Action::partitioned_receive: read_partitioned(call); break;
+    case Action::generalised: fixed.value = 1; break;
+    case Action::mark_ready: read_marked(call); break;
     case Action::group_comm:
+      if (call.meaning->variant == Variant::from_groups) {
+        read_groups(call);
+        break;
+      }
       fixed.send.tag = Abi::send_tag(call.integer(Role::send_tag));
       read_group(call, CallList::items);
       break;
@@ -150,6 +166,7 @@ bool read_arguments(Invocation& call) {
     case Action::local:
       // One answer says all, and a program may ask again for each message.
       if (call.meaning->variant == Variant::tag_bound) return state->tag_bound_query.call.fixed.value == 0;
+      if (call.meaning->variant == Variant::closes_session) close_session(call);
       if (call.has(Role::name)) call.logged.text = read_string_safely(call.pointer<char>(Role::name));
       break;
     default: break;
@@ -161,9 +178,8 @@ bool read_arguments(Invocation& call) {
 
 void read_results(Invocation& call) {
   switch (call.meaning->action) {
-    case Action::init:
-      if (phase == Phase::initialising) learn_world(call);
-      break;
+    case Action::init: note_start(call); break;
+    case Action::finalize: state->has_world_model = false; break;
     case Action::send:
       if (call.meaning->form == Form::blocking) count_traffic(call.logged.fixed, Rank::none, Tag::none);
       break;

@@ -28,6 +28,10 @@ void read_completions(Invocation& call);
 void settle_requests(Invocation& call, bool may_have_freed);
 void bind_request(Invocation& call);
 
+// partitions.cpp
+void read_partitioned(Invocation& call);
+void read_marked(Invocation& call);
+
 // collectives.cpp
 void read_collective(Invocation& call);
 
@@ -38,6 +42,10 @@ Handle find_comm(Word value, Object kind);
 CommInfo& comm_of(const Invocation& call);
 // The members of the call's group, as ranks of its communicator or window.
 void read_group(Invocation& call, CallList into);
+// The groups of a call that takes no communicator, as ranks of the world.
+void read_groups(Invocation& call);
+// The world's, from the first session.
+CommInfo ask_about_job(Word session);
 void read_bridge(Invocation& call);
 void read_made_comm(Invocation& call, Object kind);
 

@@ -2,9 +2,12 @@
 #include <numeric>
 
 #include "traces/recorder/arguments.hpp"
+#include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
 namespace {
+
+constexpr const char* world_pset = "mpi://WORLD";
 
 class OwnGroup {
  public:
@@ -74,6 +77,15 @@ CommInfo ask_about_comm(Word comm) {
   return info;
 }
 
+CommInfo ask_about_job(Word session) {
+  CommInfo info;
+  OwnGroup job;
+  if (ask<"PMPI_Group_from_session_pset">(session, world_pset, job.out()) != 0) return info;
+  ask<"PMPI_Group_rank">(job.get(), &info.rank);
+  ask<"PMPI_Group_size">(job.get(), &info.size);
+  return info;
+}
+
 Handle find_comm(Word value, Object kind) {
   if (value == state->abi.comm_world && kind == Object::communicator) return Handle::world;
   if (value == null_handle(kind)) return Handle::null;
@@ -100,6 +112,31 @@ void read_group(Invocation& call, CallList into) {
   call.add_list(into, translate(group, whole.get()));
 }
 
+// A member from another job has no such rank, so the communicator is then left unexplained.
+void read_groups(Invocation& call) {
+  CallFields& fixed = call.logged.fixed;
+  fixed.comm = Handle::unknown;
+  call.logged.text = read_string_safely(call.pointer<char>(Role::name));
+  OwnGroup job;
+  if (!state->sessions.empty()) {
+    ask<"PMPI_Group_from_session_pset">(state->sessions.front(), world_pset, job.out());
+  } else if (state->has_world_model) {
+    ask<"PMPI_Comm_group">(call.abi->comm_world, job.out());
+  }
+  for (const auto& [role, list] : {std::pair{Role::group, CallList::items}, {Role::remote_group, CallList::results}}) {
+    if (!call.has(role)) continue;
+    if (call.handle(role) == call.abi->group_empty) {
+      fixed.flags |= call_flag::empty_group;
+      break;
+    }
+    if (job.get() == 0 || state->groups.find(call.handle(role)) == Handle::unknown) return;
+    const std::vector<std::int64_t> members = translate(call.handle(role), job.get());
+    if (std::ranges::count(members, raw(Rank::none)) > 0) return;
+    call.add_list(list, members);
+  }
+  fixed.comm = Handle::world;
+}
+
 // MPI 3.1, 6.6.2: the bridge is significant only at the local leader.
 void read_bridge(Invocation& call) {
   CallFields& fixed = call.logged.fixed;
@@ -123,7 +160,7 @@ void read_made_comm(Invocation& call, Object kind) {
   if (call.meaning->action == Action::derive_comm && !like_parent) read_members(call, made, parent);
   if (call.meaning->action == Action::merge_comm) fixed.value = info.rank != parent.rank ? 1 : 0;
   const Action action = call.meaning->action;
-  if (action == Action::derive_comm || action == Action::group_comm) {
+  if (action == Action::derive_comm || (action == Action::group_comm && !info.is_inter())) {
     const std::uint64_t brood = brood_of(call.list(CallList::items), fixed.send.tag);
     info.name = name_of_offspring(parent.name, brood, parent.offspring[brood]++);
   }

@@ -118,6 +118,7 @@ class HandleTable {
 
   bool live(Handle handle) const { return entries_[index(handle)].next != WordMap::missing; }
 
+  Word value_of(Handle handle) const { return entries_[index(handle)].value; }
   Info& operator[](Handle handle) { return entries_[index(handle)].info; }
 
   std::size_t capacity() const { return entries_.size(); }

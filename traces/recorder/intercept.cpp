@@ -222,17 +222,13 @@ void close_call(Invocation& call) {
   pop_call(call, end);
 }
 
-bool starts_mpi(Function function) {
-  return semantics(function).action == Action::init || function == Function::Session_init;
-}
-
 // These two hold all that can throw. intercept() then has no handler, and the program's exceptions pass through it.
 [[gnu::noinline]] Invocation* enter(const Binding& binding, Words& words, const void* frame,
                                     const ScriptStack* script) noexcept {
   try {
     const Phase now = phase.load(std::memory_order_acquire);
     if (now != Phase::recording && now != Phase::finalised) {
-      if (now != Phase::dormant || !starts_mpi(binding.function)) return nullptr;
+      if (now != Phase::dormant || !starts_mpi(semantics(binding.function))) return nullptr;
       start_recording(binding.function);
       if (phase != Phase::initialising) return nullptr;
     }
@@ -256,7 +252,8 @@ bool starts_mpi(Function function) {
     // MPICH 5 returns from MPI_Abort, and the program runs on for the moment that its launcher takes.
     if (call.meaning->action == Action::abort) return phase.store(Phase::off);
     close_call(call);
-    if (call.meaning->action == Action::finalize) {
+    const bool ends = call.meaning->action == Action::finalize || call.meaning->variant == Variant::closes_session;
+    if (ends && !state->has_world_model && state->sessions.empty()) {
       phase = Phase::finalised;
       last_pulse();
     }

@@ -36,8 +36,10 @@ enum class Role : std::uint8_t {
   file,
   bridge,  // the second communicator of MPI_Intercomm_create
   group,
-  object,  // points to the handle that the call uses up or changes
-  made,    // points to where the new handle goes
+  remote_group,
+  session,  // points to it
+  object,   // points to the handle that the call uses up or changes
+  made,     // points to where the new handle goes
   new_request,
   request,   // by value
   requests,  // points to `length` of them, or to one
@@ -49,6 +51,9 @@ enum class Role : std::uint8_t {
   statuses,
   value,  // an integer whose meaning depends on the action
   assertion,
+  partition_size,  // an MPI_Count
+  last_partition,
+  partitions,     // `length` ints
   displacement,   // of a blocking read from a window
   compared,       // points to what MPI_Compare_and_swap expects
   attribute,      // points to where the value of an attribute goes
@@ -59,7 +64,7 @@ enum class Role : std::uint8_t {
   agreed_flags,   // a logical for each dimension
   sources,        // of a graph's edges
   edges,          // their destinations
-  name,           // a port, a service or a command
+  name,           // a port, a service, a command or a tag
   commands,
   error_codes,
   lent_type,  // points to where the library puts a datatype that the program did not construct

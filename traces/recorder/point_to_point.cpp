@@ -163,6 +163,9 @@ void read_requests(Invocation& call) {
     call.logged.fixed.handle = count > 0 ? call.requests[0] : Handle::unknown;
     return;
   }
+  // An empty list would pass for one that was not recorded.
+  if (action == Action::inspect && count == 0)
+    return call.add_list(CallList::items, std::array{std::int64_t{raw(Handle::null)}});
   std::vector<std::int64_t>& items = call.begin_list(CallList::items, count);
   for (const Handle handle : call.requests) items.push_back(raw(handle));
   secure_statuses(call, statuses_needed, count);
@@ -211,7 +214,7 @@ void bind_request(Invocation& call) {
   RequestInfo& request = state->requests.bind(fixed.request, value, call.word(Role::new_request));
   request.persistent = call.meaning->form == Form::persistent;
   request.active = !request.persistent;
-  request.wildcard = is_wildcard(fixed.receive);
+  request.wildcard = is_wildcard(fixed.receive) && !is_partitioned(call.meaning->action);
   request.cancelled = false;
   request.counts = what_counts(*call.meaning);
   request.origin.start = call.start;

@@ -17,7 +17,7 @@ inline bool can_repeat(const Semantics& meaning, const Signature& signature) {
     case Action::start:
     case Action::complete: return true;
     case Action::collective:
-      return meaning.makes == Object::none && meaning.frees == Object::none &&
+      return meaning.makes == Object::none && meaning.frees == Object::none && meaning.form != Form::persistent &&
              signature.position[index(Role::send_counts)] == Signature::absent &&
              signature.position[index(Role::receive_counts)] == Signature::absent;
     default: return false;

@@ -88,8 +88,8 @@ void start_recording(Function function) {
       say("the job runs unrecorded: cannot write to " + folder + ": " + std::strerror(errno));
     return;
   }
-  if (!library.known || function == Function::Session_init) {
-    file->lose(library.known ? Loss::sessions : Loss::unknown_library);
+  if (!library.known) {
+    file->lose(Loss::unknown_library);
     if (speaks) say("the job runs unrecorded: " + std::string(describe(file->header().loss)));
     return;
   }
@@ -102,19 +102,29 @@ void start_recording(Function function) {
   pthread_atfork(nullptr, nullptr, leave_to_parent);
   executable_path();
   guard_against_bus_errors();
-  if (function == Function::Init_thread) state->thread_watch.before_init();
+  if (function != Function::Init) state->thread_watch.before_init();
   phase = Phase::initialising;
   start_heartbeat();
 }
 
-void learn_world(Invocation& init) {
+// A session's thread level is taken to be the highest.
+void note_start(Invocation& init) {
   const Abi& abi = state->abi;
-  ask<"PMPI_Query_thread">(&state->thread_level);
-  if (state->thread_level == thread_multiple) state->contended = true;
-  init.revise().value = state->thread_level;
-  for (const Word comm : {abi.comm_world, abi.comm_self}) {
-    state->comms[state->comms.add(init.thread->free.comms, comm)] = ask_about_comm(comm);
+  int level = thread_multiple;
+  if (init.has(Role::session)) {
+    state->sessions.push_back(abi.handle_at(init.pointer(Role::session)));
+  } else {
+    state->has_world_model = true;
+    ask<"PMPI_Query_thread">(&level);
+    init.revise().value = level;
   }
+  state->thread_level = std::max(state->thread_level, level);
+  if (level == thread_multiple) state->contended = true;
+  if (phase == Phase::finalised) phase = Phase::recording;
+  if (phase != Phase::initialising) return;
+  state->comms[state->comms.add(init.thread->free.comms, abi.comm_world)] =
+      state->has_world_model ? ask_about_comm(abi.comm_world) : ask_about_job(state->sessions.front());
+  state->comms[state->comms.add(init.thread->free.comms, abi.comm_self)] = {.rank = 0, .size = 1};
   state->comms[Handle::world].origin = {init.logged, init.start};
   state->comms[Handle::world].name = Traffic::world;
   state->comms[Handle::self].name = Traffic::self_of(state->comms[Handle::world].rank);
@@ -122,7 +132,7 @@ void learn_world(Invocation& init) {
 
   int parents = 0;
   Word parent = 0;
-  if (ask<"PMPI_Comm_get_parent">(&parent) == 0 && parent != abi.comm_null)
+  if (state->has_world_model && ask<"PMPI_Comm_get_parent">(&parent) == 0 && parent != abi.comm_null)
     ask<"PMPI_Comm_remote_size">(parent, &parents);
   state->clock.calibrate();
   {

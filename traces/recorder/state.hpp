@@ -38,6 +38,7 @@ struct CommInfo {
   std::uint64_t collectives = 0;
   Counters balances;
   Counters offspring;
+  Counters persistent_requests;  // of collectives, and of partitioned messages for each peer and tag
 
   bool is_inter() const { return remote_size > 0; }
   std::size_t peers() const { return is_inter() ? remote_size : size; }
@@ -120,6 +121,8 @@ struct State {
   HandleTable<NoInfo> ports;
   HandleTable<NoInfo> ops;
   bool parent_taken = false;
+  bool has_world_model = false;  // between MPI_Init and MPI_Finalize
+  std::vector<Word> sessions;
   Origin tag_bound_query;
   Origin attached_buffer;
   std::unique_ptr<Steering> steering;
@@ -150,10 +153,10 @@ inline std::unique_lock<std::mutex> lock_state() {
                                                           : std::unique_lock<std::mutex>();
 }
 
-// At the first MPI_Init. Unless the phase is then `initialising`, this process goes unrecorded.
+// At the first MPI_Init or MPI_Session_init. Unless the phase is then `initialising`, this process goes unrecorded.
 void start_recording(Function function);
-// After it has succeeded.
-void learn_world(Invocation& init);
+// After each of those that has succeeded.
+void note_start(Invocation& init);
 // Makes the state of the calling thread.
 ThreadState& join_thread();
 // At the thread's first call that is recorded.

@@ -3,6 +3,20 @@
 #include "traces/recorder/state.hpp"
 
 namespace mpirewind::recorder {
+namespace {
+
+// Or 0. Another thread could free it at any moment.
+Word any_made_comm() {
+  Word found = 0;
+  const auto lock = lock_state();
+  state->comms.for_each([&](Handle handle, const CommInfo& comm) {
+    const bool is_ready = comm.kind == Object::communicator && comm.origin.call.fixed.request == Handle::none;
+    if (handle > Handle::self && is_ready && state->threads_numbered == 1) found = state->comms.value_of(handle);
+  });
+  return found;
+}
+
+}  // namespace
 
 bool is_active(const Invocation& call, std::size_t position) {
   if (position >= call.requests.size() || call.requests[position] == Handle::null) return false;
@@ -30,7 +44,8 @@ bool can_receive_from(const Invocation& call, Rank source) {
 }
 
 bool can_hold(const Invocation& call, Rank source) {
-  return call.binding->function == Function::Irecv && can_receive_from(call, source) && state->threads_numbered == 1;
+  return call.binding->function == Function::Irecv && can_receive_from(call, source) && state->threads_numbered == 1 &&
+         state->has_world_model;
 }
 
 bool meets_on_communicator(const Invocation& call) {
@@ -51,11 +66,12 @@ bool is_local(const Semantics& meaning) {
     case Action::attach_buffer:
     case Action::cancel:
     case Action::get_parent:
+    case Action::mark_ready:
     case Action::matched_receive:
     case Action::release:
     case Action::start:
     case Action::window_access: return true;
-    case Action::local: return meaning.variant != Variant::flush;
+    case Action::local: return meaning.variant != Variant::flush && meaning.variant != Variant::closes_session;
     case Action::unmodelled: return false;
     default: return meaning.form != Form::blocking;
   }
@@ -88,7 +104,8 @@ std::int64_t subject_of(const Invocation& call) {
 void drive_progress() {
   constexpr int rare_tag = 32767;
   int flag = 0;
-  ask<"PMPI_Iprobe">(state->pulse.rank, rare_tag, state->abi.comm_world, &flag, state->abi.status_ignore);
+  const Word comm = state->has_world_model ? state->abi.comm_world : any_made_comm();
+  if (comm != 0) ask<"PMPI_Iprobe">(0, rare_tag, comm, &flag, state->abi.status_ignore);
 }
 
 }  // namespace mpirewind::recorder

@@ -440,7 +440,8 @@ void Steering::clear_way(const Invocation& call) {
   };
   if (is_in_the_way()) insist(call, [&] { return !is_in_the_way(); });
   if (ended && call.meaning->frees == Object::communicator) finish_arrivals(call, *ended);
-  if (call.meaning->action != Action::finalize) return;
+  if (call.meaning->action != Action::finalize && call.meaning->variant != Variant::closes_session) return;
+  if (call.logged.fixed.value > 0) return;
   finish_arrivals(call, Envelope::any_comm);
   sends_.finish();
 }

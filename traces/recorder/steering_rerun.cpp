@@ -107,7 +107,7 @@ bool Steering::fails_as_recorded(const Invocation& call) {
 // After each call but a failed poll. MPI_Init is seen only here, since the plan is read inside it.
 void Steering::check_against_record(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
-  if (call.meaning->action == Action::init && thread.ordinal == 0) {
+  if (starts_mpi(*call.meaning) && thread.ordinal == 0) {
     if (!fits_job_) return leave_plan(call, DepartureCause::other_job);
     if (thread.seeks_record) find_record(call);
     stop_if_due(call, false);

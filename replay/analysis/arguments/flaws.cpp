@@ -58,7 +58,7 @@ class FlawFinder {
     if (meaning_.frees == Object::op) check_handle(call_.handle, ErrorClass::op, Object::op);
     if (meaning_.frees == Object::datatype) check_handle(call_.handle, ErrorClass::type, Object::datatype);
     if (meaning_.frees == Object::group) check_handle(call_.handle, ErrorClass::group, Object::group);
-    if (meaning_.frees == Object::request || meaning_.action == Action::cancel)
+    if (meaning_.frees == Object::request || meaning_.action == Action::cancel || meaning_.action == Action::mark_ready)
       check_handle(call_.handle, ErrorClass::request, Object::request);
     if (meaning_.frees == Object::communicator && (call_.comm == Handle::world || call_.comm == Handle::self))
       add(Flaw::predefined_communicator, ErrorClass::comm);

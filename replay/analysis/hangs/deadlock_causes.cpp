@@ -19,6 +19,8 @@ std::optional<NearMiss> near_miss(const Machine& machine, const Operation& recei
   const bool same_sender = receive.source == Rank::any || receive.peer == message.owner;
   const bool same_tag = receive.tag == Tag::any || receive.tag == message.tag;
   const bool same_comm = receive.comm == message.comm;
+  const bool is_partitioned = machine[receive.comm].base != CommId::none || machine[message.comm].base != CommId::none;
+  if (is_partitioned && !same_comm) return std::nullopt;
   if (same_sender && same_comm && !same_tag)
     return NearMiss{message.origin, receive.owner, std::pair(message.tag, receive.tag)};
   if (same_sender && same_tag && !same_comm)
@@ -167,6 +169,8 @@ class CauseFinder {
   }
 
   Remedy usual_remedy() const {
+    if (any_from(Action::generalised)) return Remedy::complete_generalised;
+    if (any_of(Role::local) && any_from(Action::start)) return Remedy::mark_partitions;
     if (any_from(Action::window_start)) return Remedy::post_first;
     if (any_from(Action::window_post)) return Remedy::complete_first;
     if (!any_of(Role::participant)) return any_of(Role::send) ? Remedy::receive_first : Remedy::send_first;

@@ -60,7 +60,7 @@ class CallLister {
         InvolvedCall& call = diagnosis_.add_call(operation.origin);
         call.relation =
             meaning.form == Form::poll ? InvolvedCall::Relation::also_polled : InvolvedCall::Relation::awaited;
-        if (meaning.action == Action::start)
+        if (meaning.action == Action::start && (operation.role == Role::send || operation.receives()))
           call.started = {operation.role == Role::send, operation.peer, operation.tag};
       }
     }

@@ -70,7 +70,7 @@ void follow_process(const Trace& trace, ProcessId process, State state) {
     lost |= call.function == Function::Other;
     if (lost || call.outcome == Outcome::empty || (threaded && lacks_start(trace, event, call))) return;
     const Action action = semantics(call.function).action;
-    if (action == Action::init || call.function == Function::Session_init) ++initialized;
+    if (starts_mpi(semantics(call.function))) ++initialized;
     if (action != Action::finalize && call.function != Function::Session_finalize) return state.follow(event, call);
     --initialized;
     last_finalize = event;

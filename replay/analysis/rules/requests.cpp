@@ -3,6 +3,7 @@
 // for leaks.
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <utility>
 
 #include "replay/analysis/rules/checks.hpp"
@@ -56,9 +57,10 @@ class ProcessRequests {
 
  private:
   struct Checked : LiveObject {
-    bool excused = false;    // a rule was broken with this operation already
-    bool forgotten = false;  // the trace does not say whether it is still there
-    bool unready = false;    // a communicator whose MPI_Comm_idup is under way
+    bool excused = false;                    // a rule was broken with this operation already
+    bool forgotten = false;                  // the trace does not say whether it is still there
+    bool unready = false;                    // a communicator whose MPI_Comm_idup is under way
+    std::map<std::int64_t, EventRef> ready;  // the partitions that have been marked since its start
 
     bool is_under_way() const { return state == RequestState::active && !excused && !forgotten; }
   };
@@ -70,10 +72,11 @@ class ProcessRequests {
     if (needs_file_at_rest(call.function)) check_file_at_rest(event, call.comm);
     if (meaning.action == Action::start) check_start(event, call);
     if (meaning.action == Action::cancel || meaning.frees == Object::request) check_giving_up(event, call);
+    if (meaning.action == Action::mark_ready) check_marking(event, call);
     if (meaning.action == Action::matched_receive) forget_message(call.handle);
     const bool names_unknown = asks_for_completion(meaning.action) && call.outcome != Outcome::unfinished &&
                                std::ranges::count(trace_.lists[call.items], raw(Handle::unknown)) > 0;
-    if (names_unknown || (meaning.action == Action::unmodelled && meaning.form == Form::poll)) forget_requests();
+    if (names_unknown) forget_requests();
   }
 
   void check_start(EventRef event, const Call& call) {
@@ -84,8 +87,20 @@ class ProcessRequests {
         broken_.add(Rule::not_persistent, event, request->made);
         continue;
       }
+      request->ready.clear();
       request->excused = request->state != RequestState::inactive;
       if (request->excused) broken_.add(Rule::started_while_active, event, request->started);
+    }
+  }
+
+  void check_marking(EventRef event, const Call& call) {
+    Checked* request = objects_.request(call.handle);
+    if (request == nullptr || request->forgotten || !request->is_persistent()) return;
+    if (request->meaning().action != Action::partitioned_send || request->state == RequestState::inactive)
+      return broken_.add(Rule::not_an_active_partitioned_send, event, request->made);
+    for (const std::int64_t partition : trace_.lists[call.items]) {
+      const auto [earlier, is_new] = request->ready.try_emplace(partition, event);
+      if (!is_new) broken_.add(Rule::partition_ready_twice, event, earlier->second);
     }
   }
 
@@ -137,7 +152,8 @@ class ProcessRequests {
 void check_requests(const Trace& trace, BrokenRules& broken) {
   const auto has_rules = [](const Semantics& meaning) {
     const bool on_window_or_file = meaning.action == Action::window_access || meaning.action == Action::local;
-    return meaning.action == Action::start || meaning.action == Action::matched_probe ||
+    return meaning.action == Action::start || meaning.action == Action::mark_ready ||
+           meaning.action == Action::matched_probe ||
            (meaning.form == Form::immediate && (meaning.pattern != Pattern::none || on_window_or_file));
   };
   if (calls_any(trace, has_rules)) follow_processes<ProcessRequests>(trace, broken);

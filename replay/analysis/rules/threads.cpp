@@ -90,8 +90,8 @@ class ProcessThreads {
         raw(one.comm) < 0 || solitary_.contains(one.comm))
       return false;
     if (ours.action != Action::group_comm && theirs.action != Action::group_comm) return true;
-    return ours.action == theirs.action && one.send.tag == other.send.tag && one.items == other.items &&
-           trace_.lists[one.items].size() > 1;
+    return ours.action == theirs.action && one.send.tag == other.send.tag && one.text == other.text &&
+           one.items == other.items && trace_.lists[one.items].size() > 1;
   }
 
   bool share_a_request(const Call& one, const Call& other) const {

@@ -37,7 +37,7 @@ bool is_work(const Semantics& meaning) {
     case Action::receive:
     case Action::send_receive:
     case Action::matched_receive: return meaning.form != Form::persistent;
-    case Action::collective: return meaning.frees == Object::none;
+    case Action::collective: return meaning.frees == Object::none && meaning.form != Form::persistent;
     case Action::start:
     case Action::window_access: return true;
     default: return meaning.makes == Object::communicator;

@@ -85,9 +85,9 @@ CollectiveScheduler::CollectiveScheduler(Machine& machine, Transfers& transfers,
 CollectiveScheduler::~CollectiveScheduler() = default;
 
 bool CollectiveScheduler::conduct(CollectiveId collective, std::uint32_t member) {
-  const Call& first = (*machine_)[collective].first;
-  if (!runs_on_messages(first)) {
-    const bool leaves = !library_->portable && leaves_at_once(first, *library_);
+  const CollectiveInstance& instance = (*machine_)[collective];
+  if (!runs_on_messages(instance)) {
+    const bool leaves = !library_->portable && leaves_at_once(instance, *library_);
     if (leaves) machine_->dismiss(collective, member);
     return leaves;
   }

@@ -82,14 +82,16 @@ std::vector<Member> schedule_finishers(const Machine& machine, CollectiveId id, 
 
 }  // namespace
 
-bool runs_on_messages(const Call& call) {
-  const Semantics& meaning = semantics(call.function);
+bool runs_on_messages(const CollectiveInstance& collective) {
+  const Semantics& meaning = semantics(collective.first.function);
+  if (collective.only_initialises()) return false;
   if (meaning.action == Action::collective) return meaning.frees != Object::communicator;
   return meaning.action == Action::derive_comm || meaning.action == Action::merge_comm;
 }
 
-bool leaves_at_once(const Call& call, const Library& library) {
-  const Semantics& meaning = semantics(call.function);
+bool leaves_at_once(const CollectiveInstance& collective, const Library& library) {
+  const Semantics& meaning = semantics(collective.first.function);
+  if (collective.only_initialises()) return true;
   if (meaning.action == Action::finalize) return !library.collectives.finalize_waits;
   return meaning.frees == Object::communicator && !library.collectives.disconnect_waits;
 }
@@ -119,9 +121,9 @@ std::vector<std::uint32_t> members_free_to_leave(const Machine& machine, Collect
   const CollectiveInstance& state = machine[collective];
   std::vector<Member> members;
   if (library.portable || state.broken || state.unpaired) return members;
-  if (runs_on_messages(state.first)) {
+  if (runs_on_messages(state)) {
     members = schedule_finishers(machine, collective, library, placement);
-  } else if (leaves_at_once(state.first, library)) {
+  } else if (leaves_at_once(state, library)) {
     for (Member member = 0; member < state.participants.size(); ++member) members.push_back(member);
   }
   std::erase_if(members, [&](Member member) {

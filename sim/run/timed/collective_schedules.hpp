@@ -13,10 +13,10 @@ namespace mpirewind {
 
 // Whether the call's collective is carried out by messages among its members. The others, such as MPI_Finalize and
 // MPI_Comm_accept, are the launcher's work.
-bool runs_on_messages(const Call& call);
+bool runs_on_messages(const CollectiveInstance& collective);
 
 // Whether the library lets a process out of such another collective without waiting for anybody.
-bool leaves_at_once(const Call& call, const Library& library);
+bool leaves_at_once(const CollectiveInstance& collective, const Library& library);
 
 // It follows from the call of the member that came first, so all members agree on it.
 Algorithm algorithm_of(const Machine& machine, CollectiveId collective, const Library& library);

@@ -150,6 +150,10 @@ class HangSentences : public Sentences {
         return "any collective may wait for all members, so make these calls in the same order on every rank";
       case Remedy::finish_message_first:
         return "any collective may wait for all members, so finish this message on the same side of it on both ranks";
+      case Remedy::mark_partitions:
+        return "a partitioned send ends only when all its partitions are ready, so call MPI_Pready on each before "
+               "waiting";
+      case Remedy::complete_generalised: return "call MPI_Grequest_complete before waiting, or from another thread";
       case Remedy::post_first:
         return "MPI_Win_start may wait for its targets, so let them call MPI_Win_post before they wait for anything";
       case Remedy::complete_first:

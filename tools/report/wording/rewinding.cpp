@@ -115,7 +115,7 @@ std::string RewindWords::timed_out(Duration quiet) {
 }
 
 std::string RewindWords::stopped(EventRef stop, const Notice& notice) const {
-  const bool is_init = semantics(recorded_[stop].call.function).action == Action::init;
+  const bool is_init = stop.position == 0 && starts_mpi(semantics(recorded_[stop].call.function));
   return fmt::format("{} is stopped {} {}: host {}, pid {}", teller_of(notice), is_init ? "at the end of" : "before",
                      call_at(stop), notice.host, notice.pid);
 }

@@ -19,13 +19,6 @@ namespace {
 
 std::vector<std::string> unsupported_functions(const Trace& trace) {
   std::set<std::string> names;
-  for (std::size_t row = 0; row < function_count; ++row) {
-    const auto function = as<Function>(row);
-    if (trace.census.functions[row] && semantics(function).action == Action::unmodelled &&
-        function != Function::Other) {
-      names.emplace(name_of(function));
-    }
-  }
   for (std::size_t thread = 0; trace.census.functions[index(Function::Other)] && thread < trace.threads.size();
        ++thread) {
     const Sequence& events = trace.threads[thread].events;

@@ -76,10 +76,15 @@ void CallReader::read_bare(Function function) {
       return;
     case Action::collective:
       if (meaning.variant == Variant::hints) return;
+      if (meaning.form == Form::persistent) return add({function});
       break;
     case Action::attach_buffer: return add({.function = function, .value = ample_buffer_bytes});
     case Action::abort: return add({.function = function, .comm = Handle::world, .value = 1});
     case Action::detach_buffer:
+    case Action::partitioned_send:
+    case Action::partitioned_receive:
+    case Action::generalised:
+    case Action::mark_ready:
     case Action::unmodelled: return add({function});
     case Action::probe:
     case Action::matched_probe:

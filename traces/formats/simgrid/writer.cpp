@@ -53,7 +53,9 @@ class ActionWriter {
       case Action::send_receive: return write_exchange(call);
       case Action::start: return write_start(call);
       case Action::complete: return write_completion(call);
-      case Action::collective: return write_collective(call);
+      case Action::collective:
+        if (semantics(call.function).form == Form::persistent) break;
+        return write_collective(call);
       case Action::derive_comm:
         if (call.request != Handle::none) break;
         return line(call.items == ListId::none ? "comm_dup" : "comm_split");
@@ -62,8 +64,8 @@ class ActionWriter {
         return;
       case Action::acquire:
       case Action::attach_buffer:
-      case Action::detach_buffer:
       case Action::get_parent: return;
+      case Action::detach_buffer:
       case Action::local:
         if (call.request == Handle::none) return;
         break;

@@ -161,7 +161,13 @@ void fill_in_sides(const Draft& draft, Scope& scope, Call& call) {
       if (draft.receive.count || draft.receive.bytes || draft.receive.type)
         call.receive = with_data(receive, scope, false);
       break;
-    case Action::group_comm: call.send.tag = send.tag.value_or(Tag{0}); return;
+    case Action::group_comm:
+      call.send.tag = send.tag.value_or(meaning.variant == Variant::from_groups ? Tag::none : Tag{0});
+      return;
+    case Action::partitioned_send:
+    case Action::partitioned_receive:
+      if (!send.peer && !receive.peer) return;
+      break;
     case Action::spawn:
       if (is_root(call, scope)) call.receive.count = receive.count.value_or(-1);
       return;

@@ -140,22 +140,36 @@ void fill_in_dynamic(const Draft& draft, Scope& scope, Call& call) {
   }
 }
 
+// See traces/unread_calls.hpp.
+bool states_its_data(const Draft& draft) {
+  const auto has_size = [](const SideDraft& side) { return side.count || side.bytes || side.counts || side.type; };
+  return draft.call.function == Function::Barrier_init || has_size(draft.both) || has_size(draft.send) ||
+         has_size(draft.receive);
+}
+
 void fill_in_arguments(const Draft& draft, Scope& scope, Call& call) {
   using enum Action;
   const Semantics& meaning = semantics(call.function);
-  if (!draft.comm) call.comm = default_comm(call, scope);
+  const bool names_no_group = meaning.variant == Variant::from_groups && !draft.items;
+  if (!draft.comm && !names_no_group) call.comm = default_comm(call, scope);
   if (!draft.handle) call.handle = default_handle(call, scope);
   if (!draft.root && has_root(meaning)) call.root = Rank{0};
   if (!draft.reduction && has_reduction(meaning)) call.reduction = Reduction::sum;
-  if (!draft.items && takes_requests(meaning)) call.items = default_requests(call, scope);
+  const bool was_unmodelled = meaning.action == inspect && call.function != Function::Request_get_status;
+  if (!draft.items && takes_requests(meaning) && !was_unmodelled) call.items = default_requests(call, scope);
   if (!draft.text && meaning.makes == Object::port) call.text = scope.trace().texts.intern("port");
   if (!draft.value && call.function == Function::Init_thread) call.value = 3;
+  if (!draft.value && meaning.action == collective && meaning.form == Form::persistent && states_its_data(draft))
+    call.value = 1;
+  if (!draft.handle && meaning.action == mark_ready && (draft.items || call.function == Function::Grequest_complete))
+    call.handle = newest_held(Object::request, call, scope);
   if (!draft.value && meaning.action == Action::abort) call.value = 1;
   if (!draft.value && call.function == Function::Buffer_attach && call.base != Address::automatic)
     throw InputError("MPI_Buffer_attach needs size=BYTES or base=automatic");
   if (!draft.value && (meaning.action == window_post || meaning.action == window_start))
     call.value = call.assertions.has(Assertion::nocheck) ? 1 : 0;
-  if (!draft.items && meaning.action == group_comm) throw InputError("MPI_Comm_create_group needs members=RANKS");
+  if (!draft.items && call.function == Function::Comm_create_group)
+    throw InputError("MPI_Comm_create_group needs members=RANKS");
   if (meaning.action == spawn || meaning.action == accept || meaning.action == connect || meaning.action == join ||
       meaning.action == bridge_comms) {
     fill_in_dynamic(draft, scope, call);

@@ -23,12 +23,15 @@ bool moves_data(const Semantics& meaning) { return sends_data(meaning) || receiv
 bool is_data_collective(const Semantics& meaning) {
   return meaning.action == Action::collective && sends_data(meaning);
 }
+bool is_persistent_collective(const Semantics& meaning) {
+  return meaning.action == Action::collective && meaning.form == Form::persistent;
+}
 bool has_neighbours(const Semantics& meaning) {
   return is_neighbourhood(meaning.pattern) || meaning.variant == Variant::given_edges;
 }
 bool has_destination(const Semantics& meaning) {
   using enum Action;
-  return only<send, send_receive, window_lock, window_unlock, window_access, bridge_comms>(meaning) ||
+  return only<send, partitioned_send, send_receive, window_lock, window_unlock, window_access, bridge_comms>(meaning) ||
          meaning.variant == Variant::flush;
 }
 bool has_size(const Semantics& meaning) {
@@ -40,7 +43,7 @@ bool has_agreements(const Semantics& meaning) {
   return only<Action::collective, Action::derive_comm, Action::merge_comm>(meaning) && !sends_data(meaning);
 }
 bool has_handle(const Semantics& meaning) {
-  return only<Action::matched_receive, Action::cancel, Action::release, Action::local>(meaning);
+  return only<Action::matched_receive, Action::cancel, Action::mark_ready, Action::release, Action::local>(meaning);
 }
 bool has_comm(const Semantics& meaning) {
   return needs_comm(meaning) || only<Action::local, Action::acquire, Action::unmodelled, Action::matched_receive,
@@ -50,8 +53,9 @@ bool has_comm(const Semantics& meaning) {
 constexpr auto key_table = [] {
   using enum Action;
   using enum Field;
-  constexpr auto has_source = only<receive, send_receive, probe, matched_probe>;
-  constexpr auto has_tag = only<send, receive, send_receive, probe, matched_probe, group_comm, bridge_comms>;
+  constexpr auto has_source = only<receive, partitioned_receive, send_receive, probe, matched_probe>;
+  constexpr auto has_tag = only<send, receive, partitioned_send, partitioned_receive, send_receive, probe,
+                                matched_probe, group_comm, bridge_comms>;
   constexpr auto is_epoch = only<window_post, window_start>;
   constexpr Half out = Half::send;
   constexpr Half in = Half::receive;
@@ -72,12 +76,14 @@ constexpr auto key_table = [] {
       {"members", items, only<derive_comm, group_comm>},
       {"procs", items, only<spawn>},
       {"group", items, is_epoch},
+      {"partitions", items, only<mark_ready>},
+      {"nth", items, only<partitioned_send, partitioned_receive>},
       {"items", items, only<>},
-      {"remote-members", results, only<derive_comm>},
+      {"remote-members", results, only<derive_comm, group_comm>},
       {"results", results, only<>},
       {"command", text, only<spawn>},
       {"port", text, only<accept, connect, acquire>},
-      {"name", text, only<join, local, unmodelled>},
+      {"name", text, only<join, local, group_comm, unmodelled>},
       {"text", text, only<>},
       {"level", value, only<init>},
       {"code", value, only<Action::abort>},
@@ -88,7 +94,10 @@ constexpr auto key_table = [] {
       {"link", value, only<accept, connect, join>},
       {"nocheck", value, is_epoch},
       {"exclusive", value, only<window_lock>},
-      {"value", value, only<>},
+      {"partitions", value, only<partitioned_send, partitioned_receive>},
+      {"nth", value, is_persistent_collective},
+      {"open", value, of_variant<Variant::closes_session>},
+      {"value", value, only<generalised>},
       {"usage", usage, always},
       {"agreed", agreed, has_agreements},
       {"assert", assertions, takes_assertions},
@@ -138,11 +147,12 @@ constexpr auto key_table = [] {
 bool sends_data(const Semantics& meaning) {
   if (meaning.action == Action::collective)
     return meaning.pattern != Pattern::barrier && meaning.pattern != Pattern::loose;
-  return only<Action::send, Action::send_receive, Action::window_access>(meaning);
+  return only<Action::send, Action::partitioned_send, Action::send_receive, Action::window_access>(meaning);
 }
 
 bool receives_data(const Semantics& meaning) {
-  return is_data_collective(meaning) || only<Action::receive, Action::send_receive, Action::matched_receive>(meaning);
+  return is_data_collective(meaning) ||
+         only<Action::receive, Action::partitioned_receive, Action::send_receive, Action::matched_receive>(meaning);
 }
 
 bool has_root(const Semantics& meaning) {
@@ -157,8 +167,9 @@ bool has_reduction(const Semantics& meaning) {
 bool needs_comm(const Semantics& meaning) {
   using enum Action;
   if (meaning.action == release) return meaning.frees == Object::communicator;
-  return !takes_requests(meaning) && !only<init, finalize, matched_receive, cancel, attach_buffer, detach_buffer,
-                                           get_parent, join, acquire, local, unmodelled>(meaning);
+  return !takes_requests(meaning) &&
+         !only<init, finalize, matched_receive, cancel, attach_buffer, detach_buffer, get_parent, join, generalised,
+               mark_ready, acquire, local, unmodelled>(meaning);
 }
 
 const Key* find_key(std::string_view name, Function function, bool raw) {

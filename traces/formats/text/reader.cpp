@@ -19,6 +19,7 @@ namespace {
 struct Progress {
   bool started = false;  // it has its MPI_Init, or is to have none
   bool finalized = false;
+  bool has_world_model = false;
   std::optional<Ending> stated;
   std::optional<Ending> implied;  // by a call that never returned
 };
@@ -113,7 +114,7 @@ class Interpreter {
     if ((progress.stated = read_ending(words, scope_))) return;
 
     const Function function = function_named(words[0].value);
-    if (semantics(function).action == Action::init) progress.started = true;
+    if (starts_mpi(semantics(function))) progress.started = true;
     start(thread);
     add(thread, fill_in(read_draft(function, std::span(words).subspan(1), scope_), scope_));
   }
@@ -144,7 +145,8 @@ class Interpreter {
     const Call& call = reading.event.call;
     const Action action = semantics(call.function).action;
     Progress& progress = progress_[index((*trace_)[thread].process)];
-    progress.finalized |= action == Action::finalize;
+    progress.finalized |= ends_mpi(call) && (action == Action::finalize || !progress.has_world_model);
+    progress.has_world_model |= action == Action::init;
     if (action == Action::abort) progress.implied = Ending{.code = static_cast<int>(call.value)};
     if (call.outcome == Outcome::unfinished && !progress.implied) progress.implied = usual_ending(Fate::stopped);
     if (action == Action::spawn && call.value > 0 && call.value < std::ssize(jobs_)) {

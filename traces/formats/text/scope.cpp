@@ -18,7 +18,8 @@ Object made_object(const Semantics& meaning) {
 Object handle_object(const Semantics& meaning) {
   switch (meaning.action) {
     case Action::bridge_comms: return Object::communicator;
-    case Action::cancel: return Object::request;
+    case Action::cancel:
+    case Action::mark_ready: return Object::request;
     case Action::local: return Object::datatype;
     default: return meaning.frees;
   }
@@ -104,8 +105,8 @@ Membership Scope::membership_made(const Call& call) const {
     case Action::group_comm: {
       if (items.empty()) return parent;
       const auto own = std::ranges::find(items, parent.rank.value_or(-1));
-      return {
-          own == items.end() ? std::nullopt : std::optional(own - items.begin()), std::ssize(items), {}, parent.inter};
+      const bool is_inter = parent.inter || call.results != ListId::none;
+      return {own == items.end() ? std::nullopt : std::optional(own - items.begin()), std::ssize(items), {}, is_inter};
     }
     case Action::merge_comm:
       if (call.value == 0) return {parent.rank};

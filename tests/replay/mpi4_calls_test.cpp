@@ -1,0 +1,113 @@
+#include "tests/support/audited.hpp"
+
+namespace mpirewind::audited {
+namespace {
+
+using testing::ElementsAre;
+
+std::size_t findings_in(Kind kind, const std::string& text) { return count_of(checked(text), kind); }
+
+const std::string two_collectives = "0-1: Allreduce_init bytes=8 -> sum; Bcast_init bytes=8 -> news\n";
+const std::string both_freed = "0-1: Request_free sum; Request_free news";
+
+TEST(PersistentCollectives, MayBeStartedInAnyOrder) {
+  EXPECT_THAT(checked(two_collectives + R"(0: repeat 3 { Start sum; Start news; Waitall sum,news }
+                                           1: repeat 3 { Start news; Start sum; Waitall sum,news }
+                                           )" +
+                      both_freed),
+              IsClean());
+}
+
+TEST(PersistentCollectives, PairUpByTheirRequests) {
+  const Report report = checked(two_collectives + R"(0: Start sum; Wait sum; Start news; Wait news
+                                                     1: Start news; Wait news; Start sum; Wait sum
+                                                     )" +
+                                both_freed);
+  EXPECT_THAT(the(Kind::deadlock, report).culprits, ElementsAre("0", "1"));
+}
+
+TEST(PersistentCollectives, AreInitialisedInOrderAndWithTheSameArguments) {
+  const std::string end = "\n0-1: Request_free r";
+  EXPECT_EQ(findings_in(Kind::collective_mismatch,
+                        "0: Bcast_init bytes=8 -> r; Barrier\n1: Barrier; Bcast_init bytes=8 -> r" + end),
+            1);
+  EXPECT_EQ(findings_in(Kind::collective_mismatch, "0: Bcast_init bytes=8 -> r\n1: Bcast_init bytes=4 -> r" + end), 1);
+  EXPECT_EQ(findings_in(Kind::deadlock, "0: Barrier_init -> r; Ssend to=1\n1: Recv from=0; Barrier_init -> r" + end),
+            1);
+}
+
+const std::string partitioned_pair = R"(0: Psend_init to=1 bytes=16 partitions=2 -> p
+                                        1: Precv_init from=0 bytes=16 partitions=2 -> p
+                                        0-1: Start p
+                                        )";
+
+TEST(PartitionedMessages, LeaveOnceAllPartitionsAreReady) {
+  const std::string end = "\n0-1: Wait p; Request_free p";
+  EXPECT_THAT(checked(partitioned_pair + "0: Pready partitions=0; Pready partitions=1" + end), IsClean());
+  const Finding hang =
+      the(Kind::deadlock, checked(partitioned_pair + "0: Pready partitions=0\n0-1: Wait p -> unfinished"));
+  EXPECT_THAT(hang.culprits, ElementsAre("0"));
+  EXPECT_THAT(hang.advice, has_line_with("MPI_Pready"));
+  EXPECT_EQ(
+      findings_in(Kind::call_order, partitioned_pair + "0: Pready_list partitions=0,1; Pready partitions=1" + end), 1);
+}
+
+TEST(PartitionedMessages, MatchInTheOrderOfTheirRequestsAndNothingElse) {
+  const std::string two = R"(0: Psend_init to=1 bytes=8 partitions=1 -> a; Psend_init to=1 bytes=64 partitions=1 -> b
+                             1: Precv_init from=0 bytes=8 partitions=1 -> a; Precv_init from=0 bytes=64 partitions=1 -> b
+                             0: Start b; Pready handle=b partitions=0; Start a; Pready handle=a partitions=0
+                             1: Start a; Start b
+                             0-1: Waitall a,b; Request_free a; Request_free b)";
+  EXPECT_THAT(checked(two), IsClean());
+  EXPECT_EQ(findings_in(Kind::deadlock,
+                        R"(0: Psend_init to=1 partitions=1 -> p; Start p; Pready partitions=0; Wait p -> unfinished
+                                        1: Recv from=0 -> unfinished)"),
+            1);
+}
+
+TEST(GeneralisedRequests, WaitForTheirOwnProcess) {
+  EXPECT_THAT(checked("0: Grequest_start -> g; Grequest_complete; Wait g"), IsClean());
+  const Finding hang = the(Kind::deadlock, checked("0: Grequest_start value=1 -> g; Wait g -> unfinished"));
+  EXPECT_THAT(hang.advice, has_line_with("MPI_Grequest_complete"));
+}
+
+TEST(NonblockingFlush, WaitsForEarlierMessagesAlone) {
+  const std::string start =
+      "0: Buffer_attach size=1000; Bsend to=1 tag=1; Buffer_iflush -> f; Bsend to=1 tag=2; Wait f\n"
+      "0: Send to=1 tag=3; Buffer_detach\n";
+  EXPECT_THAT(checked(start + "1: Recv from=0 tag=1; Recv from=0 tag=3; Recv from=0 tag=2"), IsClean());
+  EXPECT_EQ(findings_in(Kind::deadlock, start + "1: Recv from=0 tag=3; Recv from=0 tag=1; Recv from=0 tag=2"), 1);
+}
+
+TEST(Sessions, MakeCommunicatorsByGroupAndTag) {
+  const std::string open = "0-1: Session_init\n";
+  const std::string close = "\n0-1: Barrier c; Comm_free c; Session_finalize";
+  EXPECT_THAT(checked(open + "0-1: Comm_create_from_group members=0,1 name=a -> c" + close), IsClean());
+  EXPECT_THAT(checked(open + R"(0: Intercomm_create_from_groups members=0 remote-members=1 name=a -> c; Send c to=0
+                                1: Intercomm_create_from_groups members=1 remote-members=0 name=a -> c; Recv c from=0)" +
+                      close),
+              IsClean());
+  EXPECT_EQ(findings_in(Kind::deadlock, open + R"(0: Comm_create_from_group members=0,1 name=a -> unfinished
+                                               1: Comm_create_from_group members=0,1 name=b -> unfinished)"),
+            1);
+}
+
+TEST(Sessions, MayBeOpenedAgainWhileTheProcessLives) {
+  const std::string waiting = R"(0-1: Session_init; Comm_create_from_group members=0,1 name=a -> c
+                                 1: Recv c from=0 -> unfinished
+                                 0: Comm_free c; Session_finalize)";
+  EXPECT_EQ(findings_in(Kind::deadlock, waiting), 1);
+  EXPECT_EQ(findings_in(Kind::deadlock, waiting + "; stopped"), 0);
+}
+
+TEST(EarlierTraces, KeepTheirCallsWithoutArgumentsAsUnsupported) {
+  const Report report = checked(R"(0-1: Allreduce_init -> r; Start r; Wait r; Request_free r
+                                   0-1: Psend_init -> p; Start p; Pready; Wait p; Request_free p
+                                   0-1: Grequest_start -> g; Wait g; Comm_create_from_group -> c; Comm_free c)");
+  EXPECT_THAT(report.trace.unsupported, ElementsAre("MPI_Allreduce_init", "MPI_Comm_create_from_group",
+                                                    "MPI_Grequest_start", "MPI_Pready", "MPI_Psend_init"));
+  EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+}
+
+}  // namespace
+}  // namespace mpirewind::audited
