@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.bash"
 mpicc.mpich -g -pthread "$checkout/tests/end_to_end/programs/mpi4_calls.c" -o app
 
-for scene in collectives partitioned generalised session intersession both; do
+for scene in collectives partitioned generalised session both; do
   expect 0 mpirewind check --require-complete --json report.json -- mpirun.mpich -n 2 ./app "$scene"
   holds '.findings == [] and .trace.unsupported == []' report.json
 done

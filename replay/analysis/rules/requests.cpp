@@ -96,7 +96,10 @@ class ProcessRequests {
   void check_marking(EventRef event, const Call& call) {
     Checked* request = objects_.request(call.handle);
     if (request == nullptr || request->forgotten || !request->is_persistent()) return;
-    if (request->meaning().action != Action::partitioned_send || request->state == RequestState::inactive)
+    // A Wait that another thread is in has been followed to its end.
+    const bool is_in_order = trace_[trace_[event.thread].process].threads.size() == 1 || !exists(request->started);
+    if (request->meaning().action != Action::partitioned_send ||
+        (is_in_order && request->state == RequestState::inactive))
       return broken_.add(Rule::not_an_active_partitioned_send, event, request->made);
     for (const std::int64_t partition : trace_.lists[call.items]) {
       const auto [earlier, is_new] = request->ready.try_emplace(partition, event);

@@ -102,8 +102,8 @@ static void session(int is_inter) {
 int main(int argc, char** argv) {
   int level = 0;
   faulty = argc > 2;
-  if (strcmp(argv[1], "session") == 0 || strcmp(argv[1], "intersession") == 0) {
-    session(argv[1][0] == 'i');
+  if (strcmp(argv[1], "session") == 0) {
+    session(0);
     return 0;
   }
   MPI_Init_thread(&argc, &argv, strcmp(argv[1], "partitioned") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &level);
@@ -111,6 +111,6 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "collectives") == 0) collectives();
   if (strcmp(argv[1], "partitioned") == 0) partitioned();
   if (strcmp(argv[1], "generalised") == 0) generalised();
-  if (strcmp(argv[1], "both") == 0) session(0);
+  if (strcmp(argv[1], "both") == 0) session(1);
   return MPI_Finalize();
 }
