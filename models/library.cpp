@@ -36,11 +36,14 @@ void read_channel(TomlTable& table, Channel& channel) {
   } else {
     set_if(channel.eager_limit, table.size("eager_limit"));
   }
+  set_if(channel.nonblocking_limit, table.size("nonblocking_limit"));
   set_if(channel.detached, table.flag("detached"));
   set_if(channel.inline_limit, table.size("inline_limit"));
   table.table("times", [&](TomlTable& section) { channel.times = read_times(section); });
   set_if(channel.eager_setting, table.text("eager_setting"));
   set_if(channel.eager_overhead, table.size("eager_overhead"));
+  set_if(channel.blocking_setting, table.text("blocking_setting"));
+  set_if(channel.single_copy_setting, table.text("single_copy_setting"));
   set_if(channel.selector, table.text("selector"));
   set_if(channel.selector_names, table.texts("selector_names"));
 }
@@ -116,6 +119,7 @@ class LibraryReader {
     if (base) load_named(table, "extends", *base, origin);
     library_.name = table.label("name").value_or(origin.stem().string());
     library_.title = table.label("title").value_or(library_.name);
+    set_if(library_.layer, table.text("layer"));
     library_.portable = table.flag("portable").value_or(false);
     if (const auto model = table.text("collectives_like")) {
       LibraryReader other;

@@ -32,8 +32,9 @@ struct TransferTime {
 
 // How a library sends over one transport.
 struct Channel {
-  std::string title;                 // such as "TCP"
-  std::optional<Bytes> eager_limit;  // none if even an empty message waits for its receive
+  std::string title;                             // such as "TCP"
+  std::optional<Bytes> eager_limit;              // none if even an empty message waits for its receive
+  Bytes nonblocking_limit = Bytes::unlimited();  // a larger nonblocking send is not eager either
   bool detached = false;
   Bytes inline_limit = Bytes::unlimited();  // a larger eager send waits until its receiver is inside some MPI call
   std::vector<TransferTime> times;          // as calibrated, by ascending size
@@ -41,14 +42,21 @@ struct Channel {
   // The variable that moves the eager limit, which lies `eager_overhead` below its value.
   std::string eager_setting;
   Bytes eager_overhead;
+  std::string blocking_setting;     // moves it for blocking sends alone, while the other variable is "auto"
+  std::string single_copy_setting;  // gives the size from which the receiver fetches the data, whatever the limit
   // The variable that lists the transports in use, and the names by which it selects this one.
   std::string selector;
   std::vector<std::string> selector_names;
+
+  // Set by library_for() alone: the recorded library itself named this transport, and its limit for such sends.
+  bool known_for_blocking = false;
+  bool known_for_nonblocking = false;
 };
 
 struct Library {
   std::string name;       // such as "openmpi-4.1"
   std::string title;      // such as "Open MPI 4.1"
+  std::string layer;      // that carries its messages, such as "ob1" or "ucx", where a library has several
   bool portable = false;  // stands for all that the standard allows: buffers nothing, and every collective synchronises
   std::int64_t tag_bound = least_tag_bound;  // MPI_TAG_UB
   std::array<Channel, transport_count> channels;
@@ -67,9 +75,10 @@ struct Library {
   // The largest standard send that returns unmatched: Bytes::unlimited() if all do, and nothing if none does.
   std::optional<Bytes> eager_limit(Transport transport) const { return channel(transport).eager_limit; }
 
-  Protocol protocol(Transport transport, Bytes size) const {
+  Protocol protocol(Transport transport, Bytes size, Sending sending = Sending::blocking) const {
     const Channel& path = channel(transport);
-    if (!path.eager_limit || size > *path.eager_limit) return Protocol::rendezvous;
+    if (!path.eager_limit || size > *path.eager_limit || sending == Sending::synchronous) return Protocol::rendezvous;
+    if (sending == Sending::nonblocking && size > path.nonblocking_limit) return Protocol::rendezvous;
     return path.detached ? Protocol::detached : Protocol::eager;
   }
 };

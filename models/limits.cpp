@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/built_in.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -23,7 +24,7 @@ Library with_limits(Library library, const Trace& recording, const WhatIf& what_
 std::vector<Library> libraries_to_compare(const Library& first, const Trace& recording, const WhatIf& what_if) {
   std::vector<Library> libraries{first};
   for (const std::string_view name : built_in_libraries()) {
-    if (name == first.name) continue;
+    if (name == without_layer(first.name) || name != without_layer(name)) continue;
     Library library = load_library(std::string(name));
     if (library.resources[Resource::communicators].ceiling)
       libraries.push_back(with_limits(std::move(library), recording, what_if));

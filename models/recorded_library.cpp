@@ -4,8 +4,11 @@
 #include <algorithm>
 #include <charconv>
 #include <compare>
+#include <utility>
 
+#include "models/built_in.hpp"
 #include "models/library.hpp"
+#include "traces/log/records.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 #include "traces/usage.hpp"
@@ -54,11 +57,22 @@ struct Nearest {
   bool exact = false;
 };
 
+// Those of the family on this layer, or if there are none, on their usual ones.
+std::vector<std::string_view> candidates(std::string_view prefix, std::string_view layer) {
+  std::vector<std::string_view> usual;
+  std::vector<std::string_view> on_layer;
+  for (const std::string_view name : built_in_libraries()) {
+    if (!name.starts_with(prefix)) continue;
+    if (name == without_layer(name)) usual.push_back(name);
+    if (!layer.empty() && load_library(std::string(name)).layer == layer) on_layer.push_back(name);
+  }
+  return on_layer.empty() ? usual : on_layer;
+}
+
 // The oldest model that is no older than the recording, or else the newest: an older one's defects may be mended.
-Nearest nearest_release(std::string_view prefix, const Release& recorded) {
-  std::vector<std::string_view> names = built_in_libraries();
+Nearest nearest_release(std::string_view prefix, const Release& recorded, std::string_view layer) {
+  std::vector<std::string_view> names = candidates(prefix, layer);
   if (std::ranges::find(names, prefix) != names.end()) return {prefix, true};
-  std::erase_if(names, [&](std::string_view name) { return !name.starts_with(prefix); });
   std::ranges::stable_sort(names, {}, [](std::string_view name) { return release_in(name).first; });
   for (const std::string_view name : names) {
     const auto order = compare_releases(release_in(name), recorded);
@@ -67,7 +81,7 @@ Nearest nearest_release(std::string_view prefix, const Release& recorded) {
   return {names.back(), false};
 }
 
-Nearest nearest_library(std::string_view version) {
+Nearest nearest_library(std::string_view version, std::string_view layer) {
   for (const std::string_view name : built_in_libraries()) {
     if (equals_ignoring_case(name, version)) return {name, true};
   }
@@ -75,7 +89,8 @@ Nearest nearest_library(std::string_view version) {
   for (const Family& family : families) {
     const std::size_t found = lowered.find(family.mark);
     if (found == std::string::npos) continue;
-    return nearest_release(family.prefix, release_in(std::string_view(lowered).substr(found + family.mark.size())));
+    const Release release = release_in(std::string_view(lowered).substr(found + family.mark.size()));
+    return nearest_release(family.prefix, release, layer);
   }
   return {};
 }
@@ -87,25 +102,72 @@ std::optional<std::string_view> recorded_setting(const Trace& trace, const std::
   return std::nullopt;
 }
 
-void apply_eager_setting(const Trace& trace, Channel& channel, std::vector<std::string>& notes) {
-  const auto value = recorded_setting(trace, channel.eager_setting);
-  if (!value || equals_ignoring_case(*value, "auto")) return;
-  const std::string setting = fmt::format("{}={}", channel.eager_setting, printable(*value));
-  const auto size = equals_ignoring_case(*value, "inf") ? Bytes::unlimited() : parse_bytes(*value);
-  if (!size) {
-    notes.push_back(fmt::format("the recorded {} is no plain size, so the default eager limit stands", setting));
-  } else if (*size == Bytes::unlimited()) {
-    channel.eager_limit = size;
-    notes.push_back(fmt::format("the recorded {} lifts the eager limit over {}", setting, channel.title));
-  } else if (*size < channel.eager_overhead) {
-    channel.eager_limit.reset();
-    notes.push_back(fmt::format("the recorded {} leaves no eager sends over {}", setting, channel.title));
-  } else {
-    channel.eager_limit = *size - channel.eager_overhead;
-    notes.push_back(fmt::format("the recorded {} sets the eager limit over {} to {}", setting, channel.title,
-                                format_bytes(*channel.eager_limit)));
+// Moves the limits of one channel as the recorded settings say, and notes each that makes a difference.
+class LimitSettings {
+ public:
+  LimitSettings(const Trace& trace, Transport transport, Library& library)
+      : trace_(trace), transport_(transport), channel_(library.channels[index(transport)]), notes_(library.notes) {}
+
+  // `asked`: the settings are the library's own word, and the model is of that very library.
+  void apply(bool asked) {
+    if (const auto size = size_in(channel_.eager_setting)) {
+      set_limit(channel_.eager_setting, *size, channel_.eager_overhead, "eager limit");
+      channel_.nonblocking_limit = Bytes::unlimited();
+      channel_.known_for_blocking = channel_.known_for_nonblocking = asked;
+    } else if (const auto blocking = size_in(channel_.blocking_setting)) {
+      set_limit(channel_.blocking_setting, *blocking, channel_.eager_overhead, "eager limit of blocking sends");
+      channel_.known_for_blocking = asked;
+    }
+    if (const auto size = size_in(channel_.single_copy_setting); size && size <= channel_.eager_limit)
+      set_limit(channel_.single_copy_setting, *size, Bytes{1}, "eager limit");
   }
-}
+
+ private:
+  std::string spelled(const std::string& variable) const {
+    return fmt::format("{}={}", variable, printable(recorded_setting(trace_, variable).value_or("")));
+  }
+
+  // UCX takes a list such as "intra:8k,inter:auto", in which an entry without a key serves for the rest.
+  std::string_view own_entry(std::string_view list) const {
+    const std::string_view key = transport_ == Transport::network ? "inter:" : "intra:";
+    std::string_view rest = "auto";
+    for (const std::string_view entry : split(list, ',')) {
+      if (entry.starts_with(key)) return entry.substr(key.size());
+      if (entry.find(':') == std::string_view::npos) rest = entry;
+    }
+    return rest;
+  }
+
+  std::optional<Bytes> size_in(const std::string& variable) {
+    const auto list = recorded_setting(trace_, variable);
+    if (!list) return std::nullopt;
+    const std::string_view value = list->find(':') == std::string_view::npos ? *list : own_entry(*list);
+    if (equals_ignoring_case(value, "auto")) return std::nullopt;
+    const auto size = equals_ignoring_case(value, "inf") ? Bytes::unlimited() : parse_bytes(value);
+    if (!size)
+      note(fmt::format("the recorded {} is no plain size, so the default eager limit stands", spelled(variable)));
+    return size;
+  }
+
+  void set_limit(const std::string& variable, Bytes size, Bytes overhead, std::string_view what) {
+    std::optional<Bytes> limit;
+    if (size >= overhead) limit = size == Bytes::unlimited() ? size : size - overhead;
+    if (std::exchange(channel_.eager_limit, limit) == limit) return;
+    const std::string cause = "the recorded " + spelled(variable);
+    if (!limit) return note(fmt::format("{} leaves no eager sends over {}", cause, channel_.title));
+    if (*limit == Bytes::unlimited()) return note(fmt::format("{} lifts the {} over {}", cause, what, channel_.title));
+    note(fmt::format("{} sets the {} over {} to {}", cause, what, channel_.title, format_bytes(*limit)));
+  }
+
+  void note(std::string text) {
+    if (std::ranges::find(notes_, text) == notes_.end()) notes_.push_back(std::move(text));
+  }
+
+  const Trace& trace_;
+  Transport transport_;
+  Channel& channel_;
+  std::vector<std::string>& notes_;
+};
 
 // A list names the transports to use, or after a caret those to avoid. Intel's parts its names with a colon.
 bool list_selects(std::string_view list, const Channel& channel) {
@@ -118,20 +180,29 @@ bool list_selects(std::string_view list, const Channel& channel) {
   return list.empty() || named != avoids;
 }
 
-void apply_settings(const Trace& trace, Library& library) {
+// The layer treats all its networks alike, and each has a variable with its name in place of the usual one's.
+void apply_network(const Trace& trace, Channel& network) {
+  const auto name = recorded_setting(trace, answer::network);
+  if (!name || network.selector_names.empty() || *name == network.selector_names.front()) return;
+  const std::string& usual = network.selector_names.front();
+  if (const std::size_t at = network.eager_setting.find(usual); at != std::string::npos)
+    network.eager_setting.replace(at, usual.size(), *name);
+  network.title = printable(*name);
+}
+
+void apply_settings(const Trace& trace, bool asked, Library& library) {
+  if (const auto bound = parse_integer(recorded_setting(trace, answer::tag_bound).value_or("")); bound > 0)
+    library.tag_bound = *bound;
   Channel& network = library.channels[index(Transport::network)];
   Channel& shared = library.channels[index(Transport::shared_memory)];
-  apply_eager_setting(trace, library.channels[index(Transport::self)], library.notes);
-  apply_eager_setting(trace, network, library.notes);
-  const auto list = recorded_setting(trace, shared.selector);
-  if (!list || list_selects(*list, shared)) {
-    apply_eager_setting(trace, shared, library.notes);
-    return;
+  apply_network(trace, network);
+  if (const auto list = recorded_setting(trace, shared.selector); list && !list_selects(*list, shared)) {
+    library.notes.push_back(fmt::format("the recorded {}={} turns shared memory off, so processes on one node use {}",
+                                        shared.selector, printable(*list), network.title));
+    shared = network;
+    library.shares_memory = false;
   }
-  library.notes.push_back(fmt::format("the recorded {}={} turns shared memory off, so processes on one node use {}",
-                                      shared.selector, printable(*list), network.title));
-  shared = network;
-  library.shares_memory = false;
+  for (const Transport transport : transports) LimitSettings(trace, transport, library).apply(asked);
 }
 
 // What a process holds beside its files depends on the machine, the number of ranks and the program.
@@ -156,7 +227,10 @@ void apply_measured_descriptors(const Trace& trace, Library& library) {
 
 Library library_for(const Trace& trace) {
   const std::string_view version = trim(trace.library);
-  const Nearest nearest = nearest_library(version);
+  const std::optional<std::string_view> layer = recorded_setting(trace, answer::layer);
+  // Recordings of release 0.1.0 have only the environment.
+  const Nearest nearest =
+      nearest_library(version, layer.value_or(recorded_setting(trace, "OMPI_MCA_pml").value_or("")));
   Library library = load_library(std::string(nearest.name));
   library.stands_in = !nearest.exact;
   if (version.empty()) {
@@ -165,7 +239,12 @@ Library library_for(const Trace& trace) {
     library.notes.push_back(
         fmt::format("the recorded library {} has no model, so {} stands in", in_quotes(version), library.title));
   }
-  apply_settings(trace, library);
+  if (layer && *layer != library.layer) {
+    library.notes.push_back(
+        fmt::format("the recorded library sent through {}, which has no model, so the eager limits of {} stand in",
+                    in_quotes(*layer), library.title));
+  }
+  apply_settings(trace, nearest.exact && layer == library.layer, library);
   apply_measured_descriptors(trace, library);
   return library;
 }

@@ -18,7 +18,10 @@ Library choose_library(const Library& recorded, const WhatIf& what_if, DefaultLi
   Library library = name == recorded_library_name ? recorded : load_library(name);
   if (!what_if.eager_limit) return library;
   if (library.portable) throw InputError("--eager-limit: 'portable' buffers nothing; name another library");
-  for (Channel& channel : library.channels) channel.eager_limit = what_if.eager_limit;
+  for (Channel& channel : library.channels) {
+    channel.eager_limit = what_if.eager_limit;
+    channel.nonblocking_limit = Bytes::unlimited();
+  }
   library.title += fmt::format(" with an eager limit of {}", format_bytes(*what_if.eager_limit));
   return library;
 }

@@ -15,6 +15,9 @@ inline constexpr std::size_t transport_count = transports.size();
 // How model files and faults spell them.
 inline constexpr std::array<std::string_view, transport_count> transport_keys{"self", "shm", "network"};
 
+// How a send is made, which a library may look at when it chooses a protocol.
+enum class Sending : std::uint8_t { blocking, nonblocking, synchronous };
+
 std::string_view name_of(Transport transport);
 
 }  // namespace mpirewind

@@ -72,6 +72,7 @@ Branch branch_of(Algorithm algorithm, Subgroup group) {
   switch (algorithm) {
     case Algorithm::chain: return chain_branch(group);
     case Algorithm::binary: return binary_branch(group);
+    case Algorithm::overlapped:
     case Algorithm::binomial: return knomial_branch(group, 2);
     case Algorithm::doubling_tree: return doubling_branch(group);
     case Algorithm::knomial: return knomial_branch(group, knomial_radix);
@@ -90,9 +91,23 @@ Bytes subtree_bytes(Algorithm algorithm, Subgroup group, std::uint32_t place, co
   return blocks[group.place == 0 ? group.at(place) - group.first : 0];
 }
 
+// The same members, with the first rank as their root.
+Subgroup rooted_at_first(Subgroup group) { return {group.first, group.size, 0, group.rank()}; }
+
+// One message between two ranks, in which the others have no part.
+Step relay(Subgroup group, std::uint32_t from, std::uint32_t to, Bytes size) {
+  if (from != to && group.rank() == from) return send_to(group.first + to, size);
+  return from != to && group.rank() == to ? receive_from(group.first + from) : wait_for_all();
+}
+
 }  // namespace
 
 Steps bcast_steps(Algorithm algorithm, Subgroup group, Bytes size) {
+  if (algorithm == Algorithm::relayed) {
+    co_yield relay(group, group.root, 0, size);
+    co_yield bcast_steps(Algorithm::binomial, rooted_at_first(group), size);
+    co_return;
+  }
   if (algorithm == Algorithm::scatter_doubling || algorithm == Algorithm::scatter_ring) {
     const Blocks pieces{piece_of(size, group.size)};
     const Algorithm doubling = std::has_single_bit(group.size) ? Algorithm::recursive_doubling : Algorithm::bruck;
@@ -109,6 +124,12 @@ Steps bcast_steps(Algorithm algorithm, Subgroup group, Bytes size) {
 }
 
 Steps reduce_steps(Algorithm algorithm, Subgroup group, Bytes size) {
+  if (algorithm == Algorithm::relayed || algorithm == Algorithm::relayed_rabenseifner) {
+    const Algorithm inner = algorithm == Algorithm::relayed ? Algorithm::binomial : Algorithm::rabenseifner;
+    co_yield reduce_steps(inner, rooted_at_first(group), size);
+    co_yield relay(group, 0, group.root, size);
+    co_return;
+  }
   if (algorithm == Algorithm::rabenseifner) {
     co_yield halve_then_gather(group, size);
     co_return;
@@ -133,7 +154,9 @@ Steps gather_steps(Algorithm algorithm, Subgroup group, const Blocks& blocks) {
   co_yield wait_for_all();
   if (group.place == 0 || blocks[0] == Bytes{}) co_return;
   if (invites) co_yield receive_from(group.at(0));
-  co_yield send_to(group.at(branch.parent), subtree_bytes(algorithm, group, group.place, blocks));
+  co_yield Step{.to = group.at(branch.parent),
+                .size = subtree_bytes(algorithm, group, group.place, blocks),
+                .synchronous = algorithm == Algorithm::synchronous};
 }
 
 Steps scatter_steps(Algorithm algorithm, Subgroup group, const Blocks& blocks) {

@@ -34,8 +34,12 @@ constexpr auto algorithm_names = std::to_array<std::string_view>({"none",
                                                                   "ring",
                                                                   "neighbour-exchange",
                                                                   "pairwise",
-                                                                  "via-root"});
-static_assert(algorithm_names.size() == index(Algorithm::via_root) + 1);
+                                                                  "via-root",
+                                                                  "synchronous",
+                                                                  "overlapped",
+                                                                  "relayed",
+                                                                  "relayed-rabenseifner"});
+static_assert(algorithm_names.size() == index(Algorithm::relayed_rabenseifner) + 1);
 
 constexpr std::array<std::string_view, collective_count> collective_keys{
     "barrier",  "bcast",     "gather", "gatherv",   "scatter",        "scatterv", "allgather", "allgatherv",
@@ -46,16 +50,16 @@ const std::vector<Algorithm>& algorithms_for(Collective collective) {
   using enum Algorithm;
   static const std::array<std::vector<Algorithm>, collective_count> table{{
       {dissemination, recursive_doubling, flat, binomial},
-      {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring},
+      {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring, relayed},
       {binomial, flat, linear, linear_sync},
-      {flat, linear},
+      {flat, linear, synchronous},
       {binomial, flat, linear},
       {flat, linear},
       {recursive_doubling, flat, bruck, ring, neighbour_exchange, via_root},
       {recursive_doubling, flat, bruck, ring, neighbour_exchange, via_root},
       {flat, pairwise, bruck},
       {flat, pairwise},
-      {binomial, flat, linear, chain, binary, rabenseifner},
+      {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner},
       {recursive_doubling, ring, rabenseifner, via_root},
       {recursive_halving, ring, pairwise, via_root},
       {recursive_doubling, chain, flat},
@@ -69,6 +73,10 @@ Algorithm hand_over(Algorithm algorithm, const CollectiveShape& shape) {
   const bool all_gather = shape.collective == Collective::allgather || shape.collective == Collective::allgatherv;
   const bool all_reduce = shape.collective == Collective::allreduce;
   const bool power_of_two = std::has_single_bit(shape.ranks);
+  // Between nodes a library relays through the first rank of each, which is not modelled.
+  if (algorithm == relayed && !shape.on_one_node) return binomial;
+  if (algorithm == relayed_rabenseifner && !shape.on_one_node) return hand_over(rabenseifner, shape);
+  if (algorithm == relayed_rabenseifner && shape.elements < std::bit_floor(shape.ranks)) return relayed;
   if (algorithm == recursive_doubling && all_gather && !power_of_two) return bruck;
   if (algorithm == neighbour_exchange && shape.ranks % 2 == 1) return ring;
   if (algorithm == rabenseifner && shape.elements < std::bit_floor(shape.ranks)) {

@@ -56,6 +56,10 @@ enum class Algorithm : std::uint8_t {
   neighbour_exchange,
   pairwise,
   via_root,
+  synchronous,
+  overlapped,
+  relayed,
+  relayed_rabenseifner,
 };
 
 // As library files spell it, such as "bruck" or "recursive-doubling".
@@ -69,6 +73,7 @@ struct CollectiveShape {
   Bytes block;  // what one member gives to or takes from another; the mean of a v form that all members know in full
   Bytes total;  // the blocks of all members together
   std::uint64_t elements = 0;  // that a reduction can share out; a user's operator counts as one
+  bool on_one_node = false;
 };
 
 Collective collective_of(const Call& call);

@@ -34,7 +34,7 @@ void CollectiveRun::advance(Member member) {
   const Step* step = progress.steps.next();
   for (; step != nullptr; step = progress.steps.next()) {
     if (step->from != nobody) receive(step->from, member);
-    if (step->to != nobody) send(member, step->to, step->size);
+    if (step->to != nobody) send(member, step->to, step->size, step->sending());
     if (step->waits && progress.awaited > 1) break;
   }
   if (--progress.awaited > 0) return;
@@ -42,14 +42,14 @@ void CollectiveRun::advance(Member member) {
   carrier_->finished(member);
 }
 
-void CollectiveRun::send(Member from, Member to, Bytes size) {
+void CollectiveRun::send(Member from, Member to, Bytes size, Sending sending) {
   if (spare_.empty()) {
     spare_.push_back(static_cast<MessageId>(messages_.size()));
     messages_.emplace_back();
   }
   const MessageId message = spare_.back();
   spare_.pop_back();
-  const Protocol protocol = carrier_->protocol(from, to, size);
+  const Protocol protocol = carrier_->protocol(from, to, size, sending);
   messages_[message] = {from, to, size, protocol};
   if (protocol == Protocol::rendezvous) ++members_[from].awaited;
   if (protocol == Protocol::eager) launch(message);
@@ -90,7 +90,7 @@ void CollectiveRun::match(MessageId message) {
 
 void CollectiveRun::launch(MessageId message) {
   const Message& launched = messages_[message];
-  if (carrier_->carry(message, launched.from, launched.to, launched.size)) {
+  if (carrier_->carry(message, launched.from, launched.to, launched.size, launched.protocol)) {
     land(message);
   } else {
     ++in_flight_;

@@ -19,9 +19,9 @@ class CollectiveRun {
    public:
     virtual ~Carrier() = default;
 
-    virtual Protocol protocol(Member from, Member to, Bytes size) = 0;
+    virtual Protocol protocol(Member from, Member to, Bytes size, Sending sending) = 0;
     // True if the message is there at once. Otherwise arrive() follows, unless it is lost.
-    virtual bool carry(MessageId message, Member from, Member to, Bytes size) = 0;
+    virtual bool carry(MessageId message, Member from, Member to, Bytes size, Protocol protocol) = 0;
     virtual void finished(Member member) = 0;
   };
 
@@ -60,7 +60,7 @@ class CollectiveRun {
 
   void advance_ready();
   void advance(Member member);
-  void send(Member from, Member to, Bytes size);
+  void send(Member from, Member to, Bytes size, Sending sending);
   void receive(Member from, Member to);
   void match(MessageId message);
   void launch(MessageId message);

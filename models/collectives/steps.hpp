@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "models/transport.hpp"
 #include "traces/units.hpp"
 
 namespace mpirewind {
@@ -20,6 +21,12 @@ struct Step {
   Member from = nobody;
   Bytes size;         // of the send
   bool waits = true;  // for all that the member has started; it also does so after its last step
+  bool synchronous = false;
+
+  Sending sending() const {
+    if (synchronous) return Sending::synchronous;
+    return waits ? Sending::blocking : Sending::nonblocking;
+  }
 };
 
 constexpr Step send_to(Member to, Bytes size) { return {to, nobody, size}; }

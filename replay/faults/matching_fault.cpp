@@ -128,7 +128,7 @@ std::optional<Remark> setting_for(const Program& program, const Placement& place
     for (const Operation& send : stuck) {
       const Transport transport = placement.transport(send.owner, send.peer);
       const Channel& channel = recorded.channel(transport);
-      if (recorded.protocol(transport, send.size) == Protocol::rendezvous)
+      if (recorded.protocol(transport, send.size, send.sending) == Protocol::rendezvous)
         return MatchingEagerLimit{recorded.title, channel.title, channel.eager_setting, send.size};
     }
     return MatchingModel{recorded.title};

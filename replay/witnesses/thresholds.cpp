@@ -86,7 +86,7 @@ class ThresholdFinder {
       if (operations_.empty() || size < size_of(operations_.front()))
         operations_.insert(operations_.begin(), operation);
       const auto is_alike = [&](const Operation& known) {
-        return known.role == operation.role && size_of(known) == size;
+        return known.role == operation.role && known.sending == operation.sending && size_of(known) == size;
       };
       if (operations_.size() < distinct_sizes_max && std::none_of(operations_.begin(), operations_.end(), is_alike))
         operations_.push_back(operation);
@@ -104,6 +104,12 @@ class ThresholdFinder {
       return placement.transport(member, smallest.owner) != Transport::network;
     };
     return std::all_of(members.begin(), members.end(), is_near) ? Transport::shared_memory : Transport::network;
+  }
+
+  // Whether the library itself gave the limits on which the threshold rests. A collective may send in either way.
+  bool rests_on_known_limits(const Channel& channel) const {
+    const auto blocks = [](const Operation& one) { return one.role == Role::send && one.sending == Sending::blocking; };
+    return std::ranges::all_of(operations_, blocks) ? channel.known_for_blocking : channel.known_for_nonblocking;
   }
 
   // Between two turning points, a hang at one size is a hang at every larger one.
@@ -149,6 +155,7 @@ class ThresholdFinder {
       for (const Channel& channel : library.channels) {
         if (channel.eager_limit && channel.eager_limit->count < largest_size)
           changes.push_back(*channel.eager_limit + Bytes{1});
+        if (channel.nonblocking_limit.count < largest_size) changes.push_back(channel.nonblocking_limit + Bytes{1});
       }
       const double ratio =
           static_cast<double>(size_of(operations_.front()).count) / static_cast<double>(size_of(operation).count);
@@ -191,15 +198,15 @@ void add_thresholds(const Machine& stuck, const Setup& setup, Diagnosis& deadloc
   }
   const Trace& trace = stuck.program().trace();
   std::set<std::pair<std::string, Transport>> tried;
-  const auto add = [&](const Library& library, const Placement& placement, bool recorded_here) {
+  const auto add = [&](const Library& library, const Placement& placement, bool as_recorded) {
     const Transport transport = finder.transport(placement);
     if (!tried.emplace(library.title, transport).second) return;
+    const bool recorded_here = as_recorded && finder.rests_on_known_limits(library.channel(transport));
     if (const std::optional<Bytes> size = finder.threshold(library, placement))
       deadlock.thresholds.push_back({library.title, library.title_of(transport), *size, recorded_here});
   };
   const bool moved = setup.what_if.ranks_per_node || setup.what_if.host_file || setup.what_if.eager_limit;
-  add(setup.concrete(), setup.placement,
-      !moved && !setup.recorded.stands_in && setup.concrete().name == setup.recorded.name);
+  add(setup.concrete(), setup.placement, !moved);
   if (!deadlock.thresholds.empty()) deadlock.threshold = deadlock.thresholds.front().size;
   for (const std::size_t ranks_per_node : {trace.processes.size(), std::size_t{1}}) {
     const Placement placement = Placement::packed(trace, static_cast<std::uint32_t>(ranks_per_node));

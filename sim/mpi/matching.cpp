@@ -78,6 +78,7 @@ std::optional<Operation> message_of(const Step& step, Role role, const Side& sid
   if (raw(side.tag) < 0 && !(receives && side.tag == Tag::any)) return std::nullopt;
   return Operation{.role = role,
                    .mode = step.meaning.mode,
+                   .sending = step.meaning.form == Form::blocking ? Sending::blocking : Sending::nonblocking,
                    .claimed = step.meaning.action == Action::matched_probe,
                    .wildcard = side.peer == Rank::any || side.tag == Tag::any,
                    .peer = peer,

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "models/transport.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -65,6 +66,7 @@ enum class Role : std::uint8_t {
 struct Operation {
   Role role = Role::local;
   SendMode mode = SendMode::standard;
+  Sending sending = Sending::blocking;
   bool complete = false;  // its owner need not wait any longer
   bool matched = false;
   bool arrived = false;      // a send's data has reached the receiver

@@ -22,7 +22,8 @@ struct LibraryBehaviour {
   bool is_modelled() const { return library != nullptr && !library->portable; }
   bool buffers(const Operation& send) const {
     if (!is_modelled()) return buffers_everything && send.mode != SendMode::buffered;
-    return library->protocol(placement->transport(send.owner, send.peer), send.size) != Protocol::rendezvous;
+    return library->protocol(placement->transport(send.owner, send.peer), send.size, send.sending) !=
+           Protocol::rendezvous;
   }
 
   const Library* library = nullptr;

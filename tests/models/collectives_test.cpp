@@ -20,10 +20,12 @@ class CountingCarrier : public CollectiveRun::Carrier {
  public:
   explicit CountingCarrier(std::optional<Bytes> eager_limit) : eager_limit_(eager_limit) {}
 
-  Protocol protocol(Member /*from*/, Member /*to*/, Bytes size) override {
-    return eager_limit_ && size <= *eager_limit_ ? Protocol::eager : Protocol::rendezvous;
+  Protocol protocol(Member /*from*/, Member /*to*/, Bytes size, Sending sending) override {
+    return eager_limit_ && size <= *eager_limit_ && sending != Sending::synchronous ? Protocol::eager
+                                                                                    : Protocol::rendezvous;
   }
-  bool carry(CollectiveRun::MessageId /*message*/, Member /*from*/, Member to, Bytes size) override {
+  bool carry(CollectiveRun::MessageId /*message*/, Member /*from*/, Member to, Bytes size,
+             Protocol /*protocol*/) override {
     ++messages;
     bytes_into[to] += size.count;
     return true;
@@ -53,9 +55,10 @@ CountingCarrier run_without(Member late, Part part, std::optional<Bytes> eager_l
 }
 
 std::vector<Member> early_leavers(const Library& library, Collective collective, std::uint32_t members,
-                                  std::uint64_t bytes, Member late) {
-  const Algorithm algorithm = library.collectives.choose({collective, members, {bytes}, {bytes * members}, bytes});
-  return run_without(late, uniform_part(collective, algorithm, members, {bytes}),
+                                  std::uint64_t bytes, Member late, Member root = 0) {
+  const Algorithm algorithm =
+      library.collectives.choose({collective, members, {bytes}, {bytes * members}, bytes, true});
+  return run_without(late, uniform_part(collective, algorithm, members, {bytes}, root),
                      library.eager_limit(Transport::shared_memory))
       .finishers;
 }
@@ -65,12 +68,13 @@ const std::vector<std::pair<Collective, std::vector<Algorithm>>>& every_algorith
   static const std::vector<std::pair<Collective, std::vector<Algorithm>>> all{
       {Collective::barrier, {dissemination, recursive_doubling, flat, binomial}},
       {Collective::bcast,
-       {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring}},
-      {Collective::gather, {binomial, flat, linear, linear_sync}},
+       {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring, relayed}},
+      {Collective::gather, {binomial, flat, linear, linear_sync, synchronous}},
       {Collective::scatter, {binomial, flat, linear}},
       {Collective::allgather, {flat, bruck, ring, via_root}},
       {Collective::alltoall, {flat, pairwise, bruck}},
-      {Collective::reduce, {binomial, flat, linear, chain, binary, rabenseifner}},
+      {Collective::reduce,
+       {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner}},
       {Collective::allreduce, {recursive_doubling, ring, rabenseifner, via_root}},
       {Collective::reduce_scatter, {recursive_halving, ring, pairwise, via_root}},
       {Collective::scan, {recursive_doubling, chain, flat}},
@@ -169,6 +173,7 @@ TEST(EarlyLeavers, AreThoseOfOpenMpi) {
   EXPECT_THAT(early_leavers(library, Collective::bcast, 4, 1 << 20, 3), ElementsAre(0, 1));
   EXPECT_THAT(early_leavers(library, Collective::allreduce, 4, 0, 3), ElementsAre(0, 1, 2));
   EXPECT_THAT(early_leavers(library, Collective::scan, 4, 8, 2), ElementsAre(0, 1));
+  EXPECT_THAT(early_leavers(library, Collective::reduce, 4, 70000, 1), ElementsAre(2, 3));
 }
 
 TEST(EarlyLeavers, AreThoseOfMpich) {
@@ -181,6 +186,15 @@ TEST(EarlyLeavers, AreThoseOfMpich) {
   EXPECT_THAT(early_leavers(library, Collective::allreduce, 4, 0, 3), IsEmpty());
   EXPECT_THAT(early_leavers(library, Collective::allgather, 4, 0, 3), ElementsAre(0, 1, 2));
   EXPECT_THAT(early_leavers(library, Collective::scan, 4, 8, 3), IsEmpty());
+  EXPECT_THAT(early_leavers(library, Collective::bcast, 4, 8, 0, 2), IsEmpty());
+  EXPECT_THAT(early_leavers(library, Collective::bcast, 4, 8, 1, 2), ElementsAre(0, 2, 3));
+}
+
+TEST(EarlyLeavers, OfAGathervAreNoneFrom32RanksOnMpich4) {
+  EXPECT_EQ(early_leavers(load_library("mpich-4.0"), Collective::gatherv, 31, 8, 0).size(), 30);
+  EXPECT_THAT(early_leavers(load_library("mpich-4.0"), Collective::gatherv, 32, 8, 0), IsEmpty());
+  EXPECT_EQ(early_leavers(load_library("mpich-4.0"), Collective::gatherv, 32, 8, 1).size(), 30);
+  EXPECT_EQ(early_leavers(load_library("mpich-5.0"), Collective::gatherv, 32, 8, 0).size(), 31);
 }
 
 TEST(CollectiveRules, PickOpenMpisAllgatherByRanksAndTotalSize) {

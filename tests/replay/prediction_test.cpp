@@ -24,7 +24,26 @@ TEST(Prediction, GivesTheByteAtWhichCrossingSendsHangOnEachLibrary) {
   EXPECT_EQ(finding.threshold, Bytes{4041});
   EXPECT_THAT(thresholds_of(finding),
               testing::IsSupersetOf({"Open MPI 4.1 4041", "MPICH 4.0 8256", "Open MPI 4.1 65481"}));
-  EXPECT_TRUE(finding.thresholds[0].recorded_here);
+  EXPECT_FALSE(finding.thresholds[0].recorded_here);
+}
+
+TEST(Prediction, SaysRecordedHereOnlyOfALimitThatTheLibraryNamed) {
+  const auto first_threshold = [](const std::string& send) {
+    const std::string library = R"(library "Open MPI v4.1.4"
+      setting MPI_LAYER ucx
+      setting UCX_RNDV_SEND_NBR_THRESH 256K
+      0-1: )";
+    const Threshold first = check_text(library + send + "; Recv from=prev").findings.at(0).thresholds.at(0);
+    return std::pair(first.size, first.recorded_here);
+  };
+  EXPECT_EQ(first_threshold("Send to=next bytes=8"), std::pair(Bytes{262144}, true));
+  EXPECT_EQ(first_threshold("Isend to=next bytes=8 -> r; Wait r"), std::pair(Bytes{8256}, false));
+}
+
+TEST(Prediction, MpichRelaysABroadcastThroughRankZeroOnlyInsideANode) {
+  const char* const text = "0: Recv from=1; Bcast root=1 bytes=8\n1: Bcast root=1 bytes=8; Send to=0";
+  EXPECT_THAT(outline_of(text, {.what_if = {.library = "mpich-4.0"}}), ElementsAre("deadlock predicted 0,1"));
+  EXPECT_TRUE(passes(check_text(text, {.what_if = {.library = "mpich-4.0", .ranks_per_node = 1}})));
 }
 
 TEST(Prediction, TheSmallestMessageOfTheCycleSetsTheThreshold) {

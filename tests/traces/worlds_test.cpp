@@ -13,5 +13,13 @@ TEST(Worlds, AChildThatStillWaitsInInitIsKnownByItsLaunchersWord) {
   EXPECT_FALSE(is_spawned("0"));
 }
 
+TEST(Worlds, AChildOfOpenMpi5KnowsItsParentByANumber) {
+  const LogIdentity child{.launch = "a", .world = "prterun-vm-2510@3", .parent_world = "84606978"};  // 0x050b0002
+  EXPECT_TRUE(names_parent(child, {.launch = "a", .world = "prterun-vm-2510@2"}));
+  EXPECT_FALSE(names_parent(child, {.launch = "a", .world = "prterun-vm-2510@1"}));
+  EXPECT_FALSE(names_parent(child, {.launch = "b", .world = "prterun-vm-2511@2"}));
+  EXPECT_TRUE(names_parent(child, {.world = "84606978"}));
+}
+
 }  // namespace
 }  // namespace mpirewind

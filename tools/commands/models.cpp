@@ -19,7 +19,7 @@ std::string eager_limit_of(const Library& library, Transport transport) {
 }
 
 std::string list_models() {
-  constexpr std::string_view row = "{:<13} {:<31} {:>18} {:>18}\n";
+  constexpr std::string_view row = "{:<16} {:<28} {:>18} {:>18}\n";
   std::string text = fmt::format(row, "--library", "", "eager in a node", "between nodes");
   for (const std::string_view name : built_in_libraries()) {
     const Library library = load_library(std::string(name));

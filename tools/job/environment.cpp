@@ -36,18 +36,25 @@ std::filesystem::path store_in(const Claim& claim, const char* name, const std::
 
 // Open MPI passes no environment to other hosts unless asked, and its ways of asking exclude each other. So its daemon
 // there is started with ours. That line is split at spaces, and may or may not go through a shell.
+//
+// Beyond 64 hosts one daemon of Open MPI 5 starts another, with the line cut at its first '='. What is left must still
+// start a daemon, hence the variable of that name. PMIx's list of variables to pass on would reach those hosts too, but
+// it overrides an LD_PRELOAD that the user has given to the ranks.
 void reach_other_hosts(JobVariables& variables) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter >= 0x80 ||
            std::string_view("/._-+:=,@%").find(letter) != std::string::npos;
   };
-  std::string agent = "env";
+  std::string assignments;
   for (const auto& [name, value] : variables) {
     if (!std::ranges::all_of(value, is_plain)) return;
-    agent += fmt::format(" {}={}", name, value);
+    assignments += fmt::format(" {}={}", name, value);
   }
-  constexpr const char* setting = "OMPI_MCA_orte_launch_agent";
-  if (std::getenv(setting) == nullptr) variables[setting] = agent + " orted";
+  const JobVariables agents{{"OMPI_MCA_orte_launch_agent", fmt::format("env{} orted", assignments)},
+                            {"PRTE_MCA_prte_launch_agent", fmt::format("env prted=1{} prted", assignments)}};
+  for (const auto& [setting, agent] : agents) {
+    if (std::getenv(setting.c_str()) == nullptr) variables[setting] = agent;
+  }
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ class EraReader {
 
  private:
   void read_other(std::uint64_t kind) {
-    if (kind > raw(OtherRecord::totals)) throw Undecodable();
+    if (kind > raw(OtherRecord::answers)) throw Undecodable();
     const auto first = decoder_.take<std::uint64_t>();
     switch (as<OtherRecord>(kind)) {
       case OtherRecord::module: visitor_.module(decoder_.take<LoggedModule>()); break;
@@ -41,6 +41,7 @@ class EraReader {
         visitor_.site(decoder_.take<LoggedSite>());
         last_at_site_.emplace_back();
         break;
+      case OtherRecord::answers: visitor_.answers(decoder_.take<LoggedSettings>()); break;
       case OtherRecord::type: visitor_.type(first, decoder_.take<LoggedType>()); break;
       case OtherRecord::traffic: visitor_.traffic(as<Handle>(first), decoder_.take<Traffic>()); break;
       case OtherRecord::tally: {

@@ -13,7 +13,7 @@ constexpr Duration attempt_time_max = std::chrono::seconds(1);
 
 class EventReader : public RecordVisitor {
  public:
-  EventReader(const Log& log, Duration origin, CallTable& calls, const EventSink& sink)
+  EventReader(Log& log, Duration origin, CallTable& calls, const EventSink& sink)
       : log_(log), origin_(origin), calls_(calls), sink_(sink), takes_kept_(log.wrapped) {}
 
   void read_era(std::string_view era) {
@@ -55,6 +55,7 @@ class EventReader : public RecordVisitor {
 
   void module(const LoggedModule& module) override { calls_.add(module); }
   void site(const LoggedSite& site) override { calls_.add(site); }
+  void answers(const LoggedSettings& answers) override { log_.answers = answers; }
   void type(std::uint64_t number, const LoggedType& type) override { calls_.add(number, type); }
 
   void definition(std::size_t number, const LoggedCall& call) override {
@@ -180,7 +181,7 @@ class EventReader : public RecordVisitor {
     emit(slot.thread, thread, event, {});
   }
 
-  const Log& log_;
+  Log& log_;
   Duration origin_;
   CallTable& calls_;
   const EventSink& sink_;

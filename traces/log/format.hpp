@@ -50,7 +50,8 @@ struct Commit {
 struct LogPart {
   std::uint64_t era = 0;  // from 1; 0 while the part is unused or being begun
   Commit commit;
-  std::uint64_t last_place = 0;  // 1 + the offset of the last module or site, each of which points to the one before
+  std::uint64_t last_place =
+      0;  // 1 + the offset of the last module, site or answers, each of which points to the one before
 
   friend bool operator==(const LogPart&, const LogPart&) = default;
 };
@@ -109,7 +110,7 @@ constexpr std::string_view describe(Loss loss) {
     case Loss::cannot_write: return "the log could not grow";
     case Loss::no_memory: return "the recorder ran out of memory";
     case Loss::oversized: return "the bound on the log's size is too small for this program";
-    case Loss::unknown_library: return "the MPI library has neither Open MPI's nor MPICH's ABI";
+    case Loss::unknown_library: return "the MPI library has neither Open MPI's nor MPICH's ABI, nor the standard one";
     case Loss::sessions: return "a program that starts with MPI_Session_init cannot be recorded";
     case Loss::cut: return "the log was cut short while it was being written";
     default: return "the cause is unknown";
@@ -183,6 +184,7 @@ enum class OtherRecord : std::uint8_t {
   traffic,     // a communicator that lives on from an earlier era, and its Traffic
   restart,     // the link to the last place, and the time so far; calls and types are defined anew from here on
   totals,      // after what is kept: the time so far, the polls of the open runs, and the LoggedPasses of each site
+  answers,     // as a module: the LoggedSettings that the library gave when MPI had started
 };
 
 constexpr std::uint64_t record_start(OtherRecord kind) {

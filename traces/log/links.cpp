@@ -68,7 +68,7 @@ bool Links::could_start(const End& spawn, const World& world) const {
   if (&parent == &child) return false;
   // A process that was started without a launcher does not know the name of its own world.
   if (!child.parent_world.empty() && !parent.world.empty()) {
-    return child.parent_world == parent.world && child.parent_rank == raw(root.rank);
+    return names_parent(child, parent) && child.parent_rank == raw(root.rank);
   }
   if (!parent.launch.empty() && parent.launch != child.launch) return false;
   std::uint64_t asked = 0;

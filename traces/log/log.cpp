@@ -133,10 +133,16 @@ std::string places_up_to(OpenLog& file, std::uint64_t start, std::uint64_t link)
     }
     const std::string_view bytes = std::string_view(block).substr(std::min(link - 1 - block_start, block.size()));
     Decoder decoder(bytes);
-    const bool is_module = decoder.take<std::uint64_t>() == record_start(OtherRecord::module);
+    const auto kind = decoder.take<std::uint64_t>();
     const auto earlier = decoder.take<std::uint64_t>();
     if (earlier >= link) throw Undecodable();
-    is_module ? void(decoder.take<LoggedModule>()) : void(decoder.take<LoggedSite>());
+    if (kind == record_start(OtherRecord::module)) {
+      decoder.take<LoggedModule>();
+    } else if (kind == record_start(OtherRecord::answers)) {
+      decoder.take<LoggedSettings>();
+    } else {
+      decoder.take<LoggedSite>();
+    }
     records.emplace_back(bytes.substr(0, decoder.position()));
     link = earlier;
   }

@@ -208,6 +208,17 @@ class RecordingReader {
     log.head.pulse = latest;
     fates_.note(process, log, member.origin);
     note_losses(process, log);
+    note_answers(log.answers);
+  }
+
+  // What a library says replaces what the environment said. A process knows only the transports that it has a use for,
+  // so each may add to what those before it have said.
+  void note_answers(const LoggedSettings& answers) {
+    for (const auto& [name, value] : answers) {
+      if (!answered_.insert(name).second) continue;
+      std::erase_if(trace_.settings, [&name = name](const auto& setting) { return setting.first == name; });
+      trace_.settings.emplace_back(name, value);
+    }
   }
 
   // In a log that lacks its start, a thread's record may end in a call that was only kept for what it made.
@@ -250,6 +261,7 @@ class RecordingReader {
   Links links_{trace_, worlds_.list};
   Fates fates_{trace_, sites_};
   std::map<ProcessId, EarlierTraffic> earlier_;
+  std::set<std::string> answered_;
   std::string first_refusal_;
   std::map<std::pair<std::string, std::string>, std::vector<ProcessId>> lacks_;
 };

@@ -16,6 +16,16 @@
 
 namespace mpirewind {
 
+using LoggedSettings = std::vector<std::pair<std::string, std::string>>;
+
+// The names under which a library's answers stand among a trace's settings, where no variable has one for them.
+namespace answer {
+inline constexpr const char* layer = "MPI_LAYER";      // that carries messages, such as "ob1", "ucx" or "ofi"
+inline constexpr const char* network = "MPI_NETWORK";  // the layer's transport between nodes, such as "tcp"
+inline constexpr const char* tag_bound = "MPI_TAG_UB";
+inline constexpr const char* abi = "MPI_ABI_VERSION";  // of the standard ABI, if the program uses that
+}  // namespace answer
+
 struct LogIdentity {
   std::string run;           // shared by all that one `record` started; empty without it
   std::string launch;        // shared by all that one launcher started; empty if it does not tell
@@ -25,7 +35,7 @@ struct LogIdentity {
   std::string host;
   std::int64_t pid = 0;
   std::string library;
-  std::vector<std::pair<std::string, std::string>> settings;
+  LoggedSettings settings;
   Ticks origin = 0;  // when MPI_Init was entered
   std::int64_t origin_steady_ns = 0;
   std::int64_t origin_wall_ns = 0;

@@ -6,6 +6,7 @@
 
 #include "traces/limits.hpp"
 #include "traces/log/launcher.hpp"
+#include "traces/quantity.hpp"
 
 namespace mpirewind {
 namespace {
@@ -90,6 +91,17 @@ std::size_t count_runs(const std::vector<World>& worlds) {
 }
 
 }  // namespace
+
+// Open MPI 5 names a world "LAUNCH@N", but tells its children a number: a hash of the launch above the 16 low bits of
+// N.
+bool names_parent(const LogIdentity& child, const LogIdentity& parent) {
+  const std::size_t at = parent.world.rfind('@');
+  const std::optional<std::int64_t> told = parse_integer(child.parent_world);
+  if (at == std::string::npos || !told) return child.parent_world == parent.world;
+  const std::optional<std::int64_t> number = parse_integer(std::string_view(parent.world).substr(at + 1));
+  return child.launch == parent.launch && number &&
+         static_cast<std::uint16_t>(*told) == static_cast<std::uint16_t>(*number);
+}
 
 bool World::is_spawned() const {
   return std::ranges::any_of(members, [](const LoggedProcess& member) {

@@ -32,4 +32,7 @@ struct Worlds {
 
 Worlds sort_into_worlds(std::vector<LogHead> logs);
 
+// Whether the world that the child was told of is this parent's.
+bool names_parent(const LogIdentity& child, const LogIdentity& parent);
+
 }  // namespace mpirewind

@@ -130,7 +130,8 @@ ModuleKind kind_of_module_at(Word address) {
   const auto begins = [&](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
   };
-  if (module.bias == core || module.bias == ours || begins({"mca_", "libmca_", "libopen-"})) return ModuleKind::library;
+  if (module.bias == core || module.bias == ours || begins({"mca_", "libmca_", "libopen-", "libopen_mpi"}))
+    return ModuleKind::library;
   const bool binding =
       begins({"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpifort", "libmpicxx", "libmpich", "libfmpich"});
   return binding ? ModuleKind::binding : ModuleKind::program;

@@ -8,7 +8,8 @@ namespace {
 constexpr std::size_t signature_runs_max = 1024;
 
 bool is_predefined(Word value) {
-  if (state->abi.open_mpi) return std::ranges::binary_search(state->predefined_types, value);
+  if (state->abi.kind == AbiKind::open_mpi) return std::ranges::binary_search(state->predefined_types, value);
+  if (state->abi.kind == AbiKind::standard) return value >> 8U == 2;
   constexpr Word first_pair_type = 0x8c000000;  // MPI_FLOAT_INT and four more
   return value >> 24U == 0x4c || value - first_pair_type < 5;
 }
@@ -100,7 +101,7 @@ std::size_t types_in_envelope(const Invocation& call) {
 
 // Open MPI numbers its types for Fortran, and before the program has run they are all predefined.
 void list_predefined_types() {
-  if (!state->abi.open_mpi) return;
+  if (state->abi.kind != AbiKind::open_mpi) return;
   constexpr int numbers_max = 256;
   const auto from_fortran = reinterpret_cast<Word (*)(int)>(find_real("PMPI_Type_f2c"));
   for (int number = 0; from_fortran != nullptr && number < numbers_max; ++number) {

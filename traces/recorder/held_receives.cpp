@@ -67,7 +67,7 @@ std::optional<Envelope> HeldReceives::probe(const Envelope& wanted) const {
   int flag = 0;
   RawStatus raw_status;
   ask<"PMPI_Iprobe">(wanted.source == Rank::any ? abi_.any_source : raw(wanted.source),
-                     wanted.tag == Tag::any ? Abi::any_tag : raw(wanted.tag), wanted.comm, &flag, &raw_status);
+                     wanted.tag == Tag::any ? abi_.any_tag : raw(wanted.tag), wanted.comm, &flag, &raw_status);
   const Status status = abi_.status(&raw_status);
   return flag != 0 ? std::optional<Envelope>({wanted.comm, status.source, status.tag}) : std::nullopt;
 }

@@ -52,7 +52,7 @@ struct Invocation {
   std::int64_t count_at(Role role, std::size_t position) const {
     return binding->large ? pointer<std::int64_t>(role)[position] : pointer<int>(role)[position];
   }
-  // A file is a pointer in both families.
+  // A file is a pointer in every ABI.
   Word handle_behind(Role role, Object kind) const {
     return kind == Object::file ? *pointer<Word>(role) : abi->handle_at(pointer(role));
   }

@@ -74,6 +74,10 @@ std::uint32_t Journal::define(CallSite& site) {
   return site.number = last_at_site_.size() - 1;
 }
 
+void Journal::note(const LoggedSettings& answers) {
+  write_place(OtherRecord::answers, places_.emplace_back(OtherRecord::answers, encoded(answers)).second);
+}
+
 void Journal::write_type(LoggedTypeId number, const std::string& content) {
   begin_record(OtherRecord::type).put(std::uint64_t{number});
   file_->append(record_ + content);

@@ -9,26 +9,32 @@ namespace {
 
 Word open_mpi_object(const std::string& name) { return to_word(find_real(("ompi_" + name).c_str())); }
 
+struct PredefinedReduction {
+  Reduction reduction;
+  const char* open_mpi_name;
+  Word standard_handle;
+};
+
 // In the order of MPICH's handles.
-constexpr std::array<std::pair<const char*, Reduction>, 14> predefined_reductions{{
-    {"max", Reduction::max},
-    {"min", Reduction::min},
-    {"sum", Reduction::sum},
-    {"prod", Reduction::prod},
-    {"land", Reduction::land},
-    {"band", Reduction::band},
-    {"lor", Reduction::lor},
-    {"bor", Reduction::bor},
-    {"lxor", Reduction::lxor},
-    {"bxor", Reduction::bxor},
-    {"minloc", Reduction::minloc},
-    {"maxloc", Reduction::maxloc},
-    {"replace", Reduction::replace},
-    {"no_op", Reduction::no_op},
+constexpr std::array<PredefinedReduction, 14> predefined_reductions{{
+    {Reduction::max, "max", 0x23},
+    {Reduction::min, "min", 0x22},
+    {Reduction::sum, "sum", 0x21},
+    {Reduction::prod, "prod", 0x24},
+    {Reduction::land, "land", 0x30},
+    {Reduction::band, "band", 0x28},
+    {Reduction::lor, "lor", 0x31},
+    {Reduction::bor, "bor", 0x29},
+    {Reduction::lxor, "lxor", 0x32},
+    {Reduction::bxor, "bxor", 0x2a},
+    {Reduction::minloc, "minloc", 0x38},
+    {Reduction::maxloc, "maxloc", 0x39},
+    {Reduction::replace, "replace", 0x3c},
+    {Reduction::no_op, "no_op", 0x3d},
 }};
 
 Abi open_mpi_abi() {
-  Abi abi{.open_mpi = true,
+  Abi abi{.kind = AbiKind::open_mpi,
           .any_source = -1,
           .proc_null = -2,
           .root = -4,
@@ -53,7 +59,7 @@ Abi open_mpi_abi() {
           .message_no_proc = open_mpi_object("message_no_proc"),
           .packed = open_mpi_object("mpi_packed"),
           .byte = open_mpi_object("mpi_byte")};
-  for (const auto& [name, reduction] : predefined_reductions) {
+  for (const auto& [reduction, name, unused] : predefined_reductions) {
     abi.reductions.emplace_back(open_mpi_object(std::string("mpi_op_") + name), reduction);
   }
   abi.reductions.emplace_back(open_mpi_object("mpi_op_null"), Reduction::null);
@@ -61,12 +67,14 @@ Abi open_mpi_abi() {
 }
 
 Abi mpich_abi() {
-  Abi abi{.any_source = -2,
+  Abi abi{.kind = AbiKind::mpich,
+          .any_source = -2,
           .proc_null = -1,
           .root = -3,
           .lock_exclusive = 234,
           .cartesian = 2,
           .graph = 1,
+          .tag_bound_key = 0x64400001,
           .error_in_status = 17,
           .error_pending = 18,
           .in_place = ~Word{0},
@@ -86,12 +94,47 @@ Abi mpich_abi() {
           .packed = 0x4c00010f,
           .byte = 0x4c00010d};
   Word op = 0x58000000;
-  for (const auto& predefined : predefined_reductions) abi.reductions.emplace_back(++op, predefined.second);
+  for (const auto& predefined : predefined_reductions) abi.reductions.emplace_back(++op, predefined.reduction);
   abi.reductions.emplace_back(0x18000000, Reduction::null);
   return abi;
 }
 
-// MPICH can also be built with the standard ABI of MPI 5, under the same version text.
+Abi standard_abi() {
+  Abi abi{.kind = AbiKind::standard,
+          .inner_kind = open_mpi_object("mpi_comm_world") != 0 ? AbiKind::open_mpi : AbiKind::standard,
+          .any_source = -1,
+          .any_tag = -2,
+          .proc_null = -3,
+          .root = -4,
+          .lock_exclusive = 301,
+          .cartesian = 211,
+          .graph = 212,
+          .tag_bound_key = 501,
+          .thread_levels = {0, 1024, 2048, 4096},
+          .error_in_status = 19,
+          .error_pending = 18,
+          .in_place = 1,
+          .status_ignore = 0,
+          .status_size = 32,
+          .comm_world = 0x101,
+          .comm_self = 0x102,
+          .comm_null = 0x100,
+          .window_null = 0x110,
+          .file_null = 0x118,
+          .group_null = 0x108,
+          .group_empty = 0x109,
+          .type_null = 0x200,
+          .request_null = 0x180,
+          .message_null = 0x128,
+          .message_no_proc = 0x129,
+          .packed = 0x207,
+          .byte = 0x247};
+  for (const auto& [reduction, name, handle] : predefined_reductions) abi.reductions.emplace_back(handle, reduction);
+  abi.reductions.emplace_back(0x20, Reduction::null);
+  return abi;
+}
+
+// MPICH 4.2 and 4.3 offer drafts of the standard ABI, which cannot be asked for their version.
 bool has_mpich_abi(std::string_view version, void* symbol) {
   Dl_info module{};
   if (dladdr(symbol, &module) == 0 || std::strstr(module.dli_fname, "libmpi_abi") != nullptr) return false;
@@ -110,29 +153,34 @@ std::string first_line_of(const std::string& text) {
 
 struct ErrorNumbers {
   ErrorClass error;
-  int open_mpi;
-  int mpich;
+  ByAbi<int> numbers;
 };
 
 constexpr std::array<ErrorNumbers, 33> error_numbers{{
-    {ErrorClass::buffer, 1, 1},     {ErrorClass::count, 2, 2},
-    {ErrorClass::type, 3, 3},       {ErrorClass::tag, 4, 4},
-    {ErrorClass::comm, 5, 5},       {ErrorClass::rank, 6, 6},
-    {ErrorClass::request, 7, 19},   {ErrorClass::root, 8, 7},
-    {ErrorClass::group, 9, 8},      {ErrorClass::op, 10, 9},
-    {ErrorClass::topology, 11, 10}, {ErrorClass::topology, 12, 11},
-    {ErrorClass::argument, 13, 12}, {ErrorClass::truncate, 15, 14},
-    {ErrorClass::internal, 17, 16}, {ErrorClass::no_memory, 39, 34},
-    {ErrorClass::spawn, 50, 42},    {ErrorClass::port, 43, 38},
-    {ErrorClass::name, 38, 33},     {ErrorClass::name, 48, 41},
-    {ErrorClass::window, 53, 45},   {ErrorClass::synchronisation, 47, 50},
-    {ErrorClass::file, 30, 27},     {ErrorClass::file, 42, 37},
-    {ErrorClass::file, 20, 20},     {ErrorClass::file, 28, 25},
-    {ErrorClass::file, 35, 32},     {ErrorClass::argument, 22, 53},
-    {ErrorClass::argument, 24, 46}, {ErrorClass::argument, 26, 52},
-    {ErrorClass::argument, 37, 47}, {ErrorClass::argument, 49, 51},
-    {ErrorClass::argument, 68, 55},
+    {ErrorClass::buffer, {1, 1, 1}},      {ErrorClass::count, {2, 2, 2}},
+    {ErrorClass::type, {3, 3, 3}},        {ErrorClass::tag, {4, 4, 4}},
+    {ErrorClass::comm, {5, 5, 5}},        {ErrorClass::rank, {6, 6, 6}},
+    {ErrorClass::request, {7, 19, 7}},    {ErrorClass::root, {8, 7, 8}},
+    {ErrorClass::group, {9, 8, 9}},       {ErrorClass::op, {10, 9, 10}},
+    {ErrorClass::topology, {11, 10, 11}}, {ErrorClass::topology, {12, 11, 12}},
+    {ErrorClass::argument, {13, 12, 13}}, {ErrorClass::truncate, {15, 14, 15}},
+    {ErrorClass::internal, {17, 16, 17}}, {ErrorClass::no_memory, {39, 34, 39}},
+    {ErrorClass::spawn, {50, 42, 53}},    {ErrorClass::port, {43, 38, 43}},
+    {ErrorClass::name, {38, 33, 38}},     {ErrorClass::name, {48, 41, 51}},
+    {ErrorClass::window, {53, 45, 56}},   {ErrorClass::synchronisation, {47, 50, 50}},
+    {ErrorClass::file, {30, 27, 30}},     {ErrorClass::file, {42, 37, 42}},
+    {ErrorClass::file, {20, 20, 20}},     {ErrorClass::file, {28, 25, 28}},
+    {ErrorClass::file, {35, 32, 35}},     {ErrorClass::argument, {22, 53, 22}},
+    {ErrorClass::argument, {24, 46, 24}}, {ErrorClass::argument, {26, 52, 26}},
+    {ErrorClass::argument, {37, 47, 37}}, {ErrorClass::argument, {49, 51, 52}},
+    {ErrorClass::argument, {68, 55, 48}},
 }};
+
+ErrorClass error_class_in(AbiKind kind, int code) {
+  const auto found = std::ranges::find(error_numbers, Abi::class_number(code),
+                                       [&](const ErrorNumbers& row) { return row.numbers[index(kind)]; });
+  return found == error_numbers.end() ? ErrorClass::other : found->error;
+}
 
 }  // namespace
 
@@ -141,8 +189,15 @@ Library identify_library() {
   int length = 0;
   if (ask<"PMPI_Get_library_version">(text.data(), &length) != 0) return {};
   text.resize(std::strlen(text.c_str()));
-  Library library{.version = first_line_of(text)};
-  if (open_mpi_object("mpi_comm_world") != 0) {
+  Library library{.version = first_line_of(text), .description = text};
+  // A library that has this function says -1 in its own ABI. Later minor versions only add to the first.
+  int major = -1;
+  int minor = -1;
+  if (ask<"PMPI_Abi_get_version">(&major, &minor) == 0 && major >= 0) {
+    library.abi_version = std::to_string(major) + "." + std::to_string(minor);
+    library.abi = standard_abi();
+    library.known = major == 1;
+  } else if (open_mpi_object("mpi_comm_world") != 0) {
     library.abi = open_mpi_abi();
     library.known = true;
   } else if (has_mpich_abi(text, find_real("PMPI_Get_library_version"))) {
@@ -150,6 +205,11 @@ Library identify_library() {
     library.known = true;
   }
   return library;
+}
+
+int Abi::thread_level(int passed) const {
+  const auto found = std::ranges::find(thread_levels, passed);
+  return found == thread_levels.end() ? 0 : static_cast<int>(found - thread_levels.begin());
 }
 
 Reduction Abi::reduction(Word op) const {
@@ -160,24 +220,31 @@ Reduction Abi::reduction(Word op) const {
 Status Abi::status(const void* raw_status) const {
   const auto* words = static_cast<const std::int32_t*>(raw_status);
   const auto low = [&](int at) { return std::uint64_t{static_cast<std::uint32_t>(words[at])}; };
-  if (open_mpi) return {rank(words[0]), receive_tag(words[1]), {low(4) | low(5) << 32U}};
-  return {rank(words[2]), receive_tag(words[3]), {low(0) | low(1) >> 1U << 32U}};
+  if (kind == AbiKind::open_mpi) return {rank(words[0]), receive_tag(words[1]), {low(4) | low(5) << 32U}};
+  if (kind == AbiKind::mpich) return {rank(words[2]), receive_tag(words[3]), {low(0) | low(1) >> 1U << 32U}};
+  // The standard leaves the rest of a status to each library.
+  std::int64_t size = 0;
+  ask<"PMPI_Get_count_c">(raw_status, byte, &size);
+  return {rank(words[0]), receive_tag(words[1]), {static_cast<std::uint64_t>(std::max<std::int64_t>(size, 0))}};
 }
 
 bool Abi::cancelled(const void* raw_status) const {
   const auto* words = static_cast<const std::uint32_t*>(raw_status);
-  return open_mpi ? words[3] != 0 : (words[1] & 1U) != 0;
+  if (kind != AbiKind::standard) return kind == AbiKind::open_mpi ? words[3] != 0 : (words[1] & 1U) != 0;
+  int flag = 0;
+  ask<"PMPI_Test_cancelled">(raw_status, &flag);
+  return flag != 0;
 }
 
-int Abi::error_of(const void* raw_status) const { return static_cast<const int*>(raw_status)[open_mpi ? 2 : 4]; }
+int Abi::error_of(const void* raw_status) const {
+  return static_cast<const int*>(raw_status)[kind == AbiKind::mpich ? 4 : 2];
+}
 
 // MPICH keeps the class in the seven low bits of a code, and Open MPI's codes are their classes.
 int Abi::class_number(int code) { return code < 0 ? code : code % 128; }
 
-ErrorClass Abi::error_class(int code) const {
-  const auto found =
-      std::ranges::find(error_numbers, class_number(code), open_mpi ? &ErrorNumbers::open_mpi : &ErrorNumbers::mpich);
-  return found == error_numbers.end() ? ErrorClass::other : found->error;
-}
+ErrorClass Abi::error_class(int code) const { return error_class_in(kind, code); }
+
+ErrorClass Abi::inner_error_class(int code) const { return error_class_in(inner_kind, code); }
 
 }  // namespace mpirewind::recorder

@@ -1,6 +1,6 @@
 // The real MPI library, which is found when it is first called and used without its header. Every parameter of an MPI
-// function is an integer or a pointer, so a call is a row of machine words, and the two families of libraries differ
-// only in their constants and in the width of a handle.
+// function is an integer or a pointer, so a call is a row of machine words, and the three ABIs differ only in their
+// constants, the width of a handle and the layout of a status.
 #pragma once
 
 #include <algorithm>
@@ -47,22 +47,32 @@ int ask(auto... arguments) {
   return entry != nullptr ? invoke(entry, {to_word(arguments)...}) : -1;
 }
 
-// Room for an MPI_Status of either family.
+// Room for an MPI_Status of any ABI.
 struct alignas(8) RawStatus {
-  std::array<std::int32_t, 6> words{};
+  std::array<std::int32_t, 8> words{};
 };
+
+// Open MPI's own, MPICH's, which its derivatives share, and that of MPI 5.0, chapter 20, which any library may offer.
+enum class AbiKind : std::uint8_t { open_mpi, mpich, standard };
+
+// A constant in each of them, in that order.
+template <typename Value>
+using ByAbi = std::array<Value, 3>;
 
 struct Abi {
   static constexpr int undefined = -32766;
-  static constexpr int any_tag = -1;
 
-  bool open_mpi = false;  // whose handles are pointers; the others follow MPICH, whose handles are integers
+  AbiKind kind = AbiKind::mpich;
+  AbiKind inner_kind = kind;  // of the error codes that the library passes around inside
   int any_source = 0;
+  int any_tag = -1;
   int proc_null = 0;
   int root = 0;
   int lock_exclusive = 0;
   int cartesian = 0;
   int graph = 0;
+  int tag_bound_key = 0;
+  std::array<int, 4> thread_levels{0, 1, 2, 3};
   int error_in_status = 0;
   int error_pending = 0;
   Word in_place = 0;
@@ -83,16 +93,18 @@ struct Abi {
   Word byte = 0;
   std::vector<std::pair<Word, Reduction>> reductions;
 
-  std::size_t handle_size() const { return open_mpi ? sizeof(Word) : sizeof(std::uint32_t); }
+  bool has_wide_handles() const { return kind != AbiKind::mpich; }
+  std::size_t handle_size() const { return has_wide_handles() ? sizeof(Word) : sizeof(std::uint32_t); }
   // A register that carries a narrower argument has junk in its upper half.
-  Word handle(Word word) const { return open_mpi ? word : static_cast<std::uint32_t>(word); }
+  Word handle(Word word) const { return has_wide_handles() ? word : static_cast<std::uint32_t>(word); }
   Word handle_at(const void* array, std::size_t position = 0) const {
-    return open_mpi ? static_cast<const Word*>(array)[position] : static_cast<const std::uint32_t*>(array)[position];
+    return has_wide_handles() ? static_cast<const Word*>(array)[position]
+                              : static_cast<const std::uint32_t*>(array)[position];
   }
   void put_handle(void* array, std::size_t position, Word handle) const {
     const auto narrow = static_cast<std::uint32_t>(handle);
     std::memcpy(static_cast<char*>(array) + position * handle_size(),
-                open_mpi ? static_cast<const void*>(&handle) : &narrow, handle_size());
+                has_wide_handles() ? static_cast<const void*>(&handle) : &narrow, handle_size());
   }
 
   Rank rank(int passed) const {
@@ -102,18 +114,22 @@ struct Abi {
     return passed == root ? Rank::root : as<Rank>(std::max(passed, raw(Rank::root) + 1));
   }
   static Tag send_tag(int passed) { return as<Tag>(std::max(passed, raw(Tag::any) + 1)); }
-  static Tag receive_tag(int passed) { return passed == any_tag ? Tag::any : send_tag(passed); }
+  Tag receive_tag(int passed) const { return passed == any_tag ? Tag::any : send_tag(passed); }
 
+  int thread_level(int passed) const;  // as ThreadLevel
   Reduction reduction(Word op) const;
   Status status(const void* raw_status) const;
   bool cancelled(const void* raw_status) const;
   int error_of(const void* raw_status) const;
   static int class_number(int code);
   ErrorClass error_class(int code) const;
+  ErrorClass inner_error_class(int code) const;
 };
 
 struct Library {
-  std::string version;  // its first line
+  std::string version;      // its first line
+  std::string description;  // the whole text
+  std::string abi_version;  // of the standard ABI, if that is in use
   bool known = false;
   Abi abi;
 };

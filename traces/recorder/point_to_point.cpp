@@ -109,7 +109,7 @@ void read_send(Invocation& call) {
 void read_receive(Invocation& call) {
   LoggedSide& receive = call.logged.fixed.receive;
   receive.peer = call.abi->rank(call.integer(Role::source));
-  receive.tag = Abi::receive_tag(call.integer(Role::receive_tag));
+  receive.tag = call.abi->receive_tag(call.integer(Role::receive_tag));
   const bool probes = !call.has(Role::receive_count);
   secure_statuses(call, probes || is_wildcard(receive), 1);
   if (probes) return;

@@ -12,6 +12,7 @@
 #include "traces/recorder/heartbeat.hpp"
 #include "traces/recorder/identity.hpp"
 #include "traces/recorder/last_words.hpp"
+#include "traces/recorder/library_settings.hpp"
 #include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
@@ -109,7 +110,9 @@ void start_recording(Function function) {
 
 void learn_world(Invocation& init) {
   const Abi& abi = state->abi;
-  ask<"PMPI_Query_thread">(&state->thread_level);
+  int provided = 0;
+  ask<"PMPI_Query_thread">(&provided);
+  state->thread_level = abi.thread_level(provided);
   if (state->thread_level == thread_multiple) state->contended = true;
   init.revise().value = state->thread_level;
   for (const Word comm : {abi.comm_world, abi.comm_self}) {
@@ -119,6 +122,7 @@ void learn_world(Invocation& init) {
   state->comms[Handle::world].name = Traffic::world;
   state->comms[Handle::self].name = Traffic::self_of(state->comms[Handle::world].rank);
   list_predefined_types();
+  state->journal.note(ask_for_settings(state->library));
 
   int parents = 0;
   Word parent = 0;

@@ -101,8 +101,9 @@ enum class Phase : std::uint8_t { dormant, initialising, recording, finalised, o
 
 struct State {
   State(Library found, const Clock& started, std::unique_ptr<LogFile> file)
-      : abi(std::move(found.abi)), clock(started), journal(std::move(file), clock.origin()) {}
+      : library(std::move(found)), abi(library.abi), clock(started), journal(std::move(file), clock.origin()) {}
 
+  Library library;
   Abi abi;
   Clock clock;
   Journal journal;

@@ -6,23 +6,22 @@ namespace {
 
 struct AssertionBits {
   Assertion assertion;
-  unsigned open_mpi;
-  unsigned mpich;
+  ByAbi<unsigned> bits;
 };
 
 constexpr std::array<AssertionBits, 5> assertion_bits{{
-    {Assertion::nocheck, 1, 1024},
-    {Assertion::nostore, 8, 2048},
-    {Assertion::noput, 4, 4096},
-    {Assertion::noprecede, 2, 8192},
-    {Assertion::nosucceed, 16, 16384},
+    {Assertion::nocheck, {1, 1024, 1024}},
+    {Assertion::nostore, {8, 2048, 8192}},
+    {Assertion::noput, {4, 4096, 4096}},
+    {Assertion::noprecede, {2, 8192, 2048}},
+    {Assertion::nosucceed, {16, 16384, 16384}},
 }};
 
 Assertions assertions_of(const Invocation& call) {
   auto passed = static_cast<unsigned>(call.integer(Role::assertion));
   Assertions assertions = Assertions::none();
-  for (const auto& [assertion, open_mpi, mpich] : assertion_bits) {
-    const unsigned bit = call.abi->open_mpi ? open_mpi : mpich;
+  for (const auto& [assertion, bits] : assertion_bits) {
+    const unsigned bit = bits[index(call.abi->kind)];
     if ((passed & bit) != 0) assertions.add(assertion);
     passed &= ~bit;
   }

@@ -49,11 +49,11 @@ struct ErrorPath {
   static constexpr Wrapper wrapper{name.text.data(), entry, &real};
 };
 
-// Neither is a key of the other family. In MPICH, Fortran's key is one above C's.
-constexpr int open_mpi_tag_ub = 0;
-constexpr int mpich_tag_ub = 0x64400001;
-
-constexpr bool is_tag_ub(int key) { return key == open_mpi_tag_ub || key == mpich_tag_ub; }
+// In MPICH's ABI, Fortran's key is one above C's.
+bool is_tag_ub(int key, bool from_fortran = false) {
+  if (state == nullptr) return false;
+  return key == state->abi.tag_bound_key + (from_fortran && state->abi.kind == AbiKind::mpich ? 1 : 0);
+}
 
 // A query is too frequent and too harmless to look at, unless MPI has ended or it asks for MPI_TAG_UB.
 template <SymbolName name, Function function>
@@ -82,7 +82,7 @@ struct FortranAttributeQuery {
     const int key = *reinterpret_cast<const int*>(b);
     const Word value = c;
     Words words{a, b, to_word(&value), d};
-    if (key == open_mpi_tag_ub || key == mpich_tag_ub + 1) intercept(binding, words, __builtin_frame_address(0));
+    if (is_tag_ub(key, true)) intercept(binding, words, __builtin_frame_address(0));
     return result;
   }
 

@@ -128,7 +128,8 @@ void HoldingsWatch::left(const Machine& machine, EventRef event, const Call& cal
 void HoldingsWatch::queued(const Machine& machine, OperationId send) {
   const Operation& message = machine[send];
   if (!counts_messages_ || message.internal) return;
-  const Protocol protocol = library_->protocol(placement_->transport(message.owner, message.peer), message.size);
+  const Protocol protocol =
+      library_->protocol(placement_->transport(message.owner, message.peer), message.size, message.sending);
   const Bytes stored = protocol == Protocol::rendezvous ? Bytes{} : message.size;
   if (index(send) >= queued_.size()) queued_.resize(index(send) + 1);
   queued_[index(send)] = stored;

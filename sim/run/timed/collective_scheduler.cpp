@@ -12,7 +12,7 @@ class CollectiveScheduler::Execution final : public CollectiveRun::Carrier {
       : scheduler_(&scheduler),
         collective_(collective),
         comm_(machine()[collective].comm),
-        algorithm_(algorithm_of(machine(), collective, *scheduler.library_)),
+        algorithm_(algorithm_of(machine(), collective, *scheduler.library_, *scheduler.placement_)),
         size_(static_cast<std::uint32_t>(machine()[collective].participants.size())),
         run_(size_, *this) {}
 
@@ -36,16 +36,17 @@ class CollectiveScheduler::Execution final : public CollectiveRun::Carrier {
   Machine& machine() const { return *scheduler_->machine_; }
   ProcessId process_of(Member member) const { return machine()[comm_].members[member]; }
 
-  Protocol protocol(Member from, Member to, Bytes size) override {
-    return scheduler_->library_->protocol(scheduler_->placement_->transport(process_of(from), process_of(to)), size);
+  Protocol protocol(Member from, Member to, Bytes size, Sending sending) override {
+    return scheduler_->library_->protocol(scheduler_->placement_->transport(process_of(from), process_of(to)), size,
+                                          sending);
   }
 
-  bool carry(CollectiveRun::MessageId message, Member from, Member to, Bytes size) override {
+  bool carry(CollectiveRun::MessageId message, Member from, Member to, Bytes size, Protocol protocol) override {
     const TimedMessage timed{process_of(from),
                              process_of(to),
                              size,
                              Tag::none,
-                             protocol(from, to, size) != Protocol::eager,
+                             protocol != Protocol::eager,
                              machine()[collective_].participants[from].event,
                              OperationId::none,
                              collective_};

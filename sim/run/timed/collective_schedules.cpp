@@ -48,10 +48,11 @@ class InstantCarrier final : public CollectiveRun::Carrier {
   InstantCarrier(const Communicator& comm, const Library& library, const Placement& placement)
       : comm_(&comm), library_(&library), placement_(&placement) {}
 
-  Protocol protocol(Member from, Member to, Bytes size) override {
-    return library_->protocol(placement_->transport(comm_->members[from], comm_->members[to]), size);
+  Protocol protocol(Member from, Member to, Bytes size, Sending sending) override {
+    return library_->protocol(placement_->transport(comm_->members[from], comm_->members[to]), size, sending);
   }
-  bool carry(CollectiveRun::MessageId /*message*/, Member /*from*/, Member /*to*/, Bytes /*size*/) override {
+  bool carry(CollectiveRun::MessageId /*message*/, Member /*from*/, Member /*to*/, Bytes /*size*/,
+             Protocol /*protocol*/) override {
     return true;
   }
   void finished(Member member) override { finishers.push_back(member); }
@@ -68,7 +69,7 @@ std::vector<Member> schedule_finishers(const Machine& machine, CollectiveId id, 
                                        const Placement& placement) {
   const CollectiveInstance& collective = machine[id];
   const Communicator& comm = machine[collective.comm];
-  const Algorithm algorithm = algorithm_of(machine, id, library);
+  const Algorithm algorithm = algorithm_of(machine, id, library, placement);
   if (!collective.full() && !comm.is_inter() && needs_everybody(collective_of(collective.first), algorithm)) return {};
   InstantCarrier carrier(comm, library, placement);
   CollectiveRun run(static_cast<std::uint32_t>(collective.participants.size()), carrier);
@@ -94,10 +95,15 @@ bool leaves_at_once(const Call& call, const Library& library) {
   return meaning.frees == Object::communicator && !library.collectives.disconnect_waits;
 }
 
-Algorithm algorithm_of(const Machine& machine, CollectiveId collective, const Library& library) {
+Algorithm algorithm_of(const Machine& machine, CollectiveId collective, const Library& library,
+                       const Placement& placement) {
   const Program& program = machine.program();
   const auto members = static_cast<std::uint32_t>(machine[collective].participants.size());
-  return library.collectives.choose(shape_of(program.trace(), machine[collective].first, members, program.scale()));
+  CollectiveShape shape = shape_of(program.trace(), machine[collective].first, members, program.scale());
+  const std::vector<ProcessId>& processes = machine[machine[collective].comm].members;
+  shape.on_one_node = std::ranges::all_of(
+      processes, [&](ProcessId one) { return placement.transport(one, processes.front()) != Transport::network; });
+  return library.collectives.choose(shape);
 }
 
 Part part_of(const Machine& machine, CollectiveId collective, Member member, Algorithm algorithm) {

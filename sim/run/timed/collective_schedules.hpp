@@ -19,7 +19,8 @@ bool runs_on_messages(const Call& call);
 bool leaves_at_once(const Call& call, const Library& library);
 
 // It follows from the call of the member that came first, so all members agree on it.
-Algorithm algorithm_of(const Machine& machine, CollectiveId collective, const Library& library);
+Algorithm algorithm_of(const Machine& machine, CollectiveId collective, const Library& library,
+                       const Placement& placement);
 
 // The part of a member that has entered.
 Part part_of(const Machine& machine, CollectiveId collective, Member member, Algorithm algorithm);

@@ -168,7 +168,7 @@ Departure TimedRun::depart(Machine& /*machine*/, OperationId send) {
   const Transport transport = placement_->transport(message.owner, message.peer);
   if (index(send) >= flights_.size()) flights_.resize(index(send) + 1);
   Flight& flight = flights_[index(send)];
-  flight = {message.internal ? Protocol::eager : library_->protocol(transport, message.size)};
+  flight = {message.internal ? Protocol::eager : library_->protocol(transport, message.size, message.sending)};
   digest_ = hash_of(digest_, message.peer, message.size.count);
   flight.clearance = transfers_.clear(message_of(send));
 
