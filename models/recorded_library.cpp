@@ -202,7 +202,12 @@ void apply_settings(const Trace& trace, bool asked, Library& library) {
     shared = network;
     library.shares_memory = false;
   }
-  for (const Transport transport : transports) LimitSettings(trace, transport, library).apply(asked);
+  // A model may call its network "TCP", which nobody has said of the recorded one.
+  const bool network_fits = recorded_setting(trace, answer::network) || network.title == name_of(Transport::network);
+  for (const Transport transport : transports) {
+    const bool on_network = library.title_of(transport) == network.title;
+    LimitSettings(trace, transport, library).apply(asked && (network_fits || !on_network));
+  }
 }
 
 // What a process holds beside its files depends on the machine, the number of ranks and the program.

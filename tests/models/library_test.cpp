@@ -66,6 +66,10 @@ TEST(Libraries, KnowALimitOnlyIfTheRecordedOneNamedItAndItsLayer) {
   EXPECT_THAT(asked.notes, IsEmpty());
   EXPECT_FALSE(knows(on("Open MPI v4.1.4", "OMPI_MCA_pml", "ob1")));
   EXPECT_FALSE(knows(on("Open MPI v4.0.5", "MPI_LAYER", "ob1")));
+  const Library unnamed_network =
+      library_for({.library = "MPICH Version: 4.0.2", .settings = {{"MPI_LAYER", "ucx"}, {"UCX_RNDV_THRESH", "8K"}}});
+  EXPECT_TRUE(knows(unnamed_network));
+  EXPECT_FALSE(unnamed_network.channel(Transport::network).known_for_blocking);
   const Library other_layer = on("Open MPI v4.1.4", "MPI_LAYER", "psm2");
   EXPECT_FALSE(knows(other_layer));
   EXPECT_THAT(other_layer.notes, ElementsAre(HasSubstr("'psm2', which has no model")));

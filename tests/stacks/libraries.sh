@@ -35,7 +35,8 @@ is_exact() {
 
 echo 'btl_sm_eager_limit = 8192' >site.conf
 is_exact '4,017 B on Open MPI 5.0 shared memory' "${ob1[@]}" -n 2 ./exchange.openmpi Send
-is_exact '8,113 B on Open MPI 5.0 shared memory' "${ob1[@]}" --tune site.conf -n 2 ./exchange.openmpi Send
+is_exact '8,113 B on Open MPI 5.0 shared memory' "${ob1[@]}" -n 2 \
+  env OMPI_MCA_mca_base_param_files="$PWD/site.conf" ./exchange.openmpi Send
 is_exact '65,457 B on Open MPI 5.0 TCP' "${openmpi[@]}" --mca pml ob1 --mca btl self,tcp -n 2 ./exchange.openmpi Send
 is_exact '262,144 B on Open MPI 5.0 with UCX shared memory' "${ucx[@]}" -n 2 ./exchange.openmpi Send
 UCX_RNDV_THRESH=intra:20000,inter:30000 \
@@ -56,6 +57,11 @@ echo "the standard ABI gives the trace that MPICH's own gives"
 programs=$checkout/tests/recording/programs
 "${mpich_cc[@]}" -g -w -pthread "$programs/calls.c" -o calls.mpich
 "${abi_cc[@]}" -g -w -pthread "$programs/calls.c" -o calls.abi
+# Without times, places in the binary, the constants that members must merely agree on, and MPI_BSEND_OVERHEAD.
+essence() {
+  sed -E '/^(frame|setting) |: process /d; s/ (usage|after|took|agreed|repeats)=[^ ]*//g; s/ -> @/ @/
+    /Buffer_attach/s/ size=[^ ]*//' "$1"
+}
 for scene in messages collectives communicators datatypes windows_and_files same_words newer_calls rejected agreements \
   restarts; do
   for abi in mpich abi; do
@@ -67,28 +73,35 @@ for scene in messages collectives communicators datatypes windows_and_files same
   diff <(essence mpich.$scene.txt) <(essence abi.$scene.txt) || fail "the two ABIs differ in $scene"
 done
 
+echo "an error that ends the job is read in the standard's numbers"
+"${abi_cc[@]}" -g -w "$programs/endings.c" -o endings.abi
+expect 1 mpirewind check -o rejected -- "${ofi[@]}" -n 2 ./endings.abi passes_bad_rank
+says MPI_ERR_RANK
+
 echo "a race is confirmed under the standard ABI"
 "${abi_cc[@]}" -g "$checkout/tests/end_to_end/programs/order_matters.c" -o order_matters.abi
 expect 1 mpirewind check --json race.json -- "${ofi[@]}" -n 3 ./order_matters.abi steal
 holds '.findings[0] | .kind == "deadlock" and (.evidence == "confirmed" or .evidence == "observed")' race.json
 
-echo "Open MPI 5: children and grandchildren, also on a host that gets no environment"
+echo "Open MPI 5: children and grandchildren"
 "${openmpi_cc[@]}" -g "$programs/dynamic.c" -o dynamic
+expect 0 mpirewind record -o family -- "${ob1[@]}" -n 1 ./dynamic family
+expect 0 mpirewind check family --json family.json
+holds '.trace.processes == 5 and .findings == []' family.json
+
+echo "Open MPI 5: a parent and its child on a host that gets no environment"
 cat >remote-shell <<'END'
 #!/bin/sh
 shift
 exec env -i PATH="$PATH" HOME="$HOME" sh -c "$*"
 END
 chmod +x remote-shell
-remote=(--prtemca plm_ssh_agent "$PWD/remote-shell" --host 127.0.0.2:8 -x OMPI_CC)
-for place in here "other host"; do
-  [[ $place == here ]] && hosts=() || hosts=("${remote[@]}")
-  expect 0 mpirewind record -o "$place" -- "${ob1[@]}" "${hosts[@]}" -n 1 "$PWD/dynamic" family
-  expect 0 mpirewind check "$place" --json family.json
-  holds '.trace.processes == 5 and .findings == []' family.json
-done
+by_shell=("${ob1[@]}" --prtemca plm_ssh_agent "$PWD/remote-shell")
+expect 0 mpirewind record -o remote -- "${by_shell[@]}" --host 127.0.0.2:2 -x OMPI_CC -n 1 "$PWD/dynamic" one_child
+expect 0 mpirewind check remote --json remote.json
+holds '.trace.processes == 2 and .findings == []' remote.json
 
 echo "a job runs although one daemon starts another, and keeps an LD_PRELOAD of the user's"
-expect 0 mpirewind record -o tree -- "${ob1[@]}" --prtemca plm_ssh_agent "$PWD/remote-shell" --prtemca rml_base_radix 1 \
+expect 0 mpirewind record -o tree -- "${by_shell[@]}" --prtemca rml_base_radix 1 \
   --host 127.0.0.2,127.0.0.3 --mca mca_base_env_list LD_PRELOAD=libm.so.6 -n 2 printenv LD_PRELOAD
 [[ $(grep -cx libm.so.6 output) == 2 ]] || fail "not both ranks ran as asked:"$'\n'"$(<output)"

@@ -20,6 +20,8 @@ static void middle(void) {
   child();
 }
 
+static void one_child(void) { start("child", 1); }
+
 static void family(void) {
   start("middle", 2);
   start("child", 1);
@@ -68,7 +70,7 @@ static void clients(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {
-      SCENE(child), SCENE(middle), SCENE(family), SCENE(stranger), SCENE(secrets), SCENE(clients), {0}};
+  const struct Scene scenes[] = {SCENE(child),    SCENE(middle),  SCENE(one_child), SCENE(family),
+                                 SCENE(stranger), SCENE(secrets), SCENE(clients),   {0}};
   return play(argc, argv, scenes);
 }
