@@ -26,5 +26,12 @@ foretells '20,000 B on MPICH 4.0 shared memory (recorded here)' \
   mpirun.mpich -n 2 env UCX_CONFIG_DIR="$PWD" ./exchange.mpich Send
 rm ucx.conf
 
+echo "a log that has dropped its start keeps the answers"
+expect 0 mpirewind record -o full --max-size 64KiB -- \
+  mpirun -n 1 "$build/tests/recording/loops.openmpi" to_itself 100000
+expect "0|3" mpirewind show full --summary
+says "the early calls were dropped"
+says "setting: MPI_LAYER=ob1"
+
 echo "a program that uses MPI_T"
 is_undisturbed mpirun -n 1 ./tool_interface.openmpi
