@@ -12,7 +12,8 @@ void read_partitioned(Invocation& call) {
   const auto size = static_cast<std::int64_t>(call.word(Role::partition_size));
   if (__builtin_mul_overflow(fixed.value, size, &side.count) || size < 0) side.count = -1;
   side.peer = call.abi->rank(call.integer(sends ? Role::dest : Role::source));
-  side.tag = sends ? Abi::send_tag(call.integer(Role::send_tag)) : Abi::receive_tag(call.integer(Role::receive_tag));
+  side.tag =
+      sends ? Abi::send_tag(call.integer(Role::send_tag)) : call.abi->receive_tag(call.integer(Role::receive_tag));
   side.type = find_type(call, call.handle(Role::type));
   const std::uint64_t channel = mix(mix(sends ? 1 : 2, raw(side.peer)), raw(side.tag));
   call.add_list(CallList::items, std::array{++comm_of(call).persistent_requests[channel]});

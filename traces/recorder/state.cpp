@@ -12,6 +12,7 @@
 #include "traces/recorder/heartbeat.hpp"
 #include "traces/recorder/identity.hpp"
 #include "traces/recorder/last_words.hpp"
+#include "traces/recorder/library_settings.hpp"
 #include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
@@ -116,7 +117,7 @@ void note_start(Invocation& init) {
   } else {
     state->has_world_model = true;
     ask<"PMPI_Query_thread">(&level);
-    init.revise().value = level;
+    init.revise().value = level = abi.thread_level(level);
   }
   state->thread_level = std::max(state->thread_level, level);
   if (level == thread_multiple) state->contended = true;
@@ -129,6 +130,7 @@ void note_start(Invocation& init) {
   state->comms[Handle::world].name = Traffic::world;
   state->comms[Handle::self].name = Traffic::self_of(state->comms[Handle::world].rank);
   list_predefined_types();
+  state->journal.note(ask_for_settings(state->library, state->has_world_model));
 
   int parents = 0;
   Word parent = 0;
