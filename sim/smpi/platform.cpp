@@ -1,7 +1,6 @@
 #include "sim/smpi/platform.hpp"
 
 #include <simgrid/Exception.hpp>
-#include <simgrid/kernel/resource/NetworkModelIntf.hpp>
 #include <simgrid/s4u/Engine.hpp>
 #include <simgrid/s4u/Host.hpp>
 #include <simgrid/s4u/Link.hpp>
@@ -11,6 +10,7 @@
 #include <limits>
 #include <string>
 
+#include "sim/smpi/releases.hpp"
 #include "traces/error.hpp"
 
 namespace mpirewind {
@@ -22,7 +22,6 @@ constexpr double host_speed = 1e9;     // unused: computing takes its recorded t
 constexpr double envelope_bytes = 16;  // that SMPI adds to each message
 // A host with more lanes stands for a trace that does not name its hosts, and one memory bus would only distort it.
 constexpr std::ptrdiff_t lanes_on_one_bus_max = 256;
-constexpr auto duplex = s4u::Link::SharingPolicy::SPLITDUPLEX;
 
 double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
@@ -59,8 +58,8 @@ void follow_measurements(const s4u::NetZone& zone, const Fabric& fabric) {
   if (fabric.memory.measured.empty() && fabric.network.measured.empty()) return;
   const LinkFigures inside = figures_of(fabric.memory, 1);
   const LinkFigures between = figures_of(fabric.network, 1);
-  zone.get_network_model()->set_bw_factor_cb(
-      [=](double size, const s4u::Host* from, const s4u::Host* to, const auto& /*links*/, const auto& /*zones*/) {
+  any_simgrid::set_bandwidth_factors(
+      zone, [=](double size, const s4u::Host* from, const s4u::Host* to, const auto& /*links*/, const auto& /*zones*/) {
         const std::vector<TransferTime>& times = from == to ? fabric.memory.measured : fabric.network.measured;
         if (times.empty()) return 1.0;
         const LinkFigures& path = from == to ? inside : between;
@@ -70,75 +69,68 @@ void follow_measurements(const s4u::NetZone& zone, const Fabric& fabric) {
 
 class PlatformBuilder {
  public:
-  explicit PlatformBuilder(const NetworkPlan& plan) : plan_(&plan), cable_(figures_of(plan.fabric.network, 2)) {}
+  explicit PlatformBuilder(const NetworkPlan& plan)
+      : plan_(&plan),
+        cable_(figures_of(plan.fabric.network, 2)),
+        copying_(figures_of(plan.fabric.memory, 1)),
+        lanes_(plan.hosts.size()) {
+    for (const std::uint32_t host : plan.lane_hosts) ++lanes_[host];
+  }
 
   std::vector<s4u::Host*> build() {
+    // SimGrid 4 asks for a cluster's hosts only when it is sealed.
     s4u::NetZone* zone = make_zone();
-    hosts_.resize(plan_->hosts.size());
-    add_memory(*zone);
     zone->seal();
+    hosts_.resize(plan_->hosts.size());
     follow_measurements(*zone, plan_->fabric);
     return hosts_;
   }
 
  private:
   s4u::Host* add_host(s4u::NetZone& zone) {
-    return hosts_.emplace_back(zone.create_host("node" + std::to_string(hosts_.size()), host_speed)->seal());
+    const std::size_t number = hosts_.size();
+    s4u::Host* host = any_simgrid::add_host(zone, "node" + std::to_string(number), host_speed)->seal();
+    if (number < lanes_.size()) add_memory(zone, *host, lanes_[number]);
+    return hosts_.emplace_back(host);
   }
 
   s4u::NetZone* make_star() {
-    s4u::NetZone* zone = s4u::create_star_zone("fabric");
+    s4u::NetZone* zone = any_simgrid::add_star();
     while (hosts_.size() < plan_->hosts.size()) {
       const s4u::Host* host = add_host(*zone);
-      const s4u::Link* link = zone->create_split_duplex_link(host->get_name() + "-cable", cable_.bandwidth)
-                                  ->set_latency(cable_.latency)
-                                  ->seal();
-      zone->add_route(host->get_netpoint(), nullptr, nullptr, nullptr, {{link, s4u::LinkInRoute::Direction::UP}}, true);
+      s4u::Link* cable = any_simgrid::add_duplex_link(*zone, host->get_name() + "-cable", cable_.bandwidth);
+      any_simgrid::add_spoke(*zone, host, cable->set_latency(cable_.latency)->seal());
     }
     return zone;
   }
 
   s4u::NetZone* make_zone() {
-    const std::vector<std::uint32_t>& layout = plan_->layout;
-    const s4u::ClusterCallbacks callbacks([this](s4u::NetZone* zone, const auto& /*coordinates*/, auto /*number*/) {
-      return std::pair(add_host(*zone)->get_netpoint(), static_cast<simgrid::kernel::routing::NetPoint*>(nullptr));
-    });
-    const auto [latency, bandwidth] = cable_;
+    const any_simgrid::Cluster cluster{plan_->layout, cable_.bandwidth, cable_.latency,
+                                       [this](s4u::NetZone& zone) { return add_host(zone); }};
     switch (plan_->fabric.topology) {
       case Topology::star: break;
-      case Topology::fat_tree:
-        return s4u::create_fatTree_zone("fabric", nullptr, {2, {layout[0], layout[1]}, {1, layout[2]}, {1, 1}},
-                                        callbacks, bandwidth, latency, duplex);
-      case Topology::dragonfly:
-        return s4u::create_dragonfly_zone("fabric", nullptr,
-                                          {{layout[0], 1}, {layout[1], 1}, {layout[2], 1}, layout[3]}, callbacks,
-                                          bandwidth, latency, duplex);
-      case Topology::torus:
-        return s4u::create_torus_zone("fabric", nullptr, {layout.begin(), layout.end()}, callbacks, bandwidth, latency,
-                                      duplex);
+      case Topology::fat_tree: return any_simgrid::add_fat_tree(cluster);
+      case Topology::dragonfly: return any_simgrid::add_dragonfly(cluster);
+      case Topology::torus: return any_simgrid::add_torus(cluster);
     }
     return make_star();
   }
 
-  // A route from each host to itself, over a link that limits each transfer and one that limits them together.
-  void add_memory(s4u::NetZone& zone) const {
-    const Fabric& fabric = plan_->fabric;
-    const LinkFigures copying = figures_of(fabric.memory, 1);
-    std::vector<std::ptrdiff_t> lanes(hosts_.size());
-    for (const std::uint32_t host : plan_->lane_hosts) ++lanes[host];
-    for (std::size_t number = 0; number < hosts_.size(); ++number) {
-      const s4u::Host* host = hosts_[number];
-      s4u::Link* core = zone.create_link(host->get_name() + "-core", copying.bandwidth)->set_latency(copying.latency);
-      std::vector route{s4u::LinkInRoute(core->set_sharing_policy(s4u::Link::SharingPolicy::FATPIPE)->seal())};
-      if (fabric.memory_total_bandwidth && lanes[number] <= lanes_on_one_bus_max) {
-        route.emplace_back(zone.create_link(host->get_name() + "-bus", *fabric.memory_total_bandwidth)->seal());
-      }
-      zone.add_bypass_route(host->get_netpoint(), host->get_netpoint(), nullptr, nullptr, route);
-    }
+  // A route from the host to itself, over a link that limits each transfer and one that limits them together.
+  void add_memory(s4u::NetZone& zone, const s4u::Host& host, std::ptrdiff_t lanes) const {
+    const std::optional<double>& total = plan_->fabric.memory_total_bandwidth;
+    s4u::Link* core = any_simgrid::add_link(zone, host.get_name() + "-core", copying_.bandwidth);
+    core->set_latency(copying_.latency)->set_sharing_policy(s4u::Link::SharingPolicy::FATPIPE);
+    std::vector route{s4u::LinkInRoute(core->seal())};
+    if (total && lanes <= lanes_on_one_bus_max)
+      route.emplace_back(any_simgrid::add_link(zone, host.get_name() + "-bus", *total)->seal());
+    zone.add_bypass_route(host.get_netpoint(), host.get_netpoint(), nullptr, nullptr, route);
   }
 
   const NetworkPlan* plan_;
   LinkFigures cable_;
+  LinkFigures copying_;
+  std::vector<std::ptrdiff_t> lanes_;  // how many each of the plan's hosts has
   std::vector<s4u::Host*> hosts_;
 };
 

@@ -20,6 +20,7 @@
 
 #include "sim/run/timed/network.hpp"
 #include "sim/smpi/platform.hpp"
+#include "sim/smpi/releases.hpp"
 #include "traces/error.hpp"
 
 // SMPI times the code between MPI calls through these. There is none here, and reading the clock is a tenth of the
@@ -80,7 +81,7 @@ class SmpiNetwork final : public Network {
     s4u::Engine::on_deadlock_cb([] { throw Stop{false}; });
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
       const s4u::ActorPtr actor =
-          s4u::Actor::create("lane", hosts[plan.lane_hosts[lane]], [this, lane] { serve(lanes_[lane]); });
+          any_simgrid::add_actor("lane", hosts[plan.lane_hosts[lane]], [this, lane] { serve(lanes_[lane]); });
       actor->set_property("instance_id", instance_name);
       actor->set_property("rank", std::to_string(lane));
     }
@@ -126,10 +127,10 @@ class SmpiNetwork final : public Network {
     xbt_log_control_set("root.thresh:critical root.fmt:%m%n");
     // As a default, so that a platform file may set its own. SimGrid heeds it only if some model is named outright.
     simgrid::config::set_default<std::string>("network/model", "SMPI");
-    for (const char* option :
-         {"cpu/model:Cas01", "surf/precision:1e-9", "smpi/simulate-computation:no", "smpi/host-speed:1Gf"}) {
+    for (const char* option : {"cpu/model:Cas01", "smpi/simulate-computation:no", "smpi/host-speed:1Gf"}) {
       s4u::Engine::set_config(option);
     }
+    s4u::Engine::set_config(std::string(any_simgrid::time_precision_option) + ":1e-9");
     const bool guarded = plan.lane_hosts.size() <= guarded_stacks_max;
     s4u::Engine::set_config(guarded ? "contexts/stack-size:128" : "contexts/stack-size:24");
     if (!guarded) s4u::Engine::set_config("contexts/guard-size:0");
