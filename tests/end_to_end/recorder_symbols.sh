@@ -52,3 +52,6 @@ expect 0 mpirewind record -o profile -- ./profiled to_itself 10
 [[ -s gmon.out ]] || fail "the profile is missing"
 expect 0 mpirewind check profile --json report.json
 holds '.trace.calls == 32' report.json
+
+echo "it asks for nothing that glibc 2.28 lacks"
+"$checkout/tests/end_to_end/needs-old-glibc" "$build/lib/libmpirewind.so"

@@ -20,12 +20,6 @@ constexpr std::size_t innermost_frames = 12;
 constexpr std::size_t binding_frames_max = 4;
 constexpr std::size_t cached_stacks_max = 16384;
 
-#ifdef __x86_64__
-constexpr bool knows_frame_layout = true;
-#else
-constexpr bool knows_frame_layout = false;
-#endif
-
 std::string_view build_id_of(const dl_phdr_info& module) {
   for (const auto& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     if (segment.p_type != PT_NOTE) continue;
@@ -35,62 +29,30 @@ std::string_view build_id_of(const dl_phdr_info& module) {
   return {};
 }
 
-struct UnwoundFrame {
-  Word return_address;  // into this frame's function
-  Word stack;           // its stack pointer at that call, just above where the return address lies
-  Word frame_pointer;
-};
-
 struct Unwinding {
-  Word first_stack;
+  Word first_address;  // the frames before the one with this return address are the recorder's
   std::size_t count = 0;
   std::array<UnwoundFrame, binding_frames_max + site_frames_max + 1> frames{};
 };
 
 _Unwind_Reason_Code collect_frame(_Unwind_Context* context, void* progress) {
-  constexpr int frame_pointer_register = 6;
   auto& unwinding = *static_cast<Unwinding*>(progress);
   const Word address = _Unwind_GetIP(context);
   const Word stack = _Unwind_GetCFA(context);
   if (address == 0) return _URC_END_OF_STACK;
-  if (unwinding.count == 0 && address != reinterpret_cast<const Word*>(unwinding.first_stack)[-1])
-    return _URC_NO_REASON;
-  const Word frame_pointer = knows_frame_layout ? _Unwind_GetGR(context, frame_pointer_register) : 0;
-  unwinding.frames[unwinding.count++] = {address, stack, frame_pointer};
+  if (unwinding.count == 0 && address != unwinding.first_address) return _URC_NO_REASON;
+  const Word pointer = processor != Processor::other ? _Unwind_GetGR(context, frame_pointer) : 0;
+  unwinding.frames[unwinding.count++] = {address, stack, pointer};
   return unwinding.count < unwinding.frames.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 // Below main() and a thread's function lie only libc's frames and `_start`, which say nothing and cost checks.
 void drop_start_up_frames(Unwinding& unwinding) {
-  const auto is_libc = [&](std::size_t at) {
-    return std::strstr(module_at(unwinding.frames[at].return_address).path, "/libc.so") != nullptr;
-  };
-  if (unwinding.count == unwinding.frames.size() || unwinding.count < 3 || !is_libc(unwinding.count - 2)) return;
+  const auto in_libc = [&](std::size_t at) { return is_libc(module_at(unwinding.frames[at].return_address).path); };
+  if (unwinding.count == unwinding.frames.size() || unwinding.count < 3 || !in_libc(unwinding.count - 2)) return;
   do {
     --unwinding.count;
-  } while (unwinding.count > 1 && is_libc(unwinding.count - 1));
-}
-
-// The words on which the first `used` frames rest, or false if the stack is not laid out as expected.
-bool list_checks(const Unwinding& unwinding, std::size_t used, std::vector<CallSites::Check>& checks) {
-  constexpr Word realignment_max = 96;
-  const auto* saved_pointer = reinterpret_cast<const Word*>(unwinding.first_stack) - 2;
-  for (std::size_t at = 0; at < used; ++at) {
-    const UnwoundFrame& frame = unwinding.frames[at];
-    const auto* slot = reinterpret_cast<const Word*>(frame.stack) - 1;
-    if (*slot != frame.return_address) return false;
-    checks.push_back({slot, frame.return_address});
-    if (at + 1 == used) break;
-    // The frame inside this one has changed the register, so it pushed the old value.
-    if (at > 0 && frame.frame_pointer != unwinding.frames[at - 1].frame_pointer) {
-      const auto* lowest = std::max(slot - 16, reinterpret_cast<const Word*>(unwinding.frames[at - 1].stack));
-      for (saved_pointer = slot - 1; saved_pointer > lowest && *saved_pointer != frame.frame_pointer;) --saved_pointer;
-    }
-    if (unwinding.frames[at + 1].stack - frame.frame_pointer > realignment_max) continue;
-    if (*saved_pointer != frame.frame_pointer) return false;
-    checks.push_back({saved_pointer, frame.frame_pointer});
-  }
-  return true;
+  } while (unwinding.count > 1 && in_libc(unwinding.count - 1));
 }
 
 }  // namespace
@@ -165,12 +127,12 @@ CallSite& CallSites::find(Function function, const ScriptStack& stack) {
 }
 
 [[gnu::noinline]] CallSite& CallSites::look_up(Function function, const void* frame) {
-  std::uint64_t key = mix(static_cast<const Word*>(frame)[1] + index(function), to_word(frame));
+  std::uint64_t key = mix(record_at(frame).saved_return_address + index(function), to_word(frame));
   for (std::int32_t at = 0; (at = cached_at_.find(key)) != WordMap::missing;) {
     Cached& cached = cached_[at];
     if (cached.frame != frame || cached.function != function) {
       key = mix(key, 1);
-    } else if (const Check* differs = cached.first_difference()) {
+    } else if (const StackCheck* differs = cached.first_difference()) {
       key = mix(key + 1, *differs->word);
     } else {
       last_ = last_->successor = &cached;
@@ -181,10 +143,10 @@ CallSite& CallSites::find(Function function, const ScriptStack& stack) {
 }
 
 CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t key) {
-  Unwinding unwinding{.first_stack = to_word(frame) + 2 * sizeof(Word)};
+  Unwinding unwinding{.first_address = record_at(frame).return_address()};
   _Unwind_Backtrace(collect_frame, &unwinding);
   if (unwinding.count == 0)
-    unwinding.frames[unwinding.count++] = {static_cast<const Word*>(frame)[1], unwinding.first_stack};
+    unwinding.frames[unwinding.count++] = {unwinding.first_address, to_word(frame) + sizeof(FrameRecord)};
 
   drop_start_up_frames(unwinding);
   const auto kind_at = [&](std::size_t at) { return kind_of_module_at(unwinding.frames[at].return_address - 1); };
@@ -204,13 +166,13 @@ CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t 
     cached_at_ = {};
     last_ = &cached_.emplace_back();
   }
-  if (std::vector<Check> checks; knows_frame_layout && list_checks(unwinding, used, checks)) {
+  if (auto checks = checks_of(record_at(frame), std::span(unwinding.frames).first(used))) {
     cached_at_.set(key, static_cast<std::int32_t>(cached_.size()));
     Cached& cached = cached_.emplace_back();
     cached.frame = frame;
     cached.function = function;
     cached.site = &found;
-    cached.checks = std::move(checks);
+    cached.checks = std::move(*checks);
   }
   return found;
 }

@@ -1,6 +1,5 @@
 // Where a call comes from. Programs reach MPI through bindings and helpers, so a site is a short stack. Unwinding costs
-// microseconds, so its result is cached together with the stack words that it rested on: each return address, and
-// each frame pointer, without which a stale address under a variable-length array would pass. A hit re-reads them.
+// microseconds, so its result is cached together with the stack words that it rested on. A hit re-reads them.
 #pragma once
 
 #include <array>
@@ -13,6 +12,7 @@
 #include "traces/log/records.hpp"
 #include "traces/recorder/library.hpp"
 #include "traces/recorder/python.hpp"
+#include "traces/recorder/stack_checks.hpp"
 #include "traces/recorder/word_map.hpp"
 
 namespace mpirewind::recorder {
@@ -63,21 +63,16 @@ class CallSites {
 
   CallSite& find(Function function, const ScriptStack& stack);
 
-  struct Check {
-    const Word* word;
-    Word value;
-  };
-
  private:
   struct Cached {
     const void* frame = nullptr;
     Function function = Function::Other;
     CallSite* site = nullptr;
-    std::vector<Check> checks;  // innermost first, so that none is read unless its frame is there
+    std::vector<StackCheck> checks;
     Cached* successor = this;
 
-    const Check* first_difference() const {
-      for (const Check& check : checks) {
+    const StackCheck* first_difference() const {
+      for (const StackCheck& check : checks) {
         if (*check.word != check.value) return &check;
       }
       return nullptr;

@@ -5,6 +5,7 @@
 #include "traces/recorder/arguments.hpp"
 #include "traces/recorder/heartbeat.hpp"
 #include "traces/recorder/last_words.hpp"
+#include "traces/recorder/linked_in.hpp"
 #include "traces/recorder/repeats.hpp"
 #include "traces/recorder/state.hpp"
 
@@ -274,9 +275,10 @@ bool starts_mpi(Function function) {
 }  // namespace
 
 [[gnu::noinline]] int intercept(Binding& binding, Words& words, const void* frame) {
-  const Word caller = static_cast<const Word*>(frame)[1];
+  const Word caller = record_at(frame).return_address();
   const Entry real = binding.real.load(std::memory_order_relaxed);
   if (!binding.called.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (real == nullptr) end_for_lack_of(binding.function);
     look_for_mpi4py(caller);
     binding.called = true;
   }

@@ -10,6 +10,7 @@
 
 #include "traces/recorder/bus_errors.hpp"
 #include "traces/recorder/heartbeat.hpp"
+#include "traces/recorder/linked_in.hpp"
 #include "traces/recorder/next_in_libc.hpp"
 #include "traces/recorder/signal_action.hpp"
 #include "traces/recorder/state.hpp"
@@ -46,7 +47,8 @@ _Unwind_Reason_Code note_frame(_Unwind_Context* context, void* /*unused*/) {
   if (fault.size == 0 && interrupted == 0) return _URC_NO_REASON;
   if (address == ~Word{0}) return _URC_END_OF_STACK;
   const LoadedModule module = module_at(address);
-  if (fault.size > 0 && module.bias == module_at(to_word(&note_frame)).bias) return _URC_NO_REASON;
+  const bool ours = is_linked_in() ? is_linked_code(address) : module.bias == module_at(to_word(&note_frame)).bias;
+  if (fault.size > 0 && ours) return _URC_NO_REASON;
   const std::string_view path = module.path;
   std::size_t size = fault.size;
   if (!append_field(fault, size, path.size(), path) ||
@@ -163,8 +165,11 @@ void on_normal_exit(int status, void* /*unused*/) {
 [[gnu::constructor]] void prepare_for_exit() { on_exit(on_normal_exit, nullptr); }
 
 [[noreturn]] void exit_at_once(int status, const void* caller) {
-  if (has_log())
-    note_exit(status, current_thread == nullptr && kind_of_module_at(to_word(caller)) != ModuleKind::program);
+  // Code that is linked into the program may be the library's too.
+  const auto may_be_librarys = [&] {
+    return is_linked_in() || kind_of_module_at(to_word(caller)) != ModuleKind::program;
+  };
+  if (has_log()) note_exit(status, current_thread == nullptr && may_be_librarys());
   NextInLibc<"_exit", void(int)>::call(status);
   __builtin_unreachable();
 }

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "traces/recorder/linked_in.hpp"
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/system.hpp"
 #include "traces/recorder/wrappers.hpp"
@@ -38,6 +39,9 @@ class Alteration {
   bool writable_ = false;
 };
 
+// An executable's functions are the program's own, unless it has sent its calls to us through the linker.
+bool may_be_library(const LoadedObject& object) { return !object.is_executable() || is_linked_in(); }
+
 bool is_redirected(const Wrapper& wrapper) {
   bool found = false;
   if (*wrapper.real == nullptr) return false;
@@ -55,7 +59,7 @@ struct AddressRange {
 
 // Only the first definition of a name is wrapped, so a profiling tool in front of the library stays in the chain.
 void redirect_definitions(const LoadedObject& object, AddressRange& moved) {
-  if (object.is_executable()) return;
+  if (!may_be_library(object)) return;
   Alteration alteration(object);
   for (const Wrapper& wrapper : all_wrappers()) {
     LoadedObject::Symbol* symbol = object.definition_of(wrapper.name);
@@ -94,7 +98,7 @@ void for_each_of_last(std::uint64_t count, const auto& visit) {
 [[gnu::constructor]] void redirect_new_objects() {
   static constinit std::atomic<std::uint64_t> seen = 0;
   const std::uint64_t loaded = objects_ever_loaded();
-  if (loaded <= seen) return;
+  if (loaded <= seen || yields_to_linked_copy()) return;
   // This waits for a dlopen() in another thread, whose objects are not ready yet and which sees to them itself.
   Dl_info unused;
   dladdr(nullptr, &unused);
@@ -108,13 +112,13 @@ void for_each_of_last(std::uint64_t count, const auto& visit) {
 
 }  // namespace
 
-// An executable holds the copy of a library's variable that everybody uses, but its functions are the program's own.
+// An executable holds the copy of a library's variable that everybody uses.
 void* find_real(const char* name) {
   const HashedName wanted(name);
   Word found = 0;
   for_each_loaded_object([&](const LoadedObject& object) {
     const LoadedObject::Symbol* symbol = object.definition_of(wanted);
-    if (symbol == nullptr || (object.is_executable() && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)) return false;
+    if (symbol == nullptr || (!may_be_library(object) && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)) return false;
     found = object.address_of(*symbol);
     return true;
   });

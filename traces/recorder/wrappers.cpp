@@ -22,18 +22,20 @@
 #define MPIREWIND_FUNCTION(name, meaning, bindings, ...) MPIREWIND_WRAP_##bindings(name)
 
 namespace mpirewind::recorder {
-namespace {
 
+// With the static archive, the linker sends the program's calls to these names.
 // NOLINTBEGIN(readability-identifier-naming)
-#define MPIREWIND_WRAPPER(symbol, name, profiling, large)                     \
-  constinit Binding binding_of_##symbol{Function::name, profiling, large};    \
-  int wrapped_##symbol(MPIREWIND_PARAMETERS) {                                \
-    Words words{MPIREWIND_ARGUMENTS};                                         \
-    return intercept(binding_of_##symbol, words, __builtin_frame_address(0)); \
+#define MPIREWIND_WRAPPER(symbol, name, profiling, large)                         \
+  static constinit Binding binding_of_##symbol{Function::name, profiling, large}; \
+  extern "C" int __wrap_##symbol(MPIREWIND_PARAMETERS) {                          \
+    Words words{MPIREWIND_ARGUMENTS};                                             \
+    return intercept(binding_of_##symbol, words);                                 \
   }
 #include "traces/functions.def"
 #undef MPIREWIND_WRAPPER
 // NOLINTEND(readability-identifier-naming)
+
+namespace {
 
 // Through such a function, a library finds the error handler. Under the default one the MPI call never returns, so only
 // here can its error be learnt. Where a library does not call the function by name, the call shows as unfinished.
@@ -64,7 +66,7 @@ struct Query {
                              ? is_tag_ub(static_cast<int>(b))
                              : phase.load(std::memory_order_relaxed) == Phase::finalised;
     if (!matters) return invoke(binding.real, words);
-    return intercept(binding, words, __builtin_frame_address(0));
+    return intercept(binding, words);
   }
 
   static constinit inline Binding binding{function, name.text[0] == 'P', false};
@@ -82,7 +84,7 @@ struct FortranAttributeQuery {
     const int key = *reinterpret_cast<const int*>(b);
     const Word value = c;
     Words words{a, b, to_word(&value), d};
-    if (key == open_mpi_tag_ub || key == mpich_tag_ub + 1) intercept(binding, words, __builtin_frame_address(0));
+    if (key == open_mpi_tag_ub || key == mpich_tag_ub + 1) intercept(binding, words);
     return result;
   }
 
@@ -91,27 +93,40 @@ struct FortranAttributeQuery {
   static constexpr Wrapper wrapper{name.text.data(), entry, &real};
 };
 
+#define MPIREWIND_SPECIAL_WRAPPERS(ROW)                                       \
+  ROW(Query, MPI_Comm_rank, Function::Comm_rank)                              \
+  ROW(Query, PMPI_Comm_rank, Function::Comm_rank)                             \
+  ROW(Query, MPI_Comm_size, Function::Comm_size)                              \
+  ROW(Query, PMPI_Comm_size, Function::Comm_size)                             \
+  ROW(Query, MPI_Comm_get_attr, Function::Comm_get_attr)                      \
+  ROW(Query, PMPI_Comm_get_attr, Function::Comm_get_attr)                     \
+  ROW(Query, MPI_Attr_get, Function::Attr_get)                                \
+  ROW(Query, PMPI_Attr_get, Function::Attr_get)                               \
+  ROW(FortranAttributeQuery, mpi_comm_get_attr_, Function::Comm_get_attr)     \
+  ROW(FortranAttributeQuery, mpi_comm_get_attr_f08_, Function::Comm_get_attr) \
+  ROW(FortranAttributeQuery, mpi_attr_get_, Function::Attr_get)               \
+  ROW(ErrorPath, ompi_errhandler_invoke, 3)
+
 constexpr Wrapper wrapper_table[]{
-    Query<"MPI_Comm_rank", Function::Comm_rank>::wrapper,
-    Query<"PMPI_Comm_rank", Function::Comm_rank>::wrapper,
-    Query<"MPI_Comm_size", Function::Comm_size>::wrapper,
-    Query<"PMPI_Comm_size", Function::Comm_size>::wrapper,
-    Query<"MPI_Comm_get_attr", Function::Comm_get_attr>::wrapper,
-    Query<"PMPI_Comm_get_attr", Function::Comm_get_attr>::wrapper,
-    Query<"MPI_Attr_get", Function::Attr_get>::wrapper,
-    Query<"PMPI_Attr_get", Function::Attr_get>::wrapper,
-    FortranAttributeQuery<"mpi_comm_get_attr_", Function::Comm_get_attr>::wrapper,
-    FortranAttributeQuery<"mpi_comm_get_attr_f08_", Function::Comm_get_attr>::wrapper,
-    FortranAttributeQuery<"mpi_attr_get_", Function::Attr_get>::wrapper,
-    ErrorPath<"ompi_errhandler_invoke", 3>::wrapper,
+#define MPIREWIND_ROW(Kind, symbol, detail) Kind<#symbol, detail>::wrapper,
+    MPIREWIND_SPECIAL_WRAPPERS(MPIREWIND_ROW)
+    // MPICH may hide these, so the linker is not told of them.
     ErrorPath<"MPIR_Err_return_comm", 2>::wrapper,
     ErrorPath<"MPIR_Err_return_win", 2>::wrapper,
-#define MPIREWIND_WRAPPER(symbol, ...) {#symbol, wrapped_##symbol, &binding_of_##symbol.real},
+#define MPIREWIND_WRAPPER(symbol, ...) {#symbol, __wrap_##symbol, &binding_of_##symbol.real},
 #include "traces/functions.def"
 #undef MPIREWIND_FUNCTION
 };
 
 }  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+#define MPIREWIND_LINKERS_NAME(Kind, symbol, detail)                      \
+  extern "C" [[gnu::flatten]] int __wrap_##symbol(MPIREWIND_PARAMETERS) { \
+    return Kind<#symbol, detail>::entry(MPIREWIND_ARGUMENTS);             \
+  }
+MPIREWIND_SPECIAL_WRAPPERS(MPIREWIND_LINKERS_NAME)
+// NOLINTEND(readability-identifier-naming)
 
 std::span<const Wrapper> all_wrappers() { return wrapper_table; }
 

@@ -72,7 +72,8 @@ enum class FrameOp : std::uint8_t {
   def_cfa_expression,
   expression,
   offset_extended_sf,
-  gnu_args_size = 0x2e,
+  negate_ra_state = 0x2d,
+  gnu_args_size,
   advance_loc = 0x40,
   offset = 0x80,
   restore = 0xc0,
@@ -107,7 +108,7 @@ class RuleReader {
     rules_.is_signal_frame = augmentation.ends_with('S');
     code_factor_ = common.number();
     data_factor_ = common.signed_number();
-    if (common.number() != program_counter || !augmentation.starts_with('z')) return false;
+    if (common.number() != link_register || !augmentation.starts_with('z')) return false;
     common.skip(common.number() - 1);
     return common.take() == relative_to_field;
   }
@@ -157,6 +158,7 @@ class RuleReader {
                                 op == def_cfa_register || op == expression || op == offset_extended_sf;
     const std::uint64_t number = names_register ? entry.number() : operand;
     switch (op) {
+      case negate_ra_state:  // any signature is removed from every return address
       case nop: break;
       case advance_loc: location_ += operand * code_factor_; break;
       case advance_loc1: location_ += entry.take() * code_factor_; break;

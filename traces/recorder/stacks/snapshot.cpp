@@ -43,7 +43,7 @@ class KernelSampler {
     perf_event_attr wanted{.type = PERF_TYPE_SOFTWARE, .size = sizeof wanted, .config = PERF_COUNT_SW_TASK_CLOCK};
     wanted.sample_period = period_ns;
     wanted.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    for (const unsigned bit : sampled_bits) wanted.sample_regs_user |= 1U << bit;
+    for (const unsigned bit : sampled_bits) wanted.sample_regs_user |= std::uint64_t{1} << bit;
     wanted.sample_stack_user = stack_copy_size;
     wanted.exclude_kernel = wanted.exclude_hv = 1;
     wanted.wakeup_events = 1;
@@ -77,9 +77,14 @@ class KernelSampler {
 
  private:
   // Those that the address of a frame can rest on, as the kernel numbers them and as DWARF does.
+#ifdef __aarch64__
+  static constexpr std::array<unsigned, 4> sampled_bits{29, 30, 31, 32};
+  static constexpr std::array sampled_registers{frame_pointer, link_register, stack_pointer, program_counter};
+#else
   static constexpr std::array<unsigned, 10> sampled_bits{1, 6, 7, 8, 18, 19, 20, 21, 22, 23};
   static constexpr std::array<std::size_t, 10> sampled_registers{
       3, frame_pointer, stack_pointer, program_counter, 10, 11, 12, 13, 14, 15};
+#endif
 
   struct Sample {
     perf_event_header header;
@@ -99,9 +104,7 @@ class KernelSampler {
 }  // namespace
 
 std::optional<Snapshot> snapshot_of(pid_t thread, const Memory& memory, Duration deadline) {
-#ifndef __x86_64__
-  return std::nullopt;
-#endif
+  if (processor == Processor::other) return std::nullopt;
   if (std::optional<Snapshot> asleep = snapshot_of_sleeper(thread, memory)) return asleep;
   const KernelSampler sampler(thread);
   while (sampler.works() && read_clock(CLOCK_MONOTONIC) < deadline && processor_time_of(thread) != Duration{}) {

@@ -8,16 +8,14 @@
 #include <optional>
 #include <string>
 
+#include "traces/recorder/processor.hpp"
 #include "traces/recorder/stacks/memory.hpp"
 #include "traces/units.hpp"
 
 namespace mpirewind::recorder {
 
-// By DWARF's numbers for x86-64.
-using Registers = std::array<std::optional<Word>, 17>;
-inline constexpr std::size_t frame_pointer = 6;
-inline constexpr std::size_t stack_pointer = 7;
-inline constexpr std::size_t program_counter = 16;
+// By DWARF's numbers.
+using Registers = std::array<std::optional<Word>, program_counter + 1>;
 
 struct Snapshot {
   Registers registers;  // of a thread that sleeps, only the stack pointer and the program counter are known

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "traces/recorder/linked_in.hpp"
+#include "traces/recorder/stacks/machine_code.hpp"
 #include "traces/recorder/stacks/unwinder.hpp"
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/system.hpp"
@@ -61,7 +63,8 @@ class StackCollector {
     };
     if (complete) frames.pop_back();
     while (complete && frames.size() > 1 && in_libc(frames.back())) frames.pop_back();
-    std::erase_if(frames, in_binary_of(to_word(&snapshot_of)));
+    const auto in_recorder = in_binary_of(to_word(&snapshot_of));
+    std::erase_if(frames, [&](Word frame) { return is_linked_in() ? is_linked_code(frame) : in_recorder(frame); });
     const auto caller = std::ranges::find_if_not(frames, in_libc);
     if (caller != frames.begin()) {
       // That function may have jumped on to one without a name.

@@ -1,6 +1,7 @@
 #include "traces/recorder/stacks/unwinder.hpp"
 
 #include "traces/recorder/stacks/frame_rules.hpp"
+#include "traces/recorder/stacks/machine_code.hpp"
 
 namespace mpirewind::recorder {
 namespace {
@@ -14,28 +15,44 @@ class Unwinder {
     constexpr std::size_t frames_max = 128;
     UnwoundStack stack;
     Registers registers = snapshot_.registers;
+    bool guessed = false;
     // Any but an interrupted frame has the address after its call, which may belong to another line or function.
     for (bool interrupted = true; stack.instructions.size() < frames_max;) {
-      const Word instruction = registers[program_counter].value_or(0) - (interrupted ? 0 : 1);
+      const Word instruction = without_signature(registers[program_counter].value_or(0)) - (interrupted ? 0 : 1);
       const MappedBinary* binary = code_.binary_at(instruction);
       if (binary == nullptr) break;
       stack.instructions.push_back(instruction);
       const std::optional<FrameRules> rules = frame_rules_at(instruction, binary->frame_index, memory_);
-      stack.complete = rules && rules->callers[program_counter].base == ValueRule::undefined;
+      stack.complete = rules && rules->callers[link_register].base == ValueRule::undefined;
       if (!rules || stack.complete) break;
-      if (rules->frame_address.base == frame_pointer && !registers[frame_pointer])
-        registers[frame_pointer] = find_frame_pointer(rules->function, registers[stack_pointer].value_or(0));
-      const std::optional<Word> frame_address = value_of(rules->frame_address, registers, std::nullopt);
+      const std::optional<Word> frame_address = frame_address_by(*rules, registers);
       if (!frame_address) break;
       const Registers own = registers;
       for (std::size_t number = 0; number < own.size(); ++number)
         registers[number] = value_of(rules->callers[number], own, frame_address);
+      registers[program_counter] = registers[link_register];
       interrupted = rules->is_signal_frame;
+      if (processor == Processor::aarch64 && stack.instructions.size() == 1 && !registers[link_register]) {
+        pass_over_caller(registers);
+        guessed = true;
+      }
     }
+    if (guessed && !stack.complete) stack.instructions.resize(1);
     return stack;
   }
 
  private:
+  std::optional<Word> frame_address_by(const FrameRules& rules, Registers& registers) {
+    if (processor == Processor::x86_64 && rules.frame_address.base == frame_pointer && !registers[frame_pointer])
+      registers[frame_pointer] = find_frame_pointer(rules.function, registers[stack_pointer].value_or(0));
+    // The frame pointer points at where its earlier value is saved.
+    const ValueRule& saved = rules.callers[frame_pointer];
+    if (const std::optional<Word> record = registers[frame_pointer];
+        record && !registers[stack_pointer] && saved.loads && saved.base == ValueRule::canonical_frame_address)
+      return *record - saved.offset;
+    return value_of(rules.frame_address, registers, std::nullopt);
+  }
+
   Word word_at(Word address) {
     const Word offset = address - snapshot_.registers[stack_pointer].value_or(0);
     Word word = 0;
@@ -51,49 +68,32 @@ class Unwinder {
     return rule.loads ? word_at(*base + rule.offset) : *base + rule.offset;
   }
 
-  // /proc does not show the frame pointer of a sleeping thread, and no inner frame may have saved it. It points just
-  // below the return address: the first word, from where the function's prologue puts that, which follows a call of
-  // this very function. An array of variable length may lie between, full of stale addresses, so any other call counts
-  // last.
+  // /proc does not show the frame pointer of a sleeping thread, and no inner frame may have saved it. On x86-64 it
+  // points just below the return address: the first word, from where the function's prologue puts that, which follows a
+  // call of this very function. An array of variable length may lie between, full of stale addresses, so any other call
+  // counts last.
   std::optional<Word> find_frame_pointer(Word function, Word stack) {
     constexpr Word frame_size_max = 256 << 10;
-    const Word least = stack + size_from_prologue(function);
+    const Word least = stack + size_from_prologue(function, memory_);
     for (Word pointer = least; pointer < least + frame_size_max; pointer += sizeof(Word)) {
       const Word after_call = word_at(pointer + sizeof(Word));
       if (code_.binary_at(after_call) != nullptr && callee_before(after_call, memory_) == function) return pointer;
     }
-    const Word after_call = word_at(least + sizeof(Word));
-    const bool follows_call = code_.binary_at(after_call) != nullptr &&
-                              (callee_before(after_call, memory_) != 0 || follows_indirect_call(after_call));
-    return follows_call ? std::optional(least) : std::nullopt;
+    return is_return_address(word_at(least + sizeof(Word))) ? std::optional(least) : std::nullopt;
   }
 
-  // What `mov %rsp,%rbp`, any pushes, and `sub $N,%rsp` take.
-  Word size_from_prologue(Word function) {
-    const std::string code = memory_.bytes(function, 64);
-    const std::size_t start = code.find("\x48\x89\xe5");
-    if (start == std::string::npos) return 0;
-    Word size = 0;
-    for (Word at = function + start + 3; at < function + code.size(); ++at) {
-      const std::string next = memory_.bytes(at, 3);
-      if (next == "\x48\x83\xec") return size + memory_.at<std::uint8_t>(at + 3);
-      if (next == "\x48\x81\xec") return size + memory_.at<std::uint32_t>(at + 3);
-      if (next == "\x48\x83\xc4") return size - memory_.at<std::int8_t>(at + 3);  // 128 is written as `add $-128`
-      const auto byte = memory_.at<std::uint8_t>(at);
-      if (byte >> 3U == 0x50 >> 3U) {
-        size += sizeof(Word);
-      } else if (byte != 0x41) {
-        break;
-      }
-    }
-    return size;
+  // On aarch64 /proc does not show the link register, so a function that sleeps without having saved it hides its
+  // caller. GCC puts that caller's frame record at the very bottom of its frame, and it leads to the next one.
+  void pass_over_caller(Registers& registers) {
+    const Word bottom = registers[stack_pointer].value_or(0);
+    const FrameRecord record{word_at(bottom), word_at(bottom + sizeof(Word))};
+    if (record.callers_frame <= bottom || !is_return_address(record.return_address())) return;
+    registers = {};
+    registers[frame_pointer] = record.callers_frame;
+    registers[program_counter] = record.return_address();
   }
 
-  bool follows_indirect_call(Word address) {
-    return std::ranges::any_of(std::array{2, 3, 4, 6, 7}, [&](int length) {
-      return (memory_.at<std::uint16_t>(address - length) & 0x38ffU) == 0x10ff;
-    });
-  }
+  bool is_return_address(Word word) { return code_.binary_at(word) != nullptr && follows_call(word, memory_); }
 
   const Snapshot& snapshot_;
   CodeMap& code_;
@@ -101,16 +101,6 @@ class Unwinder {
 };
 
 }  // namespace
-
-Word callee_before(Word address, Memory& memory) {
-  if (memory.at<std::uint8_t>(address - 5) != 0xe8) return 0;
-  const Word target = address + memory.at<std::int32_t>(address - 4);
-  for (const std::string_view jump : {"\xff\x25", "\xf3\x0f\x1e\xfa\xff\x25", "\xf3\x0f\x1e\xfa\xf2\xff\x25"}) {
-    const Word operand = target + jump.size();
-    if (memory.bytes(target, jump.size()) == jump) return memory.at(operand + 4 + memory.at<std::int32_t>(operand));
-  }
-  return target;
-}
 
 UnwoundStack unwind(const Snapshot& snapshot, CodeMap& code, Memory& memory) {
   return Unwinder(snapshot, code, memory).walk();

@@ -15,7 +15,4 @@ struct UnwoundStack {
 
 UnwoundStack unwind(const Snapshot& snapshot, CodeMap& code, Memory& memory);
 
-// The target of the direct call that ends here, behind any stub of the procedure linkage table. 0 if there is none.
-Word callee_before(Word address, Memory& memory);
-
 }  // namespace mpirewind::recorder
