@@ -37,7 +37,11 @@ inline constexpr auto duplex = s4u::Link::SharingPolicy::SPLITDUPLEX;
 #if SIMGRID_VERSION_MAJOR >= 4
 
 inline s4u::ActorPtr add_actor(const std::string& name, s4u::Host* host, const std::function<void()>& code) {
+#if SIMGRID_VERSION < 40100
   return s4u::Engine::add_actor(name, host, code);
+#else
+  return host->add_actor(name, code);
+#endif
 }
 inline s4u::Host* add_host(s4u::NetZone& zone, const std::string& name, double speed) {
   return zone.add_host(name, speed);

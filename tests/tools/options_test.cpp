@@ -79,6 +79,17 @@ TEST(Sharding, FollowsTheLauncherButNotABatchScript) {
   EXPECT_EQ(shard_under({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "64"}}).count, 1U);
 }
 
+TEST(Sharding, TakesNoRankFromTheShellOfAnAllocation) {
+  std::map<std::string, const char*> shell{
+      {"SLURM_STEP_ID", "4294967290"}, {"SLURM_PTY_PORT", "4000"}, {"PMI_RANK", "0"}, {"PMI_SIZE", "4"}};
+  EXPECT_EQ(shard_under(shell).count, 1U);
+  auto under_hydra = shell;
+  under_hydra["MPI_LOCALRANKID"] = "0";
+  EXPECT_EQ(shard_under(under_hydra).count, 4U);
+  shell["SLURM_STEP_ID"] = "1";
+  EXPECT_EQ(shard_under(shell).count, 4U);
+}
+
 TEST(Sharding, GivesEachShardItsOwnFile) {
   EXPECT_EQ(file_of_shard("out/%s.json", {3, 4, true}), "out/3.json");
   EXPECT_EQ(file_of_shard("out.json", {3, 4, false}), "out.json");

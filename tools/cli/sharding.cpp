@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "tools/cli/options.hpp"
+#include "tools/job/allocation.hpp"
 #include "tools/report/checksum.hpp"
 #include "tools/report/output_file.hpp"
 #include "traces/error.hpp"
@@ -60,7 +61,7 @@ void read_word(const std::string& word, Shard& shard) {
 }
 
 Shard shard_from_launcher(const std::function<const char*(const char*)>& get_variable) {
-  if (get_variable("SLURM_PTY_PORT") != nullptr) return {};  // a shell under `srun --pty` runs in one task alone
+  if (inherits_rank_of_shell(get_variable)) return {};
   for (const auto& [rank, size] : launcher_variables) {
     if (get_variable(rank) == nullptr || get_variable(size) == nullptr) continue;
     Shard shard{.from_launcher = true};

@@ -4,10 +4,10 @@
 #include <csignal>
 
 #include "tools/cli/command.hpp"
+#include "tools/job/allocation.hpp"
 #include "tools/job/job.hpp"
 #include "tools/report/phrases.hpp"
 #include "traces/error.hpp"
-#include "traces/log/launcher.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
@@ -45,7 +45,7 @@ class RecordCommand : public Command {
 
   int run() override {
     const JobResult result = run_recorded(job_);
-    if (current_launch().rank <= 0 && result.recorded) sum_up(result);
+    if (launch_of_command().rank <= 0 && result.recorded) sum_up(result);
     if (result.signal != 0) die_as_the_job_did(result.signal);
     return result.status;
   }
@@ -66,7 +66,7 @@ class RecordCommand : public Command {
     if (result.processes == 0) {
       fmt::print(stderr,
                  "mpirewind: {}no MPI process was recorded: a program must call MPI_Init in a shared MPI "
-                 "library, on a host that sees {}\n",
+                 "library or be linked with libmpirewind.a, on a host that sees {}\n",
                  ended, folder);
     } else if (!ended.empty()) {
       fmt::print(stderr, "mpirewind: {}see why with: mpirewind check {}\n", ended, shell_word(job_.folder.string()));
