@@ -6,8 +6,10 @@
 
 #include <cstring>
 
+#include "tools/job/allocation.hpp"
 #include "tools/job/child.hpp"
 #include "tools/job/log_watch.hpp"
+#include "tools/job/recording_clock.hpp"
 #include "traces/error.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/notes.hpp"
@@ -134,7 +136,7 @@ class Supervisor {
 
   void note_end(const LogWatch::Living& living) {
     if (notes_.ended_wall_ns != 0 || !has_folder()) return;
-    notes_.ended_wall_ns = Duration(std::chrono::system_clock::now().time_since_epoch()).count();
+    notes_.ended_wall_ns = time_of_day_in(folder_).count();
     notes_.living = living.logs;
     write_notes(folder_, notes_);
   }
@@ -228,7 +230,7 @@ class Supervisor {
 
 JobResult run_recorded(const JobOptions& options) {
   if (options.command.empty()) throw InputError("there is no command to run");
-  const Launch launch = options.may_be_rank ? current_launch() : Launch();
+  const Launch launch = options.may_be_rank ? launch_of_command() : Launch();
   const Claim claim = claim_folder(options.folder, launch, options.join);
   std::optional<Supervisor> supervisor;
   try {

@@ -13,6 +13,7 @@
 #include "traces/log/events.hpp"
 #include "traces/log/fates.hpp"
 #include "traces/log/links.hpp"
+#include "traces/log/meetings.hpp"
 #include "traces/log/pulses.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -58,7 +59,7 @@ class RecordingReader {
   bool read_logs() {
     std::vector<LogHead> heads = read_heads();
     if (heads.empty()) return false;
-    worlds_ = sort_into_worlds(std::move(heads));
+    worlds_ = sort_into_worlds(set_clocks_by_meetings(std::move(heads), lines_, extent_));
     add_jobs();
     for_each_member([&](ProcessId process, const LoggedProcess& member) { note_links(process, member); });
     links_.pair();
