@@ -10,7 +10,7 @@ target_compile_definitions(mpirewind_tools PRIVATE MPIREWIND_VERSION="${PROJECT_
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(mpirewind main.cpp ${commands})
 target_link_libraries(mpirewind PRIVATE mpirewind_tools)
-add_dependencies(mpirewind mpirewind_recorder)
+add_dependencies(mpirewind mpirewind_recorder mpirewind_archive)
 
 # SimGrid allocates for every message, and a faster malloc can only come from the program itself.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)

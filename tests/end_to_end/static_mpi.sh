@@ -11,7 +11,7 @@ archive=("$scratch/prefix/lib/libmpirewind.a" "-Wl,@$scratch/prefix/lib/libmpire
 build_both() {
   "$1.mpich" -g -w -pthread "${@:3}" -o "$2.shared"
   "$1.mpich" -g -w -pthread "${@:3}" -static-mpi "${archive[@]}" -o "$2.static"
-  [[ $(ldd "$2.static") != *libmpi* ]] || fail "$2.static loads MPI"
+  [[ $(nm "$2.static") == *" T PMPI_Init"* ]] || fail "$2.static does not hold MPI"
 }
 
 calls_in() { mpirewind show "$1" | grep -oE 'MPI_\w+\(|[a-zA-Z_]+\.(c|cpp|F90):[0-9]+ in \S+'; }
@@ -29,7 +29,12 @@ same_recording() {
 build_both mpicc calls "$sources/calls.c"
 same_recording 2 calls datatypes
 same_recording 2 calls windows_and_files data
+
+echo "Fortran, whose binding is a shared library in front of the static one, and then static too"
 build_both mpif90 bindings -DBINDING=2 "$sources/bindings.F90"
+same_recording 2 bindings
+mpif90.mpich -g -DBINDING=3 "$sources/bindings.F90" -o bindings.shared
+mpif90.mpich -g -DBINDING=3 "$sources/bindings.F90" "${archive[@]}" -l:libmpichfort.a -static-mpi -o bindings.static
 same_recording 2 bindings
 
 echo "beside the program's own C++ runtime"

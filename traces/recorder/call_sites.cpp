@@ -8,6 +8,7 @@
 #include <span>
 
 #include "traces/recorder/build_id.hpp"
+#include "traces/recorder/linked_in.hpp"
 
 namespace mpirewind::recorder {
 namespace {
@@ -149,7 +150,10 @@ CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t 
     unwinding.frames[unwinding.count++] = {unwinding.first_address, to_word(frame) + sizeof(FrameRecord)};
 
   drop_start_up_frames(unwinding);
-  const auto kind_at = [&](std::size_t at) { return kind_of_module_at(unwinding.frames[at].return_address - 1); };
+  const auto kind_at = [&](std::size_t at) {
+    const Word call = unwinding.frames[at].return_address - 1;
+    return is_linked_binding(call, function) ? ModuleKind::binding : kind_of_module_at(call);
+  };
   std::size_t first = 0;
   while (first + 1 < unwinding.count && kind_at(first) == ModuleKind::binding) ++first;
   CallSite site{.function = function, .internal = kind_at(first) == ModuleKind::library, .through_binding = first > 0};

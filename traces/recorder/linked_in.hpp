@@ -15,6 +15,9 @@ bool is_linked_in();
 // Whether this one was preloaded into a program that has its own.
 bool yields_to_linked_copy();
 
+// Whether the address lies in a Fortran binding of the function that is linked into the program too.
+bool is_linked_binding(Word address, Function function);
+
 // The linker has sent a call to a wrapper for which there is no real function.
 [[noreturn]] void end_for_lack_of(Function function);
 

@@ -23,13 +23,13 @@
 
 namespace mpirewind::recorder {
 
-// With the static archive, the linker sends the program's calls to these names.
+// With the static archive, the linker sends the calls to these names, which must not be hidden from shared libraries.
 // NOLINTBEGIN(readability-identifier-naming)
-#define MPIREWIND_WRAPPER(symbol, name, profiling, large)                         \
-  static constinit Binding binding_of_##symbol{Function::name, profiling, large}; \
-  extern "C" int __wrap_##symbol(MPIREWIND_PARAMETERS) {                          \
-    Words words{MPIREWIND_ARGUMENTS};                                             \
-    return intercept(binding_of_##symbol, words);                                 \
+#define MPIREWIND_WRAPPER(symbol, name, profiling, large)                               \
+  static constinit Binding binding_of_##symbol{Function::name, profiling, large};       \
+  extern "C" [[gnu::visibility("default")]] int __wrap_##symbol(MPIREWIND_PARAMETERS) { \
+    Words words{MPIREWIND_ARGUMENTS};                                                   \
+    return intercept(binding_of_##symbol, words);                                       \
   }
 #include "traces/functions.def"
 #undef MPIREWIND_WRAPPER
@@ -121,9 +121,9 @@ constexpr Wrapper wrapper_table[]{
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
-#define MPIREWIND_LINKERS_NAME(Kind, symbol, detail)                      \
-  extern "C" [[gnu::flatten]] int __wrap_##symbol(MPIREWIND_PARAMETERS) { \
-    return Kind<#symbol, detail>::entry(MPIREWIND_ARGUMENTS);             \
+#define MPIREWIND_LINKERS_NAME(Kind, symbol, detail)                                                  \
+  extern "C" [[gnu::flatten, gnu::visibility("default")]] int __wrap_##symbol(MPIREWIND_PARAMETERS) { \
+    return Kind<#symbol, detail>::entry(MPIREWIND_ARGUMENTS);                                         \
   }
 MPIREWIND_SPECIAL_WRAPPERS(MPIREWIND_LINKERS_NAME)
 // NOLINTEND(readability-identifier-naming)

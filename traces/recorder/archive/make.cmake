@@ -12,21 +12,17 @@ function(write_lines file)
   file(WRITE "${file}" "${text}\n")
 endfunction()
 
-run(${NM} --defined-only --extern-only ${OBJECTS})
+run(${CXX} -r -nostdlib -T ${CMAKE_CURRENT_LIST_DIR}/whole.ld -Wl,--force-group-allocation ${OBJECTS}
+    -Wl,-Bstatic -lstdc++ -lgcc_eh -lgcc -o whole.o)
+
+run(${NM} --defined-only --extern-only whole.o)
 string(REGEX MATCHALL "__wrap_[A-Za-z0-9_]+" wrappers "${output}")
 file(READ ${CMAKE_CURRENT_LIST_DIR}/../exports.map exports)
 string(REGEX MATCHALL "[A-Za-z_]+;" exports "${exports}")
 list(FILTER exports INCLUDE REGEX .)
 write_lines(shown.txt ${wrappers} ${exports} mpirewind_code_start mpirewind_code_end)
 
-set(roots ${wrappers} ${exports})
-list(TRANSFORM roots PREPEND --undefined=)
-write_lines(roots.txt ${roots})
-run(${CXX} -r -nostdlib -T ${CMAKE_CURRENT_LIST_DIR}/whole.ld -Wl,--force-group-allocation,--gc-sections,@roots.txt
-    ${OBJECTS} -Wl,-Bstatic -lstdc++ -lgcc_eh -lgcc -o whole.o)
-
 # GCC's "unique" symbols cannot be made local, so they get names that no program has.
-run(${NM} --defined-only --extern-only whole.o)
 string(REGEX MATCHALL " u [^\n]+" unique "${output}")
 list(TRANSFORM unique REPLACE "^ u (.+)" "\\1 mpirewind.\\1")
 write_lines(renamed.txt ${unique})

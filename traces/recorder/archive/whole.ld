@@ -5,5 +5,5 @@ SECTIONS {
     *(.text .text.*)
     mpirewind_code_end = .;
   }
-  .init_array.00100 0 : { KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*))) KEEP(*(.init_array)) }
+  .init_array.00100 0 : { *(SORT_BY_INIT_PRIORITY(.init_array.*)) *(.init_array) }
 }

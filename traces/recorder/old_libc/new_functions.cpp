@@ -47,6 +47,15 @@ int find_object(void* address, dl_find_object* result) {
 }
 #endif
 
+// For std::random_device, which comes along with the C++ runtime's strings.
+#if __GLIBC_PREREQ(2, 36)
+unsigned random_number() asm("arc4random");
+unsigned random_number() {
+  unsigned number = 0;
+  return getentropy(&number, sizeof number) == 0 ? number : 0;
+}
+#endif
+
 // The forms of C23 differ in that they read binary numbers.
 #if __GLIBC_PREREQ(2, 38)
 #define MPIREWIND_BEFORE_C23(Number, name)                            \
