@@ -11,6 +11,7 @@
 #include "sim/mpi/waits.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "tools/report/wording/thread_stacks.hpp"
+#include "traces/thread_level.hpp"
 
 namespace mpirewind {
 namespace {
@@ -25,8 +26,8 @@ class HangSentences : public Sentences {
     const Groups groups = by_function(deadlock.waiting);
     const std::size_t count = diagnosis.culprits.size();
     if (deadlock.need == finalized) {
-      summary("{} for {}, which {} already reached MPI_Finalize", waiting(deadlock.waiting), culprits(),
-              by_number("has", "have"));
+      summary("{} for {}, which {} already reached {}", waiting(deadlock.waiting), culprits(), by_number("has", "have"),
+              last_call());
     } else if (count == 2 && groups.size() == 1) {
       summary("{} each wait in {} for the other{}", culprits(), name_of(groups[0].first), aim);
     } else {
@@ -166,8 +167,13 @@ class HangSentences : public Sentences {
         return "let the two leaders name each other, with the same tag and the same peer communicator";
       case Remedy::compare_with_finalized: break;
     }
-    return fmt::format("compare what {} did on the way to MPI_Finalize with what is expected of {}", culprits(),
+    return fmt::format("compare what {} did on the way to {} with what is expected of {}", culprits(), last_call(),
                        by_number("it", "them"));
+  }
+
+  std::string_view last_call() const {
+    const bool has_sessions_alone = uses_sessions(trace) && !trace.census.functions[index(Function::Finalize)];
+    return name_of(has_sessions_alone ? Function::Session_finalize : Function::Finalize);
   }
 
   std::string reason(const HiddenNeed& need) const {
