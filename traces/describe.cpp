@@ -5,15 +5,13 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <cstring>
-#include <filesystem>
 
 #include "traces/names.hpp"
 #include "traces/quantity.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
-
-std::string base_name(std::string_view path) { return std::filesystem::path(path).filename(); }
 
 std::string constant_name(std::string_view prefix, std::string_view word) {
   return std::string(prefix) + boost::to_upper_copy(std::string(word));
@@ -23,8 +21,9 @@ std::string constant_name(std::string_view prefix, std::string_view word) {
 
 std::string place_of(const Frame& frame) {
   if (!frame.file.empty())
-    return frame.line == 0 ? base_name(frame.file) : fmt::format("{}:{}", base_name(frame.file), frame.line);
-  return frame.module.empty() ? "" : fmt::format("{}+{:#x}", base_name(frame.module), frame.offset);
+    return frame.line == 0 ? std::string(file_name(frame.file))
+                           : fmt::format("{}:{}", file_name(frame.file), frame.line);
+  return frame.module.empty() ? "" : fmt::format("{}+{:#x}", file_name(frame.module), frame.offset);
 }
 
 std::string describe(const Frame& frame) {

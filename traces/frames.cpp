@@ -5,10 +5,10 @@
 #include <optional>
 #include <string_view>
 
+#include "traces/text.hpp"
+
 namespace mpirewind {
 namespace {
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool is_shared_library(std::string_view module) { return file_name(module).find(".so") != std::string_view::npos; }
 

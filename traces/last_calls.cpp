@@ -44,6 +44,15 @@ bool polls_window(const Trace& trace, ThreadId thread) {
   return false;
 }
 
+bool makes_counted_reads(const Process& process) {
+  return process.ending.window_loop == LoopExit::fixed && process.ending.quiet < std::chrono::seconds(1);
+}
+
+bool may_be_in_counted_loop(const Trace& trace) {
+  return std::ranges::any_of(trace.processes,
+                             [](const Process& process) { return process.ending.window_loop == LoopExit::unknown; });
+}
+
 bool has_crashed(const Trace& trace, ProcessId process) {
   const Fate fate = trace[process].ending.fate;
   const std::optional<EventRef> fatal = fatal_call(trace, process);

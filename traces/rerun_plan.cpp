@@ -34,22 +34,25 @@ class ThreadCompiler {
     ExpectedThread compiled{.is_whole = is_whole(trace_, thread) ? 1U : 0U};
     Encoder order(compiled.order);
     std::unordered_map<std::string, std::uint64_t> numbers;
-    std::uint64_t failed_polls = 0;
+    CountedCalls counted;
     for (Position position = 0; position < events.size(); ++position) {
       const Call& call = events.call(position);
       if (position == 0) compiled.first = CallOutline::of(call.function, call);
       if (call.outcome == Outcome::empty) {
-        failed_polls += events.timing(position).repeats;
+        // How many calls of MPI_Win_sync are logged depends on the time that they take.
+        if (call.function == Function::Win_sync) continue;
+        (can_poll_window(semantics(call.function)) ? counted.rereads : counted.failed_polls) +=
+            events.timing(position).repeats;
         continue;
       }
       ExpectedCall expected = expect(call, {thread, position});
       expected.may_enclose = may_enclose_earlier_calls(events, position) ? 1 : 0;
       const auto [entry, is_new] = numbers.try_emplace(encoded(expected), numbers.size());
       if (is_new) compiled.distinct.push_back(std::move(expected));
-      order.put(std::exchange(failed_polls, 0));
+      order.put(std::exchange(counted, {}));
       order.put(entry->second);
     }
-    order.put(failed_polls);
+    order.put(counted);
     return compiled;
   }
 

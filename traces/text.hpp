@@ -25,6 +25,9 @@ void require_text(std::string_view bytes, const std::filesystem::path& path);
 // All of the above.
 std::string read_text_file(const std::filesystem::path& path, Bytes size_max = {16 << 20});
 
+// What follows the last slash.
+inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 bool equals_ignoring_case(std::string_view left, std::string_view right);

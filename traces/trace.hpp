@@ -76,6 +76,13 @@ struct ThreadStack {
   friend bool operator==(const ThreadStack&, const ThreadStack&) = default;
 };
 
+// What ends a loop, as far as its source shows.
+enum class LoopExit : std::uint8_t {
+  found,    // only something that its body finds, so it waits
+  fixed,    // only a count or the clock, whatever its body finds
+  unknown,  // either might, or the source does not tell
+};
+
 // How a process's record ends.
 struct Ending {
   Fate fate = Fate::exited;
@@ -85,6 +92,7 @@ struct Ending {
   bool working = false;             // whether a thread computed in that time, outside MPI or between its polls
   bool all_threads_in_mpi = false;  // known to have no thread of the program's own outside MPI, which could yet call
   std::vector<ThreadStack> stacks;
+  LoopExit window_loop = LoopExit::found;  // of the loop in which it last polled a window, if its record ends in one
 
   friend bool operator==(const Ending&, const Ending&) = default;
 };

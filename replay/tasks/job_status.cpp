@@ -74,7 +74,8 @@ void put_odd_ones_first(JobStatus& status) {
   std::vector<ProcessId> culprits = status.judgement.hang ? status.judgement.hang->culprits : std::vector<ProcessId>();
   std::ranges::sort(culprits);
   std::ranges::stable_sort(status.groups, {}, [&](const ProcessGroup& group) {
-    const bool at_fault = std::ranges::binary_search(culprits, group.processes.front());
+    const bool at_fault =
+        std::ranges::any_of(group.processes, [&](ProcessId one) { return std::ranges::binary_search(culprits, one); });
     return std::tuple(!at_fault, group.processes.size(), group.ending.fate == Fate::stopped,
                       group.threads.front().where);
   });

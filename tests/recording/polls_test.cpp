@@ -51,6 +51,28 @@ TEST_P(Polls, OfAWindowThatGetTheirValueLeaveACorrectTrace) {
   }
 }
 
+TEST_P(Polls, OfACountedLoopAreProgress) {
+  JobOptions job = job_of(GetParam(), 2, {"polls", "constant_reads", "3000"});
+  job.hang_timeout = 2s;
+  const Recorded run(job);
+  EXPECT_EQ(run.result.end, JobEnd::by_itself);
+  EXPECT_EQ(complaints_of(run.report()), "");
+}
+
+TEST_P(Polls, OfACountedLoopThatIsCutOffAreNoFinding) {
+  const Recorded run(ended_when_quiet(job_of(GetParam(), 2, {"polls", "constant_reads", "1000000"}), 2, 2s));
+  EXPECT_THAT(run.report().findings, ::testing::IsEmpty());
+}
+
+TEST_P(Polls, OfALoopThatMayBeCountedTimeOutAndAreNoError) {
+  JobOptions job = job_of(GetParam(), 1, {"polls", "bounded_wait"});
+  job.hang_timeout = 3s;
+  const Recorded run(job);
+  EXPECT_EQ(run.result.end, JobEnd::timed_out);
+  EXPECT_EQ(run.report().findings.at(0).evidence, Evidence::possible);
+  EXPECT_EQ(verdict_of(run.report()), Verdict::inconclusive);
+}
+
 TEST_P(Polls, DoNotIncludeReadsThatBringData) {
   for (const char* way : {"0", "1", "2", "3", "4"}) {
     const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "healthy_window", way}), 1, 3s));

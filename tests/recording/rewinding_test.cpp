@@ -65,6 +65,22 @@ TEST_P(Rewinding, AnotherNumberOfIdlePollsIsToldAndBorne) {
   }
 }
 
+TEST_P(Rewinding, ReadsThatAreLoggedAsPollsAreRepeated) {
+  const JobOptions job = job_of(GetParam(), 2, {"polls", "constant_reads", "300"});
+  EXPECT_THAT(rerun(job, job), Repeats());
+  EXPECT_FALSE(was_told(Topic::other_polls));
+}
+
+TEST_P(Rewinding, AWaitForAValueMayTakeMoreRoundsOrFewer) {
+  for (const char* way : {"0", "1", "2"}) {
+    const auto after = [&](const char* delay_us) {
+      return job_of(GetParam(), 2, {"polls", "late_value", way, delay_us});
+    };
+    EXPECT_THAT(rerun(after("300000"), after("30000")), Repeats()) << way;
+    EXPECT_THAT(rerun(after("30000"), after("300000")), Repeats()) << way;
+  }
+}
+
 TEST_P(Rewinding, AnAnswerThatCannotComeIsGivenUp) {
   EXPECT_THAT(rerun_changed(3, "other_communicator"), LeavesAndFinishes());
   EXPECT_EQ(cause(), DepartureCause::missing_answer);

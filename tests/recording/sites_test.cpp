@@ -1,4 +1,5 @@
 #include "tests/recording/recorded.hpp"
+#include "traces/frames.hpp"
 #include "traces/load.hpp"
 
 namespace mpirewind {
@@ -55,6 +56,21 @@ TEST(PythonSites, AreLinesOfTheScript) {
   EXPECT_THAT(source_line_of(stack.at(1)), HasSubstr("exchange(copy)"));
   EXPECT_EQ(std::ranges::count(run.functions(0), Comm_free), std::ranges::count(run.functions(0), Comm_dup));
   EXPECT_EQ(complaints_of(run.report()), "");
+}
+
+TEST(PythonSites, OfNativeCodeGoOnIntoTheScript) {
+  const Recorded run(job_of("openmpi", 1, {"/usr/bin/python3", TESTS "/recording/programs/native.py"}));
+  const auto own_frames = [&](const Call& call) {
+    Stack stack = run.trace.sites[call.site];
+    std::erase_if(stack, std::not_fn(has_own_source));
+    return stack;
+  };
+  EXPECT_NE(run.trace.sites[run.call(0, Barrier, 0).site].at(0).module, "");
+  EXPECT_THAT(source_line_of(own_frames(run.call(0, Barrier, 0)).at(0)), HasSubstr("library.MPI_Barrier("));
+  EXPECT_THAT(source_line_of(own_frames(run.call(0, Barrier, 0)).at(1)), HasSubstr("first ="));
+  EXPECT_THAT(source_line_of(own_frames(run.call(0, Barrier, 1)).at(1)), HasSubstr("second ="));
+  EXPECT_EQ(own_frames(run.call(0, Barrier, 2)).at(0).function, "TestBarrier.test_mpi4py");
+  EXPECT_EQ(own_frames(run.events(0, 1).at(0).call).at(0).function, "TestBarrier.test_native");
 }
 
 TEST(StoredSites, OutliveTheBinaryAndNeverComeFromAnother) {

@@ -28,6 +28,8 @@ TEST(Junit, ACaseIsNamedAfterItsPytestTest) {
                          {.function = "test_rows", .file = "/a/test_grid.py", .line = 9},
                          {.file = "/v/site-packages/_pytest/python.py", .line = 5}};
   EXPECT_THAT(to_junit(sample::report_of({leak}), {}), HasSubstr(R"(name="test_grid.py::test_rows: leak at MPI_)"));
+  leak.sites[0].stack[1].function = "TestGrid.test_rows";
+  EXPECT_THAT(to_junit(sample::report_of({leak}), {}), HasSubstr(R"(name="test_grid.py::TestGrid::test_rows: leak)"));
 }
 
 TEST(Junit, AnInconclusiveVerdictIsNotGreen) {

@@ -141,6 +141,9 @@ class TraceDice {
     trace_[process].host = trace_.texts.intern(text());
     trace_[process].pid = any_size();
     trace_[process].ending = {named<Fate>(), static_cast<int>(number(3)), site(), time(), sometimes(), sometimes()};
+    trace_[process].ending.window_loop = sometimes()   ? LoopExit::fixed
+                                         : sometimes() ? LoopExit::unknown
+                                                       : LoopExit::found;
     while (sometimes())
       trace_[process].ending.stacks.push_back(
           {sometimes() ? std::nullopt : std::optional<std::uint32_t>(number(3)), site()});

@@ -81,9 +81,9 @@ std::vector<std::string> contents_of(const Trace& trace) {
   for (const Gap& gap : trace.gaps) lines.push_back(facts.line(gap.process, gap.cause, gap.hole));
   for (const Job& job : trace.jobs) lines.push_back(facts.line(job.first, job.size, job.spawned));
   for (const Process& process : trace.processes) {
-    const auto& [fate, code, fault, quiet, working, all_in_mpi, stacks] = process.ending;
+    const auto& [fate, code, fault, quiet, working, all_in_mpi, stacks, window_loop] = process.ending;
     lines.push_back(facts.line(process.job, process.rank, process.host, process.pid, fate, code, fault, quiet, working,
-                               all_in_mpi));
+                               all_in_mpi, window_loop));
     for (const auto& [thread, stack] : stacks)
       lines.push_back(facts.line(thread.has_value(), thread.value_or(0), stack));
     for (const ThreadId thread : process.threads) {

@@ -73,7 +73,11 @@ int run_debugger(const std::string& command, pid_t debugged) {
   if (shell < 0) throw std::system_error(errno, std::generic_category(), "cannot start the debugger");
   if (shell == 0) become_debugger(script, std::to_string(debugged), terminal);
   int status = 0;
-  for (Duration ending_for{}; waitpid(shell, &status, WNOHANG) == 0; std::this_thread::sleep_for(interval)) {
+  for (Duration ending_for{};; std::this_thread::sleep_for(interval)) {
+    const pid_t changed = waitpid(shell, &status, WNOHANG | WUNTRACED);
+    if (changed < 0 || (changed > 0 && !WIFSTOPPED(status))) break;
+    // After Ctrl-Z the terminal would belong to a stopped group, which no shell knows of.
+    if (changed > 0) kill(-shell, SIGCONT);
     if (!is_asked_to_end()) continue;
     kill(-shell, ending_for < cleanup_time ? SIGTERM : SIGKILL);
     ending_for += interval;

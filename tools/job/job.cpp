@@ -11,6 +11,7 @@
 #include "traces/error.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/notes.hpp"
+#include "traces/log/recording.hpp"
 #include "traces/log/source_lines.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -85,12 +86,31 @@ class Supervisor {
     quiet_ = sees_silence() ? quiet_ + passed : Duration{};
     if (inspects_ && options_.attend && options_.attend(quiet_)) return JobEnd::on_request;
     if (quiet_ == Duration{}) return std::nullopt;
-    if (options_.hang_timeout && quiet_ >= *options_.hang_timeout) return JobEnd::timed_out;
+    if (options_.hang_timeout && quiet_ >= *options_.hang_timeout) {
+      quiet_ = std::min(quiet_, time_since_counted_read());
+      return quiet_ >= *options_.hang_timeout ? std::optional(JobEnd::timed_out) : std::nullopt;
+    }
     if (!inspects_ || !options_.inspect || !watch_.sees_processes() || !options_.inspect(quiet_)) return std::nullopt;
     // Logs that changed while they were read show no state that the job was ever in.
     if (sees_silence()) return JobEnd::on_request;
     quiet_ = {};
     return std::nullopt;
+  }
+
+  // The recorder takes any loop that rereads a window for a poll. Only the source shows which of them are progress.
+  Duration time_since_counted_read() const {
+    Duration least = Duration::max();
+    try {
+      if (!watch_.sees_polls()) return least;
+      const RecentCalls recent = read_recent_calls(folder_);
+      for (const Process& process : recent.trace.processes) {
+        if (process.ending.window_loop == LoopExit::fixed && !recent.suspended)
+          least = std::min(least, process.ending.quiet);
+      }
+    } catch (const InputError&) {
+      return least;
+    }
+    return least;
   }
 
   // Not to see a process is no evidence that it stands still.

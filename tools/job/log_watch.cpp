@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "traces/error.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/notes.hpp"
@@ -31,7 +33,8 @@ bool LogWatch::has_advanced(const std::filesystem::path& log, Followed& followed
     return false;
   }
   stopped_recorder_ |= stops_the_recorder(header->loss);
-  const Followed before = std::exchange(followed, {header->progress, status.st_ino, header->seal != 0});
+  const bool polls = std::ranges::any_of(header->slots, [](const ThreadSlot& slot) { return slot.attempts > 0; });
+  const Followed before = std::exchange(followed, {header->progress, status.st_ino, header->seal != 0, polls});
   return followed.closed || followed.progress != before.progress;
 }
 
@@ -47,6 +50,10 @@ bool LogWatch::sees_progress() {
     if (has_advanced(log, followed)) liveliest_ = log;
   }
   return !liveliest_.empty();
+}
+
+bool LogWatch::sees_polls() const {
+  return std::ranges::any_of(logs_, [](const auto& log) { return log.second.polls; });
 }
 
 const std::vector<std::string>& LogWatch::deaths() {

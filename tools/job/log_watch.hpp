@@ -23,6 +23,8 @@ class LogWatch {
   // Whether a process has started or finished a call since the last look. It reads no more logs than it takes to tell.
   bool sees_progress();
   bool sees_processes() const { return !logs_.empty(); }
+  // Whether some thread was in a run of failed polls at the last look that saw no progress.
+  bool sees_polls() const;
   // Whether some process runs unrecorded or out of our sight, so that it may well make progress unseen.
   bool blind() const { return stopped_recorder_ || unreadable_log_ || has_lost_a_log(); }
   // Whether the log of a process that was running has been moved, removed, replaced or emptied.
@@ -42,6 +44,7 @@ class LogWatch {
     Ticks progress = 0;
     ino_t file = 0;  // 0 until its header has been read
     bool closed = false;
+    bool polls = false;
   };
 
   bool has_advanced(const std::filesystem::path& log, Followed& followed);

@@ -22,6 +22,7 @@ constexpr Duration settling_time_max = std::chrono::seconds(2);
 
 // Whether only another process could make it go on. One that works between polls is on its way to a recorded count.
 bool waits_in_mpi(const Trace& live, const Process& process, bool counts_polls) {
+  if (makes_counted_reads(process)) return false;
   return process.ending.fate != Fate::stopped || std::ranges::any_of(process.threads, [&](ThreadId thread) {
            const std::optional<EventRef> last = last_event(live, thread);
            if (!last) return false;
@@ -106,6 +107,7 @@ class Rewinder {
       stopped_ = notice;
       stopped_at_ = std::chrono::steady_clock::now();
       say_beside_job(words_.stopped(rewind_.stop.value_or(EventRef()), *notice));
+      if (notice->thread_id != notice->pid) say_beside_job(RewindWords::which_thread(*notice));
       if (!starts_debugger()) say_beside_job(RewindWords::how_to_attach(*notice, notice->host == host_name()));
     }
   }

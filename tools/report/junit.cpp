@@ -1,9 +1,8 @@
 #include "tools/report/junit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "replay/diagnosis/kinds.hpp"
@@ -11,6 +10,7 @@
 #include "tools/report/phrases.hpp"
 #include "tools/report/text_report.hpp"
 #include "traces/describe.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
@@ -32,7 +32,7 @@ std::string junit_case_name(const Finding& finding) {
   const Frame* const test = test_of(finding);
   if (frame != nullptr && frame != test && !frame->function.empty()) name += " in " + frame->function;
   if (test == nullptr) return name;
-  return fmt::format("{}::{}: {}", std::filesystem::path(test->file).filename().string(), test->function, name);
+  return fmt::format("{}::{}: {}", file_name(test->file), fmt::join(split(test->function, '.'), "::"), name);
 }
 
 std::string junit_location(const Finding& finding) {
@@ -55,7 +55,7 @@ std::string junit_output(const std::string& text) {
 std::string program_name(const Trace* trace) {
   if (trace == nullptr || trace->threads.empty() || trace->threads.front().events.empty()) return "";
   const Stack& stack = trace->sites[trace->threads.front().events.call(0).site];
-  return stack.empty() ? "" : std::filesystem::path(stack.back().module).filename().string();
+  return stack.empty() ? "" : std::string(file_name(stack.back().module));
 }
 
 std::string junit_suite_name(const Subject& subject) {

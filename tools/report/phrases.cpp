@@ -14,11 +14,9 @@
 namespace mpirewind {
 namespace {
 
-std::string_view last_path_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 bool is_start_up_frame(const Frame& frame) {
   return frame.function == "_start" || frame.function.starts_with("__libc_start") ||
-         last_path_part(frame.module).starts_with("libc.so");
+         file_name(frame.module).starts_with("libc.so");
 }
 
 std::string phrase_growth(const Growth& growth) {

@@ -50,12 +50,11 @@ void CallTable::add(const LoggedSite& site) {
     if (module >= modules_.size()) throw Undecodable();
     addresses.emplace_back(modules_[module], offset);
   }
-  const Stack script = frames_of(site.script);
+  const SiteId native = addresses.empty() ? SiteId::none : all_sites_.site_at(addresses, "MPI_" + site.function);
   const std::optional<Function> function = find_function(site.function);
-  sites_.push_back(
-      {function.value_or(Function::Other),
-       script.empty() ? all_sites_.site_at(addresses, "MPI_" + site.function) : all_sites_.site_in_script(script),
-       function ? TextId::none : trace_.texts.intern("MPI_" + site.function)});
+  sites_.push_back({function.value_or(Function::Other),
+                    site.script.empty() ? native : all_sites_.site_in_script(native, frames_of(site.script)),
+                    function ? TextId::none : trace_.texts.intern("MPI_" + site.function)});
 }
 
 void CallTable::add(std::uint64_t number, const LoggedType& type) {

@@ -19,9 +19,15 @@ class SiteTable {
   SiteId site_of(const LoggedStack& stack, const std::vector<LoggedModule>& modules) {
     return trace_.sites.intern(lines_.stack_of(stack, modules));
   }
-  SiteId site_in_script(const Stack& stack) {
-    lines_.read_sources(stack);
+  // `inner` is the native code that the script has called, if any.
+  SiteId site_in_script(SiteId inner, const Stack& script) {
+    lines_.read_sources(script);
+    Stack stack = trace_.sites[inner];
+    stack.insert(stack.end(), script.begin(), script.end());
     return trace_.sites.intern(stack);
+  }
+  LoopExit exit_of_loop_around(const Event& poll) {
+    return lines_.exit_of_loop_around(trace_.sites[poll.call.site], poll.timing.repeats);
   }
 
  private:

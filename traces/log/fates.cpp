@@ -34,10 +34,43 @@ bool Fates::ends_in(ProcessId process, bool (*fits)(const Call&)) const {
   });
 }
 
+// Of the polls of a window in which the thread's record ends, but for any call that blocks after them.
+LoopExit Fates::exit_of_window_loop(ThreadId thread) const {
+  const Sequence& events = trace_[thread].events;
+  std::set<LoopExit> exits;
+  bool only_syncs = true;
+  for (Position end = events.size(); end > 0; --end) {
+    const Event poll = events.at(end - 1);
+    if (poll.call.outcome == Outcome::unfinished) continue;
+    if (poll.call.outcome != Outcome::empty) break;
+    if (!can_poll_window(semantics(poll.call.function))) continue;
+    exits.insert(sites_.exit_of_loop_around(poll));
+    only_syncs &= poll.call.function == Function::Win_sync;
+  }
+  if (exits.empty()) return LoopExit::found;
+  // MPI_Win_sync alone moves no data, and has no use in a loop but to wait.
+  if (exits.contains(LoopExit::found) || (only_syncs && exits.contains(LoopExit::unknown))) return LoopExit::found;
+  return *exits.rbegin();
+}
+
+// With the time of the process's last progress, which includes each call of a loop that ends by itself.
+std::pair<LoopExit, Ticks> Fates::window_loop_of(ProcessId process, const LogHeader& header) const {
+  LoopExit of_all = LoopExit::found;
+  Ticks progress = header.progress;
+  for (const ThreadSlot& slot : header.slots) {
+    if (slot.attempts == 0 || slot.thread >= trace_[process].threads.size()) continue;
+    const LoopExit exit = exit_of_window_loop(trace_[process].threads[slot.thread]);
+    if (exit == LoopExit::fixed) progress = std::max(progress, slot.last_attempt);
+    if (exit != LoopExit::found && of_all != LoopExit::fixed) of_all = exit;
+  }
+  return {of_all, progress};
+}
+
 void Fates::note(ProcessId process, const Log& log, Duration origin) {
   const LogHeader& header = log.header;
   const Pulse& pulse = log.head.pulse;
-  const Duration progress = origin + log.head.elapsed(header.progress);
+  const auto [window_loop, last_progress] = window_loop_of(process, header);
+  const Duration progress = origin + log.head.elapsed(last_progress);
   const Duration last_seen = std::max(progress, origin + log.head.elapsed(pulse.ticks));
   Duration& job_seen = last_seen_[trace_[process].job];
   job_seen = std::max(job_seen, last_seen);
@@ -66,7 +99,7 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
     // Work that stopped long ago led up to the hang, and does not explain it.
     const bool working =
         pulse.worked > header.progress && last_seen - origin - log.head.elapsed(pulse.worked) <= quiet / 2;
-    ending = {.fate = Fate::stopped, .quiet = quiet, .working = working};
+    ending = {.fate = Fate::stopped, .quiet = quiet, .working = working, .window_loop = window_loop};
     ending.all_threads_in_mpi = header.all_in_mpi_since == header.progress && !log.moving;
     const LoggedStacks stacks = stacks_in(header);
     for (const LoggedStack& stack : stacks.threads) {

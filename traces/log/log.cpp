@@ -270,6 +270,7 @@ LoggedPlaces read_places(const std::filesystem::path& path) {
   std::set<std::tuple<std::uint64_t, std::uint64_t, std::string>> listed;
   for (const LoggedSite& site : found.sites) {
     std::string callee = "MPI_" + site.function;
+    places.can_poll_window |= can_poll_window(semantics(find_function(site.function).value_or(Function::Other)));
     for (const auto& [module, offset] : site.frames) {
       if (module < modules.size() && listed.emplace(module, offset, callee).second)
         places.addresses.push_back({modules[module], offset, callee});

@@ -65,6 +65,7 @@ struct LoggedPlaces {
   std::vector<LoggedAddress> addresses;
   std::set<std::string> scripts;
   LoggedStacks stacks;
+  bool can_poll_window = false;  // some site's function
 };
 
 // This skips the calls, so it is quick on any log.

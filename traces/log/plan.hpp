@@ -82,6 +82,24 @@ inline std::uint64_t digest_answers(const Status& status, std::span<const std::i
   return std::uint64_t{sum} + 1;
 }
 
+// Whether a loop that waits for a value in a window could make this call, of which it takes any number. From a Call or
+// its CallFields.
+bool may_reread_window(Function function, const auto& call) {
+  const Semantics& meaning = semantics(function);
+  const bool reads =
+      function == Function::Get || function == Function::Compare_and_swap || call.reduction == Reduction::no_op;
+  return can_poll_window(meaning) &&
+         (meaning.action != Action::window_access || (reads && meaning.form == Form::blocking));
+}
+
+// The calls between two expected ones that the recording only counts.
+struct CountedCalls {
+  std::uint64_t failed_polls = 0;
+  std::uint64_t rereads = 0;  // of a window, with their locks and flushes
+
+  static auto fields(auto& self) { return std::tie(self.failed_polls, self.rereads); }
+};
+
 struct ExpectedCall {
   CallOutline outline;
   std::uint64_t answers = 0;      // see digest_answers(); 0 if the recording does not show them
@@ -94,7 +112,8 @@ struct ExpectedCall {
 struct ExpectedThread {
   CallOutline first;  // even if that is a failed poll
   std::vector<ExpectedCall> distinct;
-  // Numbers in turn: how many polls fail, and which of `distinct` comes then. The first and the last are of polls.
+  // In turn: CountedCalls, and the number in `distinct` of the call that comes then. It begins and ends with the
+  // former.
   std::string order;
   std::uint64_t is_whole = 0;  // it was not cut off with the job, so no further call is to come
 
@@ -143,11 +162,12 @@ struct Notice {
   std::uint64_t thread = 0;   // as the plan numbers it
   std::uint64_t ordinal = 0;  // as in a step
   CallOutline call;
-  std::uint64_t cause = 0;  // of a departure
+  std::uint64_t cause = 0;     // of a departure
+  std::int64_t thread_id = 0;  // the kernel's
 
   static auto fields(auto& self) {
     return std::tie(self.job, self.rank, self.job_size, self.host, self.pid, self.thread, self.ordinal, self.call,
-                    self.cause);
+                    self.cause, self.thread_id);
   }
 };
 

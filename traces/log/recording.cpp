@@ -200,13 +200,13 @@ class RecordingReader {
       }
     });
     for (const ThreadId thread : trace_[process].threads) trace_.threads[index(thread)].events.seal();
-    if (extent_ == LogExtent::end) note_recent(process, log, member.origin);
     if (log.wrapped) {
       earlier_[process] = std::move(start.traffic);
       trace_.whole_from = std::max(trace_.whole_from, start.first_call);
     }
     log.head.pulse = latest;
     fates_.note(process, log, member.origin);
+    if (extent_ == LogExtent::end) note_recent(process, log, member.origin);
     note_losses(process, log);
   }
 
@@ -219,8 +219,21 @@ class RecordingReader {
       if (last && (!may_be_kept || trace_[*last].call.outcome != Outcome::returned))
         recent_.last_calls[index(thread)] = trace_[*last].call;
     }
-    if (std::ranges::none_of(recent_.passes, [](const SitePasses& site) { return site.count > 1; }))
-      recent_.passes = read_passes(log, origin, {trace_, sites_});
+    if (std::ranges::any_of(recent_.passes, [](const SitePasses& site) { return site.count > 1; })) return;
+    recent_.passes = read_passes(log, origin, {trace_, sites_});
+    if (trace_[process].ending.window_loop != LoopExit::fixed) return;
+    for (const ThreadId thread : trace_[process].threads) count_polls_as_passes(trace_[thread].events);
+  }
+
+  void count_polls_as_passes(const Sequence& events) {
+    for (Position end = events.size(); end > 0 && events.call(end - 1).outcome == Outcome::empty; --end) {
+      const Event poll = events.at(end - 1);
+      for (SitePasses& site : recent_.passes) {
+        if (site.site != poll.call.site || site.function != poll.call.function || site.count == 0) continue;
+        site.count += poll.timing.repeats;
+        site.last = events.timing(events.size() - 1).end();
+      }
+    }
   }
 
   void note_losses(ProcessId process, const Log& log) {

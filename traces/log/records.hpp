@@ -57,7 +57,7 @@ struct SourceLine {
 struct LoggedSite {
   std::string function;                                         // without "MPI_"
   std::vector<std::pair<std::uint64_t, std::uint64_t>> frames;  // a module, and an offset inside the call instruction
-  std::vector<SourceLine> script;                               // in place of the frames, for a call from Python
+  std::vector<SourceLine> script;                               // the Python frames that lie outside those
 
   static auto fields(auto& self) { return std::tie(self.function, self.frames, self.script); }
 };

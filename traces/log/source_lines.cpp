@@ -7,6 +7,7 @@
 #include "traces/describe.hpp"
 #include "traces/log/file_names.hpp"
 #include "traces/log/log.hpp"
+#include "traces/log/loop_exits.hpp"
 #include "traces/log/side_file.hpp"
 #include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
@@ -24,6 +25,7 @@ struct StoredLoop {
   static auto fields(auto& self) { return std::tie(self.first, self.last, self.count); }
 };
 using StoredSource = std::pair<std::string, std::vector<StoredLoop>>;
+using StoredExits = std::pair<std::string, std::vector<std::uint64_t>>;
 using StoredFills = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
 
 // The lines of a file that was edited since the build mean nothing. A script has no binary.
@@ -74,6 +76,11 @@ SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& 
     for (const auto& [file, stored] : decoder.take<std::vector<StoredFills>>()) {
       for (const auto& [first, last] : stored)
         files_[file].cache_fills.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)});
+    }
+    if (decoder.done()) return;
+    for (const auto& [file, stored] : decoder.take<std::vector<StoredExits>>()) {
+      for (const std::uint64_t exit : stored)
+        exits_[file].push_back(as<LoopExit>(std::min<std::uint64_t>(exit, raw(LoopExit::unknown))));
     }
   } catch (const Undecodable&) {
     note_damage("is damaged");
@@ -137,7 +144,7 @@ Stack SourceLines::stack_of(const LoggedStack& logged, const std::vector<LoggedM
 
 void SourceLines::read_sources(const Stack& stack) {
   for (const Frame& frame : stack) {
-    if (!has_own_source(frame) || !sought_.insert(frame.file).second) continue;
+    if (!has_own_source(frame) || !sought_.try_emplace(frame.file, frame).second) continue;
     if (files_.contains(frame.file) || !is_source_of_its_binary(frame)) continue;
     try {
       const std::string text = read_text_file(frame.file);
@@ -147,6 +154,35 @@ void SourceLines::read_sources(const Stack& stack) {
       continue;  // its loops are then inferred from the calls
     }
   }
+}
+
+// Empty if the text is gone.
+const std::vector<LoopExit>& SourceLines::exits_in(const SourceFile& file) {
+  const auto [entry, is_new] = exits_.try_emplace(file.path);
+  if (!is_new || file.loops.empty() || !is_source_of_its_binary(sought_.at(file.path))) return entry->second;
+  try {
+    const std::string text = read_text_file(file.path);
+    if (loops_in_source(text, file.path) == file.loops) entry->second = exits_of_loops(text, file);
+    grown_ = true;
+  } catch (const InputError&) {
+    return entry->second;
+  }
+  return entry->second;
+}
+
+// Code without source may hold a loop of its own.
+LoopExit SourceLines::exit_of_loop_around(const Stack& stack, std::uint64_t repeats) {
+  for (const Frame& frame : stack) {
+    const auto file = files_.find(frame.file);
+    if (!has_own_source(frame) || file == files_.end() || !sought_.contains(frame.file)) break;
+    const std::vector<SourceLoop>& loops = file->second.loops;
+    const std::vector<LoopExit>& exits = exits_in(file->second);
+    for (std::size_t at = loops.size(); at-- > 0;) {
+      const bool is_too_short = loops[at].count != 0 && loops[at].count < repeats;
+      if (loops[at].holds(frame.line) && !is_too_short) return at < exits.size() ? exits[at] : LoopExit::unknown;
+    }
+  }
+  return LoopExit::unknown;
 }
 
 std::vector<SourceFile> SourceLines::sources() const {
@@ -160,12 +196,20 @@ std::vector<SourceFile> SourceLines::sources() const {
 bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<Gap> replaced;
   SourceLines source(folder, replaced);
+  bool needs_exits = false;
   for (const std::filesystem::path& log : list_logs(folder)) {
     const LoggedPlaces places = read_places(log);
+    needs_exits |= places.can_poll_window;
     for (const auto& [identity, offset, callee] : places.addresses)
       source.stack_of({{&source.module(identity), offset}}, callee);
     for (const LoggedStack& stack : places.stacks.threads) source.stack_of(stack, places.stacks.modules);
     for (const std::string& script : places.scripts) source.read_sources({{.file = script, .line = 1}});
+  }
+  std::vector<StoredExits> exits;
+  for (const auto& [path, file] : source.files_) {
+    if (!needs_exits || !source.sought_.contains(path)) continue;
+    StoredExits& one = exits.emplace_back(path, StoredExits::second_type());
+    for (const LoopExit exit : source.exits_in(file)) one.second.push_back(raw(exit));
   }
   if (!source.grown_) return true;
   std::vector<StoredModule> stored;
@@ -180,7 +224,7 @@ bool SourceLines::store(const std::filesystem::path& folder) {
     StoredFills& its_fills = fills.emplace_back(path, StoredFills::second_type());
     for (const LineRange& fill : file.cache_fills) its_fills.second.emplace_back(fill.first, fill.last);
   }
-  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources) + encoded(fills));
+  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources) + encoded(fills) + encoded(exits));
 }
 
 }  // namespace mpirewind

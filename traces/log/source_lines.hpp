@@ -39,16 +39,21 @@ class SourceLines {
   // Those of all stacks so far that could be read.
   std::vector<SourceFile> sources() const;
 
+  // Of the innermost loop around a call that has been made `repeats` times in a row.
+  LoopExit exit_of_loop_around(const Stack& stack, std::uint64_t repeats);
+
   // Looks up every address in the folder's logs. False, with errno set, if there are new lines that cannot be stored.
   static bool store(const std::filesystem::path& folder);
 
  private:
   const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
+  const std::vector<LoopExit>& exits_in(const SourceFile& file);
   void name_entry_point(Address address);
 
   std::map<LoggedModule, Module> modules_;
-  std::map<std::string, SourceFile> files_;  // by path
-  std::set<std::string> sought_;
+  std::map<std::string, SourceFile> files_;             // by path
+  std::map<std::string, std::vector<LoopExit>> exits_;  // of their loops; only a program with windows needs these
+  std::map<std::string, Frame> sought_;                 // by path: a frame in each
   bool grown_ = false;
 };
 

@@ -192,8 +192,11 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
 
 Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame,
                       const ScriptStack* script) {
-  CallSite& site =
-      script != nullptr ? state->sites.find(binding.function, *script) : state->sites.find(binding.function, frame);
+  CallSite* found =
+      script != nullptr ? &state->sites.find(binding.function, *script) : &state->sites.find(binding.function, frame);
+  if (state->python.is_known() && script == nullptr) [[unlikely]]
+    found = &state->sites_under_python.find(*found, state->python);
+  CallSite& site = *found;
   if (site.internal || thread.depth > 0) [[unlikely]] {
     if (phase != Phase::initialising && !is_programs_call(thread, binding, site)) return nullptr;
     close_abandoned_calls(thread, frame);
@@ -213,6 +216,7 @@ void close_call(Invocation& call) {
     const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
     read_failure(call, false);
     log_failed_poll(call, end);
+    if (call.repeats_itself && state->steering) state->steering->reread(call);
     return pop_call(call, end);
   }
   const Ticks end = time_return(call);

@@ -33,15 +33,22 @@ const char* text_of(Word code) {
   return text != 0 ? reinterpret_cast<const char*>(text) : "";
 }
 
-// False if it is pytest's, outside which the frames are the same for every test.
+// Before Python 3.11, code has no qualified name. The error that says so is dropped with any other.
+const char* function_of(Word code) {
+  const char* const name = text_of<"co_name">(code);
+  const char* const qualified = is_test_name(name) ? text_of<"co_qualname">(code) : "";
+  if (is_test_name(name)) python<"PyErr_Restore">();
+  return *qualified != '\0' ? qualified : name;
+}
+
+// False if it is pytest's.
 bool add_frame(ScriptStack& stack, Word frame) {
   const Word code = python<"PyFrame_GetCode">(frame);
   const char* const file = text_of<"co_filename">(code);
   if (!std::string_view(file).starts_with("<frozen ")) {  // the machinery of `import`
-    stack.lines[stack.depth++] = {text_of<"co_name">(code), file,
-                                  static_cast<int>(python<"PyFrame_GetLineNumber">(frame))};
+    stack.lines[stack.depth++] = {function_of(code), file, static_cast<int>(python<"PyFrame_GetLineNumber">(frame))};
   }
-  const bool is_runner = std::strstr(file, "/_pytest/") != nullptr;
+  const bool is_runner = is_test_runner(file);
   python<"Py_DecRef">(code);
   return !is_runner;
 }

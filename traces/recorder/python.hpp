@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <string_view>
 
 #include "traces/recorder/library.hpp"
 
@@ -25,6 +26,11 @@ inline std::atomic<Word> mpi4py_size = 0;
 inline bool is_in_mpi4py(Word address) {
   return address - mpi4py_start.load(std::memory_order_relaxed) < mpi4py_size.load(std::memory_order_relaxed);
 }
+
+// A test is named with its class, as pytest names it.
+inline bool is_test_name(std::string_view function) { return function.starts_with("test"); }
+// Outside pytest's innermost frame, the frames are the same for every test.
+inline bool is_test_runner(std::string_view file) { return file.find("/_pytest/") != std::string_view::npos; }
 
 // At the first call of each MPI function.
 void look_for_mpi4py(Word caller);

@@ -14,6 +14,7 @@
 #include "traces/recorder/handles.hpp"
 #include "traces/recorder/invocation.hpp"
 #include "traces/recorder/journal.hpp"
+#include "traces/recorder/sites_under_python.hpp"
 #include "traces/recorder/stacks/python_threads.hpp"
 #include "traces/recorder/steering.hpp"
 #include "traces/recorder/thread_watch.hpp"
@@ -130,6 +131,7 @@ struct State {
   std::deque<ThreadState> threads;
   ThreadWatch thread_watch;
   PythonThreads python = PythonThreads::find();
+  SitesUnderPython sites_under_python;
   std::uint32_t threads_numbered = 0;
   pthread_key_t thread_end{};
   int thread_level = 0;

@@ -430,6 +430,7 @@ int Steering::perform(Invocation& call, Entry real) {
 
 void Steering::finished(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
+  if (thread.is_unlisted) return;
   if (plan_.is_rerun()) check_against_record(call);
   const std::span<PlannedStep> due = due_steps(thread);
   const auto is_followed = [&](const PlannedStep& step) { return is_optional(force_of(step)) || names(step, call); };

@@ -32,6 +32,7 @@ struct SteeredThread {
   std::uint64_t number = 0;   // as the plan has it
   bool seeks_record = false;  // it has yet to learn which recorded thread it is
   std::optional<ExpectedCalls> expected;
+  bool is_unlisted = false;  // its present call is a round of a loop on a window that has no place in `expected`
 };
 
 class Steering {
@@ -45,6 +46,8 @@ class Steering {
   int perform(Invocation& call, Entry real);
   // After any call but a failed poll.
   void finished(const Invocation& call);
+  // After a call on a window that is logged as a failed poll.
+  void reread(const Invocation& call);
 
  private:
   // What the steps of one call ask for.
@@ -74,6 +77,8 @@ class Steering {
 
   void tell(Topic topic, const Invocation& call, DepartureCause cause = {});
   void find_record(const Invocation& call);
+  bool is_unlisted_reread(const Invocation& call);
+  bool leave_out_rereads(const Invocation& call, bool can_fail);
   bool fails_as_recorded(const Invocation& call);
   void check_against_record(const Invocation& call);
   void stop_if_due(const Invocation& call, bool fails, std::uint64_t calls_inside = 0);

@@ -111,7 +111,8 @@ class EndingReader {
   bool has_left_its_polls(EventRef last, const Ending& ending) const {
     const Timing timing = machine_.program().timing(last);
     // No call tells that a loop on a window has seen its value.
-    if (polls_window(trace_, last.thread)) return timing.duration < ending.quiet / 4;
+    if (polls_window(trace_, last.thread))
+      return ending.window_loop == LoopExit::fixed || timing.duration < ending.quiet / 4;
     return machine_.program().call(last).outcome == Outcome::empty && timing.repeats == 1 &&
            timing.duration < ending.quiet / 4;
   }

@@ -80,7 +80,7 @@ static void late_value(void) {
   open_window();
   if (rank == 0) await_value();
   if (rank == 1) {
-    usleep(800000);
+    usleep(arguments[3] != NULL ? atoi(arguments[3]) : 800000);
     MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
     MPI_Accumulate(&value, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_REPLACE, window);
     MPI_Win_unlock(0, window);
@@ -113,8 +113,29 @@ static void healthy_window(void) {
   MPI_Win_free(&window);
 }
 
+// A benchmark: nothing that it reads ends its loop.
+static void constant_reads(void) {
+  const int rounds = atoi(arguments[2]);
+  open_window();
+  MPI_Win_lock_all(0, window);
+  for (int round = 0; round < (rank == 0 ? rounds : 0); ++round) {
+    get_and_flush();
+    usleep(1000);
+  }
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
+static void bounded_wait(void) {
+  open_window();
+  MPI_Win_lock_all(0, window);
+  for (long spins = 0; spins < 1L << 60; ++spins) {
+    if (get_and_flush() != 0) break;
+  }
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(counted),    SCENE(endless),        SCENE(endless_window),
-                                 SCENE(late_value), SCENE(healthy_window), {0}};
+  const struct Scene scenes[] = {SCENE(counted),        SCENE(endless),        SCENE(endless_window), SCENE(late_value),
+                                 SCENE(healthy_window), SCENE(constant_reads), SCENE(bounded_wait),   {0}};
   return play(argc, argv, scenes);
 }

@@ -11,6 +11,7 @@
 #include "sim/mpi/waits.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "tools/report/wording/thread_stacks.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -52,11 +53,16 @@ class HangSentences : public Sentences {
 
   void operator()(const StuckCalls& stuck) const {
     if (stuck.hidden && stuck.hidden->what == HiddenNeed::What::polled_value) {
-      summary("{} {} a window for a value that does not come", culprits(), by_number("polls", "poll"));
+      if (may_be_in_counted_loop(trace)) {
+        summary("{} {} an unchanged value from a window again and again", culprits(), by_number("reads", "read"));
+      } else {
+        summary("{} {} a window for a value that does not come", culprits(), by_number("polls", "poll"));
+      }
       basis("the same one-sided calls brought nothing new, and no rank finished another call, for {}",
             format_duration(stuck.quiet));
       note("{}", reason(*stuck.hidden));
-      return advise("find the rank that should write this value, and see why it has not");
+      return advise("{}find the rank that should write this value, and see why it has not",
+                    may_be_in_counted_loop(trace) ? "if the loop waits, " : "");
     }
     if (stuck.hidden) {
       summary("{}, although the trace shows no call that is missing", waiting(stuck.waiting));

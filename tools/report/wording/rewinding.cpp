@@ -125,6 +125,11 @@ std::string RewindWords::how_to_attach(const Notice& notice, bool is_here) {
                      is_here ? "" : fmt::format("ssh -t {} ", shell_word(notice.host)), notice.pid);
 }
 
+std::string RewindWords::which_thread(const Notice& notice) {
+  return fmt::format("the stopped thread is LWP {0}, whose number in gdb is shown by: thread find LWP {0}",
+                     notice.thread_id);
+}
+
 std::string RewindWords::never_stopped(EventRef stop) const {
   return fmt::format("nothing was stopped, as the run did not follow {} as far as {}", plan_, call_at(stop));
 }

@@ -21,6 +21,7 @@ class RewindWords {
   static std::string timed_out(Duration quiet);
 
   std::string stopped(EventRef stop, const Notice& notice) const;
+  static std::string which_thread(const Notice& notice);
   static std::string how_to_attach(const Notice& notice, bool is_here);
   std::string never_stopped(EventRef stop) const;
 

@@ -88,9 +88,6 @@ std::optional<StopPoint> stop_point_of(const Diagnosis& diagnosis) {
   const auto first = std::ranges::find_if(diagnosis.calls, [](const InvolvedCall& call) { return exists(call.event); });
   if (first == diagnosis.calls.end() || why_not_rerunnable(program.trace()) || !program.was_recorded(first->event))
     return std::nullopt;
-  // How often a window is polled differs from run to run, so no number names such a call.
-  const Call& call = program.call(first->event);
-  if (call.outcome == Outcome::empty && can_poll_window(semantics(call.function))) return std::nullopt;
   const bool is_recounted = diagnosis.witness && diagnosis.witness->what_if.cycles;
   if (is_recounted && !program.cycle_of(first->event)) return std::nullopt;
   return StopPoint{format_call_number(program.trace(), first->event),

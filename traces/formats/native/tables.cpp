@@ -75,10 +75,11 @@ void fields(Codec& codec, StoredProcess& process) {
   Ending& ending = process.ending;
   std::string fate(word_for(ending.fate));
   std::int64_t quiet = ending.quiet.count();
-  unsigned flags = (ending.working ? 1U : 0U) | (ending.all_threads_in_mpi ? 2U : 0U);
+  unsigned flags = (ending.working ? 1U : 0U) | (ending.all_threads_in_mpi ? 2U : 0U) | index(ending.window_loop) << 2U;
   codec(process.host, process.pid, fate, ending.code, ending.fault, quiet, flags, process.lengths);
   ending.working = (flags & 1U) != 0;
   ending.all_threads_in_mpi = (flags & 2U) != 0;
+  ending.window_loop = std::min(as<LoopExit>(flags >> 2U & 3U), LoopExit::unknown);
   ending.fate = find_named<Fate>(fate).value_or(Fate::unknown);
   ending.quiet = Duration(quiet);
 }

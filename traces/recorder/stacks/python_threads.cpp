@@ -1,9 +1,14 @@
 #include "traces/recorder/stacks/python_threads.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+
+#include "traces/log/traffic.hpp"
+#include "traces/recorder/python.hpp"
+#include "traces/recorder/system.hpp"
 
 namespace mpirewind::recorder {
 
@@ -38,12 +43,17 @@ constexpr Word thread_next = 8;
 constexpr Word frame_instruction = 56;
 constexpr Word code_file = 112;
 constexpr Word code_name = 120;
+constexpr Word code_qualified_name = 128;
 constexpr Word code_line_table = 136;
 constexpr Word type = 8;
 constexpr Word length = 16;
 constexpr Word text_state = 32;
 constexpr Word bytes_content = 32;
 }  // namespace python_field
+
+constexpr int python_frames_max = 64;
+constexpr std::uint8_t first_owner_in_c = 3;
+constexpr Word tag_bits = 3;
 
 std::string python_text(Word object, const PythonLayout& layout, Memory& memory) {
   constexpr Word length_max = 256;
@@ -97,8 +107,9 @@ SourceLine python_line(Word frame, Word code, const PythonLayout& layout, Memory
   const Word unit = (std::max(memory.at(frame + python_field::frame_instruction), start) - start) / 2;
   const std::int64_t line = memory.at<std::int32_t>(code + layout.code_first_line) +
                             lines_before(memory.bytes(table + python_field::bytes_content, size), unit);
-  return {python_text(memory.at(code + python_field::code_name), layout, memory),
-          python_text(memory.at(code + python_field::code_file), layout, memory),
+  std::string name = python_text(memory.at(code + python_field::code_name), layout, memory);
+  if (is_test_name(name)) name = python_text(memory.at(code + python_field::code_qualified_name), layout, memory);
+  return {std::move(name), python_text(memory.at(code + python_field::code_file), layout, memory),
           static_cast<std::uint64_t>(std::max<std::int64_t>(line, 0))};
 }
 
@@ -110,12 +121,17 @@ PythonThreads PythonThreads::find() {
   PythonThreads found;
   found.code_type_ = to_word(dlsym(RTLD_DEFAULT, "PyCode_Type"));
   found.interpreter_ = to_word(own_state);
+  found.is_initialised_ = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  found.holds_lock_ = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Check"));
+  const bool is_free_threaded = dlsym(RTLD_DEFAULT, "_Py_DecRefShared") != nullptr;
   dlerror();
+  if (is_free_threaded || found.is_initialised_ == nullptr || found.holds_lock_ == nullptr) return {};
   if (version == nullptr || own_state == nullptr || *version >> 24U != 3) return {};
   const auto* layout = std::ranges::find(python_layouts, *version >> 16U & 0xffU, &PythonLayout::minor_version);
   if (layout == python_layouts.end()) return {};
   found.layout_ = layout;
   found.known_state_ = reinterpret_cast<Word (*)()>(own_state)();
+  found.main_state_ = this_thread_id() == getpid() ? found.known_state_ : 0;
   return found;
 }
 
@@ -131,15 +147,38 @@ Word PythonThreads::state_of(pid_t thread, Memory& memory) const {
 }
 
 std::vector<SourceLine> PythonThreads::stack_of(pid_t thread, Memory& memory) const {
-  constexpr int frames_max = 64;
-  constexpr std::uint8_t first_owner_in_c = 3;
-  constexpr Word tag_bits = 3;
+  return stack_at(state_of(thread, memory), memory);
+}
+
+Word PythonThreads::own_state() const {
+  return is_initialised_() != 0 ? reinterpret_cast<Word (*)()>(interpreter_)() : 0;
+}
+
+// The main thread, as it ends the interpreter, frees the frames of all others, but not while one of them holds the
+// lock. Code that has run may be freed, and other code put in its place, so the address of the code alone would not do.
+std::optional<std::uint64_t> PythonThreads::digest_of_own_stack(Word thread_state) const {
+  if (thread_state != main_state_ && holds_lock_() == 0) return std::nullopt;
+  const auto word_at = [](Word address) { return *reinterpret_cast<const Word*>(address); };
+  std::uint64_t digest = 1;
+  Word frame = word_at(thread_state + layout_->thread_frame);
+  if (const auto current = layout_->c_frame_current) frame = word_at(frame + *current);
+  for (int seen = 0; frame != 0 && seen < python_frames_max; ++seen, frame = word_at(frame + layout_->frame_previous)) {
+    if (*reinterpret_cast<const std::uint8_t*>(frame + layout_->frame_owner) >= first_owner_in_c) continue;
+    const Word code = word_at(frame + layout_->frame_code) & ~tag_bits;
+    digest =
+        mix(mix(digest, word_at(frame + python_field::frame_instruction)), word_at(code + python_field::code_file));
+    digest = mix(mix(digest, word_at(code + python_field::code_line_table)), word_at(code + python_field::code_name));
+  }
+  return digest;
+}
+
+std::vector<SourceLine> PythonThreads::stack_at(Word thread_state, Memory& memory) const {
   std::vector<SourceLine> lines;
-  const Word thread_state = state_of(thread, memory);
   if (thread_state == 0) return lines;
   Word frame = memory.at(thread_state + layout_->thread_frame);
   if (const auto current = layout_->c_frame_current) frame = memory.at(frame + *current);
-  for (int seen = 0; frame != 0 && seen < frames_max; ++seen, frame = memory.at(frame + layout_->frame_previous)) {
+  for (int seen = 0; frame != 0 && seen < python_frames_max;
+       ++seen, frame = memory.at(frame + layout_->frame_previous)) {
     if (memory.at<std::uint8_t>(frame + layout_->frame_owner) >= first_owner_in_c) continue;
     const Word code = memory.at(frame + layout_->frame_code) & ~tag_bits;
     // The thread has run on, and what lies here now may be the program's data.
