@@ -55,7 +55,11 @@ bool is_script(const Stack& stack) { return !stack.empty() && stack.front().file
 
 const Frame* library_entry(const Stack& stack) {
   const auto own = std::ranges::find_if(stack, has_own_source);
-  return own == stack.end() || own == stack.begin() ? nullptr : &*std::prev(own);
+  if (own == stack.end() || own == stack.begin()) return nullptr;
+  // The functions of a Python extension have no symbols, and what they call has.
+  const auto named = std::find_if(std::make_reverse_iterator(own), stack.rend(),
+                                  [](const Frame& frame) { return !frame.function.empty(); });
+  return own->module.empty() && named != stack.rend() ? &*named : &*std::prev(own);
 }
 
 const Frame* shown_frame(const Stack& stack) {

@@ -44,10 +44,6 @@ bool polls_window(const Trace& trace, ThreadId thread) {
   return false;
 }
 
-bool makes_counted_reads(const Process& process) {
-  return process.ending.window_loop == LoopExit::fixed && process.ending.quiet < std::chrono::seconds(1);
-}
-
 bool may_be_in_counted_loop(const Trace& trace) {
   return std::ranges::any_of(trace.processes,
                              [](const Process& process) { return process.ending.window_loop == LoopExit::unknown; });

@@ -13,8 +13,6 @@ std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
 
 // Whether the thread's record ends in a loop that waits for a value in a window.
 bool polls_window(const Trace& trace, ThreadId thread);
-// Whether the process is in a loop on a window that ends by itself, and has just made a call of it.
-bool makes_counted_reads(const Process& process);
 // Whether some process ends in a loop on a window of which it is unknown whether it waits or just takes long.
 bool may_be_in_counted_loop(const Trace& trace);
 

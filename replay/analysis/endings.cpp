@@ -114,7 +114,7 @@ void add_observed_failures(RecordedRun& recorded, const Setup& setup, Assessment
     Diagnosis hang = diagnose_hang(machine, recorded.statuses(), group);
     if (hang.kind == Kind::deadlock) add_thresholds(machine, setup, hang);
     if (hang.kind == Kind::stall && may_be_in_counted_loop(machine.program().trace()))
-      hang.make_possible(Grounds::unread_loop);
+      hang.make_possible(Grounds::unknown_loop);
     assessment.add(std::move(hang));
   }
   const auto first = std::ranges::find_if(assessment.diagnoses, [](const Diagnosis& one) {

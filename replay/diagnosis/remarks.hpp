@@ -24,7 +24,7 @@ enum class Grounds : std::uint8_t {
   thread_order,
   forced_run,
   still_running,  // so a pause may yet end
-  unread_loop,    // a loop that rereads a window may be counted, and wait for nothing
+  unknown_loop,   // a loop that rereads a window may be counted, and wait for nothing
 };
 
 // The recorded run got past because this send was buffered, or this collective let a member go.

@@ -17,7 +17,8 @@ ThreadPlace place_of_thread(const std::optional<Call>& last, const Ending& endin
   const auto taken = std::ranges::find(ending.stacks, std::optional(number), &ThreadStack::thread);
   const std::optional<Function> function = last ? std::optional(last->function) : std::nullopt;
   if (last && last->outcome == Outcome::unfinished) return {Where::inside, function, last->site};
-  if (last && last->outcome == Outcome::empty) return {Where::polling, function, last->site};
+  if (last && last->outcome == Outcome::empty && ending.window_loop != LoopExit::fixed)
+    return {Where::polling, function, last->site};
   if (taken != ending.stacks.end()) return {Where::outside, function, taken->stack};
   return {Where::after, function, last ? last->site : SiteId::none};
 }

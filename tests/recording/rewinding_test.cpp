@@ -91,6 +91,16 @@ TEST_P(Rewinding, AnAnswerThatCannotBeForcedIsStillCompared) {
   EXPECT_EQ(cause(), DepartureCause::other_answer);
 }
 
+TEST_P(Rewinding, AStopNamesItsThreadAndOutlivesASuspendedDebugger) {
+  const Recorded first(scene(2, "threads_in_either_order", 0));
+  const JobOptions again = scene(2, "threads_in_either_order", 0);
+  const Rewind rewind{.stop = EventRef{first.trace.processes[0].threads.at(1), 0}, .debugger = "kill -TSTP 0; true"};
+  EXPECT_THAT(rewind_job(first.trace, rewind, again), Repeats());
+  const Notice stop = read_notice(again.folder, Topic::stop).value();
+  EXPECT_GT(stop.thread_id, 0);
+  EXPECT_NE(stop.thread_id, stop.pid);
+}
+
 TEST_P(Rewinding, AStopIsBeforeACallThatEnclosesOthers) {
   const JobOptions job = scene(2, "callbacks", 0);
   const Recorded first(job);

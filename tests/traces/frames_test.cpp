@@ -32,6 +32,13 @@ TEST(Frames, LeadToTheCallThatTheProgramMade) {
   EXPECT_FALSE(library_call_of({own_line, stack[1], own_line})) << "a callback is the program's";
 }
 
+TEST(Frames, OfAPythonExtensionAreNamedByWhatTheyCall) {
+  const Stack stack{{.module = "/usr/lib/libpetsc.so", .function = "VecSum"},
+                    {.module = "/usr/lib/python3/dist-packages/petsc4py/lib/PETSc.so"},
+                    {.function = "solve", .file = "/a/heat.py", .line = 3}};
+  EXPECT_EQ(library_entry(stack), stack.data());
+}
+
 TEST(Frames, UnderPytestNameTheirTest) {
   Stack stack{
       {.function = "exchange", .file = "/a/halo.py", .line = 3},

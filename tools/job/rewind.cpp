@@ -22,7 +22,7 @@ constexpr Duration settling_time_max = std::chrono::seconds(2);
 
 // Whether only another process could make it go on. One that works between polls is on its way to a recorded count.
 bool waits_in_mpi(const Trace& live, const Process& process, bool counts_polls) {
-  if (makes_counted_reads(process)) return false;
+  if (process.ending.window_loop == LoopExit::fixed && process.ending.quiet < std::chrono::seconds(1)) return false;
   return process.ending.fate != Fate::stopped || std::ranges::any_of(process.threads, [&](ThreadId thread) {
            const std::optional<EventRef> last = last_event(live, thread);
            if (!last) return false;

@@ -19,7 +19,21 @@ std::string absolute_path(const char* path) {
   return resolved ? resolved.get() : path;
 }
 
+// `status` reads up to two intervals of every log, so a wide job's are shorter.
+std::uint64_t least_restart_interval(std::int32_t job_size) {
+  constexpr std::uint64_t of_all_logs = 1 << 19;
+  return std::clamp<std::uint64_t>(of_all_logs / std::max(job_size, 1), 1 << 10, 16 << 10);
+}
+
 }  // namespace
+
+Journal::Journal(std::unique_ptr<LogFile> file, Ticks origin, std::int32_t job_size)
+    : file_(std::move(file)),
+      origin_(origin),
+      last_end_(origin),
+      restart_interval_min_(least_restart_interval(job_size)) {
+  plan_restart();
+}
 
 Encoder Journal::begin_record(OtherRecord kind) {
   record_.clear();
@@ -124,9 +138,8 @@ void Journal::end_run(PollRun& run, ThreadSlot& slot) {
 // Restart points take a small share of the log, and of the time. One repeats at most what has been written since the
 // one before, so none is made where that might not fit.
 void Journal::plan_restart() {
-  constexpr std::uint64_t interval_min = 16 << 10;
   constexpr std::uint64_t cost_ratio = 16;
-  const std::uint64_t interval = std::max(interval_min, cost_ratio * restart_cost_);
+  const std::uint64_t interval = std::max(restart_interval_min_, cost_ratio * restart_cost_);
   next_repetition_ = restart_.size() + 4 * interval <= era_size_ ? restart_.size() + interval : era_size_;
 }
 

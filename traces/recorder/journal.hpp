@@ -31,9 +31,7 @@ struct Origin {
 
 class Journal {
  public:
-  Journal(std::unique_ptr<LogFile> file, Ticks origin) : file_(std::move(file)), origin_(origin), last_end_(origin) {
-    plan_restart();
-  }
+  Journal(std::unique_ptr<LogFile> file, Ticks origin, std::int32_t job_size);
 
   LogFile& file() { return *file_; }
   const Dictionary& dictionary() const { return dictionary_; }
@@ -118,6 +116,7 @@ class Journal {
   std::string record_;
   Ticks origin_;
   Ticks last_end_;
+  std::uint64_t restart_interval_min_;
   std::uint32_t era_ = 1;
   // The rest of a part is left for the call that fills it, and for the ends of the runs.
   std::uint64_t era_size_ = file_->header().part_capacity / 8 * 7;

@@ -94,7 +94,7 @@ void start_recording(Function function) {
     return;
   }
 
-  state = new State(std::move(library), clock, std::move(file));
+  state = new State(std::move(library), clock, std::move(file), launch.size);
   state->pulse = pulse;
   state->pid = getpid();
   state->contended = !state->journal.file().mapped();

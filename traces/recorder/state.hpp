@@ -101,8 +101,8 @@ inline constexpr int thread_multiple = 3;
 enum class Phase : std::uint8_t { dormant, initialising, recording, finalised, off };
 
 struct State {
-  State(Library found, const Clock& started, std::unique_ptr<LogFile> file)
-      : abi(std::move(found.abi)), clock(started), journal(std::move(file), clock.origin()) {}
+  State(Library found, const Clock& started, std::unique_ptr<LogFile> file, std::int32_t job_size)
+      : abi(std::move(found.abi)), clock(started), journal(std::move(file), clock.origin(), job_size) {}
 
   Abi abi;
   Clock clock;

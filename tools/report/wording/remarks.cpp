@@ -31,10 +31,10 @@ class BasisSentences : public Sentences {
         return basis(
             "it follows unless something outside MPI, such as a mutex or a join, keeps the threads from this order");
       case Grounds::still_running: return basis("{}; but the job still runs, and may go on", finding.basis);
-      case Grounds::unread_loop:
+      case Grounds::unknown_loop:
         return basis(
-            "{}; but the loop that reads the window may end by itself, as a benchmark's does, which only its source "
-            "could rule out",
+            "{}; but the loop that reads the window may end by itself, as a benchmark's does, and no source at hand "
+            "rules that out",
             finding.basis);
       case Grounds::forced_run:
         return basis("the real program {}, forced only in ways that MPI allows",
