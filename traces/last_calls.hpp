@@ -13,6 +13,8 @@ std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
 
 // Whether the thread's record ends in a loop that waits for a value in a window.
 bool polls_window(const Trace& trace, ThreadId thread);
+// Whether some process ends in a loop on a window of which it is unknown whether it waits or just takes long.
+bool may_be_in_counted_loop(const Trace& trace);
 
 // Whether the process died, aborted the job, or exited without MPI_Finalize.
 bool has_crashed(const Trace& trace, ProcessId process);

@@ -17,7 +17,8 @@ ThreadPlace place_of_thread(const std::optional<Call>& last, const Ending& endin
   const auto taken = std::ranges::find(ending.stacks, std::optional(number), &ThreadStack::thread);
   const std::optional<Function> function = last ? std::optional(last->function) : std::nullopt;
   if (last && last->outcome == Outcome::unfinished) return {Where::inside, function, last->site};
-  if (last && last->outcome == Outcome::empty) return {Where::polling, function, last->site};
+  if (last && last->outcome == Outcome::empty && ending.window_loop != LoopExit::fixed)
+    return {Where::polling, function, last->site};
   if (taken != ending.stacks.end()) return {Where::outside, function, taken->stack};
   return {Where::after, function, last ? last->site : SiteId::none};
 }
@@ -74,7 +75,8 @@ void put_odd_ones_first(JobStatus& status) {
   std::vector<ProcessId> culprits = status.judgement.hang ? status.judgement.hang->culprits : std::vector<ProcessId>();
   std::ranges::sort(culprits);
   std::ranges::stable_sort(status.groups, {}, [&](const ProcessGroup& group) {
-    const bool at_fault = std::ranges::binary_search(culprits, group.processes.front());
+    const bool at_fault =
+        std::ranges::any_of(group.processes, [&](ProcessId one) { return std::ranges::binary_search(culprits, one); });
     return std::tuple(!at_fault, group.processes.size(), group.ending.fate == Fate::stopped,
                       group.threads.front().where);
   });

@@ -7,6 +7,7 @@
 #include "traces/describe.hpp"
 #include "traces/log/file_names.hpp"
 #include "traces/log/log.hpp"
+#include "traces/log/loop_exits.hpp"
 #include "traces/log/side_file.hpp"
 #include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
@@ -25,6 +26,7 @@ struct StoredLoop {
   static auto fields(auto& self) { return std::tie(self.first, self.last, self.count); }
 };
 using StoredSource = std::pair<std::string, std::vector<StoredLoop>>;
+using StoredExits = std::pair<std::string, std::vector<std::uint64_t>>;
 using StoredFills = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
 struct StoredPeer {
   std::string file;
@@ -89,6 +91,11 @@ SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& 
       files_[file].peers.push_back(
           {{static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)}, as<SourcePeer::Origin>(origin)});
     }
+    if (decoder.done()) return;
+    for (const auto& [file, stored] : decoder.take<std::vector<StoredExits>>()) {
+      for (const std::uint64_t exit : stored)
+        exits_[file].push_back(as<LoopExit>(std::min<std::uint64_t>(exit, raw(LoopExit::unknown))));
+    }
   } catch (const Undecodable&) {
     note_damage("is damaged");
   } catch (const InputError& error) {
@@ -151,7 +158,7 @@ Stack SourceLines::stack_of(const LoggedStack& logged, const std::vector<LoggedM
 
 void SourceLines::read_sources(const Stack& stack) {
   for (const Frame& frame : stack) {
-    if (!has_own_source(frame) || !sought_.insert(frame.file).second) continue;
+    if (!has_own_source(frame) || !sought_.try_emplace(frame.file, frame).second) continue;
     if (files_.contains(frame.file) || !is_source_of_its_binary(frame)) continue;
     try {
       const std::string text = read_text_file(frame.file);
@@ -165,6 +172,35 @@ void SourceLines::read_sources(const Stack& stack) {
   }
 }
 
+// Empty if the text is gone.
+const std::vector<LoopExit>& SourceLines::exits_in(const SourceFile& file) {
+  const auto [entry, is_new] = exits_.try_emplace(file.path);
+  if (!is_new || file.loops.empty() || !is_source_of_its_binary(sought_.at(file.path))) return entry->second;
+  try {
+    const std::string text = read_text_file(file.path);
+    if (loops_in_source(text, file.path) == file.loops) entry->second = exits_of_loops(text, file);
+    grown_ = true;
+  } catch (const InputError&) {
+    return entry->second;
+  }
+  return entry->second;
+}
+
+// Code without source may hold a loop of its own.
+LoopExit SourceLines::exit_of_loop_around(const Stack& stack, std::uint64_t repeats) {
+  for (const Frame& frame : stack) {
+    const auto file = files_.find(frame.file);
+    if (!has_own_source(frame) || file == files_.end() || !sought_.contains(frame.file)) break;
+    const std::vector<SourceLoop>& loops = file->second.loops;
+    const std::vector<LoopExit>& exits = exits_in(file->second);
+    for (std::size_t at = loops.size(); at-- > 0;) {
+      const bool is_too_short = loops[at].count != 0 && loops[at].count < repeats;
+      if (loops[at].holds(frame.line) && !is_too_short) return at < exits.size() ? exits[at] : LoopExit::unknown;
+    }
+  }
+  return LoopExit::unknown;
+}
+
 std::vector<SourceFile> SourceLines::sources() const {
   std::vector<SourceFile> sources;
   for (const auto& [path, file] : files_) {
@@ -176,12 +212,20 @@ std::vector<SourceFile> SourceLines::sources() const {
 bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<Gap> replaced;
   SourceLines source(folder, replaced);
+  bool needs_exits = false;
   for (const std::filesystem::path& log : list_logs(folder)) {
     const LoggedPlaces places = read_places(log);
+    needs_exits |= places.can_poll_window;
     for (const auto& [identity, offset, callee] : places.addresses)
       source.stack_of({{&source.module(identity), offset}}, callee);
     for (const LoggedStack& stack : places.stacks.threads) source.stack_of(stack, places.stacks.modules);
     for (const std::string& script : places.scripts) source.read_sources({{.file = script, .line = 1}});
+  }
+  std::vector<StoredExits> exits;
+  for (const auto& [path, file] : source.files_) {
+    if (!needs_exits || !source.sought_.contains(path)) continue;
+    StoredExits& one = exits.emplace_back(path, StoredExits::second_type());
+    for (const LoopExit exit : source.exits_in(file)) one.second.push_back(raw(exit));
   }
   if (!source.grown_) return true;
   std::vector<StoredModule> stored;
@@ -198,7 +242,8 @@ bool SourceLines::store(const std::filesystem::path& folder) {
     for (const LineRange& fill : file.cache_fills) its_fills.second.emplace_back(fill.first, fill.last);
     for (const auto& [lines, origin] : file.peers) peers.push_back({path, lines.first, lines.last, raw(origin)});
   }
-  return write_side_file(folder / lines_file, encoded(stored) + encoded(sources) + encoded(fills) + encoded(peers));
+  return write_side_file(folder / lines_file,
+                         encoded(stored) + encoded(sources) + encoded(fills) + encoded(peers) + encoded(exits));
 }
 
 }  // namespace mpirewind

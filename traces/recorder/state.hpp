@@ -14,6 +14,7 @@
 #include "traces/recorder/handles.hpp"
 #include "traces/recorder/invocation.hpp"
 #include "traces/recorder/journal.hpp"
+#include "traces/recorder/sites_under_python.hpp"
 #include "traces/recorder/stacks/python_threads.hpp"
 #include "traces/recorder/steering.hpp"
 #include "traces/recorder/thread_watch.hpp"
@@ -101,8 +102,11 @@ inline constexpr int thread_multiple = 3;
 enum class Phase : std::uint8_t { dormant, initialising, recording, finalised, off };
 
 struct State {
-  State(Library found, const Clock& started, std::unique_ptr<LogFile> file)
-      : library(std::move(found)), abi(library.abi), clock(started), journal(std::move(file), clock.origin()) {}
+  State(Library found, const Clock& started, std::unique_ptr<LogFile> file, std::int32_t job_size)
+      : library(std::move(found)),
+        abi(library.abi),
+        clock(started),
+        journal(std::move(file), clock.origin(), job_size) {}
 
   Library library;
   Abi abi;
@@ -134,6 +138,7 @@ struct State {
   std::deque<ThreadState> threads;
   ThreadWatch thread_watch;
   PythonThreads python = PythonThreads::find();
+  SitesUnderPython sites_under_python;
   std::uint32_t threads_numbered = 0;
   pthread_key_t thread_end{};
   int thread_level = 0;
