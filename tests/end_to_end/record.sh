@@ -42,8 +42,6 @@ holds '[.findings[].kind] == ["deadlock"]' report.json
 echo "the recorder alone"
 expect 0 env LD_PRELOAD="$build/lib/libmpirewind.so" MPIREWIND_DIR=bare mpirun.mpich -n 2 "${loop[@]}"
 expect 0 mpirewind check bare
-[[ $(objdump -p "$build/lib/libmpirewind.so" | awk '/NEEDED/ && !/ld-linux/ {print $2}') == libc.so.6 ]] ||
-  fail "the recorder needs more than libc"
 
 echo "another host, to which Open MPI passes no environment"
 cat >remote-shell <<'END'

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Two hosts, `near` and `far`, which are namespaces of this machine with a cable between them. They share the file
 # system, and have their own names, process ids and clocks.
+# shellcheck disable=SC2029
 # shellcheck source=tests/stacks/machines.bash
 source "$(dirname "$0")/machines.bash"
 install_for hosts

@@ -195,11 +195,11 @@ static void restarts(void) {
   MPI_Buffer_detach(&detached, &room);
 }
 
-// Open MPI 4 has no large counts, and has persistent collectives only as an extension.
+// Open MPI has no large counts, and release 4 has persistent collectives only as an extension.
 static void newer_calls(void) {
-#ifdef OPEN_MPI
+#if OMPI_MAJOR_VERSION == 4
 #define MPI_Barrier_init MPIX_Barrier_init
-#else
+#elif !defined(OPEN_MPI)
   MPI_Send_c(data, 5000000000, MPI_BYTE, MPI_PROC_NULL, 0, WORLD);
 #endif
   MPI_Request request;

@@ -1,0 +1,3 @@
+repo:
+  namespace: mpirewind
+  api: v2.0
