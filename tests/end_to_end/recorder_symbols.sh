@@ -34,7 +34,8 @@ for mpi in openmpi mpich; do
     same_with_recorder ./linked
   done
   says "MPI_Init: 1 1 0 0"
-  says "MPI_Buffer_flush: 0 0 1 0"
+  [[ $mpi == openmpi ]] || says "ompi_errhandler_invoke: 0 0 1 0"
+  [[ $mpi == mpich ]] || says "MPIR_Err_return_comm: 0 0 1 0"
   "mpicc.$mpi" -Wl,--no-as-needed -shared -fPIC "$sources/symbols.c" -o libsymbols.so
   same_with_recorder ./serial ./libsymbols.so
   says "MPI_Init: 0 0 1 1"
