@@ -50,14 +50,19 @@ struct LineRange {
   friend bool operator==(const LineRange&, const LineRange&) = default;
 };
 
-// A send or a receive whose text shows where its peer comes from.
-struct SourcePeer {
-  enum class Origin : std::uint8_t { status, counter };  // files store these numbers
+// What the text of some lines shows, and their calls do not.
+struct LineFact {
+  // Files store these numbers.
+  enum class Kind : std::uint8_t {
+    reply,               // the peer of a send or a receive is a status's source
+    counted_peer,        // it goes by a counter
+    call_of_some_ranks,  // a function of another file is called under a condition on the rank
+  };
 
   LineRange lines;
-  Origin origin = Origin::status;
+  Kind kind = Kind::reply;
 
-  friend bool operator==(const SourcePeer&, const SourcePeer&) = default;
+  friend bool operator==(const LineFact&, const LineFact&) = default;
 };
 
 // A file of the program whose text was at hand. Calls alone cannot tell an inner loop from a branch that is taken now
@@ -66,7 +71,7 @@ struct SourceFile {
   std::string path;                    // as frames have it
   std::vector<SourceLoop> loops;       // by their first lines
   std::vector<LineRange> cache_fills;  // which keep what they make, and run or not by what they did before
-  std::vector<SourcePeer> peers;
+  std::vector<LineFact> facts;
 
   friend bool operator==(const SourceFile&, const SourceFile&) = default;
 };

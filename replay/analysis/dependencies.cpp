@@ -63,7 +63,7 @@ class BlameFinder {
       const bool went_on = diagnosis_.kind == Kind::deadlock && diagnosis_.evidence != Evidence::observed;
       return went_on ? Blame::application : Blame::unknown;
     }
-    if (may_be_passed_in()) return Blame::unknown;
+    if (may_be_passed_in() || (hangs && parts_ways() && some_ranks_may_call_unseen())) return Blame::unknown;
     return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
   }
 
@@ -77,6 +77,23 @@ class BlameFinder {
       return diagnosis_.evidence == Evidence::observed && std::ranges::any_of(parties_, names_a_sender);
     return diagnosis_.kind == Kind::truncation || cause_as<InvalidArgument>(diagnosis_) != nullptr ||
            (mismatch != nullptr && mismatch->about != Disagreement::operation);
+  }
+
+  // Whether the ranks have taken different ways through the library, as they may if its state differs among them.
+  bool parts_ways() const {
+    std::map<ProcessId, std::uint64_t> sites;
+    for (const InvolvedCall& one : diagnosis_.calls) {
+      if (exists(one.event)) sites.try_emplace(one.process, site_key(diagnosis_.program.call(one.event)));
+    }
+    return std::ranges::any_of(sites, [&](const auto& one) { return one.second != sites.begin()->second; });
+  }
+
+  bool some_ranks_may_call_unseen() const {
+    const Trace& trace = diagnosis_.trace();
+    const auto has_such_call = [](const SourceFile& file) {
+      return std::ranges::count(file.facts, LineFact::Kind::call_of_some_ranks, &LineFact::kind) > 0;
+    };
+    return trace.sources.empty() || std::ranges::any_of(trace.sources, has_such_call);
   }
 
   bool all_agree() const {

@@ -85,6 +85,14 @@ TEST(Dependencies, AreBlamedForLeavingACallEarlyOnlyIfTheProgramCannotHaveRepeat
   EXPECT_EQ(only_finding(calls).blame, Blame::unknown);
 }
 
+TEST(Dependencies, AreNotBlamedIfSomeRanksMayHaveMadeACallThatLeavesNoSign) {
+  const std::string calls = "0: Barrier @out\n1: Allreduce @in";
+  EXPECT_EQ(only_finding("source app.c\n" + calls).blame, Blame::dependency);
+  EXPECT_EQ(only_finding("source app.c by-rank=7-7\n" + calls).blame, Blame::unknown);
+  EXPECT_EQ(only_finding(calls).blame, Blame::unknown);
+  EXPECT_EQ(only_finding("source app.c by-rank=7-7\n" + exchange_in_library).blame, Blame::dependency);
+}
+
 TEST(Dependencies, MayKeepAnObjectButNotPileThemUp) {
   EXPECT_EQ(only_finding("0-1: Comm_dup world @sum").blame, Blame::unknown);
   EXPECT_EQ(only_finding("0-1: repeat 20 { Comm_dup world @sum; Barrier world @app.c:35 }").blame, Blame::application);

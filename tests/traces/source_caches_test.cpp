@@ -126,7 +126,7 @@ TEST(CacheFills, AnyTextHasAnAnswer) {
     const SourceFlow flow(text, as<Language>(round % 3));
     const auto lines = 1 + std::ranges::count(text, '\n');
     for (const LineRange& fill : cache_fills_in_source(flow)) EXPECT_LE(fill.last, lines) << text;
-    for (const SourcePeer& peer : peers_in_source(flow)) EXPECT_LE(peer.lines.last, lines) << text;
+    for (const LineFact& peer : peers_in_source(flow)) EXPECT_LE(peer.lines.last, lines) << text;
   }
 }
 

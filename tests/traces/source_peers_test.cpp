@@ -5,13 +5,13 @@
 namespace mpirewind {
 namespace {
 
-using PeerOrigin = std::optional<SourcePeer::Origin>;
-constexpr PeerOrigin by_status = SourcePeer::Origin::status;
-constexpr PeerOrigin by_counter = SourcePeer::Origin::counter;
+using PeerOrigin = std::optional<LineFact::Kind>;
+constexpr PeerOrigin by_status = LineFact::Kind::reply;
+constexpr PeerOrigin by_counter = LineFact::Kind::counted_peer;
 
 PeerOrigin only_peer_in(const std::string& text, Language language) {
-  const std::vector<SourcePeer> peers = peers_in_source({text, language});
-  return peers.size() == 1 ? PeerOrigin(peers.front().origin) : std::nullopt;
+  const std::vector<LineFact> peers = peers_in_source({text, language});
+  return peers.size() == 1 ? PeerOrigin(peers.front().kind) : std::nullopt;
 }
 
 PeerOrigin origin_of_reply(const std::string& before, const std::string& peer) {

@@ -85,14 +85,6 @@ class CacheFinder {
     return Stretch{statement, source_[function].end};
   }
 
-  // A branch takes in those that follow it, and a `try` its handlers.
-  std::size_t end_of_branches(std::size_t first) const {
-    std::size_t end = source_[first].end;
-    while (end < source_.size() && source_.begins_with(end, {"else", "elif", "elseif", "except", "catch", "case"}))
-      end = source_[end].end;
-    return end;
-  }
-
   bool checks_for_error(std::size_t branch) const {
     return std::ranges::any_of(source_[branch].tokens, [](const std::string& name) {
       return contains_any_of(name, {"err", "stat", "success", "fail"}) || name == "rc" || name == "ret";
@@ -114,22 +106,20 @@ class CacheFinder {
                                : has_token(statement, "while");
       return resumes ? std::vector<Stretch>{{statement, source_[statement].end}} : std::vector<Stretch>();
     }
-    std::vector<Stretch> guarded{{statement + 1, end_of_branches(statement)}};
+    std::vector<Stretch> guarded{{statement + 1, source_.end_of_branches(statement)}};
     const std::size_t last = source_[statement].end - 1;
     if (source_.begins_with(last, {"return", "continue", "cycle", "goto"}) && !checks_for_error(statement))
       guarded.push_back({last + 1, source_.function_around(statement).end});
     if (source_.begins_with(last, {"break"}) && source_[statement].parent != SourceStatement::none) {
       const std::size_t loop = source_[statement].parent;
-      guarded.push_back({source_[loop].end, end_of_branches(loop)});
+      guarded.push_back({source_[loop].end, source_.end_of_branches(loop)});
     }
     return guarded;
   }
 
   void note_unknown_calls(std::size_t statement, Names& passed_on) const {
     for (const SourceFlow::FunctionCall& call : source_.effects_of(statement).calls) {
-      const bool is_well_known = call.is_mpi || call.name.starts_with("str") || call.name.ends_with("alloc") ||
-                                 contains_any_of(call.name, {"print"}) || call.name == "mod" || call.name == "len";
-      if (is_well_known || source_.defines(call.name)) continue;
+      if (!source_.is_foreign(call)) continue;
       if (!call.receiver.empty()) passed_on.insert(call.receiver);
       for (const Tokens argument : call.arguments) {
         for (const std::string& name : argument)

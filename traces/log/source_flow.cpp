@@ -158,6 +158,13 @@ bool SourceFlow::begins_with(std::size_t statement, std::initializer_list<std::s
   return !statements_[statement].tokens.empty() && is_one_of(statements_[statement].tokens.front(), words);
 }
 
+std::size_t SourceFlow::end_of_branches(std::size_t first) const {
+  std::size_t end = statements_[first].end;
+  while (end < size() && begins_with(end, {"else", "elif", "elseif", "except", "catch", "case"}))
+    end = statements_[end].end;
+  return end;
+}
+
 std::string SourceFlow::function_defined_by(std::size_t statement) const {
   const Tokens tokens = statements_[statement].tokens;
   if (language_ != Language::c) {
@@ -171,6 +178,16 @@ std::string SourceFlow::function_defined_by(std::size_t statement) const {
   const bool has_body = statements_[statement].end > statement + 1;
   if (is_inside_one || !has_body || open == tokens.end() || open == tokens.begin()) return "";
   return is_loop(statement) || begins_with(statement, {"if", "switch"}) ? "" : open[-1];
+}
+
+bool SourceFlow::is_foreign(const FunctionCall& call) const {
+  const std::string& name = call.name;
+  const bool is_of_the_language =
+      name.starts_with("str") || name.starts_with("mem") || name.ends_with("alloc") || name.ends_with("sleep") ||
+      name.find("print") != std::string::npos ||
+      (call.receiver.empty() && is_one_of(name, {"mod", "len", "range", "int", "atoi", "puts", "fputs", "fflush",
+                                                 "write", "free", "exit", "abort", "assert", "this_image"}));
+  return !call.is_mpi && !is_of_the_language && !functions_.contains(name);
 }
 
 // The body of a procedure in Fortran need not be indented.

@@ -63,9 +63,12 @@ class SourceFlow {
   const Effects& effects_of(std::size_t statement) const { return effects_[statement]; }
   bool begins_with(std::size_t statement, std::initializer_list<std::string_view> words) const;
   bool is_loop(std::size_t statement) const { return begins_with(statement, {"for", "while", "do"}); }
+  // A branch takes in those that follow it, and a `try` its handlers.
+  std::size_t end_of_branches(std::size_t first) const;
 
   Stretch function_around(std::size_t statement) const;
-  bool defines(const std::string& function) const { return functions_.contains(function); }
+  // Whether it goes to code that is neither in this file, nor MPI's, nor the language's own.
+  bool is_foreign(const FunctionCall& call) const;
   // The functions of this file that these statements call, directly or not.
   std::vector<Stretch> functions_called_by(const std::vector<Stretch>& callers) const;
 

@@ -12,6 +12,7 @@
 #include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
 #include "traces/log/source_peers.hpp"
+#include "traces/log/source_rank_branches.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -28,13 +29,13 @@ struct StoredLoop {
 using StoredSource = std::pair<std::string, std::vector<StoredLoop>>;
 using StoredExits = std::pair<std::string, std::vector<std::uint64_t>>;
 using StoredFills = std::pair<std::string, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
-struct StoredPeer {
+struct StoredFact {
   std::string file;
   std::uint64_t first = 0;
   std::uint64_t last = 0;
-  std::uint64_t origin = 0;
+  std::uint64_t kind = 0;
 
-  static auto fields(auto& self) { return std::tie(self.file, self.first, self.last, self.origin); }
+  static auto fields(auto& self) { return std::tie(self.file, self.first, self.last, self.kind); }
 };
 
 // The lines of a file that was edited since the build mean nothing. A script has no binary.
@@ -87,9 +88,9 @@ SourceLines::SourceLines(const std::filesystem::path& folder, std::vector<Gap>& 
         files_[file].cache_fills.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)});
     }
     if (decoder.done()) return;
-    for (const auto& [file, first, last, origin] : decoder.take<std::vector<StoredPeer>>()) {
-      files_[file].peers.push_back(
-          {{static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)}, as<SourcePeer::Origin>(origin)});
+    for (const auto& [file, first, last, kind] : decoder.take<std::vector<StoredFact>>()) {
+      files_[file].facts.push_back(
+          {{static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)}, as<LineFact::Kind>(kind)});
     }
     if (decoder.done()) return;
     for (const auto& [file, stored] : decoder.take<std::vector<StoredExits>>()) {
@@ -165,6 +166,7 @@ void SourceLines::read_sources(const Stack& stack) {
       const SourceFlow flow(text, language_of(frame.file));
       files_[frame.file] = {frame.file, loops_in_source(text, frame.file), cache_fills_in_source(flow),
                             peers_in_source(flow)};
+      std::ranges::copy(calls_of_some_ranks(flow), std::back_inserter(files_[frame.file].facts));
       grown_ = true;
     } catch (const InputError&) {
       continue;  // its loops are then inferred from the calls
@@ -234,16 +236,16 @@ bool SourceLines::store(const std::filesystem::path& folder) {
   }
   std::vector<StoredSource> sources;
   std::vector<StoredFills> fills;
-  std::vector<StoredPeer> peers;
+  std::vector<StoredFact> facts;
   for (const auto& [path, file] : source.files_) {
     StoredSource& one = sources.emplace_back(path, StoredSource::second_type());
     for (const SourceLoop& loop : file.loops) one.second.push_back({loop.first, loop.last, loop.count});
     StoredFills& its_fills = fills.emplace_back(path, StoredFills::second_type());
     for (const LineRange& fill : file.cache_fills) its_fills.second.emplace_back(fill.first, fill.last);
-    for (const auto& [lines, origin] : file.peers) peers.push_back({path, lines.first, lines.last, raw(origin)});
+    for (const auto& [lines, kind] : file.facts) facts.push_back({path, lines.first, lines.last, raw(kind)});
   }
   return write_side_file(folder / lines_file,
-                         encoded(stored) + encoded(sources) + encoded(fills) + encoded(peers) + encoded(exits));
+                         encoded(stored) + encoded(sources) + encoded(fills) + encoded(facts) + encoded(exits));
 }
 
 }  // namespace mpirewind

@@ -43,7 +43,7 @@ Names operands_of(Tokens expression) {
   return names;
 }
 
-std::optional<SourcePeer::Origin> origin_of_peer(const SourceFlow& source, Tokens peer, std::size_t statement) {
+std::optional<LineFact::Kind> origin_of_peer(const SourceFlow& source, Tokens peer, std::size_t statement) {
   const SourceFlow::Origins origins = source.origins_of(peer, statement);
   Names operands = operands_of(peer);
   bool has_source = names_a_status_source(peer);
@@ -61,20 +61,20 @@ std::optional<SourcePeer::Origin> origin_of_peer(const SourceFlow& source, Token
       }
     }
   }
-  if (has_source) return has_counter ? std::nullopt : std::optional(SourcePeer::Origin::status);
+  if (has_source) return has_counter ? std::nullopt : std::optional(LineFact::Kind::reply);
   // A loop may go over all ranks to find the one that has asked.
   for (std::size_t outer = source[statement].parent; outer != SourceStatement::none; outer = source[outer].parent) {
     const Tokens condition = source[outer].tokens;
     const auto is_operand = [&](const std::string& name) { return operands.contains(name); };
     has_other |= source.begins_with(outer, {"if", "elif"}) && std::ranges::any_of(condition, is_operand);
   }
-  return has_counter && !has_other ? std::optional(SourcePeer::Origin::counter) : std::nullopt;
+  return has_counter && !has_other ? std::optional(LineFact::Kind::counted_peer) : std::nullopt;
 }
 
 }  // namespace
 
-std::vector<SourcePeer> peers_in_source(const SourceFlow& source) {
-  std::vector<SourcePeer> peers;
+std::vector<LineFact> peers_in_source(const SourceFlow& source) {
+  std::vector<LineFact> peers;
   for (std::size_t statement = 0; statement < source.size(); ++statement) {
     for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) {
       const std::optional<Tokens> peer = peer_argument(call, source.language());

@@ -149,13 +149,14 @@ class BindingFinder {
   }
 
   // Nothing if the call's line has none, or several that differ.
-  std::optional<SourcePeer::Origin> origin_of_peer(const Call& call) const {
+  std::optional<LineFact::Kind> origin_of_peer(const Call& call) const {
     const Stack& stack = trace_.sites[call.site];
     const SourceFile* file = stack.empty() ? nullptr : trace_.source_of(stack.front());
     if (file == nullptr) return std::nullopt;
-    std::set<SourcePeer::Origin> origins;
-    for (const SourcePeer& peer : file->peers) {
-      if (peer.lines.holds(stack.front().line)) origins.insert(peer.origin);
+    std::set<LineFact::Kind> origins;
+    for (const LineFact& peer : file->facts) {
+      if (peer.kind != LineFact::Kind::call_of_some_ranks && peer.lines.holds(stack.front().line))
+        origins.insert(peer.kind);
     }
     return origins.size() == 1 ? std::optional(*origins.begin()) : std::nullopt;
   }
@@ -176,9 +177,9 @@ class BindingFinder {
       if (std::any_of(found_.bindings.begin() + earlier, found_.bindings.end(), is_same)) continue;
       const Latest& source = *latest_from(guess.select_site);
       if (may_be_counted(guess, call, source)) {
-        const std::optional<SourcePeer::Origin> origin = origin_of_peer(call);
+        const std::optional<LineFact::Kind> origin = origin_of_peer(call);
         source.handler->may_count_peers |= !origin;
-        if (origin == SourcePeer::Origin::counter) {
+        if (origin == LineFact::Kind::counted_peer) {
           found_.counted_peers.insert(site_key(call));
           continue;
         }

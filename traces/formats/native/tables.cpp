@@ -42,8 +42,8 @@ void fields(Codec& codec, LineRange& range) {
   codec(range.first, range.last);
 }
 template <typename Codec>
-void fields(Codec& codec, SourcePeer& peer) {
-  codec(peer.lines, peer.origin);
+void fields(Codec& codec, LineFact& fact) {
+  codec(fact.lines, fact.kind);
 }
 template <typename Codec>
 void fields(Codec& codec, SourceFile& file) {
@@ -242,7 +242,7 @@ std::string pack_tables(const Trace& trace) {
       stacks.push_back({as<ProcessId>(process), thread ? std::int64_t{*thread} : -1, stack});
   }
   if (!stacks.empty() || !trace.sources.empty()) writer(stacks);
-  for (const SourceFile& file : trace.sources) writer(file.peers);
+  for (const SourceFile& file : trace.sources) writer(file.facts);
   return writer.take();
 }
 
@@ -277,7 +277,7 @@ NativeTables unpack_tables(std::string_view packed) {
     trace[process].ending.stacks.push_back({thread < 0 ? std::nullopt : std::optional<std::uint32_t>(thread), stack});
   }
   for (SourceFile& file : trace.sources) {
-    if (!reader.done()) reader(file.peers);
+    if (!reader.done()) reader(file.facts);
   }
   return tables;
 }

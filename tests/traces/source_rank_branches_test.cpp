@@ -1,0 +1,30 @@
+#include "traces/log/source_rank_branches.hpp"
+
+#include <gmock/gmock.h>
+
+namespace mpirewind {
+namespace {
+
+std::vector<std::uint32_t> lines_of_some_ranks(std::string_view text, Language language = Language::c) {
+  std::vector<std::uint32_t> lines;
+  for (const LineFact& fact : calls_of_some_ranks({text, language})) lines.push_back(fact.lines.first);
+  return lines;
+}
+
+TEST(CallsOfSomeRanks, StandUnderAConditionThatFollowsTheRank) {
+  EXPECT_THAT(lines_of_some_ranks(R"(void note(void) { write_attribute(file); }
+int main() {
+  MPI_Comm_rank(world, &me);
+  int rows = total / (me + 1);
+  if (rows > 0) puts("some");
+  else create_dataset(file);
+  if (me == 0) note();
+  if (verbose) describe(file);
+})"),
+              testing::ElementsAre(1, 6));
+  EXPECT_THAT(lines_of_some_ranks("if comm.rank == 0:\n  f.create_dataset('a')\nf.close()", Language::python),
+              testing::ElementsAre(2));
+}
+
+}  // namespace
+}  // namespace mpirewind
