@@ -33,7 +33,9 @@ void finish_transfer(OperationId send, State& state) {
 void move_data(OperationId send, State& state) {
   Operation& message = state[send];
   Operation& wanted = state[message.partner];
-  if (message.recorded_size > wanted.recorded_size || message.type != wanted.type) {
+  // A partitioned message must also fill its buffer (MPI 4.1, section 4.2.1).
+  const bool is_short = message.recorded_size < wanted.recorded_size && state[message.comm].base != CommId::none;
+  if (message.recorded_size > wanted.recorded_size || message.type != wanted.type || is_short) {
     const Violation misfit{.send = message.origin,
                            .receive = wanted.origin,
                            .sent = message.size,
@@ -43,7 +45,8 @@ void move_data(OperationId send, State& state) {
                            .sites = hash_of(message.site, wanted.site)};
     // A receive whose buffer has the wrong type is short for that reason, so the type is reported.
     const Bytes common = std::min(message.recorded_size, wanted.recorded_size);
-    if (state.anomalies.check_types(misfit, common, state.trace()) != TypeFit::wrong && message.recorded_size > common)
+    if (state.anomalies.check_types(misfit, common, state.trace()) != TypeFit::wrong &&
+        (message.recorded_size > common || is_short))
       state.anomalies.note(misfit);
   }
   wanted.recorded_size = message.recorded_size;

@@ -65,6 +65,14 @@ TEST(PartitionedMessages, MatchInTheOrderOfTheirRequestsAndNothingElse) {
             1);
 }
 
+TEST(PartitionedMessages, MustFillTheirBuffers) {
+  const Finding misfit =
+      the(Kind::truncation, checked(R"(0: Psend_init to=1 bytes=8 partitions=1 -> p; Start p; Pready partitions=0
+                                                          1: Precv_init from=0 bytes=16 partitions=2 -> p; Start p
+                                                          0-1: Wait p; Request_free p)"));
+  EXPECT_THAT(misfit.summary, testing::HasSubstr("8 B to a partitioned receive of rank 1 for 16 B"));
+}
+
 TEST(GeneralisedRequests, WaitForTheirOwnProcess) {
   EXPECT_THAT(checked("0: Grequest_start -> g; Grequest_complete; Wait g"), IsClean());
   const Finding hang = the(Kind::deadlock, checked("0: Grequest_start value=1 -> g; Wait g -> unfinished"));
@@ -77,6 +85,12 @@ TEST(NonblockingFlush, WaitsForEarlierMessagesAlone) {
       "0: Send to=1 tag=3; Buffer_detach\n";
   EXPECT_THAT(checked(start + "1: Recv from=0 tag=1; Recv from=0 tag=3; Recv from=0 tag=2"), IsClean());
   EXPECT_EQ(findings_in(Kind::deadlock, start + "1: Recv from=0 tag=3; Recv from=0 tag=1; Recv from=0 tag=2"), 1);
+}
+
+TEST(NonblockingFlush, MayFollowARefusalThatTheProgramHandles) {
+  const Report report = checked(R"(0: Buffer_attach size=200; Bsend to=0 bytes=100; Bsend to=0 bytes=100 -> error=buffer
+                                   0: Buffer_iflush -> f; Recv from=0; Wait f; Buffer_detach)");
+  EXPECT_EQ(the(Kind::exhaustion, report).severity, Severity::warning);
 }
 
 TEST(Sessions, MakeCommunicatorsByGroupAndTag) {

@@ -13,7 +13,7 @@ using testing::IsEmpty;
 
 OperationId enter_next(Bench& bench, Collectives& collectives, int thread) {
   const Step step = bench.next(thread);
-  return collectives.enter(step, bench.state.comms.enter_collective(step).value(), bench.state);
+  return collectives.enter(step, bench.state.comms.enter_collective(step).value(), step.event, 0, bench.state);
 }
 
 TEST(Collectives, NobodyLeavesABarrierBeforeAllHaveEntered) {

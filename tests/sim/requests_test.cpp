@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "sim/mpi/persistent_requests.hpp"
 #include "sim/mpi/start_order.hpp"
 #include "sim/mpi/thread_order.hpp"
 #include "tests/sim/bench.hpp"
@@ -26,7 +27,7 @@ TEST(Requests, WaitallWaitsForAllAndFreesThem) {
   start_request(bench, requests);
   EXPECT_FALSE(bench.waits(0));
   const Step wait = bench.next(0);
-  requests.begin_completion(wait, bench.state);
+  requests.begin_completion(wait, bench.matching, bench.state);
   bench.start(1);
   EXPECT_TRUE(bench.waits(0));
   bench.start(2);
@@ -42,7 +43,7 @@ TEST(Requests, WaitanyMayReturnAnotherRequestThanWhenRecorded) {
   const OperationId first = start_request(bench, requests);
   const OperationId second = start_request(bench, requests);
   const Step wait = bench.next(0);
-  requests.begin_completion(wait, bench.state);
+  requests.begin_completion(wait, bench.matching, bench.state);
   bench.start(2);
   EXPECT_FALSE(requests.pick(wait.event.thread, bench.state));
   bench.block(0);
@@ -74,13 +75,15 @@ TEST(Requests, APersistentOneOutlivesItsCompletion) {
   Bench bench("0: Send_init to=1 -> r; Start r; Wait r\n1: Recv from=0");
   Requests requests(bench.trace);
   const Step init = bench.next(0);
-  requests.make_persistent(init, bench.message(init).value());
+  PersistentRequests persistent(bench.trace);
+  Collectives collectives;
+  persistent.make_message(init, bench.message(init).value(), requests, bench.state);
   const OperationId receive = bench.start(1);
   EXPECT_FALSE(bench.is_complete(receive));
-  requests.start(bench.next(0), 0, 0, bench.matching, bench.state);
+  persistent.start(bench.next(0), 0, 0, requests, bench.matching, collectives, bench.state);
   EXPECT_TRUE(bench.is_complete(receive));
   const Step wait = bench.next(0);
-  requests.begin_completion(wait, bench.state);
+  requests.begin_completion(wait, bench.matching, bench.state);
   requests.end_call(wait, bench.state);
   const Request* request = requests.find(process(0), init.call.request);
   ASSERT_NE(request, nullptr);

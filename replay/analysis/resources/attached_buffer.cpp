@@ -97,6 +97,9 @@ void AttachedBuffers::matched(const Machine& machine, OperationId send, Operatio
 bool uses_attached_buffer(const Trace& trace) {
   const bool attaches =
       calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::attach_buffer; });
+  // The trace does not say which communicators belong to a session.
+  const auto& called = trace.census.functions;
+  if (called[index(Function::Session_attach_buffer)] && called[index(Function::Buffer_attach)]) return false;
   if (!attaches && (!trace.blind_spots.empty() || !trace.gaps.empty())) return false;
   return calls_any(trace, [](const Semantics& meaning) { return meaning.mode == SendMode::buffered; });
 }

@@ -143,7 +143,11 @@ void diagnose_failed_acquisitions(AnalysisInput& input, Assessment& assessment) 
   if (auto shortage = explain_shortage(input.recorded_forecast(), input.setup)) assessment.add(*std::move(shortage));
   if (!uses_attached_buffer(input.trace())) return;
   const AttachedBuffers buffers = run_paced(input.program, input.setup, input.setup.recorded, Pace::late_receivers);
-  if (!buffers.refusals().empty()) assessment.add(overflow_of(input.program, input.setup, buffers.refusals()));
+  if (buffers.refusals().empty()) return;
+  Diagnosis overflow = overflow_of(input.program, input.setup, buffers.refusals());
+  const auto was_handled = [&](const BufferUse& use) { return survived_refusal(input.trace(), use.send); };
+  if (std::ranges::all_of(buffers.refusals(), was_handled)) overflow.severity = Severity::warning;
+  assessment.add(std::move(overflow));
 }
 
 void explain_crashes(AnalysisInput& input, Assessment& assessment) {

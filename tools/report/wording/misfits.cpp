@@ -49,6 +49,12 @@ class MisfitSentences : public Sentences {
   using Sentences::Sentences;
 
   void operator()(const Truncation& truncation) const {
+    if (truncation.sent < truncation.room) {
+      summary("{} sends {} to a partitioned receive of {} for {}", who(first()), format_bytes(truncation.sent),
+              who(last()), format_bytes(truncation.room));
+      basis("both ends of a partitioned message must have the same size in all");
+      return advise("make partitions times count the same in MPI_Psend_init and MPI_Precv_init");
+    }
     summary("{} sends {} to a receive of {} that has room for {}", who(first()), format_bytes(truncation.sent),
             who(last()), format_bytes(truncation.room));
     basis("a message must fit its receive buffer");
