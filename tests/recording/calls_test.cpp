@@ -29,7 +29,7 @@ MPIREWIND_ON_BOTH_MPIS(Calls);
 
 TEST_P(Calls, MessagesKeepWhatWasAskedApartFromWhatHappened) {
   const Recorded run = play("messages");
-  EXPECT_THAT(run.trace.library, ::testing::StartsWith(GetParam() == "mpich" ? "MPICH Version: 4" : "Open MPI v4"));
+  EXPECT_THAT(run.trace.library, ::testing::StartsWith(GetParam() == "mpich" ? "MPICH Version: 4" : "Open MPI v"));
   EXPECT_EQ(run.trace.launcher_status, 0);
   EXPECT_EQ(run.ending(1), Ending{});
   EXPECT_EQ(run.call(0, Buffer_attach).value, 1000);

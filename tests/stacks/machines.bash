@@ -14,7 +14,6 @@ isolate() {
   fi
   mount -t tmpfs tmpfs /run
   mount -t tmpfs tmpfs /dev/shm
-  mount -t sysfs sysfs /sys
   ip link set lo up
 }
 

@@ -12,6 +12,7 @@ own_etc() {
   mkdir /run/"$1"{,-work}
   mount -t overlay overlay -o "lowerdir=/etc,upperdir=/run/$1,workdir=/run/$1-work" /etc
 }
+mount -t sysfs sysfs /sys # UCX finds the interfaces there
 hostname near
 own_etc near
 printf '%s\n' '127.0.0.1 localhost' '10.0.0.1 near' '10.0.0.2 far' >/run/hosts
@@ -91,9 +92,11 @@ for skew in +3600 -3600 +0; do
 
   echo "  a rank that quits long before record, on another host than rank 0, ends the job"
   expect 124 mpirewind record -o $in/quits --hang-timeout 3 -- "${open_mpi[@]}" --enable-recovery \
-    --mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0 --host far,near ./endings.openmpi exits
+    --mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0 \
+    -n 1 --host far ./endings.openmpi exits : -n 1 --host near ./endings.openmpi exits
   expect 0 mpirewind show $in/quits --ranks 1
-  says "exited with status"
+  says "rank 1 on near"
+  says "exited with status 7"
 
   echo "  a client and a server, MPI_Comm_join, and a child on the other host"
   meet $in/port serves connects $in/port.name
