@@ -33,7 +33,7 @@ enum class Force : std::uint8_t {
   lock_lazily,   // a lock is taken only in the first call that needs it
   withhold,      // an MPI_Irecv takes no message, so that its cancel succeeds
   // A run that does not come to one of these has not left the plan.
-  fail_poll,   // this poll reports failure up to `answer` times before it may succeed
+  fail_poll,   // this poll reports failure up to `answer` times, or until half the patience is over
   await_poll,  // this poll is retried for up to `answer` nanoseconds
   stop,  // the thread waits for a debugger, before this call or else the `answer`-th distinct poll that fails there
   // These fit any call of their function, so only those are counted.

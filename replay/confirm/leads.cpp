@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 // No run is like another, so a delay is twice what it has to outlast, and a few time slices.
 constexpr Duration delay_slack = 50ms;
 constexpr Duration short_delay = 500ms;
+// A loop may give up after some attempts, so a poll fails this often, unless that takes too long.
+constexpr std::int64_t retries_outlasted = 10'000;
 // For finding out which routes can be taken together.
 constexpr std::uint64_t joining_steps_max = 20'000'000;
 
@@ -51,7 +53,7 @@ Lead lead_along(const Program& program, const Route& route) {
 Lead lead_by_poll(const Program& program, EventRef poll, bool fails) {
   const Choice choice{Freedom::poll, poll, 0, fails ? poll_fails : poll_succeeds};
   const ForceStep step =
-      fails ? ForceStep{Force::fail_poll, poll, forced_failures}
+      fails ? ForceStep{Force::fail_poll, poll, retries_outlasted}
             : ForceStep{Force::await_poll, poll, twice_the_time(program, poll, program.length(poll.thread)).count()};
   return {{program, {{choice}}}, {branch_name(program, choice)}, {}, {step}};
 }
@@ -110,6 +112,17 @@ Lead lead_by_reversed_locks(const Program& program, const std::vector<EventRef>&
     if (lock.thread == last.thread) continue;
     lead.story.steps.push_back({.choice = {.event = lock}, .is_late = true});
     lead.steps.push_back({Force::pause, lock, (2 * (time_of(last) - time_of(lock)) + delay_slack).count()});
+  }
+  return lead;
+}
+
+// The earlier thread is held up until the later one has had its turn.
+Lead lead_by_reversed_threads(const Program& program, std::span<const SerialCalls> pairs) {
+  Lead lead{{program}, {branch_name(program, {Freedom::overtake, pairs.front().later, 0, pairs.size() > 1 ? 1 : 0})}};
+  for (const auto& [earlier, later] : pairs) {
+    const Duration lead_time = program.timing(later).end() - program.timing(earlier).start;
+    lead.story.steps.push_back({.choice = {.event = earlier}, .is_late = true});
+    lead.steps.push_back({Force::pause, earlier, (2 * lead_time + delay_slack).count()});
   }
   return lead;
 }
@@ -207,6 +220,10 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
     }
   }
   if (!sites.first_locks.empty()) leads.push_back(lead_by_reversed_locks(program, sites.first_locks));
+  for (const std::span<const SerialCalls> pairs : sites.serial_threads) {
+    leads.push_back(lead_by_reversed_threads(program, pairs.first(1)));
+    if (pairs.size() > 1) leads.push_back(lead_by_reversed_threads(program, pairs));
+  }
   for (const Route& route : found.variations) leads.push_back(lead_along(program, route));
   return leads;
 }

@@ -37,6 +37,7 @@ enum class Rule : std::uint8_t {
   not_persistent,                  // the start; the call that made the request
   not_an_active_partitioned_send,  // the MPI_Pready; the call that made the request
   partition_ready_twice,           // the MPI_Pready; the earlier one
+  partition_never_ready,           // the call that completed the send; its start
   used_before_completion,          // the call on the new communicator; MPI_Comm_idup
   message_not_received,            // the matched probe; MPI_Finalize
   // Files
@@ -101,6 +102,7 @@ inline constexpr auto rule_table = [] {
       {not_persistent, call_order, calls, false},
       {not_an_active_partitioned_send, call_order, calls, false},
       {partition_ready_twice, call_order, calls, false},
+      {partition_never_ready, call_order, process, true},
       {used_before_completion, call_order, object, false},
       {message_not_received, unreceived_message, calls, true},
       {file_request_pending, call_order, object, false},

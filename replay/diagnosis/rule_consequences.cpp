@@ -109,6 +109,9 @@ bool follows_from_broken_rule(const Diagnosis& rule, const Diagnosis& effect) {
   }
   for (const BrokenRule& one : broken->cases) {
     const RuleReach reach(rule.trace(), one);
+    // The receiver of a message that never leaves.
+    if (one.rule == Rule::partition_never_ready && effect.kind == Kind::stall && effect.blame != Blame::application)
+      return true;
     for (const EventRef event : {one.call, one.other}) {
       if (!exists(event)) continue;
       for (auto [call, end] = calls.equal_range(rule.program.process_of(event.thread)); call != end; ++call) {

@@ -134,9 +134,16 @@ class ThresholdFinder {
   }
 
  private:
+  // A start lacks the arguments of its collective.
+  Call call_behind(const Operation& operation) const {
+    const bool is_round = operation.collective != CollectiveId::none;
+    return stuck_.program().call(is_round ? stuck_[operation.collective].participants[operation.member].event
+                                          : operation.origin);
+  }
+
   Bytes size_of(const Operation& operation) const {
     if (operation.role == Role::send) return operation.recorded_size;
-    const Side block = block_of(stuck_.program().call(operation.origin));
+    const Side block = block_of(call_behind(operation));
     Bytes largest = stuck_.program().recorded_size(block);
     for (std::size_t member = 1; member < stuck_.program().trace().lists[block.counts].size(); ++member)
       largest = std::max(largest, stuck_.program().recorded_size(block, member));
@@ -149,7 +156,7 @@ class ThresholdFinder {
     for (const Operation& operation : operations_) {
       std::vector<Bytes> changes;
       if (operation.role == Role::participant) {
-        changes = library.collectives.switch_points(collective_of(stuck_.program().call(operation.origin)),
+        changes = library.collectives.switch_points(collective_of(call_behind(operation)),
                                                     static_cast<std::uint32_t>(stuck_[operation.comm].members.size()));
       }
       for (const Channel& channel : library.channels) {

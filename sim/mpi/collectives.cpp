@@ -37,7 +37,7 @@ OperationId Collectives::enter(const Step& step, const CollectivePlace& place, E
                                              .part = part,
                                              .collective = id},
                                             origin);
-  collective.participants[place.member] = {step.event, participant};
+  collective.participants[place.member] = {step.event, participant, origin};
   ++collective.entered;
   state.tell(&Observer::joined, id, place.member);
   check_agreement(id, collective, {place.member, step.call}, *fitting_, state);

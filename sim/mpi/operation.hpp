@@ -114,6 +114,7 @@ struct Operation {
 struct Participant {
   EventRef event;                             // the call with its arguments; no thread until the member has entered
   OperationId operation = OperationId::none;  // none again once it may leave
+  EventRef start;                             // the same, or the start of a persistent collective
   bool conducted = false;                     // the driver will dismiss it
   bool dismissed = false;
 

@@ -10,7 +10,7 @@ namespace mpirewind {
 
 LibraryCalls::LibraryCalls(const Trace& trace, const std::string& library)
     : trace_(&trace), calls_(trace.threads.size()) {
-  // The function is no part of the key: one that ends by calling another leaves no frame.
+  // In compiled code the function is no part of the key: one that ends by calling another leaves no frame.
   std::map<std::vector<std::string>, CallerId> callers;
   std::vector<CallerId> by_site(trace.sites.size(), CallerId::none);
   for (std::size_t site = 0; site < by_site.size(); ++site) {
@@ -19,6 +19,8 @@ LibraryCalls::LibraryCalls(const Trace& trace, const std::string& library)
     if (!call || dependency_of(*call.entry) != library) continue;
     std::vector<std::string> lines;
     for (const Frame& frame : std::span(call.caller, stack.data() + stack.size())) lines.push_back(place_of(frame));
+    // A `with` opens and closes from one line.
+    if (call.caller->module.empty()) lines.push_back(call.entry->function);
     const auto [caller, is_new] = callers.try_emplace(std::move(lines), as<CallerId>(functions_.size()));
     if (is_new) functions_.push_back(call.entry->function.empty() ? place_of(*call.caller) : call.entry->function);
     by_site[site] = caller->second;

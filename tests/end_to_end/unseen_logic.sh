@@ -28,8 +28,8 @@ says "a cache that is not full yet"
 check_recording 3 -n 2 ./bare cache safe
 says "build with -g"
 
-for scene in probes epochs closes; do
-  expect "1|3" mpirewind check --reruns 8 -- mpirun -n 2 ./app "$scene"
+for scene in probes epochs closes receives retries; do
+  expect "1|3" mpirewind check --reruns 8 --hang-timeout 5 -- mpirun -n 2 ./app "$scene"
   [[ $scene == closes ]] || says "error["
   expect 0 mpirewind check --reruns 8 -- mpirun -n 2 ./app "$scene" safe
 done

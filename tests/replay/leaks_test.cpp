@@ -178,6 +178,12 @@ TEST(Leaks, ACacheThatIsNotFullYetIsOnlyPossible) {
   EXPECT_EQ(verdict_of(checked(on_mpich + "source a.c loops=2-7 caches=1-8\n" + steps)), Verdict::fail);
 }
 
+TEST(Leaks, TheDuplicateThatMpi4pyKeepsGoesWithItsCommunicator) {
+  const Report report =
+      checked("0-1: repeat 12 { Comm_split world @a.py:4 -> c; Comm_dup c @a.py:5 -> d; Barrier d @a.py:5 }");
+  EXPECT_THAT(the(Kind::leak, report).summary, testing::HasSubstr("MPI_Comm_split"));
+}
+
 TEST(Leaks, WhatAScriptReleasesAtItsExitMayBeGarbage) {
   const std::string steps = on_mpich + "0-1: repeat 40 { Comm_dup world @a.py:4 -> c; Barrier c @a.py:6 }\n";
   const Report report = checked(steps + "repeat 40 { Comm_free @a.py:2 }", {.cycles = 5000});

@@ -1,4 +1,5 @@
 #include "tests/support/audited.hpp"
+#include "traces/validate.hpp"
 
 namespace mpirewind::audited {
 namespace {
@@ -24,6 +25,14 @@ TEST(PersistentCollectives, PairUpByTheirRequests) {
                                                      )" +
                                 both_freed);
   EXPECT_THAT(the(Kind::deadlock, report).culprits, ElementsAre("0", "1"));
+}
+
+TEST(PersistentCollectives, ThatOneMemberDoesNotStartAreOneFindingAtTheStart) {
+  const Report report = checked(R"(0-1: Bcast_init bytes=8 @a.c:1 -> r
+                                   0: Start r @a.c:2; Wait r @a.c:3
+                                   0-1: Request_free r @a.c:4; Finalize @a.c:5)");
+  ASSERT_EQ(report.findings.size(), 1) << to_json(report);
+  EXPECT_THAT(to_json(report), testing::Not(testing::HasSubstr("MPI_Bcast_init")));
 }
 
 TEST(PersistentCollectives, AreInitialisedInOrderAndWithTheSameArguments) {
@@ -65,6 +74,12 @@ TEST(PartitionedMessages, MatchInTheOrderOfTheirRequestsAndNothingElse) {
             1);
 }
 
+TEST(PartitionedMessages, AreNotCompleteWithAPartitionUnreadyThoughALibrarySaysSo) {
+  const Report report =
+      checked(partitioned_pair + "0: Pready partitions=0; Wait p; Request_free p\n1: Wait p -> unfinished");
+  EXPECT_THAT(the(Kind::call_order, report).advice, has_line_with("MPI_Pready"));
+}
+
 TEST(PartitionedMessages, MustFillTheirBuffers) {
   const Finding misfit =
       the(Kind::truncation, checked(R"(0: Psend_init to=1 bytes=8 partitions=1 -> p; Start p; Pready partitions=0
@@ -90,7 +105,8 @@ TEST(NonblockingFlush, WaitsForEarlierMessagesAlone) {
 TEST(NonblockingFlush, MayFollowARefusalThatTheProgramHandles) {
   const Report report = checked(R"(0: Buffer_attach size=200; Bsend to=0 bytes=100; Bsend to=0 bytes=100 -> error=buffer
                                    0: Buffer_iflush -> f; Recv from=0; Wait f; Buffer_detach)");
-  EXPECT_EQ(the(Kind::exhaustion, report).severity, Severity::warning);
+  EXPECT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(verdict_of(report), Verdict::pass);
 }
 
 TEST(Sessions, MakeCommunicatorsByGroupAndTag) {
@@ -115,9 +131,11 @@ TEST(Sessions, MayBeOpenedAgainWhileTheProcessLives) {
 }
 
 TEST(EarlierTraces, KeepTheirCallsWithoutArgumentsAsUnsupported) {
-  const Report report = checked(R"(0-1: Allreduce_init -> r; Start r; Wait r; Request_free r
+  Trace trace = parse_text_trace(R"(0-1: Allreduce_init -> r; Start r; Wait r; Request_free r
                                    0-1: Psend_init -> p; Start p; Pready; Wait p; Request_free p
                                    0-1: Grequest_start -> g; Wait g; Comm_create_from_group -> c; Comm_free c)");
+  validate(trace);
+  const Report report = check_report(trace, {});
   EXPECT_THAT(report.trace.unsupported, ElementsAre("MPI_Allreduce_init", "MPI_Comm_create_from_group",
                                                     "MPI_Grequest_start", "MPI_Pready", "MPI_Psend_init"));
   EXPECT_EQ(verdict_of(report), Verdict::inconclusive);

@@ -113,6 +113,24 @@ TEST(CacheFills, AreNotLeaksUnderOtherConditions) {
     EXPECT_FALSE(may_fill_cache(text)) << text;
 }
 
+TEST(CacheFills, IncludeATableWhoseOldestEntryIsReleased) {
+  const std::string loop = "int main() {\nfor (int step = 0; step < n; step++) {\n";
+  EXPECT_TRUE(may_fill_cache(
+      loop + "MPI_Comm_dup(w, &c); // HERE\nold.push_back(c);\nif (old.size() > 20) MPI_Comm_free(&old.front());\n}}"));
+  EXPECT_TRUE(may_fill_cache(
+      loop + "if (step >= 20) MPI_Comm_free(&ring[step % 20]);\nMPI_Comm_dup(w, &ring[step % 20]); // HERE\n}}"));
+  EXPECT_FALSE(may_fill_cache(
+      loop + "MPI_Comm_dup(w, &c); // HERE\nold.push_back(c);\nif (step > 2) MPI_Type_free(&type);\n}}"));
+}
+
+TEST(CacheFills, AreNotHandlesThatAreOverwritten) {
+  EXPECT_FALSE(
+      may_fill_cache("void f(S* s) {\nif (s->load > 1) {\nMPI_Comm_dup(w, &s->comm); // HERE\ns->load = 0;\n}}"));
+  EXPECT_TRUE(may_fill_cache("void f(S* s) {\nif (s->comm == MPI_COMM_NULL)\nMPI_Comm_dup(w, &s->comm); // HERE\n}"));
+  EXPECT_FALSE(
+      may_fill_cache("do it = 1, n\n  if (it <= 5) cycle\n  call mpi_comm_dup(w, c(k), e) ! HERE\nend do", "a.f90"));
+}
+
 TEST(CacheFills, AnyTextHasAnAnswer) {
   const std::string_view pieces = "(){}[];,=&*.:?!\n\n  ";
   constexpr std::array words{"if", "else", "for", "do", "try", "def", "return", "a", "MPI_Send", "@", "++", "auto"};

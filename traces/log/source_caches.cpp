@@ -1,6 +1,7 @@
 #include "traces/log/source_caches.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "traces/text.hpp"
@@ -33,8 +34,10 @@ Tokens test_in(Tokens statement) {
 struct RegionEffects {
   Names stored;
   Names assigned;
-  Names passed_on;  // to functions of other files
-  bool keeps = false;
+  Names passed_on;      // to functions of other files
+  Names made_in_place;  // members and the like, each of which holds one object
+  bool keeps = false;   // what it makes, in a table or in new memory
+  bool releases = false;
 };
 
 // What a condition depends on.
@@ -63,6 +66,8 @@ class CacheFinder {
         if (may_be_fill(statement, guarded)) fill = guarded;
       }
       if (fill) fills.push_back({source_[statement].lines.first, source_[fill->end - 1].lines.last});
+      for (const Stretch part : filled_until_evicted_by(statement))
+        fills.push_back({source_[part.first].lines.first, source_[part.end - 1].lines.last});
     }
     return fills;
   }
@@ -83,6 +88,11 @@ class CacheFinder {
     std::size_t function = statement;
     while (function + 1 < source_.size() && source_.begins_with(function, {"@"})) ++function;
     return Stretch{statement, source_[function].end};
+  }
+
+  bool allocates(std::size_t statement) const {
+    const auto is_allocator = [](const SourceFlow::FunctionCall& call) { return call.name.ends_with("alloc"); };
+    return has_token(statement, "new") || std::ranges::any_of(source_.effects_of(statement).calls, is_allocator);
   }
 
   bool checks_for_error(std::size_t branch) const {
@@ -131,19 +141,27 @@ class CacheFinder {
   RegionEffects effects_of(Stretch guarded) const {
     RegionEffects region;
     Names made;
+    bool has_new_memory = false;
     std::vector<Stretch> code = source_.functions_called_by({guarded});
     code.insert(code.begin(), guarded);
     for (const Stretch part : code) {
       for (std::size_t statement = part.first; statement < part.end; ++statement) {
         const SourceFlow::Effects& effects = source_.effects_of(statement);
         note_unknown_calls(statement, region.passed_on);
+        has_new_memory |= allocates(statement);
+        region.releases |= std::ranges::any_of(effects.calls, [](const SourceFlow::FunctionCall& call) {
+          return call.name != "free" &&
+                 contains_any_of(call.name, {"free", "close", "destroy", "disconnect", "pop", "erase"});
+        });
         for (const SourceFlow::Write& write : effects.writes) {
           const bool is_made = !effects.calls.empty() || (!write.value.empty() && made.contains(write.value.back()));
           if (write.kind == WriteKind::stores) {
             region.stored.insert(write.name);
-            region.keeps |= is_made;
+            region.keeps |= is_made && (write.in_table || has_new_memory);
+            if (is_made) region.made_in_place.insert(write.name);
           } else if (!counters_.contains(write.name) || statement == guarded.first) {
-            region.assigned.insert(write.name);
+            if (std::ranges::none_of(effects.calls, &SourceFlow::FunctionCall::is_mpi))
+              region.assigned.insert(write.name);
             if (is_made) made.insert(write.name);
           }
         }
@@ -166,8 +184,7 @@ class CacheFinder {
       found.inserts |= std::ranges::any_of(effects.calls, [&](const SourceFlow::FunctionCall& call) {
         return std::ranges::count(effects.writes, call.receiver, &SourceFlow::Write::name) > 0;
       });
-      const auto allocates = [](const auto& call) { return call.name.ends_with("alloc"); };
-      if (std::ranges::none_of(effects.calls, allocates) && !has_token(statement, "new")) continue;
+      if (!allocates(statement)) continue;
       for (const SourceFlow::Write& write : effects.writes) {
         if (!found.carried.contains(write.name) && write.kind == WriteKind::assigns) found.read.erase(write.name);
       }
@@ -196,8 +213,42 @@ class CacheFinder {
     if (look_up.inserts) return true;
     // A cache of another file is asked and filled with the same argument.
     if (guarded.first != condition && have_in_common(region.passed_on, look_up.passed_on)) return true;
-    return region.keeps && (have_in_common(region.stored, look_up.read) ||
-                            have_in_common(region.assigned, look_up.carried) || bounds_a_counter(condition));
+    if (have_in_common(region.made_in_place, look_up.read) && has_null_test(condition)) return true;
+    return region.keeps &&
+           (have_in_common(region.stored, look_up.read) || have_in_common(region.assigned, look_up.carried) ||
+            (guarded.first == condition + 1 && bounds_a_counter(condition)));
+  }
+
+  // As opposed to one of a quantity.
+  bool has_null_test(std::size_t condition) const { return !has_token(condition, "<") && !has_token(condition, ">"); }
+
+  // The code that fills a table whose old entries this branch releases, once there are enough of them.
+  std::vector<Stretch> filled_until_evicted_by(std::size_t branch) const {
+    const bool counts = std::ranges::any_of(std::array{">", ">=", "gt", "ge", "[", "size", "len"},
+                                            [&](const char* token) { return has_token(branch, token); });
+    if (!source_.begins_with(branch, {"if", "while"}) || !counts || checks_for_error(branch)) return {};
+    const Stretch guarded{branch + 1, source_[branch].end};
+    if (!effects_of(guarded).releases) return {};
+    Names released;
+    std::vector<Stretch> code = source_.functions_called_by({guarded});
+    code.push_back(guarded);
+    for (const Stretch part : code) {
+      for (std::size_t statement = part.first; statement < part.end; ++statement)
+        released.insert(source_[statement].tokens.begin(), source_[statement].tokens.end());
+    }
+    const auto fills_it = [&](const SourceFlow::Write& write) {
+      return write.in_table && released.contains(write.name);
+    };
+    std::vector<Stretch> filling;
+    for (std::size_t statement = 0; statement < source_.size(); ++statement) {
+      const auto is_releasing = [&](Stretch part) { return part.holds(statement); };
+      if (std::ranges::none_of(source_.effects_of(statement).writes, fills_it) ||
+          std::ranges::any_of(code, is_releasing))
+        continue;
+      const std::size_t parent = source_[statement].parent;
+      filling.push_back({parent == SourceStatement::none ? statement : parent + 1, statement + 1});
+    }
+    return filling;
   }
 
   const SourceFlow& source_;

@@ -26,7 +26,8 @@ std::optional<Write> place_ending(Tokens tokens, Language language) {
   const bool is_member = end > 1 && selects_member(tokens[end - 2]);
   const bool is_pointed_to = language == Language::c && end == 2 && tokens.front() == "*";
   const bool is_whole = end == tokens.size() && !is_member && !is_pointed_to;
-  return Write{tokens[end - 1], is_whole ? Write::Kind::assigns : Write::Kind::stores};
+  const bool in_table = end < tokens.size() || (is_member && end > 2 && nesting_of(tokens[end - 3]) < 0);
+  return Write{tokens[end - 1], is_whole ? Write::Kind::assigns : Write::Kind::stores, {}, in_table};
 }
 
 Tokens first_expression(Tokens tokens) {
@@ -110,7 +111,7 @@ class EffectReader {
     if (!call.receiver.empty() &&
         std::ranges::any_of(std::array{"insert", "emplace", "try_emplace", "push", "append", "add", "put", "set"},
                             adds))
-      add(Write{call.receiver, Write::Kind::stores}, tokens_);
+      add(Write{call.receiver, Write::Kind::stores, {}, true}, tokens_);
     read_results(call, open > 1 && tokens_[open - 2] == "call");
     effects_.calls.push_back(std::move(call));
   }

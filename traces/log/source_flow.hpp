@@ -31,7 +31,8 @@ class SourceFlow {
 
     std::string name;
     Kind kind = Kind::assigns;
-    Tokens value;  // the whole statement, if a call gives it
+    Tokens value;           // the whole statement, if a call gives it
+    bool in_table = false;  // as one of several, and not in place of the last
   };
 
   struct Effects {

@@ -80,11 +80,15 @@ Steering::Steering(OwnPlan own, const std::string& folder, int rank, int job_siz
   const auto is_delay = [](const PlannedStep& step) { return counts_its_function(force_of(step)); };
   std::ranges::copy_if(plan_.steps, std::back_inserter(delays_), is_delay);
   std::erase_if(plan_.steps, is_delay);
-  if (plan_.is_rerun() || std::ranges::none_of(plan_.steps, follows_another)) return;
+  const bool pauses = std::ranges::count(delays_, Force::pause, force_of) > 0;
+  if (plan_.is_rerun() || (!pauses && std::ranges::none_of(plan_.steps, follows_another))) return;
   watch_thread_locks([] {
     ThreadState* thread = current_thread;
-    if (thread != nullptr && thread->depth == 0 && !thread->busy && phase == Phase::recording && state->steering)
-      state->steering->follow_before_lock(thread->steered);
+    if (phase != Phase::recording || !state->steering || (thread != nullptr && (thread->depth > 0 || thread->busy)))
+      return;
+    const int programs_errno = errno;
+    state->steering->wait_before_lock(thread != nullptr ? &thread->steered : nullptr);
+    errno = programs_errno;
   });
 }
 
@@ -202,7 +206,10 @@ bool Steering::holds_back(const Invocation& call) {
   if (call.meaning->form != Form::poll || due_steps(thread).empty() || !may_fail(call)) return false;
   for (PlannedStep& step : due_steps(thread)) {
     if (force_of(step) == Force::fail_poll && names(step, call) && step.answer > 0) {
-      --step.answer;
+      const Duration now = read_clock(CLOCK_MONOTONIC);
+      if (thread.failing_since == Duration{}) thread.failing_since = now;
+      step.answer = now - thread.failing_since > patience() / 2 ? 0 : step.answer - 1;
+      progress_.show_holding_up();
       progress_.report(step, StepResult::taken);
       return true;
     }
@@ -233,27 +240,48 @@ bool Steering::follow(const Invocation& call, const PlannedStep& step) {
   return false;
 }
 
-// The lock may have nothing to do with the next call, and the other thread may need what is done under it. So each
-// wait is half as long as the last. No MPI call can be made here.
-void Steering::follow_before_lock(SteeredThread& thread) {
-  constexpr std::uint32_t waits_max = 8;
-  const auto has_to_wait = [&](const PlannedStep& step) {
-    if (!follows_another(step)) return false;
-    const StepResult other = progress_.result_of(step.answer);
-    return other == StepResult::unreached || (other == StepResult::entered && force_of(step) == Force::follow);
-  };
-  const auto is_early = [&] {
-    return std::ranges::any_of(due_steps(thread), has_to_wait) && !progress_.is_abandoned();
-  };
-  if (thread.lock_waits == waits_max || !is_early()) return;
-  const int programs_errno = errno;
+// No MPI call can be made here.
+void Steering::idle_up_to(Duration limit, const auto& ready) {
   const Duration start = read_clock(CLOCK_MONOTONIC);
-  const Duration limit = patience() / (2U << thread.lock_waits++);
-  for (Duration waited{}; waited < limit && is_early(); waited = read_clock(CLOCK_MONOTONIC) - start) {
+  for (Duration waited{}; waited < limit && !ready() && !progress_.is_abandoned();
+       waited = read_clock(CLOCK_MONOTONIC) - start) {
     progress_.show_holding_up();
     pause_briefly(waited);
   }
-  errno = programs_errno;
+}
+
+// The lock may have nothing to do with the next call, and the other thread may need what is done under it. So a thread
+// waits at a few only, and for less time at each.
+void Steering::wait_before_lock(SteeredThread* thread) {
+  constexpr std::uint32_t waits_max = 8;
+  constexpr std::uint32_t pauses_max = 2;
+  const auto is_due_pause = [](const PlannedStep& delay) {
+    return force_of(delay) == Force::pause && delay.ordinal == 0;
+  };
+  const auto never = [] { return false; };
+  // One that has made no call yet takes the pause of the thread that it would become, and so lets another be that.
+  if (thread == nullptr) {
+    for (PlannedStep& delay : delays_) {
+      if (delay.thread != state->threads_numbered || !is_due_pause(delay)) continue;
+      const Duration length(std::atomic_ref(delay.answer).exchange(0));
+      if (length > Duration{}) progress_.report(delay, StepResult::taken);
+      idle_up_to(length, never);
+    }
+    return;
+  }
+  const auto has_its_turn = [&] {
+    return std::ranges::none_of(due_steps(*thread), [&](const PlannedStep& step) {
+      const StepResult other = follows_another(step) ? progress_.result_of(step.answer) : StepResult::taken;
+      return other == StepResult::unreached || (other == StepResult::entered && force_of(step) == Force::follow);
+    });
+  };
+  const auto pause = std::ranges::find_if(thread->delays, is_due_pause);
+  if (pause != thread->delays.end() && pause->answer != 0 && thread->lock_waits < pauses_max) {
+    ++thread->lock_waits;
+    idle_up_to(Duration(pause->answer), never);
+  } else if (thread->lock_waits < waits_max && !has_its_turn()) {
+    idle_up_to(patience() / (2U << thread->lock_waits++), has_its_turn);
+  }
 }
 
 bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& orders) {
@@ -494,6 +522,7 @@ void Steering::finished(const Invocation& call) {
   ++thread.ordinal;
   thread.path = extend_path(thread.path, call.binding->function);
   thread.held_since = {};
+  thread.failing_since = {};
   thread.lock_waits = 0;
 }
 

@@ -29,6 +29,7 @@ struct SteeredThread {
   std::uint64_t ordinal = 0;
   std::uint32_t path = 0;
   Duration held_since{};         // when a poll was first made to fail at this ordinal
+  Duration failing_since{};      // likewise, by a step of its own
   std::uint32_t lock_waits = 0;  // since its last call
   std::uint64_t number = 0;      // as the plan has it
   bool seeks_record = false;     // it has yet to learn which recorded thread it is
@@ -88,7 +89,9 @@ class Steering {
   bool holds_back(const Invocation& call);
   bool accept_step(const Invocation& call, PlannedStep& step, Orders& orders);
   bool follow(const Invocation& call, const PlannedStep& step);
-  void follow_before_lock(SteeredThread& thread);
+  void idle_up_to(Duration limit, const auto& ready);
+  // Null for a thread that has made no call.
+  void wait_before_lock(SteeredThread* thread);
   Orders read_orders(const Invocation& call);
 
   bool aim_at_message(Invocation& call, const Orders& orders);

@@ -11,6 +11,7 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/flaws.hpp"
+#include "replay/analysis/resources/attached_buffer.hpp"
 #include "sim/program/bindings/relative_tags.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
@@ -113,7 +114,8 @@ class ArgumentChecker {
   void add(EventRef event, const Call& call, const InvalidArgument& argument) {
     const auto [entry, is_new] = by_line_.try_emplace({place_key(trace_, event), argument.error}, found_.size());
     const bool let_off =
-        is_uncertain(argument.flaw) && call.outcome != Outcome::rejected && !died_in(event.thread, call);
+        (is_uncertain(argument.flaw) && call.outcome != Outcome::rejected && !died_in(event.thread, call)) ||
+        (argument.flaw == Flaw::refused && is_refused_buffered_send(call) && survived_refusal(trace_, event));
     if (is_new)
       found_.push_back({.program = program_,
                         .kind = Kind::invalid_argument,

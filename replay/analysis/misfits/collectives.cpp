@@ -83,7 +83,7 @@ class MismatchDiagnoser {
         const bool waits = part.operation != OperationId::none && !machine_[part.operation].complete &&
                            machine_[part.operation].waiter != ThreadId::none;
         if (waits) return std::nullopt;  // then it is a deadlock
-        present.push_back(part.event);
+        present.push_back(part.start);
       } else if (const auto end = finalize_of(trace, comm_.members[member]);
                  end && latest_call(machine_, end->thread) == end) {
         if (was_refused(trace, comm_.members[member], cause_.function)) return std::nullopt;
@@ -91,6 +91,7 @@ class MismatchDiagnoser {
       }
     }
     if (absent.empty()) return std::nullopt;
+    if (!present.empty()) cause_.function = program_.call(present.front()).function;
     add_calls(present, false);
     add_calls(absent, false);
     cause_.difference = MembersAbsent{processes_of(trace, present), processes_of(trace, absent)};

@@ -57,7 +57,24 @@ class LeakFinder {
     return trace_->blind_spots.empty() || item.holding == Holding::request;
   }
 
-  LeakShare& share_of(ProcessId process, const HeldResource& item) {
+  // mpi4py keeps a duplicate with each communicator that has a reduction of objects, and frees both together.
+  HeldResource owner_of(const HeldResource& item) const {
+    const Sequence& events = (*trace_)[item.made.thread].events;
+    const Call call = events.call(item.made.position);
+    if (call.function != Function::Comm_dup || call.comm <= Handle::self || !is_script(trace_->sites[call.site]))
+      return item;
+    for (EventRef parent = item.made; parent.position-- > 0;) {
+      const Call& earlier = events.call(parent.position);
+      // The program's own duplicates of one communicator come again and again.
+      if (earlier.function == call.function && earlier.comm == call.comm) break;
+      if (earlier.made != call.comm || semantics(earlier.function).makes != Object::communicator) continue;
+      return leaked_.contains(parent) ? HeldResource{item.holding, parent} : item;
+    }
+    return item;
+  }
+
+  LeakShare& share_of(ProcessId process, const HeldResource& leaked) {
+    const HeldResource item = owner_of(leaked);
     const Call& call = (*trace_)[item.made.thread].events.call(item.made.position);
     const Holding kind = item.retained                         ? Holding::request
                          : item.holding == Holding::connection ? Holding::communicator
@@ -86,16 +103,19 @@ class LeakFinder {
       const bool lasts = meaning.makes != Object::none || meaning.form == Form::persistent;
       if (lasts && std::cmp_greater_equal(usage.held()[made], habit_cycles_min)) suspects.insert(event.thread);
     });
+    leaked_.clear();
+    for (const HeldResource& item : usage.items()) leaked_.insert(item.made);
     for (const HeldResource& item : usage.items()) {
       if (!is_knowable(item)) continue;
       LeakShare& share = share_of(process, item);
       if (++share.left[item.holding] > 1) suspects.insert(item.made.thread);
-      if (!share.named || goes_first(item, *share.named)) share.named = item;
+      if (!share.named || (goes_first(item, *share.named) && owner_of(item).made == item.made)) share.named = item;
     }
     for (const ThreadId thread : suspects) {
       for (LeakGrowth& growth : find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : 3)) {
         if (!is_knowable(growth.site.last)) continue;
         LeakShare& share = share_of(process, growth.site.last);
+        growth.site.last.made = owner_of(growth.site.last).made;
         add_growth(share, std::move(growth));
       }
     }
@@ -118,6 +138,7 @@ class LeakFinder {
   const AnalysisInput* input_;
   const Trace* trace_;
   std::vector<Leak> leaks_;
+  std::set<EventRef> leaked_;  // the calls that made what the present process has left
   std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site_;
   std::map<std::pair<std::optional<Holding>, std::string>, std::size_t> by_line_;
 };

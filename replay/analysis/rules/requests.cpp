@@ -38,14 +38,18 @@ class ProcessRequests {
   ProcessRequests(const Trace& trace, BrokenRules& broken) : trace_(trace), broken_(broken) {}
 
   void follow(EventRef event, const Call& call) {
+    check_completed_sends(event.thread);
     check(event, call);
     objects_.follow(trace_, event, call, [&](ObjectChange change, Checked& object) {
+      if (change == ObjectChange::completed && object.meaning().action == Action::partitioned_send)
+        completed_sends_.emplace(event.thread, std::pair(event, trace_[object.made].call.request));
       if (change == ObjectChange::made) object.unready = object.kind == Object::communicator && raw(call.request) >= 0;
       if (change == ObjectChange::completed) excuse(object);
     });
   }
 
   void finish(EventRef finalize) {
+    check_completed_sends(finalize.thread);
     objects_.for_each([&](const Checked& object) {
       if (object.is_under_way() && must_run_to_completion(object.meaning()))
         broken_.add(Rule::never_completed, object.started, finalize);
@@ -90,6 +94,19 @@ class ProcessRequests {
       request->ready.clear();
       request->excused = request->state != RequestState::inactive;
       if (request->excused) broken_.add(Rule::started_while_active, event, request->started);
+    }
+  }
+
+  // By a thread's next call, all that others marked during its Wait has been followed.
+  void check_completed_sends(ThreadId thread) {
+    while (const auto entry = completed_sends_.extract(thread)) {
+      const auto& [wait, handle] = entry.mapped();
+      const Checked* send = objects_.request(handle);
+      if (send == nullptr || send->forgotten || send->state == RequestState::active) continue;
+      const Call made = trace_[send->made].call;
+      if (made.send.peer != Rank::null && std::ssize(send->ready) < made.value &&
+          trace_[wait].call.outcome == Outcome::returned)
+        broken_.add(Rule::partition_never_ready, wait, send->started);
     }
   }
 
@@ -148,6 +165,7 @@ class ProcessRequests {
   const Trace& trace_;
   BrokenRules& broken_;
   LiveObjects<Checked> objects_;
+  std::multimap<ThreadId, std::pair<EventRef, Handle>> completed_sends_;  // partitioned ones, and by which call
 };
 
 }  // namespace

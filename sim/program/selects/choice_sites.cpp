@@ -5,7 +5,9 @@
 #include <optional>
 #include <set>
 
+#include "sim/program/loops/statements.hpp"
 #include "sim/program/objects.hpp"
+#include "sim/program/selects/serial_threads.hpp"
 #include "traces/census.hpp"
 #include "traces/merged_events.hpp"
 #include "traces/place.hpp"
@@ -60,7 +62,7 @@ class PollNews {
 
 class SiteSurvey {
  public:
-  explicit SiteSurvey(const Program& program) : program_(program) {}
+  explicit SiteSurvey(const Program& program) : program_(program), statements_(program.trace()) {}
 
   void read(EventRef event, const Call& call, PollNews& news) {
     const Semantics& meaning = semantics(call.function);
@@ -83,6 +85,7 @@ class SiteSurvey {
       poll.latest_message = event;
     if (poll.unknown_failure || !news.may_fail(event.thread, call)) return;
     const Select select = program_.select(event);
+    if (select.first_poll && has_fixed_attempts(call)) poll.unknown_failure = event;
     if (select.first_poll) return;
     if (!poll.success) poll.success = event;
     if (!select.later_wait && loop == nullptr && !program_.presumed_first_poll(event)) poll.unknown_failure = event;
@@ -114,6 +117,13 @@ class SiteSurvey {
     bool several = false;
   };
 
+  bool has_fixed_attempts(const Call& poll) {
+    if (program_.trace().sources.empty()) return false;
+    const NestingPath& path = statements_.path_of(statements_.of(poll));
+    const auto loop = std::ranges::find(path.rbegin(), path.rend(), Nesting::Kind::loop, &Nesting::kind);
+    return loop != path.rend() && loop->count != 0;
+  }
+
   void read_batch(EventRef event, const Call& call) {
     Batches& batches = batches_[site_key(call)];
     if (batches.several) return;
@@ -133,6 +143,7 @@ class SiteSurvey {
   };
 
   const Program& program_;
+  Statements statements_;
   std::map<std::uint64_t, Poll> polls_;
   std::map<std::uint64_t, EventRef> cancels_;
   std::map<std::uint64_t, Batches> batches_;
@@ -176,6 +187,8 @@ Duration time_since_start(const Program& program, EventRef event) {
 ChoiceSites find_choice_sites(const Program& program) {
   const Trace& trace = program.trace();
   ChoiceSites sites{places_with_freedom(program)};
+  sites.serial_threads = find_serial_threads(trace);
+  for (const auto& pairs : sites.serial_threads) sites.places.insert(place_key(trace, pairs.front().later));
   const auto needs_survey = [](const Semantics& one) {
     return one.form == Form::poll || one.quantifier == Quantifier::some || one.action == Action::cancel;
   };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sim/program/program.hpp"
+#include "sim/program/selects/serial_threads.hpp"
 
 namespace mpirewind {
 
@@ -20,6 +21,7 @@ struct ChoiceSites {
   std::vector<EventRef> single_batches;  // a some form that never returned more than one request, and could have
   std::vector<EventRef> cancelled_sends;
   std::vector<EventRef> first_locks;  // of each thread, if several lock and some lock is exclusive
+  std::vector<std::vector<SerialCalls>> serial_threads;
 };
 
 // Processes have clocks of their own, but leave MPI_Init at about the same time.

@@ -47,7 +47,7 @@ class CollectiveScheduler::Execution final : public CollectiveRun::Carrier {
                              size,
                              Tag::none,
                              protocol != Protocol::eager,
-                             machine()[collective_].participants[from].event,
+                             machine()[collective_].participants[from].start,
                              OperationId::none,
                              collective_};
     Transfers& transfers = *scheduler_->transfers_;

@@ -3,6 +3,8 @@
 //   probes   two threads size their buffers by a probe, and hold a mutex only for each call
 //   epochs   two threads each lock a window, and hold a mutex only for each call
 //   closes   one thread closes the epoch that another uses, with only a mutex between them
+//   receives a thread receives while it holds the mutex that its sibling needs to send
+//   retries  rank 1 gives up after five probes
 //   cache    each step makes a communicator, which is a leak, or else fills a cache that has room for 16
 #include <mpi.h>
 #include <pthread.h>
@@ -71,6 +73,15 @@ static void* put_or_close(void* is_late) {
   return NULL;
 }
 
+static void* send_or_receive(void* is_late) {
+  if (is_late != NULL) usleep(300000);
+  if (!safe) pthread_mutex_lock(&mutex);
+  is_late != NULL ? MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
+                  : MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  if (!safe) pthread_mutex_unlock(&mutex);
+  return NULL;
+}
+
 static void run_two_threads(void* (*body)(void*)) {
   pthread_t threads[2];
   for (int nth = 0; nth < 2 && rank == 0; nth++) pthread_create(&threads[nth], NULL, body, nth == 0 ? NULL : threads);
@@ -81,6 +92,23 @@ static void probes(void) {
   const char text[32] = "";
   for (int size = 16; size <= 32 && rank == 1; size *= 2) MPI_Send(text, size, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
   run_two_threads(probe_and_receive);
+}
+
+static void receives(void) {
+  run_two_threads(send_or_receive);
+  if (rank == 0) return;
+  MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+}
+
+static void retries(void) {
+  int found = 0;
+  if (rank == 0) MPI_Ssend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  for (int attempt = 0; rank == 1 && !found && (safe || attempt < 5); attempt++) {
+    usleep(100000);
+    MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  }
+  if (found) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void share_window(void* (*body)(void*)) {
@@ -132,6 +160,8 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "probes") == 0) probes();
   if (strcmp(argv[1], "epochs") == 0) share_window(lock_and_put);
   if (strcmp(argv[1], "closes") == 0) share_window(put_or_close);
+  if (strcmp(argv[1], "receives") == 0) receives();
+  if (strcmp(argv[1], "retries") == 0) retries();
   if (strcmp(argv[1], "cache") == 0) cache();
   return MPI_Finalize();
 }

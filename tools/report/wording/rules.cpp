@@ -91,6 +91,11 @@ constexpr auto rule_texts = [] {
        "call MPI_Start on the request of MPI_Psend_init first"},
       {partition_ready_twice, "{who} call{s} {call} on a partition that is ready since {other}",
        "each partition is marked ready once after each start", "4.2.2", "give each partition to one call"},
+      {partition_never_ready,
+       "{who} call{s} {call} on the send of {other}, with a partition that was never marked ready",
+       "a partitioned send is not delivered until all its partitions are ready, even if the library lets its Wait "
+       "return",
+       "4.2.2", "call MPI_Pready on every partition after each start"},
       {used_before_completion, "{who} call{s} {call} on a communicator whose {other} is not complete",
        "the new communicator must not be used until the request has completed", "7.4.2",
        "complete the request with MPI_Wait or MPI_Test first"},
