@@ -105,7 +105,7 @@ TEST(NonblockingFlush, WaitsForEarlierMessagesAlone) {
 TEST(NonblockingFlush, MayFollowARefusalThatTheProgramHandles) {
   const Report report = checked(R"(0: Buffer_attach size=200; Bsend to=0 bytes=100; Bsend to=0 bytes=100 -> error=buffer
                                    0: Buffer_iflush -> f; Recv from=0; Wait f; Buffer_detach)");
-  EXPECT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(count_of(report, Kind::invalid_argument), 0);
   EXPECT_EQ(verdict_of(report), Verdict::pass);
 }
 

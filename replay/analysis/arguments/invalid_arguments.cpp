@@ -88,6 +88,8 @@ class ArgumentChecker {
     if (!refused || (call.error == ErrorClass::tag && !trace_.library.empty() &&
                      library_.tag_bound > library_for(trace_).tag_bound))
       return std::nullopt;
+    // A program may send until its buffer is full.
+    if (is_refused_buffered_send(call) && !has_crashed(trace_, trace_[thread].process)) return std::nullopt;
     return InvalidArgument{Flaw::refused, call.error};
   }
 
@@ -114,8 +116,7 @@ class ArgumentChecker {
   void add(EventRef event, const Call& call, const InvalidArgument& argument) {
     const auto [entry, is_new] = by_line_.try_emplace({place_key(trace_, event), argument.error}, found_.size());
     const bool let_off =
-        (is_uncertain(argument.flaw) && call.outcome != Outcome::rejected && !died_in(event.thread, call)) ||
-        (argument.flaw == Flaw::refused && is_refused_buffered_send(call) && survived_refusal(trace_, event));
+        is_uncertain(argument.flaw) && call.outcome != Outcome::rejected && !died_in(event.thread, call);
     if (is_new)
       found_.push_back({.program = program_,
                         .kind = Kind::invalid_argument,
