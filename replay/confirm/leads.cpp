@@ -219,6 +219,7 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
       if (std::optional<Lead> late = lead_by_late_workers(program, loop)) leads.push_back(*std::move(late));
     }
   }
+  for (const EventRef poll : sites.retried_polls) leads.push_back(lead_by_poll(program, poll, true));
   if (!sites.first_locks.empty()) leads.push_back(lead_by_reversed_locks(program, sites.first_locks));
   for (const std::span<const SerialCalls> pairs : sites.serial_threads) {
     leads.push_back(lead_by_reversed_threads(program, pairs.first(1)));

@@ -33,7 +33,7 @@ TEST_P(Polls, OnlyComputingBetweenThemIsWork) {
 }
 
 TEST_P(Polls, OfAWindowAreNoProgress) {
-  for (const char* way : {"0", "1", "2", "3"}) {
+  for (const char* way : {"0", "1", "2", "3", "4"}) {
     const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "endless_window", way}), 1, 3s));
     ASSERT_EQ(run.result.end, JobEnd::on_request) << way;
     EXPECT_EQ(run.last_call(0).outcome, Outcome::empty) << way;

@@ -38,18 +38,20 @@ bool Fates::ends_in(ProcessId process, bool (*fits)(const Call&)) const {
 LoopExit Fates::exit_of_window_loop(ThreadId thread) const {
   const Sequence& events = trace_[thread].events;
   std::set<LoopExit> exits;
-  bool only_syncs = true;
+  bool syncs = false;
+  bool reads = false;
   for (Position end = events.size(); end > 0; --end) {
     const Event poll = events.at(end - 1);
     if (poll.call.outcome == Outcome::unfinished) continue;
     if (poll.call.outcome != Outcome::empty) break;
     if (!can_poll_window(semantics(poll.call.function))) continue;
     exits.insert(sites_.exit_of_loop_around(poll));
-    only_syncs &= poll.call.function == Function::Win_sync;
+    syncs |= poll.call.function == Function::Win_sync;
+    reads |= semantics(poll.call.function).action == Action::window_access;
   }
   if (exits.empty()) return LoopExit::found;
-  // MPI_Win_sync alone moves no data, and has no use in a loop but to wait.
-  if (exits.contains(LoopExit::found) || (only_syncs && exits.contains(LoopExit::unknown))) return LoopExit::found;
+  // In a loop that moves no data, MPI_Win_sync has no use but to wait.
+  if (exits.contains(LoopExit::found) || (syncs && !reads && exits.contains(LoopExit::unknown))) return LoopExit::found;
   return *exits.rbegin();
 }
 

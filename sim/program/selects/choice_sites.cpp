@@ -86,6 +86,7 @@ class SiteSurvey {
     if (poll.unknown_failure || !news.may_fail(event.thread, call)) return;
     const Select select = program_.select(event);
     if (select.first_poll && has_fixed_attempts(call)) poll.unknown_failure = event;
+    if (select.first_poll && loop == nullptr && !poll.last_attempt) poll.last_attempt = event;
     if (select.first_poll) return;
     if (!poll.success) poll.success = event;
     if (!select.later_wait && loop == nullptr && !program_.presumed_first_poll(event)) poll.unknown_failure = event;
@@ -95,6 +96,7 @@ class SiteSurvey {
     for (const auto& [site, poll] : polls_) {
       if (const auto success = poll.failure ? poll.unknown_failure : poll.success)
         sites.unfailed_polls.push_back(*success);
+      if (poll.last_attempt && !poll.unknown_failure) sites.retried_polls.push_back(*poll.last_attempt);
       if (poll.latest_message) sites.impatient_probes.push_back(*poll.latest_message);
       if (poll.succeeded || !poll.failure || program_.event_loops().polled_together.contains(site)) continue;
       const Tag tag = program_.call(*poll.failure).receive.tag;
@@ -139,6 +141,7 @@ class SiteSurvey {
     std::optional<EventRef> success;          // that could have been a failure, and did not end a loop of failures
     std::optional<EventRef> unknown_failure;  // such a success, where the Program does not say what a failure leads to
     std::optional<EventRef> latest_message;   // that a probe found which is also given up on
+    std::optional<EventRef> last_attempt;     // the success that ended a loop of failures
     bool succeeded = false;
   };
 

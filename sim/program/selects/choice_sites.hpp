@@ -15,6 +15,7 @@ namespace mpirewind {
 struct ChoiceSites {
   std::set<std::string> places;          // of all, as place_key() gives them
   std::vector<EventRef> unfailed_polls;  // a success that could have been a failure, after which anything may follow
+  std::vector<EventRef> retried_polls;   // a success after failures: it is taken for a wait, but the loop may give up
   std::vector<EventRef> unmet_polls;     // a failure, where the poll never succeeded and might
   std::vector<EventRef>
       impatient_probes;  // the latest success, where the thread gives up without knowing that none can come

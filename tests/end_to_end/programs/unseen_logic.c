@@ -4,7 +4,7 @@
 //   epochs   two threads each lock a window, and hold a mutex only for each call
 //   closes   one thread closes the epoch that another uses, with only a mutex between them
 //   receives a thread receives while it holds the mutex that its sibling needs to send
-//   retries  rank 1 gives up after five probes
+//   retries  rank 1 gives up after eight probes
 //   cache    each step makes a communicator, which is a leak, or else fills a cache that has room for 16
 #include <mpi.h>
 #include <pthread.h>
@@ -103,9 +103,10 @@ static void receives(void) {
 
 static void retries(void) {
   int found = 0;
+  if (rank == 0) usleep(150000);
   if (rank == 0) MPI_Ssend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
-  for (int attempt = 0; rank == 1 && !found && (safe || attempt < 5); attempt++) {
-    usleep(100000);
+  for (int attempt = 0; rank == 1 && !found && (safe || attempt < 8); attempt++) {
+    usleep(70000);
     MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
   }
   if (found) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

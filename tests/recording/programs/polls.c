@@ -62,8 +62,13 @@ static long sync_and_load(void) {
   return *(volatile long*)cells;
 }
 
+static long flush_and_sync(void) {
+  MPI_Win_flush(rank, window);
+  return sync_and_load();
+}
+
 static void await_value(void) {
-  long (*const rounds[])(void) = {get_and_flush, fetch_under_lock, swap_in_vain, sync_and_load};
+  long (*const rounds[])(void) = {get_and_flush, fetch_under_lock, swap_in_vain, sync_and_load, flush_and_sync};
   const int way = atoi(arguments[2]);
   if (way != 1) MPI_Win_lock_all(0, window);
   while (rounds[way]() == 0) continue;
