@@ -131,7 +131,7 @@ Coverage coverage_of(const Program& program, const SearchResult& found, const Ch
   const auto add_leads = [&](const std::vector<EventRef>& calls, Freedom freedom, std::int64_t answer) {
     for (const EventRef call : calls) coverage.leads.insert(branch_name(program, {freedom, call, 0, answer}));
   };
-  for (const auto& pairs : sites.serial_threads) add_leads({pairs.front().later}, Freedom::overtake, 0);
+  for (const auto& pairs : sites.serial_threads) add_leads({pairs.front().later}, Freedom::overtake, reversed_in_one);
   add_leads(sites.unfailed_polls, Freedom::poll, poll_fails);
   add_leads(sites.unmet_polls, Freedom::poll, poll_succeeds);
   add_leads(sites.impatient_probes, Freedom::poll, poll_gives_up);

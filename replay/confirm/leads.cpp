@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "replay/confirm/forcing.hpp"
+#include "traces/frames.hpp"
 
 namespace mpirewind {
 namespace {
@@ -116,9 +117,13 @@ Lead lead_by_reversed_locks(const Program& program, const std::vector<EventRef>&
   return lead;
 }
 
-// The earlier thread is held up until the later one has had its turn.
+// The earlier thread is held up until the later one has had its turn. That has to be before it takes its lock, which is
+// sure only in the executable's own code.
 Lead lead_by_reversed_threads(const Program& program, std::span<const SerialCalls> pairs) {
-  Lead lead{{program}, {branch_name(program, {Freedom::overtake, pairs.front().later, 0, pairs.size() > 1 ? 1 : 0})}};
+  const Stack& stack = program.trace().sites[program.call(pairs.front().earlier).site];
+  const bool is_sure = !is_script(stack) && stack.front().module.find(".so") == std::string::npos;
+  const std::int64_t answer = pairs.size() > 1 ? reversed_in_all : is_sure ? reversed_in_one : reversed_if_unlocked;
+  Lead lead{{program}, {branch_name(program, {Freedom::overtake, pairs.front().later, 0, answer})}};
   for (const auto& [earlier, later] : pairs) {
     const Duration lead_time = program.timing(later).end() - program.timing(earlier).start;
     lead.story.steps.push_back({.choice = {.event = earlier}, .is_late = true});

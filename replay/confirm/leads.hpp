@@ -14,6 +14,12 @@ namespace mpirewind {
 std::vector<Lead> leads_of(const Program& program, const Setup& setup, const SearchResult& found,
                            const ChoiceSites& sites);
 
+// The answers of the leads that reverse two threads, under Freedom::overtake.
+inline constexpr std::int64_t reversed_in_one = 0;
+inline constexpr std::int64_t reversed_in_all = 1;
+// Their lock may not be seen, so only the run's trace tells whether that has worked.
+inline constexpr std::int64_t reversed_if_unlocked = 2;
+
 struct ForcedLeads {
   struct Member {
     std::size_t lead = 0;            // its place in the queue

@@ -39,6 +39,7 @@ struct Doubt {
     unexplained_failures,  // count
     search_incomplete,
     baseline_unfinished,
+    threads_kept_their_order,
     reruns_interrupted,
   };
 

@@ -33,3 +33,8 @@ for scene in probes epochs closes receives retries; do
   [[ $scene == closes ]] || says "error["
   expect 0 mpirewind check --reruns 8 -- mpirun -n 2 ./app "$scene" safe
 done
+
+script=$checkout/tests/end_to_end/programs/shared_lock.py
+expect 3 mpirewind check --reruns 8 -- mpirun -n 2 /usr/bin/python3 "$script"
+says "could not be made to change their order"
+expect 0 mpirewind check --reruns 8 --require-complete -- mpirun -n 2 /usr/bin/python3 "$script" safe

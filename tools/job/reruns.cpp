@@ -11,6 +11,7 @@
 #include "replay/confirm/leads.hpp"
 #include "replay/tasks/check.hpp"
 #include "tools/job/rerun_allowance.hpp"
+#include "traces/place.hpp"
 
 namespace mpirewind {
 namespace {
@@ -159,6 +160,7 @@ class RerunScheduler {
       const ForcedLeads::Member& member = forced.members[nth];
       const Lead& lead = leads_[member.lead];
       if (run->status == 0 && has_shown(*run, member, lead)) shown_.insert(lead.shows.begin(), lead.shows.end());
+      if (run->status == 0) judge_thread_order(*run, lead.shows.front());
       if (was_unreached(member) && !lead.route.empty() && (got_anywhere || nth > 0)) continue;
       tries_[lead.shows.front()] += was_unreached(member) ? 1 : attempts_per_cause;
       leads_.erase(leads_.begin() + static_cast<std::ptrdiff_t>(member.lead));
@@ -166,6 +168,20 @@ class RerunScheduler {
     std::erase_if(leads_, [&](const Lead& lead) { return shown_.contains(lead.shows.front()); });
     if (got_anywhere) std::erase_if(forced.members, was_unreached);
     learn_from(*run, join_stories(forced.members), judge_forced_run(forced.plan, *run).failures);
+  }
+
+  void judge_thread_order(const ForcedRun& run, BranchName branch) {
+    if (branch.freedom != Freedom::overtake || branch.answer != reversed_if_unlocked) return;
+    const Trace& trace = run.program.trace();
+    const auto is_still_later = [&](const std::vector<SerialCalls>& pairs) {
+      return place_key(trace, pairs.front().later) == branch.place;
+    };
+    branch.answer = reversed_in_one;
+    if (std::ranges::none_of(find_serial_threads(trace), is_still_later)) {
+      shown_.insert(branch);
+    } else if (std::ranges::count(result_.doubts, Doubt::Why::threads_kept_their_order, &Doubt::why) == 0) {
+      result_.doubt(Doubt::Why::threads_kept_their_order);
+    }
   }
 
   // Whether the run went into the lead's branch, or showed that the program keeps out of it.

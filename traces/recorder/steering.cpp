@@ -19,6 +19,11 @@ bool follows_another(const PlannedStep& step) {
   return force_of(step) == Force::follow || force_of(step) == Force::follow_entry;
 }
 
+bool is_made_by_executable(const Invocation& call) {
+  return call.site->script.empty() && !call.site->addresses.empty() &&
+         module_at(call.site->addresses[0]).path == std::string_view(executable_path());
+}
+
 // Such a step is taken only when its receive is posted.
 bool holds_receive(const PlannedStep& step) { return holds_receive(force_of(step), as<Function>(step.function)); }
 
@@ -82,6 +87,8 @@ Steering::Steering(OwnPlan own, const std::string& folder, int rank, int job_siz
   std::erase_if(plan_.steps, is_delay);
   const bool pauses = std::ranges::count(delays_, Force::pause, force_of) > 0;
   if (plan_.is_rerun() || (!pauses && std::ranges::none_of(plan_.steps, follows_another))) return;
+  // An interpreter's mutexes are not the script's.
+  if (state->python.interpreter() != 0) return;
   watch_thread_locks([] {
     ThreadState* thread = current_thread;
     if (phase != Phase::recording || !state->steering || (thread != nullptr && (thread->depth > 0 || thread->busy)))
@@ -233,8 +240,10 @@ bool Steering::follow(const Invocation& call, const PlannedStep& step) {
     return read_clock(CLOCK_MONOTONIC) - *entered > head_start;
   };
   if (wait_up_to(patience(), has_its_turn)) return true;
-  // A thread is not known before its first call, so it may have taken a lock that the other could have had first.
-  const bool bars_another = call.thread->steered.ordinal == 0 && is_waiting_for_thread_lock();
+  // It may hold a lock that the other thread could have had first: one that was taken before its first call, when it
+  // was not known yet, or outside the executable, where locks are not watched.
+  const bool bars_another = (call.thread->steered.ordinal == 0 && is_waiting_for_thread_lock()) ||
+                            (force_of(step) == Force::follow_entry && !is_made_by_executable(call));
   leave_plan(call, bars_another ? DepartureCause::cannot_force : DepartureCause::missing_answer);
   let_go();
   return false;

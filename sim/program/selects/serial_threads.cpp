@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sim/program/selects/select.hpp"
+#include "traces/frames.hpp"
 #include "traces/merged_events.hpp"
 
 namespace mpirewind {
@@ -18,7 +19,7 @@ bool involves_others(const Semantics& meaning) {
 bool may_compete(const Trace& trace, const SerialCalls& pair) {
   const Stack& one = trace.sites[trace[pair.earlier].call.site];
   const Stack& other = trace.sites[trace[pair.later].call.site];
-  if (one.empty() || other.empty() || other.front().module.empty()) return false;
+  if (one.empty() || other.empty() || (other.front().module.empty() && !is_script(other))) return false;
   const ThreadId first = trace[trace[pair.later.thread].process].threads.front();
   return (pair.earlier.thread != first && pair.later.thread != first) || one.front().function == other.front().function;
 }

@@ -14,7 +14,7 @@ struct SerialCalls {
   EventRef later;
 };
 
-// For each two call sites of compiled code, the first such pair of each process.
+// For each two call sites of a recorded program, the first such pair of each process.
 std::vector<std::vector<SerialCalls>> find_serial_threads(const Trace& trace);
 
 }  // namespace mpirewind

@@ -59,6 +59,10 @@ std::string sentence_for(const Doubt& doubt) {
                          format_count(doubt.count, "more failure"));
     case search_incomplete: return "the search is not complete, and that was required";
     case baseline_unfinished: return "the search was stopped before it had run the trace once with nothing buffered";
+    case threads_kept_their_order:
+      return "two threads could not be made to change their order; if a lock keeps them apart, a call that waits under "
+             "it "
+             "may hang when the other thread comes second";
     case reruns_interrupted: break;
   }
   return "the reruns were interrupted";
