@@ -123,6 +123,17 @@ TEST(CacheFills, IncludeATableWhoseOldestEntryIsReleased) {
       loop + "MPI_Comm_dup(w, &c); // HERE\nold.push_back(c);\nif (step > 2) MPI_Type_free(&type);\n}}"));
 }
 
+TEST(CacheFills, IncludePoolsAndBatches) {
+  EXPECT_TRUE(
+      may_fill_cache("MPI_Comm get() {\nif (spares > 0) return spare[--spares];\nMPI_Comm_dup(w, &c); // HERE\n}"));
+  EXPECT_TRUE(may_fill_cache("def get():\n  if spare:\n    return spare.pop()\n  return w.Dup()  # HERE", "a.py"));
+  const std::string objects =
+      "void make(S* s) {\nMPI_Comm_dup(w, &s->comm); // HERE\n}\nvoid drop(S* s) { MPI_Comm_free(&s->comm); }\n";
+  const std::string loop = "int main() {\nfor (int step = 0; step < n; step++) {\nmake(s);\n";
+  EXPECT_TRUE(may_fill_cache(objects + loop + "if (step % 25 == 0) drop(s);\n}}"));
+  EXPECT_FALSE(may_fill_cache(objects + loop + "if (is_tidy) drop(s);\n}}"));
+}
+
 TEST(CacheFills, AreNotHandlesThatAreOverwritten) {
   EXPECT_FALSE(
       may_fill_cache("void f(S* s) {\nif (s->load > 1) {\nMPI_Comm_dup(w, &s->comm); // HERE\ns->load = 0;\n}}"));

@@ -207,10 +207,27 @@ class CacheFinder {
     return !source_.is_loop(condition) && std::ranges::adjacent_find(tokens, is_bound) != tokens.end();
   }
 
+  // Whether the branch takes an entry out of what it has found not to be empty, and leaves the making to other code.
+  bool takes_from_pool(std::size_t branch, const LookUp& look_up) const {
+    const Stretch arm{branch + 1, source_[branch].end};
+    bool reads_entry = false;
+    for (std::size_t statement = arm.first; statement < arm.end; ++statement) {
+      const auto& calls = source_.effects_of(statement).calls;
+      if (std::ranges::any_of(calls, &SourceFlow::FunctionCall::is_mpi)) return false;
+      reads_entry |= has_token(statement, "[") || !calls.empty();
+      const auto pops = [&](const auto& call) {
+        return call.name.starts_with("pop") && look_up.read.contains(call.receiver);
+      };
+      if (std::ranges::any_of(calls, pops)) return true;
+    }
+    const bool leaves = source_.begins_with(arm.end - 1, {"return"}) || source_.end_of_branches(branch) > arm.end;
+    return reads_entry && leaves && have_in_common(effects_of(arm).assigned, look_up.carried);
+  }
+
   bool may_be_fill(std::size_t condition, Stretch guarded) const {
     const RegionEffects region = effects_of(guarded);
     const LookUp look_up = look_up_in(condition);
-    if (look_up.inserts) return true;
+    if (look_up.inserts || takes_from_pool(condition, look_up)) return true;
     // A cache of another file is asked and filled with the same argument.
     if (guarded.first != condition && have_in_common(region.passed_on, look_up.passed_on)) return true;
     if (have_in_common(region.made_in_place, look_up.read) && has_null_test(condition)) return true;
@@ -224,7 +241,7 @@ class CacheFinder {
 
   // The code that fills a table whose old entries this branch releases, once there are enough of them.
   std::vector<Stretch> filled_until_evicted_by(std::size_t branch) const {
-    const bool counts = std::ranges::any_of(std::array{">", ">=", "gt", "ge", "[", "size", "len"},
+    const bool counts = std::ranges::any_of(std::array{">", ">=", "gt", "ge", "%", "mod", "[", "size", "len"},
                                             [&](const char* token) { return has_token(branch, token); });
     if (!source_.begins_with(branch, {"if", "while"}) || !counts || checks_for_error(branch)) return {};
     const Stretch guarded{branch + 1, source_[branch].end};
@@ -237,7 +254,7 @@ class CacheFinder {
         released.insert(source_[statement].tokens.begin(), source_[statement].tokens.end());
     }
     const auto fills_it = [&](const SourceFlow::Write& write) {
-      return write.in_table && released.contains(write.name);
+      return write.kind == WriteKind::stores && released.contains(write.name);
     };
     std::vector<Stretch> filling;
     for (std::size_t statement = 0; statement < source_.size(); ++statement) {
