@@ -44,13 +44,7 @@ expect 0 env LD_PRELOAD="$build/lib/libmpirewind.so" MPIREWIND_DIR=bare mpirun.m
 expect 0 mpirewind check bare
 
 echo "another host, to which Open MPI passes no environment"
-cat >remote-shell <<'END'
-#!/bin/sh
-shift
-exec env -i PATH="$PATH" HOME="$HOME" sh -c "$*"
-END
-chmod +x remote-shell
-expect 0 mpirewind record -o remote -- mpirun --mca plm_rsh_agent "$PWD/remote-shell" --host 127.0.0.2 -n 1 \
+expect 0 mpirewind record -o remote -- mpirun --mca plm_rsh_agent "$checkout/tests/end_to_end/bin/remote-shell" --host 127.0.0.2 -n 1 \
   "$programs/loops.openmpi" to_itself 10
 expect 0 mpirewind check remote
 

@@ -90,13 +90,7 @@ expect 0 mpirewind check family --json family.json
 holds '.trace.processes == 5 and .findings == []' family.json
 
 echo "Open MPI 5: a parent and its child on a host that gets no environment"
-cat >remote-shell <<'END'
-#!/bin/sh
-shift
-exec env -i PATH="$PATH" HOME="$HOME" sh -c "$*"
-END
-chmod +x remote-shell
-by_shell=("${ob1[@]}" --prtemca plm_ssh_agent "$PWD/remote-shell")
+by_shell=("${ob1[@]}" --prtemca plm_ssh_agent "$checkout/tests/end_to_end/bin/remote-shell")
 expect 0 mpirewind record -o remote -- "${by_shell[@]}" --host 127.0.0.2:2 -x OMPI_CC -n 1 "$PWD/dynamic" one_child
 expect 0 mpirewind check remote --json remote.json
 holds '.trace.processes == 2 and .findings == []' remote.json

@@ -129,7 +129,7 @@ std::string mpich_layer(std::string_view description) {
   for (const char* name : {"MPICH_CH4_NETMOD", "MPIR_PARAM_CH4_NETMOD", "MPIR_CVAR_CH4_NETMOD"}) {
     if (const std::string value = environment(name); !value.empty()) chosen = value;
   }
-  for (char& letter : chosen) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  chosen = in_lower_case(chosen);
   // A build for UCX alone leaves shared memory to it too, unless it was told otherwise.
   const std::string_view shared = rest_of_line(description, "--with-ch4-shmmods=");
   const bool by_default = shared.empty() || shared.starts_with("auto");

@@ -23,8 +23,7 @@ bool yields_to_linked_copy() { return mpirewind_code_start != nullptr && !is_lin
 bool is_linked_binding(Word address, Function function) {
   if (!is_linked_in()) return false;
   const std::string stem(name_of(function).substr(std::size("MPI") - 1));
-  std::string lower = "mpi" + stem;
-  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  const std::string lower = in_lower_case("mpi" + stem);
   std::vector<std::string> names{"o" + lower + "_f", "MPIR" + stem + "_cdesc", "MPIR" + stem + "_cdesc_large"};
   for (const char* ending : {"_", "_f08_", "_f08ts_", "_f08_large_", "_f08ts_large_"}) names.push_back(lower + ending);
   bool found = false;

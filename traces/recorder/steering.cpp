@@ -1,23 +1,12 @@
 #include "traces/recorder/steering.hpp"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include "traces/recorder/state.hpp"
 #include "traces/recorder/steerable.hpp"
 #include "traces/recorder/system.hpp"
 #include "traces/recorder/thread_locks.hpp"
 
-#include <cerrno>
-
 namespace mpirewind::recorder {
 namespace {
-
-Force force_of(const PlannedStep& step) { return as<Force>(step.force); }
-
-bool follows_another(const PlannedStep& step) {
-  return force_of(step) == Force::follow || force_of(step) == Force::follow_entry;
-}
 
 bool is_made_by_executable(const Invocation& call) {
   return call.site->script.empty() && !call.site->addresses.empty() &&
@@ -26,11 +15,6 @@ bool is_made_by_executable(const Invocation& call) {
 
 // Such a step is taken only when its receive is posted.
 bool holds_receive(const PlannedStep& step) { return holds_receive(force_of(step), as<Function>(step.function)); }
-
-std::span<PlannedStep> due_steps(const SteeredThread& thread) {
-  const auto is_later = [&](const PlannedStep& step) { return step.ordinal > thread.ordinal; };
-  return {thread.steps.begin(), std::ranges::find_if(thread.steps, is_later)};
-}
 
 bool is_at_line_of(const PlannedStep& step, const Invocation& call) {
   const Word address = call.site->addresses.empty() ? 0 : call.site->addresses[0];
@@ -41,14 +25,6 @@ bool is_at_line_of(const PlannedStep& step, const Invocation& call) {
 bool names(const PlannedStep& step, const Invocation& call) {
   return is_at_line_of(step, call) && (step.path == 0 || step.path == call.thread->steered.path) &&
          step.subject == subject_of(call);
-}
-
-// Most answers come within microseconds, which a sleep would make a hundred.
-void pause_briefly(Duration waited) {
-  constexpr Duration spin_time = std::chrono::microseconds(10);
-  constexpr Duration yield_time = std::chrono::milliseconds(10);
-  constexpr useconds_t pause_us = 100;
-  if (waited >= spin_time) waited < yield_time ? sched_yield() : usleep(pause_us);
 }
 
 int feign_failure(const Invocation& call) {
@@ -85,18 +61,7 @@ Steering::Steering(OwnPlan own, const std::string& folder, int rank, int job_siz
   const auto is_delay = [](const PlannedStep& step) { return counts_its_function(force_of(step)); };
   std::ranges::copy_if(plan_.steps, std::back_inserter(delays_), is_delay);
   std::erase_if(plan_.steps, is_delay);
-  const bool pauses = std::ranges::count(delays_, Force::pause, force_of) > 0;
-  if (plan_.is_rerun() || (!pauses && std::ranges::none_of(plan_.steps, follows_another))) return;
-  // An interpreter's mutexes are not the script's.
-  if (state->python.interpreter() != 0) return;
-  watch_thread_locks([] {
-    ThreadState* thread = current_thread;
-    if (phase != Phase::recording || !state->steering || (thread != nullptr && (thread->depth > 0 || thread->busy)))
-      return;
-    const int programs_errno = errno;
-    state->steering->wait_before_lock(thread != nullptr ? &thread->steered : nullptr);
-    errno = programs_errno;
-  });
+  watch_locks_if_needed();
 }
 
 void Steering::attach(SteeredThread& thread, std::uint32_t number) {
@@ -247,50 +212,6 @@ bool Steering::follow(const Invocation& call, const PlannedStep& step) {
   leave_plan(call, bars_another ? DepartureCause::cannot_force : DepartureCause::missing_answer);
   let_go();
   return false;
-}
-
-// No MPI call can be made here.
-void Steering::idle_up_to(Duration limit, const auto& ready) {
-  const Duration start = read_clock(CLOCK_MONOTONIC);
-  for (Duration waited{}; waited < limit && !ready() && !progress_.is_abandoned();
-       waited = read_clock(CLOCK_MONOTONIC) - start) {
-    progress_.show_holding_up();
-    pause_briefly(waited);
-  }
-}
-
-// The lock may have nothing to do with the next call, and the other thread may need what is done under it. So a thread
-// waits at a few only, and for less time at each.
-void Steering::wait_before_lock(SteeredThread* thread) {
-  constexpr std::uint32_t waits_max = 8;
-  constexpr std::uint32_t pauses_max = 2;
-  const auto is_due_pause = [](const PlannedStep& delay) {
-    return force_of(delay) == Force::pause && delay.ordinal == 0;
-  };
-  const auto never = [] { return false; };
-  // One that has made no call yet takes the pause of the thread that it would become, and so lets another be that.
-  if (thread == nullptr) {
-    for (PlannedStep& delay : delays_) {
-      if (delay.thread != state->threads_numbered || !is_due_pause(delay)) continue;
-      const Duration length(std::atomic_ref(delay.answer).exchange(0));
-      if (length > Duration{}) progress_.report(delay, StepResult::taken);
-      idle_up_to(length, never);
-    }
-    return;
-  }
-  const auto has_its_turn = [&] {
-    return std::ranges::none_of(due_steps(*thread), [&](const PlannedStep& step) {
-      const StepResult other = follows_another(step) ? progress_.result_of(step.answer) : StepResult::taken;
-      return other == StepResult::unreached || (other == StepResult::entered && force_of(step) == Force::follow);
-    });
-  };
-  const auto pause = std::ranges::find_if(thread->delays, is_due_pause);
-  if (pause != thread->delays.end() && pause->answer != 0 && thread->lock_waits < pauses_max) {
-    ++thread->lock_waits;
-    idle_up_to(Duration(pause->answer), never);
-  } else if (thread->lock_waits < waits_max && !has_its_turn()) {
-    idle_up_to(patience() / (2U << thread->lock_waits++), has_its_turn);
-  }
 }
 
 bool Steering::accept_step(const Invocation& call, PlannedStep& step, Orders& orders) {

@@ -3,9 +3,10 @@
 // is first waited for by polling.
 //
 // In a rerun (traces/rerun_plan.hpp) the steps come with the recorded calls, one call at a time. That part is in
-// steering_rerun.cpp.
+// steering_rerun.cpp, and the waits before the program's own locks are in steering_locks.cpp.
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,13 @@ struct SteeredThread {
   std::optional<ExpectedCalls> expected;
   bool is_unlisted = false;  // its present call is a round of a loop on a window that has no place in `expected`
 };
+
+inline Force force_of(const PlannedStep& step) { return as<Force>(step.force); }
+
+inline std::span<PlannedStep> due_steps(const SteeredThread& thread) {
+  const auto is_later = [&](const PlannedStep& step) { return step.ordinal > thread.ordinal; };
+  return {thread.steps.begin(), std::ranges::find_if(thread.steps, is_later)};
+}
 
 class Steering {
  public:
@@ -89,10 +97,12 @@ class Steering {
   bool holds_back(const Invocation& call);
   bool accept_step(const Invocation& call, PlannedStep& step, Orders& orders);
   bool follow(const Invocation& call, const PlannedStep& step);
+  Orders read_orders(const Invocation& call);
+
+  void watch_locks_if_needed() const;
   void idle_up_to(Duration limit, const auto& ready);
   // Null for a thread that has made no call.
   void wait_before_lock(SteeredThread* thread);
-  Orders read_orders(const Invocation& call);
 
   bool aim_at_message(Invocation& call, const Orders& orders);
   int post_receive(Invocation& call, Entry real, const Orders& orders);

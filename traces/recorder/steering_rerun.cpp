@@ -101,7 +101,7 @@ bool Steering::leave_out_rereads(const Invocation& call, bool can_fail) {
   for (auto left = expected.rereads_before(outline_of(call), can_fail).value_or(0); left > 0; --left) {
     is_in_turn |= expected.next()->outline.function == index(Function::Win_unlock);
     for (const PlannedStep& step : expected.next()->steps) {
-      if (as<Force>(step.force) == Force::follow) is_in_turn &= progress_.result_of(step.answer) == StepResult::taken;
+      if (force_of(step) == Force::follow) is_in_turn &= progress_.result_of(step.answer) == StepResult::taken;
       progress_.report(step, StepResult::taken);
     }
     expected.leave_out_reread();

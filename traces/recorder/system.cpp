@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -50,6 +51,11 @@ std::string read_small_file(const std::string& path) {
   for (ssize_t got = 0; (got = read(file, block.data(), block.size())) > 0;) bytes.append(block.data(), got);
   close(file);
   return bytes;
+}
+
+std::string in_lower_case(std::string text) {
+  for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return text;
 }
 
 bool names_program(const std::string& command) {
@@ -110,6 +116,14 @@ std::optional<Bytes> room_in_heap_block(const void* pointer) {
     block += size;
   }
   return block == end ? room : std::nullopt;
+}
+
+// Most answers come within microseconds, which a sleep would make a hundred.
+void pause_briefly(Duration waited) {
+  constexpr Duration spin_time = std::chrono::microseconds(10);
+  constexpr Duration yield_time = std::chrono::milliseconds(10);
+  constexpr useconds_t pause_us = 100;
+  if (waited >= spin_time) waited < yield_time ? sched_yield() : usleep(pause_us);
 }
 
 pid_t this_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }

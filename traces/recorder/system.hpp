@@ -18,6 +18,9 @@ namespace mpirewind::recorder {
 std::string environment(const char* name);
 std::string read_small_file(const std::string& path);
 
+// Of ASCII letters alone, whatever the program's locale.
+std::string in_lower_case(std::string text);
+
 // Whether an executable file has this path, or this name in a folder of PATH.
 bool names_program(const std::string& command);
 
@@ -33,6 +36,9 @@ std::string read_string_safely(const char* text);
 
 // The bytes from `pointer` to the end of its block, if it lies in the main heap of glibc's allocator.
 std::optional<Bytes> room_in_heap_block(const void* pointer);
+
+// Between two looks for what has been awaited this long.
+void pause_briefly(Duration waited);
 
 // As the kernel numbers it.
 pid_t this_thread_id();

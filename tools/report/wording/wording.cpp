@@ -10,6 +10,7 @@
 #include "replay/witnesses/witness.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/call_number.hpp"
+#include "traces/census.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
 #include "traces/rerun_plan.hpp"
@@ -19,8 +20,7 @@ namespace {
 
 std::vector<std::string> unsupported_functions(const Trace& trace) {
   std::set<std::string> names;
-  for (std::size_t thread = 0; trace.census.functions[index(Function::Other)] && thread < trace.threads.size();
-       ++thread) {
+  for (std::size_t thread = 0; has_unmodelled_calls(trace) && thread < trace.threads.size(); ++thread) {
     const Sequence& events = trace.threads[thread].events;
     for (Position position = 0; position < events.size(); ++position) {
       if (events.call(position).function == Function::Other) names.insert(trace.texts[events.call(position).text]);
