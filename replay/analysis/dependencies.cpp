@@ -63,8 +63,15 @@ class BlameFinder {
       const bool went_on = diagnosis_.kind == Kind::deadlock && diagnosis_.evidence != Evidence::observed;
       return went_on ? Blame::application : Blame::unknown;
     }
-    if (may_be_passed_in() || (hangs && parts_ways() && some_ranks_may_call_unseen())) return Blame::unknown;
+    if (may_be_passed_in() || (may_follow_arguments() && calls_may_differ_by_rank())) return Blame::unknown;
     return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
+  }
+
+  // Whether other peers, tags, types or settings from the program could be all that is wrong. None of them reaches a
+  // library's own start and end, nor mends a protocol that needs buffering.
+  bool may_follow_arguments() const {
+    if (diagnosis_.kind == Kind::deadlock || diagnosis_.kind == Kind::collective_mismatch) return parts_ways();
+    return !calls_.begins_or_ends_mpi(first_);
   }
 
  private:
@@ -88,7 +95,7 @@ class BlameFinder {
     return std::ranges::any_of(sites, [&](const auto& one) { return one.second != sites.begin()->second; });
   }
 
-  bool some_ranks_may_call_unseen() const {
+  bool calls_may_differ_by_rank() const {
     const Trace& trace = diagnosis_.trace();
     const auto has_such_call = [](const SourceFile& file) {
       return std::ranges::count(file.facts, LineFact::Kind::call_of_some_ranks, &LineFact::kind) > 0;
@@ -151,7 +158,7 @@ void blame_dependencies(AnalysisInput& input, Assessment& assessment) {
     const std::string library = dependency_of(*library_call_of(stack_at(diagnosis, inside->event)).entry);
     const BlameFinder finder(diagnosis, libraries.try_emplace(library, input.trace(), library).first->second);
     diagnosis.blame = finder.blame();
-    if (diagnosis.blame != Blame::application) diagnosis.remarks.emplace_back(InDependency{finder.first()});
+    if (diagnosis.blame != Blame::application) diagnosis.remarks.emplace_back(InDependency{finder.first(), finder.may_follow_arguments()});
   }
 }
 

@@ -158,6 +158,7 @@ struct FailsWithin {
 // The faulty call is made by a library between the program and MPI.
 struct InDependency {
   EventRef call;
+  bool may_follow_arguments = false;  // that the program passed, which no trace holds
 };
 
 struct MayBeBounded {

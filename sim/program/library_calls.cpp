@@ -82,6 +82,16 @@ bool LibraryCalls::does_both_halves(EventRef event) const {
   return habits.sends && habits.receives;
 }
 
+bool LibraryCalls::begins_or_ends_mpi(EventRef event) const {
+  const Made& made = made_at(event);
+  const Sequence& events = (*trace_)[event.thread].events;
+  for (Position position = made.begin; position < made.end; ++position) {
+    const Action action = semantics(events.call(position).function).action;
+    if (action == Action::init || action == Action::finalize) return true;
+  }
+  return false;
+}
+
 bool LibraryCalls::may_repeat_unseen(ThreadId thread, std::size_t number) const {
   const Sequence& events = (*trace_)[thread].events;
   const Made& made = calls_[index(thread)][number];

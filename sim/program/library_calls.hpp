@@ -29,6 +29,8 @@ class LibraryCalls {
   // Whether the function that `event` lies under is ever seen to do both halves of an exchange, or a collective. One
   // that only sends, say, leaves it to the program to call its counterpart.
   bool does_both_halves(EventRef event) const;
+  // Whether the call that `event` lies under also calls MPI_Init or MPI_Finalize.
+  bool begins_or_ends_mpi(EventRef event) const;
   // Whether the thread's call of this number may stand for several, as its line is in a loop that shows nothing else.
   bool may_repeat_unseen(ThreadId thread, std::size_t number) const;
 

@@ -105,6 +105,23 @@ TEST(Dependencies, SuppressedHideNoFaultOfTheProgram) {
   EXPECT_EQ(verdict_with(entry, exchange_in_library + exchange_by_program), Verdict::fail);
 }
 
+TEST(Dependencies, AreNotBlamedForAStrayMessageIfTheProgramPassesThemNeighbours) {
+  const std::string calls = "0-1: Send to=next @out; Barrier @in";
+  EXPECT_EQ(only_finding("source app.c\n" + calls).blame, Blame::dependency);
+  EXPECT_EQ(only_finding("source app.c by-rank=10-10\n" + calls).blame, Blame::unknown);
+}
+
+TEST(Dependencies, SuppressedAsAWholeHideNothingThatAWrongArgumentCouldExplain) {
+  const std::string calls = "source app.c\n0-1: Send to=next @out; Barrier @in";
+  EXPECT_EQ(verdict_with("unreceived-message module=libgrid.so*", calls), Verdict::fail);
+  EXPECT_EQ(verdict_with("unreceived-message function=grid_*", calls), Verdict::fail);
+  EXPECT_EQ(verdict_with("unreceived-message function=grid_exchange", calls), Verdict::pass);
+  EXPECT_THAT(suppressions_for(only_finding(calls)),
+              testing::ElementsAre("unreceived-message call=MPI_Send file=app.c function=main"));
+  EXPECT_EQ(verdict_with("unreceived-message module=libgrid.so*", "0-1: Send to=next @out; Finalize @in"),
+            Verdict::pass);
+}
+
 TEST(Dependencies, AreWhatAWrittenSuppressionNames) {
   EXPECT_THAT(suppressions_for(only_finding(exchange_in_library)),
               testing::ElementsAre("deadlock call=MPI_Send function=grid_exchange module=libgrid.so.1"));

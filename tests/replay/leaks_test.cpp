@@ -47,6 +47,29 @@ TEST(Leaks, GrowthIsAnErrorFromTenCyclesOn) {
   EXPECT_THAT(leak.growth->by_cycle, testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9, 10));
 }
 
+TEST(Leaks, AShortLoopThatWouldFailIfItWentOnIsNoPass) {
+  EXPECT_EQ(the(Kind::leak, checked(leaky_steps(4))).evidence, Evidence::possible);
+  EXPECT_EQ(verdict_of(checked(leaky_steps(4))), Verdict::inconclusive);
+  EXPECT_EQ(verdict_of(checked(leaky_steps(4), {.cycles = 8})), Verdict::pass);
+  const std::string steps = "0-1: repeat 4 { Comm_dup world @a.c:2; Bcast @a.c:3 }";
+  EXPECT_EQ(verdict_of(checked("source a.c loops=1-4\n" + steps)), Verdict::inconclusive);
+  EXPECT_EQ(verdict_of(checked("source a.c loops=1-4*4\n" + steps)), Verdict::pass);
+}
+
+TEST(Leaks, OneInEveryFewStepsIsAnError) {
+  const Finding leak = the(Kind::leak, checked(on_mpich + R"(source a.c loops=1-9
+      0-1: repeat 4 { Bcast @a.c:2; Bcast @a.c:2; Bcast @a.c:2; Comm_dup world @a.c:4 })"));
+  EXPECT_EQ(leak.severity, Severity::error);
+  EXPECT_EQ(leak.first_failing_cycle, 3 * 2047);
+}
+
+TEST(Leaks, ACycleThatReleasesItsObjectIsNotOneOfGrowth) {
+  const Finding leak = the(Kind::leak, checked(R"(source a.c loops=1-9
+      0-1: repeat 4 { repeat 3 { Comm_dup world @a.c:2; Bcast @a.c:3 }
+                      Comm_dup world @a.c:2 -> c; Bcast @a.c:3; Comm_free c @a.c:5 })"));
+  EXPECT_THAT(leak.basis, testing::HasSubstr("it grew in 12 cycles"));
+}
+
 TEST(Leaks, MoreCyclesMakeItAPredictedError) {
   const Finding leak = the(Kind::leak, checked(leaky_steps(3), {.cycles = 10}));
   EXPECT_EQ(leak.severity, Severity::error);
@@ -133,6 +156,12 @@ TEST(Leaks, ALibrarysObjectIsOneLeakThoughTheLibraryFreesItAtExit) {
   EXPECT_THAT(leak.advice, has_line_with("H5Fclose"));
   EXPECT_EQ(leak.growth->by_cycle.back(), 24);
   EXPECT_EQ(leak.growth->ceiling, 2046);
+}
+
+TEST(Leaks, WhatALibraryFreesAtExitAfterAFewStepsIsNoPass) {
+  const std::string steps = on_mpich + hdf5_frames + "0-1: repeat 4 { Comm_dup world @dup; Bcast world @a.c:6:main }\n";
+  EXPECT_EQ(verdict_of(checked(steps + "repeat 4 { Comm_free @close }")), Verdict::inconclusive);
+  EXPECT_THAT(checked(steps + "repeat 4 { Comm_free @a.c:8:main }"), IsClean());
 }
 
 TEST(Leaks, WhatTheProgramFreesItselfAfterTheLoopIsAWarningUntilTheCeilingIsMet) {

@@ -137,6 +137,9 @@ TEST(CacheFills, IncludePoolsAndBatches) {
 TEST(CacheFills, AreNotHandlesThatAreOverwritten) {
   EXPECT_FALSE(
       may_fill_cache("void f(S* s) {\nif (s->load > 1) {\nMPI_Comm_dup(w, &s->comm); // HERE\ns->load = 0;\n}}"));
+  EXPECT_FALSE(
+      may_fill_cache("int is_due(S* s) { return s->load > 1; }\nvoid split(S* s) { MPI_Comm_dup(w, &s->comm); }\n"
+                     "int main() {\nfor (;;) {\nif (is_due(&s))\nsplit(&s); // HERE\n}}"));
   EXPECT_TRUE(may_fill_cache("void f(S* s) {\nif (s->comm == MPI_COMM_NULL)\nMPI_Comm_dup(w, &s->comm); // HERE\n}"));
   EXPECT_FALSE(
       may_fill_cache("do it = 1, n\n  if (it <= 5) cycle\n  call mpi_comm_dup(w, c(k), e) ! HERE\nend do", "a.f90"));

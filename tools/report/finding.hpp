@@ -69,6 +69,7 @@ struct Finding {
   std::string witness;             // its path, once written
   std::string recording;           // of the rerun that its sites and witness belong to; empty for the checked trace
   std::string dependency;          // the library that makes the faulty call, unless the application is to blame
+  bool may_follow_arguments = false;  // that the program passed to that library
   std::vector<std::uint64_t> route_rank;  // if a search has found it: of two with one cause, the lower is told
   std::optional<StopPoint> stop;          // if a recording holds that call
 };

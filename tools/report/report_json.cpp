@@ -94,6 +94,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("first_failing_cycle", finding.first_failing_cycle);
   io("fault", finding.fault);
   io("dependency", finding.dependency);
+  io("may_follow_arguments", finding.may_follow_arguments);
   io("story", finding.story);
   io("recording", finding.recording);
   io("witness", finding.witness);

@@ -80,11 +80,19 @@ bool path_fits(const std::string& pattern, const std::string& path) {
   return name_fits(pattern, path) || unescaped(path).ends_with('/' + pattern) || name_fits("*/" + pattern, path);
 }
 
-// An entry that names a library is for that library's faults, and for what may be one and is no error.
+// An entry that names a library is for that library's faults, and for what may be one and is no error. An error that
+// the program's arguments could explain is only taken for the library's by one that names the very function.
+bool may_hide_in_library(const Suppression& entry, const Finding& finding) {
+  const bool is_warning = finding.severity == Severity::warning;
+  if (finding.blame != Blame::dependency)
+    return finding.blame == Blame::library || (finding.blame == Blame::unknown && is_warning);
+  const bool names_function = !entry.function.empty() && entry.function.find_first_of("*?") == std::string::npos;
+  return is_warning || names_function || !finding.may_follow_arguments;
+}
+
 bool entry_fits(const Suppression& entry, const Site& site, const Finding& finding) {
   const LibraryCall call = library_call_of(site.stack);
-  const bool may_name_library = finding.blame == Blame::dependency || finding.blame == Blame::library ||
-                                (finding.blame == Blame::unknown && finding.severity == Severity::warning) || !call;
+  const bool may_name_library = !call || may_hide_in_library(entry, finding);
   const auto frame_fits = [&](const Frame& frame) {
     return path_fits(entry.file, frame.file) && name_fits(entry.function, frame.function) &&
            path_fits(entry.module, frame.module) &&
@@ -180,9 +188,8 @@ std::vector<std::string> suppressions_for(const Finding& finding) {
   for (const Site* site : sites_to_suppress(finding)) {
     Suppression entry{.kind = finding.kind, .call = site->call.empty() ? "*" : site->call};
     const LibraryCall call = library_call_of(site->stack);
-    const Frame* const frame = !call                                ? shown_frame(site->stack)
-                               : finding.blame == Blame::dependency ? call.entry
-                                                                    : call.caller;
+    const bool is_librarys = finding.blame == Blame::dependency && !finding.may_follow_arguments;
+    const Frame* const frame = !call ? shown_frame(site->stack) : is_librarys ? call.entry : call.caller;
     if (frame != nullptr) {
       entry.file = std::filesystem::path(frame->file).filename();
       entry.function = frame->function;

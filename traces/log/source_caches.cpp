@@ -236,8 +236,15 @@ class CacheFinder {
             (guarded.first == condition + 1 && bounds_a_counter(condition)));
   }
 
-  // As opposed to one of a quantity.
-  bool has_null_test(std::size_t condition) const { return !has_token(condition, "<") && !has_token(condition, ">"); }
+  // As opposed to one of a quantity, which may stand in a function that does nothing else.
+  bool has_null_test(std::size_t condition) const {
+    const auto compares = [&](std::size_t statement) { return has_token(statement, "<") || has_token(statement, ">"); };
+    const auto only_compares = [&](Stretch function) {
+      return function.end == function.first + 2 && compares(function.first + 1);
+    };
+    return !compares(condition) &&
+           std::ranges::none_of(source_.functions_called_by({{condition, condition + 1}}), only_compares);
+  }
 
   // The code that fills a table whose old entries this branch releases, once there are enough of them.
   std::vector<Stretch> filled_until_evicted_by(std::size_t branch) const {

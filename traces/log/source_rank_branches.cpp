@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <iterator>
 
 #include "traces/text.hpp"
 
@@ -33,6 +34,32 @@ Names names_that_follow_rank(const SourceFlow& source) {
   return names;
 }
 
+// As in `(rank + 1) % size` or `rank ^ 1`.
+bool gives_a_neighbour(Tokens value, const Names& rank_names) {
+  const auto steps = [](const std::string& sign, const std::string& next) {
+    return sign == "^" || sign == "%" || ((sign == "+" || sign == "-") && next == "1");
+  };
+  return depends_on_rank(value, rank_names) && std::ranges::adjacent_find(value, steps) != value.end();
+}
+
+Names names_of_neighbours(const SourceFlow& source, const Names& rank_names) {
+  constexpr std::size_t first_result_of_shift = 3;
+  Names names;
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    const SourceFlow::Effects& effects = source.effects_of(statement);
+    for (const SourceFlow::Write& write : effects.writes) {
+      const bool is_result = write.value.size() == source[statement].tokens.size();
+      if (!is_result && gives_a_neighbour(write.value, rank_names)) names.insert(write.name);
+    }
+    for (const SourceFlow::FunctionCall& call : effects.calls) {
+      if (lower_case(call.name) != "mpi_cart_shift" || call.arguments.size() < first_result_of_shift + 2) continue;
+      for (const Tokens result : std::span(call.arguments).subspan(first_result_of_shift, 2))
+        std::ranges::copy_if(result, std::inserter(names, names.end()), is_identifier);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 std::vector<LineFact> calls_of_some_ranks(const SourceFlow& source) {
@@ -52,6 +79,16 @@ std::vector<LineFact> calls_of_some_ranks(const SourceFlow& source) {
   for (const SourceFlow::Stretch part : code) {
     for (std::size_t statement = part.first; statement < part.end; ++statement) {
       if (std::ranges::any_of(source.effects_of(statement).calls, is_foreign)) calling.insert(statement);
+    }
+  }
+  const Names neighbours = names_of_neighbours(source, names);
+  const auto is_neighbour = [&](Tokens argument) {
+    return gives_a_neighbour(argument, names) ||
+           std::ranges::any_of(argument, [&](const std::string& name) { return neighbours.contains(name); });
+  };
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) {
+      if (is_foreign(call) && std::ranges::any_of(call.arguments, is_neighbour)) calling.insert(statement);
     }
   }
   std::vector<LineFact> facts;

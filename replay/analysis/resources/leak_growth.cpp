@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "traces/last_calls.hpp"
+#include "traces/frames.hpp"
 
 namespace mpirewind {
 namespace {
@@ -18,15 +19,27 @@ bool ran_until_the_end(const Trace& trace, const Loop& loop) {
   return waits && events.size() - loop.end() <= (loop.end() - loop.begin()) / loop.cycles() + 1;
 }
 
+// An object that its own cycle releases raises the most held once, and adds nothing.
+std::size_t cycles_of_growth(const Allocation& site) { return std::min(site.growth.value().rises().size(), site.kept); }
+
+// Whether the program has let go of them: nothing releases them, or only a library as it is shut down.
+bool are_abandoned(const Trace& trace, const Allocation& site) {
+  return site.teardown == Teardown::none ||
+         (site.teardown == Teardown::at_once && library_entry(trace.sites[trace[site.released].call.site]) != nullptr);
+}
+
 // A library's own loop may fill a pool for which the program turns out to have no use.
 std::optional<LeakGrowth> growth_in(const ThreadLoops& loops, std::size_t number, const Allocation& site) {
   const Loop& loop = loops.loops()[number];
   if (!loops.piles_up(number, site) ||
       !(loop.source().in_users_code || site.in_callback || loops.main_loop() == number))
     return std::nullopt;
-  const std::size_t growing = site.growth.value().rises().size();
-  LeakGrowth growth{
-      site, {loop.source(), loop.cycles(), growing, {}, site.teardown, site.released}, growing >= habit_cycles_min};
+  const std::size_t growing = cycles_of_growth(site);
+  const bool goes_on = site.may_be_bounded || !site.growth.value().may_stop();
+  const bool is_steady = goes_on && site.teardown == Teardown::none && loop.cycles() >= habit_cycles_min;
+  LeakGrowth growth{site,
+                    {loop.source(), loop.cycles(), growing, {}, site.teardown, site.released},
+                    growing >= habit_cycles_min || (is_steady && growing >= rises_min)};
   growth.counts.kept[site.last.holding] = static_cast<std::int64_t>(site.kept);
   return growth;
 }
@@ -60,7 +73,7 @@ std::vector<LeakGrowth> find_leak_growth(const Program& program, ThreadId thread
         if (inner && inner->is_habit) (growth = growth.value_or(*inner))->is_habit = true;
       }
       if (!growth) continue;
-      const bool needs_habit = !finished || site.teardown != Teardown::none;
+      const bool needs_habit = !finished || !are_abandoned(program.trace(), site);
       growth->counts.run_finished = finished;
       if (growth->is_habit || (!needs_habit && growth->counts.growing >= cycles_min))
         found.push_back(*std::move(growth));

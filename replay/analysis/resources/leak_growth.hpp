@@ -11,7 +11,7 @@ namespace mpirewind {
 struct LeakGrowth {
   Allocation site;
   LeakInCycles counts;
-  bool is_habit = false;  // it grew in habit_cycles_min cycles, of its loop or of one inside it
+  bool is_habit = false;  // it grew over habit_cycles_min cycles, of its loop or of one inside it
 };
 
 // Those of this thread's loops, which grew in `cycles_min` cycles at least.

@@ -101,7 +101,7 @@ class LeakFinder {
       const Semantics& meaning = semantics(call.function);
       const Holding made = meaning.makes != Object::none ? holding_of(meaning.makes) : Holding::request;
       const bool lasts = meaning.makes != Object::none || meaning.form == Form::persistent;
-      if (lasts && std::cmp_greater_equal(usage.held()[made], habit_cycles_min)) suspects.insert(event.thread);
+      if (lasts && std::cmp_greater_equal(usage.held()[made], rises_min)) suspects.insert(event.thread);
     });
     leaked_.clear();
     for (const HeldResource& item : usage.items()) leaked_.insert(item.made);
@@ -112,7 +112,7 @@ class LeakFinder {
       if (!share.named || (goes_first(item, *share.named) && owner_of(item).made == item.made)) share.named = item;
     }
     for (const ThreadId thread : suspects) {
-      for (LeakGrowth& growth : find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : 3)) {
+      for (LeakGrowth& growth : find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : rises_min)) {
         if (!is_knowable(growth.site.last)) continue;
         LeakShare& share = share_of(process, growth.site.last);
         growth.site.last.made = owner_of(growth.site.last).made;
@@ -192,6 +192,10 @@ void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& grow
     if (static_cast<double>(counts.growing) * stretch + 1e-6 < habit_cycles_min) return;
     diagnosis.severity = Severity::error;
     diagnosis.evidence = Evidence::predicted;
+  } else if (counts.run_finished && !counts.loop.is_fixed && !diagnosis.failing_cycles.empty()) {
+    // The loop may be a short run of the steps, or go through a list of fields.
+    if (!bound) diagnosis.remarks.emplace_back(MayBeBounded{Bound::short_loop});
+    return diagnosis.make_possible(diagnosis.basis);
   }
   if (bound && diagnosis.severity == Severity::error) diagnosis.make_possible(diagnosis.basis);
 }

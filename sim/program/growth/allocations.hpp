@@ -24,6 +24,7 @@ enum class Bound : std::uint8_t {
   cache,         // whether the source makes an object depends on those that it has kept
   unseen_cache,  // the source is missing, which would tell
   collector,     // it may be garbage that has yet to be collected
+  short_loop,    // so few cycles may be all that the loop ever makes
 };
 
 // The objects of one kind that one site makes in one loop.

@@ -163,9 +163,8 @@ std::optional<GrowthLaw> Trend::law() const {
   GrowthLaw law;
   law.cycles_ = cycles_;
   law.rises_ = rises();
-  // Two rises may be a pair of buffers, unless there were no more cycles.
   const std::size_t count = law.rises_.size();
-  if (count < std::clamp<std::size_t>(cycles_, 2, 3)) return std::nullopt;
+  if (count < std::clamp<std::size_t>(cycles_, 2, rises_min)) return std::nullopt;
   const bool is_exact =
       law.fit_pattern(count) || (count > 3 && law.rises_.back().cycle + 1 == cycles_ && law.fit_pattern(count - 1));
   if (has_stopped(law) || (!is_exact && !fit_rates(law))) return std::nullopt;

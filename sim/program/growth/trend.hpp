@@ -14,6 +14,8 @@ namespace mpirewind {
 
 // Growth over so many cycles is taken for a loop's habit, where that over fewer may be a list of fields or levels.
 inline constexpr std::size_t habit_cycles_min = 10;
+// Two rises may be a pair of buffers.
+inline constexpr std::size_t rises_min = 3;
 
 struct Rise {
   std::size_t cycle = 0;

@@ -186,6 +186,7 @@ class RemarkSentences : public Sentences {
     const std::string entry = name_of_entry(*call.entry);
     finding.dependency = dependency_of(stack.front());
     if (finding.dependency.empty()) finding.dependency = "the library of " + entry;
+    finding.may_follow_arguments = inside.may_follow_arguments;
     if (diagnosis.kind == Kind::leak) return;
     finding.advice = {fmt::format("check the arguments of {} at {} on every rank; the trace does not hold them", entry,
                                   place_of(*call.caller))};
@@ -204,6 +205,10 @@ class RemarkSentences : public Sentences {
     if (bounded.by == Bound::unseen_cache) {
       note("without the program's source, this cannot be told from a cache that is not full yet");
       return advise("to tell, build with -g and record with the sources in place");
+    }
+    if (bounded.by == Bound::short_loop) {
+      note("so few cycles do not show whether this loop ever runs long enough to fail");
+      return advise("if these are the program's steps, give their real number with --cycles");
     }
     note("this may be garbage that Python has yet to collect");
     advise("to tell garbage from a leak, record with gc.collect() in each cycle");
