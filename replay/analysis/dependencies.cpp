@@ -158,7 +158,8 @@ void blame_dependencies(AnalysisInput& input, Assessment& assessment) {
     const std::string library = dependency_of(*library_call_of(stack_at(diagnosis, inside->event)).entry);
     const BlameFinder finder(diagnosis, libraries.try_emplace(library, input.trace(), library).first->second);
     diagnosis.blame = finder.blame();
-    if (diagnosis.blame != Blame::application) diagnosis.remarks.emplace_back(InDependency{finder.first(), finder.may_follow_arguments()});
+    if (diagnosis.blame != Blame::application)
+      diagnosis.remarks.emplace_back(InDependency{finder.first(), finder.may_follow_arguments()});
   }
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "replay/diagnosis/diagnosis.hpp"
+#include "replay/diagnosis/time_profile.hpp"
 
 namespace mpirewind {
 
@@ -190,6 +191,8 @@ struct Assessment {
   std::vector<Note> notes;
   std::optional<ReplaySummary> replay;
   std::optional<Coverage> search;
+  std::optional<TimeProfile> simulated_time;  // of a replay that finished
+  std::optional<TimeProfile> recorded_time;
 
   void add(Diagnosis diagnosis) { diagnoses.push_back(std::move(diagnosis)); }
   Doubt& doubt(Doubt::Why why, std::vector<ProcessId> processes = {}, EventRef call = {}) {

@@ -33,6 +33,7 @@ void compare_with_no_faults(const ReplaySetup& setup, Scenario scenario, Assessm
   if (!finishes && std::ranges::none_of(assessment.diagnoses, is_programs)) return;
   scenario.faults.clear();
   scenario.watcher = nullptr;
+  scenario.profiles = false;
   const Assessment plain = Simulation(setup, std::move(scenario)).result().assessment;
   for (Diagnosis& one : assessment.diagnoses) {
     const auto is_same = [&](const Diagnosis& old) { return share_cause(old, one); };
@@ -53,6 +54,7 @@ Assessment replay(const Program& program, const Request& request) {
   const std::vector<FaultSpec> specs = fault_specs_of(what_if);
   Scenario scenario = scenario_with(setup, specs, what_if.seed);
   scenario.watcher = request.watcher;
+  scenario.profiles = true;
   if (request.witness) {
     scenario.order = Scenario::Order::along_witness;
     const Witness witness = read_witness(setup.program.trace(), *request.witness);

@@ -12,6 +12,7 @@
 #include "replay/analysis/resources/resource_watch.hpp"
 #include "replay/diagnosis/resolve.hpp"
 #include "replay/faults/fault_effects.hpp"
+#include "replay/timing/profiler.hpp"
 #include "sim/program/loops/cycles.hpp"
 #include "sim/run/child_result.hpp"
 #include "sim/run/strategies/along_witness.hpp"
@@ -105,14 +106,19 @@ SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenari
   ResourceWatch resources(setup.program, setup.models);
   const bool departs = scenario.order != Scenario::Order::as_recorded;
   const auto lower_ceiling = [&resources](const std::string& limit) { resources.lower_ceiling(limit); };
-  const RunOutcome outcome = run({setup.program, strategy, LibraryBehaviour::of(library, setup.models.placement),
-                                  departs ? resources.observers() : std::vector<Observer*>(),
-                                  ClockSpec{setup.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles,
-                                            lower_ceiling, scenario.watcher}});
+  std::optional<Profiler> profiler;
+  std::vector<Watcher*> watchers;
+  if (scenario.profiles) watchers.push_back(&profiler.emplace(setup.program));
+  if (scenario.watcher != nullptr) watchers.push_back(scenario.watcher);
+  const RunOutcome outcome = run(
+      {setup.program, strategy, LibraryBehaviour::of(library, setup.models.placement),
+       departs ? resources.observers() : std::vector<Observer*>(),
+       ClockSpec{setup.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles, lower_ceiling, watchers}});
 
   Assessment assessment = start_assessment(setup.program);
   assessment.replay = {outcome.timed->last_activity, fmt::format("{:016x}", outcome.timed->digest), library.title,
                        setup.lanes.network.fabric.title};
+  if (profiler && outcome.machine.finished()) assessment.simulated_time = profiler->profile();
   if (!setup.models.what_if.cycles) assessment.replay->recorded = recorded_run_time(setup.program);
   for (const std::string& note : library.notes) assessment.notes.emplace_back(LibraryNote{note});
   diagnose_ending(setup, scenario, outcome, assessment);

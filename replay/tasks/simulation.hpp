@@ -34,6 +34,7 @@ struct Scenario {
   std::optional<std::uint64_t> seed;
   bool shuffles = false;  // the seed picks the ordering too
   bool gives_witness = false;
+  bool profiles = false;
   Watcher* watcher = nullptr;
 };
 

@@ -13,12 +13,12 @@ namespace {
 RunOutcome run_with_clock(const RunSpec& spec, const ClockSpec& clock) {
   TimedRun timed(spec, open_network(clock.lanes.network));
   for (Observer* observer : spec.observers) timed.machine().observe(*observer);
-  if (clock.watcher != nullptr) {
-    timed.machine().observe(*clock.watcher);
-    clock.watcher->begin(spec.program.trace(), [&timed] { return timed.now(); });
+  for (Watcher* watcher : clock.watchers) {
+    timed.machine().observe(*watcher);
+    watcher->begin(spec.program.trace(), [&timed] { return timed.now(); });
   }
   const bool carried = timed.run();
-  if (clock.watcher != nullptr) clock.watcher->end();
+  for (Watcher* watcher : clock.watchers) watcher->end();
   if (!carried) {
     throw InputError(fmt::format("{}: the platform loses messages; turn links off with --fault link-down instead",
                                  printable(clock.lanes.network.fabric.name)));

@@ -14,8 +14,8 @@
 
 namespace mpirewind {
 
-// An Observer of a timed replay. That runs in a forked child, so a watcher can hand on what it sees only through a
-// file.
+// An Observer of a timed replay. That runs in a forked child, so what a watcher sees gets out only through a file or
+// the child's result.
 class Watcher : public Observer {
  public:
   // Before the first step. `trace` is the one that is replayed, and `now` gives the simulated time.
@@ -32,7 +32,7 @@ struct ClockSpec {
   // Leaves about half of the questions open for as long as anything else can move, and then answers them by the seed.
   bool shuffles = false;
   std::function<void(const std::string&)> on_ceiling;  // is told of each ceiling that a fault lowers, as NAME=N
-  Watcher* watcher = nullptr;
+  std::vector<Watcher*> watchers;
 };
 
 struct RunSpec {

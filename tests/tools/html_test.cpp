@@ -53,7 +53,8 @@ TEST(Html, NamesStayText) {
   Report report = sample::report_of({finding});
   report.doubts = report.trace.unsupported = {name};
   EXPECT_THAT(to_html(report, {.trace_path = name}), Not(HasSubstr("<scr")));
-  EXPECT_THAT(sweep_to_html(name, {{name, Verdict::fail, {}, name}}, {name}), Not(HasSubstr("<scr")));
+  EXPECT_THAT(sweep_to_html({name, {{name, Verdict::fail, {}, name}}, {}, name, name, {{name, name}}}, {name}),
+              Not(HasSubstr("<scr")));
 }
 
 TEST(Html, QuotesSourceFilesAndNothingElse) {

@@ -26,5 +26,19 @@ int main() {
               testing::ElementsAre(2));
 }
 
+TEST(CallsOfSomeRanks, IncludeThoseThatArePassedANeighbour) {
+  EXPECT_THAT(lines_of_some_ranks(R"(int main() {
+  MPI_Comm_rank(world, &me);
+  int right = (me + 1) % size;
+  double mine = me;
+  MPI_Cart_shift(grid, 0, 1, &down, &up);
+  grid_sum(mine, me);
+  grid_shift(field, right);
+  grid_swap(field, me ^ 1);
+  grid_shift(field, up);
+})"),
+              testing::ElementsAre(7, 8, 9));
+}
+
 }  // namespace
 }  // namespace mpirewind

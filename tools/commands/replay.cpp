@@ -1,18 +1,32 @@
 #include "replay/tasks/replay.hpp"
 
+#include "replay/timing/profiler.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/report/perfetto.hpp"
+#include "tools/report/report_json.hpp"
 #include "tools/report/wording/wording.hpp"
+#include "traces/error.hpp"
+#include "traces/files.hpp"
+#include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
 Report replay_attended(const Trace& trace, const Request& request) {
   const Progress progress("replaying");
-  return word(replay(Program(trace), request));
+  const Program program(trace);
+  Assessment assessment = replay(program, request);
+  assessment.recorded_time = recorded_profile(program);
+  return word(assessment);
+}
+
+TimeTable load_baseline(const std::filesystem::path& file) {
+  TimeTable times = report_from_json(read_text_file(file), file.string()).simulated_time;
+  if (times.empty()) throw InputError(printable(file.string()) + ": this is not the report of a replay that finished");
+  return times;
 }
 
 class ReplayCommand : public Command {
@@ -22,7 +36,8 @@ class ReplayCommand : public Command {
             .summary = "Run a trace once inside SMPI: as recorded, as a what-if, or along a witness",
             .usage = {"TRACE [OPTIONS]"},
             .description =
-                "Sends every message of the trace through SimGrid's SMPI, and prints the simulated time and a digest "
+                "Sends every message of the trace through SimGrid's SMPI, and prints the simulated time, with where it "
+                "goes, and a digest "
                 "that is the same on every run. Without options it follows the recording. With any what-if option, "
                 "the model and the simulated order of arrival decide.",
             .examples = {{"Try messages 1,000 times as large", "mpirewind replay run --scale-messages 1000"},
@@ -36,20 +51,30 @@ class ReplayCommand : public Command {
     declare_trace(options, trace_path_);
     declare_what_if(options, request_.what_if);
     options.option("--witness", "FILE", "Repeat the run that a finding's witness describes", request_.witness);
+    options.option("--baseline", "FILE", "Compare the time, site by site, with the JSON report of another replay",
+                   baseline_);
     declare_outputs(options, outputs_);
     options.option("--perfetto", "FILE", "Write the simulated timeline for the Perfetto viewer", outputs_.perfetto);
   }
 
   int run() override {
+    const TimeTable earlier = baseline_ ? load_baseline(*baseline_) : TimeTable();
     prepare_outputs(outputs_);
     const Trace trace = load_attended(trace_path_);
     const std::unique_ptr<Watcher> watcher = outputs_.perfetto ? make_perfetto_watcher(*outputs_.perfetto) : nullptr;
     request_.watcher = watcher.get();
-    return publish(replay_attended(trace, request_), outputs_, {.trace_path = trace_path_, .trace = &trace});
+    Report report = replay_attended(trace, request_);
+    if (baseline_ && report.simulated_time.empty()) {
+      report.notes.emplace_back("this run does not finish, so its time is not compared with the baseline's");
+    } else if (baseline_) {
+      report.baseline = {baseline_->string(), changes_between(earlier, report.simulated_time)};
+    }
+    return publish(std::move(report), outputs_, {.trace_path = trace_path_, .trace = &trace});
   }
 
  private:
   std::filesystem::path trace_path_;
+  std::optional<std::filesystem::path> baseline_;
   Request request_;
   Outputs outputs_;
 };

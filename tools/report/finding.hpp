@@ -63,12 +63,12 @@ struct Finding {
   std::optional<Growth> growth;
   std::vector<FailingCycle> failing_cycles;
   std::optional<std::uint64_t> first_failing_cycle;
-  std::string fault;               // the injected one that is to blame
-  std::vector<std::string> story;  // how the failing run differs from the recorded one, a step a line
-  std::string witness_text;        // the content of the witness file; empty if there is none
-  std::string witness;             // its path, once written
-  std::string recording;           // of the rerun that its sites and witness belong to; empty for the checked trace
-  std::string dependency;          // the library that makes the faulty call, unless the application is to blame
+  std::string fault;                  // the injected one that is to blame
+  std::vector<std::string> story;     // how the failing run differs from the recorded one, a step a line
+  std::string witness_text;           // the content of the witness file; empty if there is none
+  std::string witness;                // its path, once written
+  std::string recording;              // of the rerun that its sites and witness belong to; empty for the checked trace
+  std::string dependency;             // the library that makes the faulty call, unless the application is to blame
   bool may_follow_arguments = false;  // that the program passed to that library
   std::vector<std::uint64_t> route_rank;  // if a search has found it: of two with one cause, the lower is told
   std::optional<StopPoint> stop;          // if a recording holds that call

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tools/report/finding.hpp"
+#include "tools/report/time_table.hpp"
 
 namespace mpirewind {
 
@@ -55,6 +56,12 @@ struct SuppressionUse {
   std::uint64_t hits = 0;
 };
 
+// How a replay's time differs from that of an earlier one.
+struct TimeComparison {
+  std::string file;  // of its report
+  std::vector<TimeChange> changes;
+};
+
 struct Report {
   TraceSummary trace;
   std::optional<ReplaySummary> replay;
@@ -63,6 +70,9 @@ struct Report {
   std::vector<std::string> doubts;  // why the absence of an error proves nothing; any one bars a pass
   std::vector<std::string> notes;
   std::vector<SuppressionUse> suppressions;
+  TimeTable simulated_time;
+  TimeTable recorded_time;
+  std::optional<TimeComparison> baseline;
 };
 
 inline Verdict verdict_of(const Report& report) { return verdict_of(report.findings, !report.doubts.empty()); }

@@ -165,6 +165,35 @@ void fields(auto& io, Is<SuppressionUse> auto& use) {
   io.always("hits", use.hits);
 }
 
+void fields(auto& io, Is<TimeShare> auto& share) {
+  io("ns", share.all);
+  io("most_by", share.most_by);
+  io("most_ns", share.most);
+}
+
+void fields(auto& io, Is<TimeRow> auto& row) {
+  io.always("call", row.call);
+  io("place", row.place);
+  io.always("calls", row.calls);
+  io.always("bytes", row.bytes);
+  io.always("inside_ns", row.inside);
+  io("waited_for", row.waited_for);
+  io("path_before", row.path_before);
+  io("path_inside", row.path_inside);
+}
+
+void fields(auto& io, Is<TimeChange> auto& change) {
+  io.always("call", change.call);
+  io("place", change.place);
+  io.always("from_ns", change.from);
+  io.always("to_ns", change.to);
+}
+
+void fields(auto& io, Is<TimeComparison> auto& baseline) {
+  io.always("file", baseline.file);
+  io.always("changes", baseline.changes);
+}
+
 void fields(auto& io, Is<Report> auto& report) {
   io.derived("schema", schema);
   io.derived("verdict", verdict_of(report));
@@ -175,6 +204,9 @@ void fields(auto& io, Is<Report> auto& report) {
   io("doubts", report.doubts);
   io("notes", report.notes);
   io("suppressions", report.suppressions);
+  io("simulated_time", report.simulated_time);
+  io("recorded_time", report.recorded_time);
+  io("baseline", report.baseline);
 }
 
 template <typename Value>

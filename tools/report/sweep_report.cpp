@@ -14,6 +14,7 @@ namespace mpirewind {
 namespace {
 
 constexpr int sweep_schema = 1;
+constexpr std::size_t changes_shown_max = 5;
 
 std::vector<std::string> conclusions_of(const Sweep& sweep) {
   std::vector<std::string> lines;
@@ -43,6 +44,7 @@ std::string to_text(const Sweep& sweep) {
   const std::vector<std::string> conclusions = conclusions_of(sweep);
   if (!conclusions.empty()) text += '\n';
   for (const std::string& line : conclusions) text += printable(line) + '\n';
+  for (const WordedTable& table : word_changes(sweep, changes_shown_max)) text += '\n' + to_text(table);
   return text;
 }
 
@@ -65,9 +67,16 @@ std::string to_json(const Sweep& sweep) {
                                       {"above", name_of(boundary.above)},
                                       {"text", boundary.text}});
   }
+  if (!sweep.changes.empty()) document["time"] = {{"fastest", sweep.fastest}, {"slowest", sweep.slowest}};
+  for (const TimeChange& change : sweep.changes) {
+    document["time"]["changes"].push_back({{"call", change.call},
+                                           {"place", change.place},
+                                           {"from_ns", change.from.count()},
+                                           {"to_ns", change.to.count()}});
+  }
   return document.dump(2, ' ', false, SweepJson::error_handler_t::replace) + '\n';
 }
 
-std::string to_html(const Sweep& sweep) { return sweep_to_html(sweep.varied, sweep.points, conclusions_of(sweep)); }
+std::string to_html(const Sweep& sweep) { return sweep_to_html(sweep, conclusions_of(sweep)); }
 
 }  // namespace mpirewind

@@ -10,6 +10,7 @@
 #include "replay/diagnosis/kinds.hpp"
 #include "tools/report/groups.hpp"
 #include "tools/report/phrases.hpp"
+#include "tools/report/wording/time.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -26,6 +27,7 @@ constexpr std::size_t like_remarks_max = 8;
 constexpr std::size_t aligned_activity_max = 64;
 constexpr std::size_t like_frames_max = 12;
 constexpr std::size_t stack_line_max = 110;
+constexpr std::size_t time_rows_max = 4;
 
 namespace ink {
 constexpr std::string_view none, bold = "1", faint = "2", red = "1;31", green = "1;32", yellow = "1;33", cyan = "36";
@@ -65,6 +67,12 @@ class TextReport {
     add_thresholds(finding);
     add_remarks(phrase_facts(finding));
     add_remarks(phrase_next_steps(finding, subject_));
+  }
+
+  // An error matters more, and has the screen to itself.
+  void add_times(const Report& report) {
+    if (verdict_of(report) == Verdict::fail && !style_.verbose && !report.baseline) return;
+    for (const WordedTable& table : word_times(report, limit(time_rows_max))) text_ += to_text(table) + '\n';
   }
 
   void add_verdict(const Report& report) {
@@ -238,6 +246,7 @@ class TextReport {
 std::string to_text(const Report& report, const Subject& subject, TextStyle style) {
   TextReport text(subject, style);
   text.add_findings(report.findings);
+  text.add_times(report);
   text.add_verdict(report);
   return text.text();
 }

@@ -1,8 +1,8 @@
 #include "traces/log/source_rank_branches.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <iterator>
+#include <utility>
 
 #include "traces/text.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "traces/last_calls.hpp"
 #include "traces/frames.hpp"
+#include "traces/last_calls.hpp"
 
 namespace mpirewind {
 namespace {

@@ -112,7 +112,8 @@ class LeakFinder {
       if (!share.named || (goes_first(item, *share.named) && owner_of(item).made == item.made)) share.named = item;
     }
     for (const ThreadId thread : suspects) {
-      for (LeakGrowth& growth : find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : rises_min)) {
+      for (LeakGrowth& growth :
+           find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : rises_min)) {
         if (!is_knowable(growth.site.last)) continue;
         LeakShare& share = share_of(process, growth.site.last);
         growth.site.last.made = owner_of(growth.site.last).made;

@@ -3,23 +3,10 @@
 #include <algorithm>
 
 #include "sim/program/hash.hpp"
+#include "sim/run/timed/unmodelled_time.hpp"
 
 namespace mpirewind {
 namespace {
-
-// What the model gives no time of its own takes its recorded time: local calls such as file access, and the work
-// between failed polls. Polls with no work between them are a wait, which the call after them stands for.
-Duration unmodelled_time(const Program& program, EventRef event) {
-  const Call& call = program.call(event);
-  if (call.outcome == Outcome::empty) {
-    const Timing timing = program.timing(event);
-    return timing.worked || timing.repeats == 1 ? timing.duration : Duration{};
-  }
-  const Action action = semantics(call.function).action;
-  const bool local = action == Action::local || action == Action::unmodelled || action == Action::acquire ||
-                     action == Action::release || action == Action::window_access;
-  return local ? program.timing(event).duration : Duration{};
-}
 
 // The launcher needs as long to start a job as the root's spawn took, and some time even where the trace has none.
 // Without that a parent would outrun all its children.

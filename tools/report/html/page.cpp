@@ -10,6 +10,7 @@
 #include "tools/report/html/style.hpp"
 #include "tools/report/markup.hpp"
 #include "tools/report/phrases.hpp"
+#include "tools/report/wording/time.hpp"
 #include "traces/describe.hpp"
 #include "traces/load.hpp"
 #include "traces/quantity.hpp"
@@ -164,6 +165,24 @@ std::string section(const Finding& finding, const Subject& subject) {
          part("What to try next", definitions(phrase_next_steps(finding, subject))) + "</section>\n";
 }
 
+std::string worded_table(const WordedTable& table) {
+  std::string rows;
+  for (const auto& row : table.rows) {
+    rows += "<tr>";
+    for (const std::string& cell : row)
+      rows += element(table.has_headings && &row == table.rows.data() ? "th" : "td", cell);
+    rows += "</tr>\n";
+  }
+  return element("h3", table.title) + "<table>" + rows + "</table>" +
+         (table.left_out == 0 ? "" : hint(fmt::format("and {} more", format_count(table.left_out))));
+}
+
+std::string time_section(const std::vector<WordedTable>& tables) {
+  std::string content;
+  for (const WordedTable& table : tables) content += worded_table(table);
+  return content.empty() ? "" : "<section><h2>Where the time goes</h2>" + content + "</section>\n";
+}
+
 std::string frame(Verdict verdict, const std::string& tally, const std::string& content) {
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
@@ -205,13 +224,15 @@ std::string to_html(const Report& report, const Subject& subject) {
   }
   if (report.findings.size() > headlines_max)
     content += hint(format_count(report.findings.size() - headlines_max) + " more are in the JSON report.");
+  content += time_section(word_times(report, table_groups_max));
   content += "<section><h2>What was checked</h2>" + definitions(phrase_scope(report)) + "</section>\n";
   return frame(verdict_of(report), phrase_tally(report), content);
 }
 
-std::string sweep_to_html(const std::string& varied, const std::vector<SweepPoint>& points,
-                          const std::vector<std::string>& conclusions) {
+std::string sweep_to_html(const Sweep& sweep, const std::vector<std::string>& conclusions) {
   using namespace html;
+  const std::string& varied = sweep.varied;
+  const std::vector<SweepPoint>& points = sweep.points;
   std::string content = "<section>" + element("h2", "A sweep of " + varied);
   for (const std::string& conclusion : conclusions)
     content += "<div class=\"root\">" + element("b", conclusion) + "</div>";
@@ -226,7 +247,7 @@ std::string sweep_to_html(const std::string& varied, const std::vector<SweepPoin
                         : count(Verdict::inconclusive) > 0 ? Verdict::inconclusive
                                                            : Verdict::pass;
   return frame(worst, fmt::format("{} of {} pass", count(Verdict::pass), format_count(points.size(), "replay")),
-               content + "</table></section>\n");
+               content + "</table></section>\n" + time_section(word_changes(sweep, table_groups_max)));
 }
 
 }  // namespace mpirewind

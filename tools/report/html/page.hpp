@@ -13,7 +13,6 @@ namespace mpirewind {
 std::string to_html(const Report& report, const Subject& subject);
 
 // `conclusions` are such lines as where the verdict turns.
-std::string sweep_to_html(const std::string& varied, const std::vector<SweepPoint>& points,
-                          const std::vector<std::string>& conclusions);
+std::string sweep_to_html(const Sweep& sweep, const std::vector<std::string>& conclusions);
 
 }  // namespace mpirewind

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <tuple>
+#include <utility>
+
 #include "tools/report/wording/sentences.hpp"
 
 namespace mpirewind {
@@ -46,6 +50,7 @@ std::string failing_message(const SweptValue& value) {
 
 Sweep word(const SweepResult& result) {
   Sweep sweep{std::string(axis_names[index(result.axis)])};
+  std::map<Duration, std::pair<std::string, TimeTable>> finished;
   for (const SweptValue& value : result.values) {
     const Report report = word(value.assessment);
     const Verdict verdict = verdict_of(report);
@@ -59,8 +64,20 @@ Sweep word(const SweepResult& result) {
     }
     sweep.points.push_back(
         {label, verdict, report.replay.value().simulated, outcome_of(report), option_of(result.axis, value)});
+    if (!report.simulated_time.empty())
+      finished.try_emplace(sweep.points.back().simulated, label, report.simulated_time);
   }
+  if (finished.size() < 2) return sweep;
+  const auto& [fastest, slowest] = std::tie(finished.begin()->second, finished.rbegin()->second);
+  sweep.fastest = fastest.first;
+  sweep.slowest = slowest.first;
+  sweep.changes = changes_between(fastest.second, slowest.second);
   return sweep;
+}
+
+std::vector<WordedTable> word_changes(const Sweep& sweep, std::size_t rows_max) {
+  if (sweep.changes.empty()) return {};
+  return {word_changes(fmt::format("from {} to {}", sweep.fastest, sweep.slowest), sweep.changes, rows_max)};
 }
 
 }  // namespace mpirewind

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tools/cli/sweep.hpp"
+#include "tools/report/wording/time.hpp"
 
 namespace mpirewind {
 
@@ -28,8 +29,14 @@ struct Sweep {
   std::string varied;
   std::vector<SweepPoint> points;  // those asked for, and both sides of each boundary
   std::vector<Boundary> boundaries;
+  // Of the values at which the run finishes.
+  std::string fastest;
+  std::string slowest;
+  std::vector<TimeChange> changes;
 };
 
 Sweep word(const SweepResult& result);
+// Nothing if the time is the same at all values.
+std::vector<WordedTable> word_changes(const Sweep& sweep, std::size_t rows_max);
 
 }  // namespace mpirewind

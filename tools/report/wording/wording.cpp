@@ -139,6 +139,9 @@ Report word(const Assessment& assessment) {
     if (const auto* sample = std::get_if<FaultSample>(&note)) report.search->fault_runs = summary_of(*sample);
   }
   for (const Diagnosis& diagnosis : assessment.diagnoses) report.findings.push_back(word(diagnosis));
+  const Trace& trace = assessment.program.trace();
+  report.simulated_time = time_table_of(trace, assessment.simulated_time.value_or(TimeProfile()));
+  report.recorded_time = time_table_of(trace, assessment.recorded_time.value_or(TimeProfile()));
   word_doubts(assessment, report);
   word_notes(assessment, report);
   return report;
