@@ -10,8 +10,6 @@
 namespace mpirewind {
 namespace {
 
-bool is_shared_library(std::string_view module) { return file_name(module).find(".so") != std::string_view::npos; }
-
 // The part of a path that follows a folder, up to the next slash or dot.
 std::optional<std::string_view> name_under(std::string_view path, std::string_view folder) {
   const std::size_t found = path.rfind(folder);
@@ -45,6 +43,8 @@ bool is_interpreter(const Frame& frame) {
 }
 
 }  // namespace
+
+bool is_shared_library(std::string_view module) { return file_name(module).find(".so") != std::string_view::npos; }
 
 bool has_own_source(const Frame& frame) {
   return !frame.file.empty() && frame.line > 0 && !package_of(frame.file) && !is_in_standard_library(frame.file) &&

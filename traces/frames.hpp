@@ -2,10 +2,13 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "traces/trace.hpp"
 
 namespace mpirewind {
+
+bool is_shared_library(std::string_view module);
 
 // Whether it has a line, in code that was not installed as part of the system or of a package.
 bool has_own_source(const Frame& frame);

@@ -56,7 +56,8 @@ struct LineFact {
   enum class Kind : std::uint8_t {
     reply,               // the peer of a send or a receive is a status's source
     counted_peer,        // it goes by a counter
-    call_of_some_ranks,  // a function of another file is called under a condition on the rank
+    call_of_some_ranks,  // a function of another file is called under a condition on the rank, or with what differs
+    step_loop,           // an outermost loop speaks of steps, cycles or the like
   };
 
   LineRange lines;

@@ -67,12 +67,8 @@ class BlameFinder {
     return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
   }
 
-  // Whether other peers, tags, types or settings from the program could be all that is wrong. None of them reaches a
-  // library's own start and end, nor mends a protocol that needs buffering.
-  bool may_follow_arguments() const {
-    if (diagnosis_.kind == Kind::deadlock || diagnosis_.kind == Kind::collective_mismatch) return parts_ways();
-    return !calls_.begins_or_ends_mpi(first_);
-  }
+  // Whether other arguments from the program could be all that is wrong. None reaches a library's own start and end.
+  bool may_follow_arguments() const { return !calls_.begins_or_ends_mpi(first_); }
 
  private:
   // Whether the fault lies in a value of the kind that programs pass to libraries: a size, a root, an operation or a
@@ -95,12 +91,21 @@ class BlameFinder {
     return std::ranges::any_of(sites, [&](const auto& one) { return one.second != sites.begin()->second; });
   }
 
+  // Where all ranks are stuck alike, only the arguments of that very call can have made them so.
   bool calls_may_differ_by_rank() const {
     const Trace& trace = diagnosis_.trace();
-    const auto has_such_call = [](const SourceFile& file) {
-      return std::ranges::count(file.facts, LineFact::Kind::call_of_some_ranks, &LineFact::kind) > 0;
+    const auto has_such_call = [](const SourceFile* file, std::optional<std::uint32_t> line) {
+      return file != nullptr && std::ranges::any_of(file->facts, [&](const LineFact& fact) {
+               return fact.kind == LineFact::Kind::call_of_some_ranks && (!line || fact.lines.holds(*line));
+             });
     };
-    return trace.sources.empty() || std::ranges::any_of(trace.sources, has_such_call);
+    if (diagnosis_.kind == Kind::deadlock && !parts_ways()) {
+      return std::ranges::any_of(stack_at(diagnosis_, first_),
+                                 [&](const Frame& frame) { return has_such_call(trace.source_of(frame), frame.line); });
+    }
+    return trace.sources.empty() || std::ranges::any_of(trace.sources, [&](const SourceFile& file) {
+             return has_such_call(&file, std::nullopt);
+           });
   }
 
   bool all_agree() const {

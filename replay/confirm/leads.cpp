@@ -121,7 +121,7 @@ Lead lead_by_reversed_locks(const Program& program, const std::vector<EventRef>&
 // sure only in the executable's own code.
 Lead lead_by_reversed_threads(const Program& program, std::span<const SerialCalls> pairs) {
   const Stack& stack = program.trace().sites[program.call(pairs.front().earlier).site];
-  const bool is_sure = !is_script(stack) && stack.front().module.find(".so") == std::string::npos;
+  const bool is_sure = !is_script(stack) && !is_shared_library(stack.front().module);
   const std::int64_t answer = pairs.size() > 1 ? reversed_in_all : is_sure ? reversed_in_one : reversed_if_unlocked;
   Lead lead{{program}, {branch_name(program, {Freedom::overtake, pairs.front().later, 0, answer})}};
   for (const auto& [earlier, later] : pairs) {

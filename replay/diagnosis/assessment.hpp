@@ -36,6 +36,7 @@ struct Doubt {
     recording_ends,  // processes
     unknown_continuation,
     message_never_arrives,  // call
+    seldom_acquired,        // call
     // What was not tried
     unexplained_failures,  // count
     search_incomplete,

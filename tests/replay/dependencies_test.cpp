@@ -70,7 +70,7 @@ TEST(Dependencies, ThatAreLinkedInShowByTheirLackOfLines) {
       "0-1: Send to=next @in2; Recv from=prev @in2\n";
   EXPECT_EQ(only_finding(linked).blame, Blame::dependency);
   const std::string entry = suppressions_for(only_finding(linked)).at(0);
-  EXPECT_EQ(entry, "deadlock call=MPI_Send function=grid_end");
+  EXPECT_EQ(entry, "deadlock call=MPI_Send file=app.c function=main through=grid_end");
   EXPECT_EQ(verdict_with(entry, linked), Verdict::pass);
   EXPECT_EQ(verdict_with(entry, linked + "0-1: Send to=next @app.c:6:main; Recv from=prev @app.c:7:main"),
             Verdict::fail);
@@ -99,7 +99,7 @@ TEST(Dependencies, MayKeepAnObjectButNotPileThemUp) {
 }
 
 TEST(Dependencies, SuppressedHideNoFaultOfTheProgram) {
-  const std::string entry = "deadlock module=libgrid.so*";
+  const std::string entry = "deadlock function=grid_exchange\ndeadlock module=libgrid.so*";
   EXPECT_EQ(verdict_with(entry, exchange_in_library), Verdict::pass);
   EXPECT_EQ(verdict_with(entry, exchange_by_program), Verdict::fail);
   EXPECT_EQ(verdict_with(entry, exchange_in_library + exchange_by_program), Verdict::fail);
@@ -109,24 +109,33 @@ TEST(Dependencies, AreNotBlamedForAStrayMessageIfTheProgramPassesThemNeighbours)
   const std::string calls = "0-1: Send to=next @out; Barrier @in";
   EXPECT_EQ(only_finding("source app.c\n" + calls).blame, Blame::dependency);
   EXPECT_EQ(only_finding("source app.c by-rank=10-10\n" + calls).blame, Blame::unknown);
+  EXPECT_EQ(only_finding("source app.c by-rank=10-10\n" + exchange_in_library).blame, Blame::unknown);
+}
+
+TEST(Dependencies, ThatKeepAnObjectAreSuppressedWithoutTheProgramsOwnLeak) {
+  const std::string kept = "0-1: Comm_dup world @sum\n";
+  const std::string entry = suppressions_for(only_finding(kept)).at(0);
+  EXPECT_EQ(verdict_with(entry, kept + "repeat 20 { Comm_dup world @app.c:34:main; Bcast world @app.c:35:main }"),
+            Verdict::fail);
 }
 
 TEST(Dependencies, SuppressedAsAWholeHideNothingThatAWrongArgumentCouldExplain) {
   const std::string calls = "source app.c\n0-1: Send to=next @out; Barrier @in";
   EXPECT_EQ(verdict_with("unreceived-message module=libgrid.so*", calls), Verdict::fail);
+  EXPECT_EQ(verdict_with("deadlock module=libgrid.so*", exchange_in_library), Verdict::fail);
   EXPECT_EQ(verdict_with("unreceived-message function=grid_*", calls), Verdict::fail);
   EXPECT_EQ(verdict_with("unreceived-message function=grid_exchange", calls), Verdict::pass);
   EXPECT_THAT(suppressions_for(only_finding(calls)),
-              testing::ElementsAre("unreceived-message call=MPI_Send file=app.c function=main"));
+              testing::ElementsAre("unreceived-message call=MPI_Send file=app.c function=main through=grid_exchange"));
   EXPECT_EQ(verdict_with("unreceived-message module=libgrid.so*", "0-1: Send to=next @out; Finalize @in"),
             Verdict::pass);
 }
 
 TEST(Dependencies, AreWhatAWrittenSuppressionNames) {
   EXPECT_THAT(suppressions_for(only_finding(exchange_in_library)),
-              testing::ElementsAre("deadlock call=MPI_Send function=grid_exchange module=libgrid.so.1"));
+              testing::ElementsAre("deadlock call=MPI_Send file=app.c function=main through=grid_exchange"));
   EXPECT_THAT(suppressions_for(only_finding(exchange_by_program)),
-              testing::ElementsAre("deadlock call=MPI_Send file=app.c function=main"));
+              testing::ElementsAre("deadlock call=MPI_Send file=app.c function=main through=grid_send"));
 }
 
 TEST(Dependencies, OfAJobThatFinishedCanBeSuppressedToAPass) {

@@ -65,6 +65,8 @@ TEST(StepSite, IsNeitherInASetUpLoopNorInAnInnerLoopNorInABranch) {
                            at(10, 404, 3s, 9s), at(11, 101, 3s, 9s), at(12, 100, 3s, 9s), at(13, 10, 4s, 8s)};
   EXPECT_EQ(step_site(trace, passes).value().count, 101);
   EXPECT_FALSE(step_site(trace, std::span(passes).subspan(3, 1)));
+  trace.sources.push_back({"a.c", {{9, 14}, {9, 10}}});
+  EXPECT_EQ(step_site(trace, std::span(passes).subspan(4, 2)).value().count, 101);
 }
 
 TEST(PolledWindow, IsAStallOnlyIfNobodyCouldStillWrite) {

@@ -56,6 +56,28 @@ TEST(Leaks, AShortLoopThatWouldFailIfItWentOnIsNoPass) {
   EXPECT_EQ(verdict_of(checked("source a.c loops=1-4*4\n" + steps)), Verdict::pass);
 }
 
+TEST(Leaks, InALoopThatMayNotBeTheStepsAreOnlyPossible) {
+  const std::string loops = "\n0-1: repeat 14 { Comm_dup world @a.c:2; Bcast @a.c:3 }; repeat 30 { Allreduce @a.c:7 }";
+  EXPECT_EQ(verdict_of(checked("source a.c loops=1-4,6-8 steps=1-1" + loops)), Verdict::fail);
+  EXPECT_EQ(verdict_of(checked("source a.c loops=1-4,6-8*30" + loops)), Verdict::fail);
+  const std::string unnamed = "source a.c loops=1-4,6-8" + loops;
+  EXPECT_EQ(verdict_of(checked(unnamed)), Verdict::inconclusive);
+  EXPECT_EQ(verdict_of(checked(unnamed, {.cycles = 100'000})), Verdict::inconclusive);
+  EXPECT_EQ(verdict_of(checked(unnamed, {.cycle_at = "a.c:1"})), Verdict::fail);
+  EXPECT_EQ(verdict_of(checked(unnamed, {.cycle_at = "a.c:6"})), Verdict::pass);
+}
+
+TEST(Leaks, OneLateObjectIsNotCarriedOnAsBalanced) {
+  const auto with_one_in = [](int step) {
+    return checked(fmt::format("source a.c loops=1-4\n0-1: repeat {} {{ Bcast @a.c:2 }}; Comm_dup world @a.c:3; "
+                               "repeat {} {{ Bcast @a.c:2 }}",
+                               step, 9 - step),
+                   {.cycles = 100'000});
+  };
+  EXPECT_THAT(with_one_in(6).doubts, has_line_with("MPI_Comm_dup at a.c:3 makes, too seldom"));
+  EXPECT_EQ(verdict_of(with_one_in(2)), Verdict::pass);
+}
+
 TEST(Leaks, OneInEveryFewStepsIsAnError) {
   const Finding leak = the(Kind::leak, checked(on_mpich + R"(source a.c loops=1-9
       0-1: repeat 4 { Bcast @a.c:2; Bcast @a.c:2; Bcast @a.c:2; Comm_dup world @a.c:4 })"));
@@ -162,6 +184,18 @@ TEST(Leaks, WhatALibraryFreesAtExitAfterAFewStepsIsNoPass) {
   const std::string steps = on_mpich + hdf5_frames + "0-1: repeat 4 { Comm_dup world @dup; Bcast world @a.c:6:main }\n";
   EXPECT_EQ(verdict_of(checked(steps + "repeat 4 { Comm_free @close }")), Verdict::inconclusive);
   EXPECT_THAT(checked(steps + "repeat 4 { Comm_free @a.c:8:main }"), IsClean());
+}
+
+TEST(Leaks, AreNotPutToUseByALibraryThatFlushesAllItsWindows) {
+  std::string text = on_mpich + hdf5_frames + "0-1:";
+  std::string flushes;
+  for (int step = 0; step < 12; ++step) {
+    text += fmt::format("Win_allocate world @dup -> w{0}; Win_lock_all w{0} @open; Bcast world @a.c:6:main\n", step);
+    flushes += fmt::format("Win_flush_all w{} @a.c:8:main\n", step);
+  }
+  text += flushes + flushes;
+  for (int step = 0; step < 12; ++step) text += fmt::format("Win_unlock_all w{0} @close; Win_free w{0} @close\n", step);
+  EXPECT_EQ(the(Kind::leak, checked(text)).severity, Severity::error);
 }
 
 TEST(Leaks, WhatTheProgramFreesItselfAfterTheLoopIsAWarningUntilTheCeilingIsMet) {

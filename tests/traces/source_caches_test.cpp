@@ -98,6 +98,13 @@ TEST(CacheFills, AreFoundWhateverFormTheLookUpTakes) {
                      "a.f90"));
 }
 
+TEST(CacheFills, IncludeATableThatFillsItselfOrIsFilledInTheFirstRound) {
+  EXPECT_TRUE(may_fill_cache("t = defaultdict(w.Dup)\nfor s in range(n):\n  t[s % 48].Barrier()  # HERE", "a.py"));
+  const std::string loop = "int main() {\nfor (int step = 0; step < n; step++) {\nint year = step / 365;\n";
+  EXPECT_TRUE(may_fill_cache(loop + "if (year == 0)\nset_up(step); // HERE\n}}"));
+  EXPECT_FALSE(may_fill_cache(loop + "if (year % 2 == 0)\nset_up(step); // HERE\n}}"));
+}
+
 TEST(CacheFills, AreNotLeaksUnderOtherConditions) {
   const std::string make = "MPI_Comm_dup(world, &comms[used++]); // HERE\n";
   const std::string loop = "int main() {\nint n = read_size(input);\nfor (int step = 0; step < n; step++) {\n";

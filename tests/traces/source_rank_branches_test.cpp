@@ -26,18 +26,20 @@ int main() {
               testing::ElementsAre(2));
 }
 
-TEST(CallsOfSomeRanks, IncludeThoseThatArePassedANeighbour) {
+TEST(CallsOfSomeRanks, IncludeThoseThatArePassedANumberWhichMayDiffer) {
   EXPECT_THAT(lines_of_some_ranks(R"(int main() {
+  int n = 8, down, up;
   MPI_Comm_rank(world, &me);
-  int right = (me + 1) % size;
-  double mine = me;
+  field[0] = me;
   MPI_Cart_shift(grid, 0, 1, &down, &up);
-  grid_sum(mine, me);
-  grid_shift(field, right);
+  decompose(&domain);
+  grid_create(&handle);
+  grid_sum(handle, field, n);
   grid_swap(field, me ^ 1);
   grid_shift(field, up);
+  grid_shift(field, domain.left);
 })"),
-              testing::ElementsAre(7, 8, 9));
+              testing::ElementsAre(9, 10, 11));
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ std::string phrase_steps(const JobStatus& status, const SitePasses& steps, Durat
   std::string pace = format_duration(step_time) + " each";
   if (step_time > Duration{} && step_time < std::chrono::milliseconds(100))
     pace += fmt::format(", {} a second", format_count(std::chrono::seconds(1) / step_time));
+  if (status.state == JobState::quiet || status.state == JobState::hung) pace += " while it moved";
   const std::string place = phrase_place(status.program.trace().sites[steps.site]);
   return fmt::format("{}, {}; counted at {}{}{}", format_count(steps.count), pace, name_of(steps.function),
                      place.empty() ? "" : ", ", place);

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "replay/diagnosis/kinds.hpp"
+#include "tools/report/wording/library_objects.hpp"
 #include "traces/describe.hpp"
 #include "traces/error.hpp"
 #include "traces/text.hpp"
@@ -16,9 +17,9 @@
 namespace mpirewind {
 namespace {
 
-constexpr std::array<std::string_view, 4> suppression_keys = {"call", "file", "function", "module"};
+constexpr std::array<std::string_view, 5> suppression_keys = {"call", "file", "function", "module", "through"};
 constexpr std::array suppression_patterns = {&Suppression::call, &Suppression::file, &Suppression::function,
-                                             &Suppression::module};
+                                             &Suppression::module, &Suppression::through};
 
 void read_suppression_pattern(std::istream& line, Suppression& entry) {
   std::string written;
@@ -47,7 +48,8 @@ Suppression read_suppression(std::istream& line) {
     throw InputError(fmt::format("unknown kind {}{}", in_quotes(word), did_you_mean(word, names_of_all(Kind{}))));
   Suppression entry{.kind = *kind};
   while (line >> std::ws && !line.eof() && line.peek() != '#') read_suppression_pattern(line, entry);
-  if (std::ranges::all_of(suppression_patterns, [&](auto pattern) { return (entry.*pattern).empty(); })) {
+  if (std::ranges::all_of(suppression_patterns,
+                          [&](auto pattern) { return pattern == &Suppression::through || (entry.*pattern).empty(); })) {
     throw InputError("the entry names no call site: add call=, file=, function= or module=");
   }
   return entry;
@@ -98,7 +100,8 @@ bool entry_fits(const Suppression& entry, const Site& site, const Finding& findi
            path_fits(entry.module, frame.module) &&
            (may_name_library || (&frame >= call.caller && dependency_of(frame).empty()));
   };
-  return name_fits(entry.call, site.call, FNM_CASEFOLD) &&
+  const bool entry_is_named = entry.through.empty() || (call && name_fits(entry.through, name_of_entry(*call.entry)));
+  return name_fits(entry.call, site.call, FNM_CASEFOLD) && entry_is_named &&
          (site.stack.empty() ? frame_fits({}) : std::ranges::any_of(site.stack, frame_fits));
 }
 
@@ -190,6 +193,7 @@ std::vector<std::string> suppressions_for(const Finding& finding) {
     const LibraryCall call = library_call_of(site->stack);
     const bool is_librarys = finding.blame == Blame::dependency && !finding.may_follow_arguments;
     const Frame* const frame = !call ? shown_frame(site->stack) : is_librarys ? call.entry : call.caller;
+    if (call && !is_librarys) entry.through = name_of_entry(*call.entry);
     if (frame != nullptr) {
       entry.file = std::filesystem::path(frame->file).filename();
       entry.function = frame->function;

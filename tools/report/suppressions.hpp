@@ -17,12 +17,13 @@ namespace mpirewind {
 
 struct Suppression {
   Kind kind = Kind::deadlock;
-  // Shell patterns. An empty one matches anything; the last three must match within one frame of the stack.
+  // Shell patterns. An empty one matches anything; file, function and module must match within one frame of the stack.
   std::string call;
   std::string file;
   std::string function;
   std::string module;
-  std::string place;  // "FILE:LINE" of the entry
+  std::string through;  // the function of a library that the program called
+  std::string place;    // "FILE:LINE" of the entry
 };
 
 // Throws InputError with the line and the cause.

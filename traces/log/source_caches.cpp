@@ -38,6 +38,7 @@ struct RegionEffects {
   Names made_in_place;  // members and the like, each of which holds one object
   bool keeps = false;   // what it makes, in a table or in new memory
   bool releases = false;
+  bool calls_unseen = false;  // a function of another file, which may keep it
 };
 
 // What a condition depends on.
@@ -54,6 +55,7 @@ class CacheFinder {
     for (std::size_t statement = 0; statement < source.size(); ++statement) {
       for (const SourceFlow::Write& write : source.effects_of(statement).writes) {
         if (source.is_loop(statement) && write.kind == WriteKind::counts) counters_.insert(write.name);
+        if (has_token(statement, "defaultdict")) self_filling_.insert(write.name);
       }
     }
   }
@@ -83,7 +85,13 @@ class CacheFinder {
                                  [&](const auto& one) { return contains_any_of(one, parts); });
     };
     if (source_.language() != Language::python) return std::nullopt;
-    if (speaks_of({"defaultdict", "__missing__"})) return Stretch{statement, source_[statement].end};
+    const auto fills_on_demand = [&](const std::string& name, const std::string& next) {
+      return next == "[" && self_filling_.contains(name);
+    };
+    const Tokens tokens = source_[statement].tokens;
+    if (speaks_of({"defaultdict", "__missing__"}) ||
+        std::ranges::adjacent_find(tokens, fills_on_demand) != tokens.end())
+      return Stretch{statement, source_[statement].end};
     if (!source_.begins_with(statement, {"@"}) || !speaks_of({"cache", "memo"})) return std::nullopt;
     std::size_t function = statement;
     while (function + 1 < source_.size() && source_.begins_with(function, {"@"})) ++function;
@@ -148,6 +156,8 @@ class CacheFinder {
       for (std::size_t statement = part.first; statement < part.end; ++statement) {
         const SourceFlow::Effects& effects = source_.effects_of(statement);
         note_unknown_calls(statement, region.passed_on);
+        region.calls_unseen |=
+            std::ranges::any_of(effects.calls, [&](const auto& call) { return source_.is_foreign(call); });
         has_new_memory |= allocates(statement);
         region.releases |= std::ranges::any_of(effects.calls, [](const SourceFlow::FunctionCall& call) {
           return call.name != "free" &&
@@ -198,13 +208,21 @@ class CacheFinder {
     return found;
   }
 
-  // As in `if (step < 16)`, which turns false for good.
+  // As in `if (step < 16)` or `if (step / 365 == 0)`, which turn false for good.
   bool bounds_a_counter(std::size_t condition) const {
-    const auto is_bound = [&](const std::string& name, const std::string& next) {
-      return counters_.contains(name) && (next == "<" || next == "<=");
+    const auto has_counter_before = [&](std::size_t statement, std::string_view sign) {
+      const Tokens tokens = source_[statement].tokens;
+      const auto counter =
+          std::ranges::find_if(tokens, [&](const std::string& name) { return counters_.contains(name); });
+      return std::any_of(counter, tokens.end(), [&](const std::string& token) { return token.starts_with(sign); });
     };
-    const Tokens tokens = source_[condition].tokens;
-    return !source_.is_loop(condition) && std::ranges::adjacent_find(tokens, is_bound) != tokens.end();
+    if (source_.is_loop(condition)) return false;
+    std::set<std::size_t> origins = source_.origins_of(source_[condition].tokens, condition).statements;
+    origins.insert(condition);
+    const auto divides = [&](std::size_t statement) { return has_counter_before(statement, "/"); };
+    const auto wraps = [&](std::size_t statement) { return has_token(statement, "%") || has_token(statement, "mod"); };
+    return (has_counter_before(condition, "<") || std::ranges::any_of(origins, divides)) &&
+           std::ranges::none_of(origins, wraps);
   }
 
   // Whether the branch takes an entry out of what it has found not to be empty, and leaves the making to other code.
@@ -231,9 +249,10 @@ class CacheFinder {
     // A cache of another file is asked and filled with the same argument.
     if (guarded.first != condition && have_in_common(region.passed_on, look_up.passed_on)) return true;
     if (have_in_common(region.made_in_place, look_up.read) && has_null_test(condition)) return true;
+    if ((region.keeps || region.calls_unseen) && guarded.first == condition + 1 && bounds_a_counter(condition))
+      return true;
     return region.keeps &&
-           (have_in_common(region.stored, look_up.read) || have_in_common(region.assigned, look_up.carried) ||
-            (guarded.first == condition + 1 && bounds_a_counter(condition)));
+           (have_in_common(region.stored, look_up.read) || have_in_common(region.assigned, look_up.carried));
   }
 
   // As opposed to one of a quantity, which may stand in a function that does nothing else.
@@ -276,7 +295,8 @@ class CacheFinder {
   }
 
   const SourceFlow& source_;
-  Names counters_;  // of the file's loops
+  Names counters_;      // of the file's loops
+  Names self_filling_;  // Python's tables that make what they lack
 };
 
 }  // namespace

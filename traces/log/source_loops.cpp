@@ -97,11 +97,15 @@ bool speaks_of_steps(const std::string& header) {
       [lower = lower_case(header)](const char* word) { return lower.find(word) != std::string::npos; });
 }
 
-}  // namespace
+struct WrittenLoops {
+  std::vector<SourceLoop> all;
+  std::vector<LineFact> of_steps;
+};
 
-std::vector<SourceLoop> loops_in_source(std::string_view text, const std::filesystem::path& file) {
+WrittenLoops read_loops(std::string_view text, const std::filesystem::path& file) {
   const Language language = language_of(file);
   std::vector<SourceLoop> loops;
+  std::vector<LineFact> of_steps;
   std::vector<std::pair<std::size_t, std::size_t>> open;  // the place in `loops`, and the indent
   std::istringstream lines{std::string(text)};
   std::uint32_t number = 0;
@@ -116,12 +120,24 @@ std::vector<SourceLoop> loops_in_source(std::string_view text, const std::filesy
     while (!open.empty() && open.back().second >= indent + (is_own_line ? 1 : 0)) open.pop_back();
     for (const auto& [loop, its_indent] : open) loops[loop].last = number;
     if (!begins_loop(code)) continue;
-    headers.push_back(open.empty() && speaks_of_steps(code) ? "" : code);
+    const bool is_of_steps = open.empty() && speaks_of_steps(code);
+    if (is_of_steps) of_steps.push_back({{number, number}, LineFact::Kind::step_loop});
+    headers.push_back(is_of_steps ? "" : code);
     open.emplace_back(loops.size(), indent);
     loops.push_back({number, number});
   }
   for (std::size_t loop = 0; loop < loops.size(); ++loop) loops[loop].count = count_of(headers[loop], constants);
-  return loops;
+  return {loops, of_steps};
+}
+
+}  // namespace
+
+std::vector<SourceLoop> loops_in_source(std::string_view text, const std::filesystem::path& file) {
+  return read_loops(text, file).all;
+}
+
+std::vector<LineFact> step_loops_in_source(std::string_view text, const std::filesystem::path& file) {
+  return read_loops(text, file).of_steps;
 }
 
 }  // namespace mpirewind

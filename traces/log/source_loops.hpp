@@ -13,5 +13,7 @@ namespace mpirewind {
 // It has a count if it goes by ones between two numbers, or names that the file sets once to a number. An outermost
 // loop that speaks of steps has none, since that is the number which its user will raise.
 std::vector<SourceLoop> loops_in_source(std::string_view text, const std::filesystem::path& file);
+// The first lines of those that speak of steps.
+std::vector<LineFact> step_loops_in_source(std::string_view text, const std::filesystem::path& file);
 
 }  // namespace mpirewind

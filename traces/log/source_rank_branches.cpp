@@ -34,31 +34,53 @@ Names names_that_follow_rank(const SourceFlow& source) {
   return names;
 }
 
-// As in `(rank + 1) % size` or `rank ^ 1`.
-bool gives_a_neighbour(Tokens value, const Names& rank_names) {
-  const auto steps = [](const std::string& sign, const std::string& next) {
-    return sign == "^" || sign == "%" || ((sign == "+" || sign == "-") && next == "1");
-  };
-  return depends_on_rank(value, rank_names) && std::ranges::adjacent_find(value, steps) != value.end();
-}
-
-Names names_of_neighbours(const SourceFlow& source, const Names& rank_names) {
-  constexpr std::size_t first_result_of_shift = 3;
+// The names that are declared as one number.
+Names names_of_numbers(const SourceFlow& source) {
   Names names;
   for (std::size_t statement = 0; statement < source.size(); ++statement) {
-    const SourceFlow::Effects& effects = source.effects_of(statement);
-    for (const SourceFlow::Write& write : effects.writes) {
-      const bool is_result = write.value.size() == source[statement].tokens.size();
-      if (!is_result && gives_a_neighbour(write.value, rank_names)) names.insert(write.name);
-    }
-    for (const SourceFlow::FunctionCall& call : effects.calls) {
-      if (lower_case(call.name) != "mpi_cart_shift" || call.arguments.size() < first_result_of_shift + 2) continue;
-      for (const Tokens result : std::span(call.arguments).subspan(first_result_of_shift, 2))
-        std::ranges::copy_if(result, std::inserter(names, names.end()), is_identifier);
+    if (!source.begins_with(statement, {"int", "long", "unsigned", "size_t", "bool", "float", "double", "const",
+                                        "integer", "real", "logical"}))
+      continue;
+    const Tokens tokens = source[statement].tokens;
+    for (std::size_t at = 1; at < tokens.size(); ++at) {
+      const bool is_array = tokens[at - 1] == "*" || (at + 1 < tokens.size() && nesting_of(tokens[at + 1]) > 0);
+      if (is_identifier(tokens[at]) && !is_array) names.insert(tokens[at]);
     }
   }
   return names;
 }
+
+// Tells the arguments that may differ among the ranks and steer a library, as opposed to its data and its handles.
+class CallArguments {
+ public:
+  CallArguments(const SourceFlow& source, Names of_rank)
+      : of_rank_(std::move(of_rank)), numbers_(names_of_numbers(source)) {
+    for (std::size_t statement = 0; statement < source.size(); ++statement) {
+      const SourceFlow::Effects& effects = source.effects_of(statement);
+      const bool asks_elsewhere = std::ranges::any_of(effects.calls, [&](const SourceFlow::FunctionCall& call) {
+        return source.is_foreign(call) || lower_case(call.name).starts_with("mpi_cart_");
+      });
+      for (const SourceFlow::Write& write : effects.writes) {
+        if (write.in_table) tables_.insert(write.name);
+        if (asks_elsewhere && lower_case(write.name).find("err") == std::string::npos) unseen_.insert(write.name);
+      }
+    }
+  }
+
+  bool may_differ(Tokens argument) const {
+    if (argument.empty() || argument.front() == "&") return false;
+    if (argument.size() == 1 && tables_.contains(argument.front())) return false;
+    return depends_on_rank(argument, of_rank_) || std::ranges::any_of(argument, [&](const std::string& name) {
+             return unseen_.contains(name) && (argument.size() > 1 || numbers_.contains(name));
+           });
+  }
+
+ private:
+  Names of_rank_;
+  Names numbers_;
+  Names tables_;
+  Names unseen_;  // given their values by code of other files
+};
 
 }  // namespace
 
@@ -81,14 +103,11 @@ std::vector<LineFact> calls_of_some_ranks(const SourceFlow& source) {
       if (std::ranges::any_of(source.effects_of(statement).calls, is_foreign)) calling.insert(statement);
     }
   }
-  const Names neighbours = names_of_neighbours(source, names);
-  const auto is_neighbour = [&](Tokens argument) {
-    return gives_a_neighbour(argument, names) ||
-           std::ranges::any_of(argument, [&](const std::string& name) { return neighbours.contains(name); });
-  };
+  const CallArguments arguments(source, names);
+  const auto may_differ = [&](Tokens argument) { return arguments.may_differ(argument); };
   for (std::size_t statement = 0; statement < source.size(); ++statement) {
     for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) {
-      if (is_foreign(call) && std::ranges::any_of(call.arguments, is_neighbour)) calling.insert(statement);
+      if (is_foreign(call) && std::ranges::any_of(call.arguments, may_differ)) calling.insert(statement);
     }
   }
   std::vector<LineFact> facts;

@@ -6,8 +6,8 @@
 
 namespace mpirewind {
 
-// The calls into other files that differ among ranks in ways which leave no other sign: only some ranks may make them,
-// or they are passed a neighbour's rank.
+// The calls into other files that may differ among the ranks in ways which leave no other sign: only some ranks make
+// them, or they pass a number that follows the rank or comes from code that is not seen.
 std::vector<LineFact> calls_of_some_ranks(const SourceFlow& source);
 
 }  // namespace mpirewind

@@ -12,6 +12,7 @@
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/loops/cycles.hpp"
+#include "sim/program/loops/main_loop.hpp"
 #include "traces/census.hpp"
 #include "traces/error.hpp"
 #include "traces/merged_events.hpp"
@@ -112,6 +113,20 @@ void correct_replay(const Forecast& forecast, const Setup& setup, Assessment& as
   forecast_shortage(forecast, setup, assessment);
 }
 
+// What the late cycles acquired once or twice is in no forecast.
+std::optional<EventRef> seldom_acquired(const Program& program) {
+  for (const Loop& main : program.cycles()->loops) {
+    const ThreadLoops& loops = program.loops(main.thread());
+    for (std::size_t number = 0; number < loops.loops().size(); ++number) {
+      if (!loops.loops()[number].holds({main.thread(), main.begin()})) continue;
+      const auto site = std::ranges::find_if(loops.allocations(number),
+                                             [](const Allocation& one) { return one.may_go_on && !one.used_later; });
+      if (site != loops.allocations(number).end()) return site->last.made;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool place_ahead(Diagnosis& diagnosis, const Cycles& cycles, const Setup& setup, std::uint64_t cycle,
@@ -198,7 +213,12 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
     if (one.blame == Blame::library && one.first_failing_cycle && is_balanced(forecast))
       one.remarks.emplace_back(BalancedCycles{});
   }
-  assessment.notes.emplace_back(outlook_of(forecast));
+  const bool asks_more = what_if.cycles > forecast.cycles()->count();
+  if (const auto call = asks_more ? seldom_acquired(input.program) : std::nullopt) {
+    assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
+  } else {
+    assessment.notes.emplace_back(outlook_of(forecast));
+  }
   const ProcessId leader = input.program.process_of(forecast.cycles()->loops.front().thread());
   if (auto growth = measured_growth(forecast, input.setup, leader)) assessment.notes.emplace_back(*std::move(growth));
 }

@@ -22,10 +22,10 @@ bool ran_until_the_end(const Trace& trace, const Loop& loop) {
 // An object that its own cycle releases raises the most held once, and adds nothing.
 std::size_t cycles_of_growth(const Allocation& site) { return std::min(site.growth.value().rises().size(), site.kept); }
 
-// Whether the program has let go of them: nothing releases them, or only a library as it is shut down.
-bool are_abandoned(const Trace& trace, const Allocation& site) {
-  return site.teardown == Teardown::none ||
-         (site.teardown == Teardown::at_once && library_entry(trace.sites[trace[site.released].call.site]) != nullptr);
+// Its cycles are the cases of a test, of which there are no more than ran.
+bool is_test_runners(const Trace& trace, const Loop& loop, const Allocation& site) {
+  return test_frame(trace.sites[trace[site.last.made].call.site]) != nullptr &&
+         file_with_loop(trace, loop.source()) == nullptr;
 }
 
 // A library's own loop may fill a pool for which the program turns out to have no use.
@@ -61,9 +61,11 @@ std::optional<LeakGrowth> growth_in_last_cycle(const Program& program, const Loo
 std::vector<LeakGrowth> find_leak_growth(const Program& program, ThreadId thread, std::size_t cycles_min) {
   const bool finished = finalize_of(program.trace(), program.process_of(thread)).has_value();
   const ThreadLoops& loops = program.loops(thread);
+  const bool has_chosen = std::ranges::any_of(loops.loops(), [](const Loop& loop) { return loop.source().chosen; });
   std::vector<LeakGrowth> found;
   for (std::size_t number = 0; number < loops.loops().size(); ++number) {
     const Loop& loop = loops.loops()[number];
+    if (!loop.source().chosen && has_chosen) continue;
     if (!finished && !ran_until_the_end(program.trace(), loop)) continue;
     for (const Allocation& site : loops.allocations(number)) {
       std::optional<LeakGrowth> growth = growth_in(loops, number, site);
@@ -72,8 +74,8 @@ std::vector<LeakGrowth> find_leak_growth(const Program& program, ThreadId thread
         const std::optional<LeakGrowth> inner = growth_in_last_cycle(program, loop, site);
         if (inner && inner->is_habit) (growth = growth.value_or(*inner))->is_habit = true;
       }
-      if (!growth) continue;
-      const bool needs_habit = !finished || !are_abandoned(program.trace(), site);
+      if (!growth || is_test_runners(program.trace(), loop, site)) continue;
+      const bool needs_habit = !finished || site.teardown == Teardown::one_by_one;
       growth->counts.run_finished = finished;
       if (growth->is_habit || (!needs_habit && growth->counts.growing >= cycles_min))
         found.push_back(*std::move(growth));

@@ -233,7 +233,10 @@ std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
     cause.growth = growth->counts;
     judge_growth(diagnosis, leak, *growth, input);
     // A program that keeps count of its objects has lost none, so all there is to say is where that ends.
-    if (growth->counts.teardown == Teardown::one_by_one && diagnosis.failing_cycles.empty()) return std::nullopt;
+    const bool may_have_lost = growth->counts.teardown == Teardown::at_once && growth->is_habit;
+    if (growth->counts.teardown != Teardown::none && !may_have_lost &&
+        (diagnosis.failing_cycles.empty() || (!growth->is_habit && growth->counts.loop.is_fixed)))
+      return std::nullopt;
   }
   diagnosis.cause = std::move(cause);
   return diagnosis;

@@ -155,8 +155,7 @@ class BindingFinder {
     if (file == nullptr) return std::nullopt;
     std::set<LineFact::Kind> origins;
     for (const LineFact& peer : file->facts) {
-      if (peer.kind != LineFact::Kind::call_of_some_ranks && peer.lines.holds(stack.front().line))
-        origins.insert(peer.kind);
+      if (peer.kind <= LineFact::Kind::counted_peer && peer.lines.holds(stack.front().line)) origins.insert(peer.kind);
     }
     return origins.size() == 1 ? std::optional(*origins.begin()) : std::nullopt;
   }

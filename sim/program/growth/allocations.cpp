@@ -71,7 +71,8 @@ class AllocationFinder {
       last_derived_type_ = event;
       if (loop_ != no_loop) derived_types_[loop_] = true;
     }
-    if (meaning.frees == Object::none) {
+    // A library may flush every window that it has, whether the program still wants it or not.
+    if (meaning.frees == Object::none && meaning.variant != Variant::flush) {
       held_.for_each_used(*trace_, call, [&](const LiveObject& object) {
         use({holding_of(object.kind), object.made}, call);
         if (object.connection.thread != ThreadId::none) use({Holding::connection, object.connection}, call);
@@ -232,6 +233,7 @@ class AllocationFinder {
     allocation.teardown = as<Teardown>(std::ranges::max_element(site.by_teardown) - site.by_teardown.begin());
     if (allocation.growth && !allocation.growth->may_stop() && (allocation.may_be_bounded = possible_bound(site)))
       allocation.growth->allow_stop();
+    allocation.may_go_on = !allocation.growth && allocation.kept > 0 && site.trend.rose_late();
     allocation.used_later = is_used_later(site);
     if (!shows_use(allocation.last.holding)) {
       const Loop& loop = *loops_[site.loop];

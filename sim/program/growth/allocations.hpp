@@ -24,6 +24,7 @@ enum class Bound : std::uint8_t {
   cache,         // whether the source makes an object depends on those that it has kept
   unseen_cache,  // the source is missing, which would tell
   collector,     // it may be garbage that has yet to be collected
+  other_loop,    // the steps may be those of another loop
   short_loop,    // so few cycles may be all that the loop ever makes
 };
 
@@ -37,6 +38,7 @@ struct Allocation {
   Teardown teardown = Teardown::none;
   EventRef released;         // the last call of the teardown
   bool used_later = false;   // any but the newest, since a program that leaks has lost all others
+  bool may_go_on = false;    // it rose too seldom for a law, but so late that it is not seen to have stopped
   bool in_callback = false;  // made by the user's code, though the loop may be a library's
 };
 

@@ -147,6 +147,11 @@ std::optional<Loop> cut_at_line(const Trace& trace, Statements& statements, cons
   starts.push_back(steps.size());
   if (starts.size() > 2) return steps.loop_of(starts, source);
   // The line calls a library, and nothing shows where one call of it ends. So the cycles stay as they were inferred.
+  // If they are those of an inner loop, they keep its name.
+  if (steps.path(starts.front())[levels[index(steps[starts.front()])].value_or(0)].kind == Nesting::Kind::loop) {
+    source = loop.source();
+    source.chosen = true;
+  }
   std::vector<Position> inferred;
   for (std::size_t cycle = 0; cycle <= loop.cycles(); ++cycle) inferred.push_back(loop.start(cycle));
   const bool is_whole_loop = std::ranges::all_of(inferred, [&](Position start) {

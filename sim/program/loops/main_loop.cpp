@@ -31,6 +31,11 @@ std::vector<Loop> outermost_loops(const Trace& trace, ThreadId thread, Statement
 
 }  // namespace
 
+const SourceFile* file_with_loop(const Trace& trace, const LoopSource& loop) {
+  const SourceFile* file = trace.source_of({.file = loop.file, .line = loop.line});
+  return file != nullptr && std::ranges::count(file->loops, loop.line, &SourceLoop::first) > 0 ? file : nullptr;
+}
+
 ThreadLoops::ThreadLoops(const Trace& trace, ThreadId thread, Statements& statements,
                          const std::optional<CycleLine>& cycle_at)
     : ThreadLoops(trace, statements, outermost_loops(trace, thread, statements, cycle_at)) {}
@@ -44,6 +49,13 @@ ThreadLoops::ThreadLoops(const Trace& trace, Statements& statements, std::vector
   }
   if (calls_any(trace, may_acquire)) allocations_ = find_allocations(trace, statements, all);
   for (std::size_t loop = 0; loop < loops_.size(); ++loop) set_ups_.push_back(sets_up(loop));
+  for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
+    for (Allocation& site : allocations_[loop].sites) {
+      if (!site.growth || site.growth->may_stop() || !may_not_be_the_steps(loop)) continue;
+      site.growth->allow_stop();
+      site.may_be_bounded = Bound::other_loop;
+    }
+  }
 }
 
 ThreadLoops::Facts ThreadLoops::facts_of(Position begin, Position end) const {
@@ -58,6 +70,22 @@ ThreadLoops::Facts ThreadLoops::facts_of(Position begin, Position end) const {
 }
 
 bool ThreadLoops::could_be_the_steps(std::size_t loop) const { return facts_[loop].traffic > 0 && !tours_ranks(loop); }
+
+// Another loop of the source may be the one that runs long, and this one go through levels or fields.
+bool ThreadLoops::may_not_be_the_steps(std::size_t loop) const {
+  const LoopSource& source = loops_[loop].source();
+  const SourceFile* file = file_with_loop(*trace_, source);
+  const LineFact naming{{source.line, source.line}, LineFact::Kind::step_loop};
+  if (file == nullptr || source.chosen || std::ranges::count(file->facts, naming) > 0) return false;
+  for (std::size_t other = 0; other < loops_.size(); ++other) {
+    const LoopSource& rival = loops_[other].source();
+    const bool is_another = rival.line != source.line || rival.file != source.file;
+    if (is_another && !rival.is_fixed && !set_ups_[other] && could_be_the_steps(other) &&
+        file_with_loop(*trace_, rival) != nullptr)
+      return true;
+  }
+  return false;
+}
 
 // A loop that moves no data, or whose count is fixed, is not the work if a loop without that defect is still to come.
 bool ThreadLoops::sets_up(std::size_t loop) const {

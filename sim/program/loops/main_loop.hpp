@@ -21,6 +21,9 @@ struct LoopMerit {
   friend auto operator<=>(const LoopMerit&, const LoopMerit&) = default;
 };
 
+// The source file that has this loop. Null for one that only the calls show.
+const SourceFile* file_with_loop(const Trace& trace, const LoopSource& loop);
+
 // The outermost loops of one thread. The trace must outlive it.
 class ThreadLoops {
  public:
@@ -49,6 +52,7 @@ class ThreadLoops {
   const Sequence& events() const { return (*trace_)[loops_.front().thread()].events; }
   Facts facts_of(Position begin, Position end) const;
   bool could_be_the_steps(std::size_t loop) const;
+  bool may_not_be_the_steps(std::size_t loop) const;
   bool sets_up(std::size_t loop) const;
 
   const Trace* trace_;

@@ -33,6 +33,16 @@ std::size_t shared_frames(const Trace& trace, const std::vector<SitePasses>& sit
   return shared;
 }
 
+// As far as the source was at hand.
+std::ptrdiff_t loops_around(const Trace& trace, const Stack& stack) {
+  std::ptrdiff_t count = 0;
+  for (const Frame& frame : stack) {
+    if (const SourceFile* file = trace.source_of(frame))
+      count += std::ranges::count_if(file->loops, [&](const SourceLoop& loop) { return loop.holds(frame.line); });
+  }
+  return count;
+}
+
 }  // namespace
 
 // Inner loops pass their sites more often than once a step, and branches less often, each with a count of its own. So
@@ -55,7 +65,8 @@ std::optional<SitePasses> step_site(const Trace& trace, std::span<const SitePass
   }
   const auto merit = [&](const SitePasses& site) {
     const Support& support = supports[site.count];
-    return std::tuple(support.statements.size(), support.sites, site.count, -site.first);
+    return std::tuple(support.statements.size(), -loops_around(trace, trace.sites[site.site]), support.sites,
+                      site.count, -site.first);
   };
   return std::ranges::max(sites, {}, merit);
 }

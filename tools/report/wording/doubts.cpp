@@ -52,6 +52,9 @@ std::string sentence_for(const Doubt& doubt) {
       return fmt::format("the recording ends before {} had finished, so what follows is unknown", ranks);
     case unknown_continuation:
       return "this run leaves the recorded one where the trace does not show what the program does next";
+    case seldom_acquired:
+      return fmt::format("the loop keeps what {} makes, too seldom to tell whether that goes on; record more cycles",
+                         call);
     case message_never_arrives:
       return fmt::format("the message of {} never arrives, and the trace does not show what that leads to", call);
     case unexplained_failures:

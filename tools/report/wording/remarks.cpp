@@ -206,6 +206,10 @@ class RemarkSentences : public Sentences {
       note("without the program's source, this cannot be told from a cache that is not full yet");
       return advise("to tell, build with -g and record with the sources in place");
     }
+    if (bounded.by == Bound::other_loop) {
+      note("the program has another loop that may be its steps, so this one may never run long enough to fail");
+      return advise("to tell, name the loop of the steps with --cycle-at FILE:LINE");
+    }
     if (bounded.by == Bound::short_loop) {
       note("so few cycles do not show whether this loop ever runs long enough to fail");
       return advise("if these are the program's steps, give their real number with --cycles");
