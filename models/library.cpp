@@ -29,6 +29,19 @@ std::vector<TransferTime> read_times(TomlTable& table) {
   return times;
 }
 
+void read_queue(TomlTable& table, EagerQueue& queue) {
+  table.own_source();
+  if (table.scalar("cells") == "unlimited") {
+    queue.cells.reset();
+  } else {
+    set_if(queue.cells, table.count("cells"));
+  }
+  set_if(queue.cell_size, table.size("cell_size"));
+  if (queue.cell_size == Bytes{}) table.fail("cell_size", "a cell holds at least one byte");
+  set_if(queue.header, table.size("header"));
+  if (queue.header == Bytes::unlimited()) table.fail("header", "a header has a size");
+}
+
 void read_channel(TomlTable& table, Channel& channel) {
   set_if(channel.title, table.text("title"));
   if (table.scalar("eager_limit") == "none") {
@@ -40,6 +53,10 @@ void read_channel(TomlTable& table, Channel& channel) {
   set_if(channel.detached, table.flag("detached"));
   set_if(channel.inline_limit, table.size("inline_limit"));
   table.table("times", [&](TomlTable& section) { channel.times = read_times(section); });
+  table.table("queue", [&](TomlTable& section) { read_queue(section, channel.queue); });
+  set_if(channel.handshakes, table.flag("handshakes"));
+  set_if(channel.offloaded, table.flag("offloaded"));
+  set_if(channel.one_sided_needs_target, table.flag("one_sided_needs_target"));
   set_if(channel.eager_setting, table.text("eager_setting"));
   set_if(channel.eager_overhead, table.size("eager_overhead"));
   set_if(channel.blocking_setting, table.text("blocking_setting"));
@@ -53,6 +70,10 @@ std::size_t read_sections(TomlTable& table, Library& library) {
   std::size_t limits = 0;
   if (const auto bound = table.count("tag_bound")) library.tag_bound = static_cast<std::int64_t>(*bound);
   table.table("collective", [&](TomlTable& rules) { library.collectives.read(rules); });
+  table.table("one_sided", [&](TomlTable& rules) {
+    set_if(library.one_sided.two_barriers, rules.flag("two_barriers"));
+    set_if(library.one_sided.accumulate_waits, rules.flag("accumulate_waits"));
+  });
   table.table("resources", [&](TomlTable& resources) { library.resources.read(resources); });
   table.tables("defect", [&](TomlTable& defect) { read_defect(defect, library.defects); });
   table.table("transport", [&](TomlTable& all) {

@@ -30,6 +30,18 @@ struct TransferTime {
   Duration time{};  // one way
 };
 
+// Where one sender's eager messages lie until their receiver is inside some MPI call.
+struct EagerQueue {
+  std::optional<std::uint64_t> cells;  // none if it has no bound
+  Bytes cell_size = Bytes::unlimited();
+  Bytes header;  // that each message carries
+
+  std::uint64_t cells_for(Bytes message) const {
+    const std::uint64_t bytes = message.count + header.count;
+    return bytes == 0 ? 1 : 1 + (bytes - 1) / cell_size.count;
+  }
+};
+
 // How a library sends over one transport.
 struct Channel {
   std::string title;                             // such as "TCP"
@@ -38,6 +50,10 @@ struct Channel {
   bool detached = false;
   Bytes inline_limit = Bytes::unlimited();  // a larger eager send waits until its receiver is inside some MPI call
   std::vector<TransferTime> times;          // as calibrated, by ascending size
+  EagerQueue queue;
+  bool handshakes = true;               // control messages carry a rendezvous, a lock, a flush and the asking of a Get
+  bool offloaded = false;               // a rendezvous goes on while its receiver is outside MPI
+  bool one_sided_needs_target = false;  // a target answers only from inside some MPI call
 
   // The variable that moves the eager limit, which lies `eager_overhead` below its value.
   std::string eager_setting;
@@ -53,6 +69,11 @@ struct Channel {
   bool known_for_nonblocking = false;
 };
 
+struct OneSidedRules {
+  bool two_barriers = false;      // a fence or MPI_Win_free has one before it waits for data, besides the one after
+  bool accumulate_waits = false;  // an accumulate or an atomic call returns only once its data has arrived
+};
+
 struct Library {
   std::string name;       // such as "openmpi-4.1"
   std::string title;      // such as "Open MPI 4.1"
@@ -61,6 +82,7 @@ struct Library {
   std::int64_t tag_bound = least_tag_bound;  // MPI_TAG_UB
   std::array<Channel, transport_count> channels;
   CollectiveRules collectives;
+  OneSidedRules one_sided;
   ResourceModel resources;
   std::vector<KnownDefect> defects;
 

@@ -87,7 +87,7 @@ Steps allreduce_steps(Algorithm algorithm, Subgroup group, Bytes size) {
     co_yield reduce_scatter_steps(algorithm, group, pieces);
     co_yield allgather_steps(algorithm, group, pieces);
   } else {
-    co_yield reduce_steps(Algorithm::binomial, group, size);
+    co_yield reduce_steps(algorithm == Algorithm::flat ? algorithm : Algorithm::binomial, group, size);
     co_yield bcast_steps(Algorithm::binomial, group, size);
   }
 }
@@ -106,8 +106,9 @@ Steps reduce_scatter_steps(Algorithm algorithm, Subgroup group, const Blocks& sh
     }
   } else {
     const Blocks& scattered = group.place == 0 ? shares : own;
-    co_yield reduce_steps(Algorithm::binomial, group, shares.sum(0, group.size));
-    co_yield scatter_steps(Algorithm::linear, group, scattered);
+    const bool is_flat = algorithm == Algorithm::flat;
+    co_yield reduce_steps(is_flat ? algorithm : Algorithm::binomial, group, shares.sum(0, group.size));
+    co_yield scatter_steps(is_flat ? algorithm : Algorithm::linear, group, scattered);
   }
 }
 

@@ -60,8 +60,8 @@ const std::vector<Algorithm>& algorithms_for(Collective collective) {
       {flat, pairwise, bruck},
       {flat, pairwise},
       {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner},
-      {recursive_doubling, ring, rabenseifner, via_root},
-      {recursive_halving, ring, pairwise, via_root},
+      {recursive_doubling, ring, rabenseifner, via_root, flat},
+      {recursive_halving, ring, pairwise, via_root, flat},
       {recursive_doubling, chain, flat},
       {flat},
   }};

@@ -52,7 +52,7 @@ void CollectiveRun::send(Member from, Member to, Bytes size, Sending sending) {
   const Protocol protocol = carrier_->protocol(from, to, size, sending);
   messages_[message] = {from, to, size, protocol};
   if (protocol == Protocol::rendezvous) ++members_[from].awaited;
-  if (protocol == Protocol::eager) launch(message);
+  protocol == Protocol::eager ? launch(message) : carrier_->offer(message, from, to, size, protocol);
 
   const auto entry = queues_.try_emplace(pair_key(from, to)).first;
   Queue& queue = entry->second;

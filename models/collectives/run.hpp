@@ -20,6 +20,8 @@ class CollectiveRun {
     virtual ~Carrier() = default;
 
     virtual Protocol protocol(Member from, Member to, Bytes size, Sending sending) = 0;
+    // A message that is not eager has been started. carry() follows once it is matched.
+    virtual void offer(MessageId /*message*/, Member /*from*/, Member /*to*/, Bytes /*size*/, Protocol /*protocol*/) {}
     // True if the message is there at once. Otherwise arrive() follows, unless it is lost.
     virtual bool carry(MessageId message, Member from, Member to, Bytes size, Protocol protocol) = 0;
     virtual void finished(Member member) = 0;
@@ -27,6 +29,7 @@ class CollectiveRun {
 
   CollectiveRun(std::uint32_t members, Carrier& carrier) : members_(members), carrier_(&carrier) {}
 
+  // A member that has finished may enter again, with further steps.
   void enter(Member member, Steps steps);
   void arrive(MessageId message);
 

@@ -68,6 +68,7 @@ struct Diagnosis {
   std::vector<Diagnosis> consequences;  // that it has taken the place of
 
   std::vector<Threshold> thresholds;
+  std::vector<Island> islands;
   std::optional<Bytes> threshold;      // under the named library, or else the recorded one
   std::optional<std::uint64_t> cycle;  // in which it happens
   std::optional<std::uint64_t> first_failing_cycle;

@@ -9,12 +9,20 @@
 
 namespace mpirewind {
 
-// The smallest message with which a library fails on one transport.
+// The size of message from which a library keeps failing on one transport.
 struct Threshold {
   std::string library;    // its title
   std::string transport;  // such as "shared memory"
   Bytes size;
   bool recorded_here = false;
+};
+
+// Sizes at which a library fails although some larger ones pass.
+struct Island {
+  std::string library;
+  std::string transport;
+  Bytes first;
+  Bytes last;
 };
 
 struct InjectedFault {

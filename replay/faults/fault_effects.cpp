@@ -32,6 +32,10 @@ class FaultTargetFinder {
       : run_(&run), machine_(&run.machine), found_{predicted_statuses(run.machine)} {
     for (const Casualty& casualty : run.timed->casualties) note(casualty);
     for (const UndeliveredTransfer& message : run.timed->undelivered) note(message);
+    for (const ThreadId thread : threads_in(*machine_, Phase::blocked)) {
+      if (std::ranges::any_of(machine_->awaited(thread), [&](OperationId id) { return is_open_transfer(id); }))
+        transferring_.insert(machine_->program().process_of(thread));
+    }
   }
 
   FaultTargets find() && {
@@ -67,11 +71,19 @@ class FaultTargetFinder {
     const Fault& fault = run_->timed->faults[held_up.fault];
     if (fault.kind() == FaultKind::pause && out_of_action_.contains(fault.process)) return;
     if (message.send != OperationId::none) {
-      sends_.emplace(message.send, &held_up);
+      // A message that has arrived and waits to be taken may be over by now, and its number another operation's.
+      const Operation& operation = (*machine_)[message.send];
+      if (operation.role == Role::transfer || operation.origin == message.origin)
+        sends_.emplace(message.send, &held_up);
       return;
     }
     participants_.emplace(std::pair(message.collective, message.to), &held_up);
-    if (message.attended) participants_.emplace(std::pair(message.collective, message.from), &held_up);
+    if (message.attended || message.holds_sender)
+      participants_.emplace(std::pair(message.collective, message.from), &held_up);
+  }
+
+  bool is_open_transfer(OperationId id) const {
+    return (*machine_)[id].role == Role::transfer && !(*machine_)[id].complete;
   }
 
   const UndeliveredTransfer* held_up_for(OperationId id) const {
@@ -85,13 +97,15 @@ class FaultTargetFinder {
   }
 
   // The process that keeps an operation from completing although MPI's rules would let it: the first party to it that
-  // is out of action, or that waits for a held-up message of the same collective.
+  // is out of action, or that waits for a held-up message of the same collective, or for a transfer on its behalf.
   ProcessId obstacle_to(const Operation& operation) {
+    if (operation.role == Role::transfer) return operation.peer;
     const CollectiveId collective = operation.collective;
     if (const auto known = obstacles_.find(collective); known != obstacles_.end()) return known->second;
     const std::span<const ProcessId> parties = parties_to(*machine_, operation);
     const auto found = std::ranges::find_if(parties, [&](ProcessId party) {
-      return out_of_action_.contains(party) || participants_.contains({collective, party});
+      return out_of_action_.contains(party) || participants_.contains({collective, party}) ||
+             (collective != CollectiveId::none && transferring_.contains(party));
     });
     const ProcessId obstacle = found == parties.end() ? ProcessId::none : *found;
     if (collective != CollectiveId::none) obstacles_.emplace(collective, obstacle);
@@ -111,7 +125,8 @@ class FaultTargetFinder {
         found_.messages.emplace(message->fault, &message->message);
         return;
       }
-      if (const ProcessId obstacle = obstacle_to(operation); obstacle != ProcessId::none)
+      if (const ProcessId obstacle = obstacle_to(operation);
+          obstacle != ProcessId::none && (obstacle != operation.owner || operation.role != Role::participant))
         obstacles.push_back({.owner = operation.owner, .peer = obstacle});
     }
     if (!obstacles.empty() && status.activity != Activity::finalized) status = {Activity::waiting, {{obstacles}}};
@@ -122,6 +137,7 @@ class FaultTargetFinder {
   FaultTargets found_;
   std::map<ThreadId, std::size_t> causes_;
   std::set<ProcessId> out_of_action_;
+  std::set<ProcessId> transferring_;
   std::map<OperationId, const UndeliveredTransfer*> sends_;
   std::map<std::pair<CollectiveId, ProcessId>, const UndeliveredTransfer*> participants_;
   std::map<CollectiveId, ProcessId> obstacles_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
@@ -74,6 +75,11 @@ bool stays_stuck(const Machine& stuck, const std::set<ThreadId>& threads, double
   });
 }
 
+struct SizeRange {
+  Bytes first;
+  std::optional<Bytes> last;  // none if it has no end
+};
+
 class ThresholdFinder {
  public:
   ThresholdFinder(const Machine& stuck, const Diagnosis& deadlock)
@@ -112,25 +118,31 @@ class ThresholdFinder {
     return std::ranges::all_of(operations_, blocks) ? channel.known_for_blocking : channel.known_for_nonblocking;
   }
 
-  // Between two turning points, a hang at one size is a hang at every larger one.
-  std::optional<Bytes> threshold(const Library& library, const Placement& placement) const {
+  // The sizes at which the deadlock holds, in ascending order. Between two turning points the verdict turns at most
+  // once.
+  std::vector<SizeRange> hanging_sizes(const Library& library, const Placement& placement) const {
     const auto holds = [&](std::uint64_t size) {
       const double scale = static_cast<double>(size) / static_cast<double>(size_of(operations_.front()).count);
       return stays_stuck(stuck_, threads_, scale, LibraryBehaviour::of(library, placement));
     };
-    std::uint64_t safe = 0;
-    for (std::uint64_t failing : turning_points(library)) {
-      if (!holds(failing)) {
-        safe = failing;
-        continue;
+    std::vector<SizeRange> ranges;
+    std::uint64_t previous = 0;
+    for (const std::uint64_t point : turning_points(library)) {
+      const bool hung = !ranges.empty() && !ranges.back().last;
+      std::uint64_t before = std::exchange(previous, point);
+      if (holds(point) == hung) continue;
+      std::uint64_t after = point;
+      while (after - before > 1) {
+        const std::uint64_t middle = before + (after - before) / 2;
+        (holds(middle) == hung ? before : after) = middle;
       }
-      while (failing - safe > 1) {
-        const std::uint64_t middle = safe + (failing - safe) / 2;
-        (holds(middle) ? failing : safe) = middle;
+      if (hung) {
+        ranges.back().last = Bytes{before};
+      } else {
+        ranges.push_back({Bytes{after}});
       }
-      return Bytes{failing};
     }
-    return std::nullopt;
+    return ranges;
   }
 
  private:
@@ -209,8 +221,13 @@ void add_thresholds(const Machine& stuck, const Setup& setup, Diagnosis& deadloc
     const Transport transport = finder.transport(placement);
     if (!tried.emplace(library.title, transport).second) return;
     const bool recorded_here = as_recorded && finder.rests_on_known_limits(library.channel(transport));
-    if (const std::optional<Bytes> size = finder.threshold(library, placement))
-      deadlock.thresholds.push_back({library.title, library.title_of(transport), *size, recorded_here});
+    for (const auto& [first, last] : finder.hanging_sizes(library, placement)) {
+      if (last) {
+        deadlock.islands.push_back({library.title, library.title_of(transport), first, *last});
+      } else {
+        deadlock.thresholds.push_back({library.title, library.title_of(transport), first, recorded_here});
+      }
+    }
   };
   const bool moved = setup.what_if.ranks_per_node || setup.what_if.host_file || setup.what_if.eager_limit;
   add(setup.concrete(), setup.placement, !moved);

@@ -1,4 +1,5 @@
-// Why only at this size: the smallest message with which a deadlock holds on each library and transport.
+// Why only at this size: the size from which a deadlock keeps holding on each library and transport, and the islands
+// of smaller sizes at which it holds too.
 #pragma once
 
 #include <vector>

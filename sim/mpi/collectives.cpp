@@ -118,7 +118,7 @@ std::optional<Freedom> Collectives::relaxation_of(const Operation& operation, co
 void Collectives::add_side(CollectiveId id, State& state) {
   const CollectiveInstance& collective = pool_[id];
   const Communicator& comm = state[collective.comm];
-  const std::uint32_t leader = comm.peer_of(0, collective.first.root).value_or(0);
+  const std::uint32_t leader = collective.leader_in(comm);
   const EventRef event = collective.participants[leader].event;
   const Call call = state.program->call(event);
   WaitingSide side{.collective = id,
@@ -137,7 +137,7 @@ void Collectives::add_side(CollectiveId id, State& state) {
   } else if (side.action == Action::connect && port_owners_.contains(call.text)) {
     side.other_leader = port_owners_[call.text];
   }
-  if (!reachable) return connect(id, CommId::none, 0, state);
+  if (!reachable) return leave_unpaired(id, state);
   for (const Participant& participant : collective.participants) state[participant.operation].peer = side.other_leader;
   waiting_.push_back(side);
   find_pair(state);
@@ -146,11 +146,17 @@ void Collectives::add_side(CollectiveId id, State& state) {
 void Collectives::spawn(const WaitingSide& parents, State& state) {
   const auto job = as<JobId>(parents.link);
   if (parents.link < 0 || index(job) >= state.trace().jobs.size() || !state.trace()[job].spawned)
-    return connect(parents.collective, CommId::none, 0, state);
+    return leave_unpaired(parents.collective, state);
   const CommId made = state.comms.join_children(pool_[parents.collective].comm, job, parents.event);
   state.start_job(job);
   state.tell(&Observer::job_started, job, parents.event);
   connect(parents.collective, made, 0, state);
+  state.driver->paired(*state.machine, parents.collective, {.children = job});
+}
+
+void Collectives::leave_unpaired(CollectiveId id, State& state) {
+  connect(id, CommId::none, 0, state);
+  state.driver->paired(*state.machine, id, {});
 }
 
 // It has no options unless the side is an accept.
@@ -194,6 +200,7 @@ void Collectives::pair_up(WaitingSide one, WaitingSide other, State& state) {
   const CommId made = state.comms.join(key, first.participants.front().event, first.comm, second.comm);
   connect(one.collective, made, 0, state);
   connect(other.collective, made, state[made].split, state);
+  state.driver->paired(*state.machine, one.collective, {.collective = other.collective});
 }
 
 void Collectives::list_questions(std::vector<Question>& open, const State& /*state*/) const {

@@ -66,6 +66,7 @@ class Collectives final : public Rules {
   void remove_if_over(CollectiveId id);
   void add_side(CollectiveId id, State& state);
   void spawn(const WaitingSide& parents, State& state);
+  void leave_unpaired(CollectiveId id, State& state);
   Question question_of(const WaitingSide& accept) const;
   void find_pair(State& state);
   void pair_up(WaitingSide one, WaitingSide other, State& state);

@@ -11,10 +11,20 @@
 namespace mpirewind {
 
 class Machine;
+namespace mpi {
+struct Step;
+}
 
 struct Departure {
   bool buffered = false;  // the send completes now. Only asked of standard and ready sends
   bool arrived = false;   // the data is at the receiver now
+};
+
+// What a spawn, an accept, a connect, a join or MPI_Intercomm_create joins its group to. Neither, if the trace lacks
+// it.
+struct OtherSide {
+  CollectiveId collective = CollectiveId::none;
+  JobId children = JobId::none;
 };
 
 // A driver may call the machine's commands from inside any of these, but not run().
@@ -39,6 +49,17 @@ class Driver {
   // A member entered a collective. True if the driver will Machine::dismiss() it. Otherwise it leaves once all have
   // entered, or when it is dismissed before that.
   virtual bool conduct(Machine& /*machine*/, CollectiveId /*collective*/, std::uint32_t /*member*/) { return false; }
+
+  // A full collective has found its other side. Two collectives that find each other are told of once.
+  virtual void paired(Machine& /*machine*/, CollectiveId /*collective*/, const OtherSide& /*other*/) {}
+
+  // A Put, a Get or the like starts. The transfer that its request stands for, or none if that is complete.
+  virtual OperationId access(Machine& /*machine*/, const mpi::Step& /*step*/) { return OperationId::none; }
+
+  // A spawn, or a call that locks, unlocks, flushes, completes or waits on a window, is about to take effect, or about
+  // to return. It first waits for the transfers that these pass to Machine::await().
+  virtual void prepare(Machine& /*machine*/, const mpi::Step& /*step*/) {}
+  virtual void conclude(Machine& /*machine*/, const mpi::Step& /*step*/) {}
 
   // The only answer that choose() would accept to a sender question, if there is just one. The question has no options
   // yet. Saying so spares the machine from listing every sender.

@@ -19,6 +19,13 @@ bool has_effect(const Call& call, const Semantics& meaning) {
   return meaning.pattern != Pattern::none && !bad_argument;
 }
 
+// A post and a start only send and receive, and a fence is a collective.
+bool has_stages(const Semantics& meaning) {
+  return meaning.action == Action::window_lock || meaning.action == Action::window_unlock ||
+         meaning.action == Action::window_complete || meaning.action == Action::window_wait ||
+         meaning.variant == Variant::flush || meaning.action == Action::spawn;
+}
+
 }  // namespace
 
 Machine::Machine(const Program& program, Driver& driver)
@@ -116,6 +123,27 @@ bool Machine::may_enter(ThreadId thread) {
 void Machine::enter(const mpi::Step& step) {
   state_.tell(&Observer::entered, step.event, step.call);
   if (step.call.outcome != Outcome::returned && !has_effect(step.call, step.meaning)) return;
+  if (!has_stages(step.meaning)) return take_effect(step);
+  state_[step.event.thread].stage = Stage::effect;
+  state_.driver->prepare(*this, step);
+  pass_stages(step);
+}
+
+void Machine::pass_stages(const mpi::Step& step) {
+  ThreadState& now = state_[step.event.thread];
+  if (now.stage == Stage::effect && now.incomplete == 0) {
+    for (const OperationId transfer : now.awaited) state_.release(transfer);
+    now.awaited.clear();
+    now.stage = Stage::conclusion;
+    take_effect(step);
+  }
+  if (now.stage == Stage::conclusion && now.incomplete == 0) {
+    now.stage = Stage::none;
+    state_.driver->conclude(*this, step);
+  }
+}
+
+void Machine::take_effect(const mpi::Step& step) {
   windows_.take_lazy_locks(step, state_);
   bool explained = true;  // the trace shows what the call's handles and ranks name
   switch (step.meaning.action) {
@@ -171,13 +199,20 @@ void Machine::enter(const mpi::Step& step) {
     case Action::release:
       if (step.meaning.frees == Object::request) requests_.free(step, state_);
       break;
+    case Action::window_access: enter_access(step); break;
     case Action::init:
     case Action::abort:
-    case Action::window_access:
     case Action::local:
     case Action::unmodelled: requests_.complete_locally(step, step.meaning.action == Action::unmodelled, state_); break;
   }
   if (!explained) requests_.skip_unexplained(step, state_);
+}
+
+void Machine::enter_access(const mpi::Step& step) {
+  const OperationId transfer = state_.driver->access(*this, step);
+  if (transfer == OperationId::none) return requests_.complete_locally(step, /*opaque=*/false, state_);
+  state_[transfer].held = true;
+  requests_.hand_over(step, state_, transfer);
 }
 
 bool Machine::enter_point_to_point(const mpi::Step& step) {
@@ -230,6 +265,7 @@ void Machine::start(const mpi::Step& step, std::uint32_t part, std::uint16_t tur
 
 bool Machine::may_leave(const mpi::Step& step) {
   const ThreadId thread = step.event.thread;
+  if (state_[thread].stage != Stage::none) pass_stages(step);
   const auto fails = [&] { return state_.explores && requests_.ask_for_failure(thread, state_); };
   if (state_[thread].waits_for_any) return requests_.pick(thread, state_) || fails();
   if (step.meaning.action == Action::cancel) return !matching_.is_cancelling(thread);
@@ -245,6 +281,7 @@ void Machine::leave(const mpi::Step& step) {
   state_.tell(&Observer::left, step.event, step.call);
   ThreadState& now = state_[step.event.thread];
   now.inside = false;
+  now.stage = Stage::none;
   now.was_blind |= now.blind;
   ++now.position;
   // Nothing follows, and a post-mortem wants to know what the call met.
@@ -261,6 +298,20 @@ void Machine::kill(ProcessId process) {
     if (phase(thread) != Phase::ended) state_[thread].phase = Phase::dead;
   }
   matching_.kill(process, state_);
+}
+
+OperationId Machine::begin_transfer(EventRef call, ProcessId peer, OperationId follows) {
+  const OperationId transfer = state_.add(
+      {.role = Role::transfer, .matched = true, .internal = true, .held = false, .pending = true, .peer = peer}, call);
+  state_[transfer].partner = follows == OperationId::none ? transfer : follows;
+  return transfer;
+}
+
+void Machine::await(OperationId transfer) {
+  const EventRef call = state_[transfer].origin;
+  if (cursor(call.thread) != call) return;
+  state_[transfer].held = true;
+  state_.await(call.thread, transfer);
 }
 
 bool Machine::overrule(ThreadId thread) {

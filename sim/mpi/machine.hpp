@@ -43,6 +43,11 @@ class Machine {
   void complete(OperationId operation) { state_.complete(operation); }
   void dismiss(CollectiveId collective, std::uint32_t member) { collectives_.dismiss(collective, member, state_); }
   void kill(ProcessId process);
+  // Traffic with `peer` that the driver carries for this call. One that `follows` another stands for the same messages.
+  OperationId begin_transfer(EventRef call, ProcessId peer, OperationId follows = OperationId::none);
+  void end_transfer(OperationId transfer) { state_.finish(transfer); }
+  // Has the call that began it wait for it, unless that has returned.
+  void await(OperationId transfer);
   // Asks again about its open wildcards.
   void reconsider(ProcessId process) { matching_.reconsider(process); }
   // The same for the branch of its event loop.
@@ -121,6 +126,9 @@ class Machine {
   void advance(ThreadId thread);
   bool may_enter(ThreadId thread);
   void enter(const mpi::Step& step);
+  void take_effect(const mpi::Step& step);
+  void pass_stages(const mpi::Step& step);
+  void enter_access(const mpi::Step& step);
   bool enter_point_to_point(const mpi::Step& step);
   bool enter_matched_receive(const mpi::Step& step);
   bool enter_collective(const mpi::Step& step);

@@ -60,6 +60,7 @@ enum class Role : std::uint8_t {
   probe,
   participant,  // a member's part in a collective
   lock,         // the wait for a window lock
+  transfer,     // traffic that a driver carries for a call, such as a Put's data; its partner names those messages
   local,        // a request that needs no other process; until it is complete, its peer is its owner
 };
 
@@ -138,6 +139,8 @@ struct CollectiveInstance {
 
   bool only_initialises() const { return round == 0 && semantics(first.function).form == Form::persistent; }
   bool full() const { return entered == participants.size(); }
+  // The member that speaks for the others to another group.
+  std::uint32_t leader_in(const Communicator& its_comm) const { return its_comm.peer_of(0, first.root).value_or(0); }
 };
 
 }  // namespace mpirewind

@@ -26,6 +26,9 @@ enum class Phase : std::uint8_t {
   dead,           // killed by the driver
 };
 
+// Which of the driver's steps around a call comes next. See Driver::prepare().
+enum class Stage : std::uint8_t { none, effect, conclusion };
+
 // What the select of an event loop is to return, once its branch has been chosen.
 struct Selection {
   Rank sender = Rank::none;
@@ -38,6 +41,7 @@ struct ThreadState {
   Position position = 0;
   ProcessId process = ProcessId::none;
   Phase phase = Phase::unspawned;
+  Stage stage = Stage::none;
   Fidelity fidelity = Fidelity::exact;  // the run's, when the thread entered its latest call
   bool inside = false;                  // the call at `position` has been entered
   bool waits_for_any = false;           // of `awaited`, and not for all

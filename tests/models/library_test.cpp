@@ -115,6 +115,21 @@ TEST(Libraries, SendNothingEagerlyThatTheReceiverFetches) {
   EXPECT_EQ(library.eager_limit(Transport::shared_memory), Bytes{8191});
 }
 
+TEST(Libraries, QueueAsManySmallMessagesAsWasMeasured) {
+  const auto fitting = [](const char* name, std::uint64_t size) {
+    const EagerQueue queue = load_library(name).channel(Transport::shared_memory).queue;
+    return queue.cells.value() / queue.cells_for({size});
+  };
+  EXPECT_EQ(fitting("openmpi-4.1", 8), 127);
+  EXPECT_EQ(fitting("openmpi-4.1", 64), 42);
+  EXPECT_EQ(fitting("openmpi-4.1", 128), 25);
+  EXPECT_EQ(fitting("openmpi-5.0-ucx", 100'000), 19);
+  EXPECT_EQ(fitting("mpich-5.0", 0), 64);
+  EXPECT_EQ(fitting("mpich-5.0", 8000), 64);
+  const Library lifted = parse_library("extends = 'mpich-5.0'\n[transport.shm.queue]\ncells = 'unlimited'", "my.toml");
+  EXPECT_EQ(lifted.channel(Transport::shared_memory).queue.cells, std::nullopt);
+}
+
 TEST(Libraries, AreComparedOnOneLayerEach) {
   std::vector<std::string> names;
   for (const Library& library : libraries_to_compare(load_library("openmpi-4.1-ucx"), {}, {}))
@@ -129,6 +144,7 @@ TEST(ModelFiles, ThatAreWrongOrIncompleteAreRefusedWithTheCause) {
   EXPECT_THAT(library(""), says("my.toml: a library needs a line such as extends"));
   EXPECT_THAT(library("[transport.shm]\neager_limit = 1"), says("[transport.network]"));
   EXPECT_THAT(library("extends = 'smpi'\n[transport.shm]\neager_limt = 1"), says("did you mean 'eager_limit'"));
+  EXPECT_THAT(library("extends = 'smpi'\n[transport.shm.queue]\ncell_size = 0"), says("at least one byte"));
   EXPECT_THAT(library("format = 2"), says("my.toml:1:"));
   EXPECT_THAT(fabric("# nothing"), says("describes no fabric"));
   EXPECT_THAT(fabric("[network]\nbandwidth = 'fast'"), says("my.toml:2: 'bandwidth' takes a rate"));

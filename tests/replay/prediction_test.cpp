@@ -27,6 +27,19 @@ TEST(Prediction, GivesTheByteAtWhichCrossingSendsHangOnEachLibrary) {
   EXPECT_FALSE(finding.thresholds[0].recorded_here);
 }
 
+TEST(Prediction, ListsAnIslandApartFromTheSizeAtWhichTheJobKeepsHanging) {
+  // On two ranks Open MPI's root invites each block of 1 B, and takes larger ones as they come.
+  const Report report = check_text(
+      "library \"Open MPI v4.1.4\"\n0: Recv from=1; Gather root=0 bytes=64\n1: Gather root=0 bytes=64; Send to=0");
+  const Finding& finding = report.findings.at(0);
+  EXPECT_EQ(finding.threshold, Bytes{4041});
+  ASSERT_FALSE(finding.islands.empty());
+  EXPECT_EQ(finding.islands[0].transport, "shared memory");
+  EXPECT_EQ(finding.islands[0].first, Bytes{1});
+  EXPECT_EQ(finding.islands[0].last, Bytes{1});
+  EXPECT_TRUE(check_text(exchange_of("64")).findings.at(0).islands.empty());
+}
+
 TEST(Prediction, SaysRecordedHereOnlyOfALimitThatTheLibraryNamed) {
   const auto first_threshold = [](const std::string& send) {
     const std::string library = R"(library "Open MPI v4.1.4"

@@ -132,7 +132,9 @@ TEST_F(Replay, CarriesTrafficBetweenSpawnedJobs) {
       run("0: repeat 3 { Comm_spawn -> child; Recv from=0 child; Comm_disconnect child }\n"
           "1-3:0: Comm_get_parent -> parent; Send to=0 bytes=984 parent; Comm_disconnect parent");
   EXPECT_EQ(verdict_of(report), Verdict::pass);
-  EXPECT_EQ(nanoseconds_of(report), 3 * (1'000'000 + 3000));  // each spawn takes a millisecond at least
+  // Each spawn takes a millisecond at least, and a message to the child. The child's data shares a cable with its two
+  // messages of 17 B, from MPI_Init and the disconnect. The last child then hears from its parent's disconnect.
+  EXPECT_EQ(nanoseconds_of(report), 3 * (1'000'000 + 2017 + 3034) + 2017);
 }
 
 TEST_F(Replay, NamesAPlatformThatSimGridGivesUpOn) {

@@ -1,7 +1,8 @@
 // Models with round figures, under which a replay's times can be worked out by hand.
 //
 // A byte takes 1 ns between nodes and 0.1 ns inside one, SMPI adds 16 bytes to each message, and the latencies are
-// 2,000 ns and 100 ns. So 984 B cross the network in 3 us, and 9,984 B, which are above the eager limit, in 12 us.
+// 2,000 ns and 100 ns. So 984 B cross the network in 3 us, and 9,984 B, which are above the eager limit, in 12 us. The
+// library has no handshakes unless a test brings its own.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -22,7 +23,7 @@ class RoundModels : public testing::Test {
     std::filesystem::create_directories(folder_);
     what_if.library = write("library.toml",
                             "extends = 'mpich-4.0'\n[transport.shm]\neager_limit = 4000\n"
-                            "[transport.network]\neager_limit = 8000\n");
+                            "handshakes = false\n[transport.network]\neager_limit = 8000\nhandshakes = false\n");
     what_if.fabric = write("fabric.toml",
                            "[network]\nlatency = '1us'\nbandwidth = '1GB/s'\n"
                            "[memory]\nlatency = '100ns'\nbandwidth = '10GB/s'\n");

@@ -59,6 +59,7 @@ struct Finding {
   std::vector<std::string> notes;   // facts, a line each
   std::vector<std::string> advice;  // what to try next, a line each
   std::vector<Threshold> thresholds;
+  std::vector<Island> islands;
   std::optional<Bytes> threshold;  // under the named library, or else the recorded one
   std::optional<Growth> growth;
   std::vector<FailingCycle> failing_cycles;

@@ -135,6 +135,12 @@ std::string phrase_threshold_path(const Threshold& threshold) {
 
 std::vector<LabelledLine> phrase_facts(const Finding& finding) {
   std::vector<LabelledLine> facts;
+  for (const auto& [library, transport, first, last] : finding.islands) {
+    const std::string sizes = first == last ? "at " + format_bytes(first)
+                                            : fmt::format("from {} to {}", format_bytes(first), format_bytes(last));
+    facts.push_back(
+        {"island", fmt::format("it hangs {} on {} {}, and not just above that", sizes, library, transport)});
+  }
   if (finding.growth && finding.growth->by_cycle.size() > 1) facts.push_back({"held", phrase_growth(*finding.growth)});
   for (const auto& [library, cycle, cause] : finding.failing_cycles) {
     facts.push_back({"first failing cycle", fmt::format("{} on {} ({})", format_count(cycle), library, cause)});

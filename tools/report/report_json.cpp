@@ -57,6 +57,13 @@ void fields(auto& io, Is<Threshold> auto& threshold) {
   io("recorded_here", threshold.recorded_here);
 }
 
+void fields(auto& io, Is<Island> auto& island) {
+  io.always("library", island.library);
+  io.always("transport", island.transport);
+  io.always("first_bytes", island.first);
+  io.always("last_bytes", island.last);
+}
+
 void fields(auto& io, Is<FailingCycle> auto& failing) {
   io.always("library", failing.library);
   io.always("cycle", failing.cycle);
@@ -88,6 +95,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("notes", finding.notes);
   io("advice", finding.advice);
   io("thresholds", finding.thresholds);
+  io("islands", finding.islands);
   io("threshold_bytes", finding.threshold);
   io("growth", finding.growth);
   io("failing_cycles", finding.failing_cycles);

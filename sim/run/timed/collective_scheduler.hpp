@@ -4,14 +4,16 @@
 #include <memory>
 #include <vector>
 
-#include "sim/mpi/machine.hpp"
-#include "sim/run/timed/transfers.hpp"
+#include "sim/run/timed/bridges.hpp"
+#include "sim/run/timed/one_sided.hpp"
+#include "sim/run/timed/protocols.hpp"
 
 namespace mpirewind {
 
 class CollectiveScheduler {
  public:
-  CollectiveScheduler(Machine& machine, Transfers& transfers, const Library& library, const Placement& placement);
+  CollectiveScheduler(Machine& machine, Protocols& protocols, OneSided& one_sided, Bridges& bridges,
+                      const Library& library, const Placement& placement);
   CollectiveScheduler(const CollectiveScheduler&) = delete;
   CollectiveScheduler& operator=(const CollectiveScheduler&) = delete;
   ~CollectiveScheduler();
@@ -29,7 +31,9 @@ class CollectiveScheduler {
   void tidy_up(Execution& execution);
 
   Machine* machine_;
-  Transfers* transfers_;
+  Protocols* protocols_;
+  OneSided* one_sided_;
+  Bridges* bridges_;
   const Library* library_;
   const Placement* placement_;
   std::vector<std::unique_ptr<Execution>> current_;    // by collective

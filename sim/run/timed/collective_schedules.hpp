@@ -11,8 +11,8 @@
 
 namespace mpirewind {
 
-// Whether the call's collective is carried out by messages among its members. The others, such as MPI_Finalize and
-// MPI_Comm_accept, are the launcher's work.
+// Whether a schedule of messages among its members settles who leaves the collective when. Nobody leaves the others
+// early, such as MPI_Finalize and MPI_Comm_accept, unless the library lets all go at once.
 bool runs_on_messages(const CollectiveInstance& collective);
 
 // Whether the library lets a process out of such another collective without waiting for anybody.

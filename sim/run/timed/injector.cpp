@@ -135,7 +135,7 @@ bool Injector::obstructs(std::size_t fault, const TimedMessage& message, Duratio
   switch (rule.kind()) {
     case FaultKind::pause:
       if (message.attended) return rule.process == message.from || rule.process == message.to;
-      return rule.process == message.from && start > states_[fault].began;
+      return !message.unaided && rule.process == message.from && start > states_[fault].began;
     case FaultKind::link_down:
     case FaultKind::link_flap:
     case FaultKind::link_degraded:

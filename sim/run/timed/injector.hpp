@@ -17,16 +17,18 @@
 
 namespace mpirewind {
 
-// A message on its way, be it the program's own or part of a collective.
+// A message on its way, be it the program's own or one that the library sends for a call.
 struct TimedMessage {
   ProcessId from = ProcessId::none;
   ProcessId to = ProcessId::none;
   Bytes size;
-  Tag tag = Tag::none;    // none inside a collective
-  bool attended = false;  // it moves only while both processes run, as under the rendezvous protocol
-  EventRef origin;        // the call that sent it
-  OperationId send = OperationId::none;
+  Tag tag = Tag::none;                   // none unless it is the program's own
+  bool attended = false;                 // it moves only while both processes run, as under the rendezvous protocol
+  EventRef origin;                       // the call that sent it
+  OperationId send = OperationId::none;  // or a transfer
   CollectiveId collective = CollectiveId::none;  // in place of `send`
+  bool unaided = false;       // it is taken from its sender's memory, so it leaves a paused process too
+  bool holds_sender = false;  // it is eager, but its send could not return at once
 };
 
 // What became of one fault.

@@ -16,17 +16,9 @@ Duration unmodelled_time(const Program& program, EventRef event) {
     return timing.worked || timing.repeats == 1 ? timing.duration : Duration{};
   }
   const Action action = semantics(call.function).action;
-  const bool local = action == Action::local || action == Action::unmodelled || action == Action::acquire ||
-                     action == Action::release || action == Action::window_access;
-  return local ? program.timing(event).duration : Duration{};
-}
-
-// The launcher needs as long to start a job as the root's spawn took, and some time even where the trace has none.
-// Without that a parent would outrun all its children.
-Duration launch_time(const Program& program, EventRef event) {
-  const Call& call = program.call(event);
-  if (semantics(call.function).action != Action::spawn || call.items == ListId::none) return {};
-  return std::max<Duration>(program.timing(event).duration, std::chrono::milliseconds(1));
+  const bool local =
+      action == Action::local || action == Action::unmodelled || action == Action::acquire || action == Action::release;
+  return local && !has_window_traffic(call) ? program.timing(event).duration : Duration{};
 }
 
 }  // namespace
@@ -41,9 +33,12 @@ TimedRun::TimedRun(const RunSpec& spec, Network& network)
       events_(network),
       injector_(spec.clock->faults, *placement_, spec.clock->seed),
       transfers_(events_, injector_, spec.clock->lanes.of_process),
-      scheduler_(machine_, transfers_, *library_, *placement_),
+      presence_(machine_, events_, injector_),
+      protocols_(events_, transfers_, presence_, *library_, *placement_, spec.clock->lanes.network.fabric),
+      one_sided_(machine_, transfers_, presence_, *library_, *placement_),
+      bridges_(machine_, events_, transfers_),
+      scheduler_(machine_, protocols_, one_sided_, bridges_, *library_, *placement_),
       approaches_(spec.program.trace().threads.size()),
-      unacknowledged_(placement_->process_count()),
       ceiling_listener_(spec.clock->on_ceiling) {
   machine_.observe(*this);
 }
@@ -67,7 +62,8 @@ TimedOutcome TimedRun::outcome() const {
 void TimedRun::settle() {
   do {
     machine_.run();
-  } while (events_.idle() && (scheduler_.dismiss_stragglers() || answer_deferred() || strategy_->unstick(machine_)));
+  } while (events_.idle() && (presence_.serve_the_rest() || scheduler_.dismiss_stragglers() || answer_deferred() ||
+                              strategy_->unstick(machine_)));
 }
 
 bool TimedRun::admit(Machine& machine, EventRef event) {
@@ -75,9 +71,8 @@ bool TimedRun::admit(Machine& machine, EventRef event) {
   Approach& approach = approaches_[index(event.thread)];
   const ProcessId process = program_->process_of(event.thread);
   if (approach.stage == Approach::Stage::fresh) {
-    if (!doomed_.empty() && is_stillborn(process)) return false;
-    approach = {Approach::Stage::computing, now(),
-                program_->compute_before(event) + approach.unmodelled + launch_time(*program_, event)};
+    if (bridges_.is_unlaunched(process) || (!doomed_.empty() && is_stillborn(process))) return false;
+    approach = {Approach::Stage::computing, now(), program_->compute_before(event) + approach.unmodelled};
   }
   if (!finish_work(event)) return false;
   if (approach.stage == Approach::Stage::computing && !injector_.faults().empty()) {
@@ -88,7 +83,8 @@ bool TimedRun::admit(Machine& machine, EventRef event) {
   approach = {.unmodelled = unmodelled_time(*program_, event)};
   last_activity_ = now();
   digest_ = hash_of(digest_, now().count(), event.thread);
-  acknowledge(process);
+  presence_.enter(event);
+  bridges_.enter(event);
   return true;
 }
 
@@ -153,7 +149,6 @@ bool TimedRun::is_stillborn(ProcessId process) {
 void TimedRun::left(const Machine& /*machine*/, EventRef event, const Call& /*call*/) {
   last_activity_ = now();
   digest_ = hash_of(digest_, now().count(), event.thread, event.position);
-  if (event.position + 1 == program_->length(event.thread)) acknowledge(program_->process_of(event.thread));
 }
 
 TimedMessage TimedRun::message_of(OperationId send) const {
@@ -163,57 +158,54 @@ TimedMessage TimedRun::message_of(OperationId send) const {
           attended,      message.origin, send};
 }
 
+// The signals of a window are sent as small messages are, but never wait for a receive.
+Protocol TimedRun::protocol_of(const Operation& message) const {
+  const Protocol usual =
+      library_->protocol(placement_->transport(message.owner, message.peer), message.size, message.sending);
+  return message.internal && usual == Protocol::rendezvous ? Protocol::eager : usual;
+}
+
+// What ends an eager send that had to wait for its receiver. Nothing for those that never do: MPI_Bsend has a buffer of
+// its own, and MPI_Ssend waits for more.
+EventQueue::Task TimedRun::release_of(OperationId send) {
+  const Operation& message = machine_[send];
+  if (message.internal || message.mode == SendMode::synchronous || message.mode == SendMode::buffered) return {};
+  return [this, send, origin = message.origin] {
+    // If a receive had been posted for it, it is over, and its number may be another operation's by now.
+    const Operation& operation = machine_[send];
+    if (operation.role == Role::send && operation.origin == origin && operation.pending) machine_.complete(send);
+  };
+}
+
 Departure TimedRun::depart(Machine& /*machine*/, OperationId send) {
   const Operation& message = machine_[send];
-  const Transport transport = placement_->transport(message.owner, message.peer);
   if (index(send) >= flights_.size()) flights_.resize(index(send) + 1);
   Flight& flight = flights_[index(send)];
-  flight = {message.internal ? Protocol::eager : library_->protocol(transport, message.size, message.sending)};
+  flight = {protocol_of(message)};
   digest_ = hash_of(digest_, message.peer, message.size.count);
-  flight.clearance = transfers_.clear(message_of(send));
-
-  if (flight.protocol != Protocol::eager) {
-    flight.known_at = transfers_.announcement(message_of(send), flight.clearance);
-    if (flight.known_at > now())
-      events_.at(*flight.known_at, [this, peer = message.peer] { machine_.reconsider(peer); });
-    return {.buffered = flight.protocol == Protocol::detached};
-  }
-  move(send);
-  const bool needs_receiver = message.mode != SendMode::synchronous &&
-                              message.size > library_->channel(transport).inline_limit && is_away(message.peer);
-  if (needs_receiver) unacknowledged_[index(message.peer)].push_back({send, message.origin});
-  return {.buffered = !needs_receiver};
+  if (flight.protocol == Protocol::eager)
+    return {.buffered = protocols_.send_eagerly(
+                message_of(send), [this, send] { arrive(send); }, release_of(send))};
+  flight.offer = protocols_.offer(message_of(send), flight.protocol, [this, send, receiver = message.peer] {
+    std::optional<Duration>& known_at = flights_[index(send)].offer.known_at;
+    known_at = known_at.value_or(now());
+    machine_.reconsider(receiver);
+  });
+  return {.buffered = flight.protocol == Protocol::detached};
 }
 
 bool TimedRun::fetch(Machine& /*machine*/, OperationId send) {
-  if (flights_[index(send)].protocol != Protocol::eager) move(send);
+  const Flight& flight = flights_[index(send)];
+  if (flight.protocol != Protocol::eager)
+    protocols_.fetch(message_of(send), flight.offer, [this, send] { arrive(send); });
   return false;
 }
 
-void TimedRun::move(OperationId send) {
-  transfers_.move(message_of(send), flights_[index(send)].clearance, [this, send] {
-    const EventRef origin = machine_[send].origin;
-    digest_ = hash_of(digest_, now().count(), origin.thread, origin.position);
-    flights_[index(send)].known_at = now();
-    machine_.deliver(send);
-  });
-}
-
-// Whether no thread of the process is inside MPI, nor about to be.
-bool TimedRun::is_away(ProcessId process) const {
-  return std::ranges::all_of(program_->trace()[process].threads, [&](ThreadId thread) {
-    return machine_.phase(thread) == Phase::held || machine_.phase(thread) == Phase::dead;
-  });
-}
-
-void TimedRun::acknowledge(ProcessId process) {
-  for (const Unacknowledged& waiting : unacknowledged_[index(process)]) {
-    // If a receive had been posted for it, it is over, and its number may be another operation's by now.
-    const Operation& operation = machine_[waiting.send];
-    if (operation.role == Role::send && operation.origin == waiting.origin && operation.pending)
-      machine_.complete(waiting.send);
-  }
-  unacknowledged_[index(process)].clear();
+void TimedRun::arrive(OperationId send) {
+  const EventRef origin = machine_[send].origin;
+  digest_ = hash_of(digest_, now().count(), origin.thread, origin.position);
+  flights_[index(send)].offer.known_at = now();
+  machine_.deliver(send);
 }
 
 bool TimedRun::conduct(Machine& /*machine*/, CollectiveId collective, std::uint32_t member) {
@@ -228,7 +220,7 @@ std::optional<std::int64_t> TimedRun::choose(const Machine& machine, const Quest
   if (is_deferred(question)) return std::nullopt;
   if (question.freedom != Freedom::sender) return strategy_->choose(machine, question);
   const auto known_at = [this](const Option& option) {
-    return flights_[index(option.operation)].known_at.value_or(Duration::max());
+    return flights_[index(option.operation)].offer.known_at.value_or(Duration::max());
   };
   Question narrowed = question;
   std::erase_if(narrowed.options, [&](const Option& option) { return known_at(option) > now(); });

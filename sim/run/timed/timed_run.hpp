@@ -39,14 +39,7 @@ class TimedRun final : private Driver, private Observer {
 
   struct Flight {
     Protocol protocol = Protocol::eager;
-    FinishTime clearance;
-    std::optional<Duration> known_at;  // to the receiver
-  };
-
-  // An eager send that returns when its receiver next enters MPI.
-  struct Unacknowledged {
-    OperationId send = OperationId::none;
-    EventRef origin;
+    Protocols::Offer offer;  // of an eager message, only when the receiver learned of it
   };
 
   bool explores() const override { return strategy_->explores(); }
@@ -60,12 +53,20 @@ class TimedRun final : private Driver, private Observer {
   Departure depart(Machine& machine, OperationId send) override;
   bool fetch(Machine& machine, OperationId send) override;
   bool conduct(Machine& machine, CollectiveId collective, std::uint32_t member) override;
+  void paired(Machine& /*machine*/, CollectiveId collective, const OtherSide& other) override {
+    bridges_.pair(collective, other);
+  }
+  OperationId access(Machine& /*machine*/, const mpi::Step& step) override { return one_sided_.access(step); }
+  void prepare(Machine& /*machine*/, const mpi::Step& step) override {
+    step.meaning.action == Action::spawn ? bridges_.prepare_spawn(step) : one_sided_.prepare(step);
+  }
+  void conclude(Machine& /*machine*/, const mpi::Step& step) override { one_sided_.conclude(step); }
   std::optional<std::int64_t> insist(const Machine& machine, const Question& question) override;
   std::optional<std::int64_t> choose(const Machine& machine, const Question& question) override;
   TimedMessage message_of(OperationId send) const;
-  void move(OperationId send);
-  bool is_away(ProcessId process) const;
-  void acknowledge(ProcessId process);
+  Protocol protocol_of(const Operation& message) const;
+  EventQueue::Task release_of(OperationId send);
+  void arrive(OperationId send);
   bool is_deferred(const Question& question) const;
   bool answer_deferred();
   void settle();
@@ -80,10 +81,13 @@ class TimedRun final : private Driver, private Observer {
   EventQueue events_;
   Injector injector_;
   Transfers transfers_;
+  Presence presence_;
+  Protocols protocols_;
+  OneSided one_sided_;
+  Bridges bridges_;
   CollectiveScheduler scheduler_;
   std::vector<Approach> approaches_;
-  std::vector<Flight> flights_;                              // by operation
-  std::vector<std::vector<Unacknowledged>> unacknowledged_;  // by receiver
+  std::vector<Flight> flights_;  // by operation
   std::vector<Casualty> casualties_;
   std::map<ProcessId, std::size_t> doomed_;  // by which fault, before they were spawned
   std::function<void(const std::string&)> ceiling_listener_;

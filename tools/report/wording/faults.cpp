@@ -33,7 +33,7 @@ class FaultSentences : public Sentences {
     summary("a message of {} from {} to {} {}, so the job hangs", format_bytes(message.size), who(message.from),
             who(message.to), fate_under(message.fault));
     basis("it follows from the injected fault {}", diagnosis.fault);
-    note("it was sent by {} over {}; the calls are in order, so this is no deadlock", at(message.send),
+    note("it belongs to {} and goes over {}; the calls are in order, so this is no deadlock", at(message.send),
          name_of(message.transport));
     if (message.only_shared_memory)
       return advise("use another transport: --ranks-per-node 1 shows the run without shared memory");

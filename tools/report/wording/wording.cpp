@@ -95,6 +95,7 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
                   .evidence = diagnosis.evidence,
                   .blame = diagnosis.blame,
                   .thresholds = diagnosis.thresholds,
+                  .islands = diagnosis.islands,
                   .threshold = diagnosis.threshold,
                   .first_failing_cycle = diagnosis.first_failing_cycle,
                   .fault = diagnosis.fault,
