@@ -16,6 +16,11 @@ CLUSTER = """<?xml version="1.0"?>
 """
 
 
+def write_cluster(folder: Path, ranks: int) -> None:
+    (folder / "hosts").write_text("".join(f"h{rank}\n" for rank in range(ranks)))
+    (folder / "platform.xml").write_text(CLUSTER.format(last=ranks - 1))
+
+
 def write_simgrid_halo(folder: Path, ranks: int, steps: int) -> None:
     """A halo exchange on a square torus with uneven work and an Allreduce, with all that smpirun needs to replay it."""
     side = math.isqrt(ranks)
@@ -29,8 +34,7 @@ def write_simgrid_halo(folder: Path, ranks: int, steps: int) -> None:
         body = "".join(f"{rank} sleep {work}e-9\n{step}" for work in work_ns)
         (folder / f"{rank}.txt").write_text(f"{rank} init\n{body}{rank} finalize\n")
     (folder / "list.txt").write_text("".join(f"{rank}.txt\n" for rank in range(ranks)))
-    (folder / "hosts").write_text("".join(f"h{rank}\n" for rank in range(ranks)))
-    (folder / "platform.xml").write_text(CLUSTER.format(last=ranks - 1))
+    write_cluster(folder, ranks)
 
 
 def halo(ranks: int, steps: int) -> str:

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generate import HALO_CALLS_A_STEP, SHAPES, write_simgrid_halo
+from patterns import round_times
 
 HERE = Path(__file__).resolve().parent
 MPIRUN = str(HERE.parent / "end_to_end/bin/mpirun")
@@ -68,6 +69,7 @@ def generated(tool: str, shape: str, size: int) -> str:
 
 
 def peers(tool: str) -> None:
+    Path("doubling.toml").write_text('extends = "smpi"\n[collective.allreduce]\nrules = [{ use = ["recursive-doubling"] }]\n')
     for ranks, steps, check_target, replay_target in (
         (16, 10_000, 40, 1.0), (256, 400, 75, 1.0), (1024, 60, 150, 1.5), (4096, 12, 300, 2.5),
     ):
@@ -76,7 +78,7 @@ def peers(tool: str) -> None:
                        " --cfg=smpi/allreduce:rdb".split())
         measure([tool, "convert", "list.txt", "-o", "halo.trace"])
         check = quickest([tool, "check", "halo.trace", "--require-complete"])
-        replay = measure([tool, *"replay halo.trace --library smpi --fabric platform.xml --ranks-per-node 1 --json -".split()])
+        replay = measure([tool, *"replay halo.trace --library doubling.toml --fabric platform.xml --ranks-per-node 1 --json -".split()])
         calls = ranks * steps * HALO_CALLS_A_STEP
         for name, cost, target in (("check", check, check_target), ("replay", replay, replay_target)):
             ratio = peer.cpu_s / cost.cpu_s
@@ -86,6 +88,13 @@ def peers(tool: str) -> None:
         peer_time = float(re.findall(r"Simulation time (\S+)", peer.output)[0])
         error = abs(json.loads(replay.output)["replay"]["simulated_seconds"] / peer_time - 1)
         row(f"Simulated time off smpirun's, {ranks:,} ranks", f"{error:.2%}", "1%", error <= 0.01)
+
+
+def patterns(tool: str) -> None:
+    for pattern, times in round_times(tool):
+        cells = (f"{own * 1e6:,.1f} / {peer * 1e6:,.1f}" for peer, own in times)
+        error = max((own / peer - 1 for peer, own in times), key=abs)
+        row(f"{pattern.title}, {pattern.ranks} ranks", f"{'; '.join(cells)} µs; at worst {error:+.1%}", "1%", abs(error) <= 0.01)
 
 
 def build_self_send() -> None:
@@ -176,7 +185,7 @@ def tenfold(tool: str) -> None:
             "12×", max(time_ratio, memory_ratio) <= 12)
 
 
-PARTS: dict[str, Callable[[str], None]] = {part.__name__: part for part in (peers, recorder, applications, scale, tenfold)}
+PARTS: dict[str, Callable[[str], None]] = {part.__name__: part for part in (peers, patterns, recorder, applications, scale, tenfold)}
 
 
 def main() -> None:
