@@ -58,6 +58,7 @@ TEST_F(Traffic, AMeasuredTimeHoldsItsHandshakeAlready) {
   use_network("[transport.network.times]\none_way = [{ size = 9984, time = '50us' }]");
   what_if.fabric.reset();
   EXPECT_EQ(time_of("0: Send to=1 bytes=9984\n1: Recv from=0"), 50'000);
+  EXPECT_EQ(time_of("0: compute 1us; Send to=1 bytes=9984\n1: Irecv from=0; compute 1ms; Wait"), millisecond + 50'000);
 }
 
 TEST_F(Traffic, AFaultMeetsEachStepOfARendezvous) {

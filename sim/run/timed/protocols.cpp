@@ -6,9 +6,9 @@ namespace mpirewind {
 
 struct Protocols::Handshake {
   TimedMessage message;
-  FinishTime clearance;    // has no time once it is known that the data will never come
-  bool announced = false;  // or never will be
-  Task on_arrival;         // once it is matched
+  FinishTime clearance;  // has no time once it is known that the data will never come
+  bool is_being_announced = false;
+  Task on_arrival;  // once it is matched
 };
 
 bool Protocols::send_eagerly(TimedMessage message, Task on_arrival, Task on_room) {
@@ -63,38 +63,42 @@ void Protocols::take_from_queue(std::uint64_t pair, std::uint64_t number, std::u
   if (queue.used == 0 && queue.overflow.empty()) queues_.erase(pair);
 }
 
-// A time that was measured on the library holds its handshake already.
-bool Protocols::has_handshake(const TimedMessage& message) const {
+// Such a time holds the messages of the handshake already.
+bool Protocols::has_measured_time(const TimedMessage& message) const {
   const bool on_one_node = placement_->node_of(message.from) == placement_->node_of(message.to);
-  return channel_of(message).handshakes && (on_one_node ? fabric_->memory : fabric_->network).measured.empty();
+  return !(on_one_node ? fabric_->memory : fabric_->network).measured.empty();
 }
 
 Protocols::Offer Protocols::offer(const TimedMessage& message, Protocol protocol, Task on_known) {
-  const FinishTime clearance = transfers_->clear(message);
-  if (protocol != Protocol::rendezvous || !has_handshake(message)) {
-    const std::optional<Duration> known_at = on_known ? transfers_->announcement(message, clearance) : std::nullopt;
-    if (known_at > events_->now()) events_->at(*known_at, std::move(on_known));
-    return {clearance, known_at};
+  Offer offer{transfers_->clear(message)};
+  if (protocol == Protocol::rendezvous && channel_of(message).handshakes)
+    offer.handshake = std::make_shared<Handshake>(Handshake{message, offer.clearance});
+  if (offer.handshake && !has_measured_time(message)) {
+    announce(offer.handshake, std::move(on_known));
+  } else if (on_known) {
+    offer.known_at = transfers_->announcement(message, offer.clearance);
+    if (offer.known_at > events_->now()) events_->at(*offer.known_at, std::move(on_known));
   }
-  const auto handshake = std::make_shared<Handshake>(Handshake{message, clearance});
-  const auto announced = [this, handshake, on_known = std::move(on_known)] {
+  return offer;
+}
+
+void Protocols::announce(const std::shared_ptr<Handshake>& handshake, Task on_known) {
+  const std::optional<Duration> start = transfers_->start_of_announcement(handshake->clearance);
+  if (!start) return;
+  handshake->is_being_announced = true;
+  const auto arrived = [this, handshake, on_known = std::move(on_known)] {
     if (on_known) on_known();
-    handshake->announced = true;
+    handshake->is_being_announced = false;
     ask_for_data(handshake);
   };
   const auto stopped = [this, handshake](std::size_t fault) {
     if (handshake->clearance.time) handshake->clearance = {std::nullopt, fault};
-    handshake->announced = true;
+    handshake->is_being_announced = false;
     ask_for_data(handshake);
   };
-  if (const std::optional<Duration> start = transfers_->start_of_announcement(clearance)) {
-    events_->at(*start, [this, from = message.from, to = message.to, announced, stopped] {
-      transfers_->signal({from, to}, announced, stopped);
-    });
-  } else {
-    handshake->announced = true;
-  }
-  return {clearance, std::nullopt, handshake};
+  events_->at(*start, [this, from = handshake->message.from, to = handshake->message.to, arrived, stopped] {
+    transfers_->signal({from, to}, arrived, stopped);
+  });
 }
 
 void Protocols::fetch(const TimedMessage& message, const Offer& offer, Task on_arrival) {
@@ -104,15 +108,17 @@ void Protocols::fetch(const TimedMessage& message, const Offer& offer, Task on_a
 }
 
 void Protocols::ask_for_data(const std::shared_ptr<Handshake>& handshake) {
-  if (!handshake->announced || !handshake->on_arrival) return;
+  if (handshake->is_being_announced || !handshake->on_arrival) return;
   const auto move = [this, handshake] {
     transfers_->move(handshake->message, handshake->clearance, std::move(handshake->on_arrival));
   };
   if (!handshake->clearance.time) return move();
   const TimedMessage& message = handshake->message;
   const auto stopped = [this, handshake](std::size_t fault) { transfers_->strand(handshake->message, fault); };
-  const auto ask = [this, from = message.to, to = message.from, move, stopped] {
-    if (!transfers_->is_dead(from)) transfers_->signal({from, to}, move, stopped);
+  const auto ask = [this, handshake, move, stopped] {
+    const TimedMessage& data = handshake->message;
+    if (has_measured_time(data)) return move();
+    if (!transfers_->is_dead(data.to)) transfers_->signal({data.to, data.from}, move, stopped);
   };
   channel_of(message).offloaded ? ask() : presence_->when_inside(message.to, ask, stopped);
 }

@@ -64,7 +64,8 @@ class Protocols {
   }
   void move_and_take(const TimedMessage& message, Task on_arrival, Task on_taken);
   void take_from_queue(std::uint64_t pair, std::uint64_t number, std::uint64_t cells, std::uint64_t room);
-  bool has_handshake(const TimedMessage& message) const;
+  bool has_measured_time(const TimedMessage& message) const;
+  void announce(const std::shared_ptr<Handshake>& handshake, Task on_known);
   void ask_for_data(const std::shared_ptr<Handshake>& handshake);
 
   EventQueue* events_;
