@@ -117,7 +117,8 @@ void note_hangs_at_larger_sizes(const Program& program, const Setup& setup, Sear
   limits.budget = 0;
   add_failures(program, strict, search(program, strict, limits).failures, limits, all);
   for (Diagnosis& hang : std::span(all.diagnoses).subspan(assessment.diagnoses.size())) {
-    if (hang.threshold) assessment.notes.emplace_back(HangsIfLarger{std::move(hang)});
+    std::erase_if(hang.islands, [&](const Island& island) { return island.library != setup.chosen.title; });
+    if (hang.threshold || !hang.islands.empty()) assessment.notes.emplace_back(HangsIfLarger{std::move(hang)});
   }
 }
 

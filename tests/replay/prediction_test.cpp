@@ -29,8 +29,9 @@ TEST(Prediction, GivesTheByteAtWhichCrossingSendsHangOnEachLibrary) {
 
 TEST(Prediction, ListsAnIslandApartFromTheSizeAtWhichTheJobKeepsHanging) {
   // On two ranks Open MPI's root invites each block of 1 B, and takes larger ones as they come.
-  const Report report = check_text(
-      "library \"Open MPI v4.1.4\"\n0: Recv from=1; Gather root=0 bytes=64\n1: Gather root=0 bytes=64; Send to=0");
+  const char* const text =
+      "library \"Open MPI v4.1.4\"\n0: Recv from=1; Gather root=0 bytes=64\n1: Gather root=0 bytes=64; Send to=0";
+  const Report report = check_text(text);
   const Finding& finding = report.findings.at(0);
   EXPECT_EQ(finding.threshold, Bytes{4041});
   ASSERT_FALSE(finding.islands.empty());
@@ -38,6 +39,8 @@ TEST(Prediction, ListsAnIslandApartFromTheSizeAtWhichTheJobKeepsHanging) {
   EXPECT_EQ(finding.islands[0].first, Bytes{1});
   EXPECT_EQ(finding.islands[0].last, Bytes{1});
   EXPECT_TRUE(check_text(exchange_of("64")).findings.at(0).islands.empty());
+  EXPECT_THAT(check_text(text, {.what_if = {.library = "openmpi-4.1"}}).notes,
+              testing::IsSupersetOf({HasSubstr("of 4,041 B or more"), HasSubstr("of 1 B over shared memory")}));
 }
 
 TEST(Prediction, SaysRecordedHereOnlyOfALimitThatTheLibraryNamed) {

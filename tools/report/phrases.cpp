@@ -133,13 +133,15 @@ std::string phrase_threshold_path(const Threshold& threshold) {
                      threshold.recorded_here ? " (recorded here)" : "");
 }
 
+std::string phrase_sizes(const Island& island) {
+  return format_bytes(island.first) + (island.first == island.last ? "" : " to " + format_bytes(island.last));
+}
+
 std::vector<LabelledLine> phrase_facts(const Finding& finding) {
   std::vector<LabelledLine> facts;
-  for (const auto& [library, transport, first, last] : finding.islands) {
-    const std::string sizes = first == last ? "at " + format_bytes(first)
-                                            : fmt::format("from {} to {}", format_bytes(first), format_bytes(last));
-    facts.push_back(
-        {"island", fmt::format("it hangs {} on {} {}, and not just above that", sizes, library, transport)});
+  for (const Island& island : finding.islands) {
+    facts.push_back({"island", fmt::format("it hangs at {} on {} {}, and not just above that", phrase_sizes(island),
+                                           island.library, island.transport)});
   }
   if (finding.growth && finding.growth->by_cycle.size() > 1) facts.push_back({"held", phrase_growth(*finding.growth)});
   for (const auto& [library, cycle, cause] : finding.failing_cycles) {

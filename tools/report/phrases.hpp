@@ -33,6 +33,8 @@ std::string_view phrase_general_advice(Kind kind);
 std::string_view phrase_threshold_verb(const Finding& finding);
 // "Open MPI 4.1 shared memory (recorded here)".
 std::string phrase_threshold_path(const Threshold& threshold);
+// Such as "1 B" or "2,049 B to 4,096 B".
+std::string phrase_sizes(const Island& island);
 std::string phrase_amount(const Growth& growth, std::uint64_t amount);
 // The finding's growth and first failing cycle, followed by its notes.
 std::vector<LabelledLine> phrase_facts(const Finding& finding);

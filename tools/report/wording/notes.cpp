@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tools/report/coverage.hpp"
+#include "tools/report/phrases.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "tools/report/wording/thread_stacks.hpp"
 
@@ -33,7 +34,10 @@ class NoteSentences {
         call_at(trace_, forced.call), who(trace_, forced.call));
   }
   void operator()(const HangsIfLarger& larger) {
-    add("with messages of {} or more, {}", format_bytes(larger.hang.threshold.value()), word(larger.hang).summary);
+    const std::string summary = word(larger.hang).summary;
+    if (larger.hang.threshold) add("with messages of {} or more, {}", format_bytes(*larger.hang.threshold), summary);
+    for (const Island& island : larger.hang.islands)
+      add("with messages of {} over {}, {}", phrase_sizes(island), island.transport, summary);
   }
   void operator()(const NoFaultDrawn& /*none*/) { add("no fault came up under this seed"); }
 
