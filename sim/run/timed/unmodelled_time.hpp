@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/program/program.hpp"
+#include "sim/run/timed/one_sided.hpp"
 
 namespace mpirewind {
 
@@ -13,9 +14,9 @@ inline Duration unmodelled_time(const Program& program, EventRef event) {
     return timing.worked || timing.repeats == 1 ? timing.duration : Duration{};
   }
   const Action action = semantics(call.function).action;
-  const bool local = action == Action::local || action == Action::unmodelled || action == Action::acquire ||
-                     action == Action::release || action == Action::window_access;
-  return local ? program.timing(event).duration : Duration{};
+  const bool local =
+      action == Action::local || action == Action::unmodelled || action == Action::acquire || action == Action::release;
+  return local && !has_window_traffic(call) ? program.timing(event).duration : Duration{};
 }
 
 }  // namespace mpirewind
