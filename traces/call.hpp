@@ -69,6 +69,7 @@ enum class ErrorClass : std::uint8_t {
   synchronisation,
   file,
   other,
+  injected,  // no class of MPI's: a fault made the call fail, and the library never saw it
 };
 
 enum class Reduction : std::uint8_t {
@@ -146,6 +147,8 @@ struct Call {
   friend bool operator==(const Call&, const Call&) = default;
 };
 static_assert(std::has_unique_object_representations_v<Call>);
+
+constexpr bool was_made_to_fail(const Call& call) { return call.error == ErrorClass::injected; }
 
 // Whether the call leaves its process with no use of MPI, unless it opens another session.
 constexpr bool ends_mpi(const Call& call) {

@@ -71,7 +71,9 @@ std::string describe(Reduction reduction) {
   return reduction == Reduction::null ? "MPI_OP_NULL" : constant_name("MPI_", word_for(reduction));
 }
 
-std::string describe(ErrorClass error) { return constant_name("MPI_ERR_", word_for(error)); }
+std::string describe(ErrorClass error) {
+  return error == ErrorClass::injected ? "an injected error" : constant_name("MPI_ERR_", word_for(error));
+}
 
 std::string describe(Assertions assertions) {
   std::string names;

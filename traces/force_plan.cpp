@@ -104,6 +104,7 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
 }
 
 constexpr std::int64_t plan_version = 2;
+constexpr std::string_view fault_start = "fault=";
 constexpr auto force_names = std::to_array<std::string_view>(
     {"expect", "sender", "request", "succeed", "hold-polls", "synchronous", "buffered", "follow", "follow-entry",
      "match-first", "lock-lazily", "withhold", "fail-poll", "await-poll", "stop", "pause", "fail-probes"});
@@ -184,6 +185,8 @@ std::string force_plan_text(const ForcePlan& plan, const Trace& trace) {
       fmt::format("plan={} sends={} synchronise={} patience-ns={}\n", plan_version, send_rule_names[index(plan.sends)],
                   plan.synchronise_collectives ? 1 : 0, plan.patience.count());
   for (const PlannedStep& step : planned) text += write_step(step);
+  for (const Injection& injection : trace.injections) text += fmt::format("{}{}\n", fault_start, injection.fault);
+  for (const std::string& fault : plan.faults) text += fmt::format("{}{}\n", fault_start, fault);
   return text;
 }
 
@@ -196,6 +199,10 @@ LoggedPlan read_force_plan(std::string_view text) {
   first.finish();
   for (std::size_t at = 1; at < lines.size(); ++at) {
     if (lines[at].empty()) continue;
+    if (lines[at].starts_with(fault_start)) {
+      plan.faults.push_back({std::string(lines[at].substr(fault_start.size()))});
+      continue;
+    }
     PlanLine line(lines[at], at + 1);
     plan.steps.push_back(read_step(line, plan.steps.size(), version));
     line.finish();

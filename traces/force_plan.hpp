@@ -2,7 +2,8 @@
 // forbids. A step names one call by counting the thread's earlier calls, leaving out failed polls, whose number differs
 // from run to run. Once a thread has come there by other calls, makes another call there, or cannot be given its answer
 // in time, the run has left the plan, and no process takes a further step. The two rules for all calls still hold,
-// since they fit any path and the members of a communicator must agree on them.
+// since they fit any path and the members of a communicator must agree on them. So do the faults, which are
+// the one part of a plan that breaks MPI's promises, and are there only if the user asked for them.
 #pragma once
 
 #include <cstdint>
@@ -67,12 +68,13 @@ struct ForcePlan {
   SendRule sends = SendRule::library;           // for standard sends without a step of their own
   bool synchronise_collectives = false;         // every blocking collective that moves data
   Duration patience = std::chrono::seconds(3);  // for how long one step may hold its thread
+  std::vector<std::string> faults;              // beside those that the trace was recorded with
 };
 
 // The plan in a form that needs no trace and that later releases read, as a witness stores it: a line for each step.
 std::string force_plan_text(const ForcePlan& plan, const Trace& trace);
 
-// Throws InputError if the text is no plan.
+// Throws InputError if the text is no plan. Its faults have only their `spec`.
 LoggedPlan read_force_plan(std::string_view text);
 
 // What the recorder reads from the file named by MPIREWIND_PLAN.

@@ -27,7 +27,7 @@ template <>
 inline constexpr auto names_of<ErrorClass> = std::to_array<std::string_view>(
     {"none",  "buffer", "count", "type",     "tag",      "comm",     "rank",   "request",
      "root",  "group",  "op",    "topology", "arg",      "truncate", "no_mem", "intern",
-     "spawn", "port",   "name",  "win",      "rma_sync", "file",     "other"});
+     "spawn", "port",   "name",  "win",      "rma_sync", "file",     "other",  "injected"});
 
 // As in MPI_SUM.
 template <>
@@ -48,7 +48,7 @@ static_assert(names_of<Assertion>.size() == index(Assertion::other) + 1);
 static_assert(names_of<Address>.size() == index(Address::automatic) + 1);
 static_assert(names_of<Outcome>.size() == index(Outcome::unfinished) + 1);
 static_assert(names_of<Fate>.size() == index(Fate::unknown) + 1);
-static_assert(names_of<ErrorClass>.size() == index(ErrorClass::other) + 1);
+static_assert(names_of<ErrorClass>.size() == index(ErrorClass::injected) + 1);
 static_assert(names_of<Reduction>.size() == index(Reduction::no_op) + 1);
 
 template <typename Enum>

@@ -138,20 +138,23 @@ ForceStep stop_before(const Trace& trace, EventRef event) {
 }
 
 std::string compile_rerun_as_recorded(const Trace& trace, const ForcePlan& answers,
-                                      const std::optional<ForceStep>& stop) {
+                                      const std::optional<ForceStep>& stop, std::vector<PlannedFault> faults) {
   const auto holds = [&](const ForceStep& step) {
     return holds_receive(step.force, trace[step.event.thread].events.call(step.event.position).function);
   };
   const ThreadCompiler compiler(trace, answers.steps);
-  return compile_rerun(
-      trace,
-      {.patience_ns = answers.patience.count(), .holds_receives = std::ranges::any_of(answers.steps, holds) ? 1U : 0U},
-      &compiler, stop);
+  return compile_rerun(trace,
+                       {.patience_ns = answers.patience.count(),
+                        .holds_receives = std::ranges::any_of(answers.steps, holds) ? 1U : 0U,
+                        .faults = std::move(faults)},
+                       &compiler, stop);
 }
 
-std::string compile_rerun_along(const Trace& trace, std::string_view plan_text, const std::optional<ForceStep>& stop) {
+std::string compile_rerun_along(const Trace& trace, std::string_view plan_text, const std::optional<ForceStep>& stop,
+                                std::vector<PlannedFault> faults) {
   LoggedPlan plan = read_force_plan(plan_text);
   plan.patience_ns = patience_for_rerun(trace).count();
+  plan.faults = std::move(faults);
   return compile_rerun(trace, std::move(plan), nullptr, stop);
 }
 

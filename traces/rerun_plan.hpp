@@ -28,8 +28,9 @@ ForceStep stop_before(const Trace& trace, EventRef event);
 
 // These give the recorder's file. Of the steps that come with recorded calls, only those that `expect` have results.
 std::string compile_rerun_as_recorded(const Trace& trace, const ForcePlan& answers,
-                                      const std::optional<ForceStep>& stop);
-std::string compile_rerun_along(const Trace& trace, std::string_view plan_text, const std::optional<ForceStep>& stop);
+                                      const std::optional<ForceStep>& stop, std::vector<PlannedFault> faults = {});
+std::string compile_rerun_along(const Trace& trace, std::string_view plan_text, const std::optional<ForceStep>& stop,
+                                std::vector<PlannedFault> faults);
 
 // Nothing until some process of a rerun has told of this.
 std::optional<Notice> read_notice(const std::filesystem::path& folder, Topic topic);

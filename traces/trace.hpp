@@ -143,6 +143,14 @@ struct Gap {
   friend bool operator==(const Gap&, const Gap&) = default;
 };
 
+// A fault that the recorder was asked to inject.
+struct Injection {
+  std::string fault;              // as --fault takes it
+  std::vector<ProcessId> struck;  // ascending
+
+  friend bool operator==(const Injection&, const Injection&) = default;
+};
+
 // What the calls are like, known without reading them.
 struct Census {
   std::uint64_t calls = 0;  // a run of failed polls counts once
@@ -164,6 +172,7 @@ struct Trace {
   std::vector<std::string> blind_spots;  // what the source format cannot show
   std::vector<Gap> gaps;
   std::vector<SourceFile> sources;
+  std::vector<Injection> injections;
 
   std::vector<Job> jobs;
   std::vector<Process> processes;

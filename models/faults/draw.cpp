@@ -54,7 +54,8 @@ class FaultDrawer {
       const std::size_t all = unit == Unit::process ? placement_->process_count() : placement_->node_count();
       return spelled(key, random_->between(0, all - 1));
     }
-    if (unit == Unit::function || unit == Unit::transport) spec_->fail(fmt::format("'{}' takes no range", key));
+    if (unit == Unit::function || unit == Unit::transport || unit == Unit::error)
+      spec_->fail(fmt::format("'{}' takes no range", key));
     const std::string_view low = trim(range.substr(0, mark));
     const std::string_view high = trim(range.substr(mark + range_mark.size()));
     const bool real = unit == Unit::factor || unit == Unit::probability;

@@ -29,6 +29,7 @@ class FaultResolver {
       spec_->fail("'down' and 'up' take times above zero");
     }
     fault.factor = real("factor");
+    if (const auto error = spec_->get("class")) values_.error(*error);
     if (strikes_messages(spec_->kind)) fault.messages = filter(fault);
     for (const auto& [key, value] : spec_->settings) {
       if (find_resource(key)) fault.limits.push_back(fmt::format("{}={}", key, values_.whole(key, value)));
@@ -51,8 +52,7 @@ class FaultResolver {
   Onset onset() const {
     Onset onset{time("at").value_or(Duration{}), whole("cycle")};
     if (const auto name = spec_->get("in")) onset.call = values_.function(*name);
-    const bool fails_call = spec_->kind == FaultKind::fail_spawn || spec_->kind == FaultKind::fail_connect;
-    if (onset.call || fails_call) {
+    if (onset.call || fails_call(spec_->kind)) {
       onset.nth_call = whole("nth").value_or(1);
     } else if (!strikes_messages(spec_->kind)) {
       onset.nth_call = whole("nth");

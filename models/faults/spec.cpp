@@ -18,7 +18,7 @@ constexpr std::uint64_t fault_format = 1;
 
 constexpr auto fault_names = std::to_array<std::string_view>(
     {"crash", "node-loss", "pause", "slow", "link-down", "link-flap", "link-degraded", "partition", "lose-message",
-     "delay-message", "stuck-transfer", "jitter", "fail-spawn", "fail-connect", "ceiling"});
+     "delay-message", "stuck-transfer", "jitter", "fail-spawn", "fail-connect", "error", "ceiling"});
 static_assert(fault_names.size() == index(FaultKind::ceiling) + 1);
 
 // Beside those that say when, which every fault takes. A bar parts keys of which one will do.
@@ -45,6 +45,7 @@ constexpr std::array<FaultKeys, fault_names.size()> fault_keys{{
     {"max", "for"},                     // jitter
     {"", ""},                           // fail-spawn
     {"", ""},                           // fail-connect
+    {"rank", "class"},                  // error
     {"", ""},                           // ceiling
 }};
 
@@ -119,12 +120,35 @@ FaultSpec read_fault_table(TomlTable& table) {
 
 std::string_view name_of(FaultKind kind) { return fault_names[index(kind)]; }
 
+bool can_be_struck(Function function) {
+  const Semantics& meaning = semantics(function);
+  return meaning.action != Action::init && meaning.action != Action::unmodelled &&
+         meaning.variant != Variant::opens_session && meaning.variant != Variant::tag_bound &&
+         function != Function::Comm_rank && function != Function::Comm_size;
+}
+
+bool can_be_made_to_fail(Function function) {
+  const Semantics& meaning = semantics(function);
+  return can_be_struck(function) && meaning.action != Action::finalize && meaning.action != Action::abort &&
+         !name_of(function).starts_with("MPI_Session_");
+}
+
+bool is_set_off_by(FaultKind kind, std::optional<Function> named, Function called) {
+  const Action action = semantics(called).action;
+  if (named && called != *named) return false;
+  if (kind == FaultKind::error) return can_be_made_to_fail(called);
+  if (kind == FaultKind::fail_spawn) return action == Action::spawn;
+  if (kind != FaultKind::fail_connect) return true;
+  return action == Action::connect || action == Action::join || (named && action == Action::accept);
+}
+
 Unit unit_of(std::string_view key) {
   if (key == "rank" || key == "from" || key == "to") return Unit::process;
   if (key == "node" || key == "nodes" || key == "peer") return Unit::node;
   if (key == "nth" || key == "cycle") return Unit::ordinal;
   if (key == "at" || key == "for" || key == "down" || key == "up" || key == "max") return Unit::time;
   if (key == "in") return Unit::function;
+  if (key == "class") return Unit::error;
   if (key == "tag") return Unit::tag;
   if (key == "factor") return Unit::factor;
   if (key == "probability") return Unit::probability;

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "traces/function.hpp"
+
 namespace mpirewind {
 
 enum class FaultKind : std::uint8_t {
@@ -27,6 +29,7 @@ enum class FaultKind : std::uint8_t {
   jitter,
   fail_spawn,
   fail_connect,
+  error,
   ceiling,
 };
 
@@ -35,8 +38,30 @@ std::string_view name_of(FaultKind kind);
 // Whether it picks out single messages, so that `nth` and `probability` are about those.
 constexpr bool strikes_messages(FaultKind kind) { return kind >= FaultKind::lose_message && kind <= FaultKind::jitter; }
 
+// Whether it makes a call fail through its error handler.
+constexpr bool fails_call(FaultKind kind) { return kind >= FaultKind::fail_spawn && kind <= FaultKind::error; }
+
+// Whether the recorder sees each call of this function, once MPI has started.
+bool can_be_struck(Function function);
+// Whether a program could go on after such a call has failed.
+bool can_be_made_to_fail(Function function);
+// Whether a call counts towards a fault whose `in` is `named`.
+bool is_set_off_by(FaultKind kind, std::optional<Function> named, Function called);
+
 // What a setting's value is.
-enum class Unit : std::uint8_t { process, node, function, ordinal, tag, time, size, factor, probability, transport };
+enum class Unit : std::uint8_t {
+  process,
+  node,
+  function,
+  ordinal,
+  tag,
+  time,
+  size,
+  factor,
+  probability,
+  transport,
+  error
+};
 
 Unit unit_of(std::string_view key);
 

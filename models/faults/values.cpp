@@ -6,6 +6,8 @@
 
 #include "models/toml_table.hpp"
 #include "models/words.hpp"
+#include "traces/limits.hpp"
+#include "traces/log/error_numbers.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
@@ -13,6 +15,8 @@ namespace mpirewind {
 namespace {
 
 constexpr double fault_factor_max = 1e6;
+constexpr std::uint64_t unrun_ranks = trace_limits::processes.most;
+constexpr std::uint64_t unrun_jobs = INT32_MAX / unrun_ranks;
 
 std::optional<std::size_t> number_below(std::string_view text, std::size_t bound) {
   const auto number = parse_integer(text);
@@ -29,13 +33,17 @@ void FaultValues::refuse(std::string_view key, std::string_view expected, std::s
 ProcessId FaultValues::process(std::string_view key, std::string_view text) const {
   const std::size_t colon = text.find(':');
   const bool names_job = colon != std::string_view::npos;
-  const auto number = number_below(names_job ? text.substr(0, colon) : "0", trace_->jobs.size());
-  if (!number) refuse(key, fmt::format("JOB:RANK with a job from 0 to {}", trace_->jobs.size() - 1), text);
-  const Job& job = trace_->jobs[*number];
+  const std::size_t jobs = trace_ != nullptr ? trace_->jobs.size() : unrun_jobs;
+  const auto number = number_below(names_job ? text.substr(0, colon) : "0", jobs);
+  if (!number) refuse(key, fmt::format("JOB:RANK with a job from 0 to {}", jobs - 1), text);
+  const Job job = trace_ != nullptr ? trace_->jobs[*number] : Job{as<ProcessId>(*number * unrun_ranks), unrun_ranks};
   const auto rank = number_below(text.substr(names_job ? colon + 1 : 0), job.size);
-  if (!rank) refuse(key, fmt::format("a rank from 0 to {}", job.size - 1), text);
+  if (!rank) refuse(key, trace_ != nullptr ? fmt::format("a rank from 0 to {}", job.size - 1) : "a rank", text);
   return as<ProcessId>(index(job.first) + *rank);
 }
+
+std::int64_t FaultValues::job_of(std::uint64_t process) { return static_cast<std::int64_t>(process / unrun_ranks); }
+std::int64_t FaultValues::rank_of(std::uint64_t process) { return static_cast<std::int64_t>(process % unrun_ranks); }
 
 NodeId FaultValues::node(std::string_view key, std::string_view text) const {
   const std::size_t nodes = placement_->node_count();
@@ -58,6 +66,7 @@ std::vector<std::uint32_t> FaultValues::list(std::string_view key, std::string_v
     const std::uint64_t first = whole(key, run ? trim(item.substr(0, dash)) : item);
     const std::uint64_t last = run ? whole(key, trim(item.substr(dash + 1))) : first;
     if (last < first) refuse(key, "runs that ascend", item);
+    if (trace_ == nullptr && job_of(first) != job_of(last)) refuse(key, "runs within one job", item);
     for (std::uint64_t number = first; number <= last; ++number) numbers.push_back(static_cast<std::uint32_t>(number));
   }
   std::ranges::sort(numbers);
@@ -66,7 +75,10 @@ std::vector<std::uint32_t> FaultValues::list(std::string_view key, std::string_v
 }
 
 Function FaultValues::function(std::string_view text) const {
-  if (const auto found = find_function(text)) return *found;
+  const auto found = find_function(text);
+  if (found && spec_->kind == FaultKind::error && !can_be_made_to_fail(*found))
+    spec_->fail(fmt::format("{} cannot be made to fail", name_of(*found)));
+  if (found) return *found;
   const std::string full = lower_case(text).starts_with("mpi_") ? std::string(text) : fmt::format("MPI_{}", text);
   spec_->fail(fmt::format("unknown function {}{}", in_quotes(text), did_you_mean(full, function_table::names)));
 }
@@ -75,6 +87,15 @@ Transport FaultValues::transport(std::string_view text) const {
   if (equals_ignoring_case(text, "tcp") || equals_ignoring_case(text, "net")) return Transport::network;
   if (const auto position = find_word(text, transport_keys)) return as<Transport>(*position);
   spec_->fail(fmt::format("unknown transport {}{}", in_quotes(text), hint_for(text, transport_keys)));
+}
+
+std::size_t FaultValues::error(std::string_view text) const {
+  constexpr std::string_view prefix = "mpi_err_";
+  const std::string_view name = text.substr(lower_case(text).starts_with(prefix) ? prefix.size() : 0);
+  std::vector<std::string_view> names(error_numbers.size());
+  std::ranges::transform(error_numbers, names.begin(), &ErrorNumbers::name);
+  if (const auto position = find_word(name, names)) return *position;
+  spec_->fail(fmt::format("unknown error class {}{}", in_quotes(text), hint_for(name, names)));
 }
 
 double FaultValues::real(std::string_view key, std::string_view text) const {

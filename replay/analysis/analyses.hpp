@@ -67,6 +67,7 @@ void search_faults(AnalysisInput& input, Assessment& assessment);
 std::unique_ptr<Watch> watch_ready_sends(AnalysisInput& input);
 std::unique_ptr<Watch> watch_process_rules(AnalysisInput& input);
 // These add to the diagnoses that stand, since they take further runs.
+void blame_injections(AnalysisInput& input, Assessment& assessment);
 void explain_crashes(AnalysisInput& input, Assessment& assessment);
 void find_matching_faults(AnalysisInput& input, Assessment& assessment);
 void blame_dependencies(AnalysisInput& input, Assessment& assessment);
@@ -93,6 +94,7 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::check, search_orders},
     {Purpose::check, search_faults},
     {.watch = watch_process_rules},
+    {.diagnose = blame_injections, .after_resolve = true},
     {.from = Purpose::repeat, .diagnose = explain_crashes, .after_resolve = true},
     {.from = Purpose::check, .diagnose = find_matching_faults, .after_resolve = true},
     {.diagnose = blame_dependencies, .after_resolve = true},

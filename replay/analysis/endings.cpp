@@ -133,6 +133,9 @@ Assessment start_assessment(const Program& program) {
   if (!trace.gaps.empty() || !lost.empty())
     assessment.doubt(trace.gaps.empty() ? Why::record_ends_early : Why::gaps, lost);
   if (has_unmodelled_calls(trace)) assessment.doubt(Why::unmodelled_calls);
+  for (std::size_t number = 0; number < trace.injections.size(); ++number) {
+    if (trace.injections[number].struck.empty()) assessment.doubt(Why::fault_never_struck).count = number;
+  }
   return assessment;
 }
 

@@ -1,5 +1,5 @@
-// What a forced run of the real program says about its plan. A plan makes the program do only what MPI allows, so any
-// failure that it meets is real, whether or not it is the foretold one.
+// What a forced run of the real program says about its plan. Faults aside, a plan makes the program do only what MPI
+// allows, so any failure that it meets is real, whether or not it is the foretold one.
 #pragma once
 
 #include <optional>

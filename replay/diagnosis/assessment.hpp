@@ -20,8 +20,9 @@ struct Doubt {
     gaps,
     record_ends_early,  // processes
     unmodelled_calls,
-    unknown_object,  // call
-    unmatched_call,  // call
+    fault_never_struck,  // count, its number among the trace's injections
+    unknown_object,      // call
+    unmatched_call,      // call
     // Why the recorded run ended
     still_progressing,
     still_computing,       // processes
@@ -30,6 +31,7 @@ struct Doubt {
     exit_status,           // processes
     launcher_status,
     not_all_replayed,
+    abort_not_seen,
     // Where another run leaves what the trace shows
     guessed_continuation,
     recording_ends,  // processes
@@ -41,6 +43,8 @@ struct Doubt {
     baseline_unfinished,
     threads_kept_their_order,
     reruns_interrupted,
+    fault_sites_untried,  // count
+    faults_left_out,      // count
   };
 
   Program program;
@@ -116,6 +120,24 @@ struct FaultSample {
   std::vector<std::string> never_fired;
 };
 
+// The runs of the real program with faults that were taken from its first run.
+struct FaultTrials {
+  enum class End : std::uint8_t { finishes, aborts, fails, unknown };
+
+  struct Trial {
+    std::vector<std::string> faults;
+    std::string place;  // that was aimed at, as place_key() gives it
+    End end = End::unknown;
+  };
+
+  std::vector<Trial> all;
+};
+
+struct OnlySimulated {
+  std::string fault;
+  std::string why;
+};
+
 struct NoCycles {};
 
 // What the recorded cycles come to if they go on.
@@ -141,8 +163,9 @@ struct LeadsLeft {
   std::optional<Duration> allowed;  // if time ran out, and not the number of reruns
 };
 
-using Note = std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, NoFaultDrawn, FaultFates, Lateness,
-                          FaultSample, NoCycles, CycleOutlook, MeasuredGrowth, ThreadsTakeTurns, LeadsLeft>;
+using Note =
+    std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, NoFaultDrawn, FaultFates, Lateness, FaultSample,
+                 FaultTrials, OnlySimulated, NoCycles, CycleOutlook, MeasuredGrowth, ThreadsTakeTurns, LeadsLeft>;
 
 // What was and was not searched.
 struct Coverage {

@@ -367,6 +367,12 @@ struct ProcessStruck {
   std::string node;  // that is lost
 };
 
+// The real job was ended after a fault, by its launcher, an error handler or the program, and did not hang.
+struct CleanAbort {
+  FaultKind fault{};
+  Death death = Death::vanishing;
+};
+
 struct MessageHeldUp {
   FaultKind fault{};
   ProcessId from = ProcessId::none;
@@ -377,7 +383,7 @@ struct MessageHeldUp {
   bool only_shared_memory = false;  // the fault strikes nothing else
 };
 
-using FaultCause = std::variant<ProcessStruck, MessageHeldUp>;
+using FaultCause = std::variant<ProcessStruck, CleanAbort, MessageHeldUp>;
 
 using Cause = std::variant<HangCause, MisfitCause, RuleCause, ArgumentCause, ResourceCause, FaultCause>;
 

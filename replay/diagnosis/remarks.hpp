@@ -124,6 +124,13 @@ struct WithoutFaults {
   bool happens = false;
 };
 
+// The real program was struck on its way here. It may have been in another recording, so all is given by name.
+struct AfterFault {
+  std::string fault;
+  std::string process;
+  std::string failed;  // the place_key() of the call, if the fault made one fail
+};
+
 struct KnownDefectMet {
   std::string library;
   KnownDefect defect;
@@ -179,6 +186,7 @@ struct Unsettled {
     cut_off,
     was_ended,
     tolerated,
+    never_struck,
     exited
   };
 
@@ -189,7 +197,7 @@ struct Unsettled {
 using Remark =
     std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard, NearMiss,
                  OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread,
-                 MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, KnownDefectMet, BalancedCycles,
-                 MeasuredGrowth, FailsWithin, MayBeBounded, InDependency, CountedIn, Unsettled>;
+                 MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, AfterFault, KnownDefectMet,
+                 BalancedCycles, MeasuredGrowth, FailsWithin, MayBeBounded, InDependency, CountedIn, Unsettled>;
 
 }  // namespace mpirewind

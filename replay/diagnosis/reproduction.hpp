@@ -23,12 +23,13 @@ struct Witness {
 
 // What a forced run of the real program must do and show.
 struct ForcedRunPlan {
-  std::string text;  // for the recorder; empty if the failure cannot be forced, as under an injected fault
+  std::string text;  // for the recorder; empty if the failure cannot be forced, as under a dead link
   std::size_t steps = 0;
   std::vector<std::size_t> decisive_steps;  // only a rerun that gets through these refutes; with none, none does
   Kind kind = Kind::deadlock;
   std::set<std::string> places;  // as places_at_fault() gives them
   bool may_be_barred = false;    // a run in which an answer does not come in time refutes too; see FreedomTraits
+  bool tries_faults = false;     // they alone bring the failure about, so a run that they strike settles it
 };
 
 inline constexpr std::size_t story_steps_max = 6;

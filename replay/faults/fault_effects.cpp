@@ -127,10 +127,7 @@ class FaultTargetFinder {
   std::map<CollectiveId, ProcessId> obstacles_;
 };
 
-bool kills(FaultKind kind) {
-  return kind == FaultKind::crash || kind == FaultKind::node_loss || kind == FaultKind::fail_spawn ||
-         kind == FaultKind::fail_connect;
-}
+bool kills(FaultKind kind) { return kind == FaultKind::crash || kind == FaultKind::node_loss || fails_call(kind); }
 
 // A process stands at the call that the fault struck, which the machine may not have entered.
 ProcessStruck place_casualties(Diagnosis& diagnosis, const TimedOutcome& timed, std::size_t fault) {
@@ -155,6 +152,7 @@ Diagnosis effect_of(const RunOutcome& run, const Placement& placement, const Fau
   effect.evidence = Evidence::predicted;
   effect.blame = Blame::fault;
   effect.fault = fault.spec.text();
+  if (fault.kind() == FaultKind::error) effect.make_possible(Grounds::of_the_cause);
   if (const auto held_up = targets.messages.find(number); held_up != targets.messages.end()) {
     const TimedMessage& message = *held_up->second;
     effect.cause = MessageHeldUp{fault.kind(),

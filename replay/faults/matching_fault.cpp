@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "replay/analysis/analyses.hpp"
+#include "replay/faults/injections.hpp"
 #include "replay/tasks/simulation.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/error.hpp"
@@ -143,7 +144,7 @@ std::optional<Remark> setting_for(const Program& program, const Placement& place
 
 void find_matching_faults(AnalysisInput& input, Assessment& assessment) {
   const Trace& trace = input.trace();
-  if (!trace.census.unusual_outcomes || trace.census.calls > replayed_calls_max ||
+  if (!trace.census.unusual_outcomes || was_struck(trace) || trace.census.calls > replayed_calls_max ||
       trace.processes.size() > replayed_processes_max)
     return;
   // The hang happened where the processes were, whatever placement the check is to assume.

@@ -9,6 +9,7 @@
 #include "replay/analysis/endings.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/diagnosis/resolve.hpp"
+#include "replay/faults/injections.hpp"
 #include "traces/last_calls.hpp"
 
 namespace mpirewind {
@@ -70,7 +71,8 @@ std::optional<WayOn> objection_from_calls(RecordedRun& recorded) {
 
   std::vector<bool> held(machine.thread_count());
   for (const BlockedGroup& group : recorded.blocked_groups()) {
-    if (!group.is_deadlock()) continue;
+    if (!group.is_deadlock() && !is_paused_for_good(program.trace(), program.process_of(group.culprits.front())))
+      continue;
     for (const ThreadId thread : group.all()) held[index(thread)] = true;
   }
   const bool mismatched = is_caught_in_mismatch(machine);
@@ -102,6 +104,7 @@ LiveJudgement judge_live(const Program& live) {
   Assessment assessment{live};
   diagnose_recorded_ending(recorded, load_setup(live.trace(), {}, DefaultLibrary::portable), assessment);
   resolve(assessment);
+  account_for_injections(assessment);
   // The hang comes last, unless a mistake is reported in its place.
   const auto hang = std::ranges::find(assessment.diagnoses.rbegin(), assessment.diagnoses.rend(), Severity::error,
                                       &Diagnosis::severity);

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <string>
 
+#include "models/faults/real_faults.hpp"
 #include "models/random.hpp"
 #include "replay/analysis/endings.hpp"
 #include "replay/analysis/resources/resource_watch.hpp"
@@ -80,6 +81,32 @@ Witness replay_witness(const ReplaySetup& setup, const Scenario& scenario, const
   return witness;
 }
 
+// The real program knows no cycles and has other times, so a fault that strikes a process is aimed at its call.
+FaultSpec for_real_program(const Program& program, const TimedOutcome& timed, std::size_t number) {
+  const Fault& fault = timed.faults[number];
+  const auto casualty = std::ranges::find(timed.casualties, number, &Casualty::fault);
+  if (casualty == timed.casualties.end() || (!fault.onset.cycle && fault.onset.at == Duration{})) return fault.spec;
+  const EventRef call = casualty->event;
+  const bool is_known = call.position < program.length(call.thread) && can_be_struck(program.call(call).function);
+  return is_known ? aimed_at(fault.spec, program.trace(), call) : fault.spec;
+}
+
+// Empty unless the real program can be given all the faults that fired.
+ForcedRunPlan plan_with_faults(const ReplaySetup& setup, const TimedOutcome& timed, const Diagnosis& failure) {
+  ForcePlan plan;
+  for (std::size_t number = 0; number < timed.faults.size() && !setup.models.what_if.cycles; ++number) {
+    if (!timed.fault_states[number].first_effect) continue;
+    const FaultSpec spec = for_real_program(setup.program, timed, number);
+    if (!needs_no_trace(spec)) return {};
+    plan.faults.push_back(spec.text());
+  }
+  if (plan.faults.empty()) return {};
+  return {.text = force_plan_text(plan, setup.program.trace()),
+          .kind = failure.kind,
+          .places = places_at_fault(failure),
+          .tries_faults = true};
+}
+
 void diagnose_ending(const ReplaySetup& setup, const Scenario& scenario, const RunOutcome& outcome,
                      Assessment& assessment) {
   if (scenario.order == Scenario::Order::as_recorded) {
@@ -122,7 +149,9 @@ SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenari
   resolve(assessment);
   if (!scenario.faults.empty()) conclude_faulty(outcome, assessment);
   for (Diagnosis& one : assessment.diagnoses) {
-    if (scenario.gives_witness) one.witness = replay_witness(setup, scenario, strategy);
+    if (!scenario.gives_witness) continue;
+    one.witness = replay_witness(setup, scenario, strategy);
+    one.plan = plan_with_faults(setup, outcome.timed.value(), one);
   }
   return {std::move(assessment), ends_as_recorded(outcome.machine)};
 }

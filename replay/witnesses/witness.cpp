@@ -146,6 +146,7 @@ std::string write_witness(const Trace& trace, const Witness& witness, const Stor
                             {"steps", plan.steps},
                             {"decisive-steps", plan.decisive_steps},
                             {"may-be-barred", plan.may_be_barred},
+                            {"tries-faults", plan.tries_faults},
                             {"plan", plan.text}};
   }
   return document.dump(1, ' ', false, WitnessJson::error_handler_t::replace) + "\n";
@@ -185,13 +186,16 @@ StoredPlan read_plan(const std::filesystem::path& file) {
   const std::string origin = file;
   return with_document(read_text_file(file, witness_size_max), origin, [&](const InputJson& document) {
     if (!document.contains("forecast") || document["forecast"].at("plan").get<std::string>().empty())
-      throw InputError(origin +
-                       ": this witness rests on a model that a real run cannot be given, such as an injected fault");
+      throw InputError(origin + ": this witness rests on a model that a real run cannot be given, such as a dead link");
     const InputJson& stored = document["forecast"];
     const std::optional<Kind> kind = find_named<Kind>(stored.at("kind").get<std::string>());
-    const ForcedRunPlan plan{stored.at("plan"),           whole_number_in<std::size_t>(stored.at("steps")),
-                             stored.at("decisive-steps"), kind.value_or(Kind::deadlock),
-                             stored.at("places"),         stored.value("may-be-barred", false)};
+    const ForcedRunPlan plan{stored.at("plan"),
+                             whole_number_in<std::size_t>(stored.at("steps")),
+                             stored.at("decisive-steps"),
+                             kind.value_or(Kind::deadlock),
+                             stored.at("places"),
+                             stored.value("may-be-barred", false),
+                             stored.value("tries-faults", false)};
     const auto is_outside = [&](std::size_t step) { return step >= plan.steps; };
     if (!kind || plan.steps > plan.text.size() || std::ranges::any_of(plan.decisive_steps, is_outside))
       throw InputError(origin + ": the witness's forecast is damaged");

@@ -14,6 +14,7 @@ constexpr int calls_per_turn = 1024;
 // A rejected call did nothing, unless the library found fault only once it was under way.
 bool has_effect(const Call& call, const Semantics& meaning) {
   if (call.outcome != Outcome::rejected) return call.outcome != Outcome::empty;
+  if (was_made_to_fail(call)) return false;
   if (call.error == ErrorClass::truncate || meaning.action == Action::complete) return true;
   const bool bad_argument = call.error >= ErrorClass::buffer && call.error <= ErrorClass::argument;
   return meaning.pattern != Pattern::none && !bad_argument;

@@ -228,7 +228,7 @@ class LiveObjects {
     };
     if (call.outcome == Outcome::returned) return for_each_completed(trace, call, complete_one);
     // A request that fails is completed all the same (MPI 3.1, 3.7.5), and the trace does not say which it was.
-    if (call.outcome != Outcome::rejected) return;
+    if (call.outcome != Outcome::rejected || was_made_to_fail(call)) return;
     for (const std::int64_t item : trace.lists[call.items]) complete_one(as<Handle>(item));
   }
 

@@ -83,6 +83,18 @@ echo "a race is confirmed under the standard ABI"
 expect 1 mpirewind check --json race.json -- "${ofi[@]}" -n 3 ./order_matters.abi steal
 holds '.findings[0] | .kind == "deadlock" and (.evidence == "confirmed" or .evidence == "observed")' race.json
 
+echo "injected errors, on both libraries and under the standard ABI"
+# shellcheck source=tests/end_to_end/real_faults.bash
+source "$checkout/tests/end_to_end/real_faults.bash"
+"${openmpi_cc[@]}" -g -w "$checkout/tests/end_to_end/programs/error_paths.c" -o error_paths.openmpi
+"${mpich_cc[@]}" -g -w "$checkout/tests/end_to_end/programs/error_paths.c" -o error_paths.mpich
+"${abi_cc[@]}" -g -w "$checkout/tests/end_to_end/programs/error_paths.c" -o error_paths.abi
+for test in errors_reach_their_handlers error_paths_are_judged; do
+  $test "${ob1[@]}" -n 2 ./error_paths.openmpi
+  $test "${ofi[@]}" -n 2 ./error_paths.mpich
+  $test "${ofi[@]}" -n 2 ./error_paths.abi
+done
+
 echo "Open MPI 5: children and grandchildren"
 "${openmpi_cc[@]}" -g "$programs/dynamic.c" -o dynamic
 expect 0 mpirewind record -o family -- "${ob1[@]}" -n 1 ./dynamic family

@@ -23,6 +23,7 @@ class TraceDice {
     if (sometimes())
       trace_.gaps.push_back(
           {sometimes() ? ProcessId::none : as<ProcessId>(trace_.processes.size() - 1), text(), sometimes()});
+    if (sometimes()) trace_.injections = {{"crash:rank=9"}, {text(), {as<ProcessId>(trace_.processes.size() - 1)}}};
     for (std::size_t process = 0; process < trace_.processes.size(); ++process) fill(as<ProcessId>(process));
     trace_.seal();
     return std::move(trace_);

@@ -73,6 +73,7 @@ std::vector<std::string> contents_of(const Trace& trace) {
                                trace.blind_spots),
                     facts.line(census.calls, census.functions, census.wildcards, census.unusual_outcomes)};
   for (const auto& [name, value] : trace.settings) lines.push_back(facts.line(name, value));
+  for (const auto& [fault, struck] : trace.injections) lines.push_back(facts.line(fault, struck));
   for (const SourceFile& file : trace.sources) {
     lines.push_back(facts.line(file.path));
     for (const SourceLoop& loop : file.loops) lines.push_back(facts.line(loop.first, loop.last, loop.count));

@@ -4,6 +4,7 @@
 
 #include "models/built_in.hpp"
 #include "models/fabric.hpp"
+#include "models/faults/real_faults.hpp"
 #include "models/setup.hpp"
 #include "replay/tasks/request.hpp"
 #include "replay/tasks/simulation.hpp"
@@ -60,6 +61,18 @@ void declare_what_if(Options& options, WhatIf& what_if) {
                  what_if.faults);
   options.option("--faults", "FILE", "Inject the faults that this file lists", what_if.fault_file);
   options.option("--seed", "N", "Pick another ordering", what_if.seed);
+}
+
+void declare_real_faults(Options& options, WhatIf& what_if) {
+  options.option("--fault", "SPEC", "Strike the program, as with error:rank=1,in=MPI_Send,nth=3; may be repeated",
+                 what_if.faults);
+  options.option("--faults", "FILE", "Strike it with the faults that this file lists", what_if.fault_file);
+}
+
+std::vector<FaultSpec> real_faults_of(const WhatIf& what_if) {
+  std::vector<FaultSpec> specs = fault_specs_of(what_if);
+  plan_faults(specs);
+  return specs;
 }
 
 void declare_search(Options& options, SearchLimits& limits) {

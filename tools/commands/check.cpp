@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "models/faults/real_faults.hpp"
+#include "replay/faults/injections.hpp"
+#include "replay/tasks/simulation.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/outputs.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/cli/sharding.hpp"
+#include "tools/job/fault_trials.hpp"
 #include "tools/job/live.hpp"
 #include "tools/report/perfetto.hpp"
 #include "tools/report/wording/wording.hpp"
@@ -44,11 +48,13 @@ class CheckCommand : public Command {
             "Says why a recorded run hung or crashed. Of a run that finished, it searches every ordering and "
             "buffering that MPI allows, or with --library those of one library. Under mpirun or srun each process "
             "searches one shard, and merge joins their reports. Given a launcher, it records the program, and then "
-            "runs it again, forced into each hang that it foresees and into branches that the first run did not take.",
+            "runs it again, forced into each hang that it foresees and into branches that the first run did not take. "
+            "Faults then strike the real program, which passes if it recovers or aborts cleanly.",
         .examples = {{"Explain a recording, with pictures", "mpirewind check run --html report.html"},
                      {"Would it hang on MPICH with messages 100 times as large",
                       "mpirewind check run --library mpich-4.0 --scale-messages 100"},
                      {"Gate a change in CI", "mpirewind check --junit mpi.xml -- mpirun -n 4 ./app"},
+                     {"Make each call site fail once", "mpirewind check --fault error:rank=any -- mpirun -n 4 ./app"},
                      {"Spread a long search", "srun -n 64 mpirewind check run --json shard-%s.json"}}};
   }
 
@@ -97,8 +103,17 @@ class CheckCommand : public Command {
     return attended(request_, [&](const Request& request) { return word(check(Program(trace), request)); });
   }
 
+  // If any of them needs a trace, the first run is to give that, and is left alone.
+  void give_faults_to_first_run() {
+    if (!std::ranges::all_of(fault_specs_of(request_.what_if), needs_no_trace)) return;
+    job_.faults = real_faults_of(request_.what_if);
+    request_.what_if.faults.clear();
+    request_.what_if.fault_file.reset();
+  }
+
   int check_program() {
     if (shard_) throw InputError("--shard splits the search of one TRACE, so record the program first");
+    give_faults_to_first_run();
     note_inputs_of_launcher(job_.command);
     prepare_outputs(outputs_, folder_.value_or(""));
     const std::vector<std::filesystem::path*> files = outputs_.files();
@@ -123,11 +138,13 @@ class CheckCommand : public Command {
     RecordedReruns reruns(job_);
     const Trace trace = load_attended(trace_path_);
     Report report = attended(request_, [&](const Request& request) {
-      const Assessment assessment = check_with_reruns(Program(trace), request, reruns, limits);
+      const Assessment assessment = check_with_faults(Program(trace), request, reruns, limits);
       reruns.tidy_up(assessment);
       return word(assessment);
     });
-    if (first.status != 0 && verdict_of(report) == Verdict::pass)
+    if (!job_.faults.empty() && trace.injections.empty())
+      report.doubts.emplace_back("no fault is known to have struck");
+    if (first.status != 0 && !was_struck(trace) && verdict_of(report) == Verdict::pass)
       report.doubts.push_back(fmt::format("the command ended with status {}", first.status));
     if (first.end != JobEnd::by_itself) report.notes.push_back(why_ended(first.end));
     const int status = conclude(std::move(report), trace);

@@ -40,7 +40,8 @@ class ConfirmCommand : public Command {
             .usage = {"WITNESS [OPTIONS] -- LAUNCHER ARGS..."},
             .description =
                 "Runs the program once, and steers its matches, sends and collectives as the witness says, only in "
-                "ways that MPI allows. The job is ended once its live trace proves a hang. The status is 1 if "
+                "ways that MPI allows, and injects the witness's faults. The job is ended once its live trace proves a "
+                "hang. The status is 1 if "
                 "the program failed, 0 if it refuted the witness, and 3 if it left the witness too early.",
             .examples = {{"See whether a possible deadlock is real",
                           "mpirewind confirm deadlock-5c1e.witness -- mpirun -n 3 ./app"},

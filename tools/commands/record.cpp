@@ -3,11 +3,14 @@
 
 #include <csignal>
 
+#include "models/what_if.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/request_options.hpp"
 #include "tools/job/allocation.hpp"
 #include "tools/job/job.hpp"
 #include "tools/report/phrases.hpp"
 #include "traces/error.hpp"
+#include "traces/log/file_names.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
@@ -40,12 +43,22 @@ class RecordCommand : public Command {
                    "The most that the log of one process may take; past it, old calls make way for new",
                    [this](const std::string& word) { job_.log_size_max = read_log_size(word); });
     options.flag("--join", "Add this job to the recording in TRACE, as a client to that of its server", job_.join);
+    declare_real_faults(options, what_if_);
     options.launcher(job_.command);
   }
 
   int run() override {
+    job_.faults = real_faults_of(what_if_);
+    // Without a recording no fault would strike.
+    job_.must_record = !job_.faults.empty();
+    if (job_.join && !job_.faults.empty() && launch_of_command().rank < 0 && exists(job_.folder / plan_file))
+      throw InputError("only one of the jobs that share a recording can be given faults");
     const JobResult result = run_recorded(job_);
     if (launch_of_command().rank <= 0 && result.recorded) sum_up(result);
+    // Inside a launcher, the other ranks may outlive one that fails.
+    const Launch launch = launch_of_command();
+    if (!job_.faults.empty() && result.recorded && (launch.rank < 0 || (launch.rank == 0 && result.status == 0)))
+      tell_of_idle_faults(job_.folder);
     if (result.signal != 0) die_as_the_job_did(result.signal);
     return result.status;
   }
@@ -80,6 +93,7 @@ class RecordCommand : public Command {
     std::raise(signal);
   }
 
+  WhatIf what_if_;
   JobOptions job_{.may_be_rank = true, .must_record = false};
 };
 

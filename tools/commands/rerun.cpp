@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include "models/what_if.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/cli/request_options.hpp"
 #include "tools/job/live.hpp"
 #include "tools/job/rewind.hpp"
 #include "traces/call_number.hpp"
@@ -43,6 +45,7 @@ class RerunCommand : public Command {
     options.option("--hang-timeout", "S",
                    "End the job, with status 124, after S seconds in which no process finished a call",
                    job_.hang_timeout);
+    declare_real_faults(options, what_if_);
     options.launcher(job_.command);
   }
 
@@ -50,6 +53,7 @@ class RerunCommand : public Command {
     if (rewind_.debugger && !stop_at_) throw InputError("--debugger needs --stop-at, to know which process and where");
     if (rewind_.debugger && trim(*rewind_.debugger).empty())
       throw InputError("--debugger needs a command, such as 'gdb -p'");
+    rewind_.faults = real_faults_of(what_if_);
     const Trace trace = load_attended(trace_path_);
     if (const std::optional<std::string> cause = why_not_rerunnable(trace))
       throw InputError(fmt::format("{} cannot be rerun: {}", printable(trace_path_.string()), printable(*cause)));
@@ -73,6 +77,7 @@ class RerunCommand : public Command {
   std::filesystem::path trace_path_;
   std::optional<std::string> stop_at_;
   std::optional<std::filesystem::path> folder_;
+  WhatIf what_if_;
   Rewind rewind_;
   JobOptions job_;
 };

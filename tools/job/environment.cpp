@@ -1,15 +1,18 @@
 #include "tools/job/environment.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 
+#include "models/faults/real_faults.hpp"
 #include "traces/error.hpp"
 #include "traces/force_plan.hpp"
 #include "traces/log/file_names.hpp"
+#include "traces/log/notes.hpp"
 #include "traces/log/plan.hpp"
 #include "traces/text.hpp"
 
@@ -27,11 +30,21 @@ std::string put_first(const std::string& entry, const char* variable, char separ
   return list != nullptr && *list != '\0' ? entry + separator + list : entry;
 }
 
-// In the recording, since every host can read that.
+// In the recording, since every host can read that. Inside a launcher each rank stores it, while others may be reading.
 std::filesystem::path store_in(const Claim& claim, const char* name, const std::string& content) {
   std::filesystem::path path = claim.folder / name;
-  if (std::ofstream(path, std::ios::binary) << content << std::flush) return path;
+  const std::filesystem::path draft = claim.folder / fmt::format(".{}.{}.{}", name, host_name(), getpid());
+  if (std::ofstream(draft, std::ios::binary) << content << std::flush && std::rename(draft.c_str(), path.c_str()) == 0)
+    return path;
   throw InputError(fmt::format("cannot write {}: {}", printable(path.string()), std::strerror(errno)));
+}
+
+std::string compile_plan_of(const JobOptions& options) {
+  LoggedPlan plan = options.force_plan.empty() ? LoggedPlan() : read_force_plan(options.force_plan);
+  std::vector<FaultSpec> faults = options.faults;
+  for (const PlannedFault& named : plan.faults) faults.push_back(parse_fault(named.spec, "the force plan"));
+  plan.faults = plan_faults(faults);
+  return compile_force_plan(std::move(plan));
 }
 
 // Open MPI passes no environment to other hosts unless asked, and its ways of asking exclude each other. So its daemon
@@ -69,8 +82,8 @@ JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
   // A program built with AddressSanitizer would refuse to start behind any preloaded library.
   variables["ASAN_OPTIONS"] = put_first("verify_asan_link_order=0", "ASAN_OPTIONS");
   if (options.log_size_max) variables["MPIREWIND_MAX_BYTES"] = std::to_string(options.log_size_max->count);
-  if (!options.force_plan.empty())
-    variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_force_plan(read_force_plan(options.force_plan)));
+  if (!options.force_plan.empty() || !options.faults.empty())
+    variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_plan_of(options));
   if (!options.rerun_plan.empty()) variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, options.rerun_plan);
   reach_other_hosts(variables);
   return variables;

@@ -268,6 +268,21 @@ JobResult run_recorded(const JobOptions& options) {
   return supervisor->run();
 }
 
+bool tell_of_idle_faults(const std::filesystem::path& folder) {
+  std::vector<Injection> injections;
+  try {
+    injections = read_recent_calls(folder).trace.injections;
+  } catch (const InputError&) {
+    injections.clear();  // which is said below
+  }
+  if (injections.empty()) say_beside_job("no fault is known to have struck");
+  for (const auto& [fault, struck] : injections) {
+    if (struck.empty()) say_beside_job(fmt::format("the fault {} never struck", fault));
+  }
+  return !injections.empty() &&
+         std::ranges::none_of(injections, [](const Injection& one) { return one.struck.empty(); });
+}
+
 void say_beside_job(const std::string& message) {
   std::fputs(("mpirewind: " + printable(message) + "\n").c_str(), stderr);
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "models/faults/spec.hpp"
 #include "traces/units.hpp"
 
 namespace mpirewind {
@@ -24,6 +25,7 @@ struct JobOptions {
   std::optional<Bytes> log_size_max;   // of each process
   std::string force_plan;              // from force_plan_text(), or empty
   std::string rerun_plan;              // in place of that, the recorder's file for a rerun
+  std::vector<FaultSpec> faults;       // beside those of the force plan; they need no trace
   bool stores_lines = true;            // false for a recording that will not be kept
   bool leaves_terminal = false;        // the job's input is /dev/null in place of a terminal, which is a debugger's
   bool silent = false;                 // the job's standard streams are /dev/null
@@ -60,6 +62,9 @@ struct JobResult {
 
 // Throws InputError, with nothing started and nothing left behind, if the folder is taken or the command cannot run.
 JobResult run_recorded(const JobOptions& options);
+
+// Says which faults of the recording never struck. True if all did.
+bool tell_of_idle_faults(const std::filesystem::path& folder);
 
 // One line on standard error, among the job's own.
 void say_beside_job(const std::string& message);

@@ -127,8 +127,9 @@ std::optional<ForcedRun> RecordedReruns::run(const Rerun& rerun) {
   folders_.push_back(options.folder);
   options.transcript = transcript_of(options.folder);
   fmt::print(stderr, "mpirewind: rerun {}: {}\n", folders_.size(),
-             printable(rerun.suspected == nullptr ? fmt::format("what if {}?", fmt::join(word(rerun.story), ", and "))
-                                                  : "is it so that " + word(*rerun.suspected).summary + "?"));
+             printable(rerun.plan.tries_faults      ? fmt::format("{}", fmt::join(word(rerun.story), ", and "))
+                       : rerun.suspected == nullptr ? fmt::format("what if {}?", fmt::join(word(rerun.story), ", and "))
+                                                    : "is it so that " + word(*rerun.suspected).summary + "?"));
   return run_forced(options, rerun.plan);
 }
 

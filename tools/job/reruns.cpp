@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "replay/confirm/leads.hpp"
+#include "replay/faults/injections.hpp"
 #include "replay/tasks/check.hpp"
 #include "tools/job/rerun_allowance.hpp"
 #include "traces/place.hpp"
@@ -23,9 +24,10 @@ constexpr std::uint64_t rerun_budget = 5'000'000;
 // Of --budget and --time-limit. The rest is for the reruns.
 constexpr std::uint32_t first_search_eighths = 4;
 
-// Whether a forced run could settle it.
+// Whether a forced run could settle it. What needs a fault is left to check_with_faults().
 bool is_open(const Diagnosis& one) {
-  return strength_of(one.evidence) < strength_of(Evidence::confirmed) && !one.plan.text.empty();
+  return strength_of(one.evidence) < strength_of(Evidence::confirmed) && !one.plan.text.empty() &&
+         !one.plan.tries_faults;
 }
 
 // A foretold diagnosis says more than that of the run which confirms it, as it has a witness and thresholds.
@@ -50,6 +52,11 @@ class RerunScheduler {
     request.search.require_complete = false;
     if (limits_.count != 0U) request.search = request.search.part(first_search_eighths);
     result_ = check(first, request, &leads);
+    for (Diagnosis& one : result_.diagnoses) {
+      const bool happened =
+          one.evidence == Evidence::observed && is_one_of<HangCause, MisfitCause, FaultCause>(one.cause);
+      if (happened && was_struck(first.trace())) one.evidence = Evidence::confirmed;
+    }
     if (first.trace().launcher_status == 0) settle(std::move(leads));
     if (request_.search.require_complete && !coverage().is_complete()) result_.doubt(Doubt::Why::search_incomplete);
     return std::move(result_);
@@ -74,7 +81,7 @@ class RerunScheduler {
 
   // Once the program is known to fail, or has had to be cut off, looking further is not worth more runs of it.
   bool wants_leads() const {
-    return !leads_.empty() && !cut_off_ &&
+    return limits_.follows_leads && !leads_.empty() && !cut_off_ &&
            std::ranges::count(result_.diagnoses, Evidence::confirmed, &Diagnosis::evidence) == 0;
   }
 

@@ -30,6 +30,7 @@ struct RerunLimits {
   std::optional<std::uint32_t> count;  // without one, the time that they take is bounded too
   Duration first_took{};
   Duration hang_timeout{};  // which the user is ready to wait in each
+  bool follows_leads = true;
 };
 
 // Checks a first run, and runs the program again. Diagnoses from those runs name their recordings.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 
+#include "models/faults/real_faults.hpp"
 #include "replay/confirm/forcing.hpp"
 #include "replay/confirm/recorded_answers.hpp"
 #include "replay/witnesses/witness.hpp"
@@ -48,17 +49,32 @@ class Rewinder {
     const JobResult result = run_recorded(job_);
     pass_on_notices();
     if (result.end == JobEnd::timed_out) say_beside_job(RewindWords::timed_out(job_.hang_timeout.value_or(Duration{})));
-    if (result.end == JobEnd::by_itself && !has_left_) judge_ending(result);
+    if (result.end == JobEnd::by_itself && !has_left_ && !runs_free()) judge_ending(result);
+    if (has_faults_ && result.end != JobEnd::on_request && !tell_of_idle_faults(job_.folder)) has_left_ = true;
     if (rewind_.stop && !stopped_) say_beside_job(words_.never_stopped(*rewind_.stop));
     const bool ended_with_debugger = result.end == JobEnd::on_request;
     return {ended_with_debugger ? debugger_status_.value_or(result.status) : result.status, has_left_};
   }
 
  private:
+  // Those of the plan are part of what is repeated.
+  std::vector<PlannedFault> faults_with(const std::string& plan_text) {
+    std::vector<FaultSpec> specs;
+    for (const PlannedFault& named : read_force_plan(plan_text).faults)
+      specs.push_back(parse_fault(named.spec, "the force plan"));
+    const std::vector<PlannedFault> repeated = plan_faults(specs);
+    for (const PlannedFault& fault : repeated) say_beside_job(words_.repeats(fault.spec));
+    specs.insert(specs.end(), rewind_.faults.begin(), rewind_.faults.end());
+    std::vector<PlannedFault> faults = plan_faults(specs);
+    for (std::size_t number = repeated.size(); number < faults.size(); ++number) faults[number].is_new = 1;
+    has_faults_ = !faults.empty();
+    return faults;
+  }
+
   void plan_as_recorded(const std::optional<ForceStep>& stop) {
     const ForcePlan plan = plan_recorded_answers(Program(trace_));
     patience_ = plan.patience;
-    job_.rerun_plan = compile_rerun_as_recorded(trace_, plan, stop);
+    job_.rerun_plan = compile_rerun_as_recorded(trace_, plan, stop, faults_with(force_plan_text({}, trace_)));
   }
 
   void plan_along_witness(const std::filesystem::path& file, std::optional<ForceStep> stop) {
@@ -70,7 +86,7 @@ class Rewinder {
       stop->before = calls_before(WitnessRun(program, setup, witness.choices), stop->event);
     }
     patience_ = patience_for_rerun(trace_);
-    job_.rerun_plan = compile_rerun_along(trace_, witness_plan_.text, stop);
+    job_.rerun_plan = compile_rerun_along(trace_, witness_plan_.text, stop, faults_with(witness_plan_.text));
   }
 
   // True if the job is to be ended.
@@ -90,6 +106,8 @@ class Rewinder {
   // On another host, that pid would be some other process's here.
   bool starts_debugger() const { return rewind_.debugger && stopped_ && stopped_->host == host_name(); }
 
+  bool runs_free() const { return heard_[index(Topic::fault)]; }
+
   std::optional<Notice> news_of(Topic topic) {
     std::optional<Notice> notice = heard_[index(topic)] ? std::nullopt : read_notice(job_.folder, topic);
     if (notice) heard_.set(index(topic));
@@ -99,9 +117,12 @@ class Rewinder {
   void pass_on_notices() {
     if (const auto notice = news_of(Topic::other_polls)) say_beside_job(words_.other_polls(*notice));
     if (const auto notice = news_of(Topic::end_of_record)) say_beside_job(words_.end_of_record(*notice));
-    if (const auto notice = news_of(Topic::departure)) {
+    // Some process may depart before it learns of the fault, which is told first.
+    const std::optional<Notice> departure = news_of(Topic::departure);
+    if (const auto notice = news_of(Topic::fault)) say_beside_job(words_.struck(*notice));
+    if (departure && !runs_free()) {
       has_left_ = true;
-      say_beside_job(words_.departure(*notice));
+      say_beside_job(words_.departure(*departure));
     }
     if (const auto notice = news_of(Topic::stop)) {
       stopped_ = notice;
@@ -169,6 +190,7 @@ class Rewinder {
   Duration next_look_{};
   std::optional<int> debugger_status_;
   bool has_left_ = false;
+  bool has_faults_ = false;
 };
 
 }  // namespace

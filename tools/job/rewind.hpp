@@ -15,6 +15,7 @@ struct Rewind {
   std::optional<std::filesystem::path> witness;
   std::optional<EventRef> stop;
   std::optional<std::string> debugger;  // a command for the shell
+  std::vector<FaultSpec> faults;        // beside those that the recording or the witness has
 };
 
 struct RewindResult {

@@ -97,6 +97,9 @@ void list_heading(const Trace& trace, OutputFile& out) {
   for (const auto& [name, value] : trace.settings) list_line(out, fmt::format("setting: {}={}", name, value));
   if (trace.launcher_status) list_line(out, fmt::format("launcher: exited with status {}", *trace.launcher_status));
   for (const Gap& gap : trace.gaps) list_line(out, "gap: " + gap.cause);
+  for (const auto& [fault, struck] : trace.injections)
+    list_line(out, fmt::format("injected: {}, which {}", fault,
+                               struck.empty() ? "never struck" : "struck " + describe(trace, struck)));
   for (const std::string& spot : trace.blind_spots) list_line(out, "note: " + spot);
 }
 

@@ -17,6 +17,7 @@ class RecordVisitor {
   virtual void module(const LoggedModule& /*module*/) {}
   virtual void site(const LoggedSite& /*site*/) {}
   virtual void answers(const LoggedSettings& /*answers*/) {}
+  virtual void injection(const LoggedInjection& /*injection*/) {}
   virtual void type(std::uint64_t /*number*/, const LoggedType& /*type*/) {}
   virtual void definition(std::size_t /*number*/, const LoggedCall& /*call*/) {}
   virtual void event(std::size_t /*number*/, bool /*failed*/, Ticks /*start*/, Ticks /*end*/) {}

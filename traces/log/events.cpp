@@ -56,6 +56,7 @@ class EventReader : public RecordVisitor {
   void module(const LoggedModule& module) override { calls_.add(module); }
   void site(const LoggedSite& site) override { calls_.add(site); }
   void answers(const LoggedSettings& answers) override { log_.answers = answers; }
+  void injection(const LoggedInjection& injection) override { log_.injections.push_back(injection); }
   void type(std::uint64_t number, const LoggedType& type) override { calls_.add(number, type); }
 
   void definition(std::size_t number, const LoggedCall& call) override {
@@ -175,7 +176,7 @@ class EventReader : public RecordVisitor {
                         log_.head.elapsed(log_.head.pulse.ticks) - log_.head.elapsed(slot.start) > attempt_time_max;
     if (repeats && !blocks && slot.error == 0 && log_.header.fault.signal == 0) return;
     event.call.outcome = slot.error != 0 ? Outcome::rejected : Outcome::unfinished;
-    event.call.error = as<ErrorClass>(std::min<std::uint32_t>(slot.error, raw(ErrorClass::other)));
+    event.call.error = as<ErrorClass>(std::min<std::uint32_t>(slot.error, raw(ErrorClass::injected)));
     event.call.request = Handle::none;
     end_run(slot.thread, thread);
     emit(slot.thread, thread, event, {});

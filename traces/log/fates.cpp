@@ -84,7 +84,9 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
   const bool was_ended = quiet > waited_long && ends_in(process, is_waiting);
   // Not every way out of a signal handler is seen, but a later call or a successful exit shows that there was one.
   const bool lived_on = header.fault.ticks < header.progress || (exited && header.exit_status == 0);
-  if (header.fault.signal != 0 && !lived_on) {
+  if (std::ranges::any_of(log.injections, [](const LoggedInjection& one) { return one.has_killed != 0; })) {
+    ending = {.fate = Fate::vanished};
+  } else if (header.fault.signal != 0 && !lived_on) {
     std::vector<SourceLines::Address> addresses;
     for (const LoggedAddress& frame : addresses_in(header.fault))
       addresses.emplace_back(&sites_.module(frame.module), frame.offset);
@@ -112,7 +114,7 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
       silent_.push_back({process, log.head.name(), progress, last_seen, log.alive});
     }
   }
-  explained_ |= ending.fate == Fate::signalled || ends_in(process, is_fatal) ||
+  explained_ |= ending.fate == Fate::signalled || ending.fate == Fate::vanished || ends_in(process, is_fatal) ||
                 (ending.fate == Fate::exited && !ends_in(process, is_finalize));
 }
 

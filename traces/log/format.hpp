@@ -51,7 +51,7 @@ struct LogPart {
   std::uint64_t era = 0;  // from 1; 0 while the part is unused or being begun
   Commit commit;
   std::uint64_t last_place =
-      0;  // 1 + the offset of the last module, site or answers, each of which points to the one before
+      0;  // 1 + the offset of the last module, site or the like, each of which points to the one before
 
   friend bool operator==(const LogPart&, const LogPart&) = default;
 };
@@ -185,6 +185,7 @@ enum class OtherRecord : std::uint8_t {
   restart,     // the link to the last place, and the time so far; calls and types are defined anew from here on
   totals,      // after what is kept: the time so far, the polls of the open runs, and the LoggedPasses of each site
   answers,     // as a module: the LoggedSettings that the library gave when MPI had started
+  injection,   // as a module: a LoggedInjection
 };
 
 constexpr std::uint64_t record_start(OtherRecord kind) {

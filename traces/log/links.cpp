@@ -33,7 +33,7 @@ void Links::note(ProcessId process, std::uint32_t thread, const Event& event) {
   if (!needs_link(call)) return;
   const Action action = semantics(call.function).action;
   std::int64_t& value = values_[{process, thread, event.timing.start}] = action == Action::spawn ? peer_unrecorded : 0;
-  if (call.outcome == Outcome::rejected && action != Action::spawn) return;
+  if (call.outcome == Outcome::rejected && (action != Action::spawn || was_made_to_fail(call))) return;
   const End end{process, event, &value};
   if (action == Action::spawn) {
     spawns_.push_back(end);

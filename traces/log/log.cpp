@@ -140,6 +140,8 @@ std::string places_up_to(OpenLog& file, std::uint64_t start, std::uint64_t link)
       decoder.take<LoggedModule>();
     } else if (kind == record_start(OtherRecord::answers)) {
       decoder.take<LoggedSettings>();
+    } else if (kind == record_start(OtherRecord::injection)) {
+      decoder.take<LoggedInjection>();
     } else {
       decoder.take<LoggedSite>();
     }

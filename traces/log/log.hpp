@@ -29,9 +29,10 @@ struct Log {
   std::vector<std::string> eras;  // the sound records, oldest first
   bool wrapped = false;           // it lacks its start, which was overwritten or has not been read
   bool alive = false;
-  bool moving = false;     // it made calls while it was read, so its slots may not fit its records
-  LoggedSettings answers;  // of its library; set by read_events()
-  std::string damage;      // such as "is cut short", or empty
+  bool moving = false;                      // it made calls while it was read, so its slots may not fit its records
+  LoggedSettings answers;                   // of its library; set by read_events()
+  std::vector<LoggedInjection> injections;  // likewise
+  std::string damage;                       // such as "is cut short", or empty
 };
 
 enum class LogExtent : std::uint8_t {

@@ -41,6 +41,41 @@ struct PlannedStep {
   }
 };
 
+// Of two that meet at one call, the earlier prevails.
+enum class Strike : std::uint8_t { crash, pause, slow, delay, error };
+
+// A fault as the recorder injects it. It sets in at a call, and each process counts its own.
+struct PlannedFault {
+  static constexpr std::int64_t unset = -1;
+
+  std::string spec;  // as --fault takes it
+  std::uint64_t strike = 0;
+  std::int64_t job = unset;
+  std::int64_t rank = unset;
+  std::int64_t at_ns = 0;                // after MPI_Init; earlier calls do not count
+  std::vector<std::uint64_t> functions;  // whose calls count, ascending
+  std::uint64_t nth_call = 1;            // leaving out failed polls, as a step does
+  std::int64_t length_ns = unset;        // for which it lasts, or delays each message
+  std::uint64_t slower_ppm = 0;          // what it adds to the time of computing
+  std::int64_t error = unset;            // in error_numbers
+  std::int64_t to = unset;               // these four pick messages; `to` is a rank in the sender's job
+  std::int64_t tag = unset;
+  std::int64_t above = unset;
+  std::int64_t nth_message = unset;
+  std::uint64_t is_new = 0;  // the recording that a rerun follows was made without it
+
+  // Whether the program has to react, or cannot go on. The others change only its timing.
+  bool breaks_call() const {
+    const auto how = as<Strike>(strike);
+    return how == Strike::crash || how == Strike::error || (how == Strike::pause && length_ns == unset);
+  }
+  static auto fields(auto& self) {
+    return std::tie(self.spec, self.strike, self.job, self.rank, self.at_ns, self.functions, self.nth_call,
+                    self.length_ns, self.slower_ppm, self.error, self.to, self.tag, self.above, self.nth_message,
+                    self.is_new);
+  }
+};
+
 // What a rerun compares of a call. It leaves out addresses, lines and sizes, which a rebuild may change and which
 // decide no match, and the numbers of handles, which follow the order of threads.
 struct CallOutline {
@@ -139,17 +174,18 @@ struct LoggedPlan {
   std::vector<PlannedStep> steps;     // in order of their threads, and then of their ordinals
   std::uint64_t holds_receives = 0;   // in any process
   std::vector<PlanSection> sections;  // only a rerun has them
+  std::vector<PlannedFault> faults;   // of all processes
 
   bool is_rerun() const { return !sections.empty(); }
   static auto fields(auto& self) {
     return std::tie(self.sends, self.synchronise_collectives, self.patience_ns, self.steps, self.holds_receives,
-                    self.sections);
+                    self.sections, self.faults);
   }
 };
 
 // What a process tells of a rerun. Each topic is a file in the recording's folder, which goes to the first to make it.
-enum class Topic : std::uint8_t { departure, stop, end_of_record, other_polls };
-inline constexpr std::array topic_files{"departure", "stop", "end-of-record", "other-polls"};
+enum class Topic : std::uint8_t { departure, stop, end_of_record, other_polls, fault };
+inline constexpr std::array topic_files{"departure", "stop", "end-of-record", "other-polls", "fault"};
 
 enum class DepartureCause : std::uint8_t { other_call, other_answer, missing_answer, cannot_force, other_job };
 

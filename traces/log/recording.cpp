@@ -210,6 +210,14 @@ class RecordingReader {
     if (extent_ == LogExtent::end) note_recent(process, log, member.origin);
     note_losses(process, log);
     note_answers(log.answers);
+    for (const LoggedInjection& injection : log.injections) note_injection(process, injection);
+  }
+
+  void note_injection(ProcessId process, const LoggedInjection& logged) {
+    const auto [entry, is_new] = injections_.try_emplace(logged.fault, trace_.injections.size());
+    if (is_new) trace_.injections.push_back({logged.fault});
+    std::vector<ProcessId>& struck = trace_.injections[entry->second].struck;
+    if (logged.has_struck != 0 && (struck.empty() || struck.back() != process)) struck.push_back(process);
   }
 
   // What a library says replaces what the environment said. A process knows only the transports that it has a use for,
@@ -276,6 +284,7 @@ class RecordingReader {
   Fates fates_{trace_, sites_};
   std::map<ProcessId, EarlierTraffic> earlier_;
   std::set<std::string> answered_;
+  std::map<std::string, std::size_t> injections_;
   std::string first_refusal_;
   std::map<std::pair<std::string, std::string>, std::vector<ProcessId>> lacks_;
 };

@@ -46,6 +46,15 @@ struct LogIdentity {
   }
 };
 
+// Each process logs every fault of the plan at its start, and again when that first strikes it.
+struct LoggedInjection {
+  std::string fault;
+  std::uint64_t has_struck = 0;
+  std::uint64_t has_killed = 0;
+
+  static auto fields(auto& self) { return std::tie(self.fault, self.has_struck, self.has_killed); }
+};
+
 struct LoggedModule {
   std::string path;
   std::string build_id;
@@ -168,7 +177,8 @@ struct CallFields {
   friend bool operator==(const CallFields&, const CallFields&) = default;
 };
 static_assert(std::has_unique_object_representations_v<CallFields> && sizeof(CallFields) == 104);
-static_assert(raw(ErrorClass::other) == 22 && raw(Reduction::no_op) == 16, "logs store these numbers: add at the end");
+static_assert(raw(ErrorClass::injected) == 23 && raw(Reduction::no_op) == 16,
+              "logs store these numbers: add at the end");
 
 namespace call_flag {
 constexpr std::uint8_t status_ignored = 1;

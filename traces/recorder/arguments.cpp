@@ -215,6 +215,7 @@ void read_failure(Invocation& call, bool may_have_freed) {
 
 // MPI 3.1, 3.7.5: after MPI_ERR_IN_STATUS, each status says what became of its request.
 ErrorClass error_class_of(const Invocation& call, int code) {
+  if (call.raised == ErrorClass::injected) return call.raised;
   const Abi& abi = state->abi;
   if (Abi::class_number(code) != abi.error_in_status || !call.has(Role::statuses)) return abi.error_class(code);
   if (call.word(Role::statuses) == abi.status_ignore) return ErrorClass::other;

@@ -92,6 +92,10 @@ void Journal::note(const LoggedSettings& answers) {
   write_place(OtherRecord::answers, places_.emplace_back(OtherRecord::answers, encoded(answers)).second);
 }
 
+void Journal::note(const LoggedInjection& injection) {
+  write_place(OtherRecord::injection, places_.emplace_back(OtherRecord::injection, encoded(injection)).second);
+}
+
 void Journal::write_type(LoggedTypeId number, const std::string& content) {
   begin_record(OtherRecord::type).put(std::uint64_t{number});
   file_->append(record_ + content);

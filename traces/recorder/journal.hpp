@@ -39,6 +39,7 @@ class Journal {
   std::uint32_t number_of(CallSite& site) { return site.number != CallSite::unlogged ? site.number : define(site); }
   LoggedTypeId number_of(const LoggedType& type);
   void note(const LoggedSettings& answers);
+  void note(const LoggedInjection& injection);
 
   // The call's number in the dictionary, which it keeps until unpin(). `previous` is the number of the call before.
   std::uint32_t pin(const LoggedCall& call, std::uint32_t previous) {
@@ -129,7 +130,7 @@ class Journal {
   std::uint64_t runs_ = 0;
   std::uint64_t generation_ = 1;
 
-  std::vector<std::pair<OtherRecord, std::string>> places_;  // modules, sites and answers, repeated in each era
+  std::vector<std::pair<OtherRecord, std::string>> places_;  // modules, sites and notes, repeated in each era
   std::map<LoggedModule, std::uint64_t> modules_;
   std::vector<CallFields> last_at_site_;
   std::vector<LoggedPasses> passes_;                     // of each site

@@ -180,7 +180,7 @@ void note_error(int code) {
   ThreadState* thread = current_thread;
   if (code == 0 || thread == nullptr || thread->depth == 0 || thread->busy || !has_log()) return;
   Invocation& call = *thread->calls[thread->depth - 1];
-  call.raised = state->abi.inner_error_class(code);
+  if (call.raised != ErrorClass::injected) call.raised = state->abi.inner_error_class(code);
   thread->slot->error = raw(call.raised);
   const auto lock = lock_state();
   state->journal.file().flush();

@@ -4,6 +4,8 @@
 
 #include <string_view>
 
+#include "traces/log/error_numbers.hpp"
+
 namespace mpirewind::recorder {
 namespace {
 
@@ -58,7 +60,8 @@ Abi open_mpi_abi() {
           .message_null = open_mpi_object("message_null"),
           .message_no_proc = open_mpi_object("message_no_proc"),
           .packed = open_mpi_object("mpi_packed"),
-          .byte = open_mpi_object("mpi_byte")};
+          .byte = open_mpi_object("mpi_byte"),
+          .errors_are_fatal = open_mpi_object("mpi_errors_are_fatal")};
   for (const auto& [reduction, name, unused] : predefined_reductions) {
     abi.reductions.emplace_back(open_mpi_object(std::string("mpi_op_") + name), reduction);
   }
@@ -92,7 +95,8 @@ Abi mpich_abi() {
           .message_null = 0x2c000000,
           .message_no_proc = 0x6c000000,
           .packed = 0x4c00010f,
-          .byte = 0x4c00010d};
+          .byte = 0x4c00010d,
+          .errors_are_fatal = 0x54000000};
   Word op = 0x58000000;
   for (const auto& predefined : predefined_reductions) abi.reductions.emplace_back(++op, predefined.reduction);
   abi.reductions.emplace_back(0x18000000, Reduction::null);
@@ -128,7 +132,8 @@ Abi standard_abi() {
           .message_null = 0x128,
           .message_no_proc = 0x129,
           .packed = 0x207,
-          .byte = 0x247};
+          .byte = 0x247,
+          .errors_are_fatal = 0x141};
   for (const auto& [reduction, name, handle] : predefined_reductions) abi.reductions.emplace_back(handle, reduction);
   abi.reductions.emplace_back(0x20, Reduction::null);
   return abi;
@@ -150,31 +155,6 @@ std::string first_line_of(const std::string& text) {
              line.end());
   return line;
 }
-
-struct ErrorNumbers {
-  ErrorClass error;
-  ByAbi<int> numbers;
-};
-
-constexpr std::array<ErrorNumbers, 33> error_numbers{{
-    {ErrorClass::buffer, {1, 1, 1}},      {ErrorClass::count, {2, 2, 2}},
-    {ErrorClass::type, {3, 3, 3}},        {ErrorClass::tag, {4, 4, 4}},
-    {ErrorClass::comm, {5, 5, 5}},        {ErrorClass::rank, {6, 6, 6}},
-    {ErrorClass::request, {7, 19, 7}},    {ErrorClass::root, {8, 7, 8}},
-    {ErrorClass::group, {9, 8, 9}},       {ErrorClass::op, {10, 9, 10}},
-    {ErrorClass::topology, {11, 10, 11}}, {ErrorClass::topology, {12, 11, 12}},
-    {ErrorClass::argument, {13, 12, 13}}, {ErrorClass::truncate, {15, 14, 15}},
-    {ErrorClass::internal, {17, 16, 17}}, {ErrorClass::no_memory, {39, 34, 39}},
-    {ErrorClass::spawn, {50, 42, 53}},    {ErrorClass::port, {43, 38, 43}},
-    {ErrorClass::name, {38, 33, 38}},     {ErrorClass::name, {48, 41, 51}},
-    {ErrorClass::window, {53, 45, 56}},   {ErrorClass::synchronisation, {47, 50, 50}},
-    {ErrorClass::file, {30, 27, 30}},     {ErrorClass::file, {42, 37, 42}},
-    {ErrorClass::file, {20, 20, 20}},     {ErrorClass::file, {28, 25, 28}},
-    {ErrorClass::file, {35, 32, 35}},     {ErrorClass::argument, {22, 53, 22}},
-    {ErrorClass::argument, {24, 46, 24}}, {ErrorClass::argument, {26, 52, 26}},
-    {ErrorClass::argument, {37, 47, 37}}, {ErrorClass::argument, {49, 51, 52}},
-    {ErrorClass::argument, {68, 55, 48}},
-}};
 
 ErrorClass error_class_in(AbiKind kind, int code) {
   const auto found = std::ranges::find(error_numbers, Abi::class_number(code),

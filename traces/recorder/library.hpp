@@ -91,6 +91,7 @@ struct Abi {
   Word message_no_proc = 0;
   Word packed = 0;
   Word byte = 0;
+  Word errors_are_fatal = 0;
   std::vector<std::pair<Word, Reduction>> reductions;
 
   bool has_wide_handles() const { return kind != AbiKind::mpich; }

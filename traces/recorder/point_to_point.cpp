@@ -146,6 +146,7 @@ void read_received(Invocation& call) {
   const Word message = call.abi->handle_at(call.pointer(Role::made));
   fixed.made = state->requests.add(call.thread->free.requests, message | message_bit);
   state->requests[fixed.made] = {};
+  state->requests[fixed.made].origin.call.fixed.comm = fixed.comm;
 }
 
 void read_requests(Invocation& call) {
@@ -191,6 +192,7 @@ void settle_requests(Invocation& call, bool may_have_freed) {
     const Handle handle = call.requests[at];
     if (raw(handle) < 0 || !state->requests.live(handle)) continue;
     state->requests.unclaim(handle);
+    if (call.raised == ErrorClass::injected) continue;
     RequestInfo& request = state->requests[handle];
     if (call.meaning->action == Action::cancel) request.cancelled = true;
     if (call.meaning->action == Action::start) {

@@ -53,7 +53,8 @@ Steering::Steering(OwnPlan own, const std::string& folder, int rank, int job_siz
       fits_job_(own.fits_job),
       identity_{own.job, rank, job_size},
       progress_(folder, std::chrono::milliseconds(plan_.is_rerun() ? 1 : 0)),
-      held_(state->abi, progress_) {
+      held_(state->abi, progress_),
+      faults_(std::move(plan_.faults), static_cast<std::int64_t>(own.job), rank) {
   if (const auto stop = std::ranges::find(plan_.steps, Force::stop, force_of); stop != plan_.steps.end()) {
     stop_ = *stop;
     plan_.steps.erase(stop);
@@ -72,6 +73,7 @@ void Steering::attach(SteeredThread& thread, std::uint32_t number) {
   thread.steps = own(plan_.steps);
   thread.delays = own(delays_);
   thread.number = number;
+  faults_.note_return(thread.pace);
   thread.seeks_record = !records_.empty();
 }
 
@@ -404,12 +406,33 @@ void Steering::clear_way(const Invocation& call) {
   sends_.finish();
 }
 
+// The result of a call that a fault takes the place of. No recording says how the program goes on from a new one.
+std::optional<int> Steering::inject(Invocation& call) {
+  const PlannedFault* fault = faults_.meet(call, call.thread->steered.pace);
+  if (fault == nullptr) return std::nullopt;
+  if (fault->is_new != 0) {
+    if (!progress_.is_abandoned()) tell(Topic::fault, call);
+    call.thread->steered.steps = {};
+    call.thread->steered.expected.reset();
+    let_go();
+  }
+  return InjectedFaults::break_call(*fault, call);
+}
+
 int Steering::perform(Invocation& call, Entry real) {
+  Pace& pace = call.thread->steered.pace;
+  const int code = steer(call, real);
+  faults_.note_return(pace);
+  return code;
+}
+
+int Steering::steer(Invocation& call, Entry real) {
   SteeredThread& thread = call.thread->steered;
   if ((!due_steps(thread).empty() || !held_.empty()) && !keep_up()) thread.steps = {};
   if (plan_.is_rerun() && fails_as_recorded(call)) return feign_failure(call);
   if (delays(call) || holds_back(call)) return feign_failure(call);
   const Orders orders = read_orders(call);
+  if (const std::optional<int> code = inject(call)) return *code;
   if (orders.locks_lazily) return locks_.put_off(call, real);
   locks_.take_those_needed_by(call);
   switch (call.meaning->action) {
@@ -431,6 +454,7 @@ int Steering::perform(Invocation& call, Entry real) {
 
 void Steering::finished(const Invocation& call) {
   SteeredThread& thread = call.thread->steered;
+  faults_.note_finished(call);
   if (thread.is_unlisted) return;
   if (plan_.is_rerun()) check_against_record(call);
   const std::span<PlannedStep> due = due_steps(thread);

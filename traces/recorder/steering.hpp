@@ -16,6 +16,7 @@
 #include "traces/recorder/expected_calls.hpp"
 #include "traces/recorder/forced_sends.hpp"
 #include "traces/recorder/held_receives.hpp"
+#include "traces/recorder/injected_faults.hpp"
 #include "traces/recorder/lazy_locks.hpp"
 #include "traces/recorder/plan_file.hpp"
 
@@ -36,6 +37,7 @@ struct SteeredThread {
   bool seeks_record = false;     // it has yet to learn which recorded thread it is
   std::optional<ExpectedCalls> expected;
   bool is_unlisted = false;  // its present call is a round of a loop on a window that has no place in `expected`
+  Pace pace;
 };
 
 inline Force force_of(const PlannedStep& step) { return as<Force>(step.force); }
@@ -75,6 +77,8 @@ class Steering {
     Word request = 0;
   };
 
+  int steer(Invocation& call, Entry real);
+  std::optional<int> inject(Invocation& call);
   void let_go();
   void leave_plan(const Invocation& call, DepartureCause cause);
   bool keep_up();
@@ -126,6 +130,7 @@ class Steering {
   HeldReceives held_;
   ForcedSends sends_;
   LazyLocks locks_;
+  InjectedFaults faults_;
   std::mutex mutex_;
   std::list<Arrival> arrivals_;  // barriers that nobody here has waited for
 };

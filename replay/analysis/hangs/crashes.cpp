@@ -13,8 +13,16 @@
 namespace mpirewind {
 namespace {
 
-Death death_of(const Trace& trace, ProcessId process) {
+// A process outlives an injected error, unless that ends it as an error handler would.
+std::optional<EventRef> call_died_in(const Trace& trace, ProcessId process) {
   const std::optional<EventRef> fatal = fatal_call(trace, process);
+  const Ending& ending = trace[process].ending;
+  const bool as_by_handler = ending.fate == Fate::stopped || (ending.fate == Fate::exited && ending.code != 0);
+  return fatal && was_made_to_fail(trace[*fatal].call) && !as_by_handler ? std::nullopt : fatal;
+}
+
+Death death_of(const Trace& trace, ProcessId process) {
+  const std::optional<EventRef> fatal = call_died_in(trace, process);
   const Fate fate = trace[process].ending.fate;
   if (fatal && semantics(trace[*fatal].call.function).action == Action::abort) return Death::abort_call;
   const bool rejected = fatal && trace[*fatal].call.outcome == Outcome::rejected;
@@ -36,7 +44,7 @@ void place_culprits(Diagnosis& crash, const BlockedGroup& group) {
   const Trace& trace = crash.trace();
   for (std::size_t nth = 0; nth < group.culprits.size(); ++nth) {
     const ThreadId thread = group.culprits[nth];
-    const std::optional<EventRef> fatal = fatal_call(trace, trace[thread].process);
+    const std::optional<EventRef> fatal = call_died_in(trace, trace[thread].process);
     if (!fatal && trace[thread].events.empty()) continue;
     crash.calls[nth].event = fatal.value_or(EventRef{thread, trace[thread].events.size() - 1});
     crash.calls[nth].relation = fatal ? InvolvedCall::Relation::at : InvolvedCall::Relation::after;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/faults/injections.hpp"
 #include "sim/mpi/waits.hpp"
 #include "traces/census.hpp"
 #include "traces/formats/otf2.hpp"
@@ -69,6 +70,8 @@ class EndingReader {
       statuses_[index(process.threads.front())].activity = activity;
     };
     if (has_crashed(trace_, id)) return whole_process(Activity::crashed);
+    if (is_paused_for_good(trace_, id))
+      return whole_process(is_lasting(process.threads.front(), {}) ? Activity::idle : Activity::free);
     if (const auto finalize = finalize_of(trace_, id)) {
       // The machine stops at a mismatch, and then does not know what the process sent on its way here.
       if (!has_entered(machine_, *finalize)) return whole_process(Activity::free);

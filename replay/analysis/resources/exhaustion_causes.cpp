@@ -28,7 +28,7 @@ constexpr std::uint64_t resembling_calls_min = 10;
 
 // A launcher that cannot start the children often leaves their parent waiting.
 bool has_failed(const Trace& trace, ThreadId thread, const Call& call) {
-  if (call.outcome == Outcome::rejected) return !refuses_an_argument(call);
+  if (call.outcome == Outcome::rejected) return !refuses_an_argument(call) && !was_made_to_fail(call);
   if (call.outcome != Outcome::unfinished) return false;
   const bool spawns = semantics(call.function).action == Action::spawn;
   return has_crashed(trace, trace[thread].process) ||

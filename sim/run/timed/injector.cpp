@@ -9,14 +9,6 @@ namespace {
 
 constexpr Duration horizon = std::chrono::hours(24 * 365 * 100);
 
-bool call_meets(const Fault& fault, const Call& call) {
-  const Action action = semantics(call.function).action;
-  if (fault.onset.call && call.function != *fault.onset.call) return false;
-  if (fault.kind() == FaultKind::fail_spawn) return action == Action::spawn;
-  if (fault.kind() != FaultKind::fail_connect) return true;
-  return action == Action::connect || action == Action::join || (fault.onset.call && action == Action::accept);
-}
-
 // How much progress the fault has cost by `time`.
 Duration progress_lost(const Fault& fault, Duration began, Duration time) {
   const Duration inside = std::clamp(time - began, Duration{}, fault.lasts.value_or(horizon));
@@ -78,7 +70,7 @@ std::vector<std::size_t> Injector::reach_call(ProcessId process, EventRef event,
     state.counting = state.counting || std::ranges::binary_search(fault.onset.cycle_starts, event);
     if (!state.counting) continue;
     if (fault.onset.nth_call) {
-      if (!call_meets(fault, call)) continue;
+      if (!is_set_off_by(fault.kind(), fault.onset.call, call.function)) continue;
       state.most_calls = std::max(state.most_calls, ++state.calls[process]);
       if (state.most_calls < *fault.onset.nth_call) continue;
     }

@@ -114,7 +114,7 @@ void TimedRun::strike(std::size_t fault) {
     if (ceiling_listener_) std::ranges::for_each(rule.limits, ceiling_listener_);
   } else if (rule.kind() == FaultKind::crash) {
     kill(rule.process, fault);
-  } else if (rule.kind() == FaultKind::fail_spawn || rule.kind() == FaultKind::fail_connect) {
+  } else if (fails_call(rule.kind())) {
     // The trace holds no path for the error, and the default handler ends the process (MPI 3.1, section 8.3).
     kill(program_->process_of(injector_.state(fault).call.thread), fault);
   } else if (rule.kind() == FaultKind::node_loss) {

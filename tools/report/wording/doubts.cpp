@@ -27,6 +27,9 @@ std::string sentence_for(const Doubt& doubt) {
     case gaps: return trace.gaps.front().cause;
     case record_ends_early: return fmt::format("the record of {} ends early", ranks);
     case unmodelled_calls: return fmt::format("the model lacks {}", fmt::join(summary_of(trace).unsupported, ", "));
+    case fault_never_struck:
+      return fmt::format("the fault {} {}, so the run says nothing about it", trace.injections.at(doubt.count).fault,
+                         trace.running ? "has not struck yet" : "never struck");
     case unknown_object:
       return fmt::format("{} of {} names a communicator, a request or a peer that is not in the trace", call,
                          who(trace, doubt.call));
@@ -45,6 +48,7 @@ std::string sentence_for(const Doubt& doubt) {
     case exit_status: return fmt::format("{} exited with status {}", ranks, trace[doubt.processes.front()].ending.code);
     case launcher_status: return fmt::format("the launcher exited with status {}", trace.launcher_status.value());
     case not_all_replayed: return "not all of the recorded calls could be replayed";
+    case abort_not_seen: return "the launcher was not seen to end by itself after the abort, so the job may have hung";
     case guessed_continuation:
       return "a poll or a match comes out otherwise here, and the program is guessed to go on as recorded; if it waits "
              "for that poll instead, it may hang, which check -- LAUNCHER tries";
@@ -63,6 +67,12 @@ std::string sentence_for(const Doubt& doubt) {
       return "two threads could not be made to change their order; if a lock keeps them apart, a call that waits under "
              "it "
              "may hang when the other thread comes second";
+    case fault_sites_untried:
+      return fmt::format("{} not made or missed the call that it aimed at; --reruns and --time-limit bound them",
+                         format_count(doubt.count, "run with a fault was", "runs with a fault were"));
+    case faults_left_out:
+      return fmt::format("{} nothing to strike in the recorded calls",
+                         format_count(doubt.count, "fault found", "faults found"));
     case reruns_interrupted: break;
   }
   return "the reruns were interrupted";

@@ -14,6 +14,13 @@ class FaultSentences : public Sentences {
     const std::string_view call = name_of(call_of(trace, struck.call).function);
     const char* where = struck.inside ? "in" : "before";
     basis("it follows from the injected fault {}, which struck at {}", diagnosis.fault, format_duration(struck.time));
+    if (struck.fault == FaultKind::error) {
+      summary("{} fails on {}, and the trace does not show what the program does then", call, culprits());
+      note(
+          "MPI's default handler would end the job; if the error is returned, the others wait as shown for {} to go on",
+          culprits());
+      return advise("see what the real program does: mpirewind check --fault {} -- LAUNCHER ARGS...", diagnosis.fault);
+    }
     if (struck.fault == FaultKind::node_loss) {
       summary("{} is lost, and with it {}, so the job aborts", struck.node, culprits());
     } else if (struck.fault == FaultKind::crash) {
@@ -27,6 +34,19 @@ class FaultSentences : public Sentences {
     }
     note("the others get as far as shown, and wait there until the launcher ends them");
     advise("MPI lets no job outlive one of its processes, so only a checkpoint saves the work");
+  }
+
+  void operator()(const CleanAbort& abort) const {
+    const Ending& ending = trace[diagnosis.calls.front().process].ending;
+    basis("it follows from the injected fault {}", diagnosis.fault);
+    switch (abort.death) {
+      case Death::vanishing: return summary("{} was killed in {}, and the job aborted", culprits(), function());
+      case Death::abort_call:
+        return summary("{} called MPI_Abort with code {} after the fault", culprits(), first_call().value);
+      case Death::rejection: return summary("{} was made to fail on {}, and the job aborted", function(), culprits());
+      case Death::signal: return summary("{} called abort() after the fault, and the job ended", culprits());
+      default: return summary("{} exited with status {} after the fault, and the job ended", culprits(), ending.code);
+    }
   }
 
   void operator()(const MessageHeldUp& message) const {

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -60,6 +61,35 @@ class NoteSentences {
   void operator()(const FaultSample& sample) {
     const std::vector<std::string> lines = phrase_fault_runs(summary_of(sample));
     lines_.insert(lines_.end(), lines.begin(), lines.end());
+  }
+
+  void operator()(const FaultTrials& trials) {
+    constexpr std::array ends{"finished", "aborted cleanly", "failed", "came to no known end"};
+    add("the real program was run {} with faults", format_count(trials.all.size(), "time"));
+    for (std::size_t end = 0; end < ends.size(); ++end) {
+      std::vector<std::string> names;
+      for (const FaultTrials::Trial& trial : trials.all) {
+        if (index(trial.end) != end) continue;
+        names.push_back(trial.place.empty() ? fmt::format("{}", fmt::join(trial.faults, " with "))
+                                            : phrase_place_key(trial.place));
+      }
+      const std::size_t count = names.size();
+      if (count > faults_noted_max) {
+        names.resize(faults_noted_max - 1);
+        names.push_back(fmt::format("and {} more", count - names.size()));
+      }
+      if (count > 0) add("it {} in {}: {}", ends.at(end), format_count(count, "run"), fmt::join(names, "; "));
+    }
+  }
+  void operator()(const OnlySimulated& one) { add("the fault {} was simulated, since {}", one.fault, one.why); }
+
+  void name_injections() {
+    std::size_t count = 0;
+    for (const auto& [fault, struck] : trace_.injections) {
+      if (!struck.empty() && count++ < faults_noted_max)
+        add("the fault {} struck {} of the real program", fault, describe(trace_, struck));
+    }
+    if (count > faults_noted_max) add("{} struck", format_count(count - faults_noted_max, "more fault"));
   }
 
   void operator()(const NoCycles& /*none*/) { add("the trace has no repeating part, so there is nothing to forecast"); }
@@ -122,6 +152,7 @@ class NoteSentences {
 void word_notes(const Assessment& assessment, Report& report) {
   report.notes = assessment.program.trace().blind_spots;
   NoteSentences sentences(assessment.program.trace(), report.notes);
+  sentences.name_injections();
   for (const Note& note : assessment.notes) std::visit(sentences, note);
 }
 

@@ -14,8 +14,11 @@ std::string word(const LiveJudgement& judgement) {
 Report word(const Confirmation& confirmation, const StoredPlan& stored, const ForcedRun& run) {
   Report report{.trace = summary_of(run.program.trace())};
   if (!confirmation.confirmed && !confirmation.unsettled) {
-    report.notes.push_back("refuted: forced along the witness, the real program finished. Foretold was: " +
-                           stored.summary);
+    report.notes.push_back(fmt::format("refuted: {}. Foretold was: {}",
+                                       stored.plan.tries_faults
+                                           ? "struck by the witness's faults, the real program ended in good order"
+                                           : "forced along the witness, the real program finished",
+                                       stored.summary));
     return report;
   }
   for (const Diagnosis& failure : confirmation.failures) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/mpi/waits.hpp"
+#include "tools/report/coverage.hpp"
 #include "tools/report/wording/library_objects.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/divergence.hpp"
@@ -37,8 +38,9 @@ class BasisSentences : public Sentences {
             "rules that out",
             finding.basis);
       case Grounds::forced_run:
-        return basis("the real program {}, forced only in ways that MPI allows",
-                     diagnosis.kind == Kind::deadlock ? "hung here" : "did this");
+        return basis("the real program {}, {}forced only in ways that MPI allows",
+                     diagnosis.kind == Kind::deadlock ? "hung here" : "did this",
+                     trace.injections.empty() ? "" : "with the injected faults and otherwise ");
     }
   }
 
@@ -159,6 +161,14 @@ class RemarkSentences : public Sentences {
                              : "this does not happen without the injected faults, which bring it out");
   }
 
+  void operator()(const AfterFault& after) const {
+    if (after.failed.empty()) return note("in this run the fault {} struck rank {}", after.fault, after.process);
+    note("in this run {} failed on rank {}, by the fault {}", phrase_place_key(after.failed), after.process,
+         after.fault);
+    if (diagnosis.kind == Kind::deadlock || diagnosis.kind == Kind::collective_mismatch)
+      finding.advice = {"the other ranks do not learn of an error: repeat the call, tell them, or call MPI_Abort"};
+  }
+
   void operator()(const KnownDefectMet& met) const {
     const KnownDefect& defect = met.defect;
     if (met.surely) finding.advice.clear();
@@ -269,6 +279,7 @@ std::string word(const Unsettled& unsettled) {
     case was_ended: return "it was ended before it either hung or finished";
     case tolerated:
       return "it finished with the message in the wrong round; unless it tells rounds apart, its results are wrong";
+    case never_struck: return "a fault that it needs never struck";
     case exited: break;
   }
   return fmt::format("it exited with status {}", unsettled.status);

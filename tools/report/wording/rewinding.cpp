@@ -95,6 +95,17 @@ std::string RewindWords::end_of_record(const Notice& notice) const {
                      describe_outline(notice.call));
 }
 
+std::string RewindWords::repeats(const std::string& fault) const {
+  return fmt::format("{} has the fault {}, which is injected again", plan_, fault);
+}
+
+std::string RewindWords::struck(const Notice& notice) const {
+  return fmt::format("a fault struck rank {}{} in {}, so the program leaves {} and runs free",
+                     notice.job == 0 ? "" : fmt::format("{}:", notice.job), notice.rank,
+                     name_of(as<Function>(std::min<std::uint64_t>(notice.call.function, index(Function::Other)))),
+                     plan_);
+}
+
 std::string RewindWords::gave_up(Duration quiet) const {
   return fmt::format("every process has waited in MPI for {}, so the answers of {} are given up",
                      format_duration(quiet), plan_);

@@ -17,6 +17,8 @@ class RewindWords {
   std::string other_polls(const Notice& notice) const;
   std::string end_of_record(const Notice& notice) const;
   std::string gave_up(Duration quiet) const;
+  std::string repeats(const std::string& fault) const;
+  std::string struck(const Notice& notice) const;
   std::string ended_early(const Trace& rerun) const;
   static std::string timed_out(Duration quiet);
 

@@ -63,6 +63,10 @@ void fields(Codec& codec, Gap& gap) {
   codec(gap.process, gap.cause, gap.hole);
 }
 template <typename Codec>
+void fields(Codec& codec, Injection& injection) {
+  codec(injection.fault, injection.struck);
+}
+template <typename Codec>
 void fields(Codec& codec, std::pair<std::string, std::string>& setting) {
   codec(setting.first, setting.second);
 }
@@ -241,8 +245,9 @@ std::string pack_tables(const Trace& trace) {
     for (const auto& [thread, stack] : trace.processes[process].ending.stacks)
       stacks.push_back({as<ProcessId>(process), thread ? std::int64_t{*thread} : -1, stack});
   }
-  if (!stacks.empty() || !trace.sources.empty()) writer(stacks);
+  if (!stacks.empty() || !trace.sources.empty() || !trace.injections.empty()) writer(stacks);
   for (const SourceFile& file : trace.sources) writer(file.facts);
+  if (!trace.injections.empty()) writer(trace.injections);
   return writer.take();
 }
 
@@ -278,6 +283,11 @@ NativeTables unpack_tables(std::string_view packed) {
   }
   for (SourceFile& file : trace.sources) {
     if (!reader.done()) reader(file.facts);
+  }
+  if (!reader.done()) reader(trace.injections);
+  for (const Injection& injection : trace.injections) {
+    if (std::ranges::any_of(injection.struck, [&](ProcessId one) { return index(one) >= trace.processes.size(); }))
+      throw InputError("a fault struck no process of the trace");
   }
   return tables;
 }

@@ -182,6 +182,20 @@ void read_gap(const std::vector<Word>& words, Trace& trace) {
   }
 }
 
+void read_injection(const std::vector<Word>& words, Trace& trace) {
+  constexpr std::string_view usage = "injected [PROCESS] \"FAULT\"";
+  const std::size_t last = words.size() == 2 ? 1 : 2;
+  const std::string fault = operand(words, last, last, usage);
+  const auto known = std::ranges::find(trace.injections, fault, &Injection::fault);
+  std::vector<ProcessId>& struck =
+      (known != trace.injections.end() ? *known : trace.injections.emplace_back(Injection{fault})).struck;
+  if (last == 1) return;
+  for (const ProcessId process : processes_of(parse_who(operand(words, 1, 2, usage)), trace)) {
+    const auto place = std::ranges::lower_bound(struck, process);
+    if (place == struck.end() || *place != process) struck.insert(place, process);
+  }
+}
+
 void write_run(const Trace& trace, std::ostream& out) {
   for (std::size_t job = 0; job < trace.jobs.size(); ++job) {
     const auto& [first, size, spawned] = trace.jobs[job];
@@ -192,6 +206,11 @@ void write_run(const Trace& trace, std::ostream& out) {
   for (const auto& [name, value] : trace.settings) out << "setting " << as_word(name) << ' ' << as_word(value) << '\n';
   if (trace.launcher_status) out << "launcher-status " << *trace.launcher_status << '\n';
   for (const std::string& spot : trace.blind_spots) out << "blind-spot " << as_word(spot) << '\n';
+  for (const auto& [fault, struck] : trace.injections) {
+    if (struck.empty()) out << "injected " << as_word(fault) << '\n';
+    for (const ProcessId process : struck)
+      out << "injected " << trace.name_of(process) << ' ' << as_word(fault) << '\n';
+  }
   for (const SourceFile& file : trace.sources) out << source_line(file) << '\n';
   for (const auto& [process, cause, hole] : trace.gaps) {
     out << (hole ? "hole " : "gap ") << (process == ProcessId::none ? "" : trace.name_of(process) + " ")
@@ -212,6 +231,8 @@ bool read_declaration(const std::vector<Word>& words, Scope& scope) {
     trace.launcher_status = read_integer(operand(words, 1, 1, "launcher-status N"), {}, INT32_MIN, INT32_MAX);
   } else if (keyword.is("blind-spot")) {
     trace.blind_spots.push_back(operand(words, 1, 1, "blind-spot \"TEXT\""));
+  } else if (keyword.is("injected")) {
+    read_injection(words, trace);
   } else if (keyword.is("gap") || keyword.is("hole")) {
     read_gap(words, trace);
   } else if (keyword.is("type")) {
