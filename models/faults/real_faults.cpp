@@ -8,6 +8,7 @@
 
 #include "models/faults/fault.hpp"
 #include "models/faults/values.hpp"
+#include "traces/force_plan.hpp"
 #include "traces/place.hpp"
 #include "traces/text.hpp"
 
@@ -120,6 +121,13 @@ std::vector<PlannedFault> plan_faults(const std::vector<FaultSpec>& specs) {
     }
   }
   return faults;
+}
+
+std::vector<FaultSpec> faults_in_plan(std::string_view text) {
+  std::vector<FaultSpec> specs;
+  for (const PlannedFault& named : read_force_plan(text).faults)
+    specs.push_back(parse_fault(named.spec, "the force plan"));
+  return specs;
 }
 
 FaultSpec aimed_at(FaultSpec spec, const Trace& trace, EventRef event) {

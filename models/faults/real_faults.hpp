@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "models/faults/spec.hpp"
@@ -19,6 +20,9 @@ bool needs_no_trace(const FaultSpec& spec);
 
 // Each once, and one for each rank of a list. Throws InputError for a bad value, and unless they need no trace.
 std::vector<PlannedFault> plan_faults(const std::vector<FaultSpec>& specs);
+
+// Those that the text of a force plan names.
+std::vector<FaultSpec> faults_in_plan(std::string_view text);
 
 // The same fault, set off by this call of the trace and by nothing else.
 FaultSpec aimed_at(FaultSpec spec, const Trace& trace, EventRef event);

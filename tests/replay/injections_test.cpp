@@ -24,8 +24,16 @@ std::vector<std::string> blames(const Report& report) {
 TEST(Injections, ACallThatWasMadeToFailDidNothing) {
   EXPECT_TRUE(passes(check_text(failed_send + "1: Send to=0 @a.c:1\n0: Recv from=1")));
   EXPECT_TRUE(passes(check_text("injected 1 \"error:rank=1\"\n1: Barrier -> error=injected\n0,1: Barrier")));
-  EXPECT_TRUE(passes(check_text(
-      "injected 1 \"error:rank=1\"\n0: Send to=1\n1: r = Irecv from=0; Wait r -> error=injected; Wait r")));
+  EXPECT_TRUE(passes(
+      check_text("injected 1 \"error:rank=1\"\n0: Send to=1\n1: Irecv from=0 -> r; Wait r -> error=injected; Wait r")));
+}
+
+TEST(Injections, TheRulesOfFilesAndWindowsTakeNoNoticeOfIt) {
+  const std::string start = "injected 0 \"error:rank=0\"\n0: ";
+  EXPECT_TRUE(passes(check_text(start + "File_open -> f; File_write_all_begin f; File_write_all_end f -> "
+                                        "error=injected; File_write_all_end f; File_close f")));
+  EXPECT_THAT(outline_of(start + "Win_create -> w; Win_lock w to=0; Win_unlock w to=0 -> error=injected; Win_free w"),
+              ElementsAre("epoch-error observed 0"));
 }
 
 TEST(Injections, AHangOnTheErrorPathIsTheApplications) {
@@ -60,7 +68,7 @@ TEST(Injections, AProcessThatIsPausedForGoodIsInNoDeadlock) {
 }
 
 TEST(Injections, AReleaseThatWasMadeToFailIsNotTheProgramsLeak) {
-  EXPECT_THAT(blames(check_text("injected 1 \"error:rank=1,in=MPI_Comm_free\"\n0,1: c = Comm_dup @a.c:1\n"
+  EXPECT_THAT(blames(check_text("injected 1 \"error:rank=1,in=MPI_Comm_free\"\n0,1: Comm_dup @a.c:1 -> c\n"
                                 "0: Comm_free c\n1: Comm_free c -> error=injected")),
               ElementsAre("leak warning fault"));
 }

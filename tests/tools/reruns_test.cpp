@@ -63,19 +63,26 @@ TEST(Reruns, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
 
 Report try_faults(const std::string& fault, std::deque<ScriptedRun> runs, std::uint32_t reruns_max = 8) {
   ScriptedProgram program(std::move(runs));
-  const Program first(parse_text_trace("launcher-status 0\n0: Send to=1 @a.c:1; Send to=1 @a.c:2\n1: Recv from=0; Recv from=0"));
+  const Program first(
+      parse_text_trace("launcher-status 0\n0: Send to=1 @a.c:1; Send to=1 @a.c:2\n1: Recv from=0; Recv from=0"));
   return word(check_with_faults(first, {.what_if = {.faults = {fault}}}, program, {reruns_max}));
 }
 
-const std::string struck = "launcher-status 0\ninjected 0 \"error:rank=0\"\n1: Recv from=0; Recv from=0\n";
-const ScriptedRun repeats_first{struck + "0: Send to=1 @a.c:1 -> error=injected; Send to=1 @a.c:1; Send to=1 @a.c:2"};
-const ScriptedRun repeats_second{struck + "0: Send to=1 @a.c:1; Send to=1 @a.c:2 -> error=injected; Send to=1 @a.c:2"};
+ScriptedRun struck_in_send(int nth, const std::string& calls) {
+  return {"launcher-status 0\ninjected 0 \"error:rank=0,in=MPI_Send,nth=" + std::to_string(nth) +
+          "\"\n1: Recv from=0; Recv from=0\n0: " + calls};
+}
+
+const std::string fails_at_first = "Send to=1 @a.c:1 -> error=injected; Send to=1 @a.c:1; Send to=1 @a.c:2";
+const ScriptedRun repeats_first = struck_in_send(1, fails_at_first);
+const ScriptedRun repeats_second =
+    struck_in_send(2, "Send to=1 @a.c:1; Send to=1 @a.c:2 -> error=injected; Send to=1 @a.c:2");
 
 TEST(Reruns, FaultsPassOnlyOnceEachSiteWasStruck) {
   const std::string fault = "error:rank=any,in=MPI_Send";
   EXPECT_TRUE(passes(try_faults(fault, {repeats_first, repeats_second})));
   EXPECT_TRUE(is_inconclusive_without_findings(try_faults(fault, {repeats_first, repeats_second}, 1)));
-  EXPECT_TRUE(is_inconclusive_without_findings(try_faults(fault, {repeats_first, repeats_first})));
+  EXPECT_TRUE(is_inconclusive_without_findings(try_faults(fault, {repeats_first, struck_in_send(2, fails_at_first)})));
   EXPECT_TRUE(is_inconclusive_without_findings(try_faults(fault, {})));
   EXPECT_TRUE(is_inconclusive_without_findings(try_faults("error:rank=any,in=MPI_Bcast", {repeats_first})));
 }

@@ -41,8 +41,8 @@ std::filesystem::path store_in(const Claim& claim, const char* name, const std::
 
 std::string compile_plan_of(const JobOptions& options) {
   LoggedPlan plan = options.force_plan.empty() ? LoggedPlan() : read_force_plan(options.force_plan);
-  std::vector<FaultSpec> faults = options.faults;
-  for (const PlannedFault& named : plan.faults) faults.push_back(parse_fault(named.spec, "the force plan"));
+  std::vector<FaultSpec> faults = plan.faults.empty() ? std::vector<FaultSpec>() : faults_in_plan(options.force_plan);
+  faults.insert(faults.end(), options.faults.begin(), options.faults.end());
   plan.faults = plan_faults(faults);
   return compile_force_plan(std::move(plan));
 }

@@ -20,9 +20,6 @@
 namespace mpirewind {
 namespace {
 
-// The trace of a trial is mostly the first one again.
-constexpr std::uint64_t trial_budget = 5'000'000;
-
 class FaultTrier {
  public:
   FaultTrier(const Program& first, const Request& request, RealProgram& program, const RerunLimits& limits)
@@ -103,7 +100,7 @@ class FaultTrier {
         continue;
       }
       std::vector<std::string> faults;
-      for (const PlannedFault& fault : read_force_plan(one.plan.text).faults) faults.push_back(fault.spec);
+      for (const FaultSpec& fault : faults_in_plan(one.plan.text)) faults.push_back(fault.text());
       const auto is_same = [&](const Attempt& other) { return other.trial.faults == faults && !other.foretold; };
       const auto same = std::ranges::find_if(waiting_, is_same);
       (same != waiting_.end() ? *same : waiting_.emplace_back(Attempt{{faults}})).foretold = std::move(one);
@@ -129,7 +126,7 @@ class FaultTrier {
     trial.end = is_whole ? learn_from(*run) : FaultTrials::End::unknown;
     if (trial.end == FaultTrials::End::unknown && (!is_whole || run->status != 0))
       result_.failed_reruns.push_back({run->recording, run->status, story});
-    if (is_whole && !trial.place.empty() && !has_struck_at(run->program.trace(), trial.place)) {
+    if (is_whole && !trial.place.empty() && !has_hit_its_place(run->program.trace(), trial)) {
       trial.place.clear();
       ++untried_;
     }
@@ -140,22 +137,21 @@ class FaultTrier {
   }
 
   // Another run may reach its sites in another order. A pause that passes leaves no mark on its call.
-  static bool has_struck_at(const Trace& trace, const std::string& place) {
-    std::vector<EventRef> struck =
-        first_calls_where(trace, [](ThreadId /*thread*/, const Call& call) { return was_made_to_fail(call); });
-    for (const Injection& injection : trace.injections) {
-      for (const ProcessId process : injection.struck) {
-        if (const auto last = fatal_call(trace, process)) struck.push_back(*last);
-      }
-    }
-    return struck.empty() ||
-           std::ranges::any_of(struck, [&](EventRef call) { return place_key(trace, call) == place; });
+  static bool has_hit_its_place(const Trace& trace, const FaultTrials::Trial& trial) {
+    const FaultSpec aimed = parse_fault(trial.faults.back());
+    const auto injection = std::ranges::find(trace.injections, aimed.text(), &Injection::fault);
+    if (injection == trace.injections.end() || injection->struck.empty()) return false;
+    const auto is_there = [&](EventRef call) { return place_key(trace, call) == trial.place; };
+    if (fails_call(aimed.kind))
+      return std::ranges::any_of(calls_where(trace, injection->struck.front(), was_made_to_fail), is_there);
+    const std::optional<EventRef> last = fatal_call(trace, injection->struck.front());
+    return aimed.get("for") || (last && is_there(*last));
   }
 
   // Checks the path that the faults led into, as a first run is checked.
   FaultTrials::End learn_from(const ForcedRun& run) {
     Request request = request_;
-    request.search.budget = std::min(request.search.budget.value_or(UINT64_MAX), trial_budget);
+    request.search.budget = std::min(request.search.budget.value_or(UINT64_MAX), rerun_budget);
     RerunLimits limits = limits_;
     limits.count = fails_anyway_ || !run.status ? 0 : reruns_left();
     limits.follows_leads = waiting_.size() == 1;

@@ -19,8 +19,6 @@ namespace {
 
 // A refuted race often comes back mirrored in the trace of the run that refuted it.
 constexpr int attempts_per_cause = 2;
-// The trace of a rerun is mostly the first one again.
-constexpr std::uint64_t rerun_budget = 5'000'000;
 // Of --budget and --time-limit. The rest is for the reruns.
 constexpr std::uint32_t first_search_eighths = 4;
 

@@ -25,6 +25,8 @@ class RealProgram {
 };
 
 inline constexpr std::uint32_t default_reruns = 8;
+// The trace of a rerun is mostly the first one again.
+inline constexpr std::uint64_t rerun_budget = 5'000'000;
 
 struct RerunLimits {
   std::optional<std::uint32_t> count;  // without one, the time that they take is bounded too

@@ -59,9 +59,7 @@ class Rewinder {
  private:
   // Those of the plan are part of what is repeated.
   std::vector<PlannedFault> faults_with(const std::string& plan_text) {
-    std::vector<FaultSpec> specs;
-    for (const PlannedFault& named : read_force_plan(plan_text).faults)
-      specs.push_back(parse_fault(named.spec, "the force plan"));
+    std::vector<FaultSpec> specs = faults_in_plan(plan_text);
     const std::vector<PlannedFault> repeated = plan_faults(specs);
     for (const PlannedFault& fault : repeated) say_beside_job(words_.repeats(fault.spec));
     specs.insert(specs.end(), rewind_.faults.begin(), rewind_.faults.end());

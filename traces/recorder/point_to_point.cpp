@@ -192,10 +192,9 @@ void settle_requests(Invocation& call, bool may_have_freed) {
     const Handle handle = call.requests[at];
     if (raw(handle) < 0 || !state->requests.live(handle)) continue;
     state->requests.unclaim(handle);
-    if (call.raised == ErrorClass::injected) continue;
     RequestInfo& request = state->requests[handle];
-    if (call.meaning->action == Action::cancel) request.cancelled = true;
-    if (call.meaning->action == Action::start) {
+    if (call.meaning->action == Action::cancel && call.raised != ErrorClass::injected) request.cancelled = true;
+    if (call.meaning->action == Action::start && call.raised != ErrorClass::injected) {
       // Open MPI puts a new request in place of one whose buffered message has not left yet.
       state->requests.rebind(handle, request_at(call, at));
       request.active = true;

@@ -69,7 +69,7 @@ void answer_failed_spawn(const Invocation& call, int code) {
 
 // Open MPI refuses MPI_FILE_NULL in MPI_File_call_errhandler, so its own way to a handler is taken.
 void call_handler_of_open_mpis_files(int code) {
-  constexpr int file_type = 4;
+  constexpr int file_type = 3;  // OMPI_ERRHANDLER_TYPE_FILE
   const Word null = state->abi.file_null;
   Word handler = 0;
   if (ask<"PMPI_File_get_errhandler">(null, &handler) != 0) return;

@@ -17,6 +17,7 @@ class WindowEpochs {
 
   void follow(EventRef event, const Call& call) {
     if (call.outcome != Outcome::rejected) return apply(event, call);
+    if (was_made_to_fail(call)) return;
     // A refused call changes nothing, but the program may go on as if it had.
     if (may_be_refused_for_its_epoch(call)) WindowEpochs(*this).apply(event, call);
     in_order_ = false;

@@ -19,6 +19,7 @@ class FileSplits {
 
   void follow(EventRef event, const Call& call) {
     const Variant variant = semantics(call.function).variant;
+    if (was_made_to_fail(call)) return;
     if (variant == Variant::split_end) {
       if (!exists(begin_) || begin_of(call.function) != begun_) report(Rule::split_not_begun, event, {});
       begin_ = {};

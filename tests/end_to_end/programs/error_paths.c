@@ -6,9 +6,9 @@
 #include <string.h>
 
 static int rank;
-static const char *scene;
+static const char* scene;
 
-static int is(const char *name) { return strcmp(scene, name) == 0; }
+static int is(const char* name) { return strcmp(scene, name) == 0; }
 
 /* Rank 1 sends five values, and reacts to an error as the scene says. */
 static int stream(void) {
@@ -25,7 +25,7 @@ static int stream(void) {
     if (is("exits")) exit(7);
     if (is("reports")) status = 7;
     if (is("frees-twice")) {
-      void *volatile block = malloc(8);
+      void* volatile block = malloc(8);
       free(block);
       free(block);
     }
@@ -51,16 +51,19 @@ static void exchange(void) {
   assert(out == 1);
 }
 
-static void tell(const char *object, const int *code) {
+static void tell(const char* object, const int* code) {
   int class;
   MPI_Error_class(*code, &class);
   printf("rank %d: %s, %s\n", rank, object,
-         class == MPI_ERR_OTHER ? "other" : class == MPI_ERR_IO ? "io" : class == MPI_ERR_NO_SPACE ? "no space" : "?");
+         class == MPI_ERR_OTHER      ? "other"
+         : class == MPI_ERR_IO       ? "io"
+         : class == MPI_ERR_NO_SPACE ? "no space"
+                                     : "?");
 }
-static void on_world(MPI_Comm *comm, int *code, ...) { tell(*comm == MPI_COMM_WORLD ? "world" : "?", code); }
-static void on_copy(MPI_Comm *comm, int *code, ...) { tell(*comm != MPI_COMM_WORLD ? "copy" : "?", code); }
-static void on_window(MPI_Win *window, int *code, ...) { tell("window", code); }
-static void on_file(MPI_File *file, int *code, ...) { tell(*file == MPI_FILE_NULL ? "no file" : "file", code); }
+static void on_world(MPI_Comm* comm, int* code, ...) { tell(*comm == MPI_COMM_WORLD ? "world" : "?", code); }
+static void on_copy(MPI_Comm* comm, int* code, ...) { tell(*comm != MPI_COMM_WORLD ? "copy" : "?", code); }
+static void on_window(MPI_Win* window, int* code, ...) { tell("window", code); }
+static void on_file(MPI_File* file, int* code, ...) { tell(*file == MPI_FILE_NULL ? "no file" : "file", code); }
 
 /* Each object has a handler of its own, which says that it was called. */
 static void handlers(void) {
@@ -93,10 +96,10 @@ static void handlers(void) {
   while (MPI_File_write_at(file, rank * sizeof(int), &rank, 1, MPI_INT, MPI_STATUS_IGNORE)) continue;
   while (MPI_File_close(&file)) continue;
   MPI_Comm_free(&copy);
-  for (int i = 0; i < 4; i++) MPI_Errhandler_free(&handler[i]);
+  MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN);
 }
 
-static void abort_job(MPI_Comm *comm, int *code, ...) { MPI_Abort(*comm, 7); }
+static void abort_job(MPI_Comm* comm, int* code, ...) { MPI_Abort(*comm, 7); }
 
 /* Rank 1 says after how many ms it had sent a message that follows 50 ms of work. */
 static void timed(void) {
@@ -123,7 +126,7 @@ static void does_without(void) {
   printf("rank %d goes on alone\n", rank);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   int status = 0;
   scene = argv[1];
   MPI_Init(&argc, &argv);

@@ -39,6 +39,7 @@ class FaultSentences : public Sentences {
   void operator()(const CleanAbort& abort) const {
     const Ending& ending = trace[diagnosis.calls.front().process].ending;
     basis("it follows from the injected fault {}", diagnosis.fault);
+    advise("an abort is a sound answer to a fault; only recovery or a checkpoint would save the work");
     switch (abort.death) {
       case Death::vanishing: return summary("{} was killed in {}, and the job aborted", culprits(), function());
       case Death::abort_call:

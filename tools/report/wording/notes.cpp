@@ -65,7 +65,7 @@ class NoteSentences {
 
   void operator()(const FaultTrials& trials) {
     constexpr std::array ends{"finished", "aborted cleanly", "failed", "came to no known end"};
-    add("the real program was run {} with faults", format_count(trials.all.size(), "time"));
+    add("the real program was given faults in {}", format_count(trials.all.size(), "run"));
     for (std::size_t end = 0; end < ends.size(); ++end) {
       std::vector<std::string> names;
       for (const FaultTrials::Trial& trial : trials.all) {

@@ -165,7 +165,9 @@ class RemarkSentences : public Sentences {
     if (after.failed.empty()) return note("in this run the fault {} struck rank {}", after.fault, after.process);
     note("in this run {} failed on rank {}, by the fault {}", phrase_place_key(after.failed), after.process,
          after.fault);
-    if (diagnosis.kind == Kind::deadlock || diagnosis.kind == Kind::collective_mismatch)
+    if (diagnosis.blame == Blame::fault)
+      finding.advice = {"the program did ask for the release, and may repeat a call that fails"};
+    if (!diagnosis.witness && (diagnosis.kind == Kind::deadlock || diagnosis.kind == Kind::collective_mismatch))
       finding.advice = {"the other ranks do not learn of an error: repeat the call, tell them, or call MPI_Abort"};
   }
 
