@@ -118,6 +118,9 @@ class InjectionJudge {
     }
     // Only the launcher ends the others after a plain exit, and it need not.
     if (cause == nullptr || (crash->death == Death::exit_outside && !trace_.launcher_status)) return false;
+    // MPICH 5 returns from MPI_Abort, and until its launcher acts the process makes calls that are not recorded.
+    if (crash->death == Death::abort_call)
+      std::erase_if(assessment_.doubts, [](const Doubt& doubt) { return doubt.why == Doubt::Why::unmatched_call; });
     one.cause = CleanAbort{cause->kind, crash->death};
     hand_to(one, *cause, Severity::warning);
     if (!trace_.launcher_status && std::ranges::count(assessment_.doubts, Doubt::Why::abort_not_seen, &Doubt::why) == 0)

@@ -23,6 +23,7 @@ error_paths_are_judged() {
   says "failed on rank 1, by the fault $fault"
   expect 0 mpirewind check --fault $fault --json fatal.json -- "$@" fatal
   holds '[.findings[] | [.kind, .severity, .blame]] == [["crash", "warning", "fault"]]' fatal.json
+  expect 0 mpirewind check --fault $fault -- "$@" aborts
   expect 0 mpirewind check --fault crash:rank=1,in=MPI_Send,nth=3 --json crash.json -- "$@" retries
   holds '[.findings[] | [.kind, .blame, .culprits]] == [["crash", "fault", ["1"]]]' crash.json
 }

@@ -50,6 +50,12 @@ TEST(Injections, AnAbortAfterAnErrorPassesOnlyIfTheJobEnded) {
   EXPECT_EQ(verdict_of(check_text(aborted)), Verdict::inconclusive);
 }
 
+TEST(Injections, WhatAProcessSendsAfterItsAbortRaisesNoDoubt) {
+  const Report report = check_text("launcher-status 7\n" + failed_send +
+                                   "0: Recv from=1; stopped quiet=0s\n1: Abort code=7 -> unfinished");
+  EXPECT_EQ(verdict_of(report), Verdict::pass);
+}
+
 TEST(Injections, ACrashOrASilentExitOnTheErrorPathIsNoCleanAbort) {
   const std::string start = "launcher-status 1\n" + failed_send + awaits_it;
   EXPECT_THAT(blames(check_text(start + "1: signalled SIGSEGV")), ElementsAre("crash error unknown"));
