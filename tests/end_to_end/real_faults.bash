@@ -2,8 +2,11 @@
 
 errors_reach_their_handlers() {
   local faults=() function
-  for function in Comm_dup Mrecv Wait Put Win_free File_open File_close; do faults+=(--fault "error:rank=1,in=$function"); done
-  expect 0 mpirewind check --reruns 0 "${faults[@]}" --fault error:rank=1,in=File_write_at,class=MPI_ERR_NO_SPACE -- "$@" handlers
+  for function in Comm_dup Mrecv Wait Put Win_free File_open File_close; do
+    faults+=(--fault "error:rank=1,in=$function")
+  done
+  expect 0 mpirewind check --reruns 0 "${faults[@]}" --fault error:rank=1,in=File_write_at,class=MPI_ERR_NO_SPACE \
+    -- "$@" handlers
   diff <(sed -n 's/^rank 1: //p' output) - <<'END' || fail "other handlers were called"
 world, other
 copy, other

@@ -28,7 +28,8 @@ expect 0 mpirewind check --fault error:rank=1,in=Send,class=no_mem -- mpirun -n 
 says "no memory"
 expect 0 mpirewind check --fault error:rank=1,in=Send,class=no_mem -- mpirun.mpich -n 2 ./fortran
 says "no memory"
-expect 0 mpirewind check --fault error:rank=0,class=no_mem,in=Mprobe -- mpirun -n 2 /usr/bin/python3 "$programs/error_paths.py" again
+expect 0 mpirewind check --fault error:rank=0,class=no_mem,in=Mprobe \
+  -- mpirun -n 2 /usr/bin/python3 "$programs/error_paths.py" again
 says "no memory"
 
 echo "spawn and connect"

@@ -38,6 +38,12 @@ std::filesystem::path transcript_of(const std::filesystem::path& folder) { retur
 
 bool is_taken(const std::filesystem::path& path) { return exists(symlink_status(path)) || is_output(path); }
 
+std::string purpose_of(const Rerun& rerun) {
+  if (rerun.suspected != nullptr) return "is it so that " + word(*rerun.suspected).summary + "?";
+  const std::string story = fmt::format("{}", fmt::join(word(rerun.story), ", and "));
+  return rerun.plan.tries_faults ? story : fmt::format("what if {}?", story);
+}
+
 // Reading a trace takes time from the job, so a long silence is looked into less and less often.
 class HangWatch {
  public:
@@ -126,10 +132,7 @@ std::optional<ForcedRun> RecordedReruns::run(const Rerun& rerun) {
   } while (is_taken(options.folder) || is_taken(transcript_of(options.folder)));
   folders_.push_back(options.folder);
   options.transcript = transcript_of(options.folder);
-  fmt::print(stderr, "mpirewind: rerun {}: {}\n", folders_.size(),
-             printable(rerun.plan.tries_faults      ? fmt::format("{}", fmt::join(word(rerun.story), ", and "))
-                       : rerun.suspected == nullptr ? fmt::format("what if {}?", fmt::join(word(rerun.story), ", and "))
-                                                    : "is it so that " + word(*rerun.suspected).summary + "?"));
+  fmt::print(stderr, "mpirewind: rerun {}: {}\n", folders_.size(), printable(purpose_of(rerun)));
   return run_forced(options, rerun.plan);
 }
 

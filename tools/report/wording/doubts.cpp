@@ -68,8 +68,10 @@ std::string sentence_for(const Doubt& doubt) {
              "it "
              "may hang when the other thread comes second";
     case fault_sites_untried:
-      return fmt::format("{} not made or missed the call that it aimed at; --reruns and --time-limit bound them",
-                         format_count(doubt.count, "run with a fault was", "runs with a fault were"));
+      return fmt::format(
+          "{} not made or missed the call that it aimed at; such runs need a first one that ends well, and room within "
+          "--reruns and --time-limit",
+          format_count(doubt.count, "run with a fault was", "runs with a fault were"));
     case faults_left_out:
       return fmt::format("{} nothing to strike in the recorded calls",
                          format_count(doubt.count, "fault found", "faults found"));
