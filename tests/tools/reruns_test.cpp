@@ -63,9 +63,9 @@ TEST(Reruns, AHangOfTheForcedRunConfirmsTheFindingAndKeepsItsWitness) {
 
 Report try_faults(const std::string& fault, std::deque<ScriptedRun> runs, std::uint32_t reruns_max = 8) {
   ScriptedProgram program(std::move(runs));
-  const Program first(
-      parse_text_trace("launcher-status 0\n0: Send to=1 @a.c:1; Send to=1 @a.c:2\n1: Recv from=0; Recv from=0"));
-  return word(check_with_faults(first, {.what_if = {.faults = {fault}}}, program, {reruns_max}));
+  const Trace first =
+      parse_text_trace("launcher-status 0\n0: Send to=1 @a.c:1; Send to=1 @a.c:2\n1: Recv from=0; Recv from=0");
+  return word(check_with_faults(Program(first), {.what_if = {.faults = {fault}}}, program, {reruns_max}));
 }
 
 ScriptedRun struck_in_send(int nth, const std::string& calls) {
