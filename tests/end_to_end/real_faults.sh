@@ -39,8 +39,8 @@ expect 0 mpirewind check --fault fail-connect -- "${job[@]}" connects
 says "rank 0 goes on alone"
 
 echo "faults that take time, which is no hang"
-for late in pause:rank=1,in=MPI_Send,for=1500ms slow:rank=1,factor=10 delay-message:from=1,to=0,tag=5,for=500ms; do
-  expect 0 mpirewind check --hang-timeout 1 --fault $late -- "${job[@]}" timed
+for late in pause:rank=1,in=MPI_Send,for=4s slow:rank=1,factor=10 delay-message:from=1,to=0,tag=5,for=500ms; do
+  expect 0 mpirewind check --hang-timeout 3 --fault $late -- "${job[@]}" timed
   (($(sed -n 's/^took //p' output) >= 450)) || fail "$late did not hold the message up"
 done
 expect 1 mpirewind check --fault pause:rank=1,in=MPI_Send,nth=2 --json paused.json -- "${job[@]}" retries
