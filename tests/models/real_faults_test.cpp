@@ -40,17 +40,17 @@ TEST(RealFaults, ADelayCountsCallsOnlyIfItNamesAFunction) {
 }
 
 TEST(RealFaults, WhatTheRecorderCannotDoIsRefused) {
-  for (const auto& [text, cause] : std::to_array<std::pair<std::string, std::string>>(
-           {{"link-down:node=1", "takes only crash"},
-            {"crash:rank=1,cycle=3", "'cycle'"},
-            {"crash:rank=any", "definite values"},
-            {"crash:rank=1,in=MPI_Init", "cannot be struck in MPI_Init"},
-            {"crash:rank=0-1:0", "within one job"},
-            {"crash:rank=-1", "takes a rank"},
-            {"error:rank=1,in=MPI_Finalize", "cannot be made to fail"},
-            {"error:rank=1,class=MPI_ERR_RANKS", "unknown error class"},
-            {"fail-spawn:in=MPI_Send", "cannot strike in MPI_Send"},
-            {"delay-message:for=1s,from=0,to=1:0", "of one job"}}))
+  for (const auto& [text, cause] :
+       std::to_array<std::pair<std::string, std::string>>({{"link-down:node=1", "takes only crash"},
+                                                           {"crash:rank=1,cycle=3", "'cycle'"},
+                                                           {"crash:rank=any", "definite values"},
+                                                           {"crash:rank=1,in=MPI_Init", "cannot be struck in MPI_Init"},
+                                                           {"crash:rank=0-1:0", "within one job"},
+                                                           {"crash:rank=-1", "takes a rank"},
+                                                           {"error:rank=1,in=MPI_Finalize", "cannot be made to fail"},
+                                                           {"error:rank=1,class=MPI_ERR_RANKS", "unknown error class"},
+                                                           {"fail-spawn:in=MPI_Send", "cannot strike in MPI_Send"},
+                                                           {"delay-message:for=1s,from=0,to=1:0", "of one job"}}))
     EXPECT_THAT([&text = text] { planned(text); }, ThrowsMessage<InputError>(HasSubstr(cause))) << text;
 }
 

@@ -1,7 +1,7 @@
 /* Rank 1 sends ten values to rank 0, and stops if a send fails. With an argument it aborts the job then. */
 #include <mpi.h>
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   int rank;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
