@@ -25,11 +25,14 @@ class RealProgram {
 };
 
 inline constexpr std::uint32_t default_reruns = 8;
+// The trace of a rerun is mostly the first one again.
+inline constexpr std::uint64_t rerun_budget = 5'000'000;
 
 struct RerunLimits {
   std::optional<std::uint32_t> count;  // without one, the time that they take is bounded too
   Duration first_took{};
   Duration hang_timeout{};  // which the user is ready to wait in each
+  bool follows_leads = true;
 };
 
 // Checks a first run, and runs the program again. Diagnoses from those runs name their recordings.

@@ -146,6 +146,7 @@ void read_received(Invocation& call) {
   const Word message = call.abi->handle_at(call.pointer(Role::made));
   fixed.made = state->requests.add(call.thread->free.requests, message | message_bit);
   state->requests[fixed.made] = {};
+  state->requests[fixed.made].origin.call.fixed.comm = fixed.comm;
 }
 
 void read_requests(Invocation& call) {
@@ -192,8 +193,8 @@ void settle_requests(Invocation& call, bool may_have_freed) {
     if (raw(handle) < 0 || !state->requests.live(handle)) continue;
     state->requests.unclaim(handle);
     RequestInfo& request = state->requests[handle];
-    if (call.meaning->action == Action::cancel) request.cancelled = true;
-    if (call.meaning->action == Action::start) {
+    if (call.meaning->action == Action::cancel && call.raised != ErrorClass::injected) request.cancelled = true;
+    if (call.meaning->action == Action::start && call.raised != ErrorClass::injected) {
       // Open MPI puts a new request in place of one whose buffered message has not left yet.
       state->requests.rebind(handle, request_at(call, at));
       request.active = true;
