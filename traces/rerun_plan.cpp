@@ -7,6 +7,7 @@
 
 #include "traces/last_calls.hpp"
 #include "traces/log/records.hpp"
+#include "traces/provenance.hpp"
 #include "traces/requests.hpp"
 
 namespace mpirewind {
@@ -101,6 +102,7 @@ std::string compile_rerun(const Trace& trace, LoggedPlan plan, const ThreadCompi
 }  // namespace
 
 std::optional<std::string> why_not_rerunnable(const Trace& trace) {
+  if (is_extrapolated(trace)) return "it is extrapolated, so no run has given its results";
   if (trace.library.empty() || !trace.blind_spots.empty())
     return "it was not made by mpirewind record, so it need not hold every call and its result";
   const auto hole = std::ranges::find(trace.gaps, true, &Gap::hole);

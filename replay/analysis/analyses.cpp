@@ -2,6 +2,7 @@
 
 #include "models/limits.hpp"
 #include "replay/diagnosis/resolve.hpp"
+#include "traces/provenance.hpp"
 
 namespace mpirewind {
 
@@ -38,6 +39,9 @@ void analyse(AnalysisInput& input, Assessment& assessment) {
       if (watch) watch->diagnose(input, assessment);
       if (analysis.diagnose != nullptr) analysis.diagnose(input, assessment);
     }
+  }
+  for (Diagnosis& one : assessment.diagnoses) {
+    if (one.evidence == Evidence::observed && is_extrapolated(input.trace())) one.evidence = Evidence::predicted;
   }
 }
 

@@ -14,6 +14,8 @@
 #include "replay/witnesses/thresholds.hpp"
 #include "traces/census.hpp"
 #include "traces/formats/otf2.hpp"
+#include "traces/last_calls.hpp"
+#include "traces/provenance.hpp"
 
 namespace mpirewind {
 namespace {
@@ -157,7 +159,8 @@ void search_orders(AnalysisInput& input, Assessment& assessment) {
   RecordedRun& recorded = input.recorded;
   const Setup& setup = input.setup;
   assessment.search.emplace();
-  if (!recorded.is_understood()) return;
+  // That a call of an extrapolated trace returns is no fact, so one that cannot is for the search to explain.
+  if (!recorded.is_understood() && (!is_extrapolated(input.trace()) || lacks_calls(input.trace()))) return;
   const Program program = input.program.with_scale(setup.scale());
   const bool may_differ = recorded.needed_relaxation() || recorded.machine().may_ask() ||
                           !recorded.machine().anomalies().mismatches().empty();

@@ -6,6 +6,7 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/tasks/simulation.hpp"
 #include "replay/witnesses/witness.hpp"
+#include "traces/provenance.hpp"
 
 namespace mpirewind {
 namespace {
@@ -58,7 +59,7 @@ Assessment replay(const Program& program, const Request& request) {
     const Witness witness = read_witness(setup.program.trace(), *request.witness);
     scenario.choices = witness.choices;
     scenario.explores = witness.explores;
-  } else if (what_if == WhatIf{.cycle_at = what_if.cycle_at}) {
+  } else if (what_if == WhatIf{.cycle_at = what_if.cycle_at} && !is_extrapolated(program.trace())) {
     scenario.order = Scenario::Order::as_recorded;
     scenario.choices = unseen_matches(setup.program);
   }

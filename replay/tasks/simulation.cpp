@@ -19,6 +19,7 @@
 #include "sim/run/strategies/first_come.hpp"
 #include "traces/error.hpp"
 #include "traces/last_calls.hpp"
+#include "traces/provenance.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -27,6 +28,7 @@ namespace {
 // Processes have clocks of their own, so this is the longest that any one of them took.
 std::optional<Duration> recorded_run_time(const Program& program) {
   const Trace& trace = program.trace();
+  if (is_extrapolated(trace)) return std::nullopt;
   Duration longest{};
   for (std::size_t number = 0; number < trace.processes.size(); ++number) {
     const std::optional<EventRef> finalize = finalize_of(trace, as<ProcessId>(number));

@@ -10,7 +10,7 @@ mpirewind help --as man >mpirewind.1
 expect 0 groff -man -Tascii -ww -z mpirewind.1
 [[ ! -s output ]] || fail "groff complains: $(<output)"
 
-for command in record check replay confirm rerun sweep merge show diff convert models calibrate; do
+for command in record check replay confirm rerun sweep extrapolate merge show diff convert models calibrate; do
   expect 0 mpirewind "$command" --help
   says "Usage: mpirewind $command"
   sed -n '/^Examples:/,$p' output | grep -qF "mpirewind $command" || fail "$command has no example"

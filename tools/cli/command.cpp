@@ -8,9 +8,9 @@ namespace mpirewind {
 namespace {
 
 // The order in which a newcomer needs them. Any other follows by name.
-constexpr std::array<std::string_view, 13> help_order = {"record",  "status", "check",    "replay", "confirm",
-                                                         "rerun",   "sweep",  "merge",    "show",   "diff",
-                                                         "convert", "models", "calibrate"};
+constexpr std::array<std::string_view, 14> help_order = {"record", "status",  "check",       "replay",   "confirm",
+                                                         "rerun",  "sweep",   "extrapolate", "merge",    "show",
+                                                         "diff",   "convert", "models",      "calibrate"};
 
 std::vector<CommandMaker>& command_makers() {
   static std::vector<CommandMaker> makers;

@@ -12,6 +12,7 @@
 #include "tools/cli/sharding.hpp"
 #include "tools/job/live.hpp"
 #include "tools/report/perfetto.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 #include "tools/report/wording/wording.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
@@ -94,7 +95,8 @@ class CheckCommand : public Command {
 
   Report search(const Trace& trace) const {
     const Interruption interruption;
-    return attended(request_, [&](const Request& request) { return word(check(Program(trace), request)); });
+    const Task task = [](const Program& program, const Request& request) { return check(program, request); };
+    return attended(request_, [&](const Request& request) { return word_with_onsets(task, trace, request); });
   }
 
   int check_program() {

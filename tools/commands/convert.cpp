@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <iostream>
 
@@ -11,6 +10,7 @@
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/report/output_file.hpp"
+#include "tools/report/whole_file.hpp"
 #include "traces/error.hpp"
 #include "traces/files.hpp"
 #include "traces/formats/native.hpp"
@@ -23,43 +23,6 @@ namespace mpirewind {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Writer = std::function<void(std::ostream&)>;
-
-void write_stream(std::ostream& out, const fs::path& name, const Writer& write) {
-  if (out) write(out);
-  if (!out.flush()) throw std::system_error(errno, std::generic_category(), name.string() + ": cannot write");
-}
-
-// A file or folder that takes its name only once it is whole, so that a failure costs nothing that was there.
-class Unfinished {
- public:
-  explicit Unfinished(const fs::path& target) : path_(fmt::format("{}.{}.part", target.string(), getpid())) {}
-  Unfinished(const Unfinished&) = delete;
-  Unfinished& operator=(const Unfinished&) = delete;
-  ~Unfinished() {
-    std::error_code ignored;
-    remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
-void write_whole_file(const fs::path& path, const Writer& write) {
-  if (is_standard_output(path)) return write_stream(std::cout, "standard output", write);
-  if (exists(path) && !is_regular_file(path)) {
-    std::ofstream device(path, std::ios::binary);
-    return write_stream(device, path, write);
-  }
-  const fs::path target = weakly_canonical(path);
-  const Unfinished draft(target);
-  std::ofstream file(draft.path(), std::ios::binary);
-  write_stream(file, path, write);
-  rename(draft.path(), target);
-}
 
 // smpirun takes a list of files, and looks for them from its working folder, so the list gives their full paths.
 void write_simgrid_files(const Trace& trace, const fs::path& list) {

@@ -5,14 +5,14 @@
 #include "tools/cli/progress.hpp"
 #include "tools/cli/request_options.hpp"
 #include "tools/report/perfetto.hpp"
-#include "tools/report/wording/wording.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 
 namespace mpirewind {
 namespace {
 
 Report replay_attended(const Trace& trace, const Request& request) {
   const Progress progress("replaying");
-  return word(replay(Program(trace), request));
+  return word_with_onsets(replay, trace, request);
 }
 
 class ReplayCommand : public Command {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "tools/report/wording/extrapolated.hpp"
 #include "traces/describe.hpp"
 #include "traces/divergence.hpp"
 #include "traces/quantity.hpp"
@@ -52,8 +53,11 @@ class ComparisonPrinter {
   }
 
   void print_own_facts(std::string_view name, const Trace& own, const Trace& other) {
+    if (const auto provenance = provenance_of(own))
+      line(fmt::format("  the {} trace is {}", name, describe(*provenance)));
     for (const auto& setting : own.settings) {
-      if (!other.settings.empty() && std::ranges::count(other.settings, setting) == 0)
+      if (!is_provenance_setting(setting.first) && !other.settings.empty() &&
+          std::ranges::count(other.settings, setting) == 0)
         line(fmt::format("  only the {} run has {}={}", name, setting.first, setting.second));
     }
     for (const Gap& gap : own.gaps) line(fmt::format("  the {} trace has a gap: {}", name, gap.cause));

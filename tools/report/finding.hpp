@@ -71,6 +71,8 @@ struct Finding {
   std::string dependency;          // the library that makes the faulty call, unless the application is to blame
   std::vector<std::uint64_t> route_rank;  // if a search has found it: of two with one cause, the lower is told
   std::optional<StopPoint> stop;          // if a recording holds that call
+  std::optional<std::uint64_t> first_failing_ranks;  // these two are for an extrapolated trace
+  std::optional<std::uint64_t> first_failing_size;
 };
 
 // Such as "MPI_Send@halo.c:41", for each site that is no victim's.

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "tools/report/wording/extrapolated.hpp"
 #include "traces/describe.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
@@ -94,7 +95,10 @@ void list_heading(const Trace& trace, OutputFile& out) {
                      (hosts.empty() ? "" : " on " + format_count(hosts.size(), "host")) + ", " +
                      format_count(trace.census.calls, "call"));
   if (!trace.library.empty()) list_line(out, "library: " + trace.library);
-  for (const auto& [name, value] : trace.settings) list_line(out, fmt::format("setting: {}={}", name, value));
+  if (const auto provenance = provenance_of(trace)) list_line(out, describe(*provenance));
+  for (const auto& [name, value] : trace.settings) {
+    if (!is_provenance_setting(name)) list_line(out, fmt::format("setting: {}={}", name, value));
+  }
   if (trace.launcher_status) list_line(out, fmt::format("launcher: exited with status {}", *trace.launcher_status));
   for (const Gap& gap : trace.gaps) list_line(out, "gap: " + gap.cause);
   for (const std::string& spot : trace.blind_spots) list_line(out, "note: " + spot);

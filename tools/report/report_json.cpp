@@ -89,6 +89,8 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io("advice", finding.advice);
   io("thresholds", finding.thresholds);
   io("threshold_bytes", finding.threshold);
+  io("first_failing_ranks", finding.first_failing_ranks);
+  io("first_failing_size", finding.first_failing_size);
   io("growth", finding.growth);
   io("failing_cycles", finding.failing_cycles);
   io("first_failing_cycle", finding.first_failing_cycle);

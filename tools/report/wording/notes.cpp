@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tools/report/coverage.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "tools/report/wording/thread_stacks.hpp"
 
@@ -121,6 +122,8 @@ class NoteSentences {
 
 void word_notes(const Assessment& assessment, Report& report) {
   report.notes = assessment.program.trace().blind_spots;
+  if (const auto provenance = provenance_of(assessment.program.trace()))
+    report.notes.push_back("no run made these calls: they are " + describe(*provenance));
   NoteSentences sentences(assessment.program.trace(), report.notes);
   for (const Note& note : assessment.notes) std::visit(sentences, note);
 }

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "replay/witnesses/witness.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/call_number.hpp"
 #include "traces/census.hpp"
@@ -107,6 +108,7 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
   std::visit([&](const auto& family) { word(family, diagnosis, finding); }, diagnosis.cause);
   if (diagnosis.cycle) finding.summary += ", in cycle " + format_count(*diagnosis.cycle);
   word_basis_and_remarks(diagnosis, finding);
+  word_extrapolation(diagnosis, finding);
   for (const Diagnosis& effect : diagnosis.consequences) {
     // The words of these two would name another cause.
     finding.notes.push_back("as a result, " + (effect.kind == Kind::invalid_argument ? "the job ended"
