@@ -30,7 +30,8 @@ bool covers_what_grows(const Vocabulary& vocabulary, const Observations& seen, D
   const Situation& first = seen.front().situation;
   if (vocabulary.ranks_grow && first.world.size == seen.back().situation.world.size) return false;
   return !vocabulary.problem_grows || (domain != Domain::size && domain != Domain::repeats) ||
-         std::ranges::any_of(seen, [&](const Observation& one) { return one.situation.problem != first.problem; });
+         std::ranges::any_of(seen, [&](const Observation& one) { return one.situation.problem != first.problem; }) ||
+         (seen.front().value == 0 && is_constant(seen));
 }
 
 class FormulaSearch {
@@ -165,8 +166,9 @@ class FormulaSearch {
       const int cost = one.cost + other.cost + cost_of_constant(formula.factor) +
                        cost_of_constant(formula.other_factor) +
                        (formula.offset == 0 ? 0 : cost_of_constant(formula.offset));
-      if (fits(formula) && has_more_values_than(3) && change_together(one, other) && change_together(other, one))
-        offer(formula, cost);
+      if (!fits(formula) || !has_more_values_than(3)) return;
+      const bool is_told_from_product = change_together(one, other) && change_together(other, one);
+      rivals_.add(is_told_from_product ? formula : Formula{.offset = undefined}, cost);
       return;
     }
   }

@@ -12,7 +12,6 @@ namespace {
 
 using Int = std::int64_t;
 
-constexpr std::array<Int, 4> group_sizes{2, 3, 4, 8};
 constexpr std::string_view axis_letters = "xyz";
 constexpr std::string_view counter_letters = "ijkl";
 
@@ -175,7 +174,7 @@ void add_partners_by_round(Terms& terms) {
 }
 
 // The members of a rank's group, by the innermost counter.
-void add_members(const std::deque<Grid>& grids, Terms& terms) {
+void add_members(const std::deque<Grid>& grids, const std::vector<Int>& group_sizes, Terms& terms) {
   const Stride nth = counting_strides().front();
   for (const Int size : group_sizes) {
     terms.push_back(
@@ -254,7 +253,7 @@ void add_powers_of_problem(Terms& terms) {
   }
 }
 
-void add_counts_of_ranks(const std::deque<Grid>& grids, Terms& terms) {
+void add_counts_of_ranks(const std::deque<Grid>& grids, const std::vector<Int>& group_sizes, Terms& terms) {
   for (const Stride& stride : doubling_strides())
     terms.push_back({stride.name, stride.cost, [=](const Situation& at, Member) { return stride(at); }});
   terms.push_back({"n-1-r", 3, of_rank([](Int r, Int n) { return n - 1 - r; })});
@@ -368,7 +367,7 @@ Terms shares_of_problem(const std::deque<Grid>& grids, int for_disguise) {
   return terms;
 }
 
-void add_conditions_on_rank(const std::deque<Grid>& grids, Terms& terms) {
+void add_conditions_on_rank(const std::deque<Grid>& grids, const std::vector<Int>& group_sizes, Terms& terms) {
   const auto add = [&](std::string name, int cost, const std::function<bool(Int r, Int n)>& holds) {
     terms.push_back({std::move(name), cost, of_rank([=](Int r, Int n) { return Int{holds(r, n)}; })});
   };
@@ -484,6 +483,9 @@ Vocabulary::Vocabulary(std::span<const std::int64_t> recorded_counts, bool sizes
       variables(plain_variables()),
       shares(shares_of_problem(grids, 0)),
       fixed_shares(shares_of_problem(grids, 4)) {
+  // A group that could hold all other ranks of every recording shows no sign of being one.
+  std::vector<Int> group_sizes{2, 3, 4, 8};
+  std::erase_if(group_sizes, [&](Int size) { return size > 2 && size + 1 >= recorded_counts.back(); });
   for (const Grid& grid : grids) {
     for (const Edges edges : {Edges::open, Edges::periodic, Edges::periodic_to_others})
       neighbourhoods.push_back(neighbours_on(grid, edges));
@@ -495,17 +497,17 @@ Vocabulary::Vocabulary(std::span<const std::int64_t> recorded_counts, bool sizes
   for (const Term& rank : ranks) {
     if (rank.name.find(".periodic(") == std::string::npos) conditions.push_back(existence_of(rank));
   }
-  add_members(grids, ranks);
+  add_members(grids, group_sizes, ranks);
 
   numbers = variables;
   add_powers_of_problem(numbers);
-  add_counts_of_ranks(grids, numbers);
+  add_counts_of_ranks(grids, group_sizes, numbers);
   // A program that was seen only on powers of two may do anything on other counts.
   depths = {{"ceil(log2(n))", 3, of_size(tree_depth)},
             {"log2(n)", 3, of_size([](Int n) { return n == highest_bit(n) ? tree_depth(n) : undefined; })},
             {"floor(log2(n))", 8, of_size([](Int n) { return tree_depth(n + 1) - 1; })}};
 
-  add_conditions_on_rank(grids, conditions);
+  add_conditions_on_rank(grids, group_sizes, conditions);
   add_conditions_on_round(conditions);
   add_conditions_on_call(conditions);
 
