@@ -18,7 +18,7 @@ constexpr std::uint64_t calls_in_turn_min = 100'000;
 
 class OnsetSearch {
  public:
-  OnsetSearch(const Extrapolation& extrapolation, const Assessment& found, const Task& task, const Request& request,
+  OnsetSearch(const Extrapolation& extrapolation, const Assessment& found, const Assessor& task, const Request& request,
               std::uint64_t Scale::*axis)
       : extrapolation_(extrapolation), found_(found), task_(task), request_(request), axis_(axis) {}
 
@@ -92,7 +92,7 @@ class OnsetSearch {
 
   const Extrapolation& extrapolation_;
   const Assessment& found_;
-  const Task& task_;
+  const Assessor& task_;
   const Request& request_;
   std::uint64_t Scale::*axis_;
   std::map<std::uint64_t, std::vector<Showing>> known_;
@@ -102,8 +102,8 @@ class OnsetSearch {
 
 }  // namespace
 
-std::vector<FirstFailures> find_onsets(const Extrapolation& extrapolation, const Assessment& found, const Task& task,
-                                       Request request) {
+std::vector<FirstFailures> find_onsets(const Extrapolation& extrapolation, const Assessment& found,
+                                       const Assessor& task, Request request) {
   request.watcher = nullptr;
   request.search.shard = 0;
   request.search.shards = 1;

@@ -25,11 +25,11 @@ struct FirstFailures {
   std::optional<FirstFailure> size;
 };
 
-using Task = std::function<Assessment(const Program&, const Request&)>;
+using Assessor = std::function<Assessment(const Program&, const Request&)>;
 
 // One for each diagnosis of `found`, which `task` gave for the extrapolation's target.
-std::vector<FirstFailures> find_onsets(const Extrapolation& extrapolation, const Assessment& found, const Task& task,
-                                       Request request);
+std::vector<FirstFailures> find_onsets(const Extrapolation& extrapolation, const Assessment& found,
+                                       const Assessor& task, Request request);
 
 // Fits the laws again from the recordings that the trace names. Null if they are gone, or no longer give this trace.
 std::unique_ptr<Extrapolation> extrapolation_behind(const Trace& trace);

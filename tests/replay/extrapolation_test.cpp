@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <bit>
+
 #include "replay/tasks/check.hpp"
 #include "replay/tasks/replay.hpp"
 #include "sim/program/hash.hpp"
@@ -208,6 +210,11 @@ TEST(Extrapolation, DoesNotMakeUpACallToNobody) {
   EXPECT_THAT(gaps_of(extrapolated(app, {{2}, {12}, {16}}, {21})), ElementsAre(HasSubstr("(rank 20)")));
 }
 
+TEST(Extrapolation, PiecesNoLawTogetherFromUnrelatedCases) {
+  const App app = [](Caller& p) { p.at(1, "Bcast self bytes={}", 1 + std::bit_width(static_cast<unsigned>(p.r))); };
+  EXPECT_THAT(gaps_of(extrapolated(app, {{5}, {8}, {13}}, {40})), ElementsAre(HasSubstr("fits no law")));
+}
+
 TEST(Extrapolation, TakesNoNoiseForALaw) {
   for (int seed = 0; seed < 3; ++seed) {
     const App app = [seed](Caller& p) {
@@ -251,7 +258,7 @@ TEST(Extrapolation, GivesTheSmallestScaleThatFails) {
   const Extrapolation laws = laws_of(app, {{3, 1}, {3, 2}, {3, 3}, {4, 1}, {6, 2}}, {40, 2});
   const Trace trace = trace_from(laws);
   const Request request{{.library = "openmpi-4.1", .eager_limit = Bytes{4097}}};
-  const Task task = [](const Program& program, const Request& asked) { return check(program, asked); };
+  const Assessor task = [](const Program& program, const Request& asked) { return check(program, asked); };
   const Assessment found = task(Program(trace), request);
   ASSERT_EQ(found.diagnoses.size(), 1);
   EXPECT_THAT(word(found.diagnoses.front()).basis, HasSubstr("rests on extrapolation to 40 ranks at size 2"));

@@ -95,7 +95,7 @@ class CheckCommand : public Command {
 
   Report search(const Trace& trace) const {
     const Interruption interruption;
-    const Task task = [](const Program& program, const Request& request) { return check(program, request); };
+    const Assessor task = [](const Program& program, const Request& request) { return check(program, request); };
     return attended(request_, [&](const Request& request) { return word_with_onsets(task, trace, request); });
   }
 

@@ -9,6 +9,9 @@ namespace {
 
 constexpr int cases_in_a_law_max = 4;
 constexpr std::size_t first_cases_tried = 3;
+constexpr int plain_condition_cost_max = 2;
+// What it takes to say that a law has cases.
+constexpr int cost_of_cases = 3;
 // Longer lists are first tried by a sample.
 constexpr std::size_t few_observations = 256;
 
@@ -101,6 +104,12 @@ struct Partition {
   std::vector<std::pair<const Term*, bool>> conditions;  // each with whether it holds on the first side
   std::array<Observations, 2> sides;
   std::array<LawPtr, 2> laws;
+
+  // Programs combine the plainest conditions, and those of a grid. Mixtures of others only mimic what they do.
+  bool combines() const {
+    const Term& simplest = *conditions.front().first;
+    return simplest.cost <= plain_condition_cost_max || (simplest.grid != nullptr && simplest.grid->axes() > 1);
+  }
 
   // These are for one that has a law on one side.
   std::size_t explained_side() const { return laws[0] ? 0 : 1; }
@@ -217,13 +226,16 @@ LawPtr Fitter::by_counters(const Observations& seen, Domain domain) {
 // worth their cost without the last recording.
 LawPtr Fitter::by_cases(const Observations& seen, Domain domain) const {
   const auto held_out = std::ranges::find(seen, seen.back().recording, &Observation::recording);
-  return by_cases(seen, domain, {information_in(seen), information_in({seen.begin(), held_out})}, cases_in_a_law_max);
+  return by_cases(seen, domain,
+                  {information_in(seen) - cost_of_cases, information_in({seen.begin(), held_out}) - cost_of_cases},
+                  cases_in_a_law_max);
 }
 
 // If no condition has a formula on both sides, those that explain the most for their cost are taken, and what they
 // leave is split again.
 LawPtr Fitter::by_cases(const Observations& seen, Domain domain, Budget budget, int cases_max) const {
   std::vector<Partition> partitions = partitions_of(seen, vocabulary_->conditions);
+  if (cases_max < cases_in_a_law_max) std::erase_if(partitions, std::not_fn(&Partition::combines));
   Rivals two_cases(budget.two_cases);
   for (Partition& partition : partitions) {
     if (!two_cases.could_take(partition.conditions.front().first->cost + 2)) break;
@@ -232,7 +244,9 @@ LawPtr Fitter::by_cases(const Observations& seen, Domain domain, Budget budget, 
     if (partition.laws[0] && partition.laws[1]) offer_cases(partition, two_cases);
   }
   if (LawPtr law = two_cases.law(); law || cases_max == 2) return law;
-  std::erase_if(partitions, [](const Partition& one) { return (one.laws[0] == nullptr) == (one.laws[1] == nullptr); });
+  std::erase_if(partitions, [](const Partition& one) {
+    return !one.combines() || (one.laws[0] == nullptr) == (one.laws[1] == nullptr);
+  });
   std::ranges::stable_sort(partitions, std::greater(), &Partition::explained_per_bit);
   partitions.resize(std::min(partitions.size(), first_cases_tried));
   Rivals more_cases(budget.more_cases);

@@ -218,7 +218,7 @@ class Outliner {
           return loop(runs, finest.counts == plain.counts ? std::nullopt : std::optional(finest), level);
         }};
     // That is a sign of skipped passes, and then the plain reading takes one pass for another.
-    if (ranks_differ_in_count(runs, plain)) std::ranges::rotate(readings, readings.begin() + 1);
+    if (ranks_differ_in_count(runs, plain)) std::rotate(readings.begin(), readings.begin() + 1, readings.end());
     std::vector<Block> best;
     for (const Reading& reading : readings) {
       std::optional<std::vector<Block>> blocks = reading();

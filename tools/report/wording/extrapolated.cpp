@@ -138,7 +138,7 @@ void word_extrapolation(const Diagnosis& diagnosis, Finding& finding) {
                               finding.basis.empty() ? "" : "; ", finding.basis);
 }
 
-Report word_with_onsets(const Task& task, const Trace& trace, const Request& request) {
+Report word_with_onsets(const Assessor& task, const Trace& trace, const Request& request) {
   Request timed = request;
   timed.search = request.search.started();
   const Assessment assessment = task(Program(trace), timed);

@@ -23,6 +23,6 @@ std::string laws_text(const Extrapolation& extrapolation);
 void word_extrapolation(const Diagnosis& diagnosis, Finding& finding);
 
 // As word(task(...)), and for an extrapolated trace with the scale from which each finding shows.
-Report word_with_onsets(const Task& task, const Trace& trace, const Request& request);
+Report word_with_onsets(const Assessor& task, const Trace& trace, const Request& request);
 
 }  // namespace mpirewind
