@@ -216,7 +216,6 @@ struct Assessment {
   std::optional<ReplaySummary> replay;
   std::optional<Coverage> search;
   std::optional<TimeProfile> simulated_time;  // of a replay that finished
-  std::optional<TimeProfile> recorded_time;
 
   void add(Diagnosis diagnosis) { diagnoses.push_back(std::move(diagnosis)); }
   Doubt& doubt(Doubt::Why why, std::vector<ProcessId> processes = {}, EventRef call = {}) {

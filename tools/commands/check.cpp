@@ -16,6 +16,7 @@
 #include "tools/job/fault_trials.hpp"
 #include "tools/job/live.hpp"
 #include "tools/report/perfetto.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 #include "tools/report/wording/wording.hpp"
 #include "traces/error.hpp"
 #include "traces/quantity.hpp"
@@ -100,7 +101,8 @@ class CheckCommand : public Command {
 
   Report search(const Trace& trace) const {
     const Interruption interruption;
-    return attended(request_, [&](const Request& request) { return word(check(Program(trace), request)); });
+    const Assessor task = [](const Program& program, const Request& request) { return check(program, request); };
+    return attended(request_, [&](const Request& request) { return word_with_onsets(task, trace, request); });
   }
 
   // If any of them needs a trace, the first run is to give that, and is left alone.

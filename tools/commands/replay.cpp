@@ -7,9 +7,10 @@
 #include "tools/cli/request_options.hpp"
 #include "tools/report/perfetto.hpp"
 #include "tools/report/report_json.hpp"
-#include "tools/report/wording/wording.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 #include "traces/error.hpp"
 #include "traces/files.hpp"
+#include "traces/provenance.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -17,10 +18,10 @@ namespace {
 
 Report replay_attended(const Trace& trace, const Request& request) {
   const Progress progress("replaying");
-  const Program program(trace);
-  Assessment assessment = replay(program, request);
-  assessment.recorded_time = recorded_profile(program);
-  return word(assessment);
+  Report report = word_with_onsets(replay, trace, request);
+  if (const auto profile = is_extrapolated(trace) ? std::nullopt : recorded_profile(Program(trace)))
+    report.recorded_time = time_table_of(trace, *profile);
+  return report;
 }
 
 TimeTable load_baseline(const std::filesystem::path& file) {

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "replay/witnesses/witness.hpp"
+#include "tools/report/wording/extrapolated.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/call_number.hpp"
 #include "traces/census.hpp"
@@ -108,6 +109,7 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
   std::visit([&](const auto& family) { word(family, diagnosis, finding); }, diagnosis.cause);
   if (diagnosis.cycle) finding.summary += ", in cycle " + format_count(*diagnosis.cycle);
   word_basis_and_remarks(diagnosis, finding);
+  word_extrapolation(diagnosis, finding);
   for (const Diagnosis& effect : diagnosis.consequences) {
     // The words of these two would name another cause.
     finding.notes.push_back("as a result, " + (effect.kind == Kind::invalid_argument ? "the job ended"
@@ -140,9 +142,8 @@ Report word(const Assessment& assessment) {
     if (const auto* sample = std::get_if<FaultSample>(&note)) report.search->fault_runs = summary_of(*sample);
   }
   for (const Diagnosis& diagnosis : assessment.diagnoses) report.findings.push_back(word(diagnosis));
-  const Trace& trace = assessment.program.trace();
-  report.simulated_time = time_table_of(trace, assessment.simulated_time.value_or(TimeProfile()));
-  report.recorded_time = time_table_of(trace, assessment.recorded_time.value_or(TimeProfile()));
+  if (assessment.simulated_time)
+    report.simulated_time = time_table_of(assessment.program.trace(), *assessment.simulated_time);
   word_doubts(assessment, report);
   word_notes(assessment, report);
   return report;
