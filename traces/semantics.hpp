@@ -24,8 +24,8 @@ enum class Action : std::uint8_t {
   complete,         // items: the requests, null ones included; results: see Completion
   inspect,          // as complete, but the request stays (MPI_Request_get_status)
   cancel,           // handle: the request
-  attach_buffer,    // value: its size in bytes; base; comm if the buffer is that communicator's own
-  detach_buffer,    // comm likewise
+  attach_buffer,    // value: its size in bytes; base; comm, or handle: the communicator or session that owns it
+  detach_buffer,    // comm, or handle, likewise
   collective,       // comm, root, reduction, send, receive; `made` if it makes; releases comm if it frees.
                     // value of a persistent one: its number among those on comm, negated if it was made before the
                     // trace begins
@@ -109,9 +109,10 @@ enum class Variant : std::uint8_t {
   given_edges,     // send.peers, receive.peers: the destinations and sources that were passed; empty_group
   tag_bound,       // value: MPI_TAG_UB
   one_partition,   // it finds a part of the message complete
-  opens_session,   //
-  closes_session,  // value: how many sessions stay open, with the World Model as one
-  from_groups,     // comm: the world, whose ranks name the members; text: the tag; results: any remote group
+  opens_session,   // handle: the session's number
+  closes_session,  // handle: the session; value: how many sessions stay open, with the World Model as one
+  from_groups,     // comm: the world, whose ranks name the members; text: the tag; results: any remote group;
+                   // handle: the groups' session, null for the World Model
 };
 
 struct Semantics {
@@ -137,6 +138,13 @@ constexpr bool is_partitioned(Action action) {
 
 constexpr bool starts_mpi(const Semantics& meaning) {
   return meaning.action == Action::init || meaning.variant == Variant::opens_session;
+}
+
+// Whether a call's `handle` may name a session.
+constexpr bool names_session(const Semantics& meaning) {
+  return meaning.variant == Variant::opens_session || meaning.variant == Variant::closes_session ||
+         meaning.variant == Variant::from_groups || meaning.action == Action::attach_buffer ||
+         meaning.action == Action::detach_buffer;
 }
 
 constexpr bool takes_assertions(const Semantics& meaning) {

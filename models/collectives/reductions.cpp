@@ -114,6 +114,11 @@ Steps reduce_scatter_steps(Algorithm algorithm, Subgroup group, const Blocks& sh
 Steps scan_steps(Algorithm algorithm, Subgroup group, Bytes size) {
   if (algorithm == Algorithm::chain) {
     co_yield bcast_steps(algorithm, group, size);
+  } else if (algorithm == Algorithm::doubling_bcast) {
+    co_yield scan_steps(Algorithm::recursive_doubling, group, size);
+    if (group.size > 1 && group.place == 0) co_yield receive_from(group.at(group.size - 1));
+    if (group.size > 1 && group.place == group.size - 1) co_yield send_to(group.at(0), size);
+    co_yield bcast_steps(Algorithm::binomial, group, Bytes{sizeof(int)});
   } else if (algorithm == Algorithm::flat) {
     for (std::uint32_t other = 0; other < group.place; ++other) co_yield start_receive(group.at(other));
     for (std::uint32_t other = group.place + 1; other < group.size; ++other) co_yield start_send(group.at(other), size);

@@ -100,9 +100,57 @@ Step relay(Subgroup group, std::uint32_t from, std::uint32_t to, Bytes size) {
   return from != to && group.rank() == to ? receive_from(group.first + from) : wait_for_all();
 }
 
+// MPICH's defaults, from release_gather.c and posix_coll_release_gather.h, v5.0.1.
+constexpr Bytes bcast_cell{8064};
+constexpr std::uint64_t bcast_cells = 4;
+constexpr Bytes reduce_cell{8192};
+constexpr Bytes wide_reduce_max{2048};
+
+// Rank 0 fills the cells, and after the last one waits until all others have emptied the first.
+Steps bcast_through_cells(Subgroup group, Bytes size) {
+  const std::uint64_t cells = piece_of(size, bcast_cell.count).count;
+  const Bytes cell = std::min(size, bcast_cell);
+  const Branch branch = star_branch(group);
+  for (std::uint64_t filled = 0; filled < std::min(cells, bcast_cells); ++filled) {
+    if (branch.parent != nobody) co_yield receive_from(group.first);
+    for (const std::uint32_t child : branch.children) co_yield start_send(group.at(child), cell);
+  }
+  if (cells < bcast_cells) co_return;
+  if (branch.parent != nobody) co_yield send_to(group.first, {});
+  for (const std::uint32_t child : branch.children) co_yield receive_from(group.at(child));
+  if (cells == bcast_cells) co_return;
+  if (branch.parent != nobody) co_yield receive_from(group.first);
+  for (const std::uint32_t child : branch.children) co_yield start_send(group.at(child), size - cell * bcast_cells);
+}
+
+// Nobody fills a cell before its parent says so. All cells after the first count as one.
+Steps reduce_through_cells(Subgroup group, Bytes size) {
+  const std::uint64_t width = size <= wide_reduce_max ? 4 : 2;
+  const std::uint64_t first_child = group.place * width + 1;
+  const std::uint64_t end_of_children = std::min<std::uint64_t>(first_child + width, group.size);
+  const Member parent = group.place == 0 ? nobody : group.at(static_cast<std::uint32_t>((group.place - 1) / width));
+  // The first is as small as a broadcast's, and so is sent eagerly.
+  const Bytes first = std::min(size, bcast_cell);
+  for (int round = 0; round < (size <= reduce_cell ? 1 : 2); ++round) {
+    co_yield receive_from(parent);
+    for (std::uint64_t child = first_child; child < end_of_children; ++child) {
+      co_yield start_send(group.at(static_cast<std::uint32_t>(child)), {});
+      co_yield start_receive(group.at(static_cast<std::uint32_t>(child)));
+    }
+    co_yield wait_for_all();
+    co_yield send_to(parent, round == 0 ? first : size - first);
+  }
+}
+
 }  // namespace
 
 Steps bcast_steps(Algorithm algorithm, Subgroup group, Bytes size) {
+  if (algorithm == Algorithm::shared_cells || algorithm == Algorithm::new_cells) {
+    if (algorithm == Algorithm::new_cells) co_yield barrier_steps(Algorithm::dissemination, group);
+    co_yield relay(group, group.root, 0, size);
+    co_yield bcast_through_cells(rooted_at_first(group), size);
+    co_return;
+  }
   if (algorithm == Algorithm::relayed) {
     co_yield relay(group, group.root, 0, size);
     co_yield bcast_steps(Algorithm::binomial, rooted_at_first(group), size);
@@ -124,6 +172,12 @@ Steps bcast_steps(Algorithm algorithm, Subgroup group, Bytes size) {
 }
 
 Steps reduce_steps(Algorithm algorithm, Subgroup group, Bytes size) {
+  if (algorithm == Algorithm::shared_cells || algorithm == Algorithm::new_cells) {
+    if (algorithm == Algorithm::new_cells) co_yield barrier_steps(Algorithm::dissemination, group);
+    co_yield reduce_through_cells(rooted_at_first(group), size);
+    co_yield relay(group, 0, group.root, size);
+    co_return;
+  }
   if (algorithm == Algorithm::relayed || algorithm == Algorithm::relayed_rabenseifner) {
     const Algorithm inner = algorithm == Algorithm::relayed ? Algorithm::binomial : Algorithm::rabenseifner;
     co_yield reduce_steps(inner, rooted_at_first(group), size);

@@ -38,8 +38,11 @@ constexpr auto algorithm_names = std::to_array<std::string_view>({"none",
                                                                   "synchronous",
                                                                   "overlapped",
                                                                   "relayed",
-                                                                  "relayed-rabenseifner"});
-static_assert(algorithm_names.size() == index(Algorithm::relayed_rabenseifner) + 1);
+                                                                  "relayed-rabenseifner",
+                                                                  "doubling-bcast",
+                                                                  "shared-cells",
+                                                                  "new-cells"});
+static_assert(algorithm_names.size() == index(Algorithm::new_cells) + 1);
 
 constexpr std::array<std::string_view, collective_count> collective_keys{
     "barrier",  "bcast",     "gather", "gatherv",   "scatter",        "scatterv", "allgather", "allgatherv",
@@ -50,7 +53,8 @@ const std::vector<Algorithm>& algorithms_for(Collective collective) {
   using enum Algorithm;
   static const std::array<std::vector<Algorithm>, collective_count> table{{
       {dissemination, recursive_doubling, flat, binomial},
-      {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring, relayed},
+      {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring, relayed,
+       shared_cells},
       {binomial, flat, linear, linear_sync},
       {flat, linear, synchronous},
       {binomial, flat, linear},
@@ -59,10 +63,10 @@ const std::vector<Algorithm>& algorithms_for(Collective collective) {
       {recursive_doubling, flat, bruck, ring, neighbour_exchange, via_root},
       {flat, pairwise, bruck},
       {flat, pairwise},
-      {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner},
+      {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner, shared_cells},
       {recursive_doubling, ring, rabenseifner, via_root},
       {recursive_halving, ring, pairwise, via_root},
-      {recursive_doubling, chain, flat},
+      {recursive_doubling, chain, flat, doubling_bcast},
       {flat},
   }};
   return table[index(collective)];
@@ -77,6 +81,9 @@ Algorithm hand_over(Algorithm algorithm, const CollectiveShape& shape) {
   if (algorithm == relayed && !shape.on_one_node) return binomial;
   if (algorithm == relayed_rabenseifner && !shape.on_one_node) return hand_over(rabenseifner, shape);
   if (algorithm == relayed_rabenseifner && shape.elements < std::bit_floor(shape.ranks)) return relayed;
+  if (algorithm == doubling_bcast && (!shape.on_one_node || shape.function != Function::Scan))
+    return recursive_doubling;
+  if (algorithm == shared_cells && !shape.on_one_node) return binomial;
   if (algorithm == recursive_doubling && all_gather && !power_of_two) return bruck;
   if (algorithm == neighbour_exchange && shape.ranks % 2 == 1) return ring;
   if (algorithm == rabenseifner && shape.elements < std::bit_floor(shape.ranks)) {
@@ -134,7 +141,7 @@ Collective collective_of(const Call& call) {
 }
 
 CollectiveShape shape_of(const Trace& trace, const Call& call, std::uint32_t ranks, double scale) {
-  CollectiveShape shape{collective_of(call), ranks};
+  CollectiveShape shape{.collective = collective_of(call), .ranks = ranks, .function = call.function};
   if (sizes_are_private(shape.collective)) return shape;
   const bool receives = shape.collective == Collective::allgatherv || call.send.type == TypeId::none;
   const Side& side = receives ? call.receive : call.send;
@@ -157,6 +164,7 @@ CollectiveRules::Rule CollectiveRules::read_rule(TomlTable& table, Collective co
   static constexpr std::array<std::string_view, 2> measures{"block", "total"};
   Rule rule;
   set_if(rule.ranks_below, table.count("ranks_below"));
+  set_if(rule.from_call, table.count("from_call"));
   rule.ranks = as<RankClass>(table.choice("ranks", rank_classes).value_or(0));
   rule.by_total = table.choice("by", measures) == 1;
   const std::vector<std::string> entries = table.required("use", &TomlTable::scalars);
@@ -192,11 +200,12 @@ void CollectiveRules::read(TomlTable& table) {
   }
 }
 
-const CollectiveRules::Rule* CollectiveRules::rule_for(Collective collective, std::uint32_t ranks) const {
+const CollectiveRules::Rule* CollectiveRules::rule_for(Collective collective, std::uint32_t ranks,
+                                                       std::uint64_t nth_rooted) const {
   for (const Rule& rule : sets_[index(collective)].rules) {
     if (rule.ranks == RankClass::power_of_two && !std::has_single_bit(ranks)) continue;
     if (rule.ranks == RankClass::even && ranks % 2 == 1) continue;
-    if (ranks < rule.ranks_below) return &rule;
+    if (ranks < rule.ranks_below && nth_rooted >= rule.from_call) return &rule;
   }
   return nullptr;
 }
@@ -204,19 +213,23 @@ const CollectiveRules::Rule* CollectiveRules::rule_for(Collective collective, st
 Algorithm CollectiveRules::choose(const CollectiveShape& shape) const {
   const bool empty = !sizes_are_private(shape.collective) && shape.total == Bytes{};
   if (empty && !sets_[index(shape.collective)].empty_waits) return Algorithm::none;
-  const Rule* rule = rule_for(shape.collective, shape.ranks);
+  const Rule* rule = rule_for(shape.collective, shape.ranks, shape.on_one_node ? shape.nth_rooted : 0);
   if (rule == nullptr) return hand_over(algorithms_for(shape.collective).front(), shape);
   const Bytes size = rule->by_total ? shape.total : shape.block;
   const auto passed = std::ranges::upper_bound(rule->switch_at, size.count) - rule->switch_at.begin();
-  return hand_over(rule->use[static_cast<std::size_t>(passed)], shape);
+  const Algorithm algorithm = hand_over(rule->use[static_cast<std::size_t>(passed)], shape);
+  return algorithm == Algorithm::shared_cells && shape.last_alike < rule->from_call ? Algorithm::new_cells : algorithm;
 }
 
 std::vector<Bytes> CollectiveRules::switch_points(Collective collective, std::uint32_t ranks) const {
   std::vector<Bytes> points;
-  if (const Rule* rule = rule_for(collective, ranks)) {
+  for (const Rule* rule : {rule_for(collective, ranks, 0), rule_for(collective, ranks, UINT64_MAX)}) {
+    if (rule == nullptr) continue;
     for (const std::uint64_t size : rule->switch_at)
       points.push_back({rule->by_total ? (size + ranks - 1) / ranks : size});
   }
+  std::ranges::sort(points);
+  points.erase(std::unique(points.begin(), points.end()), points.end());
   return points;
 }
 

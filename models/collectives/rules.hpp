@@ -60,6 +60,9 @@ enum class Algorithm : std::uint8_t {
   overlapped,
   relayed,
   relayed_rabenseifner,
+  doubling_bcast,
+  shared_cells,
+  new_cells,
 };
 
 // As library files spell it, such as "bruck" or "recursive-doubling".
@@ -74,6 +77,11 @@ struct CollectiveShape {
   Bytes total;  // the blocks of all members together
   std::uint64_t elements = 0;  // that a reduction can share out; a user's operator counts as one
   bool on_one_node = false;
+  Function function = Function::Other;
+  // Its number among the communicator's blocking broadcasts and reductions with data, and that of the last one of its
+  // own kind. 0 if there is none, or under MPI_THREAD_MULTIPLE.
+  std::uint64_t nth_rooted = 0;
+  std::uint64_t last_alike = 0;
 };
 
 Collective collective_of(const Call& call);
@@ -102,6 +110,7 @@ class CollectiveRules {
   struct Rule {
     std::uint64_t ranks_below = UINT64_MAX;
     RankClass ranks = RankClass::any;
+    std::uint64_t from_call = 0;  // see CollectiveShape::nth_rooted
     std::vector<Algorithm> use;
     std::vector<std::uint64_t> switch_at;  // the size from which each next algorithm is used
     bool by_total = false;
@@ -113,7 +122,7 @@ class CollectiveRules {
   };
 
   static Rule read_rule(TomlTable& table, Collective collective);
-  const Rule* rule_for(Collective collective, std::uint32_t ranks) const;
+  const Rule* rule_for(Collective collective, std::uint32_t ranks, std::uint64_t nth_rooted) const;
 
   std::array<RuleSet, collective_count> sets_;
 };

@@ -340,7 +340,7 @@ bool has_its_data(const Program& program, const Communicator& comm, const Collec
                   std::uint32_t member) {
   const Call call = program.call(collective.participants[member].event);
   const Pattern pattern = semantics(call.function).pattern;
-  if (collective.only_initialises()) return true;
+  if (collective.only_initialises() || call.function == Function::Session_finalize) return true;
   if (pattern == Pattern::barrier || pattern == Pattern::none) return collective.full();
   const bool needs_everyone = !is_rooted(pattern) && pattern != Pattern::loose && pattern != Pattern::scan &&
                               pattern != Pattern::exscan && is_uniform(comm, call);

@@ -15,6 +15,7 @@ CollectiveId Collectives::find_or_add(const Step& step, const CollectivePlace& p
   fresh = {.comm = place.comm,
            .ordinal = place.ordinal,
            .round = place.round,
+           .rooted = place.rooted,
            .participants = std::move(fresh.participants),
            .first = step.call,
            .first_member = place.member,
@@ -71,6 +72,7 @@ void Collectives::connect(CollectiveId id, CommId made, std::uint32_t first_memb
   for (std::uint32_t member = 0; member < collective.participants.size(); ++member) {
     const EventRef event = collective.participants[member].event;
     state.comms.bind(event, state[event.thread].process, state.program->call(event).made, made, first_member + member);
+    state.comms.pass_on_session(state[event.thread].process, collective.comm, made, true);
     if (made == CommId::none) state[event.thread].blind = true;
     if (collective.participants[member].dismissed) complete_member(id, member, state);
   }

@@ -5,11 +5,13 @@
 #include "sim/mpi/collective_rules.hpp"
 #include "sim/program/hash.hpp"
 #include "traces/group.hpp"
+#include "traces/sessions.hpp"
+#include "traces/thread_level.hpp"
 
 namespace mpirewind::mpi {
 namespace {
 
-enum class PredefinedComm : std::uint8_t { world, self, finalize, parents, partitions };
+enum class PredefinedComm : std::uint8_t { world, self, finalize, parents, partitions, session, session_end };
 
 // Up to this many members, a scan beats an index.
 constexpr std::size_t scanned_members_max = 64;
@@ -29,6 +31,14 @@ void append_members(Communicator& made, const Communicator& parent, Communicator
 void close_first_group(Communicator& made) { made.split = static_cast<std::uint32_t>(made.members.size()); }
 
 }  // namespace
+
+// Where calls are missing, one member may know of a communicator that another does not.
+Communicators::Communicators(const Trace& trace)
+    : trace_(&trace),
+      sessions_are_known_(uses_sessions(trace) && trace.gaps.empty() && trace.blind_spots.empty() &&
+                          !has_in_place_of_session(trace, Handle::none) &&
+                          !has_in_place_of_session(trace, Handle::null)),
+      processes_(trace.processes.size()) {}
 
 // The communicator with this key. `describe` fills in its members if it is new.
 template <typename Describe>
@@ -87,7 +97,10 @@ void Communicators::bind(EventRef maker, ProcessId process, Handle handle, CommI
 }
 
 CommId Communicators::context_of_partitions(CommId comm, std::int64_t nth) const {
-  const std::uint64_t key = hash_of(PredefinedComm::partitions, (*this)[comm].key, nth);
+  return context_of(comm, hash_of(PredefinedComm::partitions, (*this)[comm].key, nth));
+}
+
+CommId Communicators::context_of(CommId comm, std::uint64_t key) const {
   return intern(key, [&](Communicator& made) {
     made = (*this)[comm];
     made.key = key;
@@ -129,9 +142,17 @@ std::optional<CollectivePlace> Communicators::enter_collective(const Step& step)
   Handles& handles = processes_[index(step.process)];
   if (handle == Handle::self && handles.others.find(handle) == nullptr) handles.others.set(handle, {parent});
   Entry& entry = handle == Handle::world ? handles.world : *handles.others.find(handle);
-  const CollectivePlace place{parent.comm, parent.member, entry.collectives++};
+  const CollectivePlace place{parent.comm, parent.member, entry.collectives++, 0, count_rooted(step, entry)};
   if (step.meaning.makes != Object::none && !needs_other_side(action) && raw(step.call.made) >= 0) derive(step, place);
   return place;
+}
+
+RootedCount Communicators::count_rooted(const Step& step, Entry& entry) {
+  const Function function = step.call.function;
+  if (function != Function::Bcast && function != Function::Reduce) return {};
+  if (step.call.send.count == 0 && step.call.receive.count == 0) return {};
+  const std::uint32_t nth = std::max(entry.last_bcast, entry.last_reduce) + 1;
+  return {nth, std::exchange(function == Function::Bcast ? entry.last_bcast : entry.last_reduce, nth)};
 }
 
 void Communicators::derive(const Step& step, const CollectivePlace& parent) {
@@ -155,6 +176,7 @@ void Communicators::derive(const Step& step, const CollectivePlace& parent) {
     append_members(made, old, old.second_group(), in_second_group ? own : remote);
   });
   bind(step.event, step.process, step.call.made, comm, parent.member);
+  pass_on_session(step.process, parent.comm, comm, false);
 }
 
 // MPI_Comm_create_group is collective over its group alone, and calls are told apart by their tags (section 6.4.2).
@@ -180,7 +202,13 @@ CollectivePlace Communicators::enter_group(const Step& step, const Membership& p
   const auto member = member_of(group, step.process, parent.member);
   if (!member) return {};
   const std::uint64_t ordinal = group_ordinals_[{group, step.process}]++;
-  bind(step.event, step.process, step.call.made, intern(hash_of(key, ordinal), describe), *member);
+  const CommId made = intern(hash_of(key, ordinal), describe);
+  bind(step.event, step.process, step.call.made, made, *member);
+  if (step.meaning.variant != Variant::from_groups) {
+    pass_on_session(step.process, parent.comm, made, false);
+  } else if (raw(step.call.handle) >= 0) {
+    processes_[index(step.process)].in_sessions[made] = {step.call.handle, sessions_are_known_};
+  }
   return {group, *member, ordinal};
 }
 
@@ -202,6 +230,49 @@ void Communicators::get_parent(const Step& step) {
   const auto found = catalogue_->by_key.find(hash_of(PredefinedComm::parents, (*trace_)[step.process].job));
   if (found != catalogue_->by_key.end())
     bind((*this)[found->second].origin, step.process, step.call.made, found->second, 0);
+}
+
+void Communicators::free(const Step& step) {
+  Handles& handles = processes_[index(step.process)];
+  if (step.meaning.action == Action::collective && !handles.in_sessions.empty())
+    handles.in_sessions.erase(membership(step.process, step.call.comm).comm);
+  handles.others.erase(step.call.comm);
+}
+
+void Communicators::pass_on_session(ProcessId process, CommId parent, CommId made, bool joins) {
+  auto& in_sessions = processes_[index(process)].in_sessions;
+  if (const auto found = in_sessions.find(parent); found != in_sessions.end() && made != CommId::none)
+    in_sessions[made] = {found->second.session, found->second.awaits_members && !joins};
+}
+
+CommId Communicators::scope_of(ProcessId process, Handle session) const {
+  if (raw(session) < 0) return CommId::none;
+  return intern(hash_of(PredefinedComm::session, process, session), [&](Communicator& made) {
+    made.members = {process};
+    close_first_group(made);
+  });
+}
+
+CommId Communicators::session_scope(ProcessId process, CommId comm) const {
+  const auto& in_sessions = processes_[index(process)].in_sessions;
+  const auto found = in_sessions.find(comm);
+  return found == in_sessions.end() ? CommId::none : scope_of(process, found->second.session);
+}
+
+std::vector<CollectivePlace> Communicators::close_session(const Step& step) {
+  std::vector<CommId> awaited;
+  std::erase_if(processes_[index(step.process)].in_sessions, [&](const auto& entry) {
+    const bool ends = entry.second.session == step.call.handle;
+    if (ends && entry.second.awaits_members) awaited.push_back(entry.first);
+    return ends;
+  });
+  std::ranges::sort(awaited, {}, [&](CommId comm) { return (*this)[comm].key; });
+  std::vector<CollectivePlace> places;
+  for (const CommId comm : awaited) {
+    if (const auto member = member_of(comm, step.process); member && (*this)[comm].members.size() > 1)
+      places.push_back({context_of(comm, hash_of(PredefinedComm::session_end, (*this)[comm].key)), *member});
+  }
+  return places;
 }
 
 std::size_t Communicators::count_open(ProcessId process, Object kind) const {

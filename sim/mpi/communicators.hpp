@@ -35,11 +35,12 @@ struct CollectivePlace {
   std::uint32_t member = 0;
   std::uint64_t ordinal = 0;
   std::uint64_t round = 0;  // see CollectiveInstance
+  RootedCount rooted;
 };
 
 class Communicators {
  public:
-  explicit Communicators(const Trace& trace) : trace_(&trace), processes_(trace.processes.size()) {}
+  explicit Communicators(const Trace& trace);
 
   const Communicator& operator[](CommId comm) const { return *catalogue_->comms[index(comm)]; }
   // Its `comm` is none if the handle names nothing now.
@@ -70,7 +71,18 @@ class Communicators {
   void get_parent(const Step& step);
   // Does nothing unless the process is a member.
   void bind(EventRef maker, ProcessId process, Handle handle, CommId comm, std::uint32_t likely_member);
-  void free(ProcessId process, Handle handle) { processes_[index(process)].others.erase(handle); }
+  void free(const Step& step);
+
+  // What is made from an object of a session belongs to that session (MPI 4.1, section 11.3). With `joins`, other
+  // processes come in, which may not use sessions.
+  void pass_on_session(ProcessId process, CommId parent, CommId made, bool joins);
+  // Stands for the session as the owner of a buffer. None if that is no session.
+  CommId scope_of(ProcessId process, Handle session) const;
+  CommId session_scope(ProcessId process, CommId comm) const;
+  // MPI_Session_finalize may wait for the members of each communicator, window and file of the session that has not
+  // been disconnected, freed or closed. It enters all these collectives at once (section 11.3.1).
+  std::vector<CollectivePlace> close_session(const Step& step);
+
   // From now on it changes nothing that it shares with its copies.
   void stop_sharing() { shares_ = false; }
 
@@ -86,23 +98,34 @@ class Communicators {
     Membership membership;
     std::uint64_t collectives = 0;  // entered so far
     EventRef maker;
+    std::uint32_t last_bcast = 0;  // see RootedCount
+    std::uint32_t last_reduce = 0;
+  };
+
+  struct InSession {
+    Handle session = Handle::none;
+    bool awaits_members = false;  // at the session's end
   };
 
   struct Handles {
     Entry world;
     HandleTable<Entry> others;
+    std::map<CommId, InSession> in_sessions;  // MPI_Comm_free leaves one in
   };
 
   template <typename Describe>
   CommId intern(std::uint64_t key, Describe describe) const;
   CommId whole_job(std::uint64_t key, JobId job) const;
   Membership other_membership(ProcessId process, Handle handle) const;
+  CommId context_of(CommId comm, std::uint64_t key) const;
+  static RootedCount count_rooted(const Step& step, Entry& entry);
   void derive(const Step& step, const CollectivePlace& parent);
   CollectivePlace enter_group(const Step& step, const Membership& parent);
 
   const Trace* trace_;
   mutable std::shared_ptr<Catalogue> catalogue_ = std::make_shared<Catalogue>();
   bool shares_ = true;
+  bool sessions_are_known_;  // of each communicator, by all its members
   std::vector<Handles> processes_;
   std::map<std::pair<CommId, ProcessId>, std::uint64_t> group_ordinals_;
 };

@@ -177,6 +177,7 @@ void Machine::enter(const mpi::Step& step) {
     case Action::local:
     case Action::unmodelled: requests_.complete_locally(step, step.meaning.action == Action::unmodelled, state_); break;
   }
+  if (step.meaning.variant == Variant::closes_session) close_session(step);
   if (!explained) requests_.skip_unexplained(step, state_);
 }
 
@@ -210,6 +211,13 @@ bool Machine::enter_matched_receive(const mpi::Step& step) {
   mpi::Matching::receive_claimed(receive, step, state_);
   requests_.hand_over(step, state_, receive);
   return true;
+}
+
+void Machine::close_session(const mpi::Step& step) {
+  if (raw(step.call.handle) >= 0) matching_.detach_buffer(step, state_);
+  std::uint32_t part = 0;
+  for (const mpi::CollectivePlace& place : state_.comms.close_session(step))
+    state_.await(step.event.thread, collectives_.enter(step, place, step.event, part++, state_));
 }
 
 bool Machine::enter_collective(const mpi::Step& step) {
@@ -253,7 +261,7 @@ void Machine::leave(const mpi::Step& step) {
   now.selection.reset();
   const Object frees = step.meaning.frees;
   const bool frees_comm = frees == Object::communicator || frees == Object::window || frees == Object::file;
-  if (frees_comm && step.call.outcome == Outcome::returned) state_.comms.free(step.process, step.call.comm);
+  if (frees_comm && step.call.outcome == Outcome::returned) state_.comms.free(step);
 }
 
 void Machine::kill(ProcessId process) {

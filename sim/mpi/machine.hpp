@@ -123,6 +123,7 @@ class Machine {
   void enter(const mpi::Step& step);
   bool enter_point_to_point(const mpi::Step& step);
   bool enter_matched_receive(const mpi::Step& step);
+  void close_session(const mpi::Step& step);
   bool enter_collective(const mpi::Step& step);
   void start(const mpi::Step& step, std::uint32_t part, std::uint16_t turn);
   bool may_leave(const mpi::Step& step);

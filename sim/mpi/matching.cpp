@@ -128,8 +128,20 @@ OperationId Matching::start_send(OperationId send, State& state) {
   return state.add_complete(message.origin);
 }
 
+CommId Matching::buffer_for(ProcessId process, CommId comm, const State& state) const {
+  if (comm_buffers_.contains({process, comm})) return comm;
+  const CommId session = state.comms.session_scope(process, comm);
+  return comm_buffers_.contains({process, session}) ? session : CommId::none;
+}
+
+std::optional<CommId> Matching::buffer_named(ProcessId process, const Call& call, const State& state) {
+  if (call.comm == Handle::none) return state.comms.scope_of(process, call.handle);
+  const CommId comm = state.comms.membership(process, call.comm).comm;
+  return comm == CommId::none ? std::nullopt : std::optional(comm);
+}
+
 void Matching::attach_buffer(const Step& step, const State& state) {
-  const CommId comm = state.comms.membership(step.process, step.call.comm).comm;
+  const CommId comm = buffer_named(step.process, step.call, state).value_or(CommId::none);
   if (comm != CommId::none) comm_buffers_.emplace(step.process, comm);
 }
 
@@ -146,21 +158,21 @@ void Matching::store(OperationId send, State& state) {
     });
     stored.reserve(2 * stored.size());
   }
-  stored.push_back({send, buffer_for(message.owner, message.comm)});
+  stored.push_back({send, buffer_for(message.owner, message.comm, state)});
 }
 
 void Matching::detach_buffer(const Step& step, State& state) {
-  const CommId buffer = state.comms.membership(step.process, step.call.comm).comm;
-  if (buffer == CommId::none && step.call.comm != Handle::none) return;
+  const std::optional<CommId> buffer = buffer_named(step.process, step.call, state);
+  if (!buffer) return;
   std::erase_if(stored_[step.process], [&](const Stored& stored) {
     if (stored.buffer == buffer) state.await(step.event.thread, stored.send);
     return stored.buffer == buffer;
   });
-  if (step.meaning.variant != Variant::flush_buffer) comm_buffers_.erase({step.process, buffer});
+  if (step.meaning.variant != Variant::flush_buffer) comm_buffers_.erase({step.process, *buffer});
 }
 
 OperationId Matching::start_flush(const Step& step, State& state) {
-  const CommId buffer = state.comms.membership(step.process, step.call.comm).comm;
+  const CommId buffer = buffer_named(step.process, step.call, state).value_or(CommId::none);
   for (Stored& stored : stored_[step.process]) {
     if (stored.buffer == buffer && stored.flushed_by.thread == ThreadId::none) stored.flushed_by = step.event;
   }

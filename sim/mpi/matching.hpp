@@ -64,11 +64,11 @@ class Matching final : public Rules {
   // Whether a receive that it cancelled and freed may have taken a message first.
   bool has_unsure_cancel(ProcessId process) const { return processes_[index(process)].unsure_cancel; }
 
-  // The buffer that an MPI_Bsend on `comm` goes into: that communicator's own, or none for the process's (MPI 4.1,
-  // section 3.6).
-  CommId buffer_for(ProcessId process, CommId comm) const {
-    return comm_buffers_.contains({process, comm}) ? comm : CommId::none;
-  }
+  // The buffer that an MPI_Bsend on `comm` goes into: that communicator's own, or else its session's, or else none
+  // for the process's (MPI 4.1, section 3.6).
+  CommId buffer_for(ProcessId process, CommId comm, const State& state) const;
+  // The one that the call attaches, detaches or flushes. Nothing if its communicator does not exist.
+  static std::optional<CommId> buffer_named(ProcessId process, const Call& call, const State& state);
   void attach_buffer(const Step& step, const State& state);
   // A message stays in its buffer until it would complete as a standard send, and a detach or a flush waits for that.
   void detach_buffer(const Step& step, State& state);

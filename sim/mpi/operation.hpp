@@ -22,7 +22,7 @@ struct Communicator {
   std::uint32_t split = 0;         // the size of the first group; all of `members` in an intracommunicator
   EventRef origin;                 // a call that made it; no thread for the predefined ones
   std::uint64_t key = 0;           // the same in every run of the program
-  CommId base = CommId::none;      // for the context in which partitioned messages match: the program's communicator
+  CommId base = CommId::none;      // for a context of partitioned messages or of a session's end: the program's own
 
   // Consecutive members.
   struct Span {
@@ -121,11 +121,19 @@ struct Participant {
   bool entered() const { return event.thread != ThreadId::none; }
 };
 
+// A call's number among the blocking broadcasts and reductions with data on its communicator, and that of the last
+// one of its own kind. Libraries change their ways after a few.
+struct RootedCount {
+  std::uint32_t nth = 0;
+  std::uint32_t last_alike = 0;
+};
+
 // One instance of a collective call, which includes making communicators and MPI_Finalize.
 struct CollectiveInstance {
   CommId comm = CommId::none;
-  std::uint64_t ordinal = 0;              // among the collectives on `comm`
-  std::uint64_t round = 0;                // of a persistent collective, which is initialised in round 0
+  std::uint64_t ordinal = 0;  // among the collectives on `comm`
+  std::uint64_t round = 0;    // of a persistent collective, which is initialised in round 0
+  RootedCount rooted;
   std::vector<Participant> participants;  // one for each of the communicator's members
   std::uint32_t entered = 0;
   std::uint32_t left = 0;

@@ -45,7 +45,7 @@ template <typename Visit>
 void for_each_handle_passed(const Trace& trace, const Call& call, Visit visit) {
   const Semantics& meaning = semantics(call.function);
   visit(HandleRange::communicators, call.comm);
-  visit(range_of_argument(meaning), call.handle);
+  visit(range_of_argument(meaning), names_session(meaning) ? Handle::none : call.handle);
   if (!lists_requests(meaning.action)) return;
   for (const std::int64_t request : trace.lists[call.items]) visit(HandleRange::requests, as<Handle>(request));
 }

@@ -68,16 +68,18 @@ const std::vector<std::pair<Collective, std::vector<Algorithm>>>& every_algorith
   static const std::vector<std::pair<Collective, std::vector<Algorithm>>> all{
       {Collective::barrier, {dissemination, recursive_doubling, flat, binomial}},
       {Collective::bcast,
-       {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring, relayed}},
+       {binomial, flat, linear, chain, binary, doubling_tree, knomial, scatter_doubling, scatter_ring, relayed,
+        shared_cells, new_cells}},
       {Collective::gather, {binomial, flat, linear, linear_sync, synchronous}},
       {Collective::scatter, {binomial, flat, linear}},
       {Collective::allgather, {flat, bruck, ring, via_root}},
       {Collective::alltoall, {flat, pairwise, bruck}},
       {Collective::reduce,
-       {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner}},
+       {binomial, flat, linear, chain, binary, rabenseifner, overlapped, relayed, relayed_rabenseifner, shared_cells,
+        new_cells}},
       {Collective::allreduce, {recursive_doubling, ring, rabenseifner, via_root}},
       {Collective::reduce_scatter, {recursive_halving, ring, pairwise, via_root}},
-      {Collective::scan, {recursive_doubling, chain, flat}},
+      {Collective::scan, {recursive_doubling, chain, flat, doubling_bcast}},
   };
   return all;
 }
@@ -188,6 +190,41 @@ TEST(EarlyLeavers, AreThoseOfMpich) {
   EXPECT_THAT(early_leavers(library, Collective::scan, 4, 8, 3), IsEmpty());
   EXPECT_THAT(early_leavers(library, Collective::bcast, 4, 8, 0, 2), IsEmpty());
   EXPECT_THAT(early_leavers(library, Collective::bcast, 4, 8, 1, 2), ElementsAre(0, 2, 3));
+}
+
+// The next two hold what MPICH 4.0.2 and 5.0.2 did on three ranks of one node.
+std::vector<Member> early_of_three(const char* name, Function function, std::uint64_t bytes, Member late,
+                                   Member root = 0, std::uint64_t nth = 0, std::uint64_t last_alike = 0) {
+  const Library library = load_library(name);
+  const Collective collective = collective_of({function});
+  const Algorithm algorithm =
+      library.collectives.choose({collective, 3, {bytes}, {bytes * 3}, bytes, true, function, nth, last_alike});
+  return run_without(late, uniform_part(collective, algorithm, 3, {bytes}, root),
+                     library.eager_limit(Transport::shared_memory))
+      .finishers;
+}
+
+TEST(EarlyLeavers, OfABlockingScanAreNoneOnMpich4) {
+  EXPECT_THAT(early_of_three("mpich-4.0", Function::Scan, 8, 2), IsEmpty());
+  EXPECT_THAT(early_of_three("mpich-4.0", Function::Iscan, 8, 2), ElementsAre(1));
+  EXPECT_THAT(early_of_three("mpich-4.0", Function::Exscan, 8, 2), ElementsAre(1));
+  EXPECT_THAT(early_of_three("mpich-5.0", Function::Scan, 8, 2), ElementsAre(1));
+}
+
+TEST(EarlyLeavers, ChangeWithTheFifthRootedCallOnMpich5) {
+  using enum Function;
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 8, 2, 0, 4, 3), ElementsAre(0, 1));
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 8, 2, 0, 5, 4), IsEmpty());
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 8, 2, 0, 10, 0), IsEmpty());
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 24192, 2, 0, 10, 9), ElementsAre(0, 1));
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 24193, 2, 0, 10, 9), ElementsAre(1));
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 16000, 2, 1, 10, 9), ElementsAre(0, 1));
+  EXPECT_THAT(early_of_three("mpich-5.0", Bcast, 8000, 0, 1, 10, 9), IsEmpty());
+  EXPECT_THAT(early_of_three("mpich-5.0", Reduce, 8, 0, 0, 4, 3), ElementsAre(1, 2));
+  EXPECT_THAT(early_of_three("mpich-5.0", Reduce, 8, 0, 0, 10, 9), IsEmpty());
+  EXPECT_THAT(early_of_three("mpich-5.0", Reduce, 8, 2, 0, 10, 9), ElementsAre(1));
+  EXPECT_THAT(early_of_three("mpich-5.0", Reduce, 16000, 2, 0, 10, 9), IsEmpty());
+  EXPECT_THAT(early_of_three("mpich-5.0", Reduce, 8, 2, 1, 10, 9), IsEmpty());
 }
 
 TEST(EarlyLeavers, OfAGathervAreNoneFrom32RanksOnMpich4) {

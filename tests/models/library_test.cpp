@@ -50,7 +50,8 @@ TEST(Libraries, AreChosenByTheLayerThatTheyNamed) {
   EXPECT_EQ(model_of("Open MPI v5.0.7", "MPI_LAYER", "ob1"), "openmpi-5.0");
   EXPECT_EQ(model_of("Open MPI v6.0.0", "MPI_LAYER", "ucx"), "openmpi-5.0-ucx?");
   EXPECT_EQ(model_of("MPICH Version: 5.0.2", "MPI_LAYER", "shm+ucx"), "mpich-5.0-ucx");
-  EXPECT_EQ(model_of("MPICH Version: 4.2.1", "MPI_LAYER", "ucx"), "mpich-4.0?");
+  EXPECT_EQ(model_of("MPICH Version: 4.2.1", "MPI_LAYER", "ucx"), "mpich-4.2");
+  EXPECT_EQ(model_of("MPICH Version: 4.3.0", "MPI_LAYER", "ucx"), "mpich-4.2?");
 }
 
 TEST(Libraries, KnowALimitOnlyIfTheRecordedOneNamedItAndItsLayer) {
@@ -119,7 +120,8 @@ TEST(Libraries, AreComparedOnOneLayerEach) {
   std::vector<std::string> names;
   for (const Library& library : libraries_to_compare(load_library("openmpi-4.1-ucx"), {}, {}))
     names.push_back(library.name);
-  EXPECT_THAT(names, ElementsAre("openmpi-4.1-ucx", "intel-2021", "mpich-4.0", "mpich-5.0", "openmpi-5.0"));
+  EXPECT_THAT(names,
+              ElementsAre("openmpi-4.1-ucx", "intel-2021", "mpich-4.0", "mpich-4.2", "mpich-5.0", "openmpi-5.0"));
 }
 
 TEST(ModelFiles, ThatAreWrongOrIncompleteAreRefusedWithTheCause) {

@@ -130,6 +130,73 @@ TEST(Sessions, MayBeOpenedAgainWhileTheProcessLives) {
   EXPECT_EQ(findings_in(Kind::deadlock, waiting + "; stopped"), 0);
 }
 
+const std::string two_sessions = R"(0-1: Session_init session=0; Session_init session=1
+                                   0-1: Comm_create_from_group session=0 members=0,1 name=a -> a
+                                   0-1: Comm_create_from_group session=1 members=0,1 name=b -> b
+                                   )";
+
+TEST(Sessions, MustEndInOneOrderUnlessTheyAreDisconnected) {
+  const std::string crosswise = R"(
+      0: Session_finalize session=0 open=1; Session_finalize session=1
+      1: Session_finalize session=1 open=1; Session_finalize session=0)";
+  const std::string alike = "\n0-1: Session_finalize session=0 open=1; Session_finalize session=1";
+  const std::string freed = two_sessions + "0-1: Comm_free a; Comm_free b";
+  EXPECT_THAT(checked(freed + alike), IsClean());
+  EXPECT_EQ(findings_in(Kind::deadlock, freed + crosswise), 1);
+  EXPECT_THAT(replayed(on_mpich + freed + crosswise), IsClean());
+  EXPECT_THAT(checked(two_sessions + "0-1: Comm_disconnect a; Comm_free b" + crosswise), IsClean());
+  EXPECT_EQ(findings_in(Kind::deadlock,
+                        two_sessions + "0-1: Comm_dup a -> c; Comm_free c; Comm_disconnect a; Comm_free b" + crosswise),
+            1);
+}
+
+TEST(Sessions, AwaitAllTheirCommunicatorsAtOnce) {
+  EXPECT_THAT(checked(R"(0: Session_init session=0; Comm_create_from_group session=0 members=0,1 name=a -> a
+                         0: Comm_create_from_group session=0 members=0,1 name=b -> b
+                         0: Comm_free a; Comm_free b; Session_finalize session=0
+                         1: Session_init session=0; Comm_create_from_group session=0 members=0,1 name=a -> a
+                         1: Session_init session=1; Comm_create_from_group session=1 members=0,1 name=b -> b
+                         1: Comm_free a; Comm_free b; Session_finalize session=1 open=1; Session_finalize session=0)"),
+              IsClean());
+}
+
+TEST(Sessions, DoNotAwaitAMemberThatUsesTheWorldModel) {
+  EXPECT_THAT(checked(R"(0-1: Init
+                         0: Session_init session=0; Comm_create_from_group session=0 members=0,1 name=a -> a
+                         1: Comm_create_from_group session=null members=0,1 name=a -> a
+                         0-1: Comm_free a
+                         0: Session_finalize session=0 open=1
+                         0-1: Barrier; Finalize)"),
+              IsClean());
+}
+
+TEST(Sessions, HaveABufferForTheirOwnCommunicators) {
+  const auto with = [](const std::string& buffers, const std::string& between) {
+    return on_mpich + two_sessions + "0-1: " + buffers + "; Comm_dup a -> c; Bsend c to=next bytes=100; " + between +
+           "Recv c from=prev; Comm_free c; Comm_free a; Comm_free b\n"
+           "0-1: Session_finalize session=0 open=1; Session_finalize session=1";
+  };
+  const std::string roomy = "Session_attach_buffer session=0 size=196; Buffer_attach size=1";
+  EXPECT_THAT(checked(with(roomy, "Buffer_flush; Session_flush_buffer session=1; ")), IsClean());
+  EXPECT_EQ(findings_in(Kind::deadlock, with(roomy, "Session_flush_buffer session=0; ")), 1);
+  EXPECT_EQ(findings_in(Kind::exhaustion, with("Session_attach_buffer session=0 size=195; Buffer_attach size=1kB", "")),
+            1);
+  EXPECT_EQ(findings_in(Kind::exhaustion, with("Session_attach_buffer session=1 size=1kB", "")), 1);
+  EXPECT_THAT(checked(with("Session_attach_buffer session=1 size=1; Buffer_attach size=1kB", "")), IsClean());
+}
+
+TEST(RootedCalls, AreCountedOnTheirCommunicator) {
+  const auto hangs_after = [](const std::string& earlier) {
+    const std::string text = "0-1: " + earlier + "\n0: Bcast bytes=8; Ssend to=1\n1: Recv from=0; Bcast bytes=8";
+    return count_of(replayed(text, {.library = "mpich-5.0", .ranks_per_node = 2}), Kind::deadlock) > 0;
+  };
+  EXPECT_FALSE(hangs_after("repeat 3 { Bcast bytes=8 }; Barrier; Bcast bytes=0"));
+  EXPECT_TRUE(hangs_after("repeat 4 { Bcast bytes=8 }"));
+  EXPECT_FALSE(hangs_after("repeat 5 { Bcast bytes=8 }"));
+  EXPECT_TRUE(hangs_after("repeat 5 { Reduce bytes=8 }"));
+  EXPECT_FALSE(hangs_after("Comm_dup -> c; repeat 4 { Bcast c bytes=8 }; Comm_free c"));
+}
+
 TEST(EarlierTraces, KeepTheirCallsWithoutArgumentsAsUnsupported) {
   Trace trace = parse_text_trace(R"(0-1: Allreduce_init -> r; Start r; Wait r; Request_free r
                                    0-1: Psend_init -> p; Start p; Pready; Wait p; Request_free p

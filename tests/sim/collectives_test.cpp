@@ -91,7 +91,7 @@ TEST(Communicators, ADuplicateIsAnotherOneAndEndsWithItsHandle) {
   const Step barrier = bench.next(0);
   EXPECT_NE(bench.membership(barrier).comm, bench.state.comms.membership(process(0), Handle::world).comm);
   EXPECT_TRUE(bench.state.comms.enter_collective(barrier));
-  bench.state.comms.free(process(0), barrier.call.comm);
+  bench.state.comms.free(barrier);
   EXPECT_FALSE(bench.state.comms.enter_collective(barrier));
 }
 

@@ -24,7 +24,10 @@ A few are recorded only where they tell something: `Comm_rank` and `Comm_size` a
 constexpr std::string_view calls_conclusion = R"(
 A persistent collective is initialised in order with the other collectives of its communicator, and that may wait for all
 members. Its starts pair up in any order. `Parrived` waits for the whole message, which is all that MPI promises.
-A session's buffer counts as the process's, and `Session_finalize` is taken to wait only if it is the process's last call.
+A buffered send goes into its communicator's buffer, or else its session's, or else the process's. `Session_finalize` may
+wait for the members of each of the session's communicators that was not disconnected. That is not checked for those from
+`Intercomm_create`, a spawn or a port, nor in a trace that lacks calls or also makes communicators from groups of the
+World Model.
 
 ## Known by name only
 

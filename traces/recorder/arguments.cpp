@@ -71,8 +71,10 @@ void read_made(Invocation& call) {
     case Object::datatype: read_made_type(call); break;
     case Object::group: {
       const Word group = call.handle_behind(Role::made, kind);
+      const Handle session = session_behind(call);
       const bool needs_no_free = group == state->abi.group_empty || group == state->abi.group_null;
       call.revise().made = needs_no_free ? Handle::null : state->groups.add(free.groups, group);
+      if (!needs_no_free) state->groups[call.logged.fixed.made].session = session;
       break;
     }
     case Object::port:
@@ -92,24 +94,17 @@ Address address_of(Word base) {
   return number > -page && number < page ? Address::automatic : Address::memory;
 }
 
-Origin& attached_buffer_of(const Invocation& call) {
-  return call.has(Role::comm) ? comm_of(call).attached_buffer : state->attached_buffer;
-}
-
 void read_tag_bound(Invocation& call) {
   if (*call.pointer<int>(Role::flag) == 0) return;
   call.revise().value = **call.pointer<const int*>(Role::attribute);
   state->tag_bound_query = {call.logged, call.start};
 }
 
-void close_session(Invocation& call) {
-  if (call.pointer(Role::session) != nullptr)
-    std::erase(state->sessions, call.abi->handle_at(call.pointer(Role::session)));
-  call.logged.fixed.value = std::ssize(state->sessions) + (state->has_world_model ? 1 : 0);
-}
-
 void read_local_results(Invocation& call) {
-  if (call.meaning->variant == Variant::opens_session) return note_start(call);
+  if (call.meaning->variant == Variant::opens_session) {
+    open_session(call);
+    return note_start(call);
+  }
   if (call.meaning->variant == Variant::tag_bound) return read_tag_bound(call);
   if (call.binding->function != Function::Type_commit) return read_lent_types(call);
   const Handle type = state->types.find(call.handle_behind(Role::object, Object::datatype));
@@ -123,6 +118,7 @@ bool read_arguments(Invocation& call) {
   call.requests.clear();
   read_comm(call);
   if (call.has(Role::base)) fixed.flags |= call_flag::of(address_of(call.word(Role::base)));
+  if (call.has(Role::of_session) && names_session(*call.meaning)) fixed.handle = session_behind(call);
   if (call.has(Role::window) && !read_window_call(call)) return false;
   switch (call.meaning->action) {
     case Action::abort: fixed.value = call.integer(Role::value); break;

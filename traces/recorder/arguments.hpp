@@ -77,4 +77,11 @@ void read_dynamic(Invocation& call);
 void read_parent(Invocation& call);
 Word port_value(const std::string& name);
 
+// sessions.cpp
+// Of the session, groups, communicator, window or file that were passed: null for the World Model, none if unknown.
+Handle session_behind(const Invocation& call);
+void open_session(Invocation& call);
+void close_session(Invocation& call);
+Origin& attached_buffer_of(const Invocation& call);
+
 }  // namespace mpirewind::recorder

@@ -116,10 +116,11 @@ void read_group(Invocation& call, CallList into) {
 void read_groups(Invocation& call) {
   CallFields& fixed = call.logged.fixed;
   fixed.comm = Handle::unknown;
+  fixed.handle = session_behind(call);
   call.logged.text = read_string_safely(call.pointer<char>(Role::name));
   OwnGroup job;
   if (!state->sessions.empty()) {
-    ask<"PMPI_Group_from_session_pset">(state->sessions.front(), world_pset, job.out());
+    ask<"PMPI_Group_from_session_pset">(state->sessions.front().value, world_pset, job.out());
   } else if (state->has_world_model) {
     ask<"PMPI_Comm_group">(call.abi->comm_world, job.out());
   }
@@ -159,6 +160,7 @@ void read_made_comm(Invocation& call, Object kind) {
   CommInfo info = like_parent ? CommInfo{kind, parent.rank, parent.size, parent.remote_size} : ask_about_comm(made);
   if (call.meaning->action == Action::derive_comm && !like_parent) read_members(call, made, parent);
   if (call.meaning->action == Action::merge_comm) fixed.value = info.rank != parent.rank ? 1 : 0;
+  info.session = call.meaning->variant == Variant::from_groups ? fixed.handle : parent.session;
   const Action action = call.meaning->action;
   if (action == Action::derive_comm || (action == Action::group_comm && !info.is_inter())) {
     const std::uint64_t brood = brood_of(call.list(CallList::items), fixed.send.tag);

@@ -38,8 +38,11 @@ enum class Role : std::uint8_t {
   group,
   remote_group,
   session,  // points to it
-  object,   // points to the handle that the call uses up or changes
-  made,     // points to where the new handle goes
+  of_session,
+  of_comm,  // or window, of which only the session matters
+  of_file,
+  object,  // points to the handle that the call uses up or changes
+  made,    // points to where the new handle goes
   new_request,
   request,   // by value
   requests,  // points to `length` of them, or to one

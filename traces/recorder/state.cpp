@@ -53,6 +53,7 @@ void leave_thread(void* ended) {
   state->groups.inherit(thread.free.groups);
   state->ports.inherit(thread.free.ports);
   state->ops.inherit(thread.free.ops);
+  state->session_numbers.inherit(thread.free.sessions);
   const std::scoped_lock threads_lock(state->threads_mutex);
   thread.alive = false;
 }
@@ -112,9 +113,7 @@ void start_recording(Function function) {
 void note_start(Invocation& init) {
   const Abi& abi = state->abi;
   int level = thread_multiple;
-  if (init.has(Role::session)) {
-    state->sessions.push_back(abi.handle_at(init.pointer(Role::session)));
-  } else {
+  if (!init.has(Role::session)) {
     state->has_world_model = true;
     ask<"PMPI_Query_thread">(&level);
     init.revise().value = level = abi.thread_level(level);
@@ -124,7 +123,7 @@ void note_start(Invocation& init) {
   if (phase == Phase::finalised) phase = Phase::recording;
   if (phase != Phase::initialising) return;
   state->comms[state->comms.add(init.thread->free.comms, abi.comm_world)] =
-      state->has_world_model ? ask_about_comm(abi.comm_world) : ask_about_job(state->sessions.front());
+      state->has_world_model ? ask_about_comm(abi.comm_world) : ask_about_job(state->sessions.front().value);
   state->comms[state->comms.add(init.thread->free.comms, abi.comm_self)] = {.rank = 0, .size = 1};
   state->comms[Handle::world].origin = {init.logged, init.start};
   state->comms[Handle::world].name = Traffic::world;

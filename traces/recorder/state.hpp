@@ -29,6 +29,7 @@ struct CommInfo {
   int rank = -1;
   int size = 0;
   int remote_size = 0;  // 0 in an intracommunicator
+  Handle session = Handle::null;
   bool neighbours_known = false;
   bool synced = false;  // MPI_Win_sync was logged since the last lock or unlock
   std::vector<std::int64_t> sources;
@@ -64,6 +65,16 @@ struct TypeInfo {
   bool predefined = false;
 };
 
+struct GroupInfo {
+  Handle session = Handle::null;
+};
+
+struct SessionInfo {
+  Word value = 0;
+  Handle number = Handle::none;
+  Origin attached_buffer;
+};
+
 struct NoInfo {};
 
 struct ThreadNumbers {
@@ -73,6 +84,7 @@ struct ThreadNumbers {
   FreeNumbers groups;
   FreeNumbers ports;
   FreeNumbers ops;
+  FreeNumbers sessions;
 };
 
 struct ThreadState {
@@ -122,12 +134,13 @@ struct State {
   FreeNumbers free_lent_types;
   std::vector<Word> predefined_types;  // of Open MPI, whose handles do not show it
   std::pair<Word, LoggedTypeId> last_predefined_type{0, raw(TypeId::unknown)};
-  HandleTable<NoInfo> groups;
+  HandleTable<GroupInfo> groups;
   HandleTable<NoInfo> ports;
   HandleTable<NoInfo> ops;
   bool parent_taken = false;
   bool has_world_model = false;  // between MPI_Init and MPI_Finalize
-  std::vector<Word> sessions;
+  std::vector<SessionInfo> sessions;
+  HandleTable<NoInfo> session_numbers;
   Origin tag_bound_query;
   Origin attached_buffer;
   std::unique_ptr<Steering> steering;

@@ -50,6 +50,7 @@ void repeat_what_is_open() {
     types->for_each([&](Handle, const TypeInfo& type) { journal.keep(type.number, type.description); });
   }
   journal.keep(state->attached_buffer);
+  for (const SessionInfo& session : state->sessions) journal.keep(session.attached_buffer);
   journal.keep(state->tag_bound_query);
   state->comms.for_each([&](Handle handle, const CommInfo& comm) {
     journal.keep(comm.origin, handle,

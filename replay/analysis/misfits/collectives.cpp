@@ -73,7 +73,8 @@ class MismatchDiagnoser {
   // Some members went through it, and the others finished without.
   std::optional<Diagnosis> of_absence() && {
     const Trace& trace = program_.trace();
-    if (collective_.full() || collective_.broken || semantics(cause_.function).action == Action::finalize)
+    if (collective_.full() || collective_.broken || semantics(cause_.function).action == Action::finalize ||
+        cause_.function == Function::Session_finalize)
       return std::nullopt;
     std::vector<EventRef> present;
     std::vector<EventRef> absent;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "traces/census.hpp"
+#include "traces/sessions.hpp"
 
 namespace mpirewind {
 namespace {
@@ -17,7 +18,7 @@ Bytes room_attached_by(const Call& call) {
 }  // namespace
 
 AttachedBuffers::Buffer& AttachedBuffers::buffer_for(const Machine& machine, ProcessId process, CommId comm) {
-  return buffers_[process][machine.matching().buffer_for(process, comm)];
+  return buffers_[process][machine.matching().buffer_for(process, comm, machine.state())];
 }
 
 void AttachedBuffers::forget(Buffer& buffer, OperationId send) {
@@ -60,13 +61,14 @@ void AttachedBuffers::entered(const Machine& machine, EventRef event, const Call
   }
   const Semantics& meaning = semantics(call.function);
   const bool attaches = meaning.action == Action::attach_buffer;
-  const bool detaches = meaning.action == Action::detach_buffer && meaning.variant != Variant::flush_buffer;
+  const bool detaches = (meaning.action == Action::detach_buffer && meaning.variant != Variant::flush_buffer) ||
+                        (meaning.variant == Variant::closes_session && raw(call.handle) >= 0);
   if (call.outcome != Outcome::returned || (!attaches && !detaches)) return;
   const ProcessId process = machine.program().process_of(event.thread);
-  const CommId comm = machine.comm_of(process, call.comm);
-  if (comm == CommId::none && call.comm != Handle::none) return;
-  buffers_[process].erase(comm);
-  if (attaches) buffers_[process][comm] = {.attach = event, .room = room_attached_by(call)};
+  const std::optional<CommId> owner = mpi::Matching::buffer_named(process, call, machine.state());
+  if (!owner) return;
+  buffers_[process].erase(*owner);
+  if (attaches) buffers_[process][*owner] = {.attach = event, .room = room_attached_by(call)};
 }
 
 // A program that sends larger messages would attach a larger buffer too, so sizes count as recorded.
@@ -97,9 +99,8 @@ void AttachedBuffers::matched(const Machine& machine, OperationId send, Operatio
 bool uses_attached_buffer(const Trace& trace) {
   const bool attaches =
       calls_any(trace, [](const Semantics& meaning) { return meaning.action == Action::attach_buffer; });
-  // The trace does not say which communicators belong to a session.
   const auto& called = trace.census.functions;
-  if (called[index(Function::Session_attach_buffer)] && called[index(Function::Buffer_attach)]) return false;
+  if (called[index(Function::Session_attach_buffer)] && has_in_place_of_session(trace, Handle::none)) return false;
   if (!attaches && (!trace.blind_spots.empty() || !trace.gaps.empty())) return false;
   return calls_any(trace, [](const Semantics& meaning) { return meaning.mode == SendMode::buffered; });
 }

@@ -1,6 +1,6 @@
-// The buffers that MPI_Bsend copies into: a process's, and those of its communicators. A message takes its size and
-// MPI_BSEND_OVERHEAD until it would have completed as a standard send. MPI_BUFFER_AUTOMATIC has room for any number
-// (MPI 4.1, section 3.6).
+// The buffers that MPI_Bsend copies into: a process's, and those of its sessions and communicators. A message takes its
+// size and MPI_BSEND_OVERHEAD until it would have completed as a standard send. MPI_BUFFER_AUTOMATIC has room for any
+// number (MPI 4.1, section 3.6).
 #pragma once
 
 #include <functional>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "models/collectives/run.hpp"
+#include "traces/thread_level.hpp"
 
 namespace mpirewind {
 namespace {
@@ -35,6 +36,12 @@ Member root_of(const Call& call, const Part& part) {
   if (call.root == Rank::root) return part.member;
   const Member root = (part.member < part.split ? part.split : 0) + static_cast<Member>(call.root);
   return valid && root < part.members ? root : nobody;
+}
+
+bool is_multithreaded(const Trace& trace, ProcessId process) {
+  const Sequence& events = trace[trace[process].threads.front()].events;
+  return !events.empty() && events.call(0).function == Function::Init_thread &&
+         events.call(0).value == raw(ThreadLevel::multiple);
 }
 
 // Every member needs something from every other, which spares running a schedule that may have millions of messages.
@@ -92,7 +99,7 @@ bool runs_on_messages(const CollectiveInstance& collective) {
 
 bool leaves_at_once(const CollectiveInstance& collective, const Library& library) {
   const Semantics& meaning = semantics(collective.first.function);
-  if (collective.only_initialises()) return true;
+  if (collective.only_initialises() || meaning.variant == Variant::closes_session) return true;
   if (meaning.action == Action::finalize) return !library.collectives.finalize_waits;
   return meaning.frees == Object::communicator && !library.collectives.disconnect_waits;
 }
@@ -105,6 +112,11 @@ Algorithm algorithm_of(const Machine& machine, CollectiveId collective, const Li
   const std::vector<ProcessId>& processes = machine[machine[collective].comm].members;
   shape.on_one_node = std::ranges::all_of(
       processes, [&](ProcessId one) { return placement.transport(one, processes.front()) != Transport::network; });
+  const RootedCount rooted = machine[collective].rooted;
+  if (rooted.nth > 0 && !is_multithreaded(program.trace(), processes.front())) {
+    shape.nth_rooted = rooted.nth;
+    shape.last_alike = rooted.last_alike;
+  }
   return library.collectives.choose(shape);
 }
 

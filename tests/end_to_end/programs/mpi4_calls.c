@@ -99,11 +99,36 @@ static void session(int is_inter) {
   MPI_Session_finalize(&session);
 }
 
+// Faulty: the ranks end their sessions in opposite orders.
+static void sessions(void) {
+  MPI_Session each[2];
+  for (int one = 0; one < 2; one++) {
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group same = MPI_GROUP_NULL;
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &each[one]);
+    MPI_Group_from_session_pset(each[one], "mpi://WORLD", &all);
+    MPI_Group_rank(all, &rank);
+    MPI_Group_incl(all, 2, (int[]){0, 1}, &same);
+    MPI_Comm_create_from_group(same, one ? "second" : "first", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm_free(&comm);
+    MPI_Group_free(&same);
+    MPI_Group_free(&all);
+  }
+  const int first = faulty ? rank : 0;
+  MPI_Session_finalize(&each[first]);
+  MPI_Session_finalize(&each[1 - first]);
+}
+
 int main(int argc, char** argv) {
   int level = 0;
   faulty = argc > 2;
   if (strcmp(argv[1], "session") == 0) {
     session(0);
+    return 0;
+  }
+  if (strcmp(argv[1], "sessions") == 0) {
+    sessions();
     return 0;
   }
   MPI_Init_thread(&argc, &argv, strcmp(argv[1], "partitioned") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &level);

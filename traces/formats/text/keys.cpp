@@ -65,6 +65,7 @@ constexpr auto key_table = [] {
       {"win", comm, has_comm},
       {"file", comm, has_comm},
       {"bridge", handle, only<bridge_comms>},
+      {"session", handle, names_session},
       {"handle", handle, has_handle},
       {"made", made, makes_handle},
       {"req", request, makes_request},
