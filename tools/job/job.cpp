@@ -50,6 +50,10 @@ class Supervisor {
     stop_lookup();
     result_.recorded = has_folder();
     if (result_.recorded) finish_recording();
+    // The launcher of MPICH 4.2 leaves ranks spinning after an abort, which in a forced run may be our doing.
+    if (result_.recorded && !inside_launcher_ && !(options_.force_plan.empty() && options_.rerun_plan.empty())) {
+      if (const std::set<pid_t> left = watch_.living().pids; !left.empty()) child_.end_all(left);
+    }
     if (recorded_ && leads_ && !result_.recorded)
       say_beside_job(fmt::format("the recording {} was moved or removed while the job ran", options_.folder.string()));
     return result_;

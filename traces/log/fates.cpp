@@ -11,8 +11,11 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Open MPI lets a second pass between a rank's death and its signal to the others, and pulses are a tenth apart.
+// Open MPI 4 lets a second pass between a rank's death and its signal to the others, and pulses are a tenth apart.
 constexpr Duration outlived_by_job = milliseconds(850);
+// Open MPI 5 lets a quarter pass. This lies between that, less a pulse, and the pulse that parts those who die
+// together.
+constexpr Duration outlived_briefly = milliseconds(125);
 // It takes time to kill a large job.
 constexpr Duration outlived_by_killed_job = milliseconds(3000);
 // Libraries fail at once. An exit from a call that has waited this long is a signal handler's, as the job is ended.
@@ -116,18 +119,21 @@ void Fates::note(ProcessId process, const Log& log, Duration origin) {
                 (ending.fate == Fate::exited && !ends_in(process, is_finalize));
 }
 
-// Hydra kills the other ranks within milliseconds. Its status then tells that one was killed, and the order which.
+// Hydra kills the other ranks within milliseconds, and Open MPI 5 soon. The launcher's status then tells that one was
+// killed, and the order which. Open MPI's status is also that of a job that was killed as a whole.
 void Fates::blame_first_death(const JobNotes& notes) {
   const bool outlived = std::ranges::any_of(
       silent_, [&](const Silence& silence) { return trace_[silence.process].ending.fate == Fate::vanished; });
   const std::set<std::string> seen(notes.deaths.begin(), notes.deaths.end());
   const bool all_seen =
       std::ranges::all_of(silent_, [&](const Silence& silence) { return seen.contains(silence.log); });
-  if (explained_ || outlived || !all_seen || notes.status != SIGKILL) return;
+  const bool by_open_mpi = notes.status == 128 + SIGKILL && trace_.library.starts_with("Open MPI");
+  if (explained_ || outlived || !all_seen || (notes.status != SIGKILL && !by_open_mpi)) return;
   for (const std::string& log : notes.deaths) {
     const auto first = std::ranges::find(silent_, log, &Silence::log);
     if (first == silent_.end()) continue;
-    trace_[first->process].ending = {.fate = Fate::vanished};
+    const Duration lead = std::ranges::max(silent_, {}, &Silence::last_seen).last_seen - first->last_seen;
+    if (!by_open_mpi || lead > outlived_briefly) trace_[first->process].ending = {.fate = Fate::vanished};
     return;
   }
 }

@@ -121,6 +121,13 @@ class RecordingReader {
     return std::move(trace_);
   }
 
+  // Once any rank has left MPI_Init, all have run.
+  static const char* advice_on_missing_logs(const World& world) {
+    const bool may_lack_variables =
+        world.identity().library.starts_with("Open MPI") && world.members.front().log.pulse.initialised != 0;
+    return may_lack_variables ? "; other hosts may need `mpirun -x LD_PRELOAD -x MPIREWIND_DIR -x MPIREWIND_RUN`" : "";
+  }
+
   void add_jobs() {
     std::uint64_t processes = 0;
     for (const World& world : worlds_.list) processes += world.size;
@@ -137,7 +144,7 @@ class RecordingReader {
         Process& process = trace_[id];
         process.ending.fate = Fate::unknown;
         if (member == world.members.end() || member->rank != rank) {
-          lacks(id, "the log of ", " is missing");
+          lacks(id, "the log of ", std::string(" is missing") + advice_on_missing_logs(world));
           continue;
         }
         process.host = trace_.texts.intern(member->log.identity.host);

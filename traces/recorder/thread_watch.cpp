@@ -32,6 +32,10 @@ ThreadWatch::Handlers ThreadWatch::present_handlers() {
 
 void ThreadWatch::before_init() {
   before_init_ = list_threads();
+  // UCX starts one of this name as it is loaded, which may still run or end while MPI starts.
+  for (const auto& [thread, used] : before_init_) {
+    if (read_small_file("/proc/self/task/" + std::to_string(thread) + "/comm") == "fuse\n") harmless_ = thread;
+  }
   handlers_before_init_ = present_handlers();
 }
 
@@ -40,7 +44,8 @@ void ThreadWatch::after_init() {
   const ProcessorTimes threads = list_threads();
   const auto lay_still = [&](const auto& earlier) {
     const auto now = threads.find(earlier.first);
-    return earlier.first == this_thread_id() || (now != threads.end() && now->second == earlier.second);
+    return earlier.first == this_thread_id() || earlier.first == harmless_ ||
+           (now != threads.end() && now->second == earlier.second);
   };
   if (before_init_.empty() || !std::ranges::all_of(before_init_, lay_still)) return;
   for (const auto& [thread, used] : threads) {

@@ -32,6 +32,7 @@ class ThreadWatch {
   bool waits_for_thread(pid_t thread, const ProcessorTimes& threads) const;
 
   ProcessorTimes before_init_;
+  pid_t harmless_ = 0;  // of those, one that starts no further thread
   Handlers handlers_before_init_{};
   Handlers librarys_handlers_{};
   std::set<pid_t> librarys_threads_;
