@@ -32,3 +32,14 @@ says() {
 holds() {
   jq --exit-status "$1" "$2" >/dev/null || fail "'$1' does not hold in $2:"$'\n'"$(head -c 4000 "$2")"
 }
+
+# model_of openmpi|mpich: the model of the installed release.
+model_of() { echo "$1-$("/usr/bin/mpirun.$1" --version | grep -m 1 -oE '[0-9]+\.[0-9]+' | sed -n 1p)"; }
+
+# model_row MODEL N: its title (2) or its eager limit inside a node (3), as reports print them.
+model_row() { mpirewind models | awk -F '  +' -v model="$1" -v column="$2" '$1 == model { print $column }'; }
+title_of() { model_row "$1" 2; }
+shm_limit_of() { model_row "$1" 3 | tr -dc 0-9; }
+
+# in_bytes N: as reports print it.
+in_bytes() { sed -E ':more; s/([0-9])([0-9]{3})(,|$)/\1,\2\3/; t more; s/$/ B/' <<<"$1"; }

@@ -43,7 +43,7 @@ expect 1 mpirewind check --json serve.json -- mpirun -n 3 ./app serve
 holds '.findings[0] | .kind == "deadlock" and .evidence == "confirmed"' serve.json
 expect 0 mpirewind check -- mpirun -n 3 ./app drain
 expect 1 mpirewind check --json halo.json -- mpirun.mpich -n 2 ./halo
-holds '.findings[0] | .evidence == "confirmed" and .threshold_bytes == 8256' halo.json
+holds ".findings[0] | .evidence == \"confirmed\" and .threshold_bytes == $(shm_limit_of "$(model_of mpich)") + 1" halo.json
 
 # A job that hangs by itself is ended with no timeout, and one that proves nothing never passes.
 expect 1 mpirewind check --json hung.json -- mpirun.mpich -n 2 ./halo 100000

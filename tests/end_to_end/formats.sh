@@ -56,10 +56,11 @@ holds '.findings == [] and .trace.processes == 3' report.json
 
 # EZTrace leaves out the completions of nonblocking calls, which must not become a finding.
 expect 0 mpirun -n 3 eztrace -t openmpi -o peer ./calls
-expect 3 mpirewind check peer/calls_trace --json report.json
+anchor=$(find peer -name eztrace_log.otf2)
+expect 3 mpirewind check "$(dirname "$anchor")" --json report.json
 says 'does not show how some requests completed'
 holds '.findings == []' report.json
-expect 3 mpirewind replay peer/calls_trace/eztrace_log.otf2 --library portable --json report.json
+expect 3 mpirewind replay "$anchor" --library portable --json report.json
 holds '.findings == []' report.json
 
 # A deadlock that a foreign trace does show is found; a mismatch that may be the format's doing is not claimed.
@@ -80,6 +81,7 @@ cp -r run lacking
 rm lacking/1.*.calls
 expect 3 mpirewind check lacking
 says 'the log of rank 1 is missing'
+says '-x LD_PRELOAD'
 
 # What is past a limit is refused before it takes any memory.
 refused() {

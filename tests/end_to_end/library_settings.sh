@@ -6,23 +6,25 @@ source "$(dirname "$0")/common.bash"
 source "$checkout/tests/end_to_end/library_settings.bash"
 build_with openmpi mpicc.openmpi
 build_with mpich mpicc.mpich
+openmpi=$(model_of openmpi)
+header=$((4096 - $(shm_limit_of "$openmpi")))
 export UCX_NET_DEVICES=lo
 over_ucx=(env OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any OMPI_MCA_btl=self)
 
 echo "a limit in a file of Open MPI's"
 echo 'btl_vader_eager_limit = 8192' >site.conf
-foretells '8,137 B on Open MPI 4.1 shared memory (recorded here)' \
+foretells "$(in_bytes $((8192 - header + 1))) on $(title_of "$openmpi") shared memory (recorded here)" \
   mpirun -n 2 env OMPI_MCA_mca_base_param_files="$PWD/site.conf" ./exchange.openmpi Send
 
 echo "Open MPI over UCX"
-foretells '262,144 B on Open MPI 4.1 with UCX shared memory (recorded here)' \
+foretells "262,144 B on $(title_of "$openmpi") with UCX shared memory (recorded here)" \
   mpirun -n 2 "${over_ucx[@]}" ./exchange.openmpi Send
 expect 0 mpirewind show run --summary
 says "setting: MPI_TAG_UB=8388607"
 
 echo "a limit in a file of UCX's"
 echo 'UCX_RNDV_THRESH=20000' >ucx.conf
-foretells '20,000 B on MPICH 4.0 shared memory (recorded here)' \
+foretells "20,000 B on $(title_of "$(model_of mpich)") shared memory (recorded here)" \
   mpirun.mpich -n 2 env UCX_CONFIG_DIR="$PWD" ./exchange.mpich Send
 rm ucx.conf
 

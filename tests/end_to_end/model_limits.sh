@@ -24,6 +24,9 @@ agrees() {
 }
 
 for mpi in openmpi mpich; do "mpicc.$mpi" "$checkout/tests/end_to_end/programs/leaves_early.c" -o $mpi; done
-agrees openmpi-4.1 2 mpirun -n 2 ./openmpi
-agrees openmpi-4.1 1 mpirun -n 2 env OMPI_MCA_btl=self,tcp ./openmpi
-agrees mpich-4.0 2 mpirun.mpich -n 2 ./mpich
+agrees "$(model_of openmpi)" 2 mpirun -n 2 ./openmpi
+agrees "$(model_of openmpi)" 1 mpirun -n 2 env OMPI_MCA_btl=self,tcp ./openmpi
+mpich=$(model_of mpich)
+# Later releases come with a UCX whose own threshold depends on the processor.
+[[ $mpich == mpich-4.0 ]] || export UCX_RNDV_THRESH=$(($(shm_limit_of "$mpich") + 1))
+agrees "$mpich" 2 mpirun.mpich -n 2 ./mpich

@@ -15,7 +15,7 @@ causes='[.verdict, (.findings[] | .kind, .evidence, .sites, .story, .witness_tex
 expect 3 mpirewind check race.txt --json whole.json
 holds '.findings[0].kind == "deadlock"' whole.json
 
-for launcher in "mpirun --mca orte_abort_on_non_zero_status 0" mpirun.mpich; do
+for launcher in "mpirun --mca orte_abort_on_non_zero_status 0 --mca state_base_error_non_zero_exit 0" mpirun.mpich; do
   rm -f shard-*.json
   # shellcheck disable=SC2086
   expect '0|3' $launcher -n 3 mpirewind check race.txt --json 'shard-%s.json'

@@ -53,7 +53,12 @@ TEST(MpichEndings, AStackOverflowLeavesWord) {
   EXPECT_EQ(run.trace.sites[run.ending(1).fault].at(0).function, "descend");
 }
 
-TEST_P(Endings, OneThatWasKilledAloneHasVanished) { EXPECT_EQ(play("is_killed").ending(1).fate, Fate::vanished); }
+// The launcher of MPICH 4.2 now and then loses the status, and nothing else says that the job was not killed as a
+// whole.
+TEST_P(Endings, OneThatWasKilledAloneHasVanished) {
+  const Recorded run = play("is_killed");
+  EXPECT_EQ(run.ending(1).fate, GetParam() == "mpich" && run.result.status == 0 ? Fate::stopped : Fate::vanished);
+}
 
 TEST_P(Endings, AnExitKeepsItsStatus) { EXPECT_EQ(play("exits").ending(1), (Ending{Fate::exited, 7})); }
 

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "tests/support/reports.hpp"
+#include "tools/job/log_watch.hpp"
 #include "traces/load.hpp"
 #include "traces/log/log.hpp"
 
@@ -39,7 +41,10 @@ JobOptions ended_when_quiet(JobOptions job, int ranks, Duration quiet) {
   return job;
 }
 
-Recorded::Recorded(const JobOptions& job) : folder(job.folder), result(run_recorded(job)), trace(load_trace(folder)) {}
+// The launcher of MPICH 4.2 leaves the other ranks spinning after an abort.
+Recorded::Recorded(const JobOptions& job) : folder(job.folder), result(run_recorded(job)), trace(load_trace(folder)) {
+  for (const pid_t left : LogWatch(folder, false).living().pids) kill(left, SIGKILL);
+}
 
 std::vector<Event> Recorded::events(int process, std::size_t thread) const {
   const Sequence& sequence = trace[trace.processes.at(process).threads.at(thread)].events;

@@ -51,8 +51,12 @@ static void leak_unevenly(int cycle) {
   if (cycle % 3 == 0) MPI_Bcast(&cycle, 1, MPI_INT, 0, MPI_COMM_WORLD);
 }
 
-static void connect_ranks(int rank, const char* port) {
+/* Open MPI 5.0.7 fails at random if a port is used again. */
+static void connect_ranks(int rank) {
   MPI_Comm link;
+  char port[MPI_MAX_PORT_NAME] = "";
+  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, MPI_MAX_PORT_NAME, MPI_CHAR, 0, MPI_COMM_WORLD);
   if (rank == 0) {
     MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
   } else {
@@ -60,6 +64,7 @@ static void connect_ranks(int rank, const char* port) {
   }
   MPI_Barrier(link);
   MPI_Comm_disconnect(&link);
+  if (rank == 0) MPI_Close_port(port);
 }
 
 static MPI_Comm spawn_child(const char* program) {
@@ -83,10 +88,6 @@ static void be_child(MPI_Comm parent) {
 static void run_cycles(const char* program, const char* kind, int count) {
   int rank;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  const int connects = strcmp(kind, "connect") == 0;
-  char port[MPI_MAX_PORT_NAME] = "";
-  if (connects && rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
-  MPI_Bcast(port, MPI_MAX_PORT_NAME, MPI_CHAR, 0, MPI_COMM_WORLD);
   MPI_Comm* children = calloc(count, sizeof(MPI_Comm));
   int kept = 0;
   for (int cycle = 1; cycle <= count; cycle++) {
@@ -102,11 +103,10 @@ static void run_cycles(const char* program, const char* kind, int count) {
     if (strcmp(kind, "unevenly") == 0) leak_unevenly(cycle);
     if (strcmp(kind, "keep-children") == 0) children[kept++] = spawn_child(program);
     if (strcmp(kind, "dismiss-children") == 0) dismiss(spawn_child(program));
-    if (connects) connect_ranks(rank, port);
+    if (strcmp(kind, "connect") == 0) connect_ranks(rank);
   }
   for (int child = 0; child < kept; child++) dismiss(children[child]);
   free(children);
-  if (connects && rank == 0) MPI_Close_port(port);
 }
 
 int main(int argc, char** argv) {

@@ -30,6 +30,8 @@ static void family(void) {
 static void stranger(void) {
   char* words[] = {"-u", "LD_PRELOAD", arguments[0], "child", NULL};
   int* codes = malloc(sizeof *codes);
+  // Only the main heap is measured, and the library may have freed blocks of another thread's.
+  while ((void*)codes > sbrk(0)) codes = malloc(sizeof *codes);
   MPI_Comm children;
   MPI_Comm_spawn("env", words, 1, MPI_INFO_NULL, 0, WORLD, &children, codes);
   MPI_Recv(data, 1, MPI_INT, 0, 0, children, IGNORE);
@@ -54,19 +56,20 @@ static void secrets(void) {
   MPI_Info_free(infos);
 }
 
-// Rank 2 connects first, and then rank 1.
+// Rank 2 connects first, and then rank 1. Open MPI 5.0.7 fails at random if a port is used again.
 static void clients(void) {
   char port[MPI_MAX_PORT_NAME] = "";
   MPI_Comm link;
-  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
-  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
+  const int reuses_port = OMPI_MAJOR_VERSION < 5;
   for (int client = 2; client > 0; --client) {
+    if (rank == 0 && (client == 2 || !reuses_port)) MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
     if (rank == 0) MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
     if (rank == client) MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
     if (rank == 0 || rank == client) MPI_Comm_disconnect(&link);
     MPI_Barrier(WORLD);
+    if (rank == 0 && (client == 1 || !reuses_port)) MPI_Close_port(port);
   }
-  if (rank == 0) MPI_Close_port(port);
 }
 
 int main(int argc, char** argv) {

@@ -1,4 +1,4 @@
-/* Two ranks connect through a port, pass one value and disconnect, argv[1] times (default 5).
+/* Two ranks connect through a new port, pass one value and disconnect, argv[1] times (default 5).
  * Diagnosis: clean. Every cycle releases what it opened, so a failure after many
  * cycles belongs to the MPI library. */
 #include <mpi.h>
@@ -11,10 +11,10 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 
   int cycles = argc > 1 ? atoi(argv[1]) : 5;
-  char port[MPI_MAX_PORT_NAME] = "";
-  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
-  MPI_Bcast(port, MPI_MAX_PORT_NAME, MPI_CHAR, 0, MPI_COMM_WORLD);
   for (int cycle = 0; cycle < cycles; cycle++) {
+    char port[MPI_MAX_PORT_NAME] = "";
+    if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, MPI_MAX_PORT_NAME, MPI_CHAR, 0, MPI_COMM_WORLD);
     MPI_Comm link;
     int value = cycle;
     if (rank == 0) {
@@ -25,8 +25,8 @@ int main(int argc, char** argv) {
       MPI_Send(&value, 1, MPI_INT, 0, 0, link);
     }
     MPI_Comm_disconnect(&link);
+    if (rank == 0) MPI_Close_port(port);
   }
-  if (rank == 0) MPI_Close_port(port);
 
   MPI_Finalize();
   if (rank == 0) puts("done");
