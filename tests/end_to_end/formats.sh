@@ -54,11 +54,12 @@ expect 0 smpirun -np 3 -platform platform.xml -trace-ti --cfg=tracing/filename:w
 expect 0 mpirewind check written.txt --json report.json
 holds '.findings == [] and .trace.processes == 3' report.json
 
-# EZTrace leaves out the completions of nonblocking calls, which must not become a finding.
+# EZTrace 2.0 leaves out the completions of nonblocking calls, and 2.1 the messages of MPI_Sendrecv. Neither must become
+# a finding.
 expect 0 mpirun -n 3 eztrace -t openmpi -o peer ./calls
 anchor=$(find peer -name eztrace_log.otf2)
 expect 3 mpirewind check "$(dirname "$anchor")" --json report.json
-says 'does not show how some requests completed'
+grep -qE 'does not show (how some requests completed|what MPI_Sendrecv acts on)' output || fail "no doubt in: $(<output)"
 holds '.findings == []' report.json
 expect 3 mpirewind replay "$anchor" --library portable --json report.json
 holds '.findings == []' report.json

@@ -41,10 +41,9 @@ TEST(Dynamic, NoFileKeepsArgumentsInfoValuesOrTheEnvironment) {
 
 TEST(Dynamic, EachAcceptIsPairedWithItsConnect) {
   const Recorded run(job_of("openmpi", 3, {"dynamic", "clients"}));
-  EXPECT_EQ(run.call(0, Comm_accept, 0).value, 1);
-  EXPECT_EQ(run.call(2, Comm_connect).value, 1);
-  EXPECT_EQ(run.call(0, Comm_accept, 1).value, 2);
-  EXPECT_EQ(run.call(1, Comm_connect).value, 2);
+  const std::vector links{run.call(0, Comm_accept, 0).value, run.call(0, Comm_accept, 1).value};
+  EXPECT_THAT(links, ::testing::UnorderedElementsAre(1, 2));
+  EXPECT_THAT(links, ElementsAre(run.call(2, Comm_connect).value, run.call(1, Comm_connect).value));
   EXPECT_EQ(complaints_of(run.report()), "");
 }
 
