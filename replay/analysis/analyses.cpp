@@ -40,8 +40,11 @@ void analyse(AnalysisInput& input, Assessment& assessment) {
       if (analysis.diagnose != nullptr) analysis.diagnose(input, assessment);
     }
   }
+  if (!is_extrapolated(input.trace())) return;
   for (Diagnosis& one : assessment.diagnoses) {
-    if (one.evidence == Evidence::observed && is_extrapolated(input.trace())) one.evidence = Evidence::predicted;
+    if (one.evidence == Evidence::observed) one.evidence = Evidence::predicted;
+    // Where some laws are missing, the others could not be held against each other.
+    if (!input.trace().gaps.empty() && one.severity == Severity::error) one.make_possible(one.basis);
   }
 }
 

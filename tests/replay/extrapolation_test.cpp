@@ -283,6 +283,14 @@ TEST(Extrapolation, TakesNoCallForOneThatWasSeenToReturn) {
   EXPECT_EQ(cycle.findings.front().evidence, Evidence::predicted);
 }
 
+TEST(Extrapolation, WithAGapProvesNoError) {
+  const Report report = check_report(parse_text_trace("setting EXTRAPOLATED_TO_SIZE 0\ngap 2 \"no law\"\n"
+                                                      "0: Send to=1 bytes=16\n1: Recv from=0 bytes=8\n2: stopped"),
+                                     {});
+  EXPECT_EQ(report.findings.at(0).evidence, Evidence::possible);
+  EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+}
+
 TEST(Extrapolation, RefusesRecordingsThatCannotServe) {
   const auto refusal = [](const std::vector<std::string>& texts, Scale target) -> std::string {
     std::vector<RecordingAtSize> recordings;

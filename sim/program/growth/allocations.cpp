@@ -223,7 +223,7 @@ class AllocationFinder {
     // A request that is under way is of no further use.
     const bool can_be_cached = site.allocation.last.holding != Holding::request && !site.allocation.last.retained;
     if (can_be_cached && lacks_source(stack, loops_[site.loop]->source())) return Bound::unseen_cache;
-    return std::nullopt;
+    return loops_[site.loop]->source().has_rival ? std::optional(Bound::other_loop) : std::nullopt;
   }
 
   void conclude(Site& site) {

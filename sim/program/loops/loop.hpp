@@ -44,8 +44,9 @@ struct LoopSource {
   std::uint32_t line = 0;   // of the loop's keyword, or else of its first call
   std::uint32_t depth = 0;  // how many frames lie outside the loop's own
   bool in_users_code = true;
-  bool is_fixed = false;  // the source gives its count
-  bool chosen = false;    // by --cycle-at
+  bool is_fixed = false;   // the source gives its count
+  bool chosen = false;     // by --cycle-at
+  bool has_rival = false;  // another loop may be the steps, and this one go through levels or fields
 };
 
 class Loop {
@@ -59,6 +60,7 @@ class Loop {
 
   ThreadId thread() const { return thread_; }
   const LoopSource& source() const { return source_; }
+  void note_rival() { source_.has_rival = true; }
   std::size_t cycles() const { return starts_.size() - 1 + static_cast<std::size_t>(repetition_.added()); }
   // Of a cycle, counted from 0. That of cycles() is the end.
   Position start(std::size_t cycle) const {

@@ -47,15 +47,11 @@ ThreadLoops::ThreadLoops(const Trace& trace, Statements& statements, std::vector
     facts_.push_back(facts_of(loop.begin(), loop.end()));
     all.push_back(&loop);
   }
+  for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
+    if (may_not_be_the_steps(loop)) loops_[loop].note_rival();
+  }
   if (calls_any(trace, may_acquire)) allocations_ = find_allocations(trace, statements, all);
   for (std::size_t loop = 0; loop < loops_.size(); ++loop) set_ups_.push_back(sets_up(loop));
-  for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
-    for (Allocation& site : allocations_[loop].sites) {
-      if (!site.growth || site.growth->may_stop() || !may_not_be_the_steps(loop)) continue;
-      site.growth->allow_stop();
-      site.may_be_bounded = Bound::other_loop;
-    }
-  }
 }
 
 ThreadLoops::Facts ThreadLoops::facts_of(Position begin, Position end) const {
@@ -71,7 +67,6 @@ ThreadLoops::Facts ThreadLoops::facts_of(Position begin, Position end) const {
 
 bool ThreadLoops::could_be_the_steps(std::size_t loop) const { return facts_[loop].traffic > 0 && !tours_ranks(loop); }
 
-// Another loop of the source may be the one that runs long, and this one go through levels or fields.
 bool ThreadLoops::may_not_be_the_steps(std::size_t loop) const {
   const LoopSource& source = loops_[loop].source();
   const SourceFile* file = file_with_loop(*trace_, source);
@@ -80,8 +75,7 @@ bool ThreadLoops::may_not_be_the_steps(std::size_t loop) const {
   for (std::size_t other = 0; other < loops_.size(); ++other) {
     const LoopSource& rival = loops_[other].source();
     const bool is_another = rival.line != source.line || rival.file != source.file;
-    if (is_another && !rival.is_fixed && !set_ups_[other] && could_be_the_steps(other) &&
-        file_with_loop(*trace_, rival) != nullptr)
+    if (is_another && !rival.is_fixed && could_be_the_steps(other) && file_with_loop(*trace_, rival) != nullptr)
       return true;
   }
   return false;
