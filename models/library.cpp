@@ -69,6 +69,7 @@ void read_channel(TomlTable& table, Channel& channel) {
 std::size_t read_sections(TomlTable& table, Library& library) {
   std::size_t limits = 0;
   if (const auto bound = table.count("tag_bound")) library.tag_bound = static_cast<std::int64_t>(*bound);
+  set_if(library.partitioned_waits, table.flag("partitioned_waits"));
   table.table("collective", [&](TomlTable& rules) { library.collectives.read(rules); });
   table.table("one_sided", [&](TomlTable& rules) {
     set_if(library.one_sided.two_barriers, rules.flag("two_barriers"));

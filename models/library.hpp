@@ -80,6 +80,7 @@ struct Library {
   std::string layer;      // that carries its messages, such as "ob1" or "ucx", where a library has several
   bool portable = false;  // stands for all that the standard allows: buffers nothing, and every collective synchronises
   std::int64_t tag_bound = least_tag_bound;  // MPI_TAG_UB
+  bool partitioned_waits = false;            // a partitioned send of any size waits for its receive to be started
   std::array<Channel, transport_count> channels;
   CollectiveRules collectives;
   OneSidedRules one_sided;
@@ -100,7 +101,8 @@ struct Library {
   Protocol protocol(Transport transport, Bytes size, Sending sending = Sending::blocking) const {
     const Channel& path = channel(transport);
     if (!path.eager_limit || size > *path.eager_limit || sending == Sending::synchronous) return Protocol::rendezvous;
-    if (sending == Sending::nonblocking && size > path.nonblocking_limit) return Protocol::rendezvous;
+    if (sending == Sending::partitioned && partitioned_waits) return Protocol::rendezvous;
+    if (sending != Sending::blocking && size > path.nonblocking_limit) return Protocol::rendezvous;
     return path.detached ? Protocol::detached : Protocol::eager;
   }
 };

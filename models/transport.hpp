@@ -16,7 +16,7 @@ inline constexpr std::size_t transport_count = transports.size();
 inline constexpr std::array<std::string_view, transport_count> transport_keys{"self", "shm", "network"};
 
 // How a send is made, which a library may look at when it chooses a protocol.
-enum class Sending : std::uint8_t { blocking, nonblocking, synchronous };
+enum class Sending : std::uint8_t { blocking, nonblocking, synchronous, partitioned };
 
 std::string_view name_of(Transport transport);
 

@@ -76,7 +76,32 @@ class CallComparer {
            (semantics(good.function).action != Action::derive_comm || same_list(good.items, bad.items));
   }
 
+  // Whether the calls would be alike but for a size or a match that one of the traces leaves open.
+  bool differ_in_unknowns(const Call& good, const Call& bad) {
+    Call one = good;
+    Call other = bad;
+    for (const auto side : {&Call::send, &Call::receive}) {
+      if (!lacks_size(*good_, good.*side) && !lacks_size(*bad_, bad.*side)) continue;
+      for (Side* open : {&(one.*side), &(other.*side)}) {
+        open->count = 0;
+        open->type = TypeId::none;
+        open->counts = ListId::none;
+      }
+      one.status.size = other.status.size;
+    }
+    if (good.status.source == Rank::none || bad.status.source == Rank::none) one.status = other.status;
+    const bool lists_wildcards = semantics(good.function).quantifier == Quantifier::all;
+    if (lists_wildcards && (good.results == ListId::none || bad.results == ListId::none))
+      one.results = other.results = ListId::none;
+    return same_arguments(one, other) && same_result(one, other);
+  }
+
  private:
+  static bool lacks_size(const Trace& trace, const Side& side) {
+    return (side.count == 0 || side.count == unknown_room) && std::ranges::any_of(trace.gaps, &Gap::hole) &&
+           trace.types[side.type] == untyped_bytes();
+  }
+
   // An edit shifts lines. So two lines of one function are two statements only if one of the runs knows both.
   bool is_one_statement(const Call& good, const Call& bad) {
     if (good.site == SiteId::none || bad.site == SiteId::none) return true;
@@ -119,17 +144,23 @@ class CallComparer {
   std::optional<std::pair<StatementSet, StatementSet>> statements_;
 };
 
+bool is_cut(const Trace& trace, ProcessId process) {
+  return trace[process].ending.fate == Fate::unknown && !trace.gaps.empty();
+}
+
 // Walks a thread's calls past its failed polls. Those that end the record are a call that never returned.
 class CallCursor {
  public:
   CallCursor(const Trace& trace, ProcessId process, std::size_t number) {
     if (number >= trace[process].threads.size()) return;
     at_.thread = trace[process].threads[number];
+    is_cut_ = is_cut(trace, process);
     events_ = trace[at_.thread].events;  // a copy takes its cache with it when it goes
     skip_failed_polls();
   }
 
   bool done() const { return at_.position == events_.size(); }
+  bool is_at_gap() const { return done() && is_cut_; }
   EventRef at() const { return at_; }
   const Call& call() const { return events_.call(at_.position); }
   bool stuck() const { return call().outcome == Outcome::unfinished || call().outcome == Outcome::empty; }
@@ -146,6 +177,7 @@ class CallCursor {
 
   Sequence events_;
   EventRef at_;
+  bool is_cut_ = false;
 };
 
 std::optional<Contrast> contrast_at(CallComparer& comparer, const CallCursor& good, const CallCursor& bad) {
@@ -167,11 +199,18 @@ bool is_in_data(Contrast contrast) { return contrast == Contrast::arguments || c
 
 std::optional<Parting> compare_threads(CallComparer& comparer, CallCursor good, CallCursor bad) {
   std::optional<Parting> parting;
+  std::optional<Parting> in_gaps;
   for (std::uint64_t calls = 0; !good.done() || !bad.done(); ++calls, good.advance(), bad.advance()) {
     auto contrast = contrast_at(comparer, good, bad);
     if (!contrast) continue;
     if (parting && is_in_data(*contrast) && good.stuck() != bad.stuck()) contrast = Contrast::unfinished;
     const Difference difference{*contrast, calls, good.at(), bad.at()};
+    const bool ends = good.is_at_gap() || bad.is_at_gap();
+    if (ends || (is_in_data(*contrast) && comparer.differ_in_unknowns(good.call(), bad.call()))) {
+      if (!in_gaps) in_gaps = {.first = difference, .in_gaps = true};
+      if (ends) break;
+      continue;
+    }
     if (!parting) {
       parting = {.first = difference};
     } else if (!is_in_data(*contrast)) {
@@ -179,11 +218,11 @@ std::optional<Parting> compare_threads(CallComparer& comparer, CallCursor good, 
     }
     if (!is_in_data(*contrast) || good.stuck() != bad.stuck()) break;
   }
-  return parting;
+  return parting ? parting : in_gaps;
 }
 
-auto rank_of_difference(const Difference& difference) {
-  return std::pair(std::max(difference.contrast, Contrast::result), difference.calls_before);
+auto rank_of_parting(const Parting& parting) {
+  return std::tuple(parting.in_gaps, std::max(parting.first.contrast, Contrast::result), parting.first.calls_before);
 }
 
 EventRef end_of(const Trace& trace, ProcessId process) {
@@ -210,8 +249,7 @@ class RunComparer {
         result_.alike.push_back(process);
       }
     }
-    std::ranges::stable_sort(result_.partings, {},
-                             [](const Parting& parting) { return rank_of_difference(parting.first); });
+    std::ranges::stable_sort(result_.partings, {}, rank_of_parting);
     return std::move(result_);
   }
 
@@ -235,10 +273,11 @@ class RunComparer {
     std::optional<Parting> first;
     for (std::size_t number = 0; number < std::max(one.threads.size(), other.threads.size()); ++number) {
       const auto parting = compare_threads(calls_, CallCursor(*good_, good, number), CallCursor(*bad_, bad, number));
-      if (parting && (!first || rank_of_difference(parting->first) < rank_of_difference(first->first))) first = parting;
+      if (parting && (!first || rank_of_parting(*parting) < rank_of_parting(*first))) first = parting;
     }
     if (first || (one.ending.fate == other.ending.fate && one.ending.code == other.ending.code)) return first;
-    return Parting{.first = {Contrast::ending, end_of(*bad_, bad).position, end_of(*good_, good), end_of(*bad_, bad)}};
+    return Parting{.first = {Contrast::ending, end_of(*bad_, bad).position, end_of(*good_, good), end_of(*bad_, bad)},
+                   .in_gaps = is_cut(*good_, good) || is_cut(*bad_, bad)};
   }
 
   void add(ProcessId process, const Parting& own) {
@@ -246,6 +285,7 @@ class RunComparer {
                                                      statement_at(*bad_, own.first.bad), (*bad_)[process].ending.fate},
                                                     result_.partings.size());
     Parting& group = added ? result_.partings.emplace_back() : result_.partings[entry->second];
+    group.in_gaps = own.in_gaps && (added || group.in_gaps);
     group.processes.push_back(process);
     if (!added && group.first.calls_before <= own.first.calls_before) return;
     group.example = process;

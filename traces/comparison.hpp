@@ -2,6 +2,7 @@
 // the numbers of requests are left out, since they differ between any two runs.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -36,6 +37,7 @@ struct Parting {
   Difference first;
   // If `first` is in the data only, where the example goes on to make other calls.
   std::optional<Difference> path;
+  bool in_gaps = false;  // each of them differs only in what one of the traces does not hold
 };
 
 struct Comparison {
@@ -45,6 +47,9 @@ struct Comparison {
   std::vector<ProcessId> only_in_bad;
 
   bool same() const { return partings.empty() && only_in_good.empty() && only_in_bad.empty(); }
+  bool differs_only_in_gaps() const {
+    return std::ranges::all_of(partings, &Parting::in_gaps) && only_in_good.empty() && only_in_bad.empty();
+  }
 };
 
 Comparison compare_runs(const Trace& good, const Trace& bad);

@@ -49,6 +49,7 @@ enum class Rule : std::uint8_t {
   finalized_twice,         // likewise
   finalized_elsewhere,     // MPI_Finalize; the call by which another thread initialized MPI
   after_finalize,          // the call; MPI_Finalize
+  session_left_open,       // MPI_Session_init
   not_the_main_thread,     // the call; the one that initialized MPI
   calls_not_serialized,    // the later call; the one that another thread was in
   concurrent_collectives,  // likewise
@@ -112,6 +113,7 @@ inline constexpr auto rule_table = [] {
       {finalized_twice, call_order, process, false},
       {finalized_elsewhere, thread_conflict, calls, false, Severity::warning},
       {after_finalize, call_order, process, true},
+      {session_left_open, call_order, calls, false},
       {not_the_main_thread, thread_conflict, process, false},
       {calls_not_serialized, thread_conflict, process, false},
       {concurrent_collectives, thread_conflict, object, true},

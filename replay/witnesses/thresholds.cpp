@@ -114,6 +114,7 @@ class ThresholdFinder {
 
   // Whether the library itself gave the limits on which the threshold rests. A collective may send in either way.
   bool rests_on_known_limits(const Channel& channel) const {
+    if (std::ranges::count(operations_, Sending::partitioned, &Operation::sending) > 0) return false;
     const auto blocks = [](const Operation& one) { return one.role == Role::send && one.sending == Sending::blocking; };
     return std::ranges::all_of(operations_, blocks) ? channel.known_for_blocking : channel.known_for_nonblocking;
   }

@@ -30,6 +30,7 @@ struct Violation {
   Kind kind = Kind::truncation;
   Fidelity fidelity = Fidelity::exact;
   bool as_recorded = true;  // no match so far, this one included, differs from the recording's
+  bool partitioned = false;
   EventRef send;
   EventRef receive;
   Bytes sent;

@@ -34,9 +34,11 @@ void move_data(OperationId send, State& state) {
   Operation& message = state[send];
   Operation& wanted = state[message.partner];
   // A partitioned message must also fill its buffer (MPI 4.1, section 4.2.1).
-  const bool is_short = message.recorded_size < wanted.recorded_size && state[message.comm].base != CommId::none;
+  const bool is_partitioned = message.sending == Sending::partitioned;
+  const bool is_short = message.recorded_size < wanted.recorded_size && is_partitioned;
   if (message.recorded_size > wanted.recorded_size || message.type != wanted.type || is_short) {
-    const Violation misfit{.send = message.origin,
+    const Violation misfit{.partitioned = is_partitioned,
+                           .send = message.origin,
                            .receive = wanted.origin,
                            .sent = message.size,
                            .room = state.program->scaled(wanted.recorded_size),

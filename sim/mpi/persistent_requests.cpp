@@ -11,6 +11,7 @@ void PersistentRequests::make_message(const Step& step, Operation message, Reque
     const std::int64_t counted = ++partitioned_[{step.process, message.role, message.comm, message.peer, message.tag}];
     const List& recorded = state.trace().lists[step.call.items];
     message.comm = state.comms.context_of_partitions(message.comm, recorded.empty() ? counted : recorded.front());
+    message.sending = Sending::partitioned;
     if (message.role == Role::send) partitions = step.call.value;
   }
   processes_[index(step.process)].set(step.call.request, {message, step.event, {}, partitions});

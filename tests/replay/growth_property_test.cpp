@@ -107,7 +107,7 @@ struct Nest {
     std::string loops = fmt::format("10-12,{}-{},{}-{},{}-{}", step_line, end_line - 1, end_line, end_line + 1,
                                     end_line + 10, end_line + 11);
     for (const Part& part : parts) loops += fmt::format(",{}-{}", part.line + 3, part.line + 6);
-    return on_mpich + "source a.c loops=" + loops + "\n0:\n";
+    return on_mpich + "source a.c loops=" + loops + fmt::format(" steps={0}-{0}\n0:\n", step_line);
   }
 
   Execution run(int steps) const {

@@ -88,6 +88,23 @@ TEST(PartitionedMessages, MustFillTheirBuffers) {
   EXPECT_THAT(misfit.summary, testing::HasSubstr("8 B to a partitioned receive of rank 1 for 16 B"));
 }
 
+TEST(PartitionedMessages, MustFillTheirBuffersWhicheverThreadMarksThem) {
+  EXPECT_EQ(findings_in(Kind::truncation, R"(0: Psend_init to=1 bytes=8 partitions=1 -> p; Start p
+                                             0.1: Pready handle=p partitions=0
+                                             1: Precv_init from=0 bytes=16 partitions=2 -> p; Start p
+                                             0-1: Wait p; Request_free p)"),
+            1);
+}
+
+TEST(PartitionedMessages, WaitForTheirReceivesOnMpichAtAnySize) {
+  const std::string sends_first = R"(0-1: Psend_init to=next bytes=8 partitions=1 -> s
+                                     0-1: Precv_init from=prev bytes=8 partitions=1 -> r
+                                     0-1: Start s; Pready handle=s partitions=0; Wait s; Start r; Wait r
+                                     0-1: Request_free s; Request_free r)";
+  EXPECT_EQ(count_of(replayed(sends_first, {.library = "mpich-4.0"}), Kind::deadlock), 1);
+  EXPECT_EQ(count_of(replayed(sends_first, {.library = "openmpi-5.0"}), Kind::deadlock), 0);
+}
+
 TEST(GeneralisedRequests, WaitForTheirOwnProcess) {
   EXPECT_THAT(checked("0: Grequest_start -> g; Grequest_complete; Wait g"), IsClean());
   const Finding hang = the(Kind::deadlock, checked("0: Grequest_start value=1 -> g; Wait g -> unfinished"));
@@ -128,6 +145,12 @@ TEST(Sessions, MayBeOpenedAgainWhileTheProcessLives) {
                                  0: Comm_free c; Session_finalize)";
   EXPECT_EQ(findings_in(Kind::deadlock, waiting), 1);
   EXPECT_EQ(findings_in(Kind::deadlock, waiting + "; stopped"), 0);
+}
+
+TEST(Sessions, MustBeFinalizedBesideTheWorldModel) {
+  EXPECT_THAT(the(Kind::call_order, checked("0: Init; Session_init session=0; Finalize")).advice,
+              has_line_with("MPI_Session_finalize"));
+  EXPECT_THAT(checked("0: Init; Session_init session=0; Finalize; Session_finalize session=0"), IsClean());
 }
 
 const std::string two_sessions = R"(0-1: Session_init session=0; Session_init session=1

@@ -64,5 +64,16 @@ TEST(Comparison, NoticesRanksThatOneRunLacks) {
   EXPECT_FALSE(comparison.same());
 }
 
+TEST(Comparison, TellsWhatATraceDoesNotHoldFromADifference) {
+  const std::string real = "0: Recv from=any -> from=0; Send to=0 tag=1; Barrier";
+  EXPECT_TRUE(compared(real, "0: Recv from=any; Send to=0 tag=1; Barrier").differs_only_in_gaps());
+  EXPECT_FALSE(compared(real, "0: Recv from=any; Send to=0 tag=2; Barrier").differs_only_in_gaps());
+  Trace cut = parse_text_trace(real);
+  cut.cut({ThreadId{}, 2});
+  EXPECT_FALSE(compare_runs(parse_text_trace(real), cut).differs_only_in_gaps());
+  cut.gaps.push_back({.cause = "no law"});
+  EXPECT_TRUE(compare_runs(parse_text_trace(real), cut).differs_only_in_gaps());
+}
+
 }  // namespace
 }  // namespace mpirewind

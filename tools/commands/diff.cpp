@@ -32,8 +32,8 @@ class DiffCommand : public Command {
     const Trace bad = load_attended(bad_);
     const Comparison comparison = compare_runs(good, bad);
     write_output("-", comparison_text(good, bad, comparison, all_ ? SIZE_MAX : groups_on_a_screen));
-    if (!comparison.same()) return exit_status::fail;
-    return good.gaps.empty() && bad.gaps.empty() ? exit_status::pass : exit_status::inconclusive;
+    if (!comparison.differs_only_in_gaps()) return exit_status::fail;
+    return comparison.same() && good.gaps.empty() && bad.gaps.empty() ? exit_status::pass : exit_status::inconclusive;
   }
 
  private:

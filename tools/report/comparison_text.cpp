@@ -24,7 +24,9 @@ class ComparisonPrinter {
   ComparisonPrinter(const Trace& good, const Trace& bad) : good_(&good), bad_(&bad) {}
 
   std::string print(const Comparison& comparison, std::size_t groups_max) {
-    line(comparison.same() ? "the runs make the same calls, with the same results" : "the runs differ");
+    line(comparison.same()                   ? "the runs make the same calls, with the same results"
+         : comparison.differs_only_in_gaps() ? "the runs differ only in what a trace does not hold"
+                                             : "the runs differ");
     print_circumstances(comparison);
     std::vector<ProcessId> unshown;
     for (std::size_t group = 0; group < comparison.partings.size(); ++group) {

@@ -37,8 +37,9 @@ bool has_rival_thread(const Trace& trace, EventRef event, bool any_tag) {
 }
 
 // Calls that overlap on two threads reach the library in an order that the trace does not show. If the sizes differ and
-// the library found no fault, we have paired them wrongly.
+// the library found no fault, we have paired them wrongly. Partitioned requests are paired when they are made.
 bool may_be_misordered(const Trace& trace, const Violation& violation) {
+  if (violation.partitioned) return false;
   const bool any_tag = trace[violation.receive].call.receive.tag == Tag::any;
   return violation.sent != violation.room && !(violation.as_recorded && trace.census.unusual_outcomes) &&
          (has_rival_thread(trace, violation.send, any_tag) || has_rival_thread(trace, violation.receive, any_tag));

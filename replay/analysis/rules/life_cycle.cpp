@@ -1,6 +1,7 @@
 // MPI is initialized and finalized once, and every call has returned by the time that MPI_Finalize does (MPI 4.1,
 // sections 11.2.1, 11.2.2 and 11.6.2). The calls of its callbacks are listed before it.
 #include <algorithm>
+#include <map>
 
 #include "replay/analysis/rules/checks.hpp"
 #include "traces/first_calls.hpp"
@@ -28,6 +29,28 @@ EventRef first_late_call(const Trace& trace, ThreadId thread, EventRef finalize)
   return late < events.size() ? EventRef{thread, late} : EventRef();
 }
 
+bool opens_or_closes_session(const Call& call) {
+  return call.outcome == Outcome::returned &&
+         (call.function == Function::Session_init || call.function == Function::Session_finalize);
+}
+
+// Without MPI_Finalize the same is an exit from the middle of the job, which is diagnosed as such.
+void check_sessions_of(const Trace& trace, ProcessId process, BrokenRules& broken) {
+  if (!uses_sessions(trace) || trace[process].ending.fate != Fate::exited) return;
+  std::vector<EventRef> events = calls_where(trace, process, opens_or_closes_session);
+  std::ranges::stable_sort(events, {}, [&](EventRef event) { return trace[event].timing.start; });
+  std::multimap<Handle, EventRef> open;
+  for (const EventRef event : events) {
+    const Call call = call_of(trace, event);
+    if (call.function == Function::Session_init) {
+      open.emplace(call.handle, event);
+    } else if (const auto session = open.find(call.handle); session != open.end()) {
+      open.erase(session);
+    }
+  }
+  for (const auto& [session, opened] : open) broken.add(Rule::session_left_open, opened);
+}
+
 void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& broken) {
   std::vector<EventRef> events = calls_where(trace, process, starts_or_ends_mpi);
   if (trace[process].threads.size() > 1)
@@ -47,6 +70,7 @@ void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& bro
     }
   }
   if (!exists(finalize)) return;
+  check_sessions_of(trace, process, broken);
   bool in_time = true;
   if (call_of(trace, finalize).outcome == Outcome::returned && !uses_sessions(trace)) {
     for (const ThreadId thread : trace[process].threads) {

@@ -93,8 +93,8 @@ class HangSentences : public Sentences {
         summary("{} called MPI_Abort with code {}", culprits(), first_call().value);
         return advise("see what the program checks at this line");
       case Death::exit_outside:
-        summary("{} exited with status {} without calling MPI_Finalize", culprits(), ending.code);
-        return advise("call MPI_Finalize on every way out, or MPI_Abort after an error");
+        summary("{} exited with status {} without calling {}", culprits(), ending.code, last_call());
+        return advise("call {} on every way out, or MPI_Abort after an error", last_call());
       case Death::signal:
         summary("{} died of {} {}", culprits(), signal_name(ending.code), where);
         advise("{}", inside

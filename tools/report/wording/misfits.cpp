@@ -60,7 +60,8 @@ class MisfitSentences : public Sentences {
     basis("a message must fit its receive buffer");
     advise("{}",
            call_of(trace, last()).receive.peer == Rank::any
-               ? "receive from the one sender that the size belongs to, as MPI_SOURCE of the earlier status names it"
+               ? "receive from the one sender that the size belongs to, as MPI_SOURCE of the earlier status names it, "
+                 "or make room for the largest message"
                : "make the buffer large enough, or ask for the size first with MPI_Probe");
   }
 
