@@ -97,9 +97,9 @@ enum class Assertion : std::uint8_t { nocheck, nostore, noput, noprecede, nosucc
 
 // What a synchronisation call on a window asserts. If that was not recorded, it has none, and is not known().
 struct Assertions {
-  static constexpr std::uint16_t known_bit = 0x80;
+  static constexpr std::uint8_t known_bit = 0x80;
 
-  std::uint16_t bits = 0;
+  std::uint8_t bits = 0;
 
   static constexpr Assertions none() { return {known_bit}; }
   constexpr bool known() const { return (bits & known_bit) != 0; }
@@ -115,6 +115,8 @@ enum class Address : std::uint8_t {
   null,
   automatic,  // MPI_BUFFER_AUTOMATIC
 };
+
+inline constexpr std::int64_t no_displacement = INT64_MIN;
 
 // New fields go at the end, where files that lack them read their defaults.
 struct Call {
@@ -141,8 +143,14 @@ struct Call {
   Status status;
   ListId agreed = ListId::none;  // of a collective: the further arguments that all members must pass alike
   Assertions assertions;
+  bool large_counts = false;  // the form with the suffix _c was called
   Address base = Address::unknown;
   bool empty_group = false;  // the group that was passed, or both lists of edges, are known to be empty
+  std::int64_t displacement = no_displacement;  // in a target's window, or the offset in a file
+  // Of a v or w collective: one for each of send.counts, and then of receive.counts. Of a call that makes a window: its
+  // size in bytes and its unit of displacement.
+  ListId displacements = ListId::none;
+  ListId conflicts = ListId::none;  // see traces/buffer_conflicts.hpp
 
   friend bool operator==(const Call&, const Call&) = default;
 };
@@ -158,6 +166,15 @@ constexpr bool ends_mpi(const Call& call) {
 
 // For a call that locks a window.
 constexpr bool locks_exclusively(const Call& lock) { return lock.value == 1; }
+
+// These two are for a one-sided access. One that fetches and adds does both.
+constexpr bool updates_window(const Call& access) {
+  return access.function != Function::Get && access.function != Function::Rget && access.reduction != Reduction::no_op;
+}
+constexpr bool fetches(Function access) {
+  return access != Function::Put && access != Function::Rput && access != Function::Accumulate &&
+         access != Function::Raccumulate;
+}
 
 // What a Wait or Test call learned about one request. A call lists each request that an any or some form returned,
 // and in every form each wildcard receive and each cancelled request. Trace::completions() reads them.

@@ -13,7 +13,7 @@
 namespace mpirewind {
 namespace {
 
-using CallWords = std::array<std::uint32_t, 36>;
+using CallWords = std::array<std::uint32_t, 40>;
 static_assert(sizeof(Call) == sizeof(CallWords) && offsetof(Call, status_ignored) == 5 && offsetof(Call, site) == 8 &&
                   offsetof(Call, empty_group) == 143 && std::endian::native == std::endian::little,
               "the layout of a Call is part of the native format");
@@ -21,7 +21,8 @@ static_assert(sizeof(Call) == sizeof(CallWords) && offsetof(Call, status_ignored
 // The number of a Call's default function moves as the table grows, and a file must not depend on that.
 constexpr auto blank_words = std::bit_cast<CallWords>(Call{.function = Function{0}});
 constexpr std::uint32_t flag_bits = 0x010101ff;  // of the second word, whose upper bytes are bools
-constexpr std::uint32_t last_bits = 0x010300bf;  // of the last: the assertions, an Address and a bool
+constexpr std::size_t assertions_word = offsetof(Call, assertions) / 4;
+constexpr std::uint32_t assertions_bits = 0x010301bf;  // which it shares with a bool, an Address and a bool
 
 CallWords words_of(const Call& call) {
   CallWords words;
@@ -211,7 +212,7 @@ void unpack_distinct(std::string_view packed, std::vector<Call>& distinct) {
       words[static_cast<std::size_t>(std::countr_zero(changed))] += static_cast<std::uint32_t>(in.signed_number());
     }
     words[1] &= flag_bits;
-    words.back() &= last_bits;
+    words[assertions_word] &= assertions_bits;
     distinct.push_back(std::bit_cast<Call>(words));
   }
 }

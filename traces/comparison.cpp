@@ -65,6 +65,8 @@ class CallComparer {
            (good.reduction == bad.reduction || good.reduction == Reduction::user || bad.reduction == Reduction::user) &&
            (!sets_value || good.value == bad.value) &&
            (good.agreed == ListId::none || bad.agreed == ListId::none || same_list(good.agreed, bad.agreed)) &&
+           (good.displacements == ListId::none || bad.displacements == ListId::none ||
+            same_list(good.displacements, bad.displacements)) &&
            (good.assertions == bad.assertions || !good.assertions.known() || !bad.assertions.known()) &&
            same_side(good.send, bad.send) && same_side(good.receive, bad.receive) &&
            (good.function != Function::Other || good_->texts[good.text] == bad_->texts[bad.text]);

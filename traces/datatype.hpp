@@ -27,6 +27,8 @@ struct Datatype {
   std::int64_t true_extent = 0;
   // The type signature is this, repeated until it fills `size`. Empty if unknown, which matches any signature.
   std::vector<SignatureRun> signature;
+  // The bytes that it covers, as Footprint::numbers(). Empty if they fill its true extent, or are not known.
+  std::vector<std::int64_t> layout;
 
   friend auto operator<=>(const Datatype&, const Datatype&) = default;
 };

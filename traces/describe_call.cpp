@@ -171,6 +171,7 @@ void add_arguments(Phrase& phrase, const Trace& trace, const Call& call) {
     case Action::window_unlock:
     case Action::window_access:
       if (call.send.peer != Rank::any) add_message(phrase, trace, call.send, "target=");
+      if (call.displacement != no_displacement) phrase << fmt::format("disp={}", call.displacement);
       break;
     case Action::local: phrase << (call.text == TextId::none ? "" : in_quotes(trace.texts[call.text])); break;
     case Action::partitioned_send:

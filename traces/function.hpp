@@ -78,6 +78,12 @@ constexpr bool is_v_or_w_form(Function function) {
   return name.ends_with('v') || name.ends_with('w');
 }
 
+// Whether they are MPI_Aint in its plain form too.
+constexpr bool has_wide_displacements(Function function) {
+  return function == Function::Neighbor_alltoallw || function == Function::Ineighbor_alltoallw ||
+         function == Function::Neighbor_alltoallw_init;
+}
+
 // The call that begins the split collective which `end` ends. It is the row before.
 constexpr Function begin_of(Function end) { return as<Function>(index(end) - 1); }
 

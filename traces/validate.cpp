@@ -57,7 +57,8 @@ const char* flaw_in(const Trace& trace, const Call& call) {
     return "is of no known kind";
   }
   if (index(call.site) >= trace.sites.size() || index(call.text) >= trace.texts.size() ||
-      std::max({index(call.items), index(call.results), index(call.usage), index(call.agreed)}) >= trace.lists.size() ||
+      std::max({index(call.items), index(call.results), index(call.usage), index(call.agreed),
+                index(call.displacements), index(call.conflicts)}) >= trace.lists.size() ||
       !is_sound(trace, call.send) || !is_sound(trace, call.receive)) {
     return "refers to something that the trace does not hold";
   }

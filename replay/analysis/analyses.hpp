@@ -63,9 +63,13 @@ void diagnose_leaks(AnalysisInput& input, Assessment& assessment);
 void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment);
 void search_orders(AnalysisInput& input, Assessment& assessment);
 void search_faults(AnalysisInput& input, Assessment& assessment);
+void predict_int_overflows(AnalysisInput& input, Assessment& assessment);
+void note_unchecked_buffers(AnalysisInput& input, Assessment& assessment);
 // These give nothing for a trace in which they could find nothing.
 std::unique_ptr<Watch> watch_ready_sends(AnalysisInput& input);
 std::unique_ptr<Watch> watch_process_rules(AnalysisInput& input);
+std::unique_ptr<Watch> watch_local_conflicts(AnalysisInput& input);
+std::unique_ptr<Watch> watch_window_conflicts(AnalysisInput& input);
 // These add to the diagnoses that stand, since they take further runs.
 void blame_injections(AnalysisInput& input, Assessment& assessment);
 void explain_crashes(AnalysisInput& input, Assessment& assessment);
@@ -87,6 +91,9 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::repeat, diagnose_failed_acquisitions},
     {Purpose::repeat, diagnose_spawn_entries},
     {Purpose::repeat, diagnose_invalid_arguments},
+    {Purpose::what_if, predict_int_overflows},
+    {.watch = watch_local_conflicts},
+    {.watch = watch_window_conflicts},
     {Purpose::check, predict_resource_failures},
     {Purpose::repeat, forecast_cycles},
     {Purpose::repeat, diagnose_rising_usage},
@@ -94,6 +101,7 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::check, search_orders},
     {Purpose::check, search_faults},
     {.watch = watch_process_rules},
+    {Purpose::check, note_unchecked_buffers},
     {.diagnose = blame_injections, .after_resolve = true},
     {.from = Purpose::repeat, .diagnose = explain_crashes, .after_resolve = true},
     {.from = Purpose::check, .diagnose = find_matching_faults, .after_resolve = true},

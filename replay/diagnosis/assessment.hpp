@@ -165,9 +165,25 @@ struct LeadsLeft {
   std::optional<Duration> allowed;  // if time ran out, and not the number of reruns
 };
 
-using Note =
-    std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, NoFaultDrawn, FaultFates, Lateness, FaultSample,
-                 FaultTrials, OnlySimulated, NoCycles, CycleOutlook, MeasuredGrowth, ThreadsTakeTurns, LeadsLeft>;
+// Where a buffer conflict would not have been found.
+struct UncheckedBuffers {
+  enum class Why : std::uint8_t { not_asked, unreadable, irregular, unplaced, signalled, other_orders };
+
+  Program program;
+  Why why = Why::not_asked;
+  EventRef call;
+  EventRef other;
+};
+
+// The first argument that would overflow if messages grew further.
+struct FirstIntOverflow {
+  EventRef call;
+  IntOverflow overflow;
+};
+
+using Note = std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, NoFaultDrawn, FaultFates, Lateness,
+                          FaultSample, FaultTrials, OnlySimulated, NoCycles, CycleOutlook, MeasuredGrowth,
+                          ThreadsTakeTurns, LeadsLeft, UncheckedBuffers, FirstIntOverflow>;
 
 // What was and was not searched.
 struct Coverage {

@@ -12,6 +12,7 @@
 #include "models/faults/fault.hpp"
 #include "models/resources.hpp"
 #include "models/transport.hpp"
+#include "replay/diagnosis/buffer_causes.hpp"
 #include "replay/diagnosis/rule.hpp"
 #include "sim/mpi/machine.hpp"
 #include "sim/mpi/waits.hpp"
@@ -233,7 +234,11 @@ enum class Flaw : std::uint8_t {
   null_buffer,
   large_write,
   large_read,
-  refused,  // the library says so, and the trace does not show why
+  wrapped_displacement,  // the displacement, as for the next two
+  negative_displacement,
+  negative_offset,
+  overlapping_blocks,  // the member whose block overlaps that at `position`
+  refused,             // the library says so, and the trace does not show why
 };
 
 struct InvalidArgument {
@@ -262,7 +267,22 @@ struct ErrorCodesOverrun {
   std::uint64_t error_codes = 0;
 };
 
-using ArgumentCause = std::variant<InvalidArgument, HighTag, BadSpawnCounts, ErrorCodesOverrun>;
+struct OutsideWindow {
+  ProcessId target = ProcessId::none;
+  std::int64_t low = 0;  // the bytes that the access reaches
+  std::int64_t high = 0;
+  std::int64_t size = 0;
+};
+
+// A count or a displacement of a call that takes ints.
+struct IntOverflow {
+  bool is_displacement = false;
+  double value = 0;
+  Bytes from;  // the size of the call's largest message at which it no longer fits
+};
+
+using ArgumentCause =
+    std::variant<InvalidArgument, HighTag, BadSpawnCounts, ErrorCodesOverrun, OutsideWindow, IntOverflow>;
 
 // Resources and known defects
 
@@ -385,6 +405,6 @@ struct MessageHeldUp {
 
 using FaultCause = std::variant<ProcessStruck, CleanAbort, MessageHeldUp>;
 
-using Cause = std::variant<HangCause, MisfitCause, RuleCause, ArgumentCause, ResourceCause, FaultCause>;
+using Cause = std::variant<HangCause, MisfitCause, RuleCause, ArgumentCause, ResourceCause, FaultCause, BufferCause>;
 
 }  // namespace mpirewind

@@ -29,6 +29,7 @@ enum class Kind : std::uint8_t {
   call_order,
   thread_conflict,
   crossed_message,
+  buffer_conflict,
 };
 enum class Severity : std::uint8_t { warning, error };
 enum class Evidence : std::uint8_t { observed, predicted, possible, confirmed };
@@ -57,7 +58,7 @@ constexpr auto names_of_all(Kind /*any*/) {
   return std::to_array<std::string_view>({"deadlock", "stall", "crash", "collective-mismatch", "type-mismatch",
                                           "truncation", "unreceived-message", "invalid-argument", "leak", "exhaustion",
                                           "library-defect", "epoch-error", "call-order", "thread-conflict",
-                                          "crossed-message"});
+                                          "crossed-message", "buffer-conflict"});
 }
 constexpr auto names_of_all(Severity /*any*/) { return std::to_array<std::string_view>({"warning", "error"}); }
 constexpr auto names_of_all(Evidence /*any*/) {

@@ -19,6 +19,8 @@ class RuleReach {
     const Call call = call_of(trace_, site.event);
     switch (effect.kind) {
       case Kind::leak: return entry_.kind == Kind::call_order && made_the_request(call);
+      case Kind::buffer_conflict:
+        return entry_.kind == Kind::epoch_error && object_called_on(call.function) == Object::window;
       case Kind::invalid_argument: return is_involved(site.event) && call.outcome == Outcome::rejected;
       case Kind::crash:
       case Kind::stall: return !site.victim && explains_failure(effect, site.event, call);

@@ -36,6 +36,8 @@ class HappensBefore : public Observer {
 
   // A new moment of the thread, after all that it has done so far.
   Clock mark(ThreadId thread);
+  // With a clock for each process.
+  const Clock& now(ProcessId process) const { return now_[index(process)]; }
 
   // Of a send or receive that is under way.
   const Clock& start_of(OperationId operation) const { return started_[index(operation)].clock; }

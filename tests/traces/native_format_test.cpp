@@ -99,8 +99,8 @@ TEST(NativeFormat, DamageCostsOnlyTheRanksThatWereThere) {
 
 TEST(NativeFormat, RefusesANewerVersionByName) {
   std::string bytes = small_native_file();
-  bytes.replace(native_head_bytes - 2, 2, "\x03\xfc");
-  EXPECT_THAT([&] { from_native_bytes(bytes); }, ThrowsMessage<InputError>(HasSubstr("format version 3")));
+  bytes.replace(native_head_bytes - 2, 2, "\x04\xfb");
+  EXPECT_THAT([&] { from_native_bytes(bytes); }, ThrowsMessage<InputError>(HasSubstr("format version 4")));
 }
 
 TEST(NativeFormat, GoesByTheNamesOfFunctions) {

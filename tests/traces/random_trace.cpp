@@ -77,6 +77,7 @@ class TraceDice {
     Datatype type{text(), {static_cast<std::uint64_t>(number(99))}, any_size(), any_size(), any_size(), any_size()};
     for (auto runs = number(3); runs > 0; --runs)
       type.signature.push_back({text(), {4}, static_cast<std::uint64_t>(number(9)) + 1});
+    if (sometimes()) type.layout = {number(9) - 4, number(9) + 1, 1, number(9) + 1, number(99)};
     return trace_.types.intern(type);
   }
 
@@ -123,8 +124,12 @@ class TraceDice {
               status(),
               list(),
               assertions(),
+              sometimes(),
               named<Address>(),
-              sometimes()};
+              sometimes(),
+              sometimes() ? number(99) - 9 : no_displacement,
+              list(),
+              list()};
     const Action action = semantics(call.function).action;
     if (action == Action::start || action == Action::complete || action == Action::inspect) {
       call.items = list_of([&] { return number(6); });

@@ -182,7 +182,7 @@ TEST(TextFormat, NamesTheLineAndTheCause) {
       {"0: repeat 2 {\nBarrier\n", "t:1: this repeat is never closed"},
       {"0: Barrier }", "no repeat to end"},
       {"", "the trace has no process"},
-      {"mpirewind-trace 3\n0: Barrier", "use a newer mpirewind"},
+      {"mpirewind-trace 4\n0: Barrier", "use a newer mpirewind"},
       {"0-99999999: Barrier", "at most 1,048,576 processes"},
       {"0-999: repeat 100000 { repeat 100000 { Barrier } }", "at most 200,000,000 statements"},
       {"0: Alltoallv counts=0-99999999999", "entries in a list"},

@@ -47,7 +47,8 @@ class Facts {
   void put(const SignatureRun& run) { all(run.element, run.element_size, run.count); }
   void put(TypeId id) {
     const Datatype& type = trace_->types[id];
-    all(type.name, type.size, type.lower_bound, type.extent, type.true_lower_bound, type.true_extent, type.signature);
+    all(type.name, type.size, type.lower_bound, type.extent, type.true_lower_bound, type.true_extent, type.signature,
+        type.layout);
   }
   void put(const Side& side) {
     all(side.count, side.peer, side.tag, side.type, side.counts, side.peers);
@@ -57,7 +58,8 @@ class Facts {
     all(name_of(call.function), call.outcome, call.error, call.reduction, call.status_ignored, call.in_place,
         call.uncommitted, call.site, call.comm, call.handle, call.made, call.request, call.root, call.items,
         call.results, call.text, call.usage, call.value, call.send, call.receive, call.status.source, call.status.tag,
-        call.status.size, call.agreed, call.assertions.bits, call.base, call.empty_group);
+        call.status.size, call.agreed, call.assertions.bits, call.base, call.empty_group, call.large_counts,
+        call.displacement, call.displacements, call.conflicts);
   }
 
   const Trace* trace_;

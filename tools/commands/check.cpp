@@ -72,6 +72,7 @@ class CheckCommand : public Command {
                                "times the first run's time)",
                                default_reruns),
                    reruns_);
+    options.flag("--check-buffers", "Check buffers in the first run, and not in a rerun", job_.checks_buffers);
     declare_what_if(options, request_.what_if);
     declare_search(options, request_.search);
     options.option("--shard", "I/N", "Search only the I-th of N shares; %s in a report's name stands for I", shard_);
@@ -89,8 +90,9 @@ class CheckCommand : public Command {
 
  private:
   int check_trace() {
-    if (folder_ || job_.hang_timeout || reruns_)
-      throw InputError("-o, --hang-timeout and --reruns need a launcher after --, in place of the TRACE");
+    if (folder_ || job_.hang_timeout || reruns_ || job_.checks_buffers)
+      throw InputError(
+          "-o, --hang-timeout, --reruns and --check-buffers need a launcher after --, in place of the TRACE");
     take_shard(shard_ ? *shard_ : shard_from_launcher(std::getenv), request_, outputs_);
     prepare_outputs(outputs_);
     const Trace trace = load_attended(trace_path_);
@@ -135,8 +137,9 @@ class CheckCommand : public Command {
       return publish({.doubts = {doubt}}, outputs_, {.launched = true});
     }
     folder.keep(true);
-    const RerunLimits limits{first.end == JobEnd::by_itself ? reruns_ : 0, std::chrono::steady_clock::now() - started,
-                             job_.hang_timeout.value_or(Duration{})};
+    RerunLimits limits{first.end == JobEnd::by_itself ? reruns_ : 0, std::chrono::steady_clock::now() - started,
+                       job_.hang_timeout.value_or(Duration{})};
+    limits.checks_buffers = job_.faults.empty() && request_.what_if.faults.empty() && !request_.what_if.fault_file;
     RecordedReruns reruns(job_);
     const Trace trace = load_attended(trace_path_);
     Report report = attended(request_, [&](const Request& request) {

@@ -42,6 +42,8 @@ class RecordCommand : public Command {
     options.custom("--max-size", "SIZE",
                    "The most that the log of one process may take; past it, old calls make way for new",
                    [this](const std::string& word) { job_.log_size_max = read_log_size(word); });
+    options.flag("--check-buffers", "Also look for buffers that overlap or are reused too early, which slows the job",
+                 job_.checks_buffers);
     options.flag("--join", "Add this job to the recording in TRACE, as a client to that of its server", job_.join);
     declare_real_faults(options, what_if_);
     options.launcher(job_.command);

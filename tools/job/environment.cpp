@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "models/faults/real_faults.hpp"
+#include "traces/buffer_conflicts.hpp"
 #include "traces/error.hpp"
 #include "traces/force_plan.hpp"
 #include "traces/log/file_names.hpp"
@@ -82,6 +83,7 @@ JobVariables recorder_variables(const JobOptions& options, const Claim& claim) {
   // A program built with AddressSanitizer would refuse to start behind any preloaded library.
   variables["ASAN_OPTIONS"] = put_first("verify_asan_link_order=0", "ASAN_OPTIONS");
   if (options.log_size_max) variables["MPIREWIND_MAX_BYTES"] = std::to_string(options.log_size_max->count);
+  if (options.checks_buffers) variables[checks_buffers_setting] = "1";
   if (!options.force_plan.empty() || !options.faults.empty())
     variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, compile_plan_of(options));
   if (!options.rerun_plan.empty()) variables["MPIREWIND_PLAN"] = store_in(claim, plan_file, options.rerun_plan);

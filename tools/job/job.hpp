@@ -26,9 +26,10 @@ struct JobOptions {
   std::string force_plan;              // from force_plan_text(), or empty
   std::string rerun_plan;              // in place of that, the recorder's file for a rerun
   std::vector<FaultSpec> faults;       // beside those of the force plan; they need no trace
-  bool stores_lines = true;            // false for a recording that will not be kept
-  bool leaves_terminal = false;        // the job's input is /dev/null in place of a terminal, which is a debugger's
-  bool silent = false;                 // the job's standard streams are /dev/null
+  bool checks_buffers = false;
+  bool stores_lines = true;          // false for a recording that will not be kept
+  bool leaves_terminal = false;      // the job's input is /dev/null in place of a terminal, which is a debugger's
+  bool silent = false;               // the job's standard streams are /dev/null
   std::filesystem::path transcript;  // takes the job's output; it then reads our input anew if that is a file, or none
   bool output_to_stderr = false;     // keeps standard output free for a report
 

@@ -39,6 +39,7 @@ std::filesystem::path transcript_of(const std::filesystem::path& folder) { retur
 bool is_taken(const std::filesystem::path& path) { return exists(symlink_status(path)) || is_output(path); }
 
 std::string purpose_of(const Rerun& rerun) {
+  if (rerun.checks_buffers) return "do any buffers overlap, or change while MPI has them?";
   if (rerun.suspected != nullptr) return "is it so that " + word(*rerun.suspected).summary + "?";
   const std::string story = fmt::format("{}", fmt::join(word(rerun.story), ", and "));
   return rerun.plan.tries_faults ? story : fmt::format("what if {}?", story);
@@ -125,6 +126,7 @@ std::optional<ForcedRun> RecordedReruns::run(const Rerun& rerun) {
   if (Interruption::asked()) return std::nullopt;
   JobOptions options = first_;
   options.time_limit = rerun.time_limit;
+  options.checks_buffers |= rerun.checks_buffers;
   const std::string stem = (first_.folder.has_filename() ? first_.folder : first_.folder.parent_path()).string();
   std::size_t number = folders_.size();
   do {

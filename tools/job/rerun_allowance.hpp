@@ -15,6 +15,8 @@ class RerunAllowance {
   RerunAllowance(const RerunLimits& limits, std::optional<std::chrono::steady_clock::time_point> deadline);
 
   bool allows(bool for_leads) const { return count_ < limits_.count.value_or(default_reruns) && has_time(for_leads); }
+  // It comes on top of the default number.
+  bool allows_buffer_check() const { return count_ < limits_.count.value_or(UINT32_MAX) && has_time(false); }
   bool has_time(bool for_leads) const;
   // What all reruns for leads may take, if there is a bound other than --time-limit.
   std::optional<Duration> time_for_leads() const;

@@ -55,7 +55,9 @@ class RerunScheduler {
           one.evidence == Evidence::observed && is_one_of<HangCause, MisfitCause, FaultCause>(one.cause);
       if (happened && was_struck(first.trace())) one.evidence = Evidence::confirmed;
     }
+    allowance_.emplace(limits_, request_.search.deadline);
     if (first.trace().launcher_status == 0) settle(std::move(leads));
+    if (wants_buffers()) check_buffers(first);
     if (request_.search.require_complete && !coverage().is_complete()) result_.doubt(Doubt::Why::search_incomplete);
     return std::move(result_);
   }
@@ -64,7 +66,6 @@ class RerunScheduler {
   Coverage& coverage() { return result_.search.value(); }
 
   void settle(std::vector<Lead> leads) {
-    allowance_.emplace(limits_, request_.search.deadline);
     take_in(std::exchange(result_.diagnoses, {}), std::move(leads));
     while (!interrupted_ && (!suspects_.empty() || wants_leads()) && allowance_->allows(suspects_.empty()))
       suspects_.empty() ? follow_leads() : settle_next_suspect();
@@ -81,6 +82,49 @@ class RerunScheduler {
   bool wants_leads() const {
     return limits_.follows_leads && !leads_.empty() && !cut_off_ &&
            std::ranges::count(result_.diagnoses, Evidence::confirmed, &Diagnosis::evidence) == 0;
+  }
+
+  static bool is_buffers_note(const Note& note) { return is_one_of<UncheckedBuffers>(note); }
+  static bool asks_for_buffers(const Note& note) {
+    return is_buffers_note(note) && std::get<UncheckedBuffers>(note).why == UncheckedBuffers::Why::not_asked;
+  }
+
+  // A crash may come of a buffer. Any other error is enough to go on with.
+  bool wants_buffers() const {
+    const auto settles_it = [](const Diagnosis& one) {
+      return one.severity == Severity::error && one.kind != Kind::crash;
+    };
+    return limits_.checks_buffers && !interrupted_ && !cut_off_ && allowance_->allows_buffer_check() &&
+           std::ranges::any_of(result_.notes, asks_for_buffers) && std::ranges::none_of(result_.diagnoses, settles_it);
+  }
+
+  // A program that cannot be run twice ends badly here, so a crash in this run alone is not held against it.
+  void check_buffers(const Program& first) {
+    const Story story{first};
+    const std::optional<ForcedRun> run = program_.run({{}, story, nullptr, allowance_->begin_rerun(), true});
+    if (!run) return void(result_.doubt(Doubt::Why::reruns_interrupted));
+    ++coverage().reruns;
+    Assessment found = run->program.trace().processes.empty() ? Assessment{} : check_recorded_run(run->program);
+    bool has_error = false;
+    for (Diagnosis& one : found.diagnoses) {
+      const bool is_error = one.severity == Severity::error;
+      const bool hung = is_error && one.kind == Kind::deadlock && !run->cut_off;
+      if (one.kind != Kind::buffer_conflict && !hung) continue;
+      has_error |= is_error;
+      one.recording = run->recording;
+      keep_stronger(std::move(one));
+    }
+    if (run->status != 0 && !has_error && first.trace().launcher_status == 0)
+      result_.failed_reruns.push_back({run->recording, run->status, story});
+    if (run->status && run->program.trace().gaps.empty() && !run->program.trace().processes.empty()) {
+      std::erase_if(result_.notes, [](const Note& note) {
+        return is_buffers_note(note) && std::get<UncheckedBuffers>(note).why != UncheckedBuffers::Why::other_orders;
+      });
+      std::ranges::copy_if(found.notes, std::back_inserter(result_.notes), is_buffers_note);
+    }
+    std::ranges::stable_sort(result_.diagnoses, std::greater(), [](const Diagnosis& one) {
+      return one.severity == Severity::error && one.kind == Kind::buffer_conflict;
+    });
   }
 
   Diagnosis* find_same(const Diagnosis& wanted) {

@@ -15,6 +15,7 @@ struct Rerun {
   const Story& story;
   const Diagnosis* suspected = nullptr;  // what it is to settle; null for leads
   Duration time_limit{};
+  bool checks_buffers = false;  // and forces nothing
 };
 
 class RealProgram {
@@ -33,6 +34,7 @@ struct RerunLimits {
   Duration first_took{};
   Duration hang_timeout{};  // which the user is ready to wait in each
   bool follows_leads = true;
+  bool checks_buffers = false;
 };
 
 // Checks a first run, and runs the program again. Diagnoses from those runs name their recordings.

@@ -107,6 +107,7 @@ std::string_view phrase_general_advice(Kind kind) {
     case Kind::call_order: return "complete each operation before the call that needs it to be over";
     case Kind::thread_conflict: return "keep these calls apart, or give each thread objects of its own";
     case Kind::crossed_message: return "give successive rounds different tags, and send with MPI_Issend";
+    case Kind::buffer_conflict: return "complete one operation before the other starts, or give each its own memory";
   }
   return {};
 }

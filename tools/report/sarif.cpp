@@ -39,6 +39,7 @@ std::string_view meaning_of_kind(Kind kind) {
     case Kind::call_order: return "A call comes where MPI does not allow it, or one that must follow is missing.";
     case Kind::thread_conflict: return "Threads make calls that MPI, or the thread level, does not allow them.";
     case Kind::crossed_message: return "A message of one round of an exchange can be taken in another.";
+    case Kind::buffer_conflict: return "Two accesses to the same memory are in no order, and one of them writes.";
   }
   return {};
 }

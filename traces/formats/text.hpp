@@ -21,7 +21,7 @@ void write_text_trace(const Trace& trace, std::ostream& out);
 
 namespace text_format {
 
-inline constexpr int version = 2;
+inline constexpr int version = 3;
 inline constexpr std::string_view first_word = "mpirewind-trace";
 inline constexpr std::string_view last_word = "end-of-trace";
 

@@ -64,7 +64,8 @@ void CallTable::add(std::uint64_t number, const LoggedType& type) {
                                         type.extent,
                                         type.true_lower_bound,
                                         type.true_extent,
-                                        signature_of(type)});
+                                        signature_of(type),
+                                        type.layout});
 }
 
 // A request may outlive both its datatype and the era that described it.
@@ -93,6 +94,8 @@ void CallTable::set_list(Call& call, CallList which, List values) {
     case CallList::receive_types: call.receive.types = list; break;
     case CallList::receive_peers: call.receive.peers = list; break;
     case CallList::agreed: call.agreed = list; break;
+    case CallList::displacements: call.displacements = list; break;
+    case CallList::conflicts: call.conflicts = list; break;
     default: throw Undecodable();
   }
 }
@@ -120,8 +123,10 @@ Call CallTable::call_of(const LoggedCall& logged) {
             .receive = side_of(fixed.receive),
             .status = fixed.status,
             .assertions = {fixed.assertions},
+            .large_counts = (fixed.flags & call_flag::large_counts) != 0,
             .base = call_flag::base_in(fixed.flags),
             .empty_group = (fixed.flags & call_flag::empty_group) != 0};
+  if ((fixed.flags & call_flag::displaced) != 0) call.displacement = std::exchange(call.value, 0);
   for (std::span<const std::int64_t> rest = logged.lists; !rest.empty();) {
     if (rest.size() < 2 || static_cast<std::uint64_t>(rest[1]) > rest.size() - 2) throw Undecodable();
     const auto values = rest.subspan(2, rest[1]);

@@ -195,7 +195,7 @@ class ProcessWalk {
     call.outcome = Outcome::unfinished;
     call.error = ErrorClass::none;
     call.made = call.request = Handle::none;
-    call.results = call.usage = ListId::none;
+    call.results = call.usage = call.conflicts = ListId::none;
     call.status = {};
     if (meaning.action == Action::derive_comm) call.items = ListId::none;
     trace_.append(first.thread, {call, {event.timing.start}});

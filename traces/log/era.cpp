@@ -33,7 +33,7 @@ class EraReader {
 
  private:
   void read_other(std::uint64_t kind) {
-    if (kind > raw(OtherRecord::injection)) throw Undecodable();
+    if (kind > raw(OtherRecord::laid_out_type)) throw Undecodable();
     const auto first = decoder_.take<std::uint64_t>();
     switch (as<OtherRecord>(kind)) {
       case OtherRecord::module: visitor_.module(decoder_.take<LoggedModule>()); break;
@@ -44,6 +44,12 @@ class EraReader {
       case OtherRecord::answers: visitor_.answers(decoder_.take<LoggedSettings>()); break;
       case OtherRecord::injection: visitor_.injection(decoder_.take<LoggedInjection>()); break;
       case OtherRecord::type: visitor_.type(first, decoder_.take<LoggedType>()); break;
+      case OtherRecord::laid_out_type: {
+        auto type = decoder_.take<LoggedType>();
+        decoder_.get(type.layout);
+        visitor_.type(first, type);
+        break;
+      }
       case OtherRecord::traffic: visitor_.traffic(as<Handle>(first), decoder_.take<Traffic>()); break;
       case OtherRecord::tally: {
         const auto position = decoder_.take<std::uint64_t>();

@@ -17,7 +17,7 @@
 namespace mpirewind {
 
 inline constexpr std::array<char, 16> log_magic{"mpirewind log\n"};
-inline constexpr std::uint32_t log_version = 3;
+inline constexpr std::uint32_t log_version = 4;
 inline constexpr std::string_view log_extension = ".calls";
 inline constexpr std::uint64_t log_size_min = 64 << 10;  // the least that the bound on a log's size may be
 
@@ -174,18 +174,19 @@ enum class RecordKind : std::uint8_t {
 };
 
 enum class OtherRecord : std::uint8_t {
-  checkpoint,  // three bytes: the checksum of all before this record, so that damage costs only what follows it
-  module,      // the link to the last place, and a LoggedModule
-  site,        // likewise, and a LoggedSite
-  type,        // its number, and a LoggedType
-  tally,       // a thread, the position of a poll in its run, and how often that has failed so far
-  run_end,     // a thread, the time to the run's end, whether it worked, and how often each poll failed
-  kept,        // a call of an earlier era that made something which still lives: its start, and the call
-  traffic,     // a communicator that lives on from an earlier era, and its Traffic
-  restart,     // the link to the last place, and the time so far; calls and types are defined anew from here on
-  totals,      // after what is kept: the time so far, the polls of the open runs, and the LoggedPasses of each site
-  answers,     // as a module: the LoggedSettings that the library gave when MPI had started
-  injection,   // as a module: a LoggedInjection
+  checkpoint,     // three bytes: the checksum of all before this record, so that damage costs only what follows it
+  module,         // the link to the last place, and a LoggedModule
+  site,           // likewise, and a LoggedSite
+  type,           // its number, and a LoggedType
+  tally,          // a thread, the position of a poll in its run, and how often that has failed so far
+  run_end,        // a thread, the time to the run's end, whether it worked, and how often each poll failed
+  kept,           // a call of an earlier era that made something which still lives: its start, and the call
+  traffic,        // a communicator that lives on from an earlier era, and its Traffic
+  restart,        // the link to the last place, and the time so far; calls and types are defined anew from here on
+  totals,         // after what is kept: the time so far, the polls of the open runs, and the LoggedPasses of each site
+  answers,        // as a module: the LoggedSettings that the library gave when MPI had started
+  injection,      // as a module: a LoggedInjection
+  laid_out_type,  // as a type, and then its layout
 };
 
 constexpr std::uint64_t record_start(OtherRecord kind) {

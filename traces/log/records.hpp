@@ -135,6 +135,7 @@ struct LoggedType {
   std::int64_t true_lower_bound = 0;
   std::int64_t true_extent = 0;
   std::vector<LoggedRun> signature;
+  std::vector<std::int64_t> layout;  // only an OtherRecord::laid_out_type has it
 
   static auto fields(auto& self) {
     return std::tie(self.name, self.size, self.lower_bound, self.extent, self.true_lower_bound, self.true_extent,
@@ -185,6 +186,8 @@ constexpr std::uint8_t status_ignored = 1;
 constexpr std::uint8_t in_place = 2;
 constexpr std::uint8_t uncommitted = 4;
 constexpr std::uint8_t empty_group = 8;
+constexpr std::uint8_t displaced = 64;  // `value` is the Call's displacement
+constexpr std::uint8_t large_counts = 128;
 constexpr std::uint8_t of(Address base) { return static_cast<std::uint8_t>(raw(base) << 4U); }
 constexpr Address base_in(std::uint8_t flags) { return as<Address>(flags >> 4U & 3U); }
 }  // namespace call_flag
@@ -201,6 +204,8 @@ enum class CallList : std::uint8_t {
   receive_types,
   receive_peers,
   agreed,
+  displacements,
+  conflicts,  // of two such lists, the later holds
 };
 
 struct LoggedCall {

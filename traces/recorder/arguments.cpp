@@ -94,6 +94,15 @@ Address address_of(Word base) {
   return number > -page && number < page ? Address::automatic : Address::memory;
 }
 
+void read_displacement(Invocation& call) {
+  constexpr ByAbi<std::int64_t> displacement_current{-54278278, -54278278, -1};
+  const auto passed = static_cast<std::int64_t>(call.word(Role::displacement));
+  if (call.binding->function == Function::File_set_view && passed == displacement_current[index(call.abi->kind)])
+    return;
+  call.logged.fixed.value = passed;
+  call.logged.fixed.flags |= call_flag::displaced;
+}
+
 void read_tag_bound(Invocation& call) {
   if (*call.pointer<int>(Role::flag) == 0) return;
   call.revise().value = **call.pointer<const int*>(Role::attribute);
@@ -118,6 +127,8 @@ bool read_arguments(Invocation& call) {
   call.requests.clear();
   read_comm(call);
   if (call.has(Role::base)) fixed.flags |= call_flag::of(address_of(call.word(Role::base)));
+  if (call.binding->large) fixed.flags |= call_flag::large_counts;
+  if (call.has(Role::displacement)) read_displacement(call);
   if (call.has(Role::of_session) && names_session(*call.meaning)) fixed.handle = session_behind(call);
   if (call.has(Role::window) && !read_window_call(call)) return false;
   switch (call.meaning->action) {
@@ -134,8 +145,7 @@ bool read_arguments(Invocation& call) {
     case Action::cancel: read_requests(call); break;
     case Action::attach_buffer: fixed.value = call.count(Role::count); break;
     case Action::collective:
-      if (call.meaning->variant == Variant::given_memory)
-        fixed.value = static_cast<std::int64_t>(call.word(Role::value));
+      if (call.has(Role::window_size)) read_window_memory(call);
       if (call.meaning->form == Form::persistent) fixed.value = ++comm_of(call).persistent_requests[0];
       read_collective(call);
       [[fallthrough]];

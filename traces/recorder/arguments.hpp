@@ -33,6 +33,19 @@ void read_partitioned(Invocation& call);
 void read_marked(Invocation& call);
 
 // collectives.cpp
+// The parameters of one half, and where they are logged.
+struct CollectiveHalf {
+  LoggedSide CallFields::*side;
+  Role count, counts, displacements, type, types;
+  CallList count_list, type_list;
+};
+inline constexpr CollectiveHalf sending{&CallFields::send,        Role::send_count,    Role::send_counts,
+                                        Role::send_displacements, Role::send_type,     Role::send_types,
+                                        CallList::send_counts,    CallList::send_types};
+inline constexpr CollectiveHalf receiving{&CallFields::receive,        Role::receive_count,    Role::receive_counts,
+                                          Role::receive_displacements, Role::receive_type,     Role::receive_types,
+                                          CallList::receive_counts,    CallList::receive_types};
+std::int64_t displacement_at(const Invocation& call, const CollectiveHalf& half, std::size_t member);
 void read_collective(Invocation& call);
 
 // communicators.cpp
@@ -56,14 +69,20 @@ void read_agreements(Invocation& call);
 // windows.cpp
 // False if the call is not to be recorded.
 bool read_window_call(Invocation& call);
+void read_window_memory(Invocation& call);
 
 // datatypes.cpp
 void list_predefined_types();
+// Null if the type is not known.
+TypeInfo* find_type_info(Word value);
 LoggedTypeId find_type(Invocation& call, Word value);
 // 0 for any other type.
 std::int64_t size_of_predefined(Word value);
 void read_made_type(Invocation& call);
 void read_lent_types(Invocation& call);
+
+// type_layouts.cpp
+void read_layout(const Invocation& call, TypeInfo& made);
 
 // traffic.cpp
 // `source` and `tag` are those of the message that the call received, if it did.

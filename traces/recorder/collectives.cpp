@@ -4,19 +4,8 @@
 namespace mpirewind::recorder {
 namespace {
 
-struct Half {
-  LoggedSide CallFields::*side;
-  Role count, counts, type, types;
-  CallList count_list, type_list;
-};
-
-constexpr Half sending{&CallFields::send, Role::send_count,      Role::send_counts,   Role::send_type,
-                       Role::send_types,  CallList::send_counts, CallList::send_types};
-constexpr Half receiving{&CallFields::receive, Role::receive_count,      Role::receive_counts,   Role::receive_type,
-                         Role::receive_types,  CallList::receive_counts, CallList::receive_types};
-
 // Logs as `into` the parameters of `from`, whose arrays have an entry for each of `members`.
-void read_half(Invocation& call, const Half& into, const Half& from, std::size_t members) {
+void read_half(Invocation& call, const CollectiveHalf& into, const CollectiveHalf& from, std::size_t members) {
   LoggedSide& side = call.logged.fixed.*into.side;
   if (call.has(from.count)) side.count = call.count(from.count);
   if (call.has(from.type)) side.type = find_type(call, call.handle(from.type));
@@ -32,7 +21,7 @@ void read_half(Invocation& call, const Half& into, const Half& from, std::size_t
 }
 
 // Logs as `into` this member's own share of `from`.
-void read_share(Invocation& call, const Half& into, const Half& from, int rank) {
+void read_share(Invocation& call, const CollectiveHalf& into, const CollectiveHalf& from, int rank) {
   LoggedSide& side = call.logged.fixed.*into.side;
   side.type = find_type(call, call.handle(from.type));
   if (call.has(from.count)) {
@@ -48,8 +37,8 @@ void read_rooted(Invocation& call, const CommInfo& comm, bool in_place) {
   if (root == Rank::null) return;
   const bool is_root = comm.is_inter() ? root == Rank::root : comm.rank >= 0 && raw(root) == comm.rank;
   const bool outwards = pattern == Pattern::bcast || pattern == Pattern::scatter;
-  const Half& roots = outwards ? sending : receiving;
-  const Half& members = outwards ? receiving : sending;
+  const CollectiveHalf& roots = outwards ? sending : receiving;
+  const CollectiveHalf& members = outwards ? receiving : sending;
   if (is_root) read_half(call, roots, roots, comm.peers());
   if (is_root && (comm.is_inter() || pattern == Pattern::bcast)) return;
   if (in_place) {
@@ -104,11 +93,8 @@ void read_neighbourhood(Invocation& call, CommInfo& comm) {
   read_half(call, receiving, receiving, comm.sources.size());
 }
 
-}  // namespace
-
-void read_collective(Invocation& call) {
+void read_halves(Invocation& call) {
   const Pattern pattern = call.meaning->pattern;
-  if (pattern == Pattern::barrier || pattern == Pattern::loose) return;
   CommInfo& comm = comm_of(call);
   CallFields& fixed = call.logged.fixed;
   const bool in_place = call.has(Role::buffer) && call.word(Role::buffer) == call.abi->in_place;
@@ -127,6 +113,34 @@ void read_collective(Invocation& call) {
     read_half(call, sending, in_place ? receiving : sending, comm.peers());
   }
   read_half(call, receiving, receiving, comm.peers());
+}
+
+// One for each count that was logged.
+void read_displacements(Invocation& call) {
+  const std::array members{call.list(CallList::send_counts).size(), call.list(CallList::receive_counts).size()};
+  const bool sends_received = (call.logged.fixed.flags & call_flag::in_place) != 0 && call.has(Role::receive_counts);
+  const std::array halves{sends_received ? &receiving : &sending, &receiving};
+  for (std::size_t half = 0; half < halves.size(); ++half) {
+    if (members[half] > 0 && call.pointer(halves[half]->displacements) == nullptr) return;
+  }
+  if (members[0] + members[1] == 0) return;
+  std::vector<std::int64_t>& lists = call.begin_list(CallList::displacements, members[0] + members[1]);
+  for (std::size_t half = 0; half < halves.size(); ++half) {
+    for (std::size_t at = 0; at < members[half]; ++at) lists.push_back(displacement_at(call, *halves[half], at));
+  }
+}
+
+}  // namespace
+
+std::int64_t displacement_at(const Invocation& call, const CollectiveHalf& half, std::size_t member) {
+  return has_wide_displacements(call.binding->function) ? call.pointer<std::int64_t>(half.displacements)[member]
+                                                        : call.count_at(half.displacements, member);
+}
+
+void read_collective(Invocation& call) {
+  if (call.meaning->pattern <= Pattern::loose) return;
+  read_halves(call);
+  if (call.has(Role::send_displacements) || call.has(Role::receive_displacements)) read_displacements(call);
 }
 
 }  // namespace mpirewind::recorder

@@ -23,6 +23,15 @@ LoggedType ask_about_type(Word value, std::string name) {
 }
 
 TypeInfo& lend(Word value, TypeInfo info) {
+  const LoggedType& type = info.description;
+  if (info.footprint.empty() && type.size > 0) {
+    info.footprint = type.size == type.true_extent ? Footprint(type.true_lower_bound, type.size) : Footprint::unknown();
+    // MPI_SHORT_INT has a hole before its int.
+    if (info.predefined && type.size < type.true_extent) {
+      info.footprint = Footprint(0, type.size - static_cast<std::int64_t>(sizeof(int)));
+      info.footprint.add({0, sizeof(int)}, type.true_extent - static_cast<std::int64_t>(sizeof(int)));
+    }
+  }
   info.committed = true;
   info.number = state->journal.number_of(info.description);
   return state->lent_types[state->lent_types.add(state->free_lent_types, value)] = std::move(info);
@@ -36,12 +45,6 @@ TypeInfo& lend(Word value, TypeInfo info) {
   LoggedType type = ask_about_type(value, name.data());
   if (type.size > 0) type.signature = {{type.name, static_cast<std::uint64_t>(type.size), 1}};
   return &lend(value, {.description = std::move(type), .predefined = true});
-}
-
-TypeInfo* find_info(Word value) {
-  if (const Handle lent = state->lent_types.find(value); lent != Handle::unknown) return &state->lent_types[lent];
-  if (const Handle own = state->types.find(value); own != Handle::unknown) return &state->types[own];
-  return learn_predefined(value);
 }
 
 // False if the signature is unknown or has grown too long.
@@ -72,14 +75,14 @@ std::vector<LoggedRun> struct_signature(const Invocation& call) {
   for (std::int64_t block = 0; block < call.count(Role::length); ++block) {
     const std::int64_t count = call.count_at(Role::send_counts, block);
     if (count == 0) continue;
-    const TypeInfo* member = find_info(call.abi->handle_at(call.pointer(Role::send_types), block));
+    const TypeInfo* member = find_type_info(call.abi->handle_at(call.pointer(Role::send_types), block));
     if (member == nullptr || !append_block(signature, member->description, count)) return {};
   }
   return signature;
 }
 
 void accept_loan(Word value) {
-  const TypeInfo* known = find_info(value);
+  const TypeInfo* known = find_type_info(value);
   if (value == state->abi.type_null || (known != nullptr && known->predefined)) return;
   lend(value, known != nullptr ? *known : TypeInfo{.description = ask_about_type(value, "a type of the library's")});
 }
@@ -99,6 +102,12 @@ std::size_t types_in_envelope(const Invocation& call) {
 
 }  // namespace
 
+TypeInfo* find_type_info(Word value) {
+  if (const Handle lent = state->lent_types.find(value); lent != Handle::unknown) return &state->lent_types[lent];
+  if (const Handle own = state->types.find(value); own != Handle::unknown) return &state->types[own];
+  return learn_predefined(value);
+}
+
 // Open MPI numbers its types for Fortran, and before the program has run they are all predefined.
 void list_predefined_types() {
   if (state->abi.kind != AbiKind::open_mpi) return;
@@ -113,7 +122,7 @@ void list_predefined_types() {
 LoggedTypeId find_type(Invocation& call, Word value) {
   auto& [last_value, last_number] = state->last_predefined_type;
   if (value == last_value) return last_number;
-  const TypeInfo* type = find_info(value);
+  const TypeInfo* type = find_type_info(value);
   if (type == nullptr && value == state->abi.type_null) return raw(TypeId::null);
   // After MPI_Finalize the library cannot be asked about a type, which is none the less valid.
   if (type == nullptr) return raw(is_predefined(value) ? TypeId::none : TypeId::unknown);
@@ -123,7 +132,7 @@ LoggedTypeId find_type(Invocation& call, Word value) {
 }
 
 std::int64_t size_of_predefined(Word value) {
-  const TypeInfo* type = find_info(value);
+  const TypeInfo* type = find_type_info(value);
   return type != nullptr && type->predefined ? type->description.size : 0;
 }
 
@@ -132,10 +141,11 @@ void read_made_type(Invocation& call) {
   TypeInfo info{.description = ask_about_type(value, std::string(name_of(call.binding->function)))};
   if (call.has(Role::send_types)) {
     info.description.signature = struct_signature(call);
-  } else if (const TypeInfo* old = find_info(call.handle(Role::type))) {
+  } else if (const TypeInfo* old = find_type_info(call.handle(Role::type))) {
     info.description.signature = old->description.signature;
     info.committed = old->committed && call.binding->function == Function::Type_dup;  // MPI 3.1, 4.1.10
   }
+  read_layout(call, info);
   info.number = state->journal.number_of(info.description);
   const Handle made = call.revise().made = state->types.add(call.thread->free.types, value);
   state->types[made] = std::move(info);

@@ -67,6 +67,7 @@ void log_failed_poll(Invocation& call, Ticks end) {
   if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
   if (call.revised) journal.unpin(std::exchange(call.entry, thread.last_entry = journal.pin(call.logged, call.entry)));
   journal.finished(call.entry, call.start, end);
+  ++thread.finished_calls;
   if (state->steering) state->steering->finished(call);
 }
 
@@ -85,6 +86,7 @@ void log_failed_poll(Invocation& call, Ticks end) {
   const Ticks end = std::max(state->clock.now(), call.start + 1);
   call.thread->window_polls.close(*call.thread);
   call.revise().error = error;
+  if (state->buffers) state->buffers->reject(call);
   read_failure(call, returned);
   log_finished_call(call, end);
   pop_call(call, end);
@@ -183,6 +185,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   call.asked = words;
   if (!read_arguments(call)) return nullptr;
   if (site.internal && binding.function == Function::Comm_free && raw(call.logged.fixed.comm) < 0) return nullptr;
+  if (state->buffers) state->buffers->enter(call);
   call.entry = state->journal.pin(call.logged, thread.last_entry);
   call.generation = state->journal.generation();
   if (call.has(Role::window)) thread.window_polls.enter(call);
@@ -203,7 +206,7 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
     close_abandoned_calls(thread, frame);
     if (thread.depth == thread.calls.size()) return nullptr;
   }
-  const bool may_repeat = thread.depth == 0 && !state->contended.load(std::memory_order_relaxed);
+  const bool may_repeat = thread.depth == 0 && !state->contended.load(std::memory_order_relaxed) && !state->buffers;
   Invocation* const last = site.last;
   if (!may_repeat || last == nullptr || last->binding != &binding || !repeat_arguments(*last, words)) {
     return open_new_call(thread, binding, words, site, frame, may_repeat);
@@ -216,12 +219,14 @@ void close_call(Invocation& call) {
   if (call.repeats_itself ? call.thread->window_polls.found_nothing(call) : call.found_nothing()) {
     const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
     read_failure(call, false);
+    if (state->buffers) state->buffers->leave(call);
     log_failed_poll(call, end);
     if (call.repeats_itself && state->steering) state->steering->reread(call);
     return pop_call(call, end);
   }
   const Ticks end = time_return(call);
   read_results(call);
+  if (state->buffers) state->buffers->leave(call);
   state->usage.consider(call, end);
   log_finished_call(call, end);
   pop_call(call, end);

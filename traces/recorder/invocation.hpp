@@ -35,6 +35,7 @@ struct Invocation {
   Ticks start = 0;
   LoggedCall logged;
   std::vector<Handle> requests;
+  std::vector<std::int64_t> conflicts;  // found so far
   Words asked{};                        // before the recorder changed any
   std::uint64_t generation = 0;         // the journal's, if `logged` and `entry` still are what was asked
   std::vector<RawStatus> own_statuses;  // for a program that ignores them

@@ -19,6 +19,10 @@ std::string absolute_path(const char* path) {
   return resolved ? resolved.get() : path;
 }
 
+std::string content_of(const LoggedType& type) {
+  return type.layout.empty() ? encoded(type) : encoded(type) + encoded(type.layout);
+}
+
 // `status` reads up to two intervals of every log, so a wide job's are shorter.
 std::uint64_t least_restart_interval(std::int32_t job_size) {
   constexpr std::uint64_t of_all_logs = 1 << 19;
@@ -96,15 +100,15 @@ void Journal::note(const LoggedInjection& injection) {
   write_place(OtherRecord::injection, places_.emplace_back(OtherRecord::injection, encoded(injection)).second);
 }
 
-void Journal::write_type(LoggedTypeId number, const std::string& content) {
-  begin_record(OtherRecord::type).put(std::uint64_t{number});
+void Journal::write_type(LoggedTypeId number, const LoggedType& type, const std::string& content) {
+  begin_record(type.layout.empty() ? OtherRecord::type : OtherRecord::laid_out_type).put(std::uint64_t{number});
   file_->append(record_ + content);
 }
 
 LoggedTypeId Journal::number_of(const LoggedType& type) {
   if (types_.size() == remembered_types_max) types_.clear();
-  const auto [entry, added] = types_.try_emplace(encoded(type), next_type_);
-  if (added) write_type(next_type_++, entry->first);
+  const auto [entry, added] = types_.try_emplace(content_of(type), next_type_);
+  if (added) write_type(next_type_++, type, entry->first);
   return entry->second;
 }
 
@@ -183,7 +187,7 @@ void Journal::begin_era() {
   for (const auto& [kind, content] : places_) write_place(kind, content);
 }
 
-void Journal::keep(LoggedTypeId number, const LoggedType& type) { write_type(number, encoded(type)); }
+void Journal::keep(LoggedTypeId number, const LoggedType& type) { write_type(number, type, content_of(type)); }
 
 void Journal::write_origin(const Origin& origin) {
   if (origin.start == 0) return;

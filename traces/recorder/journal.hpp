@@ -111,7 +111,7 @@ class Journal {
   std::uint64_t number_of(const LoadedModule& module);
   void write_place(OtherRecord kind, const std::string& content);
   void write_origin(const Origin& origin);
-  void write_type(LoggedTypeId number, const std::string& content);
+  void write_type(LoggedTypeId number, const LoggedType& type, const std::string& content);
 
   std::unique_ptr<LogFile> file_;
   Dictionary dictionary_;

@@ -19,12 +19,14 @@ enum class Role : std::uint8_t {
   type,    // of both halves, or the one that a datatype is made from
   send_count,
   send_counts,
+  send_displacements,
   send_type,
   send_types,
   dest,
   send_tag,
   receive_count,
   receive_counts,
+  receive_displacements,
   receive_type,
   receive_types,
   source,
@@ -56,8 +58,10 @@ enum class Role : std::uint8_t {
   assertion,
   partition_size,  // an MPI_Count
   last_partition,
-  partitions,     // `length` ints
-  displacement,   // of a blocking read from a window
+  partitions,    // `length` ints
+  displacement,  // in a window or a file
+  window_size,
+  window_unit,
   compared,       // points to what MPI_Compare_and_swap expects
   attribute,      // points to where the value of an attribute goes
   agreed,         // an int that all members must pass alike

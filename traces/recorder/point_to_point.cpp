@@ -63,6 +63,7 @@ void note_completion(Invocation& call, std::size_t position, std::size_t status_
       cancelled = call.abi->cancelled(status_at(call, status_position));
       if (!cancelled && request.wildcard) status = call.abi->status(status_at(call, status_position));
     }
+    if (state->buffers) state->buffers->complete(call, handle);
     if (call.meaning->action == Action::complete && std::exchange(request.active, false) && !cancelled) {
       count_request(request, status);
     }
@@ -204,6 +205,7 @@ void settle_requests(Invocation& call, bool may_have_freed) {
     }
     if (may_have_freed && request_at(call, at) == call.abi->request_null) {
       if (request.active && !request.cancelled) count_request(request, {});
+      if (state->buffers) state->buffers->forget(handle);
       state->requests.release(handle, call.thread->free.requests);
     }
   }
@@ -215,6 +217,7 @@ void bind_request(Invocation& call) {
   RequestInfo& request = state->requests.bind(fixed.request, value, call.word(Role::new_request));
   request.persistent = call.meaning->form == Form::persistent;
   request.active = !request.persistent;
+  request.is_partitioned_send = call.meaning->action == Action::partitioned_send;
   request.wildcard = is_wildcard(fixed.receive) && !is_partitioned(call.meaning->action);
   request.cancelled = false;
   request.counts = what_counts(*call.meaning);

@@ -129,7 +129,12 @@ void note_start(Invocation& init) {
   state->comms[Handle::world].name = Traffic::world;
   state->comms[Handle::self].name = Traffic::self_of(state->comms[Handle::world].rank);
   list_predefined_types();
-  state->journal.note(ask_for_settings(state->library, state->has_world_model));
+  LoggedSettings settings = ask_for_settings(state->library, state->has_world_model);
+  if (environment(checks_buffers_setting) == "1") {
+    state->buffers = std::make_unique<BufferWatch>();
+    settings.emplace_back(checks_buffers_setting, "1");
+  }
+  state->journal.note(settings);
 
   int parents = 0;
   Word parent = 0;

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 
+#include "traces/recorder/buffer_watch.hpp"
 #include "traces/recorder/clock.hpp"
 #include "traces/recorder/handles.hpp"
 #include "traces/recorder/invocation.hpp"
@@ -52,6 +53,7 @@ struct RequestInfo {
   bool active = false;
   bool wildcard = false;
   bool cancelled = false;
+  bool is_partitioned_send = false;
   Counted counts = Counted::nothing;
   std::uint32_t start_site = 0;  // of the call that last started it, if it is persistent
   Ticks started = 0;
@@ -63,6 +65,9 @@ struct TypeInfo {
   LoggedTypeId number = 0;
   bool committed = false;
   bool predefined = false;
+  Footprint footprint;
+
+  Footprint times(std::int64_t count) const { return footprint.repeated(count, description.extent); }
 };
 
 struct GroupInfo {
@@ -99,6 +104,7 @@ struct ThreadState {
   std::array<Invocation*, 4> calls{};   // in progress; the later ones are made by the program's callbacks
   std::array<Invocation, 4> own_calls;  // for those that no site keeps
   Ticks last_end = 0;
+  std::uint64_t finished_calls = 0;
   std::uint32_t last_entry = 0;  // in the dictionary, of its last call as it was entered
   PollRun run;
   WorkMeter meter;
@@ -144,6 +150,7 @@ struct State {
   Origin tag_bound_query;
   Origin attached_buffer;
   std::unique_ptr<Steering> steering;
+  std::unique_ptr<BufferWatch> buffers;  // if they are checked
 
   std::mutex mutex;
   std::atomic<bool> contended = false;  // a process with one thread in MPI spares itself the lock

@@ -1,5 +1,6 @@
 #include "traces/recorder/window_polls.hpp"
 
+#include "traces/log/plan.hpp"
 #include "traces/recorder/arguments.hpp"
 #include "traces/recorder/system.hpp"
 
@@ -18,8 +19,8 @@ constexpr std::int32_t not_looked_at = 0;
 // 0 if the call is no read of one small value, or writes.
 std::size_t size_of_polled_value(const Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
-  const bool writes = call.has(Role::op) && fixed.reduction != Reduction::no_op;
-  if (!call.has(Role::displacement) || writes || fixed.send.count <= 0 || fixed.send.count > polled_bytes_max) return 0;
+  if (!may_reread_window(call.binding->function, fixed) || fixed.send.count <= 0 || fixed.send.count > polled_bytes_max)
+    return 0;
   const std::int64_t size = fixed.send.count * size_of_predefined(call.handle(Role::type));
   return size <= polled_bytes_max ? size : 0;
 }
@@ -48,6 +49,7 @@ void WindowPolls::restart(ThreadState& thread, Ticks now) {
     if (!operation.failed) continue;
     if (thread.run.serial != 0) journal.end_run(thread.run, *thread.slot);
     journal.finished(operation.entry, thread.last_end - 1, thread.last_end);
+    ++thread.finished_calls;
     journal.unpin(operation.entry);
   }
   operations_.clear();
@@ -77,7 +79,7 @@ void WindowPolls::enter(Invocation& call) {
   ThreadState& thread = *call.thread;
   if (!changes_no_window(call)) return close(thread);
   open(thread.last_end);
-  const std::uint64_t own = mix(mix(1, call.entry), call.has(Role::displacement) ? call.word(Role::displacement) : 0);
+  const std::uint64_t own = mix(1, call.entry);
   if (call.meaning->action == Action::window_access && reads_elsewhere(call, own)) ++serial_;
   key_ = mix(mix(own, serial_), std::exchange(last_call_, own));
   call.repeats_itself = seen_.find(key_) != WordMap::missing && operations_.size() < loop_calls_max;

@@ -41,6 +41,12 @@ void read_access(Invocation& call) {
 
 }  // namespace
 
+void read_window_memory(Invocation& call) {
+  const auto size = static_cast<std::int64_t>(call.word(Role::window_size));
+  if (call.meaning->variant == Variant::given_memory) call.logged.fixed.value = size;
+  call.add_list(CallList::displacements, std::array{size, call.count(Role::window_unit)});
+}
+
 bool read_window_call(Invocation& call) {
   CallFields& fixed = call.logged.fixed;
   const Action action = call.meaning->action;

@@ -7,6 +7,8 @@
 #include <span>
 
 #include "sim/program/objects.hpp"
+#include "traces/displacements.hpp"
+#include "traces/overlap.hpp"
 #include "traces/sizes.hpp"
 
 namespace mpirewind {
@@ -30,6 +32,10 @@ class FlawFinder {
       check_data(call_.send);
       check_data(call_.receive);
     }
+    if (call_.displacements != ListId::none && meaning_.pattern > Pattern::loose) check_displacements();
+    if (call_.displacement < 0 && call_.displacement != no_displacement &&
+        object_called_on(call_.function) == Object::file)
+      add(Flaw::negative_offset, ErrorClass::argument, call_.displacement);
     if (call_.uncommitted) add(Flaw::uncommitted_type, ErrorClass::type);
     if (call_.in_place) check_in_place();
     check_operator();
@@ -107,6 +113,50 @@ class FlawFinder {
     }
   }
 
+  // MPI allows a negative displacement. One has wrapped if the step to it from the block before does not fit an int.
+  void check_displacements() {
+    for (const auto half : {&Call::send, &Call::receive}) {
+      const std::span<const std::int64_t> displacements = displacements_of(trace_, call_, half);
+      const List& counts = trace_.lists[(call_.*half).counts];
+      double previous = 0;
+      for (std::size_t member = 0; member < displacements.size(); ++member) {
+        if (counts[member] <= 0) continue;
+        const auto own = static_cast<double>(displacements[member]);
+        const bool has_wrapped = own >= INT32_MIN && previous <= INT32_MAX && previous - own > INT32_MAX &&
+                                 !has_wide_displacements(call_.function);
+        if (own < 0 && has_wrapped)
+          return add(Flaw::wrapped_displacement, ErrorClass::argument, displacements[member], member);
+        if (own < 0 && previous >= 0 && call_.outcome != Outcome::returned)
+          add(Flaw::negative_displacement, ErrorClass::argument, displacements[member], member);
+        previous = own;
+      }
+    }
+    check_received_blocks();
+  }
+
+  // MPI 4.1, 6.5: no place may be written more than once. Nothing comes from MPI_PROC_NULL.
+  void check_received_blocks() {
+    const Side& side = call_.receive;
+    const std::span<const std::int64_t> displacements = displacements_of(trace_, call_, &Call::receive);
+    const List& sources = trace_.lists[side.peers];
+    std::vector<std::pair<Footprint, std::size_t>> blocks;
+    for (std::size_t member = 0; member < displacements.size(); ++member) {
+      if (member < sources.size() && sources[member] < 0) continue;
+      Footprint bytes = footprint_of(trace_.types[type_of(trace_, side, member)], trace_.lists[side.counts][member])
+                            .shifted(displacements[member], displacement_unit(trace_, side));
+      if (!bytes.empty()) blocks.emplace_back(std::move(bytes), member);
+    }
+    std::ranges::stable_sort(blocks, {}, [](const auto& block) { return block.first.low(); });
+    for (auto one = blocks.begin(); one != blocks.end(); ++one) {
+      for (auto other = one + 1; other != blocks.end() && other->first.low() < one->first.high(); ++other) {
+        if (OverlapTest::of(one->first, other->first) != true) continue;
+        return add(Flaw::overlapping_blocks, ErrorClass::argument,
+                   static_cast<std::int64_t>(std::min(one->second, other->second)),
+                   std::max(one->second, other->second));
+      }
+    }
+  }
+
   // MPI 4.1, 6.2.1 and 6.2.3. A root has both halves, and on an intercommunicator its other buffer means nothing.
   void check_in_place() {
     if (call_.root == Rank::root || call_.root == Rank::null) return;
@@ -122,11 +172,10 @@ class FlawFinder {
   void check_operator() {
     const Reduction op = call_.reduction;
     const bool one_sided = meaning_.action == Action::window_access;
-    const bool fetches = call_.function != Function::Accumulate && call_.function != Function::Raccumulate;
     if (op == Reduction::null) add(Flaw::null_operator, ErrorClass::op);
     if (op == Reduction::user && one_sided) add(Flaw::own_operator, ErrorClass::op);
     if (op == Reduction::replace && !one_sided) add(Flaw::one_sided_operator, ErrorClass::op);
-    if (op == Reduction::no_op && !(one_sided && fetches)) add(Flaw::fetching_operator, ErrorClass::op);
+    if (op == Reduction::no_op && !(one_sided && fetches(call_.function))) add(Flaw::fetching_operator, ErrorClass::op);
   }
 
   // MPI 4.1, 3.6 and 12.2.1.
@@ -189,8 +238,7 @@ class FlawFinder {
     if (call_.base == Address::null && local > Bytes{} && trace_.types[call_.send.type].true_lower_bound == 0)
       add(Flaw::null_buffer, ErrorClass::buffer);
     if (trace_.types[call_.send.type].size == Bytes{} || trace_.types[call_.receive.type].size == Bytes{}) return;
-    constexpr std::array writers{Function::Put, Function::Rput, Function::Accumulate, Function::Raccumulate};
-    const bool writes = std::ranges::count(writers, call_.function) > 0;
+    const bool writes = !fetches(call_.function);
     if (writes ? local > target : target > local) add(writes ? Flaw::large_write : Flaw::large_read, ErrorClass::count);
   }
 

@@ -12,8 +12,9 @@ namespace mpirewind {
 // Whether the trace may just not know better, so that a call with this flaw that returned is let off.
 constexpr bool is_uncertain(Flaw flaw) {
   using enum Flaw;
-  constexpr std::array uncertain{null_handle,     stale_handle,         high_tag, stale_type, uncommitted_type,
-                                 in_place_across, in_place_beside_root, assertion};
+  constexpr std::array uncertain{null_handle,          stale_handle,     high_tag,
+                                 stale_type,           uncommitted_type, in_place_across,
+                                 in_place_beside_root, assertion,        negative_displacement};
   return std::ranges::count(uncertain, flaw) > 0;
 }
 

@@ -13,11 +13,6 @@
 namespace mpirewind {
 namespace {
 
-bool updates_target(const Call& access) {
-  const bool reads = access.function == Function::Get || access.function == Function::Rget;
-  return !reads && access.reduction != Reduction::no_op && access.send.count > 0;
-}
-
 class WindowAssertions {
  public:
   WindowAssertions(const Trace& trace, const Communicator& window, HappensBefore* order)
@@ -154,7 +149,7 @@ class WindowAssertions {
   void access(EventRef event, const Call& call, Rank origin, BrokenRules& broken) {
     const Member& member = members_[index(origin)];
     const Rank target = call.send.peer;
-    if (member.locks > 0 || raw(target) < 0 || !updates_target(call)) return;
+    if (member.locks > 0 || raw(target) < 0 || !updates_window(call) || call.send.count <= 0) return;
     Link* link = member.targets ? &links_[{origin, target}] : nullptr;
     Exposure& exposure =
         link != nullptr ? link->epochs[link->starts].exposure : fence_epochs_[member.fences].targets[target];

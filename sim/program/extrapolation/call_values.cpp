@@ -156,6 +156,7 @@ CallValues CallCodec::encode(const Trace& trace, const Call& call, SiteId site, 
                                             .request = std::min(call.request, Handle{0}),
                                             .text = tables.texts.intern(trace.texts[call.text]),
                                             .assertions = call.assertions,
+                                            .large_counts = call.large_counts,
                                             .base = call.base,
                                             .empty_group = call.empty_group});
   values.number(Field::comm) = raw(call.comm);

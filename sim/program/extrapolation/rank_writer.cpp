@@ -14,7 +14,7 @@ namespace {
 constexpr TraceLimit extrapolated_steps{trace_limits::text_steps.most,
                                         "calls and passes of loops once it is extrapolated"};
 
-// Whether a program could pass this. Counts and tags are C ints.
+// Whether a program could pass this. Tags are C ints. A count that outgrows one is for `check` to report.
 bool is_possible(const Slot& slot, std::int64_t value, const Situation& at) {
   if (slot.domain == Domain::rank)
     return (value >= INT32_MIN && value <= raw(Rank::root)) || (value >= 0 && value < at.local.size);
@@ -24,7 +24,7 @@ bool is_possible(const Slot& slot, std::int64_t value, const Situation& at) {
   if (slot.aspect == Aspect::size || slot.field == Field::request_slots)
     return value >= 0 &&
            value <= (slot.field == Field::request_slots ? static_cast<std::int64_t>(trace_limits::list_length.most)
-                                                        : INT32_MAX);
+                                                        : std::int64_t{1} << 40);
   if (slot.field == Field::comm || slot.field == Field::made || slot.field == Field::handle)
     return value >= raw(Handle::unknown) && value <= static_cast<std::int64_t>(trace_limits::handle.most);
   return true;

@@ -41,7 +41,8 @@ class Recordings::Reader {
       Call call = events.call(position);
       const Timing timing = events.timing(position);
       const Duration before = timing.start - std::exchange(clock, timing.end());
-      call.usage = ListId::none;
+      call.usage = call.conflicts = call.displacements = ListId::none;
+      call.displacement = no_displacement;
       const Step& step = step_of(call, held);
       Statement& statement = all_.statements_[index(step.statement)];
       if (statement.recording != record.recording) {

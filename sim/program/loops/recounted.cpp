@@ -201,7 +201,7 @@ std::size_t Recounted::stretch_at(EventRef event) const {
 // Tells whether the call changes from round to round.
 bool Recounted::rebind(EventRef recorded, std::uint64_t round, Call& call) {
   const Layout& layout = layouts_[index(recorded.thread)];
-  if (round > 0) call.usage = ListId::none;
+  if (round > 0) call.usage = call.conflicts = ListId::none;
   const Call before = call;
   if (const auto cycle = cycle_of(recorded))
     call = tags_.advanced(layout.caller, call, repetition_.shift_of(*cycle, round));

@@ -15,6 +15,8 @@
 namespace mpirewind {
 namespace {
 
+std::string large_count_form(const Call& call) { return std::string(name_of(call.function)) + "_c"; }
+
 class ArgumentSentences : public Sentences {
  public:
   using Sentences::Sentences;
@@ -24,6 +26,10 @@ class ArgumentSentences : public Sentences {
     summary("{} {} {} to {}", culprits(), by_number("passes", "pass"), what, function());
     word_outcome("MPI forbids it, though this library did not check");
     note("{}", rule);
+    if (argument.flaw == Flaw::wrapped_displacement || argument.flaw == Flaw::negative_displacement) {
+      advise("count in a larger datatype, or compute the displacements as MPI_Aint and call {} of MPI 4",
+             large_count_form(first_call()));
+    }
   }
 
   void operator()(const HighTag& high) const {
@@ -65,6 +71,23 @@ class ArgumentSentences : public Sentences {
     basis("the allocator gave the block's size when the call was made");
     note("there is one code for each process, not for each command, and the overrun can crash a later malloc or free");
     advise("allocate {} ints for the error codes, or pass MPI_ERRCODES_IGNORE", format_count(overrun.error_codes));
+  }
+
+  void operator()(const OutsideWindow& stray) const {
+    summary("{} of {} reaches outside the window of {}", function(), culprits(), who(stray.target));
+    word_outcome("MPI forbids it, though this library did not check");
+    note("displacement {} stands for bytes {} to {}, and the window there has {}", first_call().displacement, stray.low,
+         stray.high - 1, format_bytes({static_cast<std::uint64_t>(std::max<std::int64_t>(stray.size, 0))}));
+    advise("{}", first_call().displacement < 0
+                     ? "compute the displacement as an MPI_Aint: it is negative, as one is that overflowed an int"
+                     : "a displacement counts in the target's disp_unit, and the window's size in bytes");
+  }
+
+  void operator()(const IntOverflow& overflow) const {
+    summary("{} would have to pass {} {:.0f} to {}, which does not fit an int", culprits(),
+            overflow.is_displacement ? "displacement" : "count", overflow.value, function());
+    basis("it grows with the messages, and an int holds at most 2,147,483,647");
+    advise("call {} of MPI 4, count in a larger datatype, or move the data in pieces", large_count_form(first_call()));
   }
 
  private:
@@ -128,7 +151,7 @@ class ArgumentSentences : public Sentences {
         return {"a null pointer with a size of " + format_bytes({static_cast<std::uint64_t>(call.value)}),
                 "there is no memory at that address; allocate it first, or pass size 0"};
       case Flaw::assertion:
-        return {describe(Assertions{static_cast<std::uint16_t>(value)}),
+        return {describe(Assertions{static_cast<std::uint8_t>(value)}),
                 "that is none of the assertions which this call takes"};
       case Flaw::foreign_member:
         return {fmt::format("a group with a process outside the {}", noun_for(object_called_on(call.function))),
@@ -144,6 +167,19 @@ class ArgumentSentences : public Sentences {
         return {fmt::format("{} at the origin and {} at the target", size_of(call.send), size_of(call.receive)),
                 fmt::format("the data must fit into the buffer at the {}",
                             argument.flaw == Flaw::large_write ? "target" : "origin")};
+      case Flaw::wrapped_displacement:
+        return {fmt::format("displacement {}{}", value, placed("for rank")),
+                fmt::format("that is what {} becomes in an int, which holds at most 2,147,483,647",
+                            format_count(static_cast<std::uint32_t>(value)))};
+      case Flaw::negative_displacement:
+        return {fmt::format("displacement {}{}", value, placed("for rank")),
+                "it points below the buffer, as one does that overflowed an int"};
+      case Flaw::negative_offset:
+        return {fmt::format("offset {}", value),
+                "an offset must not be negative, as one is that overflowed an int; compute it as an MPI_Offset"};
+      case Flaw::overlapping_blocks:
+        return {fmt::format("displacements by which blocks {} and {} overlap", value, argument.position.value_or(0)),
+                "no place in a receive buffer may be written twice (MPI 4.1, 6.5)"};
       case Flaw::refused: break;
     }
     return {"an argument that the library refuses", "the library's own message in the job's output says which"};
@@ -151,6 +187,12 @@ class ArgumentSentences : public Sentences {
 };
 
 }  // namespace
+
+std::string describe(const Trace& trace, const FirstIntOverflow& first) {
+  return fmt::format("the first int to overflow is a {} of {}, once its messages reach {}; {} has room for it",
+                     first.overflow.is_displacement ? "displacement" : "count", call_at(trace, first.call),
+                     format_bytes(first.overflow.from), large_count_form(call_of(trace, first.call)));
+}
 
 void word(const ArgumentCause& cause, const Diagnosis& diagnosis, Finding& finding) {
   std::visit(ArgumentSentences(diagnosis, finding), cause);

@@ -114,6 +114,8 @@ class NoteSentences {
   void operator()(const ThreadsTakeTurns& turns) {
     add("{}; the trace cannot show what keeps them in that order", describe(trace_, turns));
   }
+  void operator()(const UncheckedBuffers& unchecked) { lines_.push_back(describe(unchecked)); }
+  void operator()(const FirstIntOverflow& first) { lines_.push_back(describe(trace_, first)); }
   void operator()(const LeadsLeft& leads) {
     add("{} not tried on the real program{}; --reruns allows more",
         format_count(leads.count, "other answer was", "other answers were"),

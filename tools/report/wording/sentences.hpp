@@ -35,6 +35,8 @@ std::string why_it_fails(const Limit& limit);
 // "1 communicator and 2 requests".
 std::string describe(const Holdings& held);
 std::string describe(const MeasuredGrowth& growth);
+std::string describe(const UncheckedBuffers& unchecked);
+std::string describe(const Trace& trace, const FirstIntOverflow& first);
 // "the loop at heat.c:59".
 std::string describe(const LoopSource& loop);
 std::string_view noun_for(Object object);
@@ -88,6 +90,7 @@ void word(const RuleCause& cause, const Diagnosis& diagnosis, Finding& finding);
 void word(const ArgumentCause& cause, const Diagnosis& diagnosis, Finding& finding);
 void word(const ResourceCause& cause, const Diagnosis& diagnosis, Finding& finding);
 void word(const FaultCause& cause, const Diagnosis& diagnosis, Finding& finding);
+void word(const BufferCause& cause, const Diagnosis& diagnosis, Finding& finding);
 void word_basis_and_remarks(const Diagnosis& diagnosis, Finding& finding);
 void word_doubts(const Assessment& assessment, Report& report);
 void word_notes(const Assessment& assessment, Report& report);

@@ -19,7 +19,7 @@ namespace {
 
 // As in PNG, the odd bytes show up a transfer that took the file for text.
 constexpr std::string_view native_signature = "\x89mpirewind\r\n\x1a\n";
-constexpr unsigned char native_version = 2;
+constexpr unsigned char native_version = 3;
 // The version is followed by its complement, which tells a newer file from a damaged one.
 constexpr std::size_t native_head_size = native_signature.size() + 2;
 constexpr std::size_t block_target_bytes = 64 << 10;

@@ -10,6 +10,9 @@
 namespace mpirewind {
 namespace {
 
+// From version 3 on the tables start with this, where earlier ones have a length. A file's head may be damaged.
+constexpr std::int64_t layouts_mark = -3;
+
 struct StoredProcess {
   TextId host = TextId::none;
   std::int64_t pid = 0;
@@ -57,6 +60,7 @@ template <typename Codec>
 void fields(Codec& codec, Datatype& type) {
   codec(type.name, type.size.count, type.lower_bound, type.extent, type.true_lower_bound, type.true_extent,
         type.signature);
+  if (codec.has_layouts) codec(type.layout);
 }
 template <typename Codec>
 void fields(Codec& codec, Gap& gap) {
@@ -104,6 +108,8 @@ class TableWriter {
 
   std::string take() { return std::move(out_); }
 
+  static constexpr bool has_layouts = true;
+
  private:
   void put(const std::string& text) { pack_text(out_, text); }
 
@@ -143,6 +149,8 @@ class TableReader {
   }
 
   bool done() const { return in_.rest().empty(); }
+
+  bool has_layouts = false;
 
  private:
   static void require(bool holds) {
@@ -234,8 +242,8 @@ std::string pack_tables(const Trace& trace) {
     jobs[index(process.job)].processes.push_back(std::move(stored));
   }
   TableWriter writer;
-  writer(strings_of(function_table::names), strings_of(names_of<Outcome>), strings_of(names_of<ErrorClass>),
-         strings_of(names_of<Reduction>));
+  writer(layouts_mark, strings_of(function_table::names), strings_of(names_of<Outcome>),
+         strings_of(names_of<ErrorClass>), strings_of(names_of<Reduction>));
   writer(trace.launcher_status.has_value(), trace.launcher_status.value_or(0), jobs);
   writer(trace.library, trace.settings, trace.blind_spots, trace.gaps, trace.sites, trace.texts, trace.lists,
          trace.types, trace.sources);
@@ -255,6 +263,8 @@ NativeTables unpack_tables(std::string_view packed) {
   NativeTables tables;
   auto& [functions, outcomes, errors, reductions, needed] = tables.renumbering;
   TableReader reader(packed);
+  reader.has_layouts = Unpacker(packed).signed_number() == layouts_mark;
+  if (std::int64_t mark = 0; reader.has_layouts) reader(mark);
   reader(functions);
   needed = functions != strings_of(function_table::names);
   outcomes = read_names(reader, Outcome::unfinished, needed);

@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "traces/describe.hpp"
+#include "traces/footprint.hpp"
 #include "traces/formats/text/values.hpp"
 #include "traces/formats/text/who.hpp"
 #include "traces/predefined.hpp"
@@ -49,6 +50,10 @@ void read_type(const std::vector<Word>& words, Scope& scope) {
       type.name = value;
     } else if (key == "signature") {
       read_signature(value, scope, type);
+    } else if (key == "layout") {
+      type.layout = read_list(value, {});
+      if (!Footprint::from_numbers(type.layout).known())
+        throw InputError("a layout has, for each block: OFFSET,LENGTH,N and then N times COUNT,STRIDE");
     } else if (key == "element") {
       type.signature.push_back({value, {1}, 1});
     } else if (key == "each" && !type.signature.empty()) {
@@ -56,7 +61,7 @@ void read_type(const std::vector<Word>& words, Scope& scope) {
     } else if (key == "times" && !type.signature.empty()) {
       type.signature.back().count = unsigned_from(value);
     } else {
-      refuse_word(word, "a type line", "signature, size, lb, extent, true-lb, true-extent, name, element");
+      refuse_word(word, "a type line", "signature, size, lb, extent, true-lb, true-extent, layout, name, element");
     }
   }
   for (const SignatureRun& run : type.signature) type.size += run.element_size * run.count;
@@ -79,6 +84,7 @@ std::string type_line(const std::string& name, const Datatype& type) {
   if (type.extent != size) line += fmt::format(" extent={}", type.extent);
   if (type.true_lower_bound != type.lower_bound) line += fmt::format(" true-lb={}", type.true_lower_bound);
   if (type.true_extent != size) line += fmt::format(" true-extent={}", type.true_extent);
+  if (!type.layout.empty()) line += " layout=" + list_word(type.layout);
   for (const auto& [element, each, times] : type.signature) {
     line += fmt::format(" element={} each={} times={}", as_word(element), static_cast<std::int64_t>(each.count),
                         static_cast<std::int64_t>(times));

@@ -71,6 +71,7 @@ class DraftReader {
     if (word.is("in-place")) return draft_.call.in_place = true;
     if (word.is("ignore-status")) return draft_.call.status_ignored = true;
     if (word.is("uncommitted")) return draft_.call.uncommitted = true;
+    if (word.is("large-counts")) return draft_.call.large_counts = true;
     if (word.is("empty-group")) return draft_.call.empty_group = true;
     if (word.is("worked")) return draft_.timing.worked = true;
     if (!word.is("high") && !word.is("exclusive") && !word.is("nocheck")) return false;
@@ -169,6 +170,9 @@ class DraftReader {
       case Field::text: draft_.text = scope_->trace().texts.intern(text); break;
       case Field::usage: draft_.call.usage = list_from(text); break;
       case Field::agreed: draft_.call.agreed = list_from(text); break;
+      case Field::displacement: draft_.call.displacement = evaluate(text, *variables_); break;
+      case Field::displacements: draft_.call.displacements = list_from(text); break;
+      case Field::conflicts: draft_.call.conflicts = list_from(text); break;
       case Field::assertions: draft_.call.assertions = read_assertions(text); break;
       case Field::base: draft_.call.base = read_named<Address>(text, "mpi_buffer_", "base"); break;
       case Field::value: draft_.value = value_from(text); break;

@@ -37,6 +37,7 @@ bool has_destination(const Semantics& meaning) {
 bool has_size(const Semantics& meaning) {
   return only<Action::attach_buffer>(meaning) || meaning.variant == Variant::given_memory;
 }
+bool makes_window(const Semantics& meaning) { return meaning.makes == Object::window; }
 bool has_base(const Semantics& meaning) { return has_size(meaning) || only<Action::window_access>(meaning); }
 bool has_operation(const Semantics& meaning) { return has_reduction(meaning) || only<Action::window_access>(meaning); }
 bool has_agreements(const Semantics& meaning) {
@@ -101,6 +102,11 @@ constexpr auto key_table = [] {
       {"value", value, only<generalised>},
       {"usage", usage, always},
       {"agreed", agreed, has_agreements},
+      {"disp", displacement, only<window_access>},
+      {"offset", displacement, only<collective, local>},
+      {"displs", displacements, is_data_collective},
+      {"memory", displacements, makes_window},
+      {"conflicts", conflicts, always},
       {"assert", assertions, takes_assertions},
       {"base", base, has_base},
       {"to", peer, has_destination, out},

@@ -66,6 +66,8 @@ class CallLine {
       add(Field::value, std::to_string(call_.value));
     }
     add_list(Field::agreed, call_.agreed);
+    if (call_.displacement != no_displacement) add(Field::displacement, std::to_string(call_.displacement));
+    add_list(Field::displacements, call_.displacements);
     if (call_.assertions.known()) add(Field::assertions, assertions_word(call_.assertions));
     if (call_.base != Address::unknown) add(Field::base, std::string(word_for(call_.base)));
   }
@@ -98,6 +100,7 @@ class CallLine {
     if (call_.in_place) line_ += " in-place";
     if (call_.status_ignored) line_ += " ignore-status";
     if (call_.uncommitted) line_ += " uncommitted";
+    if (call_.large_counts) line_ += " large-counts";
     if (call_.empty_group) line_ += " empty-group";
   }
 
@@ -125,6 +128,7 @@ class CallLine {
       add_list(Field::results, call_.results);
     }
     add_list(Field::usage, call_.usage);
+    add_list(Field::conflicts, call_.conflicts);
   }
 
   const Trace* trace_;

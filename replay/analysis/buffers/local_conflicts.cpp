@@ -1,0 +1,236 @@
+// The conflicts that the recorder found between the buffers of one process. The recorded run adds whether other
+// messages kept one harmless, and the library from which size it does harm.
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "replay/analysis/analyses.hpp"
+#include "traces/census.hpp"
+#include "traces/first_calls.hpp"
+#include "traces/place.hpp"
+
+namespace mpirewind {
+namespace {
+
+using ConflictKind = LoggedConflict::Kind;
+
+class CallCounter {
+ public:
+  explicit CallCounter(const Trace& trace) : trace_(trace) {}
+
+  // No thread if the trace does not go back that far.
+  EventRef find(EventRef from, CountedCall wanted) {
+    const std::vector<ThreadId>& threads = trace_[trace_[from.thread].process].threads;
+    const bool is_own = wanted.thread == CountedCall::own_thread;
+    if (is_own && wanted.count == 0) return from;
+    if (!is_own && (static_cast<std::size_t>(wanted.thread) >= threads.size() || trace_.whole_from > Duration{}))
+      return {};
+    const ThreadId thread = is_own ? from.thread : threads[static_cast<std::size_t>(wanted.thread)];
+    const std::vector<Position>& counted = counted_in(thread);
+    const std::int64_t nth =
+        is_own ? std::ranges::lower_bound(counted, from.position) - counted.begin() - wanted.count : wanted.count;
+    if (nth < 0 || nth >= std::ssize(counted)) return {};
+    const EventRef found{thread, counted[static_cast<std::size_t>(nth)]};
+    return trace_[found].timing.start < trace_.whole_from ? EventRef() : found;
+  }
+
+ private:
+  const std::vector<Position>& counted_in(ThreadId thread) {
+    const auto [entry, is_new] = counted_.try_emplace(thread);
+    const Sequence& events = trace_[thread].events;
+    for (Position position = 0; is_new && position < events.size(); ++position) {
+      if (events.call(position).outcome != Outcome::empty) entry->second.push_back(position);
+    }
+    return entry->second;
+  }
+
+  const Trace& trace_;
+  std::map<ThreadId, std::vector<Position>> counted_;
+};
+
+class LocalConflictWatch : public Watch {
+ public:
+  explicit LocalConflictWatch(AnalysisInput& input) : trace_(input.trace()) {
+    CallCounter counter(trace_);
+    const auto has_conflicts = [](const Call& call) { return call.conflicts != ListId::none; };
+    for (std::size_t process = 0; process < trace_.processes.size(); ++process) {
+      for (const EventRef event : calls_where(trace_, as<ProcessId>(process), has_conflicts)) {
+        for (const LoggedConflict& one : conflicts_in(trace_.lists[call_of(trace_, event).conflicts]))
+          note({one.kind, counter.find(event, one.first), counter.find(event, one.second), event}, one);
+      }
+    }
+    if (found_.empty()) return;
+    order_ = &input.recorded.order(HappensBefore::Unit::process);
+    input.recorded.observe(*this);
+  }
+
+  void matched(const Machine& machine, OperationId send, OperationId receive) override {
+    arriving_.erase(receive);
+    if (Messages* own = messages_of(machine[send].origin)) {
+      own->destination = machine[send].peer;
+      if (!machine[receive].claimed) arriving_[receive] = own;
+    }
+    if (Messages* own = messages_of(machine[receive].origin)) {
+      own->received = machine[send].recorded_size;
+      own->sender_started = order_->start_of(send);
+    }
+  }
+
+  void left(const Machine& machine, EventRef event, const Call& /*call*/) override {
+    if (Messages* own = messages_of(event)) own->returned = order_->mark(event.thread);
+    if (arriving_.empty()) return;
+    for (const OperationId operation : machine.requests().returned_by(event.thread, machine.state())) {
+      if (auto arrived = arriving_.extract(operation)) arrived.mapped()->delivered = order_->mark(event.thread);
+    }
+  }
+
+  void diagnose(AnalysisInput& input, Assessment& assessment) override {
+    for (const auto& [why, call] : unchecked_)
+      assessment.notes.emplace_back(UncheckedBuffers{input.program, why, call});
+    if (found_.empty()) return;
+    input.recorded.machine();
+    std::map<std::tuple<ConflictKind, std::string, std::string>, std::vector<Found>> by_lines;
+    for (Found& one : found_) {
+      weigh(one, input);
+      const LocalConflict& conflict = one.conflict;
+      by_lines[{conflict.kind, key_of(conflict.first), is_change(conflict) ? "" : key_of(conflict.second)}].push_back(
+          one);
+    }
+    for (auto& [lines, cases] : by_lines) assessment.add(diagnosis_of(std::move(cases), input));
+  }
+
+ private:
+  struct Found {
+    LocalConflict conflict;
+    std::array<std::int64_t, 2> clear{};
+    std::optional<Threshold> threshold;
+  };
+
+  // What became of the messages of one call.
+  struct Messages {
+    ProcessId destination = ProcessId::none;
+    std::optional<HappensBefore::Clock> delivered;
+    std::optional<Bytes> received;
+    std::optional<HappensBefore::Clock> sender_started;
+    std::optional<HappensBefore::Clock> returned;
+  };
+
+  static bool is_change(const LocalConflict& conflict) { return conflict.kind >= ConflictKind::changed; }
+  std::string key_of(EventRef event) const { return exists(event) ? place_key(trace_, event) : ""; }
+
+  void note(const LocalConflict& conflict, const LoggedConflict& logged) {
+    if (conflict.kind < ConflictKind::unreadable) {
+      found_.push_back({conflict, {logged.first_clear, logged.second_clear}});
+      for (const EventRef event : {conflict.first, conflict.second}) messages_[event];
+    } else if (exists(conflict.first)) {
+      using enum UncheckedBuffers::Why;
+      unchecked_.try_emplace(conflict.kind == ConflictKind::unreadable ? unreadable : irregular, conflict.first);
+    }
+  }
+
+  Messages* messages_of(EventRef event) {
+    const auto found = messages_.find(event);
+    return found == messages_.end() ? nullptr : &found->second;
+  }
+
+  void weigh(Found& found, const AnalysisInput& input) {
+    LocalConflict& conflict = found.conflict;
+    if (!exists(conflict.first) || !exists(conflict.second)) return;
+    const std::array calls{&messages_[conflict.first], &messages_[conflict.second]};
+    const std::array writes{
+        conflict.kind == ConflictKind::write_after_write || conflict.kind == ConflictKind::read_after_write,
+        conflict.kind <= ConflictKind::write_after_read};
+    if (conflict.kind != ConflictKind::write_after_write) {
+      const Messages& writer = *calls.at(writes[0] ? 0 : 1);
+      const auto& delivered = calls.at(writes[0] ? 1 : 0)->delivered;
+      const auto& overwritten = is_change(conflict) ? writer.returned : writer.sender_started;
+      if (delivered && overwritten && delivered->precedes(*overwritten)) {
+        conflict.reprieve = Reprieve::delivered;
+        return;
+      }
+    }
+    const Library& library = input.library;
+    for (std::size_t nth = 0; nth < calls.size(); ++nth) {
+      const Bytes clear{static_cast<std::uint64_t>(std::max<std::int64_t>(found.clear.at(nth), 0))};
+      if (!writes.at(nth) || !calls.at(nth)->received || *calls.at(nth)->received > clear) continue;
+      conflict.reprieve = Reprieve::short_message;
+      found.threshold = {library.title, "any transport", clear + Bytes{1}};
+      return;
+    }
+    if (!writes[0]) found.threshold = first_size_not_copied(conflict, input);
+  }
+
+  // A library copies an eager message before its nonblocking send returns, and reads a larger one later.
+  std::optional<Threshold> first_size_not_copied(const LocalConflict& conflict, const AnalysisInput& input) {
+    const Semantics& meaning = semantics(call_of(trace_, conflict.first).function);
+    if (meaning.action != Action::send || meaning.mode == SendMode::buffered || meaning.form == Form::blocking)
+      return std::nullopt;
+    const ProcessId sender = trace_[conflict.first.thread].process;
+    ProcessId receiver = messages_[conflict.first].destination;
+    if (receiver == ProcessId::none) receiver = as<ProcessId>((index(sender) + 1) % trace_.processes.size());
+    const Transport transport = input.setup.placement.transport(sender, receiver);
+    const Channel& channel = input.library.channel(transport);
+    if (!channel.eager_limit) return std::nullopt;
+    const Bytes copied = std::min(*channel.eager_limit, channel.nonblocking_limit);
+    if (copied == Bytes::unlimited()) return std::nullopt;
+    const WhatIf& asked = input.setup.what_if;
+    const bool moved = asked.ranks_per_node || asked.host_file || asked.eager_limit;
+    return Threshold{input.library.title, channel.title, copied + Bytes{1}, channel.known_for_nonblocking && !moved};
+  }
+
+  // The cases that do harm speak for the lines, and each process is shown with its first.
+  Diagnosis diagnosis_of(std::vector<Found> cases, const AnalysisInput& input) const {
+    const auto does_harm = [](const Found& one) { return one.conflict.reprieve == Reprieve::none; };
+    const bool is_error = std::ranges::any_of(cases, does_harm);
+    if (is_error) std::erase_if(cases, std::not_fn(does_harm));
+    Diagnosis diagnosis{input.program, Kind::buffer_conflict, is_error ? Severity::error : Severity::warning};
+    diagnosis.cause = cases.front().conflict;
+    if (const std::optional<Threshold>& threshold = cases.front().threshold) {
+      diagnosis.thresholds = {*threshold};
+      diagnosis.threshold = threshold->size;
+    }
+    for (const auto& [conflict, clear, threshold] : cases) {
+      const ProcessId process = trace_[conflict.found_in.thread].process;
+      if (!diagnosis.culprits.empty() && diagnosis.culprits.back() == process) continue;
+      diagnosis.culprits.push_back(process);
+      const EventRef later = is_change(conflict) || !exists(conflict.second) ? conflict.found_in : conflict.second;
+      if (exists(conflict.first) && conflict.first != later) diagnosis.add_call(conflict.first);
+      InvolvedCall& shown = diagnosis.add_call(later);
+      if (is_change(conflict) && conflict.first != later) shown.relation = InvolvedCall::Relation::before;
+    }
+    return diagnosis;
+  }
+
+  const Trace& trace_;
+  HappensBefore* order_ = nullptr;
+  std::vector<Found> found_;
+  std::map<UncheckedBuffers::Why, EventRef> unchecked_;
+  std::map<EventRef, Messages> messages_;
+  std::map<OperationId, Messages*> arriving_;  // by the receive that takes their message
+};
+
+// Whether it could have two buffers in MPI's hands at once, or one while the program goes on.
+bool lends_buffers(const Semantics& meaning) {
+  if (meaning.action == Action::send_receive || meaning.action == Action::window_access) return true;
+  if (meaning.pattern > Pattern::bcast || meaning.variant == Variant::split_begin) return true;
+  const bool has_data = meaning.pattern != Pattern::barrier && meaning.action != Action::generalised &&
+                        meaning.action != Action::detach_buffer;
+  return has_data && (meaning.form == Form::immediate || meaning.form == Form::persistent);
+}
+
+bool has_checked_buffers(const Trace& trace) {
+  return std::ranges::count(trace.settings, checks_buffers_setting, &std::pair<std::string, std::string>::first) > 0;
+}
+
+}  // namespace
+
+void note_unchecked_buffers(AnalysisInput& input, Assessment& assessment) {
+  if (!has_checked_buffers(input.trace()) && calls_any(input.trace(), lends_buffers))
+    assessment.notes.emplace_back(UncheckedBuffers{input.program, UncheckedBuffers::Why::not_asked});
+}
+
+std::unique_ptr<Watch> watch_local_conflicts(AnalysisInput& input) {
+  return has_checked_buffers(input.trace()) ? std::make_unique<LocalConflictWatch>(input) : nullptr;
+}
+
+}  // namespace mpirewind

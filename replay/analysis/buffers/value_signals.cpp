@@ -1,0 +1,100 @@
+#include "replay/analysis/buffers/value_signals.hpp"
+
+#include <algorithm>
+
+#include "traces/frames.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool is_in_innermost_loop(const Trace& trace, const Frame& inside, const Call& other) {
+  const SourceFile* file = trace.source_of(inside);
+  if (file == nullptr) return true;
+  const auto loop = std::find_if(file->loops.rbegin(), file->loops.rend(),
+                                 [&](const SourceLoop& one) { return one.holds(inside.line); });
+  if (loop == file->loops.rend() || loop->count > 0) return true;
+  return std::ranges::any_of(trace.sites[other.site],
+                             [&](const Frame& frame) { return frame.file == inside.file && loop->holds(frame.line); });
+}
+
+}  // namespace
+
+// It comes again with only locks and flushes between, or else it has a loop of the source to itself.
+bool waits_for_value(const Trace& trace, EventRef read) {
+  const Sequence& events = trace[read.thread].events;
+  const Call own = events.call(read.position);
+  const Stack& stack = trace.sites[own.site];
+  std::vector<Call> neighbours;
+  for (const Position step : {Position{1}, UINT64_MAX}) {
+    for (Position at = read.position + step; at < events.size(); at += step) {
+      const Call& call = events.call(at);
+      const Semantics& meaning = semantics(call.function);
+      const bool is_access = meaning.action == Action::window_access;
+      if (is_access && call.site == own.site && call.function == own.function)
+        return call.displacement == own.displacement && call.send.peer == own.send.peer;
+      if (is_access ? !updates_window(call) : can_poll(meaning)) continue;
+      neighbours.push_back(call);
+      break;
+    }
+  }
+  return !neighbours.empty() && std::ranges::any_of(stack, [&](const Frame& frame) {
+    return std::ranges::none_of(neighbours,
+                                [&](const Call& other) { return is_in_innermost_loop(trace, frame, other); });
+  });
+}
+
+void ValueSignals::note_look(const HappensBefore::Clock& moment, Place place) {
+  looks_[moment.owner].push_back({moment.own, place});
+}
+
+const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, EventRef access) {
+  const Sequence& events = trace_[access.thread].events;
+  const Handle window = events.call(access.position).comm;
+  Stretch& stretch = stretches_[{access.thread, window}];
+  if (access.position >= stretch.begin && access.position < stretch.end) return stretch;
+  stretch = {access.position, access.position};
+  for (Position& at = stretch.end; at < events.size(); ++at) {
+    const Call& call = events.call(at);
+    const Semantics& meaning = semantics(call.function);
+    const bool waits_for_all = meaning.form == Form::blocking &&
+                               (meaning.pattern == Pattern::barrier || meaning.pattern == Pattern::allreduce);
+    if (waits_for_all && (call.comm == window || (call.comm == Handle::world && trace_.jobs.size() == 1))) break;
+    const bool completes = meaning.action == Action::window_unlock || meaning.variant == Variant::flush;
+    if (meaning.action == Action::complete || (completes && call.comm == window)) stretch.completions.push_back(at);
+    const bool updates = meaning.action == Action::window_access && updates_window(call);
+    if (updates) {
+      const auto [comm, member] = machine.state().comms.membership(trace_[access.thread].process, call.comm);
+      if (comm != CommId::none) stretch.last_updates[machine[comm].process_of(member, call.send.peer)] = at;
+    }
+    const bool sends =
+        call.send.tag != Tag::none || meaning.action == Action::start || meaning.pattern != Pattern::none;
+    if (updates || sends || meaning.action == Action::window_unlock || call.function == Function::Win_sync)
+      stretch.last_sign = at;
+  }
+  return stretch;
+}
+
+// Whether what `later` knows of includes a look that did not come before `earlier`.
+bool ValueSignals::has_looked(const Party& earlier, const Party& later) const {
+  for (std::size_t process = 0; process < looks_.size(); ++process) {
+    const std::vector<Look>& looks = looks_[process];
+    const std::uint64_t last = later.started.of(process) - (process == later.started.owner ? 1 : 0);
+    for (auto look = std::make_reverse_iterator(std::ranges::upper_bound(looks, last, {}, &Look::tick));
+         look != looks.rend() && look->tick > earlier.started.of(process); ++look) {
+      if (look->place != earlier.place && look->place != later.place) return true;
+    }
+  }
+  return false;
+}
+
+bool ValueSignals::may_order(const Machine& machine, const Party& earlier, const Party& later) {
+  if (trace_[trace_[earlier.event.thread].process].threads.size() > 1) return has_looked(earlier, later);
+  const Stretch& stretch = stretch_from(machine, earlier.event);
+  const auto completion = std::ranges::upper_bound(stretch.completions, earlier.event.position);
+  if (completion == stretch.completions.end() || stretch.last_sign <= *completion) return false;
+  // A process can look into its own window without any call.
+  const auto update = stretch.last_updates.find(trace_[later.event.thread].process);
+  return (update != stretch.last_updates.end() && update->second > *completion) || has_looked(earlier, later);
+}
+
+}  // namespace mpirewind

@@ -1,0 +1,255 @@
+#include "replay/analysis/buffers/window_accesses.hpp"
+
+#include <algorithm>
+
+#include "replay/diagnosis/rule.hpp"
+#include "sim/program/hash.hpp"
+#include "traces/first_calls.hpp"
+#include "traces/requests.hpp"
+
+namespace mpirewind {
+namespace {
+
+bool locks_any_exclusively(const Trace& trace) {
+  return !first_calls_where(trace, [](ThreadId /*thread*/, const Call& call) {
+            return call.function == Function::Win_lock && locks_exclusively(call);
+          }).empty();
+}
+
+}  // namespace
+
+WindowAccesses::WindowAccesses(const Trace& trace, HappensBefore& order, Sites unforeseen)
+    : trace_(trace),
+      order_(order),
+      unforeseen_(std::move(unforeseen)),
+      signals_(trace),
+      locks_are_mutexes_(locks_any_exclusively(trace)) {}
+
+// MPI 4.1, 12.7.1. The standard's own examples swap and compare beside other atomic calls.
+std::optional<WindowConflict::Sort> WindowAccesses::sort_of(const Manner& one, const Manner& other) {
+  using enum WindowConflict::Sort;
+  if (!one.updates && !other.updates) return std::nullopt;
+  if (!one.is_atomic || !other.is_atomic) return one.updates && other.updates ? writes : read_and_write;
+  if (one.element != other.element && !one.element.empty() && !other.element.empty()) return types;
+  const auto fits_any = [](Reduction op) { return op == Reduction::none || op == Reduction::no_op; };
+  if (one.reduction == other.reduction || fits_any(one.reduction) || fits_any(other.reduction)) return std::nullopt;
+  return operators;
+}
+
+WindowAccesses::Manner WindowAccesses::manner_of(const Call& call) const {
+  constexpr std::array plain{Function::Put, Function::Rput, Function::Get, Function::Rget};
+  if (std::ranges::count(plain, call.function) > 0) return {updates_window(call)};
+  const std::vector<SignatureRun>& signature =
+      trace_.types[call.receive.type != TypeId::none ? call.receive.type : call.send.type].signature;
+  return {updates_window(call), true, call.reduction, signature.empty() ? "" : signature.front().element};
+}
+
+void WindowAccesses::entered(const Machine& machine, EventRef event, const Call& call) {
+  const ProcessId process = trace_[event.thread].process;
+  const Semantics& meaning = semantics(call.function);
+  if (call.function == Function::Win_sync) syncing_.insert(process);
+  if (syncing_.contains(process)) signals_.note_look(order_.mark(event.thread));
+  const bool is_on_window = meaning.variant == Variant::fence || meaning.frees == Object::window ||
+                            can_poll_window(meaning) || meaning.action == Action::window_start ||
+                            meaning.action == Action::window_complete;
+  const mpi::Membership own = is_on_window ? machine.state().comms.membership(process, call.comm) : mpi::Membership{};
+  if (own.comm == CommId::none) return;
+  const auto [entry, is_new] = windows_.try_emplace(own.comm);
+  Window& window = entry->second;
+  if (is_new) open(window, machine[own.comm]);
+  if (meaning.action == Action::window_access) return access(machine, event, call, window, own);
+  if (call.outcome != Outcome::rejected) synchronise(event, call, window, own);
+  if (meaning.frees == Object::window && ++window.freed_by == window.members.size()) windows_.erase(entry);
+}
+
+void WindowAccesses::joined(const Machine& machine, CollectiveId collective, std::uint32_t /*member*/) {
+  const CollectiveInstance& making = machine[collective];
+  if (!making.full() || semantics(making.first.function).makes != Object::window) return;
+  const auto memories = std::make_shared<Memories>();
+  for (const Participant& maker : making.participants) {
+    memories->push_back(window_memory_of(trace_, call_of(trace_, maker.event)));
+    made_[maker.event] = memories;
+  }
+}
+
+void WindowAccesses::open(Window& window, const Communicator& comm) {
+  window.members.resize(comm.members.size());
+  const auto made = made_.find(comm.origin);
+  if (made == made_.end() || made->second->size() != comm.members.size()) return;
+  const std::shared_ptr<const Memories> memories = made->second;
+  for (std::size_t member = 0; member < memories->size(); ++member) window.members[member].memory = (*memories)[member];
+  std::erase_if(made_, [&](const auto& entry) { return entry.second == memories; });
+}
+
+void WindowAccesses::left(const Machine& machine, EventRef event, const Call& call) {
+  const ProcessId process = trace_[event.thread].process;
+  const Action action = semantics(call.function).action;
+  if (call.outcome != Outcome::returned) return;
+  if (action == Action::window_wait) {
+    const auto [comm, member] = machine.state().comms.membership(process, call.comm);
+    const auto window = windows_.find(comm);
+    if (window == windows_.end()) return;
+    const Clock now = order_.mark(event.thread);
+    for (const auto& access : std::exchange(window->second.members[member].exposed, {})) access->completed = now;
+  } else if (asks_for_completion(action) && !by_request_.empty()) {
+    for_each_completed(trace_, call, [&](Handle request) {
+      const auto found = by_request_.extract({process, request});
+      if (found && !found.mapped()->completed) found.mapped()->completed = order_.mark(event.thread);
+    });
+  }
+}
+
+void WindowAccesses::complete(std::map<Rank, Accesses>& pending, Rank target, ThreadId thread) {
+  const auto [first, end] = raw(target) >= 0 ? pending.equal_range(target) : std::pair(pending.begin(), pending.end());
+  if (first == end) return;
+  const Clock now = order_.mark(thread);
+  for (auto those = first; those != end; ++those) {
+    for (const auto& access : those->second) access->completed = access->completed.value_or(now);
+  }
+  pending.erase(first, end);
+}
+
+// MPI 4.1, 12.5 and 12.7: a fence, an unlock and a flush complete accesses at their targets too. MPI_Win_complete and a
+// local flush do so only for what has been fetched.
+void WindowAccesses::synchronise(EventRef event, const Call& call, Window& window, const mpi::Membership& own) {
+  const Semantics& meaning = semantics(call.function);
+  Member& origin = window.members[own.member];
+  const Rank target = call.send.peer;
+  if (meaning.action == Action::window_start) origin.in_group_epoch = true;
+  if (meaning.action == Action::window_start || call.function == Function::Win_sync || target == Rank::null) return;
+  if (meaning.action == Action::window_lock || meaning.action == Action::window_unlock)
+    syncing_.erase(trace_[event.thread].process);
+  if (meaning.action == Action::window_lock) {
+    origin.locks[target] = locks_exclusively(call) ? Epoch::exclusive : Epoch::shared;
+    if (locks_are_mutexes_ || index(target) == own.member) signals_.note_look(order_.mark(event.thread));
+    return;
+  }
+  complete(origin.fetching, target, event.thread);
+  if (meaning.action == Action::window_complete) {
+    origin.in_group_epoch = false;
+    for (const auto& [rank, accesses] : std::exchange(origin.storing, {})) {
+      for (const auto& access : accesses) window.members[index(rank)].exposed.emplace_back(access)->is_closed = true;
+    }
+  }
+  if (call.function != Function::Win_flush_local && call.function != Function::Win_flush_local_all)
+    complete(origin.storing, target, event.thread);
+  if (meaning.action == Action::window_unlock) origin.locks.erase(target);
+  if (meaning.variant == Variant::fence) ++origin.fences;
+}
+
+void WindowAccesses::access(const Machine& machine, EventRef event, const Call& call, Window& window,
+                            const mpi::Membership& own) {
+  const Communicator& comm = machine[own.comm];
+  const ProcessId process = trace_[event.thread].process;
+  const ProcessId target = comm.process_of(own.member, call.send.peer);
+  if (target == ProcessId::none) return;
+  Member& origin = window.members[own.member];
+  Member& there = window.members[index(call.send.peer)];
+  Footprint bytes = there.memory ? target_footprint(trace_, call, *there.memory) : Footprint::unknown();
+  if (!bytes.known() && !exists(unplaced)) unplaced = event;
+  const auto lock =
+      origin.locks.contains(call.send.peer) ? origin.locks.find(call.send.peer) : origin.locks.find(Rank::any);
+  const Epoch epoch = lock != origin.locks.end() ? lock->second : origin.in_group_epoch ? Epoch::group : Epoch::fence;
+  const Manner manner = manner_of(call);
+  const ValueSignals::Place place = hash_of(own.comm, target, bytes.low()) | 1U;
+  const auto added = std::make_shared<Access>(
+      Access{event, site_key(call), std::move(bytes), epoch, origin.fences, place, order_.mark(event.thread)});
+  if (fetches(call.function) && size_of(trace_, call.send) <= Bytes{signal_bytes_max})
+    signals_.note_look(added->started, manner.is_atomic ? ValueSignals::elsewhere : place);
+  const bool is_foreseen = machine.fidelity() == Fidelity::exact || !unforeseen_.contains({event.thread, added->site});
+  if (added->bytes.empty() || !is_foreseen) return;
+  const std::optional<std::int64_t> size = there.memory->size;
+  if (added->bytes.low() < 0 || (size && added->bytes.high() > *size)) {
+    if (size && strayed_.emplace(added->site, process).second)
+      strays.push_back({event, target, added->bytes.low(), added->bytes.high(), *size});
+    return;
+  }
+  if (call.outcome == Outcome::rejected || call.outcome == Outcome::empty) return;
+
+  for (const auto& [theirs, others] : there.by_manner) {
+    const std::optional<WindowConflict::Sort> sort = sort_of(theirs, manner);
+    if (!sort) continue;
+    others.any_near(added->bytes, [&](const Access* earlier) {
+      compare(machine, *earlier, *added,
+              {.sort = *sort, .target = target, .after_change = machine.fidelity() != Fidelity::exact});
+      return false;
+    });
+  }
+  const auto [entry, is_new] =
+      window.kept.try_emplace(hash_of(place, added->bytes.high(), added->site, event.thread, epoch, call.reduction,
+                                      call.receive.type, call.receive.count));
+  Kept& kept = entry->second;
+  // Of two alike that are pending, the first stands for both.
+  if (!is_new && !kept.access->completed && !kept.access->is_closed) return;
+  if (!is_new) kept.index->erase(kept.place);
+  BoundsIndex<const Access*>& like_it = there.by_manner[manner];
+  kept = {added, &like_it, like_it.insert(added->bytes, added.get())};
+  (fetches(call.function) ? origin.fetching : origin.storing)[call.send.peer].push_back(added);
+  if (fetches(call.function) && raw(call.request) >= 0) by_request_[{process, call.request}] = added;
+  if (window.kept.size() > window.next_sweep) forget_completed(window, comm);
+}
+
+bool WindowAccesses::are_synchronised(const Access& earlier, const Access& later) {
+  if (earlier.completed && earlier.completed->precedes(later.started)) return true;
+  if (earlier.fences != later.fences && (earlier.epoch == Epoch::fence || later.epoch == Epoch::fence)) return true;
+  // What orders the threads of a process is not in the trace.
+  if (earlier.started.owner == later.started.owner)
+    return earlier.is_closed || earlier.event.thread != later.event.thread;
+  return std::min(earlier.epoch, later.epoch) >= Epoch::shared &&
+         std::max(earlier.epoch, later.epoch) == Epoch::exclusive;
+}
+
+void WindowAccesses::compare(const Machine& machine, const Access& earlier, const Access& later,
+                             WindowConflict conflict) {
+  using enum WindowConflict::Sort;
+  const bool is_one_origin = earlier.started.owner == later.started.owner;
+  // MPI keeps the accumulates of one origin in order (12.7.2).
+  if (are_synchronised(earlier, later) || (is_one_origin && conflict.sort == operators)) return;
+  // Each process is named once for a pair of lines.
+  const auto key_for = [&](const Access& one) {
+    return std::tuple(std::min(earlier.site, later.site), std::max(earlier.site, later.site), one.started.owner,
+                      conflict.sort);
+  };
+  if (reported_.contains(key_for(earlier)) && reported_.contains(key_for(later))) return;
+  const std::optional<bool> overlap = OverlapTest::of(earlier.bytes, later.bytes);
+  if (!overlap && !exists(unplaced)) unplaced = later.event;
+  if (overlap != true) return;
+  conflict.first = earlier.event;
+  conflict.second = later.event;
+  conflict.low = std::max(earlier.bytes.low(), later.bytes.low());
+  conflict.high = std::min(earlier.bytes.high(), later.bytes.high());
+  conflict.is_passive = std::max(earlier.epoch, later.epoch) >= Epoch::shared;
+  const ValueSignals::Party first{earlier.event, earlier.started, earlier.place};
+  const ValueSignals::Party second{later.event, later.started, later.place};
+  if (conflict.is_passive && !is_one_origin &&
+      (signals_.may_order(machine, first, second) ||
+       (!earlier.started.precedes(later.started) && signals_.may_order(machine, second, first)))) {
+    if (!signalled) signalled = conflict;
+    return;
+  }
+  reported_.insert({key_for(earlier), key_for(later)});
+  if (conflict.sort == read_and_write && conflict.is_passive && !is_one_origin) {
+    const Access& read = updates_window(call_of(trace_, earlier.event)) ? later : earlier;
+    if (read.bytes.high() - read.bytes.low() <= signal_bytes_max && waits_for_value(trace_, read.event))
+      conflict.sort = polled;
+  }
+  conflicts.push_back(conflict);
+}
+
+void WindowAccesses::forget_completed(Window& window, const Communicator& comm) {
+  constexpr std::size_t kept_at_least = 1024;
+  std::map<std::size_t, std::uint64_t> known_to_all;  // by process
+  std::erase_if(window.kept, [&](const auto& entry) {
+    const std::optional<Clock>& completed = entry.second.access->completed;
+    if (!completed) return false;
+    const auto [known, is_new] = known_to_all.try_emplace(completed->owner, UINT64_MAX);
+    for (std::size_t member = 0; is_new && member < comm.members.size(); ++member)
+      known->second = std::min(known->second, order_.now(comm.members[member]).of(completed->owner));
+    if (known->second < completed->own) return false;
+    entry.second.index->erase(entry.second.place);
+    return true;
+  });
+  window.next_sweep = std::max({2 * window.kept.size(), 16 * comm.members.size(), kept_at_least});
+}
+
+}  // namespace mpirewind

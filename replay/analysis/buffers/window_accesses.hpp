@@ -1,0 +1,123 @@
+// Follows the one-sided accesses of a run: which lie outside their windows, and which pairs reach the same bytes with
+// no synchronisation between them (MPI 4.1, section 12.7). An access is kept until every member knows it complete.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "replay/analysis/buffers/value_signals.hpp"
+#include "replay/diagnosis/buffer_causes.hpp"
+#include "traces/displacements.hpp"
+#include "traces/overlap.hpp"
+
+namespace mpirewind {
+
+class WindowAccesses : public Observer {
+ public:
+  struct Stray {
+    EventRef event;
+    ProcessId target = ProcessId::none;
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+    std::int64_t size = 0;  // of the window there
+  };
+
+  // The first of each pair of call sites and origin.
+  std::vector<WindowConflict> conflicts;
+  std::vector<Stray> strays;
+  std::optional<WindowConflict> signalled;  // a pair that only values could order
+  EventRef unplaced;                        // an access whose bytes are not known
+
+  using Sites = std::set<std::pair<ThreadId, std::uint64_t>>;
+
+  // `order` is by process, and comes before this among the observers. Accesses from the sites `unforeseen` count only
+  // while all results are as recorded.
+  WindowAccesses(const Trace& trace, HappensBefore& order, Sites unforeseen = {});
+
+  void entered(const Machine& machine, EventRef event, const Call& call) override;
+  void joined(const Machine& machine, CollectiveId collective, std::uint32_t member) override;
+  void left(const Machine& machine, EventRef event, const Call& call) override;
+
+ private:
+  using Clock = HappensBefore::Clock;
+  using Memories = std::vector<std::optional<WindowMemory>>;
+  enum class Epoch : std::uint8_t { fence, group, shared, exclusive };
+
+  // Accesses of one manner do not conflict, unless they are plain writes.
+  struct Manner {
+    bool updates = false;
+    bool is_atomic = false;
+    Reduction reduction = Reduction::none;
+    std::string element;  // of an atomic one
+
+    friend auto operator<=>(const Manner&, const Manner&) = default;
+  };
+
+  struct Access {
+    EventRef event;
+    std::uint64_t site = 0;
+    Footprint bytes;
+    Epoch epoch = Epoch::fence;
+    std::uint64_t fences = 0;  // that its origin had passed
+    ValueSignals::Place place = 0;
+    Clock started;
+    std::optional<Clock> completed;
+    bool is_closed = false;  // its origin has ended the epoch, and its target may not have
+  };
+  using Accesses = std::vector<std::shared_ptr<Access>>;
+
+  struct Kept {
+    std::shared_ptr<Access> access;
+    BoundsIndex<const Access*>* index = nullptr;
+    BoundsIndex<const Access*>::Place place;
+  };
+
+  struct Member {
+    std::optional<WindowMemory> memory;
+    // As an origin.
+    std::uint64_t fences = 0;
+    bool in_group_epoch = false;
+    std::map<Rank, Epoch> locks;
+    std::map<Rank, Accesses> fetching;  // are complete once their result has arrived
+    std::map<Rank, Accesses> storing;
+    // As a target.
+    Accesses exposed;  // of group epochs that their origins have ended
+    std::map<Manner, BoundsIndex<const Access*>> by_manner;
+  };
+
+  struct Window {
+    std::vector<Member> members;
+    std::unordered_map<std::uint64_t, Kept> kept;  // an access takes the place of an earlier one that is just like it
+    std::size_t next_sweep = 0;
+    std::size_t freed_by = 0;
+  };
+
+  static std::optional<WindowConflict::Sort> sort_of(const Manner& one, const Manner& other);
+  Manner manner_of(const Call& call) const;
+
+  void open(Window& window, const Communicator& comm);
+  void synchronise(EventRef event, const Call& call, Window& window, const mpi::Membership& own);
+  void complete(std::map<Rank, Accesses>& pending, Rank target, ThreadId thread);
+  void access(const Machine& machine, EventRef event, const Call& call, Window& window, const mpi::Membership& own);
+  void compare(const Machine& machine, const Access& earlier, const Access& later, WindowConflict conflict);
+  static bool are_synchronised(const Access& earlier, const Access& later);
+  void forget_completed(Window& window, const Communicator& comm);
+
+  const Trace& trace_;
+  HappensBefore& order_;
+  Sites unforeseen_;
+  ValueSignals signals_;
+  bool locks_are_mutexes_;
+  std::map<CommId, Window> windows_;
+  std::map<std::pair<ProcessId, Handle>, std::shared_ptr<Access>> by_request_;
+  std::set<ProcessId> syncing_;  // have called MPI_Win_sync under their present locks, which is logged only once
+  std::map<EventRef, std::shared_ptr<const Memories>> made_;  // by each member's call, until the window is first used
+  std::set<std::tuple<std::uint64_t, std::uint64_t, std::size_t, WindowConflict::Sort>> reported_;
+  std::set<std::pair<std::uint64_t, ProcessId>> strayed_;
+};
+
+}  // namespace mpirewind

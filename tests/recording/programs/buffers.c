@@ -1,0 +1,148 @@
+// Scenes for two ranks. Each is correct, and has one buffer conflict if its second argument is "faulty".
+#include <sys/mman.h>
+
+#include "scenes.h"
+
+static int faulty(void) { return arguments[2] != NULL && strcmp(arguments[2], "faulty") == 0; }
+
+static MPI_Datatype committed(MPI_Datatype type) {
+  MPI_Type_commit(&type);
+  return type;
+}
+
+// Rank 0 has both receives pending at once.
+static void receive_twice(void* first, MPI_Datatype first_type, void* second, MPI_Datatype second_type) {
+  MPI_Datatype types[] = {first_type, second_type};
+  void* places[] = {first, second};
+  MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  for (int nth = 0; nth < 2; ++nth) {
+    int bytes;
+    MPI_Type_size(types[nth], &bytes);
+    if (rank == 0) MPI_Irecv(places[nth], 1, types[nth], 1, 0, WORLD, &requests[nth]);
+    if (rank == 1) MPI_Send(data, bytes / (int)sizeof(int), MPI_INT, 0, 0, WORLD);
+  }
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  MPI_Type_free(&types[0]);
+  MPI_Type_free(&types[1]);
+}
+
+static MPI_Datatype column(void) {
+  MPI_Datatype type;
+  MPI_Type_vector(8, 1, 8, MPI_INT, &type);
+  return committed(type);
+}
+
+static void columns(void) { receive_twice(data, column(), data + (faulty() ? 16 : 1), column()); }
+
+static MPI_Datatype face(int axis) {
+  int extents[] = {6, 6, 6};
+  int starts[] = {1, 1, 1};
+  extents[axis] = 1;
+  starts[axis] = faulty() ? 1 : 0;
+  MPI_Datatype type;
+  MPI_Type_create_subarray(3, (int[]){8, 8, 8}, extents, starts, MPI_ORDER_C, MPI_INT, &type);
+  return committed(type);
+}
+
+static void faces(void) { receive_twice(data, face(1), data, face(2)); }
+
+static MPI_Datatype share(int owner) {
+  MPI_Datatype type;
+  MPI_Type_create_darray(4, owner, 2, (int[]){11, 9}, (int[]){MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK},
+                         (int[]){2, MPI_DISTRIBUTE_DFLT_DARG}, (int[]){2, 2}, MPI_ORDER_FORTRAN, MPI_INT, &type);
+  return committed(type);
+}
+
+static void shares(void) { receive_twice(data, share(1), data + faulty(), share(3)); }
+
+static MPI_Datatype at_addresses(const int* first, const int* second) {
+  MPI_Aint addresses[2];
+  MPI_Get_address(first, &addresses[0]);
+  MPI_Get_address(second, &addresses[1]);
+  MPI_Datatype type;
+  MPI_Type_create_struct(2, (int[]){1, 1}, addresses, (MPI_Datatype[]){MPI_INT, MPI_INT}, &type);
+  return committed(type);
+}
+
+static void bottom(void) {
+  int local[2];
+  receive_twice(MPI_BOTTOM, at_addresses(data, local), MPI_BOTTOM, at_addresses(data + 1, local + !faulty()));
+}
+
+static void halves(void) {
+  MPI_Sendrecv(data, 4, MPI_INT, 1 - rank, 0, data + 4 - faulty(), 4, MPI_INT, 1 - rank, 0, WORLD, IGNORE);
+}
+
+static void reduction(void) {
+  MPI_Request request;
+  MPI_Iallreduce(data, data + 4, 4, MPI_INT, MPI_SUM, WORLD, &request);
+  MPI_Bcast(data + (faulty() ? 7 : 8), 1, MPI_INT, 0, WORLD);
+  MPI_Wait(&request, IGNORE);
+}
+
+// What lies in the hole between the type's two ints cannot be read, or may change.
+static void reused(void) {
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  char* memory = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(memory + page, page, PROT_NONE);
+  MPI_Datatype type = at_addresses((int*)memory, (int*)(memory + 2 * page));
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 0) MPI_Isend(MPI_BOTTOM, 1, type, 1, 0, WORLD, &request);
+  memory[faulty() ? 3 : 4] = 1;
+  if (rank == 1) MPI_Recv(data, 2, MPI_INT, 0, 0, WORLD, IGNORE);
+  MPI_Wait(&request, IGNORE);
+  MPI_Type_free(&type);
+}
+
+static void persistent(void) {
+  MPI_Request request;
+  if (rank == 0) MPI_Send_init(data, 1, MPI_INT, 1, 0, WORLD, &request);
+  if (rank == 1) MPI_Recv_init(data, 1, MPI_INT, 0, 0, WORLD, &request);
+  for (int step = 0; step < 5; ++step) {
+    data[0] = step;
+    MPI_Start(&request);
+    if (faulty() && rank == 0 && step == 3) data[0] = -1;
+    for (int done = 0; !done;) MPI_Test(&request, &done, IGNORE);
+  }
+  MPI_Request_free(&request);
+}
+
+static void origin(void) {
+  int* cells;
+  MPI_Win window;
+  MPI_Win_allocate(2 * sizeof *cells, sizeof *cells, MPI_INFO_NULL, WORLD, &cells, &window);
+  MPI_Win_lock_all(0, window);
+  for (int cell = 0; cell < 2; ++cell) {
+    data[0] = cell;
+    MPI_Put(data, 1, MPI_INT, 1 - rank, cell, 1, MPI_INT, window);
+    if (!faulty()) MPI_Win_flush_local(1 - rank, window);
+  }
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
+static void target(void) {
+  MPI_Win window;
+  MPI_Datatype type = column();
+  MPI_Win_create(data, sizeof data, sizeof *data, MPI_INFO_NULL, WORLD, &window);
+  MPI_Win_fence(0, window);
+  MPI_Put(data + 1024, 8, MPI_INT, 0, faulty() ? 8 * rank : rank, 1, type, window);
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+  MPI_Type_free(&type);
+}
+
+int main(int argc, char** argv) {
+  const struct Scene scenes[] = {SCENE(columns),
+                                 SCENE(faces),
+                                 SCENE(shares),
+                                 SCENE(bottom),
+                                 SCENE(halves),
+                                 SCENE(reduction),
+                                 SCENE(reused),
+                                 SCENE(persistent),
+                                 SCENE(origin),
+                                 SCENE(target),
+                                 {0}};
+  return play(argc, argv, scenes);
+}

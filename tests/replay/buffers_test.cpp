@@ -1,0 +1,117 @@
+// One-sided accesses that meet, and displacements.
+#include "tests/support/audited.hpp"
+
+namespace mpirewind::audited {
+namespace {
+
+std::string in_window(const std::string& calls) {
+  return "0-2: Win_allocate memory=64,4\n" + calls + "\n0-2: Win_free";
+}
+std::string fenced(const std::string& calls) { return in_window("0-2: Win_fence\n" + calls + "\n0-2: Win_fence"); }
+std::string put_at(int displacement, int line) {
+  return "Put to=0 count=1 type=int disp=" + std::to_string(displacement) + " @w.c:" + std::to_string(line);
+}
+std::string locked_put(int line, const std::string& mode = "") {
+  return "Win_lock to=0 " + mode + "; " + put_at(0, line) + "; Win_unlock to=0";
+}
+std::size_t conflicts_of(const std::string& text) { return count_of(checked(text), Kind::buffer_conflict); }
+
+TEST(WindowConflicts, NameBothOriginsAndLines) {
+  const Finding found = the(Kind::buffer_conflict, checked(fenced("2: " + put_at(3, 1) + "\n1: " + put_at(3, 2))));
+  EXPECT_EQ(found.severity, Severity::error);
+  EXPECT_THAT(found.culprits, testing::ElementsAre("1", "2"));
+  EXPECT_THAT(found.summary, testing::AllOf(testing::HasSubstr("w.c:1"), testing::HasSubstr("w.c:2")));
+}
+
+TEST(WindowConflicts, NeedACommonByteAndAWrite) {
+  EXPECT_THAT(checked(fenced("1: " + put_at(3, 1) + "\n2: " + put_at(4, 2))), IsClean());
+  EXPECT_THAT(checked(fenced("1-2: Get to=0 count=1 type=int disp=3")), IsClean());
+  EXPECT_EQ(conflicts_of(fenced("1: " + put_at(3, 1) + "\n2: Get to=0 count=4 type=int disp=0")), 1);
+}
+
+TEST(WindowConflicts, SpareInterleavedColumns) {
+  const std::string column = "type column signature=int*4 extent=52 true-extent=52 layout=0,4,1,4,16\n";
+  const std::string put = "Put to=0 count=4 type=int target-count=1 target-type=column disp=";
+  EXPECT_THAT(checked(column + fenced("1-2: " + put + "rank")), IsClean());
+  EXPECT_EQ(conflicts_of(column + fenced("1: " + put + "1\n2: " + put_at(9, 2))), 1);
+}
+
+TEST(WindowConflicts, SpareAccumulatesThatMayMeet) {
+  const std::string add = "Accumulate to=0 count=1 disp=0 type=";
+  EXPECT_THAT(checked(fenced("1-2: " + add + "int")), IsClean());
+  EXPECT_EQ(conflicts_of(fenced("1: " + add + "int\n2: " + add + "float")), 1);
+  EXPECT_EQ(conflicts_of(fenced("1: " + add + "int\n2: " + put_at(0, 2))), 1);
+}
+
+TEST(WindowConflicts, AreOrderedByFencesLocksAndMessages) {
+  EXPECT_THAT(checked(fenced("1: " + put_at(0, 1) + "\n0-2: Win_fence\n2: " + put_at(0, 2))), IsClean());
+  EXPECT_THAT(checked(in_window("1-2: " + locked_put(1, "exclusive"))), IsClean());
+  EXPECT_THAT(checked(in_window("1: " + locked_put(1) + "; Send to=2\n2: Recv from=1; " + locked_put(2))), IsClean());
+  EXPECT_EQ(conflicts_of(in_window("1-2: " + locked_put(1))), 1);
+  EXPECT_EQ(conflicts_of(fenced("1: " + put_at(0, 1) + "\n0-2: Barrier\n2: " + put_at(0, 2))), 1);
+}
+
+TEST(WindowConflicts, OfOneOriginNeedAFullFlush) {
+  const auto with = [](const std::string& flush) {
+    return in_window("1: Win_lock_all; " + put_at(0, 1) + "; " + flush + " to=0; " + put_at(0, 2) + "; Win_unlock_all");
+  };
+  EXPECT_THAT(checked(with("Win_flush")), IsClean());
+  EXPECT_EQ(conflicts_of(with("Win_flush_local")), 1);
+}
+
+TEST(WindowConflicts, AreFoundInAnotherOrderOfWildcards) {
+  const Report report = checked(in_window("1: " + locked_put(1) + "; Send to=2\n0: Send to=2\n" +
+                                          "2: Recv from=any ignore-status @w.c:5 -> from=1; " + locked_put(2) +
+                                          "; Recv from=any ignore-status @w.c:6 -> from=0"));
+  EXPECT_NE(the(Kind::buffer_conflict, report).evidence, Evidence::observed);
+  EXPECT_NE(verdict_of(report), Verdict::pass);
+}
+
+TEST(WindowConflicts, AreNotForetoldForAccessesThatFollowTheSender) {
+  const auto served = [](const std::string& worker) {
+    return "Recv from=any @w.c:5 -> from=" + worker + "; Win_lock to=0; Get to=0 count=1 type=int disp=" + worker +
+           " @w.c:6; Win_unlock to=0\n";
+  };
+  EXPECT_THAT(
+      checked(in_window("1-2: Win_lock to=0; Put to=0 count=1 type=int disp=rank; Win_unlock to=0; Send to=0\n0: " +
+                        served("1") + served("2"))),
+      IsClean());
+}
+
+TEST(WindowConflicts, AreABlindSpotOfATraceWithoutDisplacements) {
+  const Report report = checked(fenced("1-2: Put to=0"));
+  EXPECT_THAT(report, IsClean());
+  EXPECT_THAT(report.notes, has_line_with("lacks their displacements"));
+}
+
+TEST(Displacements, LieInsideTheWindow) {
+  EXPECT_THAT(checked(fenced("1: " + put_at(15, 1))), IsClean());
+  for (const int outside : {16, -1}) {
+    EXPECT_THAT(the(Kind::invalid_argument, checked(fenced("1: " + put_at(outside, 1)))).summary,
+                testing::HasSubstr("outside the window of rank 0"));
+  }
+}
+
+Report gathered(const std::string& count, const std::string& displacements, const WhatIf& what_if = {}) {
+  return checked("0: Gatherv type=char counts=" + count + "," + count + "," + count + " displs=" + displacements +
+                     " @g.c:1\n1-2: Gatherv type=char count=" + count + " @g.c:1",
+                 what_if);
+}
+
+TEST(Displacements, OfAReceiveMayBeNegativeButNeitherWrapNorOverlap) {
+  EXPECT_THAT(gathered("4", "4,0,-4"), IsClean());
+  EXPECT_THAT(the(Kind::invalid_argument, gathered("4", "0,4,7")).summary,
+              testing::HasSubstr("blocks 1 and 2 overlap"));
+  EXPECT_THAT(the(Kind::invalid_argument, gathered("1100000000", "0,1100000000,-2094967296")).advice,
+              has_line_with("MPI_Gatherv_c"));
+}
+
+TEST(Displacements, OverflowInAWhatIfBeforeTheCountsDo) {
+  EXPECT_THAT(gathered("1024", "0,1024,2048", {.scale_messages = 1000}).notes, has_line_with("first int to overflow"));
+  const Finding found = the(Kind::invalid_argument, gathered("1024", "0,1024,2048", {.scale_messages = 1500000}));
+  EXPECT_THAT(found.summary, testing::HasSubstr("displacement"));
+  EXPECT_EQ(found.threshold, Bytes{1U << 30U});
+}
+
+}  // namespace
+}  // namespace mpirewind::audited
