@@ -47,7 +47,9 @@ TEST_P(Polls, OfAWindowThatGetTheirValueLeaveACorrectTrace) {
   for (const char* way : {"0", "1", "2"}) {
     const Recorded run(job_of(GetParam(), 2, {"polls", "late_value", way}));
     const Report report = check_report(run.trace, {});
-    EXPECT_EQ(complaints_of(report), "") << way;
+    EXPECT_EQ(verdict_of(report), Verdict::pass) << way << complaints_of(report);
+    // MPI leaves open what a plain read gets beside a write.
+    EXPECT_EQ(report.findings.size(), std::string_view(way) == "0" ? 1 : 0) << way << complaints_of(report);
   }
 }
 

@@ -41,9 +41,9 @@ static long get_and_flush(void) {
 }
 
 static long fetch_under_lock(void) {
-  long value = 0;
+  int value = 0;
   MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, window);
-  MPI_Fetch_and_op(NULL, &value, MPI_LONG, rank, 0, MPI_NO_OP, window);
+  MPI_Fetch_and_op(NULL, &value, MPI_INT, rank, 0, MPI_NO_OP, window);
   MPI_Win_unlock(rank, window);
   return value;
 }
@@ -81,13 +81,13 @@ static void endless_window(void) {
 }
 
 static void late_value(void) {
-  const long value = 1;
+  const int value = 1;
   open_window();
   if (rank == 0) await_value();
   if (rank == 1) {
     usleep(arguments[3] != NULL ? atoi(arguments[3]) : 800000);
     MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
-    MPI_Accumulate(&value, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_REPLACE, window);
+    MPI_Accumulate(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_REPLACE, window);
     MPI_Win_unlock(0, window);
   }
   MPI_Win_free(&window);
