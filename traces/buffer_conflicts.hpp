@@ -37,7 +37,7 @@ struct LoggedConflict {
   Kind kind = Kind::write_after_write;
   CountedCall first;
   CountedCall second;
-  // If both buffers are contiguous, how many bytes of each lie before the other.
+  // How many bytes of a message each buffer surely takes before it reaches the other.
   std::int64_t first_clear = 0;
   std::int64_t second_clear = 0;
 

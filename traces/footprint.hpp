@@ -54,9 +54,28 @@ class Footprint {
   std::int64_t low() const { return low_; }
   std::int64_t high() const { return high_; }
 
+  // How many bytes of a message are surely stored before any at or above this address.
+  std::int64_t bytes_before(std::int64_t address) const {
+    std::int64_t bytes = 0;
+    for (const StridedBlock& block : blocks_) {
+      if (!ascends_ || block.offset >= address) continue;
+      std::int64_t rest = address - block.offset;
+      std::int64_t each = block.length;
+      for (const BlockRepeat& repeat : block.repeats) each *= repeat.count;
+      for (auto repeat = block.repeats.rbegin(); repeat != block.repeats.rend(); ++repeat) {
+        const std::int64_t whole = std::min(rest / repeat->stride, repeat->count - 1);
+        bytes += whole * (each /= repeat->count);
+        rest -= whole * repeat->stride;
+      }
+      bytes += std::min(rest, block.length);
+    }
+    return bytes;
+  }
+
   // Adds a copy that lies `index` times `unit` bytes further on.
   void add(const Footprint& other, std::int64_t index, std::int64_t unit = 1) {
     if (!other.known_ || !fits(static_cast<double>(index) * static_cast<double>(unit))) *this = unknown();
+    if (known_ && !other.empty()) ascends_ &= other.ascends_ && (empty() || other.low_ + index * unit >= high_);
     for (std::size_t at = 0; known_ && at < other.blocks_.size(); ++at) add_block(other.blocks_[at], index * unit);
   }
   Footprint shifted(std::int64_t index, std::int64_t unit = 1) const {
@@ -71,6 +90,7 @@ class Footprint {
     if (count == 1 || stride == 0 || !known_) return *this;
     if (!fits(static_cast<double>(count) * static_cast<double>(stride))) return unknown();
     Footprint all;
+    all.ascends_ = ascends_ && stride >= high_ - low_;
     for (StridedBlock block : blocks_) {
       repeat(block, {count, std::abs(stride)});
       all.add_block(std::move(block), stride < 0 ? (count - 1) * stride : 0);
@@ -133,6 +153,7 @@ class Footprint {
   std::int64_t low_ = 0;
   std::int64_t high_ = 0;
   bool known_ = true;
+  bool ascends_ = true;  // a message fills it from the lowest address to the highest
 };
 
 }  // namespace mpirewind

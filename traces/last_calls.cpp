@@ -91,4 +91,13 @@ bool is_cut_short(const Trace& trace, ThreadId thread) {
          trace[trace[thread].process].ending.fate != Fate::exited;
 }
 
+bool may_have_other_callers(const Trace& trace, const Process& process) {
+  constexpr std::int64_t thread_multiple = 3;
+  const Sequence& events = trace[process.threads.front()].events;
+  if (events.empty()) return true;
+  const Call& first = events.call(0);
+  return process.threads.size() > 1 || (first.function != Function::Init && first.outcome != Outcome::unfinished &&
+                                        (first.function != Function::Init_thread || first.value == thread_multiple));
+}
+
 }  // namespace mpirewind

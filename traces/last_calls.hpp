@@ -33,4 +33,7 @@ bool lacks_start(const Trace& trace, EventRef event, const Call& call);
 // Whether the thread's record stops short of its end.
 bool is_cut_short(const Trace& trace, ThreadId thread);
 
+// Below MPI_THREAD_MULTIPLE, no other thread may call MPI while one is inside it (MPI 4.1, section 11.6).
+bool may_have_other_callers(const Trace& trace, const Process& process);
+
 }  // namespace mpirewind

@@ -12,7 +12,7 @@ void Sequence::append(const Event& event) {
   if (open_.empty()) {
     reopen(size_);
   } else if (open_.front().size() == chunk_capacity) {
-    packed_.push_back(std::make_shared<const std::string>(open_.front().pack()));
+    packed_.push_back(open_.front().pack());
     open_.front().clear();
   }
   open_.front().append(event.call, event.timing);
@@ -26,7 +26,7 @@ void Sequence::reopen(Position size) {
   for (Position position = size - size % chunk_capacity; position < size; ++position)
     open.append(call(position), timing(position));
   cache_.clear();
-  packed_.resize(size / chunk_capacity);
+  packed_.truncate(size / chunk_capacity);
   open_.clear();
   open_.push_back(std::move(open));
   size_ = size;
@@ -34,7 +34,7 @@ void Sequence::reopen(Position size) {
 
 void Sequence::seal() {
   if (!open_.empty()) {
-    if (open_.front().size() > 0) packed_.push_back(std::make_shared<const std::string>(open_.front().pack()));
+    if (open_.front().size() > 0) packed_.push_back(open_.front().pack());
     open_ = std::vector<OpenChunk>();
     cache_.clear();
   }
@@ -76,7 +76,10 @@ void Sequence::turn_to(std::size_t chunk) const {
     if (slot.chunk != chunk && source_ != nullptr) {
       source_->compute_calls({thread_, chunk * chunk_capacity}, events_in(chunk), slot.calls);
     } else if (slot.chunk != chunk) {
-      unpack_calls(*packed_[chunk], events_in(chunk), slot.calls);
+      std::string buffer;
+      unpack_calls(packed_.read(chunk, buffer), events_in(chunk), slot.calls);
+      // A wide trace has very many short sequences.
+      if (chunk_count() == 1) slot.calls.distinct.shrink_to_fit();
     }
     slot.chunk = chunk;
     calls = &slot.calls;
@@ -90,7 +93,7 @@ Timing Sequence::timing(Position position) const {
   ensure(position < size_, "a position lies inside its sequence");
   if (source_ != nullptr) return source_->compute_timing({thread_, position});
   if (!cache_.timings) cache_.timings = std::make_unique<TimingCursor>();
-  auto& [next, offset, held, recent] = *cache_.timings;
+  auto& [next, offset, held, recent, packed] = *cache_.timings;
   if (position < next && next - position <= held) return recent[position % 2];
 
   const std::size_t chunk = position / chunk_capacity;
@@ -98,8 +101,12 @@ Timing Sequence::timing(Position position) const {
     next = chunk * chunk_capacity;
     held = 0;
   }
-  if (next % chunk_capacity == 0) offset = 0;
-  const std::string_view all = chunk == packed_.size() ? open_.front().timings() : timings_in(*packed_[chunk]);
+  if (next % chunk_capacity == 0) {
+    offset = 0;
+    packed.clear();
+  }
+  if (std::string buffer; packed.empty() && chunk < packed_.size()) packed = timings_in(packed_.read(chunk, buffer));
+  const std::string_view all = chunk == packed_.size() ? open_.front().timings() : packed;
   std::string_view rest = all.substr(offset);
   for (; next <= position; ++next) {  // NOLINT(bugprone-infinite-loop): the check misses a structured binding
     recent[next % 2] = unpack_timing(rest, next % chunk_capacity == 0 ? Duration{} : recent[(next - 1) % 2].end());
@@ -111,26 +118,57 @@ Timing Sequence::timing(Position position) const {
 
 void Sequence::visit_distinct(const std::function<void(const Call&, Position)>& visit) const {
   ChunkCalls calls;
+  std::string buffer;
   for (std::size_t chunk = 0; chunk < chunk_count(); ++chunk) {
     const bool is_open = source_ == nullptr && chunk == packed_.size();
     if (source_ != nullptr) {
+      chunk = source_->next_unlike({thread_, chunk * chunk_capacity}) / chunk_capacity;
       source_->compute_calls({thread_, chunk * chunk_capacity}, events_in(chunk), calls);
     } else if (!is_open) {
-      unpack_distinct(*packed_[chunk], calls.distinct);
+      unpack_distinct(packed_.read(chunk, buffer), calls.distinct);
     }
     for (const Call& call : (is_open ? open_.front().calls() : calls).distinct) visit(call, chunk * chunk_capacity);
   }
 }
 
+Position Sequence::end_of_repetition(Position first, Position period, Position limit) const {
+  const auto without_usage = [](Call call) {
+    call.usage = ListId::none;
+    return call;
+  };
+  // For each distinct call of the present chunk, one of `models` that it is known to equal.
+  std::array<std::size_t, chunk_capacity> known{};
+  std::vector<Call> models(1);
+  std::vector<std::size_t> round;
+  limit = std::min(limit, size_);
+  for (Position at = first, nth = 0; at < limit; ++at, nth = nth + 1 == period ? 0 : nth + 1) {
+    const Call& own = call(at);
+    if (at % chunk_capacity == 0) known.fill(0);
+    std::size_t& model = known[cache_.order[at % chunk_capacity]];
+    if (round.size() == period) {
+      if (model != round[nth] && without_usage(own) != models[round[nth]]) return at;
+      model = round[nth];
+      continue;
+    }
+    if (model == 0) {
+      model = models.size();
+      models.push_back(without_usage(own));
+    }
+    round.push_back(model);
+  }
+  return limit;
+}
+
 std::string Sequence::packed_chunk(std::size_t chunk) const {
   ensure(source_ == nullptr, "a computed sequence is not stored");
-  return chunk < packed_.size() ? *packed_[chunk] : open_.front().pack();
+  std::string buffer;
+  return chunk < packed_.size() ? std::string(packed_.read(chunk, buffer)) : open_.front().pack();
 }
 
 void Sequence::append_packed(std::string_view packed, std::size_t events) {
   ensure(open_.empty() && size_ % chunk_capacity == 0 && events > 0 && events <= chunk_capacity,
          "a packed chunk follows a full one");
-  packed_.push_back(std::make_shared<const std::string>(packed));
+  packed_.push_back(packed);
   size_ += events;
 }
 

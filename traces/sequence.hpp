@@ -12,6 +12,7 @@
 
 #include "traces/call.hpp"
 #include "traces/chunk.hpp"
+#include "traces/packed_chunks.hpp"
 
 namespace mpirewind {
 
@@ -55,6 +56,8 @@ class EventSource {
   // Replaces `calls` with `count` consecutive ones, which are at most a chunk.
   virtual void compute_calls(EventRef first, std::size_t count, ChunkCalls& calls) = 0;
   virtual Timing compute_timing(EventRef event) = 0;
+  // The first position from this one on whose call is not just a further round of a loop.
+  virtual Position next_unlike(EventRef event) const = 0;
 };
 
 // Reading fills a cache, so two threads of mpirewind must not read one Sequence at once; each can have a copy.
@@ -86,8 +89,12 @@ class Sequence {
   Event at(Position position) const { return {call(position), timing(position)}; }
 
   // Shows every call at least once, with the position at which its chunk starts. On loops this is far quicker than
-  // reading each event.
+  // reading each event. Of a computed loop it shows the first and the last rounds.
   void visit_distinct(const std::function<void(const Call&, Position)>& visit) const;
+
+  // The first position, up to `limit`, whose call is not the one that lies a period before. Those of the period from
+  // `first` on are not looked at, and samples of usage do not count.
+  Position end_of_repetition(Position first, Position period, Position limit) const;
 
   // For the native file. Only the last chunk of a sequence may be short.
   std::size_t chunk_count() const { return (size_ + chunk_capacity - 1) / chunk_capacity; }
@@ -107,6 +114,7 @@ class Sequence {
     std::size_t offset = 0;  // of `next` in its chunk's timings
     std::size_t held = 0;    // how many of the timings before `next` are in `recent`
     std::array<Timing, 2> recent;
+    std::string packed;  // the timings of that chunk
   };
 
   // It points into its own sequence, so a copy starts empty.
@@ -138,8 +146,8 @@ class Sequence {
   EventSource* source_ = nullptr;
   ThreadId thread_ = ThreadId::none;  // by which the source knows it
   bool stays_unpacked_ = false;
-  std::vector<std::shared_ptr<const std::string>> packed_;  // which copies share
-  std::vector<OpenChunk> open_;                             // the last chunk while it grows, or none
+  PackedChunks packed_;
+  std::vector<OpenChunk> open_;  // the last chunk while it grows, or none
 };
 
 }  // namespace mpirewind

@@ -43,15 +43,17 @@ bool has_countable_size(const Trace& trace, const Side& side) {
   return true;
 }
 
-bool has_sound_requests(const Trace& trace, const Call& call) {
+// Many calls may share one long list, so `sound` is the last that was found to be.
+bool has_sound_requests(const Trace& trace, const Call& call, ListId& sound) {
   const List& requests = trace.lists[call.items];
-  return std::ranges::all_of(requests, is_handle_number) &&
-         std::ranges::all_of(trace.completions(call),
+  if (call.items != sound && !std::ranges::all_of(requests, is_handle_number)) return false;
+  sound = call.items;
+  return std::ranges::all_of(trace.completions(call),
                              [&](const Completion& done) { return done.position < requests.size(); });
 }
 
 // What is wrong with a call, or null.
-const char* flaw_in(const Trace& trace, const Call& call) {
+const char* flaw_in(const Trace& trace, const Call& call, ListId& sound_requests) {
   if (index(call.function) >= function_count || !has_name(call.outcome) || !has_name(call.error) ||
       !has_name(call.reduction)) {
     return "is of no known kind";
@@ -69,7 +71,7 @@ const char* flaw_in(const Trace& trace, const Call& call) {
   }
   const Action action = semantics(call.function).action;
   if ((action == Action::start || action == Action::complete || action == Action::inspect) &&
-      !has_sound_requests(trace, call)) {
+      !has_sound_requests(trace, call, sound_requests)) {
     return "has an impossible list of requests";
   }
   if (action == Action::spawn && call.value >= std::ssize(trace.jobs))
@@ -126,8 +128,9 @@ std::optional<Position> count_if_sound(Trace& trace, const Sequence& events) {
   Census census = trace.census;
   std::optional<Position> flawed;
   bool polls = false;
+  ListId sound = ListId::none;
   events.visit_distinct([&](const Call& call, Position chunk_start) {
-    if (!flawed && flaw_in(trace, call) != nullptr) flawed = chunk_start;
+    if (!flawed && flaw_in(trace, call, sound) != nullptr) flawed = chunk_start;
     if (flawed) return;
     census.note(call);
     polls |= call.outcome == Outcome::empty;
@@ -145,8 +148,9 @@ void check_thread(Trace& trace, ThreadId thread) {
   // The flaw may be in a call that no event uses, and then the chunk's last event stands for it.
   const Position last = std::min(*flawed + chunk_capacity, events.size()) - 1;
   Position position = *flawed;
-  while (position < last && flaw_in(trace, events.call(position)) == nullptr) ++position;
-  const char* const flaw = flaw_in(trace, events.call(position));
+  ListId sound = ListId::none;
+  while (position < last && flaw_in(trace, events.call(position), sound) == nullptr) ++position;
+  const char* const flaw = flaw_in(trace, events.call(position), sound);
   const ProcessId process = trace[thread].process;
   trace.gaps.push_back(
       {process, fmt::format("call {} of rank {} {}, so the rest of its record is left out", format_count(position + 1),

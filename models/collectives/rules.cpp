@@ -233,4 +233,12 @@ std::vector<Bytes> CollectiveRules::switch_points(Collective collective, std::ui
   return points;
 }
 
+std::uint64_t CollectiveRules::calls_before_last_change() const {
+  std::uint64_t calls = 0;
+  for (const RuleSet& set : sets_) {
+    for (const Rule& rule : set.rules) calls = std::max(calls, rule.from_call);
+  }
+  return calls;
+}
+
 }  // namespace mpirewind

@@ -100,6 +100,8 @@ class CollectiveRules {
   // The sizes of one member's block at which the algorithm may change, in ascending order.
   std::vector<Bytes> switch_points(Collective collective, std::uint32_t ranks) const;
 
+  std::uint64_t calls_before_last_change() const;
+
   // Whether a process stays in the call until all that it is connected to have entered theirs.
   bool finalize_waits = true;
   bool disconnect_waits = true;

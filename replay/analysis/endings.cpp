@@ -11,6 +11,7 @@
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/misfits/misfits.hpp"
 #include "replay/witnesses/thresholds.hpp"
+#include "sim/mpi/waits.hpp"
 #include "traces/census.hpp"
 #include "traces/last_calls.hpp"
 
@@ -100,6 +101,18 @@ void add_misfits(const Machine& machine, Assessment& assessment) {
   add_all(assessment, unreceived_messages(machine));
 }
 
+// Such a request is there to be completed by a thread that may have made no call yet.
+bool awaits_unseen_thread(const Machine& machine, ThreadId thread) {
+  const Trace& trace = machine.program().trace();
+  const Process& process = trace[trace[thread].process];
+  const auto is_generalised = [&](const Operation& one) {
+    return semantics(call_of(trace, one.origin).function).action == Action::generalised;
+  };
+  return !process.ending.all_threads_in_mpi && may_have_other_callers(trace, process) &&
+         std::ranges::any_of(wait_of(machine, thread).alternatives,
+                             [&](const auto& missing) { return std::ranges::any_of(missing, is_generalised); });
+}
+
 void add_observed_failures(RecordedRun& recorded, const Setup& setup, Assessment& assessment) {
   const Machine& machine = recorded.machine();
   const bool calls_in_order = knows_every_call(machine) && verdict_of(assessment) != Verdict::fail;
@@ -115,6 +128,10 @@ void add_observed_failures(RecordedRun& recorded, const Setup& setup, Assessment
     if (hang.kind == Kind::deadlock) add_thresholds(machine, setup, hang);
     if (hang.kind == Kind::stall && may_be_in_counted_loop(machine.program().trace()))
       hang.make_possible(Grounds::unknown_loop);
+    if (hang.kind == Kind::deadlock &&
+        calls_any(hang.trace(), [](const Semantics& one) { return one.action == Action::generalised; }) &&
+        std::ranges::any_of(group.blocked(), [&](ThreadId thread) { return awaits_unseen_thread(machine, thread); }))
+      hang.make_possible(Grounds::unseen_thread);
     assessment.add(std::move(hang));
   }
   const auto first = std::ranges::find_if(assessment.diagnoses, [](const Diagnosis& one) {
@@ -155,6 +172,12 @@ void diagnose_recorded_ending(RecordedRun& recorded, const Setup& setup, Assessm
 // A replay says for itself how its run ended.
 void diagnose_recorded_run(AnalysisInput& input, Assessment& assessment) {
   if (!assessment.replay) diagnose_recorded_ending(input.recorded, input.setup, assessment);
+}
+
+void diagnose_unfinished_run(const Machine& machine, Assessment& assessment) {
+  assessment.doubt(Why::replay_interrupted);
+  if (machine.fidelity() == Fidelity::exact && !lacks_calls(machine.program().trace()))
+    add_misfits(machine, assessment);
 }
 
 void diagnose_predicted_ending(const Machine& machine, Assessment& assessment) {

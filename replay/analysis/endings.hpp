@@ -15,5 +15,7 @@ void diagnose_recorded_ending(RecordedRun& recorded, const Setup& setup, Assessm
 // After a what-if or a witness: what would happen. Threads that a fault killed or holds up, and those who wait for
 // them, get no diagnosis here.
 void diagnose_predicted_ending(const Machine& machine, Assessment& assessment);
+// After a run that was interrupted: what has not fitted so far.
+void diagnose_unfinished_run(const Machine& machine, Assessment& assessment);
 
 }  // namespace mpirewind

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "replay/analysis/hangs/thread_status.hpp"
-#include "sim/run/strategies/as_recorded.hpp"
+#include "sim/run/strategies/skipping.hpp"
 #include "traces/census.hpp"
 #include "traces/error.hpp"
 #include "traces/last_calls.hpp"
@@ -97,7 +97,10 @@ HappensBefore& RecordedRun::order(HappensBefore::Unit unit) {
 
 const Machine& RecordedRun::machine() {
   if (machine_ != nullptr) return *machine_;
-  AsRecorded strategy(unseen_matches(*program_));
+  AsRecorded in_full(unseen_matches(*program_));
+  std::optional<SkippingAsRecorded> skipping;
+  if (observers_.empty() && SkippingAsRecorded::suits(*program_)) skipping.emplace(*program_);
+  AsRecorded& strategy = skipping ? *skipping : in_full;
   machine_ = &outcome_.emplace(run({*program_, strategy, LibraryBehaviour::strictest(), observers_})).machine;
   needed_relaxation_ = strategy.first_forced().has_value();
   return *machine_;

@@ -44,6 +44,7 @@ struct Doubt {
     search_incomplete,
     baseline_unfinished,
     threads_kept_their_order,
+    replay_interrupted,
     reruns_interrupted,
     fault_sites_untried,  // count
     faults_left_out,      // count
@@ -181,9 +182,14 @@ struct FirstIntOverflow {
   IntOverflow overflow;
 };
 
+// Of a steady loop, by a replay.
+struct SkippedCycles {
+  std::uint64_t count = 0;
+};
+
 using Note = std::variant<LastSeen, LibraryNote, ForcedToReturn, HangsIfLarger, NoFaultDrawn, FaultFates, Lateness,
                           FaultSample, FaultTrials, OnlySimulated, NoCycles, CycleOutlook, MeasuredGrowth,
-                          ThreadsTakeTurns, LeadsLeft, UncheckedBuffers, FirstIntOverflow>;
+                          ThreadsTakeTurns, LeadsLeft, UncheckedBuffers, FirstIntOverflow, SkippedCycles>;
 
 // What was and was not searched.
 struct Coverage {

@@ -13,8 +13,9 @@ namespace mpirewind {
 // Why a conflict that MPI forbids could do no harm in this run.
 enum class Reprieve : std::uint8_t {
   none,
-  delivered,      // other messages show that the data had arrived before it was overwritten
-  short_message,  // the message does not reach the bytes that its buffer shares
+  perhaps_delivered,  // as the next, if it changed late in the stretch between two checksums
+  delivered,          // other messages show that the data had arrived before it was overwritten
+  short_message,      // the message does not reach the bytes that its buffer shares
 };
 
 // In the memory of one process.

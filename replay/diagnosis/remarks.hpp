@@ -25,6 +25,7 @@ enum class Grounds : std::uint8_t {
   forced_run,
   still_running,  // so a pause may yet end
   unknown_loop,   // a loop that rereads a window may be counted, and wait for nothing
+  unseen_thread,  // may yet complete a generalised request
 };
 
 // The recorded run got past because this send was buffered, or this collective let a member go.

@@ -35,6 +35,7 @@ class CheckpointKeeper {
     if (!kept_.empty() && !novel && path.machine.steps() < latest_ + std::max(distance_, 2 * size)) return;
     kept_.push_back({path, situation, novel});
     kept_.back().path.settled.clear();
+    kept_.back().path.settled_loops.clear();
     latest_ = path.machine.steps();
     (novel ? novel_size_ : plain_size_) += size;
     if (plain_size_ > checkpoint_room / 2 && kept_.size() > checkpoints_min) thin_out();
@@ -141,6 +142,7 @@ Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance, const s
       const SymmetricWildcards wildcards = symmetric_wildcards_of(path.machine, question);
       keeper.offer(path, situation_of(path.machine, question, wildcards));
       if (wildcards.count > 1) path.settled.push_back(wildcards);
+      driver.settle_if_closed(path, question);
     }
     const Choice move =
         question.offers_recorded()

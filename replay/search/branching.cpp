@@ -52,7 +52,9 @@ class MoveFinder {
     }
     if (const std::int64_t farthest = farthest_answer(question); farthest != question.recorded)
       driver_.note_variation(node.path, question.with(farthest));
-    if (question.freedom == Freedom::handler && node.path.machine.handlers().loop_of(question.event.thread).commutes)
+    driver_.settle_if_closed(node.path, question);
+    if (question.freedom == Freedom::handler && !driver_.is_settled(node.path, question) &&
+        node.path.machine.handlers().loop_of(question.event.thread).commutes)
       return without_equal_orders(node.path.machine, question, std::move(moves));
     std::vector<ProcessId> sources;
     if (!driver_.is_settled(node.path, question)) sources = later_sources(node.path, question, before == nullptr);

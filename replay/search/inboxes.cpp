@@ -18,7 +18,7 @@ void Inboxes::sent(const Machine& machine, OperationId send) {
   const std::uint64_t comm = machine[message.comm].key;
   const std::vector<Binding> bindings = machine.program().bindings(message.origin);
   const auto redirects = [](const Binding& binding) { return binding.argument < Binding::Argument::send_size; };
-  if (std::any_of(bindings.begin(), bindings.end(), redirects)) redirected_.insert(comm);
+  if (std::any_of(bindings.begin(), bindings.end(), redirects)) redirected_[comm].insert(message.owner);
   for (const Tag tag : {message.tag, Tag::any}) {
     const std::uint64_t key = hash_of(comm, message.peer, tag);
     Inbox& inbox = inboxes_[key];
@@ -27,10 +27,12 @@ void Inboxes::sent(const Machine& machine, OperationId send) {
   }
 }
 
-std::optional<Inbox> Inboxes::of(const Machine& machine, const Operation& receive) const {
+std::optional<Inbox> Inboxes::of(const Machine& machine, const Operation& receive, ProcessId replier) const {
   const std::uint64_t comm = machine[receive.comm].key;
   const auto found = inboxes_.find(hash_of(comm, receive.owner, receive.tag));
-  if (overflowed_ || found == inboxes_.end() || redirected_.contains(comm)) return std::nullopt;
+  const auto repliers = redirected_.find(comm);
+  const bool is_redirected = repliers != redirected_.end() && repliers->second.size() > repliers->second.count(replier);
+  if (overflowed_ || found == inboxes_.end() || is_redirected) return std::nullopt;
   return found->second;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -21,13 +22,13 @@ class Inboxes : public Observer {
  public:
   void sent(const Machine& machine, OperationId send) override;
 
-  // All that this receive or probe accepts. Nothing if another order could send it more.
-  std::optional<Inbox> of(const Machine& machine, const Operation& receive) const;
+  // All that this receive or probe accepts. Nothing if another order could send it more; `replier`'s cannot.
+  std::optional<Inbox> of(const Machine& machine, const Operation& receive, ProcessId replier = ProcessId::none) const;
 
  private:
   std::unordered_map<std::uint64_t, Inbox> inboxes_;
   std::unordered_set<std::uint64_t> senders_;
-  std::unordered_set<std::uint64_t> redirected_;  // communicators on which a send follows a status
+  std::unordered_map<std::uint64_t, std::set<ProcessId>> redirected_;  // whose sends follow a status, by communicator
   bool overflowed_ = false;
 };
 

@@ -17,6 +17,7 @@ class LookAhead : public Driver {
   // False if what it reaches is not all that a real run could.
   bool run(std::uint64_t steps_max) {
     last_step_ = copy_.steps() + steps_max;
+    steps_max_ = steps_max;
     // Which thread takes which message decides who goes on.
     known_ = !copy_.collectives().has_waiting_side() && copy_.program().thread_turns().empty();
     for (bool moved = true; moved && known_ && steps_ < steps_max;) {
@@ -34,7 +35,9 @@ class LookAhead : public Driver {
   const Machine& machine() const { return copy_; }
   std::uint64_t steps() const { return steps_ + copy_.footprint() / 4; }
 
-  bool admit(Machine& machine, EventRef /*event*/) override { return machine.steps() < last_step_; }
+  bool admit(Machine& machine, EventRef /*event*/) override {
+    return machine.steps() < last_step_ && steps_ < steps_max_;
+  }
   Departure depart(Machine& /*machine*/, OperationId /*send*/) override { return {.buffered = true, .arrived = true}; }
   std::optional<std::int64_t> insist(const Machine& /*machine*/, const Question& question) override {
     return question.freedom == Freedom::handler ? std::nullopt : std::optional(no_answer);
@@ -43,6 +46,7 @@ class LookAhead : public Driver {
     if (question.freedom != Freedom::handler) return std::nullopt;
     const bool is_ours = held_back_ && held_back_->event.thread == question.event.thread;
     std::optional<std::int64_t> next;
+    steps_ += question.options.size() / 8;
     for (const Option& option : question.options) {
       if (!machine.handlers().is_regular(question.event.thread, option.answer)) {
         known_ &= !is_ours;
@@ -93,6 +97,7 @@ class LookAhead : public Driver {
   std::optional<Choice> held_back_;
   std::uint64_t last_step_ = 0;
   std::uint64_t steps_ = 0;
+  std::uint64_t steps_max_ = 0;
   bool known_ = true;
 };
 

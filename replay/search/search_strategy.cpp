@@ -35,10 +35,30 @@ std::uint64_t sites_of(const Machine& machine, const std::vector<ThreadId>& thre
 bool SearchStrategy::admit(Machine& /*machine*/, EventRef /*event*/) { return ++steps_ < steps_max_; }
 
 bool SearchStrategy::is_settled(const SearchPath& path, const Question& question) const {
+  if (question.freedom == Freedom::handler) {
+    return std::ranges::any_of(path.settled_loops, [&](EventRef end) {
+      return end.thread == question.event.thread && question.event.position < end.position;
+    });
+  }
   return question.freedom == Freedom::sender &&
          std::ranges::any_of(path.settled, [&](const SymmetricWildcards& wildcards) {
            return wildcards.contains(space_.program, question.event);
          });
+}
+
+void SearchStrategy::settle_if_closed(SearchPath& path, const Question& question) const {
+  // A question with one option has shown no other answer that a rerun could try.
+  if (question.freedom != Freedom::handler || question.options.size() < 2 || is_settled(path, question)) return;
+  const Machine& machine = path.machine;
+  const EventLoop& loop = machine.handlers().loop_of(question.event.thread);
+  const auto gets_only_its_own = [&](const EventLoop::Wanted& wanted) {
+    const Operation probe = mpi::Handlers::probe_for(wanted, loop.thread, machine.state());
+    const std::optional<Inbox> inbox =
+        probe.comm == CommId::none ? std::nullopt : space_.inboxes.of(machine, probe, probe.owner);
+    return inbox && inbox->messages == wanted.branches.size();
+  };
+  if (loop.commutes && !loop.last_ends_it && std::ranges::all_of(loop.wanted, gets_only_its_own))
+    path.settled_loops.push_back({loop.thread, loop.end()});
 }
 
 std::optional<std::int64_t> SearchStrategy::insist(const Machine& machine, const Question& question) {
@@ -69,6 +89,7 @@ bool SearchStrategy::advance(SearchPath& path) {
   std::erase_if(path.settled, [&](const SymmetricWildcards& wildcards) {
     return machine.cursor(wildcards.first.thread).position > wildcards.over_at;
   });
+  std::erase_if(path.settled_loops, [&](EventRef end) { return machine.cursor(end.thread) >= end; });
   bool goes_on = !is_out_of_steps();
   const mpi::Anomalies& anomalies = machine.anomalies();
   if (!anomalies.mismatches().empty() && !anomalies.matches_as_recorded() && machine.fidelity() != Fidelity::guessed) {

@@ -37,6 +37,7 @@ struct SearchPath {
   // Call sites that have already deadlocked. They are relaxed from then on, so that a later fault is found too.
   std::vector<Choice> relaxed_sites;
   std::vector<SymmetricWildcards> settled;  // wildcards whose order does not matter
+  std::vector<EventRef> settled_loops;      // the ends of event loops of which the same holds
 };
 
 class SearchStrategy : public Strategy {
@@ -60,6 +61,8 @@ class SearchStrategy : public Strategy {
   void note_variation(const SearchPath& path, const Choice& answer);
 
   bool is_settled(const SearchPath& path, const Question& question) const;
+  // Settles the question's event loop if its handlers commute and the trace sends it no message but theirs.
+  void settle_if_closed(SearchPath& path, const Question& question) const;
   // The next so many questions get their recorded answers as soon as those are there.
   void skip_questions(std::uint64_t count) { skipped_ = count; }
   // No call is entered once so many steps are spent.

@@ -15,16 +15,6 @@
 namespace mpirewind {
 namespace {
 
-// Below MPI_THREAD_MULTIPLE, no other thread may call MPI while one is inside it (MPI 4.1, section 11.6).
-bool may_have_other_callers(const Trace& trace, const Process& process) {
-  constexpr std::int64_t thread_multiple = 3;
-  const Sequence& events = trace[process.threads.front()].events;
-  if (events.empty()) return true;
-  const Call& first = events.call(0);
-  return process.threads.size() > 1 || (first.function != Function::Init && first.outcome != Outcome::unfinished &&
-                                        (first.function != Function::Init_thread || first.value == thread_multiple));
-}
-
 // What a process that looks stuck could still do by itself, whatever the others wait for.
 std::optional<WayOn> way_on_of(const Trace& trace, ProcessId id) {
   const Process& process = trace[id];

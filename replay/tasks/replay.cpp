@@ -28,14 +28,16 @@ WhatIf what_if_of(const Request& request) {
 }
 
 // Runs the scenario again without its faults, to tell their doing from the program's own.
-void compare_with_no_faults(const ReplaySetup& setup, Scenario scenario, Assessment& assessment) {
+void compare_with_no_faults(const ReplaySetup& setup, Scenario scenario, const Request& request,
+                            Assessment& assessment) {
   const auto is_programs = [](const Diagnosis& one) { return one.blame != Blame::fault; };
   const bool finishes = assessment.replay->course == Course::finishes;
   if (!finishes && std::ranges::none_of(assessment.diagnoses, is_programs)) return;
   scenario.faults.clear();
   scenario.watcher = nullptr;
   scenario.profiles = false;
-  const Assessment plain = Simulation(setup, std::move(scenario)).result().assessment;
+  const Assessment plain = Simulation(setup, std::move(scenario)).result(request.search.progress).assessment;
+  if (std::ranges::count(plain.doubts, Doubt::Why::replay_interrupted, &Doubt::why) > 0) return;
   for (Diagnosis& one : assessment.diagnoses) {
     const auto is_same = [&](const Diagnosis& old) { return share_cause(old, one); };
     if (is_programs(one)) one.remarks.emplace_back(WithoutFaults{std::ranges::any_of(plain.diagnoses, is_same)});
@@ -56,6 +58,7 @@ Assessment replay(const Program& program, const Request& request) {
   Scenario scenario = scenario_with(setup, specs, what_if.seed);
   scenario.watcher = request.watcher;
   scenario.profiles = true;
+  scenario.may_skip = request.may_skip;
   if (request.witness) {
     scenario.order = Scenario::Order::along_witness;
     const Witness witness = read_witness(setup.program.trace(), *request.witness);
@@ -65,11 +68,11 @@ Assessment replay(const Program& program, const Request& request) {
     scenario.order = Scenario::Order::as_recorded;
     scenario.choices = unseen_matches(setup.program);
   }
-  Assessment assessment = Simulation(setup, scenario).result().assessment;
+  Assessment assessment = Simulation(setup, scenario).result(request.search.progress).assessment;
   if (!specs.empty() && scenario.faults.empty()) assessment.notes.emplace_back(NoFaultDrawn{});
   if (std::ranges::any_of(assessment.replay->faults,
                           [](const InjectedFault& fault) { return fault.fired.has_value(); }))
-    compare_with_no_faults(setup, scenario, assessment);
+    compare_with_no_faults(setup, scenario, request, assessment);
   // With other cycles a run has other processes than the recording.
   const Setup models = what_if.cycles ? load_setup(recording.trace(), what_if, DefaultLibrary::recorded) : setup.models;
   AnalysisInput input(recording, models, request,

@@ -19,7 +19,7 @@ struct SearchLimits {
   std::uint32_t shard = 0;  // counted from 0
   std::uint32_t shards = 1;
   bool require_complete = false;
-  // Called now and then with the share of the budget that is spent. False ends the search with its result so far.
+  // Called now and then with the share of a search's budget or of a replay that is done. False ends it there.
   std::function<bool(double)> progress;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // of the time limit, once its clock runs
 
@@ -47,6 +47,7 @@ struct Request {
   SearchLimits search;
   std::optional<std::filesystem::path> witness;
   Watcher* watcher = nullptr;  // of a replay
+  bool may_skip = true;        // the cycles of a steady loop, in a replay
 };
 
 }  // namespace mpirewind

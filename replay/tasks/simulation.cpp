@@ -126,7 +126,16 @@ void diagnose_ending(const ReplaySetup& setup, const Scenario& scenario, const R
   }
 }
 
-SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenario) {
+// A witness and a timeline name every call, and a library may change its ways after so many.
+std::optional<std::uint64_t> rounds_before_skipping(const Setup& setup, const Scenario& scenario,
+                                                    const ResourceWatch& resources) {
+  if (!scenario.may_skip || scenario.order != Scenario::Order::first_come || scenario.shuffles ||
+      scenario.gives_witness || scenario.watcher != nullptr)
+    return std::nullopt;
+  return 1 + std::max(setup.chosen.collectives.calls_before_last_change(), resources.calls_before_last_defect());
+}
+
+SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenario, const SharedProgress& progress) {
   const Library& library = setup.models.chosen;
   FirstCome first_come;
   AsRecorded as_recorded(scenario.choices);
@@ -139,10 +148,12 @@ SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenari
   std::vector<Watcher*> watchers;
   if (scenario.profiles) watchers.push_back(&profiler.emplace(setup.program));
   if (scenario.watcher != nullptr) watchers.push_back(scenario.watcher);
-  const RunOutcome outcome = run(
-      {setup.program, strategy, LibraryBehaviour::of(library, setup.models.placement),
-       departs ? resources.observers() : std::vector<Observer*>(),
-       ClockSpec{setup.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles, lower_ceiling, watchers}});
+  const RunOutcome outcome =
+      run({setup.program, strategy, LibraryBehaviour::of(library, setup.models.placement),
+           departs ? resources.observers() : std::vector<Observer*>(),
+           ClockSpec{setup.lanes, scenario.faults, scenario.seed.value_or(0), scenario.shuffles, lower_ceiling,
+                     watchers, rounds_before_skipping(setup.models, scenario, resources),
+                     [&progress](double share) { return progress.report(share); }}});
 
   Assessment assessment = start_assessment(setup.program);
   assessment.replay = {outcome.timed->last_activity, fmt::format("{:016x}", outcome.timed->digest), library.title,
@@ -150,12 +161,17 @@ SimulationResult simulate_here(const ReplaySetup& setup, const Scenario& scenari
   if (profiler && outcome.machine.finished()) assessment.simulated_time = profiler->profile();
   if (!setup.models.what_if.cycles) assessment.replay->recorded = recorded_run_time(setup.program);
   for (const std::string& note : library.notes) assessment.notes.emplace_back(LibraryNote{note});
-  diagnose_ending(setup, scenario, outcome, assessment);
+  if (outcome.timed->skipped_cycles > 0) assessment.notes.emplace_back(SkippedCycles{outcome.timed->skipped_cycles});
+  if (outcome.timed->interrupted) {
+    diagnose_unfinished_run(outcome.machine, assessment);
+  } else {
+    diagnose_ending(setup, scenario, outcome, assessment);
+  }
   if (const auto forced = as_recorded.first_forced())
     assessment.notes.emplace_back(ForcedToReturn{library.title, *forced});
   if (departs) std::ranges::move(resources.diagnoses(), std::back_inserter(assessment.diagnoses));
   resolve(assessment);
-  if (!scenario.faults.empty()) conclude_faulty(outcome, assessment);
+  if (!scenario.faults.empty() && !outcome.timed->interrupted) conclude_faulty(outcome, assessment);
   for (Diagnosis& one : assessment.diagnoses) {
     if (!scenario.gives_witness) continue;
     one.witness = replay_witness(setup, scenario, strategy);
@@ -209,11 +225,12 @@ Scenario scenario_with(const ReplaySetup& setup, const std::vector<FaultSpec>& s
 Simulation::Simulation(const ReplaySetup& setup, Scenario scenario)
     : setup_(&setup),
       scenario_(std::move(scenario)),
-      child_([this] { return pack(simulate_here(*setup_, scenario_)); }) {}
+      child_([this] { return pack(simulate_here(*setup_, scenario_, progress_)); }) {}
 
-SimulationResult Simulation::result() {
+SimulationResult Simulation::result(const std::function<bool(double)>& progress) {
   try {
-    auto result = unpack<SimulationResult>(child_.result());
+    auto result =
+        unpack<SimulationResult>(progress ? child_.result([&] { progress_.pass_to(progress); }) : child_.result());
     result.assessment.program = setup_->program;
     put_back(setup_->program, result.assessment.diagnoses);
     for (Doubt& doubt : result.assessment.doubts) doubt.program = setup_->program;

@@ -35,6 +35,7 @@ struct Scenario {
   bool shuffles = false;  // the seed picks the ordering too
   bool gives_witness = false;
   bool profiles = false;
+  bool may_skip = true;  // the cycles of a steady loop
   Watcher* watcher = nullptr;
 };
 
@@ -55,12 +56,13 @@ class Simulation {
   Simulation(const ReplaySetup& setup, Scenario scenario);
 
   const Scenario& scenario() const { return scenario_; }
-  // Waits for the end of the run.
-  SimulationResult result();
+  // Waits for the end of the run. `progress` is told the share that is done, and can end it early.
+  SimulationResult result(const std::function<bool(double)>& progress = {});
 
  private:
   const ReplaySetup* setup_;
   Scenario scenario_;
+  SharedProgress progress_;
   ChildProcess child_;
 };
 

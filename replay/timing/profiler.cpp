@@ -139,16 +139,36 @@ void Profiler::job_started(const Machine& /*machine*/, JobId job, EventRef spawn
   std::fill_n(origins_.begin() + raw(children.first), children.size, threads_[index(spawn.thread)].path);
 }
 
-TimeProfile Profiler::profile() const {
-  TimeProfile profile = profile_;
-  const auto last = std::ranges::max_element(
-      threads_, {}, [](const Track& track) { return track.path ? track.path->end() : Duration::min(); });
-  if (last == threads_.end()) return profile;
-  for (const auto& [part, time] : last->path.value_or(CriticalPath()).totals()) {
+TimeProfile Profiler::with_path(TimeProfile profile, const Track& track) {
+  for (const auto& [part, time] : track.path.value_or(CriticalPath()).totals()) {
     SiteTime& site = profile.sites[part.site];
     (part.inside ? site.path_inside : site.path_before)[part.process] += time;
   }
   return profile;
+}
+
+void Profiler::repeat(ThreadId thread, std::uint64_t times) {
+  const TimeProfile now = with_path(profile_, threads_[index(thread)]);
+  marked_.sites.resize(now.sites.size());
+  for (std::size_t number = 0; number < now.sites.size(); ++number) {
+    SiteTime& site = profile_.sites[number];
+    SiteTime& before = marked_.sites[number];
+    site.calls += times * (site.calls - before.calls);
+    site.bytes.count += times * (site.bytes.count - before.bytes.count);
+    site.inside += static_cast<Duration::rep>(times) * (site.inside - before.inside);
+    for (const auto part : {&SiteTime::waited_for, &SiteTime::path_before, &SiteTime::path_inside}) {
+      for (const auto& [process, time] : now.sites[number].*part) {
+        if (const Duration added = time - (before.*part)[process]; added > Duration{})
+          (site.*part)[process] += static_cast<Duration::rep>(times) * added;
+      }
+    }
+  }
+}
+
+TimeProfile Profiler::profile() const {
+  const auto last = std::ranges::max_element(
+      threads_, {}, [](const Track& track) { return track.path ? track.path->end() : Duration::min(); });
+  return last == threads_.end() ? profile_ : with_path(profile_, *last);
 }
 
 // With nothing buffered, a call's partners have all come by the time that the machine lets it return.

@@ -22,6 +22,8 @@ class Profiler : public Watcher {
 
   void begin(const Trace& /*trace*/, std::function<Duration()> now) override { now_ = std::move(now); }
   void end() override {}
+  void mark(ThreadId thread) override { marked_ = with_path(profile_, threads_[index(thread)]); }
+  void repeat(ThreadId thread, std::uint64_t times) override;
 
   void entered(const Machine& machine, EventRef event, const Call& call) override;
   void left(const Machine& machine, EventRef event, const Call& call) override;
@@ -53,6 +55,7 @@ class Profiler : public Watcher {
     bool polls = false;      // its wait began with an earlier call, which found nothing
   };
 
+  static TimeProfile with_path(TimeProfile profile, const Track& track);
   std::uint32_t site_of(const Call& call);
   Arrival arrival_of(ThreadId thread) const;
   Started& start(const Machine& machine, OperationId operation);
@@ -61,7 +64,8 @@ class Profiler : public Watcher {
 
   Program program_;
   std::function<Duration()> now_;  // empty for recorded times
-  TimeProfile profile_;
+  TimeProfile profile_;            // its parts of the critical path are those that were skipped
+  TimeProfile marked_;
   std::unordered_map<std::uint64_t, std::uint32_t> sites_;
   std::vector<Track> threads_;
   std::vector<std::optional<CriticalPath>> origins_;  // by process: up to its spawn, and then to the end of MPI_Init

@@ -147,6 +147,24 @@ std::optional<CollectivePlace> Communicators::enter_collective(const Step& step)
   return place;
 }
 
+CollectiveCounts Communicators::count_collectives() const {
+  CollectiveCounts counts;
+  const auto count = [&](Handle /*handle*/, const Entry& entry) {
+    if (entry.membership.member == 0 && entry.collectives > 0) counts[entry.membership.comm] = entry.collectives;
+  };
+  for (const Handles& handles : processes_) {
+    count(Handle::world, handles.world);
+    handles.others.for_each(count);
+  }
+  return counts;
+}
+
+void Communicators::count_skipped(const CollectiveCounts& before, std::uint64_t times) {
+  for (const auto& [comm, count] : count_collectives()) {
+    if (before.contains(comm)) skipped_[comm] += times * (count - before.at(comm));
+  }
+}
+
 RootedCount Communicators::count_rooted(const Step& step, Entry& entry) {
   const Function function = step.call.function;
   if (function != Function::Bcast && function != Function::Reduce) return {};

@@ -38,6 +38,8 @@ struct CollectivePlace {
   RootedCount rooted;
 };
 
+using CollectiveCounts = std::map<CommId, std::uint64_t>;
+
 class Communicators {
  public:
   explicit Communicators(const Trace& trace);
@@ -55,6 +57,12 @@ class Communicators {
   std::size_t count_open(ProcessId process, Object kind) const;
   // Of what all handles name.
   std::uint64_t fingerprint() const;
+
+  // How many collectives the first member of each has entered.
+  CollectiveCounts count_collectives() const;
+  // Those since `before` are taken to have come so many more times, which only skipped_on() shows.
+  void count_skipped(const CollectiveCounts& before, std::uint64_t times);
+  std::uint64_t skipped_on(CommId comm) const { return skipped_.contains(comm) ? skipped_.at(comm) : 0; }
 
   // Gives the job's processes their MPI_COMM_WORLD, and returns it.
   CommId start_job(JobId job);
@@ -127,6 +135,7 @@ class Communicators {
   bool shares_ = true;
   bool sessions_are_known_;  // of each communicator, by all its members
   std::vector<Handles> processes_;
+  CollectiveCounts skipped_;
   std::map<std::pair<CommId, ProcessId>, std::uint64_t> group_ordinals_;
 };
 

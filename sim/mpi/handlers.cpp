@@ -15,19 +15,6 @@ std::int64_t answer_for(const Handlers::Stray& stray) {
   return std::int64_t{stray.wanted + 1} << sender_bits | raw(stray.sender);
 }
 
-Operation probe_for(const EventLoop::Wanted& wanted, ThreadId thread, const State& state) {
-  const ProcessId owner = state[thread].process;
-  const auto [comm, member] = state.comms.membership(owner, wanted.comm);
-  return {.role = Role::probe,
-          .owner = owner,
-          .peer = comm == CommId::none ? ProcessId::none : state[comm].process_of(member, wanted.source),
-          .comm = comm,
-          .member = member,
-          .source = wanted.source,
-          .tag = wanted.tag,
-          .origin = {thread, wanted.call}};
-}
-
 std::vector<OperationId> operations_of(const EventLoop::Branch& branch, ProcessId process, const Requests& requests,
                                        const State& state) {
   std::vector<OperationId> operations;
@@ -48,6 +35,19 @@ void stop_waiting(ThreadState& thread, State& state) {
 }
 
 }  // namespace
+
+Operation Handlers::probe_for(const EventLoop::Wanted& wanted, ThreadId thread, const State& state) {
+  const ProcessId owner = state[thread].process;
+  const auto [comm, member] = state.comms.membership(owner, wanted.comm);
+  return {.role = Role::probe,
+          .owner = owner,
+          .peer = comm == CommId::none ? ProcessId::none : state[comm].process_of(member, wanted.source),
+          .comm = comm,
+          .member = member,
+          .source = wanted.source,
+          .tag = wanted.tag,
+          .origin = {thread, wanted.call}};
+}
 
 std::optional<Handlers::Stray> Handlers::stray_of(std::int64_t answer) {
   if (answer >> sender_bits <= 0) return std::nullopt;
@@ -97,13 +97,25 @@ Question Handlers::question_of(ThreadId thread) const {
           .recorded = progress.first_left};
 }
 
-std::vector<Option> Handlers::options_of(ThreadId thread, const State& state) const {
+std::vector<Option> Handlers::options_of(ThreadId thread, const State& state, std::optional<std::int64_t> only) const {
   const Progress& progress = threads_.at(thread);
   const EventLoop& loop = *progress.loop;
+  const EventLoop::Branch* alone = only && !stray_of(*only) ? &loop.branches[*only] : nullptr;
   std::vector<Option> options;
+  const auto offer_if_complete = [&](Number branch) {
+    if (!progress.is_ready_for(branch)) return;
+    const auto awaited = operations_of(loop.branches[branch], state[thread].process, state.machine->requests(), state);
+    if (std::ranges::none_of(awaited, [&](OperationId id) { return state.is_incomplete(id); }))
+      options.push_back({branch});
+  };
+  if (alone != nullptr && !alone->wanted && *only == progress.first_left) {
+    offer_if_complete(progress.first_left);
+    return options;
+  }
   for (std::uint32_t place = 0; place < loop.wanted.size(); ++place) {
-    if (!progress.asks_for(loop.wanted[place])) continue;
-    const Operation probe = probe_for(loop.wanted[place], thread, state);
+    if ((alone != nullptr && alone->wanted != place) || !progress.asks_for(loop.wanted[place])) continue;
+    Operation probe = probe_for(loop.wanted[place], thread, state);
+    if (alone != nullptr) probe.source = alone->taken.source;
     for (const Option& sender : state.machine->matching().messages_for(probe, state)) {
       const Operation& message = state[sender.operation];
       const auto chain = loop.message_chains.find({place, message.source, message.tag});
@@ -113,11 +125,7 @@ std::vector<Option> Handlers::options_of(ThreadId thread, const State& state) co
     }
   }
   for (const std::vector<Number>& chain : loop.request_chains) {
-    const std::optional<Number> branch = progress.next_of(chain);
-    if (!branch || !progress.is_ready_for(*branch)) continue;
-    const auto awaited = operations_of(loop.branches[*branch], state[thread].process, state.machine->requests(), state);
-    if (std::ranges::none_of(awaited, [&](OperationId id) { return state.is_incomplete(id); }))
-      options.push_back({*branch});
+    if (const std::optional<Number> branch = progress.next_of(chain)) offer_if_complete(*branch);
   }
   std::ranges::sort(options, {}, &Option::answer);
   return options;
@@ -160,25 +168,28 @@ bool Handlers::steer(ThreadId thread, Requests& requests, State& state) {
 bool Handlers::select(ThreadId thread, Progress& progress, Requests& requests, State& state) {
   ThreadState& now = state[thread];
   const EventLoop& loop = *progress.loop;
-  if (!std::exchange(now.selecting, true)) {
+  const bool begins = !std::exchange(now.selecting, true);
+  if (begins) {
     now.position = loop.branches[progress.first_left].select;
     now.inside = now.waits_for_any = true;
     now.fidelity = state.anomalies.fidelity();
+  }
+  Question question = question_of(thread);
+  if (const auto only = progress.answer ? no_answer : state.driver->insist(*state.machine, question);
+      only != no_answer) {
+    question.options = options_of(thread, state, only == question.recorded ? only : std::nullopt);
+    progress.answer = state.ask(question);
+  }
+  if (!progress.answer) {
     const auto await = [&](Number branch) {
       for (const OperationId id : operations_of(loop.branches[branch], now.process, requests, state))
         state.await(thread, id);
     };
-    await(progress.first_left);
-    for (const std::vector<Number>& chain : loop.request_chains) {
-      if (const auto branch = progress.next_of(chain); branch && progress.is_ready_for(*branch)) await(*branch);
+    if (begins) await(progress.first_left);
+    for (std::size_t chain = 0; begins && chain < loop.request_chains.size(); ++chain) {
+      if (const auto branch = progress.next_of(loop.request_chains[chain]); branch && progress.is_ready_for(*branch))
+        await(*branch);
     }
-  }
-  Question question = question_of(thread);
-  if (!progress.answer && state.driver->insist(*state.machine, question) != no_answer) {
-    question.options = options_of(thread, state);
-    progress.answer = state.ask(question);
-  }
-  if (!progress.answer) {
     now.phase = Phase::blocked;
     return false;
   }

@@ -27,6 +27,8 @@ class Handlers final : public Rules {
   // The call that succeeds by this choice.
   static EventRef select_of(const Program& program, const Choice& choice);
 
+  static Operation probe_for(const EventLoop::Wanted& wanted, ThreadId thread, const State& state);
+
   // Before each call of a thread that has event loops: moves it to the next one. False if it has to wait.
   bool steer(ThreadId thread, Requests& requests, State& state);
 
@@ -65,7 +67,8 @@ class Handlers final : public Rules {
   };
 
   Question question_of(ThreadId thread) const;
-  std::vector<Option> options_of(ThreadId thread, const State& state) const;
+  // With `only`, it may leave out any answer but that.
+  std::vector<Option> options_of(ThreadId thread, const State& state, std::optional<std::int64_t> only = {}) const;
   bool select(ThreadId thread, Progress& progress, Requests& requests, State& state);
   void leave_loop(ThreadId thread, std::int64_t answer, State& state) const;
 

@@ -302,6 +302,16 @@ void Machine::leave(const mpi::Step& step) {
   if (frees_comm && step.call.outcome == Outcome::returned) state_.comms.free(step);
 }
 
+void Machine::repeat(std::span<const Position> positions, const mpi::CollectiveCounts& collectives,
+                     std::uint64_t times) {
+  for (std::size_t thread = 0; thread < thread_count(); ++thread) {
+    const Position skipped = times * (state_.threads[thread].position - positions[thread]);
+    state_.threads[thread].position += skipped;
+    steps_ += skipped;
+  }
+  count_skipped_collectives(collectives, times);
+}
+
 void Machine::kill(ProcessId process) {
   for (const ThreadId thread : state_.trace()[process].threads) {
     if (phase(thread) != Phase::ended) state_[thread].phase = Phase::dead;

@@ -39,6 +39,13 @@ class Machine {
 
   // Commands. Each takes effect in the next run(), or in the one under way.
   void resume(ThreadId thread) { state_.wake_if(thread, Phase::held); }
+  // From inside Driver::admit(): the thread goes on with this call instead.
+  void skip_to(EventRef event) { state_[event.thread].position = event.position; }
+  void count_skipped_collectives(const mpi::CollectiveCounts& before, std::uint64_t times) {
+    state_.comms.count_skipped(before, times);
+  }
+  // Likewise: all threads go on as if they had made their calls since these positions so many more times.
+  void repeat(std::span<const Position> positions, const mpi::CollectiveCounts& collectives, std::uint64_t times);
   void deliver(OperationId send) { matching_.deliver(send, state_); }
   void complete(OperationId operation) { state_.complete(operation); }
   void dismiss(CollectiveId collective, std::uint32_t member) { collectives_.dismiss(collective, member, state_); }

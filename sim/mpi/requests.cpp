@@ -10,6 +10,8 @@
 namespace mpirewind::mpi {
 namespace {
 
+constexpr std::size_t long_array_min = 64;
+
 std::optional<std::int64_t> recorded_request(const Program& program, EventRef event) {
   const std::vector<Completion> completions = program.trace().completions(program.call(event));
   return completions.empty() ? std::nullopt : std::optional<std::int64_t>(completions.front().position);
@@ -146,6 +148,23 @@ void Requests::free(const Step& step, State& state) {
   unbind(step, step.call.handle);
 }
 
+// Spares looking at every request of a long array, if the driver will have the recorded one and that is complete.
+bool Requests::picks_at_once(const Step& step, State& state) {
+  const ThreadId thread = step.event.thread;
+  const std::vector<Completion> completions = state.trace().completions(step.call);
+  if (completions.size() != 1 || step.call.outcome != Outcome::returned || deferred_.contains(step.event)) return false;
+  const std::int64_t position = completions.front().position;
+  const Request* request =
+      find(step.process, as<Handle>(state.trace().lists[step.call.items][completions.front().position]));
+  if (request == nullptr || !request->is_active() || state.is_incomplete(request->operation) ||
+      state.is_incomplete(request->second))
+    return false;
+  const Question question{Freedom::request, step.event, 0, {{position, request->operation}}, position};
+  if (state.driver->insist(*state.machine, question) != position) return false;
+  picked_[index(thread)] = state.ask(question);
+  return picked_[index(thread)].has_value();
+}
+
 void Requests::begin_completion(const Step& step, Matching& matching, State& state) {
   if (was_refused_a_request(step.call)) return;
   const ThreadId thread = step.event.thread;
@@ -161,6 +180,8 @@ void Requests::begin_completion(const Step& step, Matching& matching, State& sta
   };
   if (const std::optional<Selection>& selection = state[thread].selection; selection && selection->index)
     return await_item(selection->request);
+  if (!takes_all && items.size() >= long_array_min && picks_at_once(step, state))
+    return await_item(as<Handle>(items[static_cast<std::size_t>(*picked_[index(thread)])]));
   // A some form that returned one request could have returned another in its place.
   if (takes_all || step.call.outcome == Outcome::unfinished || may_split(step.event, state) ||
       (!state.program->select(step.event).completes_all && state.trace().completions(step.call).size() == 1)) {
@@ -344,6 +365,14 @@ void Requests::note_status(const Step& step, const Operation& operation, State& 
   if (fit == HandlerFit::open) state.anomalies.note_open_handler();
   if (actual != handler->taken && handler->last_use > step.event.position)
     changed_[step.event.thread].push_back({step.event.position, handler->last_use, actual});
+}
+
+bool Requests::bears_on(EventRef event) const {
+  const auto results = changed_.find(event.thread);
+  const auto deferred = deferred_.lower_bound(event);
+  return (deferred != deferred_.end() && deferred->first.thread == event.thread) ||
+         (results != changed_.end() &&
+          std::ranges::any_of(results->second, [&](const Changed& one) { return one.last_use >= event.position; }));
 }
 
 void Requests::rebind(EventRef event, Call& call, const Program& program) {

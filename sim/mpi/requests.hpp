@@ -75,6 +75,8 @@ class Requests final : public Rules {
   // Leaves a call of any kind, and lets go of the operations that it returns.
   void end_call(const Step& step, State& state);
   bool has_changed_results() const { return !changed_.empty(); }
+  // Whether a result that was not the recorded one matters to this call or a later one of its thread.
+  bool bears_on(EventRef event) const;
   // Gives the arguments of this call that are bound to a changed result their new values.
   void rebind(EventRef event, Call& call, const Program& program);
 
@@ -104,6 +106,7 @@ class Requests final : public Rules {
   void bind(const Step& step, Handle handle, const Request& request, const State& state);
   void unbind(const Step& step, Handle handle);
   void recall_if(ProcessId process, Handle handle, const std::function<bool(const Request&)>& is_wanted);
+  bool picks_at_once(const Step& step, State& state);
   void end_partial_completion(const Step& step, std::int64_t picked, State& state);
   OperationId operation_at(ThreadId thread, std::optional<std::int64_t> position, const State& state) const;
   void end_completion(const Step& step, State& state);

@@ -22,10 +22,14 @@ void State::start_job(JobId job) {
 }
 
 OperationId State::find_incomplete(std::span<const OperationId> among, const Choice& choice) const {
-  const auto found = std::ranges::find_if(among, [&](OperationId id) {
-    return operations[id].origin == choice.event && operations[id].part == choice.part && is_incomplete(id);
-  });
-  return found == among.end() ? OperationId::none : *found;
+  // Callers go through a long Waitall in order, so the search goes on from where the last one ended.
+  thread_local std::size_t last_found = 0;
+  for (std::size_t tried = 0, at = last_found; tried < among.size(); ++tried, ++at) {
+    if (at >= among.size()) at = 0;
+    const Operation& one = operations[among[at]];
+    if (one.origin == choice.event && one.part == choice.part && !one.complete) return among[last_found = at];
+  }
+  return OperationId::none;
 }
 
 // A sum, since the order in the pool depends on the path. It stands for the queues too: the order of one sender's

@@ -120,12 +120,15 @@ class LiveObjects {
     return found != nullptr && found->made == request.made ? found : nullptr;
   }
 
-  // Visits each object that the call is passed, before it is followed.
+  // Visits each object that the call is passed, before it is followed. An any or some form uses what it returns.
   template <typename Visit>
   void for_each_used(const Trace& trace, const Call& call, Visit visit) {
-    for_each_handle_passed(trace, call, [&](HandleRange range, Handle handle) {
+    const auto visit_handle = [&](HandleRange range, Handle handle) {
       if (Entry* object = find(range, handle)) visit(*object);
-    });
+    };
+    if (semantics(call.function).quantifier == Quantifier::all || call.outcome != Outcome::returned)
+      return for_each_handle_passed(trace, call, visit_handle);
+    for_each_completed(trace, call, [&](Handle request) { visit_handle(HandleRange::requests, request); });
   }
 
   // Takes the process's next call, and shows `watch` each (change, entry) that it brings about.

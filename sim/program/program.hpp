@@ -92,6 +92,10 @@ class Program {
   ThreadLoops loops_inside(const Loop& loop, std::size_t cycle) const;
   // The repeating part of the run, or null if there is none.
   const Cycles* cycles() const;
+  // Of a program from with_cycles().
+  std::optional<Repetition> repetition() const;
+  // There, the earliest round's like of this call for which `holds` does. Once it has, it must in all later rounds.
+  EventRef first_like(EventRef event, const std::function<bool(const Call&)>& holds) const;
   // Counted from 1. Nothing for a call before or after the cycles.
   std::optional<std::uint64_t> cycle_of(EventRef event) const;
   // Whether the real program came this far, which under with_cycles() it may not have.

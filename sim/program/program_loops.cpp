@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "sim/program/final_objects.hpp"
 #include "sim/program/inferred.hpp"
@@ -17,8 +18,8 @@
 namespace mpirewind {
 namespace {
 
-// Beyond this a replay takes hours, and `check` forecasts the same at once.
-constexpr double replayed_calls_max = 2e9;
+// Counts of calls and of their bytes have to fit 64 bits.
+constexpr double recounted_calls_max = 1e13;
 // Each trial takes two runs.
 constexpr std::size_t late_periods_tried_max = 3;
 
@@ -69,7 +70,7 @@ void check_size(const Trace& trace, const Recounted& sample, const Repetition& w
   };
   const bool too_many_processes =
       grown(trace.processes.size(), sample.trace().processes.size()) > trace_limits::processes.most;
-  if (too_many_processes || grown(trace.census.calls, sample.trace().census.calls) > replayed_calls_max) {
+  if (too_many_processes || grown(trace.census.calls, sample.trace().census.calls) > recounted_calls_max) {
     throw InputError(fmt::format("--cycles: {} cycles are too many {} to replay; `check --cycles` forecasts them",
                                  format_count(count), too_many_processes ? "processes" : "calls"));
   }
@@ -153,6 +154,24 @@ const std::vector<Cycles>& Program::readings() const {
 }
 
 const Cycles* Program::cycles() const { return readings().empty() ? nullptr : readings().data(); }
+
+std::optional<Repetition> Program::repetition() const {
+  return inferred_->recounted ? std::optional(inferred_->recounted->repetition()) : std::nullopt;
+}
+
+EventRef Program::first_like(EventRef event, const std::function<bool(const Call&)>& holds) const {
+  if (!inferred_->recounted) return event;
+  const auto [first, period] = inferred_->recounted->rounds_before(event);
+  const auto in_round = [&, first = first, period = period](Position round) {
+    return EventRef{event.thread, first + round * period};
+  };
+  Position round = 0;
+  for (Position known = (event.position - first) / period; round < known;) {
+    const Position middle = std::midpoint(round, known);
+    holds(call(in_round(middle))) ? known = middle : round = middle + 1;
+  }
+  return in_round(round);
+}
 
 std::optional<std::uint64_t> Program::cycle_of(EventRef event) const {
   const Cycles* run = cycles();

@@ -1,12 +1,15 @@
 #include "sim/run/child_process.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -102,14 +105,30 @@ std::string MemoryFile::collect() const {
   return read_file(fmt::format("/proc/self/fd/{}", descriptor_), Bytes::unlimited());
 }
 
-ChildProcess::ChildProcess(const std::function<std::string()>& work) : child_(start_child(work, answer_, log_)) {}
+SharedProgress::SharedProgress() {
+  void* memory = mmap(nullptr, sizeof(Page), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  page_ = new (memory) Page;
+}
+
+SharedProgress::~SharedProgress() { munmap(page_, sizeof(Page)); }
+
+ChildProcess::ChildProcess(const std::function<std::string()>& work) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  alive_ = ends[0];
+  child_ = start_child(work, answer_, log_);
+  close(ends[1]);
+}
 
 ChildProcess::~ChildProcess() {
+  close(alive_);
   if (child_ > 0 && kill(child_, SIGKILL) == 0) waitpid(child_, nullptr, 0);
 }
 
-std::string ChildProcess::result() {
+std::string ChildProcess::result(const std::function<void()>& meanwhile) {
   ensure(child_ > 0, "a child's result is taken once");
+  for (pollfd end{alive_}; meanwhile && poll(&end, 1, 100) <= 0;) meanwhile();
   const pid_t child = std::exchange(child_, 0);
   int status = 0;
   while (waitpid(child, &status, 0) < 0) {

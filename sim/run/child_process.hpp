@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <functional>
 #include <stdexcept>
 #include <string>
@@ -31,6 +32,31 @@ class MemoryFile {
   int descriptor_;
 };
 
+// How far a child has come, and whether its parent still wants it to go on.
+class SharedProgress {
+ public:
+  SharedProgress();
+  SharedProgress(const SharedProgress&) = delete;
+  SharedProgress& operator=(const SharedProgress&) = delete;
+  ~SharedProgress();
+
+  // For the child.
+  bool report(double share) const {
+    page_->share = share;
+    return !page_->stopped;
+  }
+  // For the parent.
+  void pass_to(const std::function<bool(double)>& progress) const { page_->stopped = !progress(page_->share); }
+
+ private:
+  struct Page {
+    std::atomic<double> share = 0;
+    std::atomic<bool> stopped = false;
+  };
+
+  Page* page_;
+};
+
 // Runs `work` in a forked copy of this process. Nothing that the child writes to standard error is shown.
 class ChildProcess {
  public:
@@ -41,12 +67,14 @@ class ChildProcess {
   ~ChildProcess();
 
   // Waits for the work's result, once. An InputError or a Defect that it threw is thrown again here.
-  std::string result();
+  // `meanwhile` is called ten times a second.
+  std::string result(const std::function<void()>& meanwhile = {});
 
  private:
   MemoryFile answer_;
   MemoryFile log_;
-  pid_t child_;
+  int alive_ = -1;  // a pipe whose other end the child holds
+  pid_t child_ = 0;
 };
 
 }  // namespace mpirewind

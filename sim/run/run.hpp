@@ -22,6 +22,10 @@ class Watcher : public Observer {
   virtual void begin(const Trace& trace, std::function<Duration()> now) = 0;
   // After the last step, however the run ended.
   virtual void end() = 0;
+  // For a run that may skip: what has happened since mark() happens so many more times, unseen. `thread` is in the
+  // same place at both.
+  virtual void mark(ThreadId /*thread*/) {}
+  virtual void repeat(ThreadId /*thread*/, std::uint64_t /*times*/) {}
 };
 
 // Puts a run inside SMPI. SimGrid's engine starts once in the life of a process, so such a run needs a ChildProcess.
@@ -33,6 +37,9 @@ struct ClockSpec {
   bool shuffles = false;
   std::function<void(const std::string&)> on_ceiling;  // is told of each ceiling that a fault lowers, as NAME=N
   std::vector<Watcher*> watchers;
+  std::optional<std::uint64_t> skips_after;  // so many rounds of a recounted loop, if it is steady; see SteadyState
+  // Called now and then with the share of the calls that are made. False ends the run there.
+  std::function<bool(double)> progress;
 };
 
 struct RunSpec {
@@ -60,6 +67,8 @@ struct TimedOutcome {
   std::vector<FaultState> fault_states;
   std::vector<UndeliveredTransfer> undelivered;
   std::vector<Casualty> casualties;
+  std::uint64_t skipped_cycles = 0;
+  bool interrupted = false;
 };
 
 // The program must outlive it.

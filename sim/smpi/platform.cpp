@@ -20,8 +20,8 @@ namespace s4u = simgrid::s4u;
 
 constexpr double host_speed = 1e9;     // unused: computing takes its recorded time
 constexpr double envelope_bytes = 16;  // that SMPI adds to each message
-// A host with more lanes stands for a trace that does not name its hosts, and one memory bus would only distort it.
-constexpr std::ptrdiff_t lanes_on_one_bus_max = 256;
+// A host with more processes stands for a trace that does not name its hosts, and one memory bus would only distort it.
+constexpr std::size_t processes_on_one_bus_max = 256;
 
 double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
@@ -70,12 +70,7 @@ void follow_measurements(const s4u::NetZone& zone, const Fabric& fabric) {
 class PlatformBuilder {
  public:
   explicit PlatformBuilder(const NetworkPlan& plan)
-      : plan_(&plan),
-        cable_(figures_of(plan.fabric.network, 2)),
-        copying_(figures_of(plan.fabric.memory, 1)),
-        lanes_(plan.hosts.size()) {
-    for (const std::uint32_t host : plan.lane_hosts) ++lanes_[host];
-  }
+      : plan_(&plan), cable_(figures_of(plan.fabric.network, 2)), copying_(figures_of(plan.fabric.memory, 1)) {}
 
   std::vector<s4u::Host*> build() {
     // SimGrid 4 asks for a cluster's hosts only when it is sealed.
@@ -90,7 +85,7 @@ class PlatformBuilder {
   s4u::Host* add_host(s4u::NetZone& zone) {
     const std::size_t number = hosts_.size();
     s4u::Host* host = any_simgrid::add_host(zone, "node" + std::to_string(number), host_speed)->seal();
-    if (number < lanes_.size()) add_memory(zone, *host, lanes_[number]);
+    if (number < plan_->processes.size()) add_memory(zone, *host, plan_->processes[number]);
     return hosts_.emplace_back(host);
   }
 
@@ -117,12 +112,16 @@ class PlatformBuilder {
   }
 
   // A route from the host to itself, over a link that limits each transfer and one that limits them together.
-  void add_memory(s4u::NetZone& zone, const s4u::Host& host, std::ptrdiff_t lanes) const {
+  void add_memory(s4u::NetZone& zone, const s4u::Host& host, std::size_t processes) const {
     const std::optional<double>& total = plan_->fabric.memory_total_bandwidth;
     s4u::Link* core = any_simgrid::add_link(zone, host.get_name() + "-core", copying_.bandwidth);
-    core->set_latency(copying_.latency)->set_sharing_policy(s4u::Link::SharingPolicy::FATPIPE);
+    // No transfer is faster than its slowest link. A FATPIPE would do the same, in time that is quadratic in their
+    // number.
+    core->set_latency(copying_.latency)
+        ->set_sharing_policy(s4u::Link::SharingPolicy::NONLINEAR,
+                             [](double each, int transfers) { return each * (transfers + 1); });
     std::vector route{s4u::LinkInRoute(core->seal())};
-    if (total && lanes <= lanes_on_one_bus_max)
+    if (total && processes <= processes_on_one_bus_max)
       route.emplace_back(any_simgrid::add_link(zone, host.get_name() + "-bus", *total)->seal());
     zone.add_bypass_route(host.get_netpoint(), host.get_netpoint(), nullptr, nullptr, route);
   }
@@ -130,7 +129,6 @@ class PlatformBuilder {
   const NetworkPlan* plan_;
   LinkFigures cable_;
   LinkFigures copying_;
-  std::vector<std::ptrdiff_t> lanes_;  // how many each of the plan's hosts has
   std::vector<s4u::Host*> hosts_;
 };
 

@@ -15,7 +15,6 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cmath>
 #include <deque>
 
 #include "sim/run/timed/network.hpp"
@@ -36,6 +35,9 @@ namespace s4u = simgrid::s4u;
 constexpr const char* instance_name = "replay";
 // Each guarded stack takes two of the 65,530 mappings that Linux allows a process.
 constexpr std::size_t guarded_stacks_max = 16384;
+
+// SimGrid goes through all that an actor has under way whenever one of them starts or ends.
+constexpr std::size_t busy_from = 16;
 
 // MPI counts in ints, and with a derived type SMPI would read the buffer. So a large message is made of the largest
 // basic type, and one that is larger still goes in pieces, one after another.
@@ -60,9 +62,16 @@ struct Half {
 
 struct LaneState {
   s4u::SemaphorePtr bell = s4u::Semaphore::create(0);
+  std::uint32_t host = 0;
+  std::size_t under_way = 0;
   bool woken = false;
   std::vector<Half> to_post;
   std::vector<MPI_Request> to_free;  // they have arrived
+};
+
+struct HostLanes {
+  std::vector<Lane> all;
+  std::size_t stand_in = 0;  // for a busy one
 };
 
 // Thrown through the engine's loop, which has no other way to be stopped.
@@ -72,7 +81,8 @@ struct Stop {
 
 class SmpiNetwork final : public Network {
  public:
-  explicit SmpiNetwork(const NetworkPlan& plan) : engine_(start_engine(plan)), lanes_(plan.lane_hosts.size()) {
+  explicit SmpiNetwork(const NetworkPlan& plan)
+      : engine_(start_engine(plan)), lanes_(plan.lane_hosts.size()), hosts_(plan.hosts.size()) {
     const std::vector<s4u::Host*> hosts = make_platform(*engine_, plan);
     SMPI_init();
     SMPI_app_instance_register(instance_name, nullptr, static_cast<int>(lanes_.size()));
@@ -80,6 +90,7 @@ class SmpiNetwork final : public Network {
         [](auto /*activity*/, void* buffer, std::size_t /*size*/) { instance->land(*static_cast<Carriage*>(buffer)); });
     s4u::Engine::on_deadlock_cb([] { throw Stop{false}; });
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
+      hosts_[lanes_[lane].host = plan.lane_hosts[lane]].all.push_back(as<Lane>(lane));
       const s4u::ActorPtr actor =
           any_simgrid::add_actor("lane", hosts[plan.lane_hosts[lane]], [this, lane] { serve(lanes_[lane]); });
       actor->set_property("instance_id", instance_name);
@@ -100,18 +111,14 @@ class SmpiNetwork final : public Network {
     return false;
   }
 
-  Duration now() const override {
-    const double seconds = s4u::Engine::get_clock();
-    require_countable(std::chrono::duration<double>(seconds));
-    return Duration{std::llround(seconds * 1e9)};
-  }
+  double seconds() const override { return s4u::Engine::get_clock(); }
 
   void transfer(Lane from, Lane to, Bytes size, std::uint32_t number) override {
     if (spare_.empty()) spare_.push_back(&carriages_.emplace_back());
     Carriage& carriage = *spare_.back();
     spare_.pop_back();
     // An empty message would not fire the callback.
-    carriage = {number, from, to, std::max(size, Bytes{1})};
+    carriage = {number, occupy(from), occupy(to), std::max(size, Bytes{1})};
     queue_piece(carriage);
   }
 
@@ -141,6 +148,17 @@ class SmpiNetwork final : public Network {
     if (!wanted) throw Stop{true};
   }
 
+  Lane occupy(Lane lane) {
+    const auto is_busy = [this](Lane one) { return lanes_[index(one)].under_way >= busy_from; };
+    if (is_busy(lane)) {
+      auto& [all, stand_in] = hosts_[lanes_[index(lane)].host];
+      if (is_busy(all[stand_in])) stand_in = (stand_in + 1) % all.size();
+      lane = all[stand_in];
+    }
+    ++lanes_[index(lane)].under_way;
+    return lane;
+  }
+
   void queue_piece(Carriage& carriage) {
     const Bytes piece = std::min(carriage.left, piece_max);
     const bool wide = piece.count > INT_MAX;
@@ -163,6 +181,7 @@ class SmpiNetwork final : public Network {
       queue_piece(carriage);
       return;
     }
+    for (const Lane lane : {carriage.from, carriage.to}) --lanes_[index(lane)].under_way;
     spare_.push_back(&carriage);
     go_on_if(listener_->arrived(carriage.number));
   }
@@ -199,6 +218,7 @@ class SmpiNetwork final : public Network {
 
   s4u::Engine* engine_;
   std::vector<LaneState> lanes_;
+  std::vector<HostLanes> hosts_;
   std::deque<Carriage> carriages_;
   std::vector<Carriage*> spare_;
   Listener* listener_ = nullptr;

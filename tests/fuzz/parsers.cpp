@@ -97,7 +97,7 @@ const Log& log_sample() {
 
 void read_era(std::string_view era) {
   Log log = log_sample();
-  log.eras = {std::string(era)};
+  log.eras = {{std::string(era)}};
   Trace trace;
   trace.add_job(1);
   SourceLines lines(checkout() / "tests/fixtures/recording-1", trace.gaps);
@@ -138,7 +138,7 @@ constexpr std::array parsers{
            [] { return block_of(BlockKind::tables); }},
     Parser{[](View bytes) { read_blocks(block_of(BlockKind::tables), bytes); },
            [] { return block_of(BlockKind::chunks); }},
-    Parser{read_era, [] { return log_sample().eras.front(); }},
+    Parser{read_era, [] { return log_sample().eras.front().records; }},
     Parser{[](View text) { parse_witness(witnessed_trace(), text, "w"); }, [] { return fixture("witness-1.witness"); }},
     Parser{[](View text) { compile_force_plan(read_force_plan(text)); },
            [] {

@@ -10,7 +10,7 @@ endfunction()
 # GCC takes constants such as MPI_STATUSES_IGNORE, and arrays that MPI does not read, for arrays that are too short.
 set(quiet_gcc -Wno-stringop-overflow -Wno-stringop-overread)
 foreach(mpi openmpi mpich)
-  foreach(name any_order buffers calls endings forced hardships loops polls reruns rules stacks threads)
+  foreach(name any_order buffers calls endings forced hardships long_arrays loops polls reruns rules stacks threads)
     add_mpi_program(${name} ${mpi} mpicc ${name}.c ${quiet_gcc})
   endforeach()
   add_mpi_program(sites ${mpi} mpicxx sites.cpp -O2)
@@ -38,6 +38,6 @@ add_dependencies(recording_tests recorded_programs mpirewind_recorder)
 
 # The tests of a suite share their recordings, so each suite is one process.
 foreach(suite Calls Sites Endings Polls Damage Bounded Dynamic Forcing Rewinding Running Threads Misuses Stacks LogEnds
-              Buffers)
+              Buffers LongArrays)
   add_end_to_end_test(recording.${suite} recording_tests --gtest_filter=*${suite}.*)
 endforeach()

@@ -15,8 +15,8 @@ Report with_buffers_checked(const std::string& mpi, const std::string& scene, co
 }
 
 TEST_P(Buffers, ConflictOnlyWhereTheirBytesMeet) {
-  for (const char* scene :
-       {"columns", "faces", "shares", "bottom", "halves", "reduction", "reused", "persistent", "origin", "target"}) {
+  for (const char* scene : {"columns", "faces", "shares", "bottom", "halves", "reduction", "reused", "persistent",
+                            "origin", "target", "attached"}) {
     const Report correct = with_buffers_checked(GetParam(), scene, "correct");
     EXPECT_EQ(complaints_of(correct), "") << scene;
     EXPECT_THAT(correct.notes, testing::Not(testing::Contains(testing::HasSubstr("buffer")))) << scene;
@@ -27,6 +27,13 @@ TEST_P(Buffers, ConflictOnlyWhereTheirBytesMeet) {
       EXPECT_EQ(finding.severity, Severity::error) << scene;
     }
   }
+}
+
+TEST_P(Buffers, ThatNoMessageFillsAreAWarningWhichHidesNoError) {
+  const Report harmless = with_buffers_checked(GetParam(), "generous", "correct");
+  EXPECT_EQ(harmless.findings.size(), 1);
+  EXPECT_EQ(verdict_of(harmless), Verdict::pass) << complaints_of(harmless);
+  EXPECT_EQ(verdict_of(with_buffers_checked(GetParam(), "generous", "faulty")), Verdict::fail);
 }
 
 TEST_P(Buffers, AreANamedBlindSpotOfAPlainRecording) {

@@ -32,7 +32,7 @@ class Running : public ::testing::Test {
     copy_file(whole().folder / "lines", folder / "lines");
     for (const std::filesystem::path& path : list_logs(whole().folder)) {
       Log log = read_log(path);
-      std::string_view era = log.eras.at(0);
+      std::string_view era = log.eras.at(0).records;
       era = era.substr(0, sound_length(era.substr(0, era.size() * percentages.at(log.head.pulse.rank) / 100), true));
       log.header.parts[0].commit = Commit::of(era.size(), log_checksum(era));
       log.header.seal = log.header.sealed_size = log.header.marks = 0;

@@ -78,6 +78,30 @@ TEST(WindowConflicts, AreNotForetoldForAccessesThatFollowTheSender) {
       IsClean());
 }
 
+std::string handed_over(const std::string& after_put, const std::string& look) {
+  return "0-2: Win_allocate memory=400,4 -> data; Win_allocate memory=400,4 -> flags; Win_lock_all data; Win_lock_all "
+         "flags\n"
+         "1: Put data to=0 count=1 type=int disp=0 @w.c:1; " +
+         after_put + "\n2: " + look +
+         "; Get data to=0 count=1 type=int disp=0 @w.c:2\n"
+         "0-2: Win_unlock_all data; Win_unlock_all flags; Win_free flags; Win_free data";
+}
+
+TEST(WindowConflicts, MayBeOrderedByAFlagOnlyIfTheDataWasFlushedBeforeIt) {
+  const std::string flag = "Accumulate flags to=0 count=1 type=int disp=1 op=replace; Win_flush flags to=0";
+  const std::string table = "Get_accumulate flags to=0 count=100 type=int disp=0 op=no_op; Win_flush flags to=0";
+  const Report flushed = checked(handed_over("Win_flush data to=0; " + flag, table));
+  EXPECT_THAT(flushed, IsClean());
+  EXPECT_THAT(flushed.notes, has_line_with("only a value in a window could order"));
+  EXPECT_EQ(conflicts_of(handed_over(flag, table)), 1);
+}
+
+TEST(WindowConflicts, MayBeOrderedByAStoreAfterASyncThatIsNotLogged) {
+  std::string text = handed_over("Win_flush data to=0", "Win_sync flags");
+  text.insert(text.find("1: Put"), "1: Win_sync flags\n");
+  EXPECT_THAT(checked(text), IsClean());
+}
+
 TEST(WindowConflicts, AreABlindSpotOfATraceWithoutDisplacements) {
   const Report report = checked(fenced("1-2: Put to=0"));
   EXPECT_THAT(report, IsClean());

@@ -111,6 +111,12 @@ TEST(GeneralisedRequests, WaitForTheirOwnProcess) {
   EXPECT_THAT(hang.advice, has_line_with("MPI_Grequest_complete"));
 }
 
+TEST(GeneralisedRequests, MayBeLeftToAThreadThatHasMadeNoCall) {
+  const std::string waits = "0: Init_thread level=multiple; Grequest_start value=1 -> g; Wait g -> unfinished";
+  EXPECT_EQ(the(Kind::deadlock, checked(waits)).evidence, Evidence::possible);
+  EXPECT_EQ(the(Kind::deadlock, checked(waits + "; stopped all-threads-in-mpi")).evidence, Evidence::observed);
+}
+
 TEST(NonblockingFlush, WaitsForEarlierMessagesAlone) {
   const std::string start =
       "0: Buffer_attach size=1000; Bsend to=1 tag=1; Buffer_iflush -> f; Bsend to=1 tag=2; Wait f\n"

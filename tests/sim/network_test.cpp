@@ -54,7 +54,7 @@ std::int64_t nanoseconds_for(const Fabric& fabric, std::uint32_t ranks, std::uin
                       Network& network = open_network(lanes.network);
                       Stopwatch stopwatch(network, lanes, shipments);
                       ensure(network.run(stopwatch), "every shipment arrives");
-                      return std::to_string(network.now().count());
+                      return std::to_string(std::llround(network.seconds() * 1e9));
                     }).result());
 }
 

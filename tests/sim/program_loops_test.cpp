@@ -311,7 +311,7 @@ TEST(Cycles, AnyCallOfAVeryLongRunIsAtHand) {
 }
 
 TEST(Cycles, TooManyToReplayAreRefused) {
-  EXPECT_THAT([] { with_cycles("0-1: repeat 3 { Barrier }", 100'000'000'000); },
+  EXPECT_THAT([] { with_cycles("0-1: repeat 3 { Barrier }", 100'000'000'000'000); },
               ThrowsMessage<InputError>(HasSubstr("check --cycles")));
 }
 

@@ -57,6 +57,16 @@ TEST(Footprints, OfHugeInterleavedColumnsAreToldApart) {
   EXPECT_EQ(OverlapTest::of(column, column.shifted(16)), true);
 }
 
+TEST(Footprints, TellHowMuchOfAMessageLiesBelowAnAddress) {
+  Footprint rows = Footprint(0, 4).repeated(3, 8).repeated(2, 100);
+  EXPECT_EQ(rows.bytes_before(0), 0);
+  EXPECT_EQ(rows.bytes_before(10), 6);
+  EXPECT_EQ(rows.bytes_before(108), 16);
+  EXPECT_EQ(rows.bytes_before(999), 24);
+  rows.add({0, 4}, -50);
+  EXPECT_EQ(rows.bytes_before(108), 0);
+}
+
 TEST(Footprints, BeyondAnyAddressAreUnknown) {
   EXPECT_FALSE(Footprint(0, 8).repeated(INT64_MAX, INT64_MAX).known());
   EXPECT_FALSE(Footprint(0, 8).shifted(INT64_MIN, 8).known());

@@ -16,9 +16,15 @@
 namespace mpirewind {
 namespace {
 
-Report replay_attended(const Trace& trace, const Request& request) {
-  const Progress progress("replaying");
+Report replay_attended(const Trace& trace, Request request) {
+  Progress progress("replaying");
+  const Interruption interruption;
+  request.search.progress = [&](double share) {
+    progress.show("replaying; Ctrl-C gives the result so far", share);
+    return !Interruption::asked();
+  };
   Report report = word_with_onsets(replay, trace, request);
+  if (Interruption::asked()) return report;
   if (const auto profile = is_extrapolated(trace) ? std::nullopt : recorded_profile(Program(trace)))
     report.recorded_time = time_table_of(trace, *profile);
   return report;

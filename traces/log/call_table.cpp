@@ -1,5 +1,6 @@
 #include "traces/log/call_table.hpp"
 
+#include "traces/limits.hpp"
 #include "traces/predefined.hpp"
 
 namespace mpirewind {
@@ -77,11 +78,24 @@ TypeId CallTable::type_of(std::int64_t number) {
 
 Side CallTable::side_of(const LoggedSide& side) { return {side.count, side.peer, side.tag, type_of(side.type)}; }
 
+// A reader that starts at a restart point has not seen the list of a call that was under way there.
+ListId CallTable::named_list(const List& named) {
+  if (named.size() != 2 || static_cast<std::uint64_t>(named[1]) > trace_limits::list_length.most) throw Undecodable();
+  const auto [entry, is_new] = long_lists_.try_emplace(named[0]);
+  if (is_new) entry->second = trace_.lists.intern(List(static_cast<std::size_t>(named[1]), raw(Handle::unknown)));
+  return entry->second;
+}
+
 void CallTable::set_list(Call& call, CallList which, List values) {
   if (which == CallList::send_types || which == CallList::receive_types) {
     for (std::int64_t& type : values) type = raw(type_of(type));
   }
+  if (which == CallList::named_items) {
+    call.items = named_list(values);
+    return;
+  }
   const ListId list = trace_.lists.intern(values);
+  if (which == CallList::items && values.size() >= long_list_min) long_lists_[name_of_list(values)] = list;
   switch (which) {
     case CallList::items: call.items = list; break;
     case CallList::results:

@@ -59,6 +59,7 @@ class CallTable {
  private:
   TypeId type_of(std::int64_t number);
   Side side_of(const LoggedSide& side);
+  ListId named_list(const List& named);
   void set_list(Call& call, CallList which, List values);
 
   Trace& trace_;
@@ -66,6 +67,7 @@ class CallTable {
   std::vector<SourceLines::Module*> modules_;
   std::vector<Site> sites_;
   std::unordered_map<std::uint64_t, TypeId> types_;
+  std::unordered_map<std::int64_t, ListId> long_lists_;  // by name
 };
 
 }  // namespace mpirewind

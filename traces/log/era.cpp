@@ -1,15 +1,41 @@
 #include "traces/log/era.hpp"
 
 #include <algorithm>
+#include <fstream>
 
 namespace mpirewind {
 namespace {
 
+class EraInFile : public Decoder::Source {
+ public:
+  explicit EraInFile(const Era& era) : file_(era.file, std::ios::binary), left_(era.size) {
+    file_.seekg(static_cast<std::streamoff>(era.offset));
+  }
+
+  bool is_whole() const { return left_ == 0; }
+
+  std::string_view next(std::size_t unread, std::uint64_t wanted) override {
+    piece_.erase(0, piece_.size() - unread);
+    const std::uint64_t more = std::min(std::max(wanted, Era::piece_size), left_);
+    piece_.resize(unread + more);
+    const auto got =
+        static_cast<std::size_t>(file_.read(piece_.data() + unread, static_cast<std::streamsize>(more)).gcount());
+    piece_.resize(unread + got);
+    left_ -= got;
+    return piece_;
+  }
+
+ private:
+  std::ifstream file_;
+  std::uint64_t left_;
+  std::string piece_;
+};
+
 class EraReader {
  public:
-  EraReader(std::string_view era, RecordVisitor& visitor) : decoder_(era), visitor_(visitor) {}
+  EraReader(const Decoder& era, RecordVisitor& visitor) : decoder_(era), visitor_(visitor) {}
 
-  bool done() const { return decoder_.done(); }
+  bool done() { return decoder_.done(); }
   std::size_t position() const { return decoder_.position(); }
 
   // Gives a checkpoint's bytes, and none for any other record.
@@ -86,13 +112,27 @@ class EraReader {
 
 }  // namespace
 
-void visit_records(std::string_view era, RecordVisitor& visitor) {
-  for (EraReader reader(era, visitor); !reader.done();) reader.read_record();
+void visit_records(std::string_view records, RecordVisitor& visitor) {
+  for (EraReader reader{Decoder(records), visitor}; !reader.done();) reader.read_record();
+}
+
+void visit_records(const Era& era, RecordVisitor& visitor) {
+  if (era.file.empty()) return visit_records(era.records, visitor);
+  EraInFile pieces(era);
+  for (EraReader reader{Decoder({}, &pieces), visitor}; !reader.done();) reader.read_record();
+  if (!pieces.is_whole()) throw Undecodable();
+}
+
+bool is_sound(const Era& in_file, Commit commit) {
+  EraInFile pieces(in_file);
+  std::uint32_t sum = log_checksum({});
+  for (std::string_view piece; !(piece = pieces.next(0, 1)).empty();) sum = log_checksum(piece, sum);
+  return pieces.is_whole() && commit.fits(sum);
 }
 
 std::size_t sound_length(std::string_view era, bool cut) {
   RecordVisitor nobody;
-  EraReader reader(era, nobody);
+  EraReader reader{Decoder(era), nobody};
   std::size_t checked = 0;
   std::size_t whole = 0;
   std::uint32_t sum = log_checksum({});

@@ -1,6 +1,7 @@
 // Decodes the records of one era, as recorder/journal.cpp writes them.
 #pragma once
 
+#include <filesystem>
 #include <string_view>
 #include <vector>
 
@@ -8,6 +9,18 @@
 #include "traces/log/traffic.hpp"
 
 namespace mpirewind {
+
+// Its sound records. A long era of a process that has ended stays in its file, and is read piece by piece.
+struct Era {
+  static constexpr std::uint64_t piece_size = 1 << 20;
+
+  std::string records;
+  std::filesystem::path file;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+bool is_sound(const Era& in_file, Commit commit);
 
 // Is shown each record in turn, and may throw Undecodable. Times count from the log's origin.
 class RecordVisitor {
@@ -31,7 +44,8 @@ class RecordVisitor {
 };
 
 // Throws Undecodable.
-void visit_records(std::string_view era, RecordVisitor& visitor);
+void visit_records(std::string_view records, RecordVisitor& visitor);
+void visit_records(const Era& era, RecordVisitor& visitor);
 
 // How much of an era that fails its checksum can be trusted: up to the last checkpoint that holds, or, if it was only
 // cut short, up to the last whole record.

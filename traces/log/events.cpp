@@ -16,7 +16,7 @@ class EventReader : public RecordVisitor {
   EventReader(Log& log, Duration origin, CallTable& calls, const EventSink& sink)
       : log_(log), origin_(origin), calls_(calls), sink_(sink), takes_kept_(log.wrapped) {}
 
-  void read_era(std::string_view era) {
+  void read_era(const Era& era) {
     calls_.begin_era();
     dictionary_.clear();
     visit_records(era, *this);
@@ -223,7 +223,7 @@ class PassCounter : public RecordVisitor {
 std::vector<SitePasses> read_passes(const Log& log, Duration origin, CallTable calls) {
   PassCounter counter(calls);
   try {
-    for (const std::string& era : log.eras) {
+    for (const Era& era : log.eras) {
       calls.begin_era();
       visit_records(era, counter);
     }
@@ -242,7 +242,7 @@ std::vector<SitePasses> read_passes(const Log& log, Duration origin, CallTable c
 LogStart read_events(Log& log, Duration origin, CallTable calls, const EventSink& sink) {
   EventReader reader(log, origin, calls, sink);
   try {
-    for (const std::string& era : log.eras) reader.read_era(era);
+    for (const Era& era : log.eras) reader.read_era(era);
     if (log.damage.empty() && log.header.loss == Loss::none && !log.moving) reader.read_slots();
     reader.end_all_runs();
   } catch (const Undecodable&) {

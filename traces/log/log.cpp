@@ -99,7 +99,9 @@ void read_eras(OpenLog& file, Log& log, const std::vector<std::size_t>& order) {
   log.wrapped |= !order.empty() && header.parts[order[0]].era > 1;
   for (const std::size_t part : order) {
     const Commit commit = header.parts[part].commit;
-    std::string& bytes = log.eras.emplace_back(file.read(header.offset_of(part), commit.size()));
+    Era& era = log.eras.emplace_back(Era{{}, log.head.path, header.offset_of(part), commit.size()});
+    if (!log.alive && era.size > Era::piece_size && is_sound(era, commit)) continue;
+    std::string& bytes = (era = {file.read(era.offset, era.size)}).records;
     const bool cut = bytes.size() < commit.size();
     if (!cut && commit.fits(log_checksum(bytes))) continue;
     bytes.resize(sound_length(bytes, cut));
@@ -167,7 +169,7 @@ bool read_end(OpenLog& file, Log& log) {
   try {
     Decoder decoder(end);
     if (decoder.take<std::uint64_t>() != record_start(OtherRecord::restart)) return false;
-    log.eras.push_back(places_up_to(file, start, decoder.take<std::uint64_t>()) + end);
+    log.eras.push_back({places_up_to(file, start, decoder.take<std::uint64_t>()) + end});
   } catch (const Undecodable&) {
     return false;
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "traces/log/records.hpp"
+#include "traces/log/era.hpp"
 
 namespace mpirewind {
 
@@ -26,8 +26,8 @@ struct LogHead {
 struct Log {
   LogHead head;
   LogHeader header;
-  std::vector<std::string> eras;  // the sound records, oldest first
-  bool wrapped = false;           // it lacks its start, which was overwritten or has not been read
+  std::vector<Era> eras;  // oldest first
+  bool wrapped = false;   // it lacks its start, which was overwritten or has not been read
   bool alive = false;
   bool moving = false;                      // it made calls while it was read, so its slots may not fit its records
   LoggedSettings answers;                   // of its library; set by read_events()

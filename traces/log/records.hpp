@@ -13,6 +13,7 @@
 
 #include "traces/call.hpp"
 #include "traces/log/format.hpp"
+#include "traces/log/traffic.hpp"
 
 namespace mpirewind {
 
@@ -205,8 +206,17 @@ enum class CallList : std::uint8_t {
   receive_peers,
   agreed,
   displacements,
-  conflicts,  // of two such lists, the later holds
+  conflicts,    // of two such lists, the later holds
+  named_items,  // the name and the length of a long list of items that an earlier call of this era had
 };
+
+inline constexpr std::size_t long_list_min = 64;
+
+inline std::int64_t name_of_list(std::span<const std::int64_t> items) {
+  std::uint64_t name = items.size();
+  for (const std::int64_t item : items) name = mix(name, static_cast<std::uint64_t>(item));
+  return static_cast<std::int64_t>(name);
+}
 
 struct LoggedCall {
   CallFields fixed;
@@ -281,10 +291,18 @@ struct Undecodable {};
 
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) : bytes_(bytes) {}
+  // Gives the bytes in pieces.
+  class Source {
+   public:
+    virtual ~Source() = default;
+    // The last `unread` bytes of the piece before, and what follows them: `wanted` in all, if there are so many.
+    virtual std::string_view next(std::size_t unread, std::uint64_t wanted) = 0;
+  };
+
+  explicit Decoder(std::string_view bytes, Source* rest = nullptr) : bytes_(bytes), rest_(rest) {}
 
   std::size_t position() const { return at_; }
-  bool done() const { return at_ == bytes_.size(); }
+  bool done() { return at_ == bytes_.size() && !fetch(1); }
 
   template <typename Value>
   Value take() {
@@ -293,7 +311,7 @@ class Decoder {
     return value;
   }
   std::string_view take_bytes(std::uint64_t size) {
-    if (size > bytes_.size() - at_) throw Undecodable();
+    if (size > bytes_.size() - at_ && !fetch(size)) throw Undecodable();
     return bytes_.substr(std::exchange(at_, at_ + size), size);
   }
 
@@ -347,7 +365,15 @@ class Decoder {
   }
 
  private:
+  [[gnu::noinline]] bool fetch(std::uint64_t wanted) {
+    if (rest_ == nullptr) return false;
+    bytes_ = rest_->next(bytes_.size() - at_, wanted);
+    at_ = 0;
+    return bytes_.size() >= wanted;
+  }
+
   std::string_view bytes_;
+  Source* rest_;
   std::size_t at_ = 0;
 };
 

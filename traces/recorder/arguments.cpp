@@ -178,7 +178,9 @@ bool read_arguments(Invocation& call) {
     default: break;
   }
   // Numbered now, so that the call is the same before and after, and is looked up once.
-  if (call.has(Role::new_request)) fixed.request = state->requests.reserve(call.thread->free.requests);
+  if (!call.has(Role::new_request)) return true;
+  if (state->long_array.holds(call.word(Role::new_request))) state->long_array.forget(call.thread->free.requests);
+  fixed.request = state->requests.reserve(call.thread->free.requests);
   return true;
 }
 

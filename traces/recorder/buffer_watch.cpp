@@ -24,6 +24,11 @@ bool frees_origin_buffers(const Invocation& call) {
          (meaning.variant == Variant::flush && call.binding->function != Function::Win_sync);
 }
 
+ConflictKind kind_of(const CallBuffer& first, const CallBuffer& second) {
+  if (!second.is_written) return ConflictKind::read_after_write;
+  return first.is_written ? ConflictKind::write_after_write : ConflictKind::write_after_read;
+}
+
 }  // namespace
 
 BufferWatch::Moment BufferWatch::moment_of(const Invocation& call) {
@@ -40,13 +45,13 @@ std::vector<BufferWatch::Holder> BufferWatch::holders_of(const Invocation& call)
   if (call.has(Role::new_request)) holders.push_back(holder_of(fixed.request));
   if (call.has(Role::window)) holders.push_back({Holder::Kind::window, raw(fixed.comm), raw(fixed.send.peer)});
   if (call.meaning->variant == Variant::split_begin) holders.push_back({Holder::Kind::file, raw(fixed.comm)});
+  if (call.binding->function == Function::Buffer_attach) holders.push_back({Holder::Kind::attachment});
   if (holders.empty()) holders.push_back(holder_of(call));
   return holders;
 }
 
 // The few that a call lists are enough, since they come again.
-void BufferWatch::note(Invocation& call, ConflictKind kind, Moment first, Moment second,
-                       std::array<std::int64_t, 2> clear) {
+void BufferWatch::note(Invocation& call, ConflictKind kind, Moment first, Moment second, Clear clear) {
   constexpr std::size_t listed_max = 16;
   const Moment now = moment_of(call);
   const auto counted = [&](Moment then) {
@@ -59,20 +64,36 @@ void BufferWatch::note(Invocation& call, ConflictKind kind, Moment first, Moment
   call.conflicts.insert(call.conflicts.end(), numbers.begin(), numbers.end());
 }
 
-bool BufferWatch::conflicts(Invocation& call, const CallBuffer& first, Moment first_started, const CallBuffer& second,
-                            Moment second_started) {
-  if (!first.is_written && !second.is_written) return false;
+std::optional<BufferWatch::Clear> BufferWatch::overlap_of(Invocation& call, const CallBuffer& first,
+                                                          const CallBuffer& second, Moment second_started) {
+  if (!first.is_written && !second.is_written) return std::nullopt;
   const std::optional<bool> overlap = OverlapTest::of(first.bytes, second.bytes);
   if (!overlap) note(call, ConflictKind::irregular, second_started, second_started);
-  if (overlap != true) return false;
-  const std::int64_t ahead =
-      first.bytes.is_dense() && second.bytes.is_dense() ? second.bytes.low() - first.bytes.low() : 0;
-  const ConflictKind kind = !second.is_written ? ConflictKind::read_after_write
-                            : first.is_written ? ConflictKind::write_after_write
-                                               : ConflictKind::write_after_read;
-  note(call, kind, first_started, second_started,
-       {std::max<std::int64_t>(ahead, 0), std::max<std::int64_t>(-ahead, 0)});
-  return true;
+  if (overlap != true) return std::nullopt;
+  return Clear{first.bytes.bytes_before(second.bytes.low()), second.bytes.bytes_before(first.bytes.low())};
+}
+
+// A short message may stop before another buffer. If it does not, it reaches the nearest, so one on each side will do.
+void BufferWatch::note_overlaps(Invocation& call, const CallBuffer& buffer, Moment started,
+                                const BoundsIndex<Number>& others) {
+  std::array<std::optional<std::pair<Clear, Number>>, 2> nearest;
+  others.any_near(buffer.bytes, [&](Number number) {
+    Pending& earlier = pending_.at(number);
+    // A callback works on the buffers of the call that it is in.
+    const Holder& holder = earlier.holders.front();
+    if (holder.kind == Holder::Kind::call && holder.object == call.thread->number) return false;
+    const std::optional<Clear> clear = overlap_of(call, earlier.buffer, buffer, started);
+    if (!clear) return false;
+    if (clear->back() == 0) earlier.digest.reset();
+    auto& best = nearest.at(clear->back() > 0 ? 1 : 0);
+    if (!best || *clear < best->first) best = {*clear, number};
+    return *clear == Clear{};
+  });
+  for (const auto& found : nearest) {
+    if (!found) continue;
+    const Pending& earlier = pending_.at(found->second);
+    note(call, kind_of(earlier.buffer, buffer), earlier.started, started, found->first);
+  }
 }
 
 void BufferWatch::start(Invocation& call, std::span<const CallBuffer> buffers, Moment started,
@@ -81,19 +102,13 @@ void BufferWatch::start(Invocation& call, std::span<const CallBuffer> buffers, M
   for (const CallBuffer& buffer : buffers) {
     if (!buffer.bytes.known()) note(call, ConflictKind::irregular, started, started);
     for (const CallBuffer* half = buffers.data(); half != &buffer && !is_ready_list; ++half) {
-      if (!half->may_be_result && !buffer.may_be_result) conflicts(call, *half, started, buffer, started);
+      if (half->may_be_result || buffer.may_be_result) continue;
+      if (const auto clear = overlap_of(call, *half, buffer, started))
+        note(call, kind_of(*half, buffer), started, started, *clear);
     }
-    const auto conflicts_with = [&](Number number) {
-      Pending& earlier = pending_.at(number);
-      // A callback works on the buffers of the call that it is in.
-      const Holder& holder = earlier.holders.front();
-      if (holder.kind == Holder::Kind::call && holder.object == call.thread->number) return false;
-      if (!conflicts(call, earlier.buffer, earlier.started, buffer, started)) return false;
-      earlier.digest.reset();
-      return true;
-    };
-    if (buffer.bytes.empty() || written_.any_near(buffer.bytes, conflicts_with)) continue;
-    if (buffer.is_written) read_.any_near(buffer.bytes, conflicts_with);
+    if (buffer.bytes.empty()) continue;
+    note_overlaps(call, buffer, started, written_);
+    if (buffer.is_written) note_overlaps(call, buffer, started, read_);
   }
   for (const CallBuffer& buffer : buffers) hold(call, buffer, started, holders);
 }
@@ -104,7 +119,8 @@ void BufferWatch::hold(Invocation& call, const CallBuffer& buffer, Moment starte
   Pending& pending = pending_[number] = {buffer, started, holders, index_of(buffer).insert(buffer.bytes, number)};
   for (const Holder& holder : holders) by_holder_.emplace(holder, number);
   const auto overwrites_it = [&](Number other) {
-    return OverlapTest::of(pending_.at(other).buffer.bytes, buffer.bytes) != false;
+    const Footprint& written = pending_.at(other).buffer.bytes;
+    return written.bytes_before(buffer.bytes.low()) == 0 && OverlapTest::of(written, buffer.bytes) != false;
   };
   // Only another thread could change the buffer of a blocking call.
   const bool can_change = holders.front().kind != Holder::Kind::call || state->threads_numbered > 1;
@@ -200,6 +216,8 @@ void BufferWatch::leave(Invocation& call) {
     const bool has_target = call.has(Role::dest);
     release({Holder::Kind::window, raw(fixed.comm), has_target ? raw(fixed.send.peer) : INT64_MIN},
             {Holder::Kind::window, raw(fixed.comm), has_target ? raw(fixed.send.peer) : INT64_MAX}, &call);
+  } else if (call.binding->function == Function::Buffer_detach || call.meaning->action == Action::finalize) {
+    release({Holder::Kind::attachment}, {Holder::Kind::attachment}, nullptr);
   } else if (call.meaning->variant == Variant::split_end || call.meaning->frees == Object::file) {
     release({Holder::Kind::file, raw(fixed.comm)}, {Holder::Kind::file, raw(fixed.comm)}, &call);
   }

@@ -33,7 +33,7 @@ class BufferWatch {
 
   // What ends the use of a buffer.
   struct Holder {
-    enum class Kind : std::uint8_t { call, request, window, file };
+    enum class Kind : std::uint8_t { call, request, window, file, attachment };
 
     Kind kind = Kind::call;
     std::int64_t object = 0;
@@ -43,6 +43,7 @@ class BufferWatch {
   };
 
   using Number = std::uint64_t;
+  using Clear = std::array<std::int64_t, 2>;  // see LoggedConflict
 
   struct Pending {
     CallBuffer buffer;
@@ -64,11 +65,11 @@ class BufferWatch {
   static Holder holder_of(Handle request) { return {Holder::Kind::request, raw(request)}; }
   static Holder holder_of(const Invocation& call);
   static std::vector<Holder> holders_of(const Invocation& call);
-  static void note(Invocation& call, LoggedConflict::Kind kind, Moment first, Moment second,
-                   std::array<std::int64_t, 2> clear = {});
-  static bool conflicts(Invocation& call, const CallBuffer& first, Moment first_started, const CallBuffer& second,
-                        Moment second_started);
+  static void note(Invocation& call, LoggedConflict::Kind kind, Moment first, Moment second, Clear clear = {});
+  static std::optional<Clear> overlap_of(Invocation& call, const CallBuffer& first, const CallBuffer& second,
+                                         Moment second_started);
 
+  void note_overlaps(Invocation& call, const CallBuffer& buffer, Moment started, const BoundsIndex<Number>& others);
   void start(Invocation& call, std::span<const CallBuffer> buffers, Moment started, const std::vector<Holder>& holders);
   void start_persistent(Invocation& call);
   void hold(Invocation& call, const CallBuffer& buffer, Moment started, const std::vector<Holder>& holders);

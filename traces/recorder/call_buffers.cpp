@@ -20,6 +20,10 @@ class BufferReader {
       case Action::partitioned_send:
       case Action::partitioned_receive: read_partitions(); break;
       case Action::window_access: read_origin(); break;
+      case Action::attach_buffer:
+        if (call_.binding->function == Function::Buffer_attach && call_flag::base_in(fixed_.flags) == Address::memory)
+          add(call_.word(Role::base), {0, fixed_.value}, true);
+        break;
       default:
         if (call_.has(Role::file) && call_.has(Role::count)) {
           add_counted(before(Role::count), Role::count, Role::type,

@@ -164,7 +164,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   call.site = &site;
   call.revised = false;
   call.repeats_itself = false;
-  call.borrows_statuses = false;
+  call.borrows_statuses = call.has_long_array = false;
   call.generation = 0;
   call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
   call.logged.lists.clear();

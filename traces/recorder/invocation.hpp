@@ -29,7 +29,8 @@ struct Invocation {
   bool repeats_itself = false;  // see window_polls.hpp
 
   bool borrows_statuses = false;
-  bool revised = false;  // `logged` has gained results since it was entered in the dictionary
+  bool has_long_array = false;  // its requests are those of the State's LongArray, and are not claimed
+  bool revised = false;         // `logged` has gained results since it was entered in the dictionary
   ErrorClass raised = ErrorClass::none;
   std::uint32_t entry = 0;
   Ticks start = 0;

@@ -6,7 +6,7 @@ namespace mpirewind::recorder {
 namespace {
 
 constexpr std::uint64_t checkpoint_interval = 256;
-constexpr std::size_t remembered_types_max = 16384;
+constexpr std::size_t remembered_max = 16384;
 
 // A killed run has no exact counts. These few tell the polls of a loop from those that the thread walked past.
 bool deserves_tally(std::uint64_t failures) {
@@ -106,10 +106,15 @@ void Journal::write_type(LoggedTypeId number, const LoggedType& type, const std:
 }
 
 LoggedTypeId Journal::number_of(const LoggedType& type) {
-  if (types_.size() == remembered_types_max) types_.clear();
+  if (types_.size() == remembered_max) types_.clear();
   const auto [entry, added] = types_.try_emplace(content_of(type), next_type_);
   if (added) write_type(next_type_++, type, entry->first);
   return entry->second;
+}
+
+bool Journal::is_new_list(std::int64_t name) {
+  if (lists_.size() == remembered_max) lists_.clear();
+  return lists_.insert(name).second;
 }
 
 void Journal::add_to_run(std::uint32_t number, Ticks start, Ticks end, PollRun& run, ThreadSlot& slot) {
@@ -163,6 +168,7 @@ void Journal::forget_definitions() {
   ++era_;
   begin_generation();
   types_.clear();
+  lists_.clear();
   std::ranges::fill(last_at_site_, CallFields{});
   // Half of what is left stays for calls, however much is open.
   kept_size_max_ = (file_->used() + era_size_) / 2;

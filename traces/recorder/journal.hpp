@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "traces/recorder/call_sites.hpp"
@@ -38,6 +39,8 @@ class Journal {
 
   std::uint32_t number_of(CallSite& site) { return site.number != CallSite::unlogged ? site.number : define(site); }
   LoggedTypeId number_of(const LoggedType& type);
+  // Whether the next call has to spell out the long list of this name.
+  bool is_new_list(std::int64_t name);
   void note(const LoggedSettings& answers);
   void note(const LoggedInjection& injection);
 
@@ -135,6 +138,7 @@ class Journal {
   std::vector<CallFields> last_at_site_;
   std::vector<LoggedPasses> passes_;                     // of each site
   std::unordered_map<std::string, LoggedTypeId> types_;  // those defined lately
+  std::unordered_set<std::int64_t> lists_;               // likewise, by name
   LoggedTypeId next_type_ = first_logged_type;
 };
 

@@ -34,7 +34,10 @@ std::size_t request_count(const Invocation& call) {
   if (call.pointer(Role::requests) == nullptr) return 0;
   const std::size_t length = call.has(Role::length) ? std::max(call.integer(Role::length), 0) : 1;
   const std::size_t size = call.abi->handle_size();
-  return length <= trusted_max ? length : readable_bytes(call.pointer(Role::requests), length * size) / size;
+  const LongArray& known = state->long_array;
+  const bool is_known = call.word(Role::requests) == known.address && length * size == known.values.size();
+  return length <= trusted_max || is_known ? length
+                                           : readable_bytes(call.pointer(Role::requests), length * size) / size;
 }
 
 [[gnu::always_inline]] inline Word request_at(const Invocation& call, std::size_t position) {
@@ -78,13 +81,69 @@ void note_completion(Invocation& call, std::size_t position, std::size_t status_
   call.revise();
 }
 
+void release_request(Handle handle, FreeNumbers& free) {
+  const RequestInfo& request = state->requests[handle];
+  if (request.active && !request.cancelled) count_request(request, {});
+  if (state->buffers) state->buffers->forget(handle);
+  state->requests.release(handle, free);
+}
+
+void learn_long_array(const Invocation& call, std::string_view values, std::size_t count) {
+  LongArray& array = state->long_array;
+  array.forget(call.thread->free.requests);
+  array.values = values;
+  array.requests.clear();
+  array.needs_statuses = false;
+  array.live = 0;
+  std::vector<std::int64_t> items;
+  for (std::size_t at = 0; at < count; ++at)
+    items.push_back(raw(array.requests.emplace_back(claim_request(call, call.word(Role::requests), at))));
+  array.name = name_of_list(items);
+  for (const Handle handle : array.requests) {
+    if (raw(handle) < 0) continue;
+    state->requests.unclaim(handle);
+    RequestInfo& request = state->requests[handle];
+    request.in_long_array = true;
+    array.needs_statuses |= request.wildcard || request.cancelled;
+    ++array.live;
+  }
+}
+
+void read_long_array(Invocation& call, std::size_t count) {
+  LongArray& array = state->long_array;
+  const std::string_view values(call.pointer<char>(Role::requests), count * call.abi->handle_size());
+  if (values != array.values) learn_long_array(call, values, count);
+  array.address = call.word(Role::requests);
+  call.has_long_array = true;
+  call.requests = array.requests;
+  if (state->journal.is_new_list(array.name)) {
+    std::vector<std::int64_t>& items = call.begin_list(CallList::items, count);
+    for (const Handle handle : call.requests) items.push_back(raw(handle));
+  } else {
+    call.add_list(CallList::named_items, std::array{array.name, static_cast<std::int64_t>(count)});
+  }
+  secure_statuses(call, array.needs_statuses, count);
+}
+
+void settle_in_long_array(const Invocation& call, std::size_t position) {
+  LongArray& array = state->long_array;
+  const Handle handle = call.requests[position];
+  if (raw(handle) < 0 || !state->requests.live(handle) || request_at(call, position) != call.abi->request_null) return;
+  // A callback, or another thread, has had it forgotten meanwhile.
+  if (!array.holds(call.word(Role::requests))) return release_request(handle, call.thread->free.requests);
+  const std::size_t size = call.abi->handle_size();
+  array.values.replace(position * size, size, call.pointer<char>(Role::requests) + position * size, size);
+  release_request(handle, array.completed);
+  if (--array.live == 0) array.forget(call.thread->free.requests);
+}
+
 }  // namespace
 
 void lend_statuses(Invocation& call) { call.word(status_role(call)) = to_word(call.own_statuses.data()); }
 
 bool reclaim_requests(Invocation& call) {
   const Word array = call.word(Role::requests);
-  if (array == 0) return false;
+  if (array == 0 || call.has_long_array) return false;
   bool statuses_needed = false;
   for (std::size_t at = 0; at < call.requests.size(); ++at) {
     const Handle handle = claim_request(call, array, at);
@@ -152,6 +211,10 @@ void read_received(Invocation& call) {
 
 void read_requests(Invocation& call) {
   const std::size_t count = request_count(call);
+  if (count >= long_list_min && call.meaning->action == Action::complete &&
+      call.meaning->quantifier != Quantifier::all && call.depth == 0 &&
+      !state->contended.load(std::memory_order_relaxed))
+    return read_long_array(call, count);
   const Word array = call.has(Role::requests) ? call.word(Role::requests) : 0;
   bool statuses_needed = false;
 
@@ -181,14 +244,17 @@ void read_completions(Invocation& call) {
     const int done = call.has(Role::done) ? *call.pointer<int>(Role::done) : 1;
     for (int at = 0; at < done; ++at) {
       const auto position = static_cast<std::size_t>(call.pointer<int>(Role::indices)[at]);
-      if (position < call.requests.size()) note_completion(call, position, at, list);
+      if (position >= call.requests.size()) continue;
+      note_completion(call, position, at, list);
+      if (call.has_long_array) settle_in_long_array(call, position);
     }
   }
-  settle_requests(call, call.meaning->action == Action::complete);
+  if (!call.has_long_array) settle_requests(call, call.meaning->action == Action::complete);
 }
 
 // A request is over when the library has nulled the program's handle, which also holds after an error.
 void settle_requests(Invocation& call, bool may_have_freed) {
+  if (call.has_long_array && !may_have_freed) return;
   for (std::size_t at = 0; at < call.requests.size(); ++at) {
     const Handle handle = call.requests[at];
     if (raw(handle) < 0 || !state->requests.live(handle)) continue;
@@ -203,11 +269,9 @@ void settle_requests(Invocation& call, bool may_have_freed) {
       request.start_site = call.logged.fixed.site;
       request.started = call.start;
     }
-    if (may_have_freed && request_at(call, at) == call.abi->request_null) {
-      if (request.active && !request.cancelled) count_request(request, {});
-      if (state->buffers) state->buffers->forget(handle);
-      state->requests.release(handle, call.thread->free.requests);
-    }
+    const bool is_freed = may_have_freed && request_at(call, at) == call.abi->request_null;
+    if (request.in_long_array && (is_freed || request.cancelled)) state->long_array.forget(call.thread->free.requests);
+    if (is_freed) release_request(handle, call.thread->free.requests);
   }
 }
 
@@ -219,7 +283,7 @@ void bind_request(Invocation& call) {
   request.active = !request.persistent;
   request.is_partitioned_send = call.meaning->action == Action::partitioned_send;
   request.wildcard = is_wildcard(fixed.receive) && !is_partitioned(call.meaning->action);
-  request.cancelled = false;
+  request.cancelled = request.in_long_array = false;
   request.counts = what_counts(*call.meaning);
   request.origin.start = call.start;
   request.origin.call.fixed = fixed;

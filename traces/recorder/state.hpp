@@ -15,6 +15,7 @@
 #include "traces/recorder/handles.hpp"
 #include "traces/recorder/invocation.hpp"
 #include "traces/recorder/journal.hpp"
+#include "traces/recorder/long_array.hpp"
 #include "traces/recorder/sites_under_python.hpp"
 #include "traces/recorder/stacks/python_threads.hpp"
 #include "traces/recorder/steering.hpp"
@@ -54,6 +55,7 @@ struct RequestInfo {
   bool wildcard = false;
   bool cancelled = false;
   bool is_partitioned_send = false;
+  bool in_long_array = false;
   Counted counts = Counted::nothing;
   std::uint32_t start_site = 0;  // of the call that last started it, if it is persistent
   Ticks started = 0;
@@ -149,6 +151,7 @@ struct State {
   HandleTable<NoInfo> session_numbers;
   Origin tag_bound_query;
   Origin attached_buffer;
+  LongArray long_array;
   std::unique_ptr<Steering> steering;
   std::unique_ptr<BufferWatch> buffers;  // if they are checked
 

@@ -26,10 +26,14 @@ Diagnosis high_tag(const Program& program, std::int64_t tag, const Library& libr
 
 std::optional<Diagnosis> high_tags(const Program& program, const Setup& setup) {
   const RelativeTags& relative = program.relative_tags();
-  const std::vector<EventRef> events = first_calls_where(program.trace(), [&](ThreadId /*thread*/, const Call& call) {
+  const auto is_high = [&](const Call& call) {
     return call.outcome != Outcome::rejected && relative.highest_fixed_in(call) > setup.chosen.tag_bound;
-  });
+  };
+  std::vector<EventRef> events =
+      first_calls_where(program.trace(), [&](ThreadId /*thread*/, const Call& call) { return is_high(call); });
   if (events.empty()) return std::nullopt;
+  for (EventRef& event : events) event = program.first_like(event, is_high);
+  std::ranges::sort(events);
   Diagnosis diagnosis = high_tag(program, relative.highest_fixed_in(program.call(events.front())), setup.chosen,
                                  relative.bound_was_asked_for());
   for (std::size_t nth = 0; nth < events.size(); ++nth) {

@@ -76,6 +76,10 @@ class LocalConflictWatch : public Watch {
     }
   }
 
+  void entered(const Machine& /*machine*/, EventRef event, const Call& /*call*/) override {
+    if (Messages* own = messages_of(event)) own->entered = order_->mark(event.thread);
+  }
+
   void left(const Machine& machine, EventRef event, const Call& /*call*/) override {
     if (Messages* own = messages_of(event)) own->returned = order_->mark(event.thread);
     if (arriving_.empty()) return;
@@ -112,16 +116,26 @@ class LocalConflictWatch : public Watch {
     std::optional<HappensBefore::Clock> delivered;
     std::optional<Bytes> received;
     std::optional<HappensBefore::Clock> sender_started;
+    std::optional<HappensBefore::Clock> entered;
     std::optional<HappensBefore::Clock> returned;
   };
 
   static bool is_change(const LocalConflict& conflict) { return conflict.kind >= ConflictKind::changed; }
   std::string key_of(EventRef event) const { return exists(event) ? place_key(trace_, event) : ""; }
 
+  // So many cases of two statements will hold a harmful one, if there is any.
+  bool is_repetition(const LocalConflict& conflict) {
+    constexpr std::uint32_t cases_max = 4096;
+    const auto site_of = [&](EventRef event) { return exists(event) ? site_key(call_of(trace_, event)) : 0; };
+    return ++cases_[{conflict.found_in.thread, conflict.kind, site_of(conflict.first), site_of(conflict.found_in)}] >
+           cases_max;
+  }
+
   void note(const LocalConflict& conflict, const LoggedConflict& logged) {
     if (conflict.kind < ConflictKind::unreadable) {
+      if (is_repetition(conflict)) return;
       found_.push_back({conflict, {logged.first_clear, logged.second_clear}});
-      for (const EventRef event : {conflict.first, conflict.second}) messages_[event];
+      for (const EventRef event : {conflict.first, conflict.second, conflict.found_in}) messages_[event];
     } else if (exists(conflict.first)) {
       using enum UncheckedBuffers::Why;
       unchecked_.try_emplace(conflict.kind == ConflictKind::unreadable ? unreadable : irregular, conflict.first);
@@ -148,13 +162,18 @@ class LocalConflictWatch : public Watch {
         conflict.reprieve = Reprieve::delivered;
         return;
       }
+      // Between two checksums lie several calls, in one of which the process learnt of the delivery.
+      const auto& found_at = messages_[conflict.found_in].entered;
+      if (is_change(conflict) && delivered && found_at && delivered->precedes(*found_at)) {
+        conflict.reprieve = Reprieve::perhaps_delivered;
+        return;
+      }
     }
-    const Library& library = input.library;
     for (std::size_t nth = 0; nth < calls.size(); ++nth) {
       const Bytes clear{static_cast<std::uint64_t>(std::max<std::int64_t>(found.clear.at(nth), 0))};
       if (!writes.at(nth) || !calls.at(nth)->received || *calls.at(nth)->received > clear) continue;
       conflict.reprieve = Reprieve::short_message;
-      found.threshold = {library.title, "any transport", clear + Bytes{1}};
+      found.threshold = {"any library", "and transport", clear + Bytes{1}};
       return;
     }
     if (!writes[0]) found.threshold = first_size_not_copied(conflict, input);
@@ -180,7 +199,7 @@ class LocalConflictWatch : public Watch {
 
   // The cases that do harm speak for the lines, and each process is shown with its first.
   Diagnosis diagnosis_of(std::vector<Found> cases, const AnalysisInput& input) const {
-    const auto does_harm = [](const Found& one) { return one.conflict.reprieve == Reprieve::none; };
+    const auto does_harm = [](const Found& one) { return one.conflict.reprieve <= Reprieve::perhaps_delivered; };
     const bool is_error = std::ranges::any_of(cases, does_harm);
     if (is_error) std::erase_if(cases, std::not_fn(does_harm));
     Diagnosis diagnosis{input.program, Kind::buffer_conflict, is_error ? Severity::error : Severity::warning};
@@ -204,6 +223,7 @@ class LocalConflictWatch : public Watch {
   const Trace& trace_;
   HappensBefore* order_ = nullptr;
   std::vector<Found> found_;
+  std::map<std::tuple<ThreadId, ConflictKind, std::uint64_t, std::uint64_t>, std::uint32_t> cases_;
   std::map<UncheckedBuffers::Why, EventRef> unchecked_;
   std::map<EventRef, Messages> messages_;
   std::map<OperationId, Messages*> arriving_;  // by the receive that takes their message
@@ -211,7 +231,9 @@ class LocalConflictWatch : public Watch {
 
 // Whether it could have two buffers in MPI's hands at once, or one while the program goes on.
 bool lends_buffers(const Semantics& meaning) {
-  if (meaning.action == Action::send_receive || meaning.action == Action::window_access) return true;
+  if (meaning.action == Action::send_receive || meaning.action == Action::window_access ||
+      meaning.action == Action::attach_buffer)
+    return true;
   if (meaning.pattern > Pattern::bcast || meaning.variant == Variant::split_begin) return true;
   const bool has_data = meaning.pattern != Pattern::barrier && meaning.action != Action::generalised &&
                         meaning.action != Action::detach_buffer;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "traces/first_calls.hpp"
 #include "traces/frames.hpp"
 
 namespace mpirewind {
@@ -15,6 +16,12 @@ bool is_in_innermost_loop(const Trace& trace, const Frame& inside, const Call& o
   if (loop == file->loops.rend() || loop->count > 0) return true;
   return std::ranges::any_of(trace.sites[other.site],
                              [&](const Frame& frame) { return frame.file == inside.file && loop->holds(frame.line); });
+}
+
+bool locks_any_exclusively(const Trace& trace) {
+  return !first_calls_where(trace, [](ThreadId /*thread*/, const Call& call) {
+            return call.function == Function::Win_lock && locks_exclusively(call);
+          }).empty();
 }
 
 }  // namespace
@@ -43,8 +50,17 @@ bool waits_for_value(const Trace& trace, EventRef read) {
   });
 }
 
+ValueSignals::ValueSignals(const Trace& trace)
+    : trace_(trace),
+      are_locks_mutexes_(locks_any_exclusively(trace)),
+      looks_(trace.processes.size()),
+      has_sent_(trace.processes.size(), true) {}
+
 void ValueSignals::note_look(const HappensBefore::Clock& moment, Place place) {
-  looks_[moment.owner].push_back({moment.own, place});
+  std::vector<Look>& looks = looks_[moment.owner];
+  if (has_sent_[moment.owner] || looks.back().place != place) looks.push_back({moment.own, moment.own, place});
+  looks.back().last = moment.own;
+  has_sent_[moment.owner] = false;
 }
 
 const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, EventRef access) {
@@ -61,17 +77,27 @@ const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, 
     if (waits_for_all && (call.comm == window || (call.comm == Handle::world && trace_.jobs.size() == 1))) break;
     const bool completes = meaning.action == Action::window_unlock || meaning.variant == Variant::flush;
     if (meaning.action == Action::complete || (completes && call.comm == window)) stretch.completions.push_back(at);
+    const auto [comm, member] = machine.state().comms.membership(trace_[access.thread].process, call.comm);
+    const ProcessId peer = comm == CommId::none ? ProcessId::none : machine[comm].process_of(member, call.send.peer);
     const bool updates = meaning.action == Action::window_access && updates_window(call);
-    if (updates) {
-      const auto [comm, member] = machine.state().comms.membership(trace_[access.thread].process, call.comm);
-      if (comm != CommId::none) stretch.last_updates[machine[comm].process_of(member, call.send.peer)] = at;
-    }
-    const bool sends =
-        call.send.tag != Tag::none || meaning.action == Action::start || meaning.pattern != Pattern::none;
-    if (updates || sends || meaning.action == Action::window_unlock || call.function == Function::Win_sync)
+    if (updates) stretch.last_updates[peer] = at;
+    if (call.send.tag != Tag::none || meaning.action == Action::start) stretch.last_sends[peer] = at;
+    if (meaning.pattern != Pattern::none) stretch.last_collectives[comm] = at;
+    if (call.function == Function::Win_sync) stretch.first_sync = std::min(stretch.first_sync, at);
+    if (updates || (call.function == Function::Win_unlock && are_locks_mutexes_) || call.function == Function::Win_sync)
       stretch.last_sign = at;
   }
   return stretch;
+}
+
+bool ValueSignals::gives_sign(const Machine& machine, const Stretch& stretch, Position after, ProcessId other) {
+  const auto passes_other_by = [&](const auto& collective) {
+    const auto& [comm, position] = collective;
+    return position > after && (comm == CommId::none || std::ranges::count(machine[comm].members, other) == 0);
+  };
+  return stretch.last_sign > after || std::ranges::any_of(stretch.last_collectives, passes_other_by) ||
+         std::ranges::any_of(stretch.last_sends,
+                             [&](const auto& send) { return send.second > after && send.first != other; });
 }
 
 // Whether what `later` knows of includes a look that did not come before `earlier`.
@@ -79,8 +105,8 @@ bool ValueSignals::has_looked(const Party& earlier, const Party& later) const {
   for (std::size_t process = 0; process < looks_.size(); ++process) {
     const std::vector<Look>& looks = looks_[process];
     const std::uint64_t last = later.started.of(process) - (process == later.started.owner ? 1 : 0);
-    for (auto look = std::make_reverse_iterator(std::ranges::upper_bound(looks, last, {}, &Look::tick));
-         look != looks.rend() && look->tick > earlier.started.of(process); ++look) {
+    for (auto look = std::make_reverse_iterator(std::ranges::upper_bound(looks, last, {}, &Look::first));
+         look != looks.rend() && look->last > earlier.started.of(process); ++look) {
       if (look->place != earlier.place && look->place != later.place) return true;
     }
   }
@@ -91,9 +117,14 @@ bool ValueSignals::may_order(const Machine& machine, const Party& earlier, const
   if (trace_[trace_[earlier.event.thread].process].threads.size() > 1) return has_looked(earlier, later);
   const Stretch& stretch = stretch_from(machine, earlier.event);
   const auto completion = std::ranges::upper_bound(stretch.completions, earlier.event.position);
-  if (completion == stretch.completions.end() || stretch.last_sign <= *completion) return false;
+  if (completion == stretch.completions.end()) return false;
+  const ProcessId other = trace_[later.event.thread].process;
+  const bool may_sync =
+      (earlier.syncs || stretch.first_sync < *completion) &&
+      semantics(trace_[earlier.event.thread].events.call(*completion).function).action != Action::window_unlock;
+  if (!may_sync && !gives_sign(machine, stretch, *completion, other)) return false;
   // A process can look into its own window without any call.
-  const auto update = stretch.last_updates.find(trace_[later.event.thread].process);
+  const auto update = stretch.last_updates.find(other);
   return (update != stretch.last_updates.end() && update->second > *completion) || has_looked(earlier, later);
 }
 

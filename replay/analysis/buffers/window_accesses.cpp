@@ -4,26 +4,12 @@
 
 #include "replay/diagnosis/rule.hpp"
 #include "sim/program/hash.hpp"
-#include "traces/first_calls.hpp"
 #include "traces/requests.hpp"
 
 namespace mpirewind {
-namespace {
-
-bool locks_any_exclusively(const Trace& trace) {
-  return !first_calls_where(trace, [](ThreadId /*thread*/, const Call& call) {
-            return call.function == Function::Win_lock && locks_exclusively(call);
-          }).empty();
-}
-
-}  // namespace
 
 WindowAccesses::WindowAccesses(const Trace& trace, HappensBefore& order, Sites unforeseen)
-    : trace_(trace),
-      order_(order),
-      unforeseen_(std::move(unforeseen)),
-      signals_(trace),
-      locks_are_mutexes_(locks_any_exclusively(trace)) {}
+    : trace_(trace), order_(order), unforeseen_(std::move(unforeseen)), signals_(trace) {}
 
 // MPI 4.1, 12.7.1. The standard's own examples swap and compare beside other atomic calls.
 std::optional<WindowConflict::Sort> WindowAccesses::sort_of(const Manner& one, const Manner& other) {
@@ -47,6 +33,7 @@ WindowAccesses::Manner WindowAccesses::manner_of(const Call& call) const {
 void WindowAccesses::entered(const Machine& machine, EventRef event, const Call& call) {
   const ProcessId process = trace_[event.thread].process;
   const Semantics& meaning = semantics(call.function);
+  if (meaning.action != Action::window_access && !can_poll(meaning)) signals_.note_message(process);
   if (call.function == Function::Win_sync) syncing_.insert(process);
   if (syncing_.contains(process)) signals_.note_look(order_.mark(event.thread));
   const bool is_on_window = meaning.variant == Variant::fence || meaning.frees == Object::window ||
@@ -121,7 +108,7 @@ void WindowAccesses::synchronise(EventRef event, const Call& call, Window& windo
     syncing_.erase(trace_[event.thread].process);
   if (meaning.action == Action::window_lock) {
     origin.locks[target] = locks_exclusively(call) ? Epoch::exclusive : Epoch::shared;
-    if (locks_are_mutexes_ || index(target) == own.member) signals_.note_look(order_.mark(event.thread));
+    if (signals_.are_locks_mutexes() || index(target) == own.member) signals_.note_look(order_.mark(event.thread));
     return;
   }
   complete(origin.fetching, target, event.thread);
@@ -154,7 +141,8 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
   const ValueSignals::Place place = hash_of(own.comm, target, bytes.low()) | 1U;
   const auto added = std::make_shared<Access>(
       Access{event, site_key(call), std::move(bytes), epoch, origin.fences, place, order_.mark(event.thread)});
-  if (fetches(call.function) && size_of(trace_, call.send) <= Bytes{signal_bytes_max})
+  added->syncs = syncing_.contains(process);
+  if (fetches(call.function) && (manner.is_atomic || may_fetch_signal(event, call)))
     signals_.note_look(added->started, manner.is_atomic ? ValueSignals::elsewhere : place);
   const bool is_foreseen = machine.fidelity() == Fidelity::exact || !unforeseen_.contains({event.thread, added->site});
   if (added->bytes.empty() || !is_foreseen) return;
@@ -189,6 +177,14 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
   if (window.kept.size() > window.next_sweep) forget_completed(window, comm);
 }
 
+// For a plain read: of a flag, or of a whole table of them in a loop that waits.
+bool WindowAccesses::may_fetch_signal(EventRef event, const Call& call) {
+  if (size_of(trace_, call.send) <= Bytes{signal_bytes_max}) return true;
+  const auto [waits, is_new] = waiting_sites_.try_emplace({event.thread, site_key(call)});
+  if (is_new) waits->second = waits_for_value(trace_, event);
+  return waits->second;
+}
+
 bool WindowAccesses::are_synchronised(const Access& earlier, const Access& later) {
   if (earlier.completed && earlier.completed->precedes(later.started)) return true;
   if (earlier.fences != later.fences && (earlier.epoch == Epoch::fence || later.epoch == Epoch::fence)) return true;
@@ -219,8 +215,8 @@ void WindowAccesses::compare(const Machine& machine, const Access& earlier, cons
   conflict.low = std::max(earlier.bytes.low(), later.bytes.low());
   conflict.high = std::min(earlier.bytes.high(), later.bytes.high());
   conflict.is_passive = std::max(earlier.epoch, later.epoch) >= Epoch::shared;
-  const ValueSignals::Party first{earlier.event, earlier.started, earlier.place};
-  const ValueSignals::Party second{later.event, later.started, later.place};
+  const ValueSignals::Party first{earlier.event, earlier.started, earlier.place, earlier.syncs};
+  const ValueSignals::Party second{later.event, later.started, later.place, later.syncs};
   if (conflict.is_passive && !is_one_origin &&
       (signals_.may_order(machine, first, second) ||
        (!earlier.started.precedes(later.started) && signals_.may_order(machine, second, first)))) {

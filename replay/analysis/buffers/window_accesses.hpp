@@ -66,6 +66,7 @@ class WindowAccesses : public Observer {
     ValueSignals::Place place = 0;
     Clock started;
     std::optional<Clock> completed;
+    bool syncs = false;      // see ValueSignals::Party
     bool is_closed = false;  // its origin has ended the epoch, and its target may not have
   };
   using Accesses = std::vector<std::shared_ptr<Access>>;
@@ -104,6 +105,7 @@ class WindowAccesses : public Observer {
   void complete(std::map<Rank, Accesses>& pending, Rank target, ThreadId thread);
   void access(const Machine& machine, EventRef event, const Call& call, Window& window, const mpi::Membership& own);
   void compare(const Machine& machine, const Access& earlier, const Access& later, WindowConflict conflict);
+  bool may_fetch_signal(EventRef event, const Call& call);
   static bool are_synchronised(const Access& earlier, const Access& later);
   void forget_completed(Window& window, const Communicator& comm);
 
@@ -111,7 +113,7 @@ class WindowAccesses : public Observer {
   HappensBefore& order_;
   Sites unforeseen_;
   ValueSignals signals_;
-  bool locks_are_mutexes_;
+  std::map<std::pair<ThreadId, std::uint64_t>, bool> waiting_sites_;
   std::map<CommId, Window> windows_;
   std::map<std::pair<ProcessId, Handle>, std::shared_ptr<Access>> by_request_;
   std::set<ProcessId> syncing_;  // have called MPI_Win_sync under their present locks, which is logged only once

@@ -126,6 +126,7 @@ class WindowConflictWatch : public Watch {
         places.emplace(lines, found.size());
         found.push_back({program, Kind::buffer_conflict, is_error ? Severity::error : Severity::warning});
         found.back().cause = one;
+        for (const EventRef event : {one.first, one.second}) found.back().add_culprit(event);
       }
       if (!places.contains(lines)) continue;
       Diagnosis& diagnosis = found[places[lines]];

@@ -33,7 +33,7 @@ class MismatchDiagnoser {
         diagnosis_{machine.program(), Kind::collective_mismatch},
         cause_{.function = collective.first.function,
                .comm = name_in(machine, comm_.members.front(), collective.comm),
-               .ordinal = collective.ordinal} {}
+               .ordinal = collective.ordinal + machine.state().comms.skipped_on(collective.comm)} {}
 
   Diagnosis of(const Mismatch& mismatch) && {
     // Members that came after the first two may differ in something more basic.

@@ -118,6 +118,12 @@ std::optional<Diagnosis> ResourceWatch::high_tag() const {
   return survived ? std::nullopt : diagnosis;
 }
 
+std::uint64_t ResourceWatch::calls_before_last_defect() const {
+  std::uint64_t calls = 0;
+  for (const Encounter& suspected : defects_.defects()) calls = std::max(calls, suspected.defect->trigger.after);
+  return calls;
+}
+
 std::vector<Diagnosis> ResourceWatch::diagnoses() const {
   std::vector<Diagnosis> found;
   const auto add = [&](std::optional<Diagnosis> diagnosis) {

@@ -30,6 +30,8 @@ class ResourceWatch {
   // In place of observers(): makes the untimed runs that could meet anything, which for most traces are none.
   void run_at_extreme_paces();
 
+  // A known defect may strike only after so many calls.
+  std::uint64_t calls_before_last_defect() const;
   std::vector<Diagnosis> diagnoses() const;
 
  private:

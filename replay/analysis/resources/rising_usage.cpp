@@ -69,18 +69,27 @@ struct Failure {
   std::uint64_t ceiling = 0;  // what one process's amount has come to by then
 };
 
-// Spares finding the loops of a run in which nothing rises.
-bool may_rise(const Trace& trace, ProcessId process, const Measure& measure) {
+// Spares finding the loops of a run in which nothing rises. In a long one that takes most of the time, so the first
+// hundredth of its calls is taken for its warm-up, unless the user has named the loop.
+bool may_rise(const AnalysisInput& input, ProcessId process, const Measure& measure) {
+  constexpr Position long_from = 100'000;
+  const Trace& trace = input.trace();
+  const std::vector<ThreadId>& threads = trace[process].threads;
   std::int64_t least = INT64_MAX;
   std::int64_t most = 0;
-  for (const ThreadId thread : trace[process].threads) {
-    trace[thread].events.visit_distinct([&](const Call& call, Position /*chunk*/) {
-      if (call.usage == ListId::none) return;
-      least = std::min(least, usage_after(trace, call, measure.item).value_or(least));
-      most = std::max(most, usage_after(trace, call, measure.item).value_or(most));
+  bool rises = false;
+  for (const ThreadId thread : threads) {
+    const Sequence& events = trace[thread].events;
+    const Position warm_up = events.size() < long_from || input.setup.what_if.cycle_at ? 0 : events.size() / 100;
+    events.visit_distinct([&](const Call& call, Position chunk) {
+      const auto amount = call.usage == ListId::none ? std::nullopt : usage_after(trace, call, measure.item);
+      if (!amount || chunk < warm_up) return;
+      least = std::min(least, *amount);
+      most = std::max(most, *amount);
+      rises |= (threads.size() == 1 ? *amount : most) - least >= measure.clear_rise / 2;
     });
   }
-  return most - least >= measure.clear_rise / 2;
+  return rises;
 }
 
 // Pages of a block that was allocated before, such as a history that is being filled, come to an end with that block.
@@ -102,8 +111,9 @@ bool meets_new_ranks(const Program& program, EventRef event) {
   return loop != loops.loops().end() && loops.tours_ranks(static_cast<std::size_t>(loop - loops.loops().begin()));
 }
 
-std::optional<RisingProcess> rise_of(const Program& program, ProcessId process, const Measure& measure) {
-  if (!may_rise(program.trace(), process, measure) || program.cycles() == nullptr) return std::nullopt;
+std::optional<RisingProcess> rise_of(const AnalysisInput& input, ProcessId process, const Measure& measure) {
+  const Program& program = input.program;
+  if (!may_rise(input, process, measure) || program.cycles() == nullptr) return std::nullopt;
   std::vector<UsageSample> samples = samples_of(program, process, measure.item);
   const std::uint64_t cycles = program.cycles()->count();
   auto rise = steady_rise(samples, cycles);
@@ -283,7 +293,7 @@ void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment) {
   for (const Measure& measure : measures) {
     std::vector<RisingProcess> all;
     for (std::size_t process = 0; process < trace.processes.size(); ++process) {
-      if (auto rising = rise_of(input.program, as<ProcessId>(process), measure)) all.push_back(*std::move(rising));
+      if (auto rising = rise_of(input, as<ProcessId>(process), measure)) all.push_back(*std::move(rising));
     }
     std::ranges::stable_sort(all, std::greater(), [](const RisingProcess& one) { return one.rise.rate; });
     if (!all.empty()) diagnose_rise(input, measure, all, assessment);

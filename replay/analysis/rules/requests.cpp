@@ -78,9 +78,9 @@ class ProcessRequests {
     if (meaning.action == Action::cancel || meaning.frees == Object::request) check_giving_up(event, call);
     if (meaning.action == Action::mark_ready) check_marking(event, call);
     if (meaning.action == Action::matched_receive) forget_message(call.handle);
-    const bool names_unknown = asks_for_completion(meaning.action) && call.outcome != Outcome::unfinished &&
-                               std::ranges::count(trace_.lists[call.items], raw(Handle::unknown)) > 0;
-    if (names_unknown) forget_requests();
+    if (!asks_for_completion(meaning.action) || call.outcome == Outcome::unfinished || call.items == all_known_) return;
+    if (std::ranges::count(trace_.lists[call.items], raw(Handle::unknown)) > 0) return forget_requests();
+    all_known_ = call.items;
   }
 
   void check_start(EventRef event, const Call& call) {
@@ -164,6 +164,7 @@ class ProcessRequests {
 
   const Trace& trace_;
   BrokenRules& broken_;
+  ListId all_known_ = ListId::none;  // the last list without an unknown request
   LiveObjects<Checked> objects_;
   std::multimap<ThreadId, std::pair<EventRef, Handle>> completed_sends_;  // partitioned ones, and by which call
 };

@@ -76,6 +76,7 @@ class JobSorter {
   JobSorter(const Trace& trace, Cycles& cycles) : trace_(trace), cycles_(cycles) {}
 
   void sort() {
+    if (trace_.jobs.size() == 1) return;
     for (const Loop& loop : cycles_.loops) {
       for (Position position = loop.begin(); position < loop.end(); ++position) {
         note(trace_[loop.thread()].events.call(position), loop.cycle_at(position));

@@ -23,6 +23,10 @@ Position Loop::start_of_repeated(std::size_t cycle) const {
 }
 
 std::size_t Loop::cycle_at(Position position) const {
+  if (repetition_.added() == 0)
+    return static_cast<std::size_t>(std::upper_bound(starts_.begin() + 1, starts_.end() - 1, position) -
+                                    starts_.begin()) -
+           1;
   std::size_t cycle = 0;
   for (std::size_t beyond = cycles(); cycle + 1 < beyond;) {
     const std::size_t middle = std::midpoint(cycle, beyond);

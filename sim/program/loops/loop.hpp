@@ -27,6 +27,11 @@ struct Repetition {
   std::uint64_t cycles = 0;
 
   std::int64_t added() const { return static_cast<std::int64_t>(cycles - period.size()); }
+  std::uint64_t rounds() const { return period.size() == 0 ? 0 : cycles / period.size(); }
+  // Of a cycle of the new count, counted from 0.
+  std::uint64_t round_of(std::uint64_t cycle) const {
+    return cycle < period.first ? 0 : (cycle - period.first) / period.size();
+  }
   // How often a recorded cycle runs.
   std::uint64_t rounds_of(std::size_t cycle) const {
     return period.holds(cycle) ? (cycles + period.end - 1 - cycle) / period.size() : 1;

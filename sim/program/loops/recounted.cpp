@@ -247,6 +247,19 @@ Timing Recounted::compute_timing(EventRef event) {
   return timing;
 }
 
+// Between the first and the last rounds, calls differ from those only in numbers that lie between theirs.
+Position Recounted::next_unlike(EventRef event) const {
+  const Stretch& stretch = layout_of(event.thread).stretches[stretch_at(event)];
+  const Position margin = stretch.period * 2 + chunk_capacity;
+  const Position end = stretch.start + stretch.length;
+  return event.position < stretch.start + margin || event.position + margin > end ? event.position : end - margin;
+}
+
+std::pair<Position, Position> Recounted::rounds_before(EventRef event) const {
+  const Stretch& stretch = layout_of(event.thread).stretches[stretch_at(event)];
+  return {stretch.start + (event.position - stretch.start) % stretch.period, stretch.period};
+}
+
 EventRef Recounted::in_sample(const Recounted& sample, EventRef event) const {
   const Origin origin = origins_[index(event.thread)];
   const Layout& ours = layouts_[index(origin.thread)];

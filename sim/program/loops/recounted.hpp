@@ -32,6 +32,9 @@ class Recounted : private EventSource {
   // The way back, for another event of the same process that the sample relates to the one that stands for `event`.
   EventRef from_sample(const Recounted& sample, EventRef event, EventRef related) const;
 
+  // Where the first round has this call, and how long a round is.
+  std::pair<Position, Position> rounds_before(EventRef event) const;
+
  private:
   // Recorded calls of one thread that run round after round. The last round may stop short.
   struct Stretch {
@@ -66,6 +69,7 @@ class Recounted : private EventSource {
 
   void compute_calls(EventRef first, std::size_t count, ChunkCalls& calls) override;
   Timing compute_timing(EventRef event) override;
+  Position next_unlike(EventRef event) const override;
   bool rebind(EventRef recorded, std::uint64_t round, Call& call);
 
   void read_thread(const Trace& recording, const Cycles& cycles, ThreadId thread);

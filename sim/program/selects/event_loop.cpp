@@ -183,7 +183,12 @@ class AttemptReader {
   void attempt(EventRef event, const Call& call, Number turn) {
     const Action action = semantics(call.function).action;
     if (asks_for_completion(action)) {
-      for (const std::int64_t handle : program_.trace().lists[call.items]) note(handle, turn);
+      // One array that is passed in turn after turn changes nothing but how long it has been asked for.
+      if (call.items != array_ || array_until_ < turn) {
+        for (const std::int64_t handle : program_.trace().lists[array_]) asked_[handle].until = array_until_;
+        for (const std::int64_t handle : program_.trace().lists[array_ = call.items]) note(handle, turn);
+      }
+      array_until_ = turn + 1;
       return;
     }
     if (action == Action::window_wait || call.receive.peer == Rank::null) return;
@@ -199,6 +204,8 @@ class AttemptReader {
   std::map<std::uint64_t, Asked> asked_;  // by envelope, or by the handle of a request
   std::map<std::tuple<Handle, Rank, Tag>, std::uint32_t> wanted_;
   Number after_wait_ = 0;
+  ListId array_ = ListId::none;  // of the latest attempt at requests
+  Number array_until_ = 0;
 };
 
 // Whoever names a request comes after the calls that named it before.

@@ -25,6 +25,7 @@ void list_selects(const Trace& trace, ThreadId thread, ThreadSelects& found) {
   std::size_t row = 0;
   std::uint64_t row_site = 0;
   std::ptrdiff_t outstanding = 0;
+  std::pair<ListId, std::ptrdiff_t> counted{ListId::none, 0};
   for (Position position = 0; position < events.size(); ++position) {
     const Call& call = events.call(position);
     if (call.outcome == Outcome::empty) continue;
@@ -39,7 +40,10 @@ void list_selects(const Trace& trace, ThreadId thread, ThreadSelects& found) {
     }
     if (!picks) continue;
     if (row++ == 0) {
-      outstanding = std::ranges::count_if(trace.lists[call.items], [](std::int64_t request) { return request >= 0; });
+      if (call.items != counted.first)
+        counted = {call.items,
+                   std::ranges::count_if(trace.lists[call.items], [](std::int64_t request) { return request >= 0; })};
+      outstanding = counted.second;
       row_site = site_key(call);
     }
     for_each_completed(trace, call, [&](Handle /*request*/) { --outstanding; });

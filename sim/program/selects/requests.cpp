@@ -21,6 +21,7 @@ class RequestReader {
   void read(EventRef event, const Call& call) {
     if (call.outcome == Outcome::empty) return;
     const Semantics& meaning = semantics(call.function);
+    if (polled_items_ != ListId::none && (meaning.form != Form::poll || call.items != polled_items_)) mark_polled();
     if (asks_for_completion(meaning.action)) {
       if (call.outcome != Outcome::unfinished) read_completions(event, call);
       if (meaning.form == Form::poll) {
@@ -53,8 +54,8 @@ class RequestReader {
   // A Waitany or Waitsome.
   struct Pick {
     EventRef event;
-    List rest;  // its list afterwards
-    std::size_t returned = 0;
+    ListId items = ListId::none;
+    std::vector<Completion> returned;
   };
 
   struct Request : LiveObject {
@@ -115,10 +116,16 @@ class RequestReader {
     }
   }
 
-  void note_poll(const Poll& poll, const Call& call) {
-    for (const std::int64_t item : trace_.lists[call.items]) {
-      if (Request* request = objects_.request(as<Handle>(item))) request->polled = poll;
+  // Of a row of polls of one array, only the last has to.
+  void mark_polled() {
+    for (const std::int64_t item : trace_.lists[std::exchange(polled_items_, ListId::none)]) {
+      if (Request* request = objects_.request(as<Handle>(item))) request->polled = last_poll_;
     }
+  }
+
+  void note_poll(const Poll& poll, const Call& call) {
+    last_poll_ = poll;
+    polled_items_ = call.items;
     if (semantics(call.function).action != Action::complete) return;
     for_each_completed(trace_, call, [&](Handle request) {
       if (raw(request) >= 0) nulled_[poll.event.thread].push_back(poll);
@@ -141,6 +148,7 @@ class RequestReader {
 
   // A wait for a request that a poll had already found complete is where the program would otherwise have finished it.
   void find_earlier_polls(EventRef wait, const Call& call, std::size_t explained_nulls) {
+    if (!last_poll_) return;
     const List& items = trace_.lists[call.items];
     for (const std::int64_t item : items) {
       std::optional<Poll> poll;
@@ -167,16 +175,25 @@ class RequestReader {
     const List& items = trace_.lists[call.items];
     if (semantics(call.function).quantifier != Quantifier::all) {
       if (call.outcome != Outcome::returned) return 0;
-      List& rest = (picks_[event.thread] = {event, items, trace_.completions(call).size()}).rest;
-      for_each_completed(trace_, call, [&](Handle done) { std::ranges::replace(rest, raw(done), raw(Handle::null)); });
+      picks_[event.thread] = {event, call.items, trace_.completions(call)};
       return 0;
     }
     const auto pick = picks_.find(event.thread);
-    if (pick == picks_.end() || (items.size() == 1 && pick->second.rest != items)) return 0;
+    if (pick == picks_.end() || (items.size() == 1 && !leaves(pick->second, items))) return 0;
     const Pick earlier = picks_.extract(pick).mapped();
-    if (earlier.rest != items) return 0;
+    if (!leaves(earlier, items)) return 0;
     select_at(earlier.event).later_wait = event.position;
-    return earlier.returned;
+    return earlier.returned.size();
+  }
+
+  // A long array still has the numbers of the requests that earlier calls on it have completed.
+  bool leaves(const Pick& pick, const List& rest) {
+    if (trace_.lists[pick.items].size() != rest.size()) return false;
+    List given = trace_.lists[pick.items];
+    for (const Completion& done : pick.returned) given.at(done.position) = raw(Handle::null);
+    return std::ranges::equal(given, rest, [&](std::int64_t before, std::int64_t after) {
+      return before == after || (as<Handle>(after) == Handle::null && objects_.request(as<Handle>(before)) == nullptr);
+    });
   }
 
   // An array whose requests were all made after the poll is another one, with null entries of its own.
@@ -196,6 +213,8 @@ class RequestReader {
   Selects& found_;
   LiveObjects<Request> objects_;
   bool cancels_ = false;
+  std::optional<Poll> last_poll_;
+  ListId polled_items_ = ListId::none;            // of that one, until its requests know of it
   std::vector<RequestOutcome*> untested_;         // of cancels whose status the program has, newest last
   std::map<ThreadId, Pick> picks_;                // the latest of each
   std::map<ThreadId, std::vector<Poll>> nulled_;  // one for each request whose handle a poll made null

@@ -111,7 +111,8 @@ class RowFinder {
       return {{.branch = {.select = event.position, .wanted = 0, .taken = call.status}, .kind = hash_of(site, kind)}};
     }
     const List& items = trace_.lists[call.items];
-    if (std::ranges::count(items, raw(Handle::unknown)) > 0) return {};
+    if (call.items != all_known_ && std::ranges::count(items, raw(Handle::unknown)) > 0) return {};
+    all_known_ = call.items;
     if (meaning.quantifier == Quantifier::all)
       return select.later_wait ? std::vector<SelectRow::Turn>() : std::vector{turn_for(event, site, items)};
     std::vector<SelectRow::Turn> turns;
@@ -196,6 +197,7 @@ class RowFinder {
   LiveObjects<Request> objects_;
   std::vector<SelectRow> rows_;
   SelectRow row_;
+  ListId all_known_ = ListId::none;  // the last list without an unknown request
   std::uint64_t group_ = 0;
   std::map<std::uint64_t, std::tuple<Handle, Rank, Tag>> asked_;  // by call site, in this row
   bool probes_ = false;

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "sim/program/hash.hpp"
 #include "traces/quantity.hpp"
 
 namespace mpirewind {
@@ -19,26 +21,40 @@ void EventQueue::transfer(Lane from, Lane to, Bytes size, Task task) {
     throw InputError(fmt::format("a message of {} is more than the {} that a replay can carry", format_bytes(size),
                                  format_bytes_rounded(trace_limits::scaled_message)));
   }
-  network_->transfer(from, to, size, file({std::move(task)}));
+  network_->transfer(from, to, size, file({std::move(task), {}, hash_of(from, to, size.count) | 1U, seconds_}));
 }
 
 void EventQueue::at(Duration time, Task task) {
   if (time <= now_) return task();
   require_countable(time);
-  network_->set_timer(time - now_, file({std::move(task), time}));
+  network_->set_timer(time - now_, file({std::move(task), time, hash_of(time.count() - now_.count()) | 1U, seconds_}));
 }
 
 void EventQueue::if_still_running_at(Duration time, Task task) {
+  if (time <= now_) return task();
+  require_countable(time);
   --due_;
-  at(time, [this, task = std::move(task)] {
+  const auto ring = [this, task = std::move(task)] {
     ++due_;
     task();
-  });
+  };
+  network_->set_timer(time - now_, file({ring, time}));
+}
+
+EventQueue::UnderWay EventQueue::under_way() const {
+  UnderWay all;
+  for (const Entry& entry : entries_) {
+    if (entry.what == 0) continue;
+    ++all.count;
+    all.what += entry.what;
+    all.ages += (seconds_ - entry.since) * (1 + static_cast<double>(entry.what >> 48U) / 0x1p16);
+  }
+  return all;
 }
 
 bool EventQueue::started() {
   settle_();
-  return !idle();
+  return !idle() && !stopped_;
 }
 
 std::uint32_t EventQueue::file(Entry entry) {
@@ -54,11 +70,15 @@ std::uint32_t EventQueue::file(Entry entry) {
 }
 
 bool EventQueue::perform(std::uint32_t number) {
+  if (after_instant_ && network_->seconds() > seconds_ + same_instant) std::exchange(after_instant_, nullptr)();
   const Entry entry = std::move(entries_[number]);
+  entries_[number].what = 0;
   spare_.push_back(number);
   --due_;
+  seconds_ = network_->seconds();
+  require_countable(std::chrono::duration<double>(seconds_));
   // The network counts seconds in floating point, so a timer may seem to ring a little early.
-  now_ = std::max({now_, network_->now(), entry.not_before});
+  now_ = std::max({now_, Duration{std::llround(seconds_ * 1e9)}, entry.not_before});
   entry.task();
   return started();
 }

@@ -53,9 +53,56 @@ Injector::Injector(std::vector<Fault> faults, const Placement& placement, std::u
   for (const Fault& fault : faults_) dice_.emplace_back(seed_for(fault, seed));
 }
 
+std::uint64_t Injector::calm_repeats(const std::vector<FaultState>& before, Duration now, double seconds) const {
+  double repeats = 0x1p62;
+  const auto until_time = [&](Duration time) {
+    if (seconds > 0) repeats = std::min(repeats, std::chrono::duration<double>(time - now).count() / seconds);
+  };
+  const auto until_count = [&](std::uint64_t earlier, std::uint64_t count, std::optional<std::uint64_t> nth) {
+    if (nth > earlier && count > earlier)
+      repeats = std::min(
+          repeats, (static_cast<double>(*nth) - static_cast<double>(count)) / static_cast<double>(count - earlier));
+  };
+  for (std::size_t number = 0; number < faults_.size(); ++number) {
+    const Fault& fault = faults_[number];
+    const FaultState& state = states_[number];
+    const FaultState& earlier = before[number];
+    if (state.counting != earlier.counting || state.began != earlier.began) return 0;
+    if (!state.counting && !fault.onset.cycle) until_time(fault.onset.at);
+    if (!state.began) {
+      for (const auto& [process, calls] : state.calls)
+        until_count(earlier.calls.contains(process) ? earlier.calls.at(process) : 0, calls, fault.onset.nth_call);
+      continue;
+    }
+    // One that has just ended may still have had an effect.
+    if (fault.lasts && now - std::chrono::duration<double>(seconds) > *state.began + *fault.lasts) continue;
+    if (fault.lasts) until_time(*state.began + *fault.lasts);
+    const bool throws_dice = fault.kind() == FaultKind::jitter || fault.messages.probability < 1;
+    if (fault.kind() == FaultKind::link_flap || (throws_dice && state.messages > earlier.messages)) return 0;
+    until_count(earlier.messages, state.messages, fault.messages.nth);
+  }
+  return static_cast<std::uint64_t>(std::max(repeats, 0.0));
+}
+
+void Injector::repeat(const std::vector<FaultState>& before, std::uint64_t times, Duration now, Duration left_out) {
+  for (std::size_t number = 0; number < faults_.size(); ++number) {
+    Fault& fault = faults_[number];
+    FaultState& state = states_[number];
+    const FaultState& earlier = before[number];
+    for (auto& [process, calls] : state.calls) {
+      calls += times * (calls - (earlier.calls.contains(process) ? earlier.calls.at(process) : 0));
+      state.most_calls = std::max(state.most_calls, calls);
+    }
+    state.messages += times * (state.messages - earlier.messages);
+    state.effects += times * (state.effects - earlier.effects);
+    if (!state.counting && !fault.onset.cycle) fault.onset.at -= left_out;
+    if (state.began && fault.lasts && now < *state.began + *fault.lasts) *fault.lasts -= left_out;
+  }
+}
+
 bool Injector::reach_time(std::size_t fault, Duration now) {
   const Onset& onset = faults_[fault].onset;
-  if (onset.cycle) return false;
+  if (onset.cycle || states_[fault].counting) return false;
   states_[fault].counting = true;
   if (!onset.nth_call) states_[fault].began = now;
   return !onset.nth_call;

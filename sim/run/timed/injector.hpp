@@ -56,6 +56,14 @@ class Injector {
   const std::vector<Fault>& faults() const { return faults_; }
   const FaultState& state(std::size_t fault) const { return states_[fault]; }
 
+  const std::vector<FaultState>& states() const { return states_; }
+
+  // The run was in the state that it is in now `seconds` ago, when the faults were in `before`. How often that could
+  // repeat with no fault setting in, ending or throwing dice.
+  std::uint64_t calm_repeats(const std::vector<FaultState>& before, Duration now, double seconds) const;
+  // It does so many times, in a time that the clock leaves out.
+  void repeat(const std::vector<FaultState>& before, std::uint64_t times, Duration now, Duration left_out);
+
   // The fault's `at` has come. True if it sets in now.
   bool reach_time(std::size_t fault, Duration now);
   // The faults that set in as this call is about to start.

@@ -1,5 +1,6 @@
 // Gives each process a lane. A lane costs SimGrid a stack and some mailboxes, so the processes of a crowded node
-// share a few, and so do spawned jobs, which come and go. Sharing a lane changes no time.
+// share a few, and so do spawned jobs, which come and go. Sharing a lane changes no time. A long trace gets spare
+// ones, which take over from a lane that has much under way.
 #pragma once
 
 #include <vector>

@@ -23,6 +23,7 @@ struct NetworkPlan {
   std::vector<std::uint32_t> layout;      // from layout_of()
   std::vector<std::string> hosts;         // a platform file's hosts are taken by these names if it has them all
   std::vector<std::uint32_t> lane_hosts;  // for each lane, a position in `hosts`
+  std::vector<std::size_t> processes;     // that each host has at once
 };
 
 // Nanoseconds in 64 bits end soon after this, so a run is refused and not cut to fit.
@@ -49,7 +50,7 @@ class Network {
   virtual bool run(Listener& listener) = 0;
 
   // These are for the listener to call.
-  virtual Duration now() const = 0;
+  virtual double seconds() const = 0;
   virtual void transfer(Lane from, Lane to, Bytes size, std::uint32_t number) = 0;
   virtual void set_timer(Duration delay, std::uint32_t number) = 0;
 };

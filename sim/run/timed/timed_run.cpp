@@ -1,14 +1,28 @@
 #include "sim/run/timed/timed_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "sim/program/hash.hpp"
 #include "sim/run/timed/unmodelled_time.hpp"
+#include "traces/quantity.hpp"
 
 namespace mpirewind {
+namespace {
+
+constexpr std::uint64_t calls_between_reports = 4096;
+// Beyond this a replay takes hours, and `check` forecasts the same at once.
+constexpr std::uint64_t recounted_calls_max = 2'000'000'000;
+// For so long such a run may try to become steady.
+constexpr std::uint64_t unsteady_calls_max = 1'000'000;
+constexpr std::uint64_t unsteady_rounds_max = 64;
+
+}  // namespace
 
 TimedRun::TimedRun(const RunSpec& spec, Network& network)
-    : program_(&spec.program),
+    : clock_(&*spec.clock),
+      program_(&spec.program),
       library_(spec.library.library),
       placement_(spec.library.placement),
       strategy_(&spec.strategy),
@@ -22,40 +36,73 @@ TimedRun::TimedRun(const RunSpec& spec, Network& network)
       one_sided_(machine_, transfers_, presence_, *library_, *placement_),
       bridges_(machine_, events_, transfers_),
       scheduler_(machine_, protocols_, one_sided_, bridges_, *library_, *placement_),
-      approaches_(spec.program.trace().threads.size()),
-      ceiling_listener_(spec.clock->on_ceiling) {
+      steady_(machine_, events_, injector_, *clock_),
+      approaches_(spec.program.trace().threads.size()) {
+  for (const Thread& thread : spec.program.trace().threads) calls_ += thread.events.size();
   machine_.observe(*this);
 }
 
-bool TimedRun::run() {
+void TimedRun::await_times_of_faults() {
   for (std::size_t fault = 0; fault < injector_.faults().size(); ++fault) {
     events_.if_still_running_at(injector_.faults()[fault].onset.at, [this, fault] {
       if (injector_.reach_time(fault, now())) strike(fault);
     });
   }
+}
+
+bool TimedRun::run() {
+  await_times_of_faults();
   return events_.run([this] { settle(); });
 }
 
 TimedOutcome TimedRun::outcome() const {
-  TimedOutcome outcome{last_activity_, digest_, injector_.faults(), {}, transfers_.undelivered(), casualties_};
-  for (std::size_t fault = 0; fault < outcome.faults.size(); ++fault)
-    outcome.fault_states.push_back(injector_.state(fault));
+  TimedOutcome outcome{steady_.whole_time(last_activity_), digest_,    clock_->faults, injector_.states(),
+                       transfers_.undelivered(),           casualties_};
+  for (FaultState& state : outcome.fault_states) {
+    if (state.began) state.began = steady_.whole_time(*state.began);
+    if (state.first_effect) state.first_effect = steady_.whole_time(*state.first_effect);
+  }
+  for (Casualty& casualty : outcome.casualties) casualty.time = steady_.whole_time(casualty.time);
+  if (steady_.skipped_rounds() > 0) {
+    outcome.skipped_cycles = steady_.skipped_rounds() * program_->repetition().value().period.size();
+    outcome.digest = hash_of(digest_, outcome.skipped_cycles);
+  }
+  outcome.interrupted = events_.was_stopped();
   return outcome;
+}
+
+void TimedRun::report_progress() {
+  next_report_ = machine_.steps() + calls_between_reports;
+  const std::uint64_t made = std::min(machine_.steps() + steady_.skipped_calls(), calls_);
+  const bool may_become_steady =
+      steady_.is_possible() && (machine_.steps() < unsteady_calls_max ||
+                                steady_.rounds_in_vain() < clock_->skips_after.value_or(0) + unsteady_rounds_max);
+  if (program_->repetition() && calls_ - made > recounted_calls_max && !may_become_steady) {
+    throw InputError(fmt::format(
+        "--cycles: {} cycles are too many calls to replay, as the run is not seen to repeat itself; `check --cycles` "
+        "forecasts them",
+        format_count(program_->cycles()->count())));
+  }
+  if (clock_->progress && !clock_->progress(static_cast<double>(made) / static_cast<double>(calls_))) events_.stop();
 }
 
 void TimedRun::settle() {
   do {
     machine_.run();
-  } while (events_.idle() && (presence_.serve_the_rest() || scheduler_.dismiss_stragglers() || answer_deferred() ||
-                              strategy_->unstick(machine_)));
+  } while (events_.idle() && !events_.was_stopped() &&
+           (presence_.serve_the_rest() || scheduler_.dismiss_stragglers() || answer_deferred() ||
+            strategy_->unstick(machine_)));
 }
 
 bool TimedRun::admit(Machine& machine, EventRef event) {
-  if (!strategy_->admit(machine, event)) return false;
+  if (machine.steps() >= next_report_) report_progress();
+  if (events_.was_stopped() || !strategy_->admit(machine, event)) return false;
   Approach& approach = approaches_[index(event.thread)];
   const ProcessId process = program_->process_of(event.thread);
   if (approach.stage == Approach::Stage::fresh) {
     if (bridges_.is_unlaunched(process) || (!doomed_.empty() && is_stillborn(process))) return false;
+    if (steady_.pass(event.thread)) await_times_of_faults();
+    event = machine.cursor(event.thread);
     approach = {Approach::Stage::computing, now(), program_->compute_before(event) + approach.unmodelled};
   }
   if (!finish_work(event)) return false;
@@ -91,7 +138,7 @@ void TimedRun::strike(std::size_t fault) {
   const Fault& rule = injector_.faults()[fault];
   if (rule.kind() == FaultKind::ceiling) {
     injector_.count_effect(fault, now());
-    if (ceiling_listener_) std::ranges::for_each(rule.limits, ceiling_listener_);
+    if (clock_->on_ceiling) std::ranges::for_each(rule.limits, clock_->on_ceiling);
   } else if (rule.kind() == FaultKind::crash) {
     kill(rule.process, fault);
   } else if (fails_call(rule.kind())) {

@@ -11,6 +11,7 @@
 #include "sim/run/run.hpp"
 #include "sim/run/strategies/first_come.hpp"
 #include "sim/run/timed/collective_scheduler.hpp"
+#include "sim/run/timed/steady_state.hpp"
 
 namespace mpirewind {
 
@@ -45,6 +46,8 @@ class TimedRun final : private Driver, private Observer {
   bool explores() const override { return strategy_->explores(); }
   bool admit(Machine& machine, EventRef event) override;
   bool finish_work(EventRef event);
+  void await_times_of_faults();
+  void report_progress();
   void strike(std::size_t fault);
   void kill(ProcessId process, std::size_t fault);
   bool is_stillborn(ProcessId process);
@@ -71,6 +74,7 @@ class TimedRun final : private Driver, private Observer {
   bool answer_deferred();
   void settle();
 
+  const ClockSpec* clock_;
   const Program* program_;
   const Library* library_;
   const Placement* placement_;
@@ -86,11 +90,13 @@ class TimedRun final : private Driver, private Observer {
   OneSided one_sided_;
   Bridges bridges_;
   CollectiveScheduler scheduler_;
+  SteadyState steady_;
   std::vector<Approach> approaches_;
   std::vector<Flight> flights_;  // by operation
   std::vector<Casualty> casualties_;
   std::map<ProcessId, std::size_t> doomed_;  // by which fault, before they were spawned
-  std::function<void(const std::string&)> ceiling_listener_;
+  std::uint64_t calls_ = 0;                  // of the whole program
+  std::uint64_t next_report_ = 0;
   Duration last_activity_{};
   std::uint64_t digest_ = 0;
 };

@@ -132,6 +132,26 @@ static void target(void) {
   MPI_Type_free(&type);
 }
 
+// Each receive has room to the end of the array, which does no harm until one message is too long for its slot.
+static void generous(void) {
+  MPI_Request requests[4];
+  for (int slot = 0; slot < 4; ++slot) {
+    if (rank == 0) MPI_Irecv(data + 8 * slot, 32 - 8 * slot, MPI_INT, 1, slot, WORLD, &requests[slot]);
+    if (rank == 1) MPI_Isend(data, faulty() && slot == 1 ? 9 : 8, MPI_INT, 0, slot, WORLD, &requests[slot]);
+  }
+  MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
+static void attached(void) {
+  void* buffer;
+  int bytes;
+  MPI_Buffer_attach(data, 1024 * sizeof *data);
+  MPI_Bsend(&rank, 1, MPI_INT, 1 - rank, 0, WORLD);
+  MPI_Recv(data + 1024 - faulty(), 1, MPI_INT, 1 - rank, 0, WORLD, IGNORE);
+  MPI_Buffer_detach(&buffer, &bytes);
+  MPI_Bcast(data, 1, MPI_INT, 0, WORLD);
+}
+
 int main(int argc, char** argv) {
   const struct Scene scenes[] = {SCENE(columns),
                                  SCENE(faces),
@@ -143,6 +163,8 @@ int main(int argc, char** argv) {
                                  SCENE(persistent),
                                  SCENE(origin),
                                  SCENE(target),
+                                 SCENE(generous),
+                                 SCENE(attached),
                                  {0}};
   return play(argc, argv, scenes);
 }

@@ -23,6 +23,8 @@ class BufferSentences : public Sentences {
     }
     if (conflict.reprieve == Reprieve::delivered) {
       note("it does no harm here at any size: other messages show that the data had been received by then");
+    } else if (conflict.reprieve == Reprieve::perhaps_delivered) {
+      note("it may do no harm here: other messages show that the data was received between those calls");
     } else if (conflict.reprieve == Reprieve::short_message) {
       note("it does no harm yet: the message was too short to reach those bytes");
     } else if (diagnosis.threshold) {
@@ -73,7 +75,7 @@ class BufferSentences : public Sentences {
     const Call call = exists(event) ? call_of(trace, event) : Call{};
     if (call.request != Handle::none || !exists(event)) return "complete its request";
     if (semantics(call.function).action == Action::window_access) return "flush, unlock or fence";
-    return "let that call end";
+    return call.function == Function::Buffer_attach ? "detach it" : "let that call end";
   }
 
   void word_change(const LocalConflict& conflict) const {
@@ -83,7 +85,8 @@ class BufferSentences : public Sentences {
     basis("{}, and MPI may read it until then (MPI 4.1, 3.7.2 and 12.3)",
           is_gone ? "its memory is no longer mapped" : "its checksum differs");
     if (exists(conflict.second) && conflict.second != conflict.found_in)
-      note("that happened between {} and {}", at(conflict.second), at(conflict.found_in));
+      note("that happened between {} and {}", at(conflict.second),
+           at(conflict.found_in) == at(conflict.second) ? "a later call from that line" : at(conflict.found_in));
     advise("{} before the buffer is written, freed or goes out of scope, or give each operation a buffer of its own",
            completion_of(conflict.first));
   }

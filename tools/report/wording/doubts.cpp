@@ -78,6 +78,7 @@ std::string sentence_for(const Doubt& doubt) {
     case faults_left_out:
       return fmt::format("{} nothing to strike in the recorded calls",
                          format_count(doubt.count, "fault found", "faults found"));
+    case replay_interrupted: return "the replay was interrupted";
     case reruns_interrupted: break;
   }
   return "the reruns were interrupted";

@@ -116,6 +116,9 @@ class NoteSentences {
   }
   void operator()(const UncheckedBuffers& unchecked) { lines_.push_back(describe(unchecked)); }
   void operator()(const FirstIntOverflow& first) { lines_.push_back(describe(trace_, first)); }
+  void operator()(const SkippedCycles& skipped) {
+    add("the run repeats itself, so {} were added up and not simulated", format_count(skipped.count, "cycle"));
+  }
   void operator()(const LeadsLeft& leads) {
     add("{} not tried on the real program{}; --reruns allows more",
         format_count(leads.count, "other answer was", "other answers were"),

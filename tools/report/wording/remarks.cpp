@@ -32,6 +32,8 @@ class BasisSentences : public Sentences {
         return basis(
             "it follows unless something outside MPI, such as a mutex or a join, keeps the threads from this order");
       case Grounds::still_running: return basis("{}; but the job still runs, and may go on", finding.basis);
+      case Grounds::unseen_thread:
+        return basis("it stands still unless a thread that is outside MPI completes the request");
       case Grounds::unknown_loop:
         return basis(
             "{}; but the loop that reads the window may end by itself, as a benchmark's does, and no source at hand "

@@ -35,11 +35,17 @@ std::string call_text(const Program& program, const Call& call) {
   std::string text = describe(program.trace(), call);
   std::size_t done = 0;
   for (const Side& side : {call.send, call.receive}) {
-    if (program.scale() == 1 || side.count <= 0) continue;
-    const std::string recorded = format_bytes(program.recorded_size(side));
+    Bytes before;
+    Bytes after;
+    for (std::size_t block = 0; block < std::max<std::size_t>(program.trace().lists[side.counts].size(), 1); ++block) {
+      before += program.recorded_size(side, block);
+      after += program.size(side, block);
+    }
+    if (before == after) continue;
+    const std::string recorded = format_bytes(before);
     const std::size_t place = text.find(recorded, done);
     if (place == std::string::npos) continue;
-    const std::string scaled = format_bytes(program.size(side));
+    const std::string scaled = format_bytes(after);
     text.replace(place, recorded.size(), scaled);
     done = place + scaled.size();
   }

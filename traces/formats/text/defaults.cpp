@@ -49,6 +49,7 @@ ListId default_requests(const Call& call, Scope& scope) {
   const bool single = meaning.quantifier == Quantifier::all && !name_of(call.function).ends_with("all");
   bool (*const is_active)(const Held&) = [](const Held& held) { return held.active; };
   bool (*const is_inactive)(const Held&) = [](const Held& held) { return !held.active; };
+  if (scope.process().drained != ListId::none) return scope.process().drained;
   List requests;
   for (const Handle request : scope.handles().select(Object::request, single ? 1 : SIZE_MAX, false,
                                                      meaning.action == Action::start ? is_inactive : is_active)) {
@@ -112,7 +113,9 @@ std::vector<Completion> completions_of(const Draft& draft, const Call& call, Sco
   const Quantifier quantifier = semantics(call.function).quantifier;
   if (draft.raw || !completions.empty() || quantifier == Quantifier::all || call.outcome != Outcome::returned)
     return completions;
-  for (std::uint32_t at = 0; at < requests.size() && (completions.empty() || quantifier == Quantifier::some); ++at) {
+  const std::uint32_t first = scope.process().drained == ListId::none ? 0 : scope.process().drained_to;
+  for (std::uint32_t at = first; at < requests.size() && (completions.empty() || quantifier == Quantifier::some);
+       ++at) {
     if (const Held* const held = request_at(requests, at, scope); held != nullptr && held->active)
       completions.push_back({at});
   }
@@ -217,6 +220,16 @@ void fill_in_results(const Draft& draft, Scope& scope, Call& call) {
     call.results = scope.trace().intern(completions_of(draft, call, scope));
 }
 
+// A row of such calls shares one list, as in a recording, where a list for each would grow with the square.
+void note_drained(const Call& call, Scope& scope) {
+  constexpr std::size_t shared_from = 1024;
+  const std::size_t size = scope.trace().lists[call.items].size();
+  const std::vector<Completion> done = scope.trace().completions(call);
+  const bool goes_on = size >= shared_from && !done.empty() && done.front().position + 1 < size;
+  scope.process().drained = goes_on ? call.items : ListId::none;
+  if (goes_on) scope.process().drained_to = done.front().position;
+}
+
 std::string name_given(const std::optional<std::string>& word) { return word && is_handle_name(*word) ? *word : ""; }
 
 }  // namespace
@@ -233,9 +246,14 @@ Reading fill_in(const Draft& draft, Scope& scope) {
   call.items = draft.items.value_or(ListId::none);
   call.text = draft.text.value_or(TextId::none);
   call.value = draft.value.value_or(0);
+  const bool drains = semantics(call.function).action == Action::complete && !draft.raw && !draft.items &&
+                      semantics(call.function).quantifier == Quantifier::any && draft.completions.empty() &&
+                      call.outcome == Outcome::returned;
+  if (!drains) scope.process().drained = ListId::none;
   if (!draft.raw) fill_in_arguments(draft, scope, call);
   fill_in_sides(draft, scope, call);
   fill_in_results(draft, scope, call);
+  if (drains) note_drained(call, scope);
   return {{call, draft.timing}, name_given(draft.made), name_given(draft.request), draft.own_rank};
 }
 

@@ -28,6 +28,9 @@ struct ProcessScope {
   HeldHandles handles;
   Duration clock{};
   ThreadId last_thread = ThreadId::none;
+  // If its latest call was a bare Waitany or Testany of very many requests: those, and the place of the one returned.
+  ListId drained = ListId::none;
+  std::uint32_t drained_to = 0;
 };
 
 class Scope {
