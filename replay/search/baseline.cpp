@@ -117,9 +117,11 @@ Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance, const s
   BaselineStrategy driver(space, baseline);
   SearchPath path = driver.start();
   const Trace& trace = space.program.trace();
-  // Stopping at a question costs a look at every thread, so in a wide trace most questions are passed in stride.
-  const std::uint64_t stride =
-      trace.census.calls * (1 + trace.threads.size() / 8) / std::max<std::uint64_t>(allowance, 1);
+  // Stopping at a question costs a look at every thread and option, so in a wide trace most are passed in stride.
+  const auto stride_after = [&](const Question& question) {
+    const std::uint64_t cost = 1 + trace.threads.size() / 8 + cost_of_listing(question);
+    return trace.census.calls * cost / std::max<std::uint64_t>(allowance, 1);
+  };
   CheckpointKeeper keeper;
   for (std::uint64_t next_call = steps_between_calls; driver.advance(path);) {
     if (driver.steps() >= next_call) {
@@ -148,6 +150,8 @@ Baseline run_baseline(const SearchSpace& space, std::uint64_t allowance, const s
         question.offers_recorded()
             ? question.with(*question.recorded)
             : step_towards_recording(path.machine, open, space.library.portable).value_or(question.first_choice());
+    const std::uint64_t stride = stride_after(question);
+    baseline.listing_steps += (1 + stride) * cost_of_listing(question);
     driver.skip_questions(stride);
     driver.take(path, move);
     for (std::size_t other = 0; stride > 0 && other < std::min<std::size_t>(stride, open.size()); ++other) {

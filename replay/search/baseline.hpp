@@ -31,6 +31,7 @@ struct Baseline {
   std::unordered_set<std::uint64_t> reached;  // their fingerprints
   std::map<std::uint64_t, Asking> asked;      // by call site
   std::uint64_t calls = 0;
+  std::uint64_t listing_steps = 0;  // what a run takes on top that lists the options of every question
 };
 
 // It is run to the end whatever the budget, unless `keep_going` says no. `allowance` bounds the steps that go into

@@ -131,6 +131,7 @@ class Explorer {
   static bool move_on(SearchNode& node, Leg& leg, Worker& worker) {
     SearchStrategy& driver = worker.driver();
     const std::vector<Question> open = searchable_questions(node.path.machine);
+    for (const Question& question : open) driver.charge(cost_of_listing(question));
     while (!driver.is_out_of_steps()) {
       driver.charge(2 + node.path.machine.footprint() / 2);
       if (open.empty()) return driver.pass_standstill(node.path);

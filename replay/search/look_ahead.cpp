@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "replay/search/moves.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -46,7 +48,7 @@ class LookAhead : public Driver {
     if (question.freedom != Freedom::handler) return std::nullopt;
     const bool is_ours = held_back_ && held_back_->event.thread == question.event.thread;
     std::optional<std::int64_t> next;
-    steps_ += question.options.size() / 8;
+    steps_ += cost_of_listing(question);
     for (const Option& option : question.options) {
       if (!machine.handlers().is_regular(question.event.thread, option.answer)) {
         known_ &= !is_ours;

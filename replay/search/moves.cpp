@@ -102,6 +102,11 @@ std::vector<Question> searchable_questions(const Machine& machine) {
   return open;
 }
 
+std::uint64_t cost_of_listing(const Question& question) {
+  constexpr std::size_t few = 16;
+  return 2 * (question.options.size() - std::min(question.options.size(), few));
+}
+
 const Question& next_question(const std::vector<Question>& questions) {
   const auto as_recorded = std::ranges::find_if(questions, &Question::offers_recorded);
   return as_recorded == questions.end() ? questions.front() : *as_recorded;

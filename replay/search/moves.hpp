@@ -34,4 +34,7 @@ struct SleepSet {
 std::optional<Choice> enabling_move(const Machine& machine, const std::vector<Question>& questions,
                                     const SleepSet& sleep_set);
 
+// What it takes to list its options, in steps beyond the few that any question does.
+std::uint64_t cost_of_listing(const Question& question);
+
 }  // namespace mpirewind

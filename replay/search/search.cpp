@@ -97,7 +97,8 @@ class BudgetScheduler {
   // The runs of all shards together have consecutive numbers.
   void sample(std::uint64_t seed) {
     phase_ = limits_;
-    const std::uint64_t cost = sampled_call_cost * baseline_.calls + space_.program.trace().threads.size();
+    const std::uint64_t cost =
+        sampled_call_cost * baseline_.calls + baseline_.listing_steps + space_.program.trace().threads.size();
     const std::uint64_t planned = is_open_ended() ? UINT64_MAX / 2 / limits_.shards : budget_ / 8 / cost;
     std::uint64_t runs = 0;
     while (runs < planned && keep_going(0)) {

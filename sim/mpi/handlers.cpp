@@ -286,7 +286,7 @@ bool Handlers::take(const Choice& choice, State& state) {
   const ThreadId thread = choice.event.thread;
   if (!state[thread].selecting || state[thread].phase != Phase::blocked) return false;
   Question question = question_of(thread);
-  question.options = options_of(thread, state);
+  question.options = options_of(thread, state, choice.answer == question.recorded ? question.recorded : std::nullopt);
   if (question.with(choice.answer) != choice || !question.offers(choice.answer)) return false;
   threads_.at(thread).answer = choice.answer;
   state.wake(thread);

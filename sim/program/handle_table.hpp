@@ -48,7 +48,7 @@ class HandleTable {
   Value* make_room(Handle handle) {
     if (index(handle) >= dense_.size()) {
       if (raw(handle) < 0) return nullptr;
-      if (index(handle) >= dense_limit) return &sparse_[handle];
+      if (index(handle) >= dense_limit && (index(handle) > dense_.size() || !sparse_.empty())) return &sparse_[handle];
       dense_.resize(index(handle) + 1);
     }
     dense_[index(handle)].live = true;

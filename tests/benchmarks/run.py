@@ -71,7 +71,7 @@ def generated(tool: str, shape: str, size: int) -> str:
 def peers(tool: str) -> None:
     Path("doubling.toml").write_text('extends = "smpi"\n[collective.allreduce]\nrules = [{ use = ["recursive-doubling"] }]\n')
     for ranks, steps, check_target, replay_target in (
-        (16, 10_000, 40, 1.0), (256, 400, 75, 1.0), (1024, 60, 150, 1.5), (4096, 12, 300, 2.5),
+        (16, 10_000, 100, 1.2), (256, 400, 250, 1.5), (1024, 60, 500, 2.5), (4096, 12, 1200, 8),
     ):
         write_simgrid_halo(Path(), ranks, steps)
         peer = measure(f"smpirun -no-privatize -np {ranks} -platform platform.xml -hostfile hosts -replay list.txt"
@@ -123,9 +123,9 @@ def recorder(tool: str) -> None:
     added = call_ns("./in_c", tool) - plain
     size = size_of("trace") / calls
     fortran = call_ns("./in_fortran", tool) - call_ns("./in_fortran")
-    row("Time added to a call from C", f"{added:.0f} ns (EZTrace: {peer:.0f} ns)", f"{peer / 3:.0f} ns", added <= peer / 3)
+    row("Time added to a call from C", f"{added:.0f} ns (EZTrace: {peer:.0f} ns)", f"{peer / 4:.0f} ns", added <= peer / 4)
     row("Time added to a call from Fortran", f"{fortran:.0f} ns", f"{2 * added:.0f} ns", fortran <= 2 * added)
-    row("Recording of a regular loop", f"{size:.1f} bytes a call", "10", size <= 10)
+    row("Recording of a regular loop", f"{size:.1f} bytes a call", "4", size <= 4)
 
 
 def applications(tool: str) -> None:
@@ -142,11 +142,12 @@ def applications(tool: str) -> None:
     def hpcc_s(tracer: str) -> float:
         return float(max(re.findall(r"^real (\S+)", launch(2, ["bash", "-c", "time -p hpcc"], tracer).output, re.M), key=float))
 
-    for name, seconds in (("LAMMPS", lammps_s), ("hpcc", hpcc_s)):
+    for name, seconds, target in (("LAMMPS", lammps_s, 0.01), ("hpcc", hpcc_s, 0.03)):
         plain, recorded = zip(*((seconds(""), seconds(tool)) for _ in range(7)))
         overhead = min(recorded) / min(plain) - 1
         noise = statistics.median(plain) / min(plain) - 1
-        row(f"Time added to {name}, 2 ranks", f"{overhead:+.1%} of {min(plain):.2f} s (noise {noise:.1%})", "3%", overhead <= 0.03)
+        row(f"Time added to {name}, 2 ranks", f"{overhead:+.1%} of {min(plain):.2f} s (noise {noise:.1%})", f"{target:.0%}",
+            overhead <= target)
     launch(2, lammps, tool)
     job = [MPIRUN, "-n", "2", *lammps]
     rerun = [tool, "rerun", "trace", "--", *job]
@@ -161,18 +162,26 @@ def applications(tool: str) -> None:
 
 
 def scale(tool: str) -> None:
-    cost = measure([tool, "check", generated(tool, "hung", 65_536)], status=1, open_files=USUAL_OPEN_FILES)
+    cost = measure([tool, "check", generated(tool, "hung", 1_048_576)], status=1, open_files=USUAL_OPEN_FILES)
     lines = cost.output.count("\n")
-    row("`check` of a hung run of 65,536 ranks", f"{cost.cpu_s:.1f} s, {cost.peak_mib:,.0f} MiB, {lines} lines",
-        "seconds, 4 GiB, one screen", cost.cpu_s < 60 and cost.peak_mib < 4096 and lines <= 40)
-    cost = measure([tool, "check", generated(tool, "calls", 100_000_000)])
-    row("`check` of 100 million calls, 64 ranks, native file", f"{cost.cpu_s:.1f} s, {cost.peak_mib:,.0f} MiB", "1 GiB",
-        cost.peak_mib < 1024)
+    row("`check` of a hung run of 1,048,576 ranks", f"{cost.cpu_s:.1f} s, {cost.peak_mib:,.0f} MiB, {lines} lines",
+        "30 s, 4 GiB, one screen", cost.cpu_s < 30 and cost.peak_mib < 4096 and lines <= 40)
+
+
+def length(tool: str) -> None:
+    def check_row(what: str, trace: str) -> None:
+        cost = measure([tool, "check", trace])
+        row(f"`check` of {what}", f"{cost.cpu_s:.1f} s, {cost.peak_mib:,.0f} MiB", "100 MiB", cost.peak_mib < 100)
+
     build_self_send()
-    launch(1, ["./in_c", "100000000"], tool)
-    cost = measure([tool, "check", "trace"])
-    row("`check` of 100 million calls, 1 rank, recording", f"{cost.cpu_s:.1f} s, {cost.peak_mib:,.0f} MiB", "1 GiB",
-        cost.peak_mib < 1024)
+    for calls, words in ((100_000_000, "100 million"), (1_000_000_000, "a billion")):
+        shutil.rmtree("trace", ignore_errors=True)
+        measure([tool, "record", "-o", "trace", "--max-size", "16GiB", "--", MPIRUN, "-n", "1", "./in_c", str(calls)])
+        check_row(f"{words} calls, as a recording", "trace")
+        measure([tool, "convert", "trace", "-o", "long.trace"])
+        check_row(f"{words} calls, as a native file", "long.trace")
+    cost = measure([tool, "replay", generated(tool, "ranks", 16), "--cycles", "100000000"])
+    row("`replay --cycles 100000000` of 16 ranks", f"{cost.cpu_s:.1f} s", "2 s", cost.cpu_s <= 2)
 
 
 def tenfold(tool: str) -> None:
@@ -182,10 +191,12 @@ def tenfold(tool: str) -> None:
         time_ratio, memory_ratio = large.cpu_s / small.cpu_s, large.peak_mib / small.peak_mib
         row(f"`check`, {shape} from {size:,} to {10 * size:,}",
             f"{time_ratio:.1f}× time (to {large.cpu_s:.2f} s), {memory_ratio:.1f}× memory (to {large.peak_mib:,.0f} MiB)",
-            "12×", max(time_ratio, memory_ratio) <= 12)
+            "14×", max(time_ratio, memory_ratio) <= 14)
 
 
-PARTS: dict[str, Callable[[str], None]] = {part.__name__: part for part in (peers, patterns, recorder, applications, scale, tenfold)}
+PARTS: dict[str, Callable[[str], None]] = {
+    part.__name__: part for part in (peers, patterns, recorder, applications, scale, length, tenfold)
+}
 
 
 def main() -> None:

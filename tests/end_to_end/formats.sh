@@ -21,6 +21,10 @@ says 'MPI_Win_fence(MPI_MODE_NOSTORE|MPI_MODE_NOPRECEDE, window 2)'
 expect 0 mpirewind show "$fixtures/recording-2" --ranks 1
 says 'MPI_Win_fence(MPI_MODE_NOSTORE|MPI_MODE_NOPRECEDE, window 2)'
 says 'MPI_Dist_graph_create_adjacent(sources=[0], destinations=[0], MPI_COMM_WORLD)'
+expect 0 mpirewind diff "$fixtures/text-3.txt" "$fixtures/native-3.trace"
+expect 1 mpirewind check "$fixtures/native-3.trace"
+says 'reach the same bytes in the window of rank 0'
+says 'rank 0 changes the buffer of MPI_Isend at a.c:3'
 
 # Native to text and back loses nothing, and a pipe will do for a file.
 expect 0 mpirewind convert "$fixtures/recording-1" -o one.trace
