@@ -39,6 +39,7 @@ struct Doubt {
     unknown_continuation,
     message_never_arrives,  // call
     seldom_acquired,        // call
+    tags_collide,           // call; count, the cycle
     // What was not tried
     unexplained_failures,  // count
     search_incomplete,

@@ -100,8 +100,12 @@ class Program {
   std::optional<std::uint64_t> cycle_of(EventRef event) const;
   // Whether the real program came this far, which under with_cycles() it may not have.
   bool was_recorded(EventRef event) const;
-  // By how much the higher of this call's tags grows with each period of Cycles::steady.
-  std::int64_t tag_step(EventRef event) const;
+  // By how much this call's tags grow with each period of Cycles::steady.
+  struct TagSteps {
+    std::int64_t send = 0;
+    std::int64_t receive = 0;
+  };
+  TagSteps tag_steps(EventRef event) const;
 
  private:
   struct Inferred;

@@ -194,7 +194,7 @@ bool Program::was_recorded(EventRef event) const {
   return cycle_of(event).value_or(cycles()->count()) <= recorded;
 }
 
-std::int64_t Program::tag_step(EventRef event) const {
+Program::TagSteps Program::tag_steps(EventRef event) const {
   std::optional<CountingTags>& tags = inferred_->counting_tags;
   if (!tags) {
     tags.emplace(*trace_);
@@ -204,9 +204,11 @@ std::int64_t Program::tag_step(EventRef event) const {
     }
     tags->conclude(cycles()->steady.size());
   }
-  const auto highest = [](const Call& one) { return std::int64_t{std::max(raw(one.send.tag), raw(one.receive.tag))}; };
+  const Call now = call(event);
   const auto period = static_cast<std::int64_t>(cycles()->steady.size());
-  return highest(tags->advanced({event.thread, Rank::none}, call(event), period)) - highest(call(event));
+  const Call later = tags->advanced({event.thread, Rank::none}, now, period);
+  return {std::int64_t{raw(later.send.tag)} - raw(now.send.tag),
+          std::int64_t{raw(later.receive.tag)} - raw(now.receive.tag)};
 }
 
 }  // namespace mpirewind

@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <deque>
 
 #include "sim/run/timed/network.hpp"
@@ -129,6 +130,11 @@ class SmpiNetwork final : public Network {
 
  private:
   static s4u::Engine* start_engine(const NetworkPlan& plan) {
+    // SimGrid would exit on Ctrl-C. The parent gets it too, and asks this process for its result so far.
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &interrupt, nullptr);
     smpi_init_options();
     auto* engine = new s4u::Engine("mpirewind");
     xbt_log_control_set("root.thresh:critical root.fmt:%m%n");

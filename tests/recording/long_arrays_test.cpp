@@ -27,6 +27,12 @@ TEST_P(LongArrays, LeaveACorrectTrace) {
   }
 }
 
+TEST_P(LongArrays, AreToldApartWhenTheirRequestsAreEqual) {
+  JobOptions job = job_of(GetParam(), 2, {"long_arrays", "side_by_side", "100"});
+  job.checks_buffers = true;
+  EXPECT_EQ(complaints_of(Recorded(job).report()), "");
+}
+
 TEST_P(LongArrays, ShowTheOneRequestThatHangs) {
   const Recorded run(
       ended_when_quiet(job_of(GetParam(), 2, {"long_arrays", "hung", "100"}), 2, std::chrono::seconds(1)));

@@ -99,6 +99,34 @@ TEST(SteadyState, AReplayOfAnyLengthFindsTheTagThatIsTooHigh) {
   EXPECT_EQ(the(Kind::invalid_argument, report).first_failing_cycle, 2'684'356);
 }
 
+TEST(SteadyState, AFaultStrikesTheTagThatItNames) {
+  EXPECT_TRUE(expect_same_as_in_full(counting_ring, {.cycles = 60'000, .faults = {"lose-message:from=1,tag=5000000"}}));
+}
+
+std::string with_fixed_tag(const std::string& receives) {
+  return on_open_mpi +
+         "repeat 8 as i {\n0: Isend to=1 tag=i type=double count=9 @a.c:1 -> a; Isend to=1 tag=29999 type=int count=1 "
+         "@a.c:2 -> b; Waitall a,b @a.c:3\n1: " +
+         receives + "\n0-1: Barrier @a.c:6 }";
+}
+const std::string counted = "Recv from=0 tag=i type=double count=9 @a.c:4";
+const std::string fixed = "Recv from=0 tag=29999 type=int count=1 @a.c:5";
+
+TEST(SteadyState, StopsWhereACountingTagMeetsAnother) {
+  const Report report = replayed(with_fixed_tag(fixed + ";" + counted), {.cycles = 10'000'000});
+  EXPECT_THAT(to_json(report), testing::HasSubstr("mismatch"));
+  EXPECT_TRUE(expect_same_as_in_full(with_fixed_tag(counted + ";" + fixed), {.cycles = 90'000}));
+}
+
+TEST(SteadyState, ACheckDoubtsOnlyTagsThatMeetInMessagesThatOvertake) {
+  const auto words = [](const std::string& receives, std::uint64_t cycles) {
+    return to_json(checked(with_fixed_tag(receives), {.cycles = cycles}));
+  };
+  EXPECT_THAT(words(fixed + ";" + counted, 30'000), testing::HasSubstr("in cycle 30,000 the tag of MPI_Isend"));
+  EXPECT_THAT(words(fixed + ";" + counted, 29'999), testing::Not(testing::HasSubstr("the tag of")));
+  EXPECT_THAT(words(counted + ";" + fixed, 30'000), testing::Not(testing::HasSubstr("the tag of")));
+}
+
 TEST(SteadyState, IsNotFoundWhereSomethingGrowsOrIsLeftToChance) {
   EXPECT_FALSE(has_skipped(replayed(counting_ring, {.cycles = 30'000, .faults = {"jitter:max=1us"}})));
   EXPECT_FALSE(has_skipped(

@@ -91,6 +91,7 @@ void release_request(Handle handle, FreeNumbers& free) {
 void learn_long_array(const Invocation& call, std::string_view values, std::size_t count) {
   LongArray& array = state->long_array;
   array.forget(call.thread->free.requests);
+  array.address = call.word(Role::requests);
   array.values = values;
   array.requests.clear();
   array.needs_statuses = false;
@@ -112,8 +113,8 @@ void learn_long_array(const Invocation& call, std::string_view values, std::size
 void read_long_array(Invocation& call, std::size_t count) {
   LongArray& array = state->long_array;
   const std::string_view values(call.pointer<char>(Role::requests), count * call.abi->handle_size());
-  if (values != array.values) learn_long_array(call, values, count);
-  array.address = call.word(Role::requests);
+  // Requests that are complete at once may all have one value, so that only their places tell them apart.
+  if (call.word(Role::requests) != array.address || values != array.values) learn_long_array(call, values, count);
   call.has_long_array = true;
   call.requests = array.requests;
   if (state->journal.is_new_list(array.name)) {
@@ -284,6 +285,7 @@ void bind_request(Invocation& call) {
   request.is_partitioned_send = call.meaning->action == Action::partitioned_send;
   request.wildcard = is_wildcard(fixed.receive) && !is_partitioned(call.meaning->action);
   request.cancelled = request.in_long_array = false;
+  if (state->long_array.holds(call.word(Role::new_request))) state->long_array.forget(call.thread->free.requests);
   request.counts = what_counts(*call.meaning);
   request.origin.start = call.start;
   request.origin.call.fixed = fixed;

@@ -49,8 +49,9 @@ std::optional<Diagnosis> forecast_high_tags(const Program& program, const Setup&
   for (const Loop& loop : cycles.loops) {
     for (EventRef event{loop.thread(), loop.start(cycles.steady.first)}; event.position < loop.start(cycles.steady.end);
          ++event.position) {
-      const std::int64_t step = program.tag_step(event);
-      const std::int64_t tag = std::max(raw(program.call(event).send.tag), raw(program.call(event).receive.tag));
+      const Program::TagSteps steps = program.tag_steps(event);
+      const auto [step, tag] = std::max(std::pair(steps.send, std::int64_t{raw(program.call(event).send.tag)}),
+                                        std::pair(steps.receive, std::int64_t{raw(program.call(event).receive.tag)}));
       if (step <= 0 || tag > library.tag_bound) continue;
       const std::int64_t periods = (library.tag_bound - tag) / step + 1;
       const std::tuple crossing{

@@ -9,6 +9,7 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/tag_bounds.hpp"
+#include "replay/analysis/arguments/tag_collisions.hpp"
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/loops/cycles.hpp"
@@ -214,6 +215,7 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
       one.remarks.emplace_back(BalancedCycles{});
   }
   const bool asks_more = what_if.cycles > forecast.cycles()->count();
+  if (asks_more && !replayed) doubt_colliding_tags(input.program, *what_if.cycles, assessment);
   if (const auto call = asks_more ? seldom_acquired(input.program) : std::nullopt) {
     assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
   } else {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sim/program/hash.hpp"
+#include "sim/run/timed/tag_lines.hpp"
 
 namespace mpirewind {
 namespace {
@@ -112,15 +113,20 @@ bool SteadyState::pass_boundary(ThreadId thread) {
   if (thread != leader_) return false;
   round_ = round;
   // What happens at one instant comes in no fixed order.
-  if (round_ >= *clock_->skips_after && (own.jumps_from == UINT64_MAX || round_ > own.jumps_from))
+  if (round_ >= *clock_->skips_after && round_ % stride_ == 0 &&
+      (own.jumps_from == UINT64_MAX || round_ > own.jumps_from))
     events_->after_this_instant([this] { compare_states(); });
   return std::exchange(faults_have_moved_, false);
 }
 
 void SteadyState::compare_states() {
   const Snapshot now = take_snapshot();
+  const std::uint64_t steps = now.steps - std::exchange(looked_at_, now.steps);
   if (trial_rounds_ > 0) {
     if (round_ >= saved_->round + trial_rounds_) faults_have_moved_ = end_trial(now);
+  } else if (steps < machine_->footprint() / 4) {
+    stride_ *= 2;
+    saved_.reset();
   } else if (saved_ && are_alike(*saved_, now)) {
     begin_trial(now);
   } else if (!saved_ || round_ - saved_->round >= distance_) {
@@ -138,6 +144,31 @@ void SteadyState::begin_trial(const Snapshot& now) {
   faults_before_ = injector_->states();
   collectives_before_ = machine_->state().comms.count_collectives();
   for (Watcher* watcher : clock_->watchers) watcher->mark(leader_);
+}
+
+std::uint64_t SteadyState::repeats_before_tags_meet(std::uint64_t rounds, std::uint64_t margin) const {
+  const Program& program = machine_->program();
+  const mpi::State& state = machine_->state();
+  TagLines lines;
+  for (const Fault& fault : injector_->faults()) {
+    if (fault.messages.tag) lines.add(*fault.messages.tag, *fault.messages.tag);
+  }
+  for (std::size_t slot = 0; slot < state.operations.slots(); ++slot) {
+    const Operation& one = state[as<OperationId>(slot)];
+    if (one.pending && round_of(one.origin) == 0) lines.add(one.tag, one.tag);
+  }
+  for (std::size_t thread = 0; thread < rounds_.size(); ++thread) {
+    const Position length = rounds_[thread].length;
+    const EventRef first = machine_->cursor(as<ThreadId>(thread));
+    std::vector<Call> calls;
+    for (Position at = 0; at < length; ++at) calls.push_back(program.call({first.thread, first.position + at}));
+    for (Position at = 0; at < length; ++at) {
+      const Call later = program.call({first.thread, first.position + at + rounds * length});
+      lines.add(calls[at].send.tag, later.send.tag);
+      lines.add(calls[at].receive.tag, later.receive.tag);
+    }
+  }
+  return lines.periods_apart(margin);
 }
 
 bool SteadyState::end_trial(const Snapshot& now) {
@@ -166,7 +197,8 @@ bool SteadyState::end_trial(const Snapshot& now) {
   const std::uint64_t room = std::min((end - std::min(end, last + 1)) / rounds,
                                       injector_->calm_repeats(faults_before_, events_->now(), seconds));
   if (room <= margin) return false;
-  const std::uint64_t repeats = room - margin;
+  const std::uint64_t repeats = std::min(room - margin, repeats_before_tags_meet(rounds, margin));
+  if (repeats == 0) return false;
   const std::chrono::duration<double> left_out(seconds * static_cast<double>(repeats));
   require_countable(whole_time(events_->now()) + left_out);
   gaps_.emplace_back(events_->now(), std::chrono::round<Duration>(left_out));

@@ -1,6 +1,7 @@
 // Finds the rounds of a recounted loop after which a timed run is in the same state again, and leaves out as many as it
-// can before the loop's end or the next fault. Each thread jumps as it comes to the agreed round, so nothing that is
-// under way has to move. The clock does not jump: the time that was left out is added to what the run reports.
+// can before the loop's end, the next fault, or a counting tag's meeting with another. Each thread jumps as it comes to
+// the agreed round, so nothing that is under way has to move. The clock does not jump: the time that was left out is
+// added to what the run reports.
 #pragma once
 
 #include <optional>
@@ -55,6 +56,7 @@ class SteadyState : public Observer {
   static bool are_alike(const Snapshot& one, const Snapshot& other);
   void compare_states();
   void begin_trial(const Snapshot& now);
+  std::uint64_t repeats_before_tags_meet(std::uint64_t rounds, std::uint64_t margin) const;
   bool end_trial(const Snapshot& now);
 
   Machine* machine_;
@@ -68,6 +70,9 @@ class SteadyState : public Observer {
   std::uint64_t settled_from_ = 0;
   std::uint64_t calls_ = 0;  // a hash of those since the last snapshot
   std::int64_t objects_ = 0;
+  // Rounds from one snapshot to the next, enough for it to cost little beside them.
+  std::uint64_t stride_ = 1;
+  std::uint64_t looked_at_ = 0;  // in steps
 
   // Brent's search for a period: each state is compared with one that is renewed at distances that double.
   std::optional<Snapshot> saved_;

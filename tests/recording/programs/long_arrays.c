@@ -53,6 +53,22 @@ static void refilled(void) {
   if (rank == 0) MPI_Waitall(length, requests, MPI_STATUSES_IGNORE);
 }
 
+// Small sends are complete at once, and their requests may then be equal.
+static void side_by_side(void) {
+  static MPI_Request others[4096];
+  length = atoi(arguments[2]);
+  for (int at = 0; at < 2 * length; ++at) {
+    MPI_Request* request = at < length ? &requests[at] : &others[at - length];
+    if (rank == 0) MPI_Isend(data + at, 1, MPI_INT, 1, 0, WORLD, request);
+    if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+  }
+  for (int done = 0, at; rank == 0 && done < length; ++done) {
+    ++data[wait_for_any()];
+    MPI_Waitany(length, others, &at, IGNORE);
+    ++data[length + at];
+  }
+}
+
 // One message never comes.
 static void hung(void) {
   post();
@@ -61,6 +77,7 @@ static void hung(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(twice), SCENE(polled), SCENE(answered), SCENE(refilled), SCENE(hung), {0}};
+  const struct Scene scenes[] = {
+      SCENE(twice), SCENE(polled), SCENE(answered), SCENE(refilled), SCENE(side_by_side), SCENE(hung), {0}};
   return play(argc, argv, scenes);
 }

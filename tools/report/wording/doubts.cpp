@@ -59,6 +59,11 @@ std::string sentence_for(const Doubt& doubt) {
     case seldom_acquired:
       return fmt::format("the loop keeps what {} makes, too seldom to tell whether that goes on; record more cycles",
                          call);
+    case tags_collide:
+      return fmt::format(
+          "in cycle {} the tag of {} equals that of another message, and each gets the other's receive; `replay "
+          "--cycles {}` shows what follows",
+          format_count(doubt.count), call, doubt.count + 1);
     case message_never_arrives:
       return fmt::format("the message of {} never arrives, and the trace does not show what that leads to", call);
     case unexplained_failures:
