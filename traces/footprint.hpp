@@ -62,11 +62,11 @@ class Footprint {
       std::int64_t rest = address - block.offset;
       std::int64_t each = block.length;
       for (const BlockRepeat& repeat : block.repeats) each *= repeat.count;
-      for (auto repeat = block.repeats.rbegin(); repeat != block.repeats.rend(); ++repeat) {
-        const std::int64_t whole = std::min(rest / repeat->stride, repeat->count - 1);
-        bytes += whole * (each /= repeat->count);
-        rest -= whole * repeat->stride;
-      }
+      std::for_each(block.repeats.rbegin(), block.repeats.rend(), [&](const BlockRepeat& repeat) {
+        const std::int64_t whole = std::min(rest / repeat.stride, repeat.count - 1);
+        bytes += whole * (each /= repeat.count);
+        rest -= whole * repeat.stride;
+      });
       bytes += std::min(rest, block.length);
     }
     return bytes;

@@ -32,8 +32,8 @@ std::string random_loop(Random& random, int cycles, const std::string& tag) {
   for (std::uint64_t line = 10, end = 10 * random.between(2, 4); line < end; line += 10) {
     const std::string bytes = "bytes=" + any_of(random, {"8", "3000", "70000"});
     const std::string shape =
-        any_of(random, {"{0} Irecv from=prev {1} tag={2} @a.c:{3}1 -> r; Isend to=next {1} tag={2} @a.c:{3}2 -> s; "
-                        "Waitall r,s @a.c:{3}3",
+        any_of(random, {("{0} Irecv from=prev {1} tag={2} @a.c:{3}1 -> r; Isend to=next {1} tag={2} @a.c:{3}2 -> s; "
+                         "Waitall r,s @a.c:{3}3"),
                         "{0} Sendrecv to=prev from=next {1} tag={2} @a.c:{3}1", "{0} Allreduce {1} @a.c:{3}1",
                         "{0} Bcast root=1 {1} @a.c:{3}1; Barrier @a.c:{3}2",
                         "{0} Comm_dup world @a.c:{3}1 -> c; Alltoall c {1} @a.c:{3}2; Comm_free c @a.c:{3}3",

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t calls_between_reports = 4096;
 // Beyond this a replay takes hours, and `check` forecasts the same at once.
-constexpr std::uint64_t recounted_calls_max = 2'000'000'000;
+constexpr std::uint64_t simulated_calls_max = 2'000'000'000;
 // For so long such a run may try to become steady.
 constexpr std::uint64_t unsteady_calls_max = 1'000'000;
 constexpr std::uint64_t unsteady_rounds_max = 64;
@@ -77,7 +77,7 @@ void TimedRun::report_progress() {
   const bool may_become_steady =
       steady_.is_possible() && (machine_.steps() < unsteady_calls_max ||
                                 steady_.rounds_in_vain() < clock_->skips_after.value_or(0) + unsteady_rounds_max);
-  if (program_->repetition() && calls_ - made > recounted_calls_max && !may_become_steady) {
+  if (program_->repetition() && calls_ - made > simulated_calls_max && !may_become_steady) {
     throw InputError(fmt::format(
         "--cycles: {} cycles are too many calls to replay, as the run is not seen to repeat itself; `check --cycles` "
         "forecasts them",
