@@ -22,6 +22,16 @@ TEST_P(Polls, AreCountedAndNotListed) {
   }
 }
 
+TEST_P(Polls, OfATightLoopKeepTheirRequestsAndTheirResult) {
+  const Recorded run(job_of(GetParam(), 2, {"polls", "tight"}));
+  constexpr Function test = Function::Test;
+  ASSERT_THAT(run.functions(0), ElementsAre(Init_thread, Irecv, Irecv, test, test, Send, test, test, Wait, Finalize));
+  EXPECT_EQ(run.events(0)[3].timing.repeats, 99'900);
+  EXPECT_EQ(run.events(0)[4].timing.repeats, 100);
+  EXPECT_EQ(run.trace.completions(run.events(0)[7].call).at(0).status.source, Rank{1});
+  EXPECT_EQ(complaints_of(run.report()), "");
+}
+
 TEST_P(Polls, OnlyComputingBetweenThemIsWork) {
   const Recorded run(ended_when_quiet(job_of(GetParam(), 3, {"polls", "endless"}), 3, 1500ms));
   for (int rank = 0; rank < 3; ++rank) {

@@ -202,9 +202,11 @@ void BufferWatch::enter(Invocation& call) {
   if (!call.conflicts.empty()) call.add_list(CallList::conflicts, call.conflicts);
 }
 
-void BufferWatch::complete(Invocation& call, Handle request) { release(holder_of(request), holder_of(request), &call); }
+[[gnu::noinline]] void BufferWatch::complete(Invocation& call, Handle request) {
+  release(holder_of(request), holder_of(request), &call);
+}
 
-void BufferWatch::forget(Handle request) {
+[[gnu::noinline]] void BufferWatch::forget(Handle request) {
   release(holder_of(request), holder_of(request), nullptr);
   persistent_.erase(request);
 }

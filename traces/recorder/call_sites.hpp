@@ -53,13 +53,18 @@ class CallSites {
  public:
   // The result lasts for ever. In a loop it is the one that followed the last one before.
   CallSite& find(Function function, const void* frame) {
-    Cached* const guess = last_->successor;
-    if (guess->frame != frame || guess->function != function || guess->first_difference() != nullptr) {
-      return look_up(function, frame);
-    }
-    last_ = guess;
-    return *guess->site;
+    CallSite* const guess = expected(function, frame);
+    if (guess == nullptr) return look_up(function, frame);
+    go_on_as_expected();
+    return *guess;
   }
+  // The two halves of that guess.
+  [[gnu::always_inline]] CallSite* expected(Function function, const void* frame) const {
+    const Cached& guess = *last_->successor;
+    return guess.frame == frame && guess.function == function && guess.first_difference() == nullptr ? guess.site
+                                                                                                     : nullptr;
+  }
+  void go_on_as_expected() { last_ = last_->successor; }
 
   CallSite& find(Function function, const ScriptStack& stack);
 

@@ -21,7 +21,7 @@ class Clock {
   Clock();
 
   // A tick is some nanoseconds long, so that the times in a fast loop fit one byte.
-  Ticks now() const {
+  [[gnu::always_inline]] Ticks now() const {
 #ifdef __x86_64__
     if (counts_cycles_) return __builtin_ia32_rdtsc() >> 4U;
 #endif

@@ -118,6 +118,11 @@ class HandleTable {
 
   bool live(Handle handle) const { return entries_[index(handle)].next != WordMap::missing; }
 
+  // Whether this handle, and no other, is live with this value.
+  bool alone_has(Handle handle, Word value) const {
+    return raw(handle) >= 0 && entries_[index(handle)].next == raw(handle) && entries_[index(handle)].value == value;
+  }
+
   Word value_of(Handle handle) const { return entries_[index(handle)].value; }
   Info& operator[](Handle handle) { return entries_[index(handle)].info; }
 

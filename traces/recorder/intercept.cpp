@@ -6,43 +6,17 @@
 #include "traces/recorder/heartbeat.hpp"
 #include "traces/recorder/last_words.hpp"
 #include "traces/recorder/linked_in.hpp"
-#include "traces/recorder/repeats.hpp"
+#include "traces/recorder/spinning.hpp"
 #include "traces/recorder/state.hpp"
 
 namespace mpirewind::recorder {
 namespace {
 
-class Busy {
- public:
-  explicit Busy(ThreadState& thread) : thread_(thread) { set(true); }
-  ~Busy() { set(false); }
-
- private:
-  void set(bool busy) {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    thread_.busy = busy;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
-
-  ThreadState& thread_;
-};
-
 void give_up() {
   if (phase.exchange(Phase::off) != Phase::off && state != nullptr) state->journal.file().lose(Loss::no_memory);
 }
 
-[[gnu::always_inline]] inline void show_innermost_call(ThreadState& thread) {
-  publish(thread.slot->call, std::uint32_t{0});
-  if (thread.depth == 0) return;
-  const Invocation& call = *thread.calls[thread.depth - 1];
-  if (call.repeats_itself && thread.window_polls.hides_lock()) [[unlikely]]
-    return;
-  thread.slot->start = call.start;
-  thread.slot->error = raw(call.raised);
-  publish(thread.slot->call, call.entry + 1);
-}
-
-void log_failed_poll(Invocation& call, Ticks end) {
+[[gnu::noinline]] void log_failed_poll(Invocation& call, Ticks end) {
   ThreadState& thread = *call.thread;
   const Clock& clock = state->clock;
   PollRun& run = thread.run;
@@ -56,6 +30,8 @@ void log_failed_poll(Invocation& call, Ticks end) {
         (thread.meter.total() - run.effort_before).is_work_in(clock.duration(end - run.start)) ? 1 : 0;
   }
   state->journal.failed(call.entry, call.start, end, run, *thread.slot);
+  if (call.site->last == &call && !state->steering && !state->python.is_known() && !thread.window_polls.is_open())
+    call.spun = thread.spun = run.serial;
 }
 
 [[gnu::always_inline]] inline void log_finished_call(Invocation& call, Ticks end) {
@@ -71,13 +47,8 @@ void log_failed_poll(Invocation& call, Ticks end) {
   if (state->steering) state->steering->finished(call);
 }
 
-[[gnu::always_inline]] inline void pop_call(Invocation& call, Ticks end) {
-  ThreadState& thread = *call.thread;
-  thread.last_end = end;
-  state->journal.unpin(call.entry);
-  call.open = false;
-  thread.depth = call.depth;
-  show_innermost_call(thread);
+[[gnu::always_inline]] inline void end_call(Invocation& call, Ticks end) {
+  pop_call(call, end);
   if (state->journal.must_repeat_what_is_open()) repeat_what_is_open();
 }
 
@@ -89,7 +60,7 @@ void log_failed_poll(Invocation& call, Ticks end) {
   if (state->buffers) state->buffers->reject(call);
   read_failure(call, returned);
   log_finished_call(call, end);
-  pop_call(call, end);
+  end_call(call, end);
 }
 
 // An error handler is running, or it or a signal handler has jumped out of the call.
@@ -117,7 +88,8 @@ constexpr std::uint32_t instants_trusted = 32;
   if (thread.run.serial == 0) {
     call.timed = state->journal.instants(call.entry) < instants_trusted;
   } else {
-    call.timed = !state->journal.is_in_run(call.entry, thread.run) || !thread.meter.skips();
+    call.timed = !state->journal.is_in_run(call.entry, thread.run) || !thread.meter.would_skip();
+    if (!call.timed) thread.meter.skip();
   }
   call.start = call.timed ? std::max(state->clock.now(), thread.last_end) : thread.last_end;
   if (thread.run.serial != 0 && call.timed) {
@@ -125,7 +97,7 @@ constexpr std::uint32_t instants_trusted = 32;
   }
 }
 
-Ticks time_return(Invocation& call) {
+[[gnu::always_inline]] inline Ticks time_return(Invocation& call) {
   ThreadState& thread = *call.thread;
   const Ticks end = std::max(state->clock.now(), call.start + 1);
   const bool quick = end - thread.last_end < instant;
@@ -137,15 +109,10 @@ Ticks time_return(Invocation& call) {
 
 [[gnu::always_inline]] inline Invocation* show_call(Invocation& call, const void* frame) {
   ThreadState& thread = *call.thread;
-  thread.last_entry = call.entry;
   if (thread.window_polls.is_open() && call.meaning->form != Form::poll && !call.has(Role::window)) [[unlikely]]
     thread.window_polls.close(thread);
   time_entry(thread, call);
-  call.frame = frame;
-  call.raised = ErrorClass::none;
-  call.open = true;
-  thread.calls[thread.depth++] = &call;
-  show_innermost_call(thread);
+  push_call(call, frame);
   return &call;
 }
 
@@ -166,6 +133,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   call.repeats_itself = false;
   call.borrows_statuses = call.has_long_array = false;
   call.generation = 0;
+  call.spun = no_run;
   call.logged.fixed = {.site = state->journal.number_of(site), .thread = thread.number};
   call.logged.lists.clear();
   call.logged.text.clear();
@@ -194,8 +162,8 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   return &call;
 }
 
-Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words, const void* frame,
-                      const ScriptStack* script) {
+[[gnu::always_inline]] inline Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
+                                                    const void* frame, const ScriptStack* script) {
   CallSite* found =
       script != nullptr ? &state->sites.find(binding.function, *script) : &state->sites.find(binding.function, frame);
   if (state->python.is_known() && script == nullptr) [[unlikely]]
@@ -215,21 +183,21 @@ Invocation* open_call(ThreadState& thread, const Binding& binding, Words& words,
   return show_call(*last, frame);
 }
 
-void close_call(Invocation& call) {
+[[gnu::always_inline]] inline void close_call(Invocation& call) {
   if (call.repeats_itself ? call.thread->window_polls.found_nothing(call) : call.found_nothing()) {
     const Ticks end = call.timed ? std::max(state->clock.now(), call.start + 1) : call.start;
     read_failure(call, false);
     if (state->buffers) state->buffers->leave(call);
     log_failed_poll(call, end);
     if (call.repeats_itself && state->steering) state->steering->reread(call);
-    return pop_call(call, end);
+    return end_call(call, end);
   }
   const Ticks end = time_return(call);
   read_results(call);
   if (state->buffers) state->buffers->leave(call);
   state->usage.consider(call, end);
   log_finished_call(call, end);
-  pop_call(call, end);
+  end_call(call, end);
 }
 
 // These two hold all that can throw. intercept() then has no handler, and the program's exceptions pass through it.
@@ -278,9 +246,7 @@ void close_call(Invocation& call) {
   return enter(binding, words, frame, script.depth > 0 ? &script : nullptr);
 }
 
-}  // namespace
-
-[[gnu::noinline]] int intercept(Binding& binding, Words& words, const void* frame) {
+[[gnu::noinline]] int record_call(Binding& binding, Words& words, const void* frame) {
   const Word caller = record_at(frame).return_address();
   const Entry real = binding.real.load(std::memory_order_relaxed);
   if (!binding.called.load(std::memory_order_relaxed)) [[unlikely]] {
@@ -293,6 +259,16 @@ void close_call(Invocation& call) {
   if (call == nullptr) return invoke(real, words);
   const int code = state->steering ? state->steering->perform(*call, real) : invoke(real, words);
   leave(*call, frame, code);
+  return code;
+}
+
+}  // namespace
+
+[[gnu::noinline, gnu::flatten]] int intercept(Binding& binding, Words& words, const void* frame) {
+  Invocation* const call = enter_spinning(binding, words, frame);
+  if (call == nullptr) return record_call(binding, words, frame);
+  const int code = invoke(binding.real.load(std::memory_order_relaxed), words);
+  if (!leave_spinning(*call, frame, code)) leave(*call, frame, code);
   return code;
 }
 

@@ -12,6 +12,9 @@ namespace mpirewind::recorder {
 
 struct ThreadState;
 
+// Equals the serial of no run of failed polls.
+inline constexpr std::uint64_t no_run = UINT64_MAX;
+
 struct Invocation {
   const Abi* abi = nullptr;
   ThreadState* thread = nullptr;
@@ -39,6 +42,7 @@ struct Invocation {
   std::vector<std::int64_t> conflicts;  // found so far
   Words asked{};                        // before the recorder changed any
   std::uint64_t generation = 0;         // the journal's, if `logged` and `entry` still are what was asked
+  std::uint64_t spun = no_run;          // the run in which it has failed, if spinning.hpp may repeat it
   std::vector<RawStatus> own_statuses;  // for a program that ignores them
 
   bool has(Role role) const { return signature->position[index(role)] != Signature::absent; }

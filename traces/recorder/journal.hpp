@@ -57,7 +57,7 @@ class Journal {
   void pin_again(std::uint32_t number) { ++dictionary_[number].pins; }
   void unpin(std::uint32_t number) { --dictionary_[number].pins; }
 
-  void finished(std::uint32_t number, Ticks start, Ticks end) {
+  [[gnu::always_inline]] void finished(std::uint32_t number, Ticks start, Ticks end) {
     event(RecordKind::finished, number, start, end);
     publish(file_->header().progress, end);
     passes_[dictionary_[number].call.fixed.site].add(end - origin_);
@@ -68,9 +68,18 @@ class Journal {
     if (run.serial == 0 || !is_in_run(number, run)) add_to_run(number, start, end, run, slot);
     const std::uint32_t position = dictionary_[number].position;
     const std::uint64_t failures = ++run.failures[position];
-    if ((failures & (failures - 1)) == 0) tally(slot.thread, position, failures);
+    if (is_power_of_two(failures)) tally(slot.thread, position, failures);
     slot.last_attempt = end;
     ++slot.attempts;
+  }
+  // For an untimed attempt of a poll that is in the run. False, with nothing counted, if failed() may have more to do.
+  bool failed_again(std::uint32_t number, PollRun& run, ThreadSlot& slot) {
+    if (!is_in_run(number, run)) return false;
+    std::uint64_t& failures = run.failures[dictionary_[number].position];
+    if (is_power_of_two(failures + 1)) return false;
+    ++failures;
+    ++slot.attempts;
+    return true;
   }
   void end_run(PollRun& run, ThreadSlot& slot);
 
@@ -89,6 +98,9 @@ class Journal {
   void open_era();
 
  private:
+  // std::has_single_bit() is a call on a processor that may lack POPCNT.
+  static bool is_power_of_two(std::uint64_t count) { return (count & (count - 1)) == 0; }
+
   [[gnu::always_inline]] void event(RecordKind kind, std::uint32_t number, Ticks start, Ticks end) {
     const Ticks advance = end > last_end_ ? end - last_end_ : 0;  // another thread may have got here first
     last_end_ += advance;

@@ -23,7 +23,12 @@ using Entry = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word
 // The first definition of the name, past any wrapper, or null. It also looks into libraries that were loaded privately.
 void* find_real(const char* name);
 
-inline int invoke(Entry entry, const Words& words) { return std::apply(entry, words); }
+[[gnu::always_inline]] inline int invoke(Entry entry, const Words& words) {
+  return [&]<std::size_t... at>(std::index_sequence<at...>) __attribute__((always_inline)) {
+    return entry(words[at]...);
+  }
+  (std::make_index_sequence<std::tuple_size_v<Words>>());
+}
 
 template <typename Value>
 Word to_word(Value value) {

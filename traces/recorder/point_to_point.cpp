@@ -56,6 +56,16 @@ bool ignores_statuses(const Invocation& call) { return (call.logged.fixed.flags 
 }
 
 // Appends to the list of completions, which starts at `list` in the call's lists if it has been begun.
+[[gnu::noinline]] void log_completion(Invocation& call, std::size_t position, Status status, bool cancelled,
+                                      std::size_t list) {
+  std::vector<std::int64_t>& lists = call.logged.lists;
+  if (lists.size() == list) call.begin_list(CallList::completions, 0);
+  lists.insert(lists.end(), {static_cast<std::int64_t>(position), raw(status.source), raw(status.tag),
+                             static_cast<std::int64_t>(status.size.count), cancelled ? 1 : 0});
+  lists[list + 1] += 5;
+  call.revise();
+}
+
 void note_completion(Invocation& call, std::size_t position, std::size_t status_position, std::size_t list) {
   const Handle handle = call.requests[position];
   Status status;
@@ -71,14 +81,8 @@ void note_completion(Invocation& call, std::size_t position, std::size_t status_
       count_request(request, status);
     }
   }
-  if (call.meaning->quantifier == Quantifier::all && !cancelled && status.source == Rank::none) return;
-
-  std::vector<std::int64_t>& lists = call.logged.lists;
-  if (lists.size() == list) call.begin_list(CallList::completions, 0);
-  lists.insert(lists.end(), {static_cast<std::int64_t>(position), raw(status.source), raw(status.tag),
-                             static_cast<std::int64_t>(status.size.count), cancelled ? 1 : 0});
-  lists[list + 1] += 5;
-  call.revise();
+  if (call.meaning->quantifier != Quantifier::all || cancelled || status.source != Rank::none)
+    log_completion(call, position, status, cancelled, list);
 }
 
 void release_request(Handle handle, FreeNumbers& free) {
@@ -126,7 +130,7 @@ void read_long_array(Invocation& call, std::size_t count) {
   secure_statuses(call, array.needs_statuses, count);
 }
 
-void settle_in_long_array(const Invocation& call, std::size_t position) {
+[[gnu::noinline]] void settle_in_long_array(const Invocation& call, std::size_t position) {
   LongArray& array = state->long_array;
   const Handle handle = call.requests[position];
   if (raw(handle) < 0 || !state->requests.live(handle) || request_at(call, position) != call.abi->request_null) return;
@@ -142,7 +146,7 @@ void settle_in_long_array(const Invocation& call, std::size_t position) {
 
 void lend_statuses(Invocation& call) { call.word(status_role(call)) = to_word(call.own_statuses.data()); }
 
-bool reclaim_requests(Invocation& call) {
+[[gnu::flatten]] bool reclaim_requests(Invocation& call) {
   const Word array = call.word(Role::requests);
   if (array == 0 || call.has_long_array) return false;
   bool statuses_needed = false;
@@ -237,7 +241,7 @@ void read_requests(Invocation& call) {
   secure_statuses(call, statuses_needed, count);
 }
 
-void read_completions(Invocation& call) {
+[[gnu::flatten]] void read_completions(Invocation& call) {
   const std::size_t list = call.logged.lists.size();
   if (call.meaning->quantifier == Quantifier::all) {
     for (std::size_t at = 0; at < call.requests.size(); ++at) note_completion(call, at, at, list);
@@ -276,7 +280,7 @@ void settle_requests(Invocation& call, bool may_have_freed) {
   }
 }
 
-void bind_request(Invocation& call) {
+[[gnu::flatten]] void bind_request(Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
   const Word value = call.abi->handle_at(call.pointer(Role::new_request));
   RequestInfo& request = state->requests.bind(fixed.request, value, call.word(Role::new_request));

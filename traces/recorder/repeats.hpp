@@ -29,13 +29,18 @@ inline bool changes_handles(const Semantics& meaning) {
          meaning.action == Action::local || meaning.action == Action::get_parent;
 }
 
-// Does for `last` what read_arguments() would, and gives true, if that comes to the same call again.
-inline bool repeat_arguments(Invocation& last, Words& words) {
+[[gnu::always_inline]] inline bool has_same_words(const Invocation& last, const Words& words) {
   if (last.generation != state->journal.generation()) return false;
   for (std::uint32_t left = last.signature->telling; left != 0; left &= left - 1) {
     const int at = std::countr_zero(left);
     if (words[at] != last.asked[at]) return false;
   }
+  return true;
+}
+
+// Does for `last` what read_arguments() would, and gives true, if that comes to the same call again.
+[[gnu::always_inline]] inline bool repeat_arguments(Invocation& last, Words& words) {
+  if (!has_same_words(last, words)) return false;
   last.words = &words;
   if (!last.requests.empty() && !reclaim_requests(last)) return false;
   if (const Handle request = last.logged.fixed.request; request != Handle::none) {

@@ -109,6 +109,7 @@ struct ThreadState {
   std::uint64_t finished_calls = 0;
   std::uint32_t last_entry = 0;  // in the dictionary, of its last call as it was entered
   PollRun run;
+  std::uint64_t spun = no_run;  // as in its latest Invocation that has one
   WorkMeter meter;
   WindowPolls window_polls;
   ThreadNumbers free;
@@ -177,7 +178,7 @@ inline std::atomic<Phase> phase = Phase::dormant;
 inline State* state = nullptr;
 inline thread_local ThreadState* current_thread = nullptr;
 
-inline std::unique_lock<std::mutex> lock_state() {
+[[gnu::always_inline]] inline std::unique_lock<std::mutex> lock_state() {
   return state->contended.load(std::memory_order_relaxed) ? std::unique_lock(state->mutex)
                                                           : std::unique_lock<std::mutex>();
 }

@@ -18,7 +18,7 @@ void keep_request(const RequestInfo& request) {
 
 }  // namespace
 
-void count_traffic(const CallFields& fixed, Rank source, Tag tag) {
+[[gnu::flatten]] void count_traffic(const CallFields& fixed, Rank source, Tag tag) {
   if (raw(fixed.comm) < 0) return;
   CommInfo& comm = state->comms[fixed.comm];
   const auto own = as<Rank>(comm.rank);

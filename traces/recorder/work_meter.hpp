@@ -1,6 +1,6 @@
 // Tells whether a thread computes between its failed polls, or only spins or sleeps there. Short gaps are spinning. At
 // the end of a long one the thread's processor time is read, since it may as well have slept or lost its processor.
-// In a loop so tight that the clock would be most of its cost, only one poll of each batch is timed.
+// In a loop with next to no gaps, only one poll of each batch is timed. A batch takes 26 µs at most.
 #pragma once
 
 #include <algorithm>
@@ -31,16 +31,13 @@ class WorkMeter {
   }
 
   // Whether the next attempt of a poll goes untimed.
-  bool skips() {
-    if (quick_polls_ < batch || skipped_ == batch) return false;
-    ++skipped_;
-    return true;
-  }
+  bool would_skip() const { return quick_polls_ == batch && round_ * (skipped_ + 1) <= quick * batch; }
+  void skip() { ++skipped_; }
 
   void enter_poll(Duration now, bool interpreted) {
     Duration gap = now - std::exchange(last_, now);
     const int skipped = std::exchange(skipped_, 0);
-    quick_polls_ = gap < quick * (skipped + 1) ? std::min(quick_polls_ + 1, batch) : 0;
+    quick_polls_ = gap < round_ * skipped + quick ? std::min(quick_polls_ + 1, batch) : 0;
     const Duration polling = std::min<Duration>(gap, gap_min * skipped);
     total_.spin += polling;
     gap -= polling;
@@ -55,7 +52,8 @@ class WorkMeter {
 
   void leave_poll(Duration now) {
     const Duration inside = now - std::exchange(last_, now);
-    if (inside >= quick) quick_polls_ = 0;
+    if (inside >= gap_min) quick_polls_ = 0;
+    round_ = inside + quick;
     if (inside < long_poll) {
       total_.spin += inside;
     } else {
@@ -88,6 +86,7 @@ class WorkMeter {
 
   Effort total_;
   Duration last_{};
+  Duration round_ = quick;  // the most that a poll takes with its gap, if it is like the last that was timed
   Duration sampled_at_{};
   Duration processor_time_{};
   bool busy_ = false;

@@ -14,6 +14,26 @@ static void counted(void) {
   MPI_Wait(&request, IGNORE);
 }
 
+// Rank 0 tests two requests through one variable, and then the first until rank 1 answers.
+static void tight(void) {
+  MPI_Request requests[2];
+  int flag = 0;
+  if (rank == 1) {
+    MPI_Recv(data, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+    usleep(20000);
+    for (int tag = 0; tag < 2; ++tag) MPI_Send(data, 1, MPI_INT, 0, tag, WORLD);
+    return;
+  }
+  for (int tag = 0; tag < 2; ++tag) MPI_Irecv(data + tag, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, requests + tag);
+  for (int turn = 1; turn <= 100000; ++turn) {
+    MPI_Request tested = requests[turn % 1000 == 0];
+    MPI_Test(&tested, &flag, IGNORE);
+  }
+  MPI_Send(data + 2, 1, MPI_INT, 1, 0, WORLD);
+  while (!flag) MPI_Test(requests, &flag, IGNORE);
+  MPI_Wait(requests + 1, IGNORE);
+}
+
 // Rank 0 spins, rank 1 sleeps between its polls, and rank 2 computes.
 static void endless(void) {
   for (int flag = 0; !flag;) {
@@ -140,7 +160,8 @@ static void bounded_wait(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(counted),        SCENE(endless),        SCENE(endless_window), SCENE(late_value),
-                                 SCENE(healthy_window), SCENE(constant_reads), SCENE(bounded_wait),   {0}};
+  const struct Scene scenes[] = {SCENE(counted),        SCENE(tight),        SCENE(endless),
+                                 SCENE(endless_window), SCENE(late_value),   SCENE(healthy_window),
+                                 SCENE(constant_reads), SCENE(bounded_wait), {0}};
   return play(argc, argv, scenes);
 }
