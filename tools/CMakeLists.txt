@@ -16,7 +16,8 @@ add_dependencies(mpirewind mpirewind_recorder mpirewind_archive)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   find_library(MIMALLOC mimalloc REQUIRED)
   # Its own operator new aborts when memory runs out. That of libstdc++ comes first, calls its malloc, and throws.
-  target_link_options(mpirewind PRIVATE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
+  # No symbol of it is then used by name, so the linker must be told to keep it.
+  target_link_options(mpirewind PRIVATE LINKER:--push-state,--no-as-needed,-lstdc++,${MIMALLOC},--pop-state)
   target_link_libraries(mpirewind PRIVATE ${MIMALLOC})
 endif()
 

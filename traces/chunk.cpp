@@ -13,21 +13,30 @@
 namespace mpirewind {
 namespace {
 
-using CallWords = std::array<std::uint32_t, 40>;
-static_assert(sizeof(Call) == sizeof(CallWords) && offsetof(Call, status_ignored) == 5 && offsetof(Call, site) == 8 &&
+constexpr std::size_t call_words = 40;
+static_assert(sizeof(Call) == call_words * 4 && offsetof(Call, status_ignored) == 5 && offsetof(Call, site) == 8 &&
                   offsetof(Call, empty_group) == 143 && std::endian::native == std::endian::little,
               "the layout of a Call is part of the native format");
 
 // The number of a Call's default function moves as the table grows, and a file must not depend on that.
-constexpr auto blank_words = std::bit_cast<CallWords>(Call{.function = Function{0}});
+constexpr Call blank_call{.function = Function{0}};
 constexpr std::uint32_t flag_bits = 0x010101ff;  // of the second word, whose upper bytes are bools
 constexpr std::size_t assertions_word = offsetof(Call, assertions) / 4;
 constexpr std::uint32_t assertions_bits = 0x010301bf;  // which it shares with a bool, an Address and a bool
 
-CallWords words_of(const Call& call) {
-  CallWords words;
-  std::memcpy(words.data(), &call, sizeof call);
-  return words;
+std::uint32_t word_of(const Call& call, std::size_t word) {
+  std::uint32_t value = 0;
+  std::memcpy(&value, reinterpret_cast<const char*>(&call) + word * sizeof value, sizeof value);
+  return value;
+}
+
+void set_word(Call& call, std::size_t word, std::uint32_t value) {
+  std::memcpy(reinterpret_cast<char*>(&call) + word * sizeof value, &value, sizeof value);
+}
+
+// A narrow store would hold up the wide loads that copy this call next.
+void keep_bits(Call& call, std::size_t word, std::uint32_t bits) {
+  if ((word_of(call, word) & ~bits) != 0) set_word(call, word, word_of(call, word) & bits);
 }
 
 bool same_bytes(const Call& left, const Call& right) { return std::memcmp(&left, &right, sizeof left) == 0; }
@@ -59,25 +68,31 @@ std::size_t distance_to_model(const std::vector<Call>& calls, const std::vector<
   return 0;
 }
 
-CallWords model_words(const std::vector<Call>& calls, std::size_t at, std::size_t distance) {
-  return distance == 0 ? blank_words : words_of(calls[at - distance]);
+const Call& model_of(const std::vector<Call>& calls, std::size_t at, std::size_t distance) {
+  return distance == 0 ? blank_call : calls[at - distance];
 }
 
-// The model changed once more in the way that it differs from its own model.
-CallWords extrapolated(const std::vector<Call>& calls, std::size_t model, std::size_t distance_of_model) {
-  CallWords words = words_of(calls[model]);
-  const CallWords before = model_words(calls, model, distance_of_model);
-  for (std::size_t word = 0; word < words.size(); ++word) words[word] += words[word] - before[word];
-  return words;
+// Changes a call once more in the way that it differs from its model.
+void extrapolate(Call& __restrict call, const Call& __restrict model) {
+  for (std::size_t word = 0; word < call_words; ++word)
+    set_word(call, word, 2 * word_of(call, word) - word_of(model, word));
 }
 
-void pack_difference(std::string& out, const CallWords& words, const CallWords& model) {
+void pack_difference(std::string& out, const Call& call, const Call& model) {
   std::uint64_t changed = 0;
-  for (std::size_t word = 0; word < words.size(); ++word) changed |= std::uint64_t{words[word] != model[word]} << word;
+  for (std::size_t word = 0; word < call_words; ++word)
+    changed |= std::uint64_t{word_of(call, word) != word_of(model, word)} << word;
   pack_number(out, changed);
   for (; changed != 0; changed &= changed - 1) {
     const auto word = static_cast<std::size_t>(std::countr_zero(changed));
-    pack_signed(out, static_cast<std::int32_t>(words[word] - model[word]));
+    pack_signed(out, static_cast<std::int32_t>(word_of(call, word) - word_of(model, word)));
+  }
+}
+
+void unpack_difference(Unpacker& in, Call& call) {
+  for (std::uint64_t changed = in.number() % (std::uint64_t{1} << call_words); changed != 0; changed &= changed - 1) {
+    const auto word = static_cast<std::size_t>(std::countr_zero(changed));
+    set_word(call, word, word_of(call, word) + static_cast<std::uint32_t>(in.signed_number()));
   }
 }
 
@@ -89,10 +104,12 @@ std::string pack_distinct(const std::vector<Call>& calls) {
   std::array<std::size_t, chunk_capacity> distances{};
   for (std::size_t at = 0; at < calls.size(); ++at) {
     const std::size_t distance = distances[at] = distance_to_model(calls, roles, at);
-    const CallWords words = words_of(calls[at]);
-    const bool follows = distance > 0 && words == extrapolated(calls, at - distance, distances[at - distance]);
+    const Call& model = model_of(calls, at, distance);
+    Call next = model;
+    if (distance > 0) extrapolate(next, model_of(calls, at - distance, distances[at - distance]));
+    const bool follows = distance > 0 && same_bytes(calls[at], next);
     pack_number(out, distance * 2 + (follows ? 1 : 0));
-    if (!follows) pack_difference(out, words, model_words(calls, at, distance));
+    if (!follows) pack_difference(out, calls[at], model);
   }
   return out;
 }
@@ -197,6 +214,7 @@ void OpenChunk::clear() {
   clock_ = {};
 }
 
+// Every pass over a trace comes through here, so each call is made in its place.
 void unpack_distinct(std::string_view packed, std::vector<Call>& distinct) {
   Unpacker in(Unpacker(packed).text());
   std::array<std::uint8_t, chunk_capacity> distances{};
@@ -204,16 +222,14 @@ void unpack_distinct(std::string_view packed, std::vector<Call>& distinct) {
   for (std::size_t at = 0; at == 0 || (at < chunk_capacity && !in.rest().empty()); ++at) {
     const std::uint64_t head = in.number();
     const std::size_t distance = distances[at] = static_cast<std::uint8_t>(std::min<std::uint64_t>(head / 2, at));
-    const bool follows = head % 2 == 1 && distance > 0;
-    CallWords words =
-        follows ? extrapolated(distinct, at - distance, distances[at - distance]) : model_words(distinct, at, distance);
-    for (std::uint64_t changed = follows ? 0 : in.number() % (std::uint64_t{1} << words.size()); changed != 0;
-         changed &= changed - 1) {
-      words[static_cast<std::size_t>(std::countr_zero(changed))] += static_cast<std::uint32_t>(in.signed_number());
+    Call& call = distinct.emplace_back(model_of(distinct, at, distance));
+    if (head % 2 == 1 && distance > 0) {
+      extrapolate(call, model_of(distinct, at - distance, distances[at - distance]));
+    } else {
+      unpack_difference(in, call);
     }
-    words[1] &= flag_bits;
-    words[assertions_word] &= assertions_bits;
-    distinct.push_back(std::bit_cast<Call>(words));
+    keep_bits(call, 1, flag_bits);
+    keep_bits(call, assertions_word, assertions_bits);
   }
 }
 

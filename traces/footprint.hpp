@@ -126,6 +126,10 @@ class Footprint {
 
   static void repeat(StridedBlock& block, BlockRepeat more) {
     std::vector<BlockRepeat>& repeats = block.repeats;
+    if (repeats.empty() && more.stride <= block.length) {  // as below, with no allocation
+      block.length += (more.count - 1) * more.stride;
+      return;
+    }
     repeats.insert(std::ranges::upper_bound(repeats, more.stride, {}, &BlockRepeat::stride), more);
     while (!repeats.empty() && repeats.front().stride <= block.length) {
       block.length += (repeats.front().count - 1) * repeats.front().stride;

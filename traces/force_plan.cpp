@@ -53,7 +53,7 @@ CallsBefore calls_of_its_function(const Trace& trace, EventRef event) {
 
 PlannedStep plan_step(const ForceStep& step, std::size_t number, const Trace& trace, CallCounter& counter) {
   const Process& process = trace[trace[step.event.thread].process];
-  const Call call = trace[step.event].call;
+  const Call call = trace.call(step.event);
   const Stack& stack = trace.sites[call.site];
   const List& requests = trace.lists[call.items];
   const CallsBefore before = counts_its_function(step.force) ? calls_of_its_function(trace, step.event)
@@ -94,7 +94,7 @@ std::vector<ForceStep> with_starts_resolved(std::vector<ForceStep> steps, const 
     const EventRef event = steps[number].event;
     ensure(index(event.thread) < trace.threads.size() && event.position < trace[event.thread].events.size(),
            "a forced step names a call of the trace");
-    if (steps[number].force != Force::synchronous || semantics(trace[event].call.function).action != Action::start)
+    if (steps[number].force != Force::synchronous || semantics(trace.call(event).function).action != Action::start)
       continue;
     const std::vector<ForceStep> makers = steps_for_start(trace, event);
     if (!makers.empty()) steps[number].force = Force::expect;

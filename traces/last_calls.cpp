@@ -61,13 +61,13 @@ bool has_crashed(const Trace& trace, ProcessId process) {
   if (fate == Fate::signalled || fate == Fate::vanished) return true;
   if (fate == Fate::exited) return !finalize_of(trace, process) || fatal;
   // The launcher may end a process before its own abort does.
-  return fatal && (semantics(trace[*fatal].call.function).action == Action::abort ||
-                   (trace[*fatal].call.outcome == Outcome::rejected && trace[process].ending.quiet < time_to_abort &&
+  return fatal && (semantics(trace.call(*fatal).function).action == Action::abort ||
+                   (trace.call(*fatal).outcome == Outcome::rejected && trace[process].ending.quiet < time_to_abort &&
                     trace.launcher_status.value_or(0) != 0));
 }
 
 bool survived_refusal(const Trace& trace, EventRef event) {
-  return trace[event].call.outcome == Outcome::rejected && !has_crashed(trace, trace[event.thread].process);
+  return trace.call(event).outcome == Outcome::rejected && !has_crashed(trace, trace[event.thread].process);
 }
 
 bool lacks_calls(const Trace& trace) {

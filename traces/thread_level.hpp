@@ -15,7 +15,7 @@ inline bool uses_sessions(const Trace& trace) { return trace.census.functions[in
 // nothing.
 inline ThreadLevel granted_level(const Trace& trace, EventRef first) {
   if (uses_sessions(trace) || trace[first.thread].events.empty()) return ThreadLevel::multiple;
-  const Call init = trace[first].call;
+  const Call init = trace.call(first);
   const bool known = semantics(init.function).action == Action::init && (init.value > 0 || init.site != SiteId::none);
   return known && init.value >= 0 && init.value < raw(ThreadLevel::multiple) ? as<ThreadLevel>(init.value)
                                                                              : ThreadLevel::multiple;

@@ -200,6 +200,8 @@ struct Trace {
   Process& operator[](ProcessId process) { return processes[index(process)]; }
   const Thread& operator[](ThreadId thread) const { return threads[index(thread)]; }
   Event operator[](EventRef event) const { return threads[index(event.thread)].events.at(event.position); }
+  // Without its timing, which costs more to read.
+  Call call(EventRef event) const { return threads[index(event.thread)].events.call(event.position); }
 
   ListId intern(std::span<const Completion> completions);
   std::vector<Completion> completions(const Call& call) const;

@@ -35,7 +35,7 @@ void note_last_places(const Trace& trace, const std::vector<ProcessId>& stopped,
     const ThreadId thread = trace[process].threads.front();
     if (trace[thread].events.empty()) continue;
     const EventRef last = fatal_call(trace, process).value_or(EventRef{thread, trace[thread].events.size() - 1});
-    const Call call = call_of(trace, last);
+    const Call call = trace.call(last);
     const bool inside = call.outcome == Outcome::unfinished || call.outcome == Outcome::empty;
     LastSeen& place = places[{inside, site_key(call)}];
     place.call = last;
@@ -57,7 +57,7 @@ void doubt_stopped_job(const Machine& machine, Assessment& assessment) {
   for (const ProcessId process : stopped) quiet = std::min(quiet, trace[process].ending.quiet);
   const auto unsure = std::ranges::find_if(stopped, [&](ProcessId process) {
     const auto call = fatal_call(trace, process);
-    const Action action = call ? semantics(call_of(trace, *call).function).action : Action::local;
+    const Action action = call ? semantics(trace.call(*call).function).action : Action::local;
     return call && (machine[call->thread].blind || action == Action::accept || action == Action::connect ||
                     action == Action::join);
   });
@@ -106,7 +106,7 @@ bool awaits_unseen_thread(const Machine& machine, ThreadId thread) {
   const Trace& trace = machine.program().trace();
   const Process& process = trace[trace[thread].process];
   const auto is_generalised = [&](const Operation& one) {
-    return semantics(call_of(trace, one.origin).function).action == Action::generalised;
+    return semantics(trace.call(one.origin).function).action == Action::generalised;
   };
   return !process.ending.all_threads_in_mpi && may_have_other_callers(trace, process) &&
          std::ranges::any_of(wait_of(machine, thread).alternatives,

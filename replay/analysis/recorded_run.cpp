@@ -38,7 +38,7 @@ bool misses_truncation(const Machine& machine) {
   bool refused = false;
   for (std::size_t process = 0; process < trace.processes.size(); ++process) {
     const std::optional<EventRef> fatal = fatal_call(trace, as<ProcessId>(process));
-    refused |= fatal && trace[*fatal].call.error == ErrorClass::truncate;
+    refused |= fatal && trace.call(*fatal).error == ErrorClass::truncate;
   }
   return refused && machine.anomalies().violations().empty();
 }

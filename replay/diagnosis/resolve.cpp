@@ -27,7 +27,7 @@ std::set<EventRef> events_of(const Diagnosis& diagnosis, bool with_victims) {
 // Whether a call at fault passes the test, which takes its event and the call.
 bool any_at_fault(const Diagnosis& diagnosis, auto test) {
   return std::ranges::any_of(diagnosis.calls, [&](const InvolvedCall& call) {
-    return !call.victim && exists(call.event) && test(call.event, call_of(diagnosis.trace(), call.event));
+    return !call.victim && exists(call.event) && test(call.event, diagnosis.trace().call(call.event));
   });
 }
 
@@ -123,7 +123,7 @@ bool also_lacks_later_collective(const Diagnosis& mismatch, const Diagnosis& dea
   return any_at_fault(deadlock, [&](EventRef event, const Call& call) {
     const auto first = lonely.lower_bound({event.thread, 0});
     return first != lonely.end() && *first < event && semantics(call.function).pattern != Pattern::none &&
-           call.comm == call_of(mismatch.trace(), *first).comm;
+           call.comm == mismatch.trace().call(*first).comm;
   });
 }
 
@@ -132,8 +132,7 @@ bool also_lacks_later_collective(const Diagnosis& mismatch, const Diagnosis& dea
 bool holds_up_its_members(const Diagnosis& mismatch, const Diagnosis& stall) {
   const std::set<EventRef> stuck = events_of(stall, true);
   return cause_as<StuckCalls>(stall) != nullptr && std::ranges::any_of(events_of(mismatch, true), [&](EventRef event) {
-           return stuck.contains(event) ||
-                  semantics(call_of(mismatch.trace(), event).function).variant == Variant::fence;
+           return stuck.contains(event) || semantics(mismatch.trace().call(event).function).variant == Variant::fence;
          });
 }
 
@@ -149,11 +148,11 @@ bool fails_there_or_made_its_window(const Diagnosis& cause, const Diagnosis& fai
   const std::set<EventRef> events = events_of(cause, false);
   std::set<std::pair<ProcessId, Handle>> windows;
   for (const EventRef event : events) {
-    const Call call = call_of(trace, event);
+    const Call call = trace.call(event);
     if (semantics(call.function).makes == Object::window) windows.emplace(trace[event.thread].process, call.made);
   }
   return is_at_fault_in(failure, events) || std::ranges::any_of(failure.calls, [&](const InvolvedCall& call) {
-           return exists(call.event) && windows.contains({call.process, call_of(trace, call.event).comm});
+           return exists(call.event) && windows.contains({call.process, trace.call(call.event).comm});
          });
 }
 
@@ -162,7 +161,7 @@ bool passes_the_bad_value(const Diagnosis& argument, const Diagnosis& effect) {
   const Trace& trace = effect.trace();
   const std::set<EventRef> bad = events_of(argument, false);
   const auto is_bad = [&](EventRef event) {
-    return bad.contains(event) && call_of(trace, event).outcome != Outcome::rejected;
+    return bad.contains(event) && trace.call(event).outcome != Outcome::rejected;
   };
   if (!is_error(argument)) return false;
   if (const auto* rule = cause_as<BrokenAtSite>(effect))
@@ -200,11 +199,11 @@ bool fails_before_the_measured(const Diagnosis& exhaustion, const Diagnosis& mea
 bool takes_the_measured(const Diagnosis& leak, const Diagnosis& measured) {
   const auto* objects = cause_as<LeakedObjects>(leak);
   return cause_as<RisingUsage>(measured) != nullptr && objects != nullptr && objects->growth &&
-         library_entry(leak.trace().sites[call_of(leak.trace(), leak.calls.front().event).site]) != nullptr;
+         library_entry(leak.trace().sites[leak.trace().call(leak.calls.front().event).site]) != nullptr;
 }
 
 bool misses_the_collective_free(const Diagnosis& hang, const Diagnosis& leak) {
-  const Object object = semantics(call_of(leak.trace(), leak.calls.front().event).function).makes;
+  const Object object = semantics(leak.trace().call(leak.calls.front().event).function).makes;
   return cause_as<LeakedObjects>(leak) != nullptr && object != Object::none && !hang.witness &&
          any_at_fault(hang,
                       [&](EventRef /*event*/, const Call& call) { return semantics(call.function).frees == object; });

@@ -127,7 +127,4 @@ constexpr const RuleEntry& entry_for(Rule rule) { return rule_table.at(index(rul
 
 constexpr bool exists(EventRef event) { return event.thread != ThreadId::none; }
 
-// Unlike trace[event], it does not read the times.
-inline Call call_of(const Trace& trace, EventRef event) { return trace[event.thread].events.call(event.position); }
-
 }  // namespace mpirewind

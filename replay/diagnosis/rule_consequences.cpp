@@ -16,7 +16,7 @@ class RuleReach {
 
   bool explains(const Diagnosis& effect, const InvolvedCall& site) const {
     if (effect.blame == Blame::fault) return false;
-    const Call call = call_of(trace_, site.event);
+    const Call call = trace_.call(site.event);
     switch (effect.kind) {
       case Kind::leak: return entry_.kind == Kind::call_order && made_the_request(call);
       case Kind::buffer_conflict:
@@ -40,7 +40,7 @@ class RuleReach {
   bool is_involved(EventRef event) const { return event == broken_.call || event == broken_.other; }
 
   bool is_deadline(EventRef event) const {
-    return event == broken_.other && semantics(call_of(trace_, event).function).action == Action::finalize;
+    return event == broken_.other && semantics(trace_.call(event).function).action == Action::finalize;
   }
 
   bool precedes(EventRef event, EventRef other) const {
@@ -57,21 +57,21 @@ class RuleReach {
     if (entry_.reach == Reach::calls || (!any_time && precedes(event, since))) return false;
     if (entry_.reach == Reach::process) return true;
     const Object object = object_called_on(call.function);
-    const Call culprit = call_of(trace_, since);
+    const Call culprit = trace_.call(since);
     return call.comm == culprit.comm && object == object_called_on(culprit.function) &&
            (object != Object::communicator || semantics(call.function).pattern != Pattern::none);
   }
 
   bool made_the_request(const Call& call) const {
     return call.request != Handle::none && std::ranges::any_of(std::array{broken_.call, broken_.other}, [&](auto own) {
-             return exists(own) && site_key(call_of(trace_, own)) == site_key(call);
+             return exists(own) && site_key(trace_.call(own)) == site_key(call);
            });
   }
 
   bool explains_failure(const Diagnosis& effect, EventRef event, const Call& call) const {
     if (semantics(call.function).action == Action::abort && event.position > 0) {
       const EventRef before{event.thread, event.position - 1};
-      if (is_involved(before) && call_of(trace_, before).outcome == Outcome::rejected) return true;
+      if (is_involved(before) && trace_.call(before).outcome == Outcome::rejected) return true;
     }
     // Such a process only seems to have left without MPI_Finalize.
     if (broken_.rule == Rule::after_finalize && trace_[trace_[event.thread].process].ending.fate == Fate::exited)
@@ -84,10 +84,10 @@ class RuleReach {
 
   // A process that has reached MPI_Finalize may have left others waiting for something else altogether.
   bool waits_for_the_like(const Diagnosis& hang) const {
-    const Object object = object_called_on(call_of(trace_, broken_.call).function);
+    const Object object = object_called_on(trace_.call(broken_.call).function);
     return std::ranges::any_of(hang.calls, [&](const InvolvedCall& site) {
       if (site.victim || !exists(site.event)) return false;
-      const Function function = call_of(trace_, site.event).function;
+      const Function function = trace_.call(site.event).function;
       if (broken_.rule == Rule::message_not_received) return semantics(function).action == Action::send;
       return broken_.rule == Rule::after_finalize ? site.event == broken_.call : object_called_on(function) == object;
     });

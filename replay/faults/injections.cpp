@@ -99,10 +99,10 @@ class InjectionJudge {
     const Ending& ending = trace_[last.process].ending;
     switch (death) {
       case Death::abort_call: return true;
-      case Death::rejection: return was_made_to_fail(trace_[last.event].call);
+      case Death::rejection: return was_made_to_fail(trace_.call(last.event));
       case Death::exit_outside: return ending.code != 0;
       case Death::signal:
-        return (!exists(last.event) || trace_[last.event].call.outcome != Outcome::unfinished) &&
+        return (!exists(last.event) || trace_.call(last.event).outcome != Outcome::unfinished) &&
                gave_up_by_signal(trace_, ending);
       default: return false;
     }
@@ -147,10 +147,10 @@ class InjectionJudge {
   bool excuse_leak(Diagnosis& one) const {
     const LeakedObjects* leak = cause_as<LeakedObjects>(one);
     if (leak == nullptr || leak->growth) return false;
-    const Object made = semantics(trace_[one.calls.front().event].call.function).makes;
+    const Object made = semantics(trace_.call(one.calls.front().event).function).makes;
     const auto refused_release = [&](const Hit& hit) {
       if (!exists(hit.failed)) return false;
-      const Semantics& failed = semantics(trace_[hit.failed].call.function);
+      const Semantics& failed = semantics(trace_.call(hit.failed).function);
       return leak->holding == Holding::request ? failed.action == Action::complete || failed.frees == Object::request
                                                : failed.frees == made && made != Object::none;
     };

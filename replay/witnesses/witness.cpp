@@ -73,7 +73,7 @@ WitnessJson choice_to_json(const Trace& trace, const Choice& choice) {
           {"rank", raw(trace[process].rank)},
           {"thread", std::find(threads.begin(), threads.end(), choice.event.thread) - threads.begin()},
           {"position", choice.event.position},
-          {"function", name_of(trace[choice.event].call.function)},
+          {"function", name_of(trace.call(choice.event).function)},
           {"part", choice.part},
           {"answer", choice.answer}};
 }
@@ -88,7 +88,7 @@ std::optional<Choice> choice_from_json(const Trace& trace, const InputJson& stor
   if (thread >= threads.size()) return std::nullopt;
   const EventRef event{threads[thread], whole_number_in<Position>(stored.at("position"))};
   if (event.position >= trace[event.thread].events.size() ||
-      stored.at("function").get<std::string>() != name_of(trace[event].call.function)) {
+      stored.at("function").get<std::string>() != name_of(trace.call(event).function)) {
     return std::nullopt;
   }
   return Choice{*freedom, event, whole_number_in<std::uint32_t>(stored.at("part")),

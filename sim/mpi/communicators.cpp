@@ -297,7 +297,7 @@ std::size_t Communicators::count_open(ProcessId process, Object kind) const {
   std::size_t count = 0;
   processes_[index(process)].others.for_each([&](Handle /*handle*/, const Entry& entry) {
     const EventRef maker = (*this)[entry.membership.comm].origin;
-    if (maker.thread != ThreadId::none && semantics((*trace_)[maker].call.function).makes == kind) ++count;
+    if (maker.thread != ThreadId::none && semantics(trace_->call(maker).function).makes == kind) ++count;
   });
   return count;
 }

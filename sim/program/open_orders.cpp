@@ -82,7 +82,7 @@ class RivalFinder {
     for (const std::int64_t item : requests) {
       const LiveObject* request = objects_.request(as<Handle>(item));
       const bool is_known = request != nullptr && request->is_persistent();
-      calls.push_back(is_known ? std::optional(trace_[request->made].call) : std::nullopt);
+      calls.push_back(is_known ? std::optional(trace_.call(request->made)) : std::nullopt);
     }
     const auto are_rivals = [&](std::size_t one, std::size_t other) {
       if (!calls[one] || !calls[other] || !compete(*calls[one], *calls[other])) return false;

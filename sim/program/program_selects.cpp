@@ -40,9 +40,9 @@ Select Program::select(EventRef event) const {
   if (!select.handler) return select;
   Handler& handler = *select.handler;
   if (handler.last_use > 0) move(handler.last_use);
-  const Call sampled = inferred_->sample->trace()[handler.operation].call;
+  const Call sampled = inferred_->sample->trace().call(handler.operation);
   handler.operation = ours(handler.operation);
-  handler.taken.tag = shifted(handler.taken.tag, tag_shift(sampled, trace()[handler.operation].call));
+  handler.taken.tag = shifted(handler.taken.tag, tag_shift(sampled, trace().call(handler.operation)));
   return select;
 }
 
@@ -73,7 +73,7 @@ RequestOutcome Program::outcome(EventRef event, std::uint32_t part) const {
     outcome.cancel = inferred_->recounted->from_sample(*inferred_->sample, event, outcome.cancel);
   if (outcome.status)
     outcome.status->tag =
-        shifted(outcome.status->tag, tag_shift(inferred_->sample->trace()[stand_in].call, call(event)));
+        shifted(outcome.status->tag, tag_shift(inferred_->sample->trace().call(stand_in), call(event)));
   return outcome;
 }
 

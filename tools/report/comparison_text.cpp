@@ -81,7 +81,7 @@ class ComparisonPrinter {
 
   static Stack stack_at(const Trace& trace, EventRef event) {
     const bool exists = event.thread != ThreadId::none && event.position < trace[event.thread].events.size();
-    return exists ? trace.sites[trace[event].call.site] : Stack();
+    return exists ? trace.sites[trace.call(event).site] : Stack();
   }
 
   void print_difference(const Difference& difference) {
@@ -97,7 +97,7 @@ class ComparisonPrinter {
     const Thread& thread = trace[event.thread];
     if (event.position == thread.events.size())
       return line(fmt::format("  {:<4}  {}", name, describe(trace, trace[thread.process].ending)));
-    const Call call = trace[event].call;
+    const Call call = trace.call(event);
     const std::string result = describe_result(trace, call);
     line(fmt::format("  {:<4}  {}{}{}", name, describe(trace, call), result.empty() ? "" : " -> " + result,
                      place.empty() ? "" : "   " + place));

@@ -243,8 +243,8 @@ class RecordingReader {
     for (const ThreadId thread : trace_[process].threads) {
       const std::optional<EventRef> last = last_event(trace_, thread);
       const bool may_be_kept = log.wrapped && trace_[process].threads.size() > 1;
-      if (last && (!may_be_kept || trace_[*last].call.outcome != Outcome::returned))
-        recent_.last_calls[index(thread)] = trace_[*last].call;
+      if (last && (!may_be_kept || trace_.call(*last).outcome != Outcome::returned))
+        recent_.last_calls[index(thread)] = trace_.call(*last);
     }
     if (std::ranges::any_of(recent_.passes, [](const SitePasses& site) { return site.count > 1; })) return;
     recent_.passes = read_passes(log, origin, {trace_, sites_});

@@ -67,7 +67,7 @@ void predict_int_overflows(AnalysisInput& input, Assessment& assessment) {
   };
   std::map<std::string, Diagnosis> by_line;
   for (const EventRef event : first_calls_where(trace, overflows)) {
-    IntOverflow overflow = highest_int_in(trace, call_of(trace, event));
+    IntOverflow overflow = highest_int_in(trace, trace.call(event));
     overflow.value *= scale;
     const Diagnosis first{.program = input.program.with_scale(scale),
                           .kind = Kind::invalid_argument,
@@ -82,7 +82,7 @@ void predict_int_overflows(AnalysisInput& input, Assessment& assessment) {
     return highest_int_in(trace, call).value == nearest;
   };
   const EventRef call = first_calls_where(trace, is_nearest).front();
-  assessment.notes.emplace_back(FirstIntOverflow{call, highest_int_in(trace, call_of(trace, call))});
+  assessment.notes.emplace_back(FirstIntOverflow{call, highest_int_in(trace, trace.call(call))});
 }
 
 }  // namespace mpirewind

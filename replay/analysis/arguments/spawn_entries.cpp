@@ -69,7 +69,7 @@ void diagnose_spawn_entries(AnalysisInput& input, Assessment& assessment) {
     };
     for (const EventRef event : first_calls_where(trace, spawns_so)) {
       if (!lines.insert(place_key(trace, event)).second) continue;
-      assessment.add(diagnose(input.program, trace.lists[call_of(trace, event).items]));
+      assessment.add(diagnose(input.program, trace.lists[trace.call(event).items]));
       assessment.diagnoses.back().add_culprit(event);
     }
   };

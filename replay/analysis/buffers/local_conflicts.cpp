@@ -55,7 +55,7 @@ class LocalConflictWatch : public Watch {
     const auto has_conflicts = [](const Call& call) { return call.conflicts != ListId::none; };
     for (std::size_t process = 0; process < trace_.processes.size(); ++process) {
       for (const EventRef event : calls_where(trace_, as<ProcessId>(process), has_conflicts)) {
-        for (const LoggedConflict& one : conflicts_in(trace_.lists[call_of(trace_, event).conflicts]))
+        for (const LoggedConflict& one : conflicts_in(trace_.lists[trace_.call(event).conflicts]))
           note({one.kind, counter.find(event, one.first), counter.find(event, one.second), event}, one);
       }
     }
@@ -126,7 +126,7 @@ class LocalConflictWatch : public Watch {
   // So many cases of two statements will hold a harmful one, if there is any.
   bool is_repetition(const LocalConflict& conflict) {
     constexpr std::uint32_t cases_max = 4096;
-    const auto site_of = [&](EventRef event) { return exists(event) ? site_key(call_of(trace_, event)) : 0; };
+    const auto site_of = [&](EventRef event) { return exists(event) ? site_key(trace_.call(event)) : 0; };
     return ++cases_[{conflict.found_in.thread, conflict.kind, site_of(conflict.first), site_of(conflict.found_in)}] >
            cases_max;
   }
@@ -181,7 +181,7 @@ class LocalConflictWatch : public Watch {
 
   // A library copies an eager message before its nonblocking send returns, and reads a larger one later.
   std::optional<Threshold> first_size_not_copied(const LocalConflict& conflict, const AnalysisInput& input) {
-    const Semantics& meaning = semantics(call_of(trace_, conflict.first).function);
+    const Semantics& meaning = semantics(trace_.call(conflict.first).function);
     if (meaning.action != Action::send || meaning.mode == SendMode::buffered || meaning.form == Form::blocking)
       return std::nullopt;
     const ProcessId sender = trace_[conflict.first.thread].process;

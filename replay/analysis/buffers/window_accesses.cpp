@@ -54,7 +54,7 @@ void WindowAccesses::joined(const Machine& machine, CollectiveId collective, std
   if (!making.full() || semantics(making.first.function).makes != Object::window) return;
   const auto memories = std::make_shared<Memories>();
   for (const Participant& maker : making.participants) {
-    memories->push_back(window_memory_of(trace_, call_of(trace_, maker.event)));
+    memories->push_back(window_memory_of(trace_, trace_.call(maker.event)));
     made_[maker.event] = memories;
   }
 }
@@ -225,7 +225,7 @@ void WindowAccesses::compare(const Machine& machine, const Access& earlier, cons
   }
   reported_.insert({key_for(earlier), key_for(later)});
   if (conflict.sort == read_and_write && conflict.is_passive && !is_one_origin) {
-    const Access& read = updates_window(call_of(trace_, earlier.event)) ? later : earlier;
+    const Access& read = updates_window(trace_.call(earlier.event)) ? later : earlier;
     if (read.bytes.high() - read.bytes.low() <= signal_bytes_max && waits_for_value(trace_, read.event))
       conflict.sort = polled;
   }

@@ -18,14 +18,14 @@ std::optional<EventRef> call_died_in(const Trace& trace, ProcessId process) {
   const std::optional<EventRef> fatal = fatal_call(trace, process);
   const Ending& ending = trace[process].ending;
   const bool as_by_handler = ending.fate == Fate::stopped || (ending.fate == Fate::exited && ending.code != 0);
-  return fatal && was_made_to_fail(trace[*fatal].call) && !as_by_handler ? std::nullopt : fatal;
+  return fatal && was_made_to_fail(trace.call(*fatal)) && !as_by_handler ? std::nullopt : fatal;
 }
 
 Death death_of(const Trace& trace, ProcessId process) {
   const std::optional<EventRef> fatal = call_died_in(trace, process);
   const Fate fate = trace[process].ending.fate;
-  if (fatal && semantics(trace[*fatal].call.function).action == Action::abort) return Death::abort_call;
-  const bool rejected = fatal && trace[*fatal].call.outcome == Outcome::rejected;
+  if (fatal && semantics(trace.call(*fatal).function).action == Action::abort) return Death::abort_call;
+  const bool rejected = fatal && trace.call(*fatal).outcome == Outcome::rejected;
   if (fate == Fate::signalled && !rejected) return Death::signal;
   if (fate == Fate::vanished && !rejected) return Death::vanishing;
   return rejected ? Death::rejection : fatal ? Death::exit_inside : Death::exit_outside;
@@ -35,7 +35,7 @@ Death death_of(const Trace& trace, ProcessId process) {
 bool may_be_secondary(const Trace& trace, ProcessId process) {
   const Death death = death_of(trace, process);
   if (death != Death::rejection) return death == Death::exit_inside;
-  const ErrorClass error = trace[*fatal_call(trace, process)].call.error;
+  const ErrorClass error = trace.call(*fatal_call(trace, process)).error;
   return error == ErrorClass::other || error == ErrorClass::internal;
 }
 
@@ -62,7 +62,7 @@ std::vector<Diagnosis> crashes(const Machine& machine, const std::vector<ThreadS
     const ProcessId process = trace[group.culprits.front()].process;
     const std::optional<EventRef> fatal = fatal_call(trace, process);
     BlockedGroup& alike = deaths[{death_of(trace, process), trace[process].ending.code,
-                                  fatal ? site_key(call_of(trace, *fatal)) : 0, may_be_secondary(trace, process)}];
+                                  fatal ? site_key(trace.call(*fatal)) : 0, may_be_secondary(trace, process)}];
     alike.activity = Activity::crashed;
     alike.culprits.push_back(group.culprits.front());
     alike.victims.insert(alike.victims.end(), group.waiters.begin(), group.waiters.end());

@@ -34,7 +34,7 @@ std::optional<Bytes> largest_before(const Program& program, EventRef stuck) {
 
 // The model has all the rules of messages, and of collectives that run none of the program's code.
 Need hidden_need_of(const Trace& trace, EventRef event) {
-  const Call call = call_of(trace, event);
+  const Call call = trace.call(event);
   const Semantics& meaning = semantics(call.function);
   const auto concerns = [&](Object object) {
     return object_called_on(call.function) == object || meaning.makes == object;

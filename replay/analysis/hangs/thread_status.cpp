@@ -77,7 +77,7 @@ class EndingReader {
       if (!has_entered(machine_, *finalize)) return whole_process(Activity::free);
       const bool hangs_there = all_finalizing_ && process.ending.fate == Fate::stopped &&
                                is_lasting(finalize->thread, {}) &&
-                               trace_[*finalize].call.outcome == Outcome::unfinished;
+                               trace_.call(*finalize).outcome == Outcome::unfinished;
       return whole_process(hangs_there ? Activity::stalled : Activity::finalized);
     }
     if (process.ending.fate != Fate::stopped) return;
@@ -134,7 +134,7 @@ class EndingReader {
     }
     // The same goes for the target of a one-sided call.
     const ProcessId owner = trace_[thread].process;
-    const Call last = trace_[last_event(trace_, thread).value()].call;
+    const Call last = trace_.call(last_event(trace_, thread).value());
     const CommId window = machine_.comm_of(owner, last.comm);
     if (object_called_on(last.function) == Object::window && window != CommId::none) {
       std::span<const ProcessId> targets = machine_[window].members;

@@ -15,7 +15,7 @@ namespace {
 
 // Whether another thread of its process makes a call that could match in this one's place.
 bool has_rival_thread(const Trace& trace, EventRef event, bool any_tag) {
-  const Call own = trace[event].call;
+  const Call own = trace.call(event);
   const auto overlap = [any_tag](const Side& one, const Side& other) {
     return one.peer != Rank::none && other.peer != Rank::none &&
            (one.peer == other.peer || one.peer == Rank::any || other.peer == Rank::any) &&
@@ -40,7 +40,7 @@ bool has_rival_thread(const Trace& trace, EventRef event, bool any_tag) {
 // the library found no fault, we have paired them wrongly. Partitioned requests are paired when they are made.
 bool may_be_misordered(const Trace& trace, const Violation& violation) {
   if (violation.partitioned) return false;
-  const bool any_tag = trace[violation.receive].call.receive.tag == Tag::any;
+  const bool any_tag = trace.call(violation.receive).receive.tag == Tag::any;
   return violation.sent != violation.room && !(violation.as_recorded && trace.census.unusual_outcomes) &&
          (has_rival_thread(trace, violation.send, any_tag) || has_rival_thread(trace, violation.receive, any_tag));
 }

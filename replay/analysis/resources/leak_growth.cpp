@@ -24,7 +24,7 @@ std::size_t cycles_of_growth(const Allocation& site) { return std::min(site.grow
 
 // Its cycles are the cases of a test, of which there are no more than ran.
 bool is_test_runners(const Trace& trace, const Loop& loop, const Allocation& site) {
-  return test_frame(trace.sites[trace[site.last.made].call.site]) != nullptr &&
+  return test_frame(trace.sites[trace.call(site.last.made).site]) != nullptr &&
          file_with_loop(trace, loop.source()) == nullptr;
 }
 

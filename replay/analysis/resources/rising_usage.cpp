@@ -96,7 +96,7 @@ bool may_rise(const AnalysisInput& input, ProcessId process, const Measure& meas
 bool allocates_more(const Trace& trace, const RisingProcess& rising) {
   std::array<std::int64_t, 2> least{INT64_MAX, INT64_MAX};
   for (const UsageSample& sample : rising.samples) {
-    const auto allocated = usage_after(trace, call_of(trace, sample.event), Usage::allocated_bytes);
+    const auto allocated = usage_after(trace, trace.call(sample.event), Usage::allocated_bytes);
     if (!allocated) return true;
     if (sample.cycle >= rising.rise.first.cycle) least[0] = std::min(least[0], *allocated);
     if (sample.cycle >= rising.rise.last.cycle) least[1] = std::min(least[1], *allocated);
@@ -148,10 +148,10 @@ double unsampled_use(const Trace& trace, const RisingProcess& rising, Resource r
   // The pages of libraries, as they were before the log's own came to count.
   if (resource == Resource::memory)
     return static_cast<double>(
-        usage_after(trace, call_of(trace, first.event), Usage::resident_bytes).value_or(first.amount) - first.amount);
+        usage_after(trace, trace.call(first.event), Usage::resident_bytes).value_or(first.amount) - first.amount);
   // If the first cycle shows none, descriptors are opened after a cycle's last call, and only seen in the next.
   for (EventRef before = first.event; first.cycle == 1 && before.position-- > 0;) {
-    if (const auto held = usage_after(trace, call_of(trace, before), Usage::descriptors))
+    if (const auto held = usage_after(trace, trace.call(before), Usage::descriptors))
       return *held >= peak_in(rising, 1) ? rising.rise.rate : 0;
   }
   return 0;

@@ -82,7 +82,7 @@ const KnownDefect* defect_behind(const Trace& trace, const Shortage& shortage) {
   const std::vector<KnownDefect>& defects = shortage.ceiling.library->defects;
   const auto defect = std::ranges::find_if(defects, [&](const KnownDefect& one) {
     return one.trigger.exhausts == shortage.ceiling.resource && one.trigger.allowed_by(trace) &&
-           one.trigger.names(trace[shortage.demand.event].call.function);
+           one.trigger.names(trace.call(shortage.demand.event).function);
   });
   return defect == defects.end() ? nullptr : &*defect;
 }

@@ -87,8 +87,8 @@ class EpochUsers {
 
   void note(EventRef earlier, EventRef later) {
     if (!exists(earlier) || earlier.thread == later.thread) return;
-    const Call one = call_of(trace_, earlier);
-    const Call other = call_of(trace_, later);
+    const Call one = trace_.call(earlier);
+    const Call other = trace_.call(later);
     // Two fences are collective calls that take turns.
     if (semantics(one.function).pattern == Pattern::none || semantics(other.function).pattern == Pattern::none)
       pairs_.try_emplace({site_key(one), site_key(other), earlier.thread == first_ || later.thread == first_},

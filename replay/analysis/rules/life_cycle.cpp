@@ -41,7 +41,7 @@ void check_sessions_of(const Trace& trace, ProcessId process, BrokenRules& broke
   std::ranges::stable_sort(events, {}, [&](EventRef event) { return trace[event].timing.start; });
   std::multimap<Handle, EventRef> open;
   for (const EventRef event : events) {
-    const Call call = call_of(trace, event);
+    const Call call = trace.call(event);
     if (call.function == Function::Session_init) {
       open.emplace(call.handle, event);
     } else if (const auto session = open.find(call.handle); session != open.end()) {
@@ -58,13 +58,13 @@ void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& bro
   EventRef init;
   EventRef finalize;
   for (const EventRef event : events) {
-    const Call call = call_of(trace, event);
+    const Call call = trace.call(event);
     if (semantics(call.function).action == Action::init) {
       if (exists(init)) return broken.add(Rule::initialized_twice, event, init);
       if (call.outcome == Outcome::returned) init = event;
     } else {
       // A thread may try again where it failed.
-      const bool retries = event.thread == finalize.thread && call_of(trace, finalize).outcome == Outcome::rejected;
+      const bool retries = event.thread == finalize.thread && trace.call(finalize).outcome == Outcome::rejected;
       if (exists(finalize) && !retries) return broken.add(Rule::finalized_twice, event, finalize);
       finalize = event;
     }
@@ -72,7 +72,7 @@ void check_life_cycle_of(const Trace& trace, ProcessId process, BrokenRules& bro
   if (!exists(finalize)) return;
   check_sessions_of(trace, process, broken);
   bool in_time = true;
-  if (call_of(trace, finalize).outcome == Outcome::returned && !uses_sessions(trace)) {
+  if (trace.call(finalize).outcome == Outcome::returned && !uses_sessions(trace)) {
     for (const ThreadId thread : trace[process].threads) {
       const EventRef late = first_late_call(trace, thread, finalize);
       if (exists(late)) broken.add(Rule::after_finalize, late, finalize);

@@ -42,7 +42,7 @@ class ProcessRequests {
     check(event, call);
     objects_.follow(trace_, event, call, [&](ObjectChange change, Checked& object) {
       if (change == ObjectChange::completed && object.meaning().action == Action::partitioned_send)
-        completed_sends_.emplace(event.thread, std::pair(event, trace_[object.made].call.request));
+        completed_sends_.emplace(event.thread, std::pair(event, trace_.call(object.made).request));
       if (change == ObjectChange::made) object.unready = object.kind == Object::communicator && raw(call.request) >= 0;
       if (change == ObjectChange::completed) excuse(object);
     });
@@ -103,9 +103,9 @@ class ProcessRequests {
       const auto& [wait, handle] = entry.mapped();
       const Checked* send = objects_.request(handle);
       if (send == nullptr || send->forgotten || send->state == RequestState::active) continue;
-      const Call made = trace_[send->made].call;
+      const Call made = trace_.call(send->made);
       if (made.send.peer != Rank::null && std::ssize(send->ready) < made.value &&
-          trace_[wait].call.outcome == Outcome::returned)
+          trace_.call(wait).outcome == Outcome::returned)
         broken_.add(Rule::partition_never_ready, wait, send->started);
     }
   }

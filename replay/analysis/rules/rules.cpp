@@ -16,7 +16,7 @@ namespace {
 
 bool may_yet_be_kept(const Trace& trace, const BrokenRule& broken) {
   if (!exists(broken.other) || broken.rule == Rule::finalized_twice) return false;
-  const Call deadline = call_of(trace, broken.other);
+  const Call deadline = trace.call(broken.other);
   return deadline.outcome == Outcome::unfinished && semantics(deadline.function).action == Action::finalize;
 }
 
@@ -60,9 +60,9 @@ void add_broken_rules(const Program& program, const BrokenRules& broken, Assessm
 bool point_at_threads(const std::vector<ThreadsTakeTurns>& shared, Diagnosis& mismatch) {
   const Trace& trace = mismatch.trace();
   for (const InvolvedCall& involved : mismatch.calls) {
-    const Call call = call_of(trace, involved.event);
+    const Call call = trace.call(involved.event);
     const auto turns = std::ranges::find_if(shared, [&](const ThreadsTakeTurns& one) {
-      return trace[one.later.thread].process == involved.process && call_of(trace, one.later).comm == call.comm;
+      return trace[one.later.thread].process == involved.process && trace.call(one.later).comm == call.comm;
     });
     const bool by_helper = involved.event.thread != trace[involved.process].threads.front();
     if (semantics(call.function).pattern == Pattern::none || (turns == shared.end() && !by_helper)) continue;

@@ -137,8 +137,8 @@ class WindowAssertions {
 
   void check_nocheck(const GroupEpoch& epoch, BrokenRules& broken) {
     if (!exists(epoch.start) || !exists(epoch.post)) return;
-    const bool at_start = call_of(trace_, epoch.start).value == 1;
-    if (at_start != (call_of(trace_, epoch.post).value == 1))
+    const bool at_start = trace_.call(epoch.start).value == 1;
+    if (at_start != (trace_.call(epoch.post).value == 1))
       return broken.add(Rule::nocheck_on_one_side, at_start ? epoch.start : epoch.post,
                         at_start ? epoch.post : epoch.start);
     if (!at_start || epoch.posted.precedes(epoch.started)) return;
@@ -184,7 +184,7 @@ class WindowWatch : public WindowRules {
     if (window == CommId::none || (trace_[process].threads.size() > 1 && lacks_start(trace_, event, call))) return;
     // A recording that has dropped its early calls stands in for the maker, and lacks the start of the count.
     const EventRef maker = machine[window].origin;
-    if (!exists(maker) || semantics(call_of(trace_, maker).function).makes != Object::window) return;
+    if (!exists(maker) || semantics(trace_.call(maker).function).makes != Object::window) return;
     windows_.try_emplace(window, trace_, machine[window], order_).first->second.follow(event, call, broken_);
   }
 

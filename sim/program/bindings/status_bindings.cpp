@@ -103,7 +103,7 @@ class BindingFinder {
       const bool probe = semantics(call.function).action == Action::probe;
       Handler& handler = *select->second.handler;
       const bool ignored = ignores_status(call);
-      const bool takes_any_source = trace_[handler.operation].call.receive.peer == Rank::any;
+      const bool takes_any_source = trace_.call(handler.operation).receive.peer == Rank::any;
       latest_.insert(latest_.begin(), {site, position, &handler, probe, ignored, takes_any_source});
       latest_.resize(std::min(latest_.size(), remembered_sites));
       select = next_handler(select + 1);

@@ -216,7 +216,7 @@ class AllocationFinder {
   }
 
   std::optional<Bound> possible_bound(const Site& site) const {
-    const Stack& stack = trace_->sites[(*trace_)[site.allocation.last.made].call.site];
+    const Stack& stack = trace_->sites[trace_->call(site.allocation.last.made).site];
     if (may_fill_cache(stack, loops_[site.loop]->source())) return Bound::cache;
     // What a script releases at all after its loop, a finalizer may have.
     if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;

@@ -36,9 +36,10 @@ class LoopFinder {
   }
 
   std::size_t levels_shared_by(std::size_t begin, std::size_t end) const {
-    std::size_t shared = steps_.path(begin).size();
+    const NestingPath& path = steps_.path(begin);
+    std::size_t shared = path.size();
     for (std::size_t step = begin; step < end && shared > 0; ++step)
-      shared = std::min(shared, shared_levels(steps_.path(begin), steps_.path(step)));
+      shared = std::min(shared, shared_levels(path, steps_.path(step)));
     return shared;
   }
 

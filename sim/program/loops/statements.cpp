@@ -7,6 +7,7 @@
 namespace mpirewind {
 
 std::size_t shared_levels(const NestingPath& one, const NestingPath& other) {
+  if (&one == &other) return one.size();
   return static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
 }
 

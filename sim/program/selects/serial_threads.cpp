@@ -17,8 +17,8 @@ bool involves_others(const Semantics& meaning) {
 
 // The first thread starts and joins the others, so it is taken to hand over, unless it does their work too.
 bool may_compete(const Trace& trace, const SerialCalls& pair) {
-  const Stack& one = trace.sites[trace[pair.earlier].call.site];
-  const Stack& other = trace.sites[trace[pair.later].call.site];
+  const Stack& one = trace.sites[trace.call(pair.earlier).site];
+  const Stack& other = trace.sites[trace.call(pair.later).site];
   if (one.empty() || other.empty() || (other.front().module.empty() && !is_script(other))) return false;
   const ThreadId first = trace[trace[pair.later.thread].process].threads.front();
   return (pair.earlier.thread != first && pair.later.thread != first) || one.front().function == other.front().function;

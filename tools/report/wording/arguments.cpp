@@ -191,7 +191,7 @@ class ArgumentSentences : public Sentences {
 std::string describe(const Trace& trace, const FirstIntOverflow& first) {
   return fmt::format("the first int to overflow is a {} of {}, once its messages reach {}; {} has room for it",
                      first.overflow.is_displacement ? "displacement" : "count", call_at(trace, first.call),
-                     format_bytes(first.overflow.from), large_count_form(call_of(trace, first.call)));
+                     format_bytes(first.overflow.from), large_count_form(trace.call(first.call)));
 }
 
 void word(const ArgumentCause& cause, const Diagnosis& diagnosis, Finding& finding) {

@@ -17,7 +17,7 @@ class BufferSentences : public Sentences {
     } else if (conflict.first == conflict.second) {
       summary("{} {} overlapping buffers to {}", culprits(), by_number("passes", "pass"), at(conflict.second));
       basis("the buffers of one call must be disjoint (MPI 4.1, 2.3)");
-      advise("{}", advice_for_halves(call_of(trace, conflict.second)));
+      advise("{}", advice_for_halves(trace.call(conflict.second)));
     } else {
       word_overlap(conflict);
     }
@@ -72,7 +72,7 @@ class BufferSentences : public Sentences {
   }
 
   std::string_view completion_of(EventRef event) const {
-    const Call call = exists(event) ? call_of(trace, event) : Call{};
+    const Call call = exists(event) ? trace.call(event) : Call{};
     if (call.request != Handle::none || !exists(event)) return "complete its request";
     if (semantics(call.function).action == Action::window_access) return "flush, unlock or fence";
     return call.function == Function::Buffer_attach ? "detach it" : "let that call end";

@@ -11,7 +11,7 @@ class FaultSentences : public Sentences {
   using Sentences::Sentences;
 
   void operator()(const ProcessStruck& struck) const {
-    const std::string_view call = name_of(call_of(trace, struck.call).function);
+    const std::string_view call = name_of(trace.call(struck.call).function);
     const char* where = struck.inside ? "in" : "before";
     basis("it follows from the injected fault {}, which struck at {}", diagnosis.fault, format_duration(struck.time));
     if (struck.fault == FaultKind::error) {

@@ -184,7 +184,7 @@ class HangSentences : public Sentences {
 
   std::string reason(const HiddenNeed& need) const {
     using enum HiddenNeed::What;
-    const std::string name(exists(need.call) ? name_of(call_of(trace, need.call).function) : "");
+    const std::string name(exists(need.call) ? name_of(trace.call(need.call).function) : "");
     switch (need.what) {
       case own_reduction: return name + " runs a reduction of the program's own";
       case window: return name + " also depends on memory and on accesses that the trace does not show";

@@ -59,7 +59,7 @@ class MisfitSentences : public Sentences {
             who(last()), format_bytes(truncation.room));
     basis("a message must fit its receive buffer");
     advise("{}",
-           call_of(trace, last()).receive.peer == Rank::any
+           trace.call(last()).receive.peer == Rank::any
                ? "receive from the one sender that the size belongs to, as MPI_SOURCE of the earlier status names it, "
                  "or make room for the largest message"
                : "make the buffer large enough, or ask for the size first with MPI_Probe");
@@ -115,12 +115,12 @@ class MisfitSentences : public Sentences {
   }
 
   std::string group_of(EventRef event) const {
-    const Call call = call_of(trace, event);
+    const Call call = trace.call(event);
     return call.empty_group ? "an empty group" : "the group {" + describe_numbers(trace.lists[call.send.peers]) + "}";
   }
 
   std::string claim_of(const Faction& faction, Disagreement about) const {
-    const Call call = call_of(trace, faction.calls.front());
+    const Call call = trace.call(faction.calls.front());
     switch (about) {
       case Disagreement::operation: return std::string(name_of(call.function));
       case Disagreement::reduction: return describe(call.reduction);
@@ -164,7 +164,7 @@ class MisfitSentences : public Sentences {
     };
     summary("in {}, {} {}, but {} {}", function(), who(first()),
             lists(first_call().send.peers, edge.destination, last(), "destination"), who(last()),
-            lists(call_of(trace, last()).receive.peers, edge.source, first(), "source"));
+            lists(trace.call(last()).receive.peers, edge.source, first(), "source"));
   }
 
   void word_difference(const CollectiveMismatch& mismatch, const RootsDiffer& roots) const {
@@ -187,7 +187,7 @@ class MisfitSentences : public Sentences {
     switch (mismatch.about) {
       case Disagreement::operation:
         for (const InvolvedCall& call : diagnosis.calls) {
-          const Function called = call_of(trace, call.event).function;
+          const Function called = trace.call(call.event).function;
           if (semantics(called).variant == Variant::hints)
             return fmt::format("{} is collective, so call it on every rank", name_of(called));
         }

@@ -61,7 +61,7 @@ class BasisSentences : public Sentences {
   void operator()(const GotPast& past) const {
     if (past.is_collective)
       return basis("the recorded run got past only because {} let a member leave before all had entered",
-                   name_of(call_of(trace, past.call).function));
+                   name_of(trace.call(past.call).function));
     if (past.library) return basis("{} does not buffer these {} messages", *past.library, format_bytes(past.size));
     basis("the recorded run got past only because its {} messages were buffered", format_bytes(past.size));
   }
@@ -81,7 +81,7 @@ class RemarkSentences : public Sentences {
   using Sentences::Sentences;
 
   void operator()(const LockHeld& held) const {
-    const Call lock = call_of(trace, held.lock);
+    const Call lock = trace.call(held.lock);
     note("{} holds {} lock on {} since {}", who(held.lock), locks_exclusively(lock) ? "an exclusive" : "a shared",
          lock.send.peer == Rank::any ? "every target" : "target " + describe(lock.send.peer), at(held.lock));
   }
@@ -104,7 +104,7 @@ class RemarkSentences : public Sentences {
 
   void operator()(const LeaderLooksFor& leader) const {
     note("the leader {} looks for {} with tag {}", who(leader.call), who(leader.other),
-         describe(call_of(trace, leader.call).send.tag));
+         describe(trace.call(leader.call).send.tag));
   }
 
   void operator()(const TakenByWildcard& taken) const {
@@ -195,7 +195,7 @@ class RemarkSentences : public Sentences {
   void operator()(const MeasuredGrowth& growth) const { note("{}", describe(growth)); }
 
   void operator()(const InDependency& inside) const {
-    const Stack& stack = trace.sites[call_of(trace, inside.call).site];
+    const Stack& stack = trace.sites[trace.call(inside.call).site];
     const LibraryCall call = library_call_of(stack);
     const std::string entry = name_of_entry(*call.entry);
     finding.dependency = dependency_of(stack.front());

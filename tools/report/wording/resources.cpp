@@ -42,7 +42,7 @@ class ResourceSentences : public Sentences {
     const bool own_call =
         out.call && !out.processes.empty() && trace[out.call->thread].process == out.processes.front();
     const std::string when = !out.call ? "as the job starts"
-                                       : fmt::format("in {}{}", name_of(call_of(trace, *out.call).function),
+                                       : fmt::format("in {}{}", name_of(trace.call(*out.call).function),
                                                      own_call ? "" : " of " + who(*out.call));
     summary("{} {} out of {} {}", who_runs_out(out), out.processes.size() > 1 ? "run" : "runs", noun_of(limit.resource),
             when);
@@ -51,7 +51,7 @@ class ResourceSentences : public Sentences {
                                                                          : "an injected fault";
     basis("under {} the ceiling is {} ({})", limit.library, describe(limit), source);
     if (out.call && diagnosis.evidence == Evidence::observed) {
-      const Call call = call_of(trace, *out.call);
+      const Call call = trace.call(*out.call);
       basis("the call {}, at a ceiling of {} ({})",
             call.outcome == Outcome::rejected ? "failed with " + describe(call.error) : "never returned",
             describe(limit), source);
@@ -72,7 +72,7 @@ class ResourceSentences : public Sentences {
 
   void operator()(const BufferOverflow& overflow) const {
     const BufferUse& use = overflow.first;
-    summary("{} of {} {}{}", name_of(call_of(trace, use.send).function), culprits(),
+    summary("{} of {} {}{}", name_of(trace.call(use.send).function), culprits(),
             exists(use.attach) ? "finds no room in the attached buffer" : "finds no buffer attached",
             overflow.only_if_late ? " if the receiver is late" : "");
     basis("{}", diagnosis.evidence == Evidence::observed ? "the call failed with MPI_ERR_BUFFER"
@@ -179,7 +179,7 @@ class ResourceSentences : public Sentences {
     basis("it grew in {} of {}, and still did when the {} ended", format_count(growth.growing, "cycle"),
           describe(growth.loop), growth.run_finished ? "loop" : "recording");
     if (growth.teardown != Teardown::none) {
-      const Stack& stack = trace.sites[call_of(trace, growth.released).site];
+      const Stack& stack = trace.sites[trace.call(growth.released).site];
       note("they are released only after the loop{}", stack.empty() ? "" : ", at " + describe(stack));
     }
     if (!growth.run_finished)
@@ -189,7 +189,7 @@ class ResourceSentences : public Sentences {
   void note_retained() const { note("a request keeps its communicator, although that was freed"); }
 
   void advise_release(Holding holding, EventRef acquirer) const {
-    const Call call = call_of(trace, acquirer);
+    const Call call = trace.call(acquirer);
     const Stack& stack = trace.sites[call.site];
     if (const Frame* entry = library_entry(stack)) {
       return advise("release each object made by {} at {} with {}", name_of_entry(*entry),

@@ -169,21 +169,21 @@ class RuleSentences : public Sentences {
     std::vector<ProcessId> others;
     for (const BrokenRule& each : broken.cases)
       others.push_back(trace[(exists(each.other) ? each.other : each.call).thread].process);
-    const Function called = call_of(trace, one.call).function;
+    const Function called = trace.call(one.call).function;
     const auto fill_in = [&](std::string_view words) {
-      return fmt::format(
-          fmt::runtime(words), fmt::arg("who", culprits()), fmt::arg("s", by_number("s", "")),
-          fmt::arg("is", by_number("is", "are")), fmt::arg("others", who(others)), fmt::arg("call", at(one.call)),
-          fmt::arg("other", at(other)), fmt::arg("pair", pair_of(called)),
-          fmt::arg("others_pair", pair_of(call_of(trace, other).function)),
-          fmt::arg("threads", both_threads(trace, other, one.call)),
-          fmt::arg("object", noun_for(object_called_on(called))),
-          fmt::arg("level", call_of(trace, other).value == 0 ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED"));
+      return fmt::format(fmt::runtime(words), fmt::arg("who", culprits()), fmt::arg("s", by_number("s", "")),
+                         fmt::arg("is", by_number("is", "are")), fmt::arg("others", who(others)),
+                         fmt::arg("call", at(one.call)), fmt::arg("other", at(other)),
+                         fmt::arg("pair", pair_of(called)),
+                         fmt::arg("others_pair", pair_of(trace.call(other).function)),
+                         fmt::arg("threads", both_threads(trace, other, one.call)),
+                         fmt::arg("object", noun_for(object_called_on(called))),
+                         fmt::arg("level", trace.call(other).value == 0 ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED"));
     };
     summary("{}", fill_in(text.summary));
     basis("{}", text.basis);
     for (const EventRef event : {other, one.call}) {
-      const Call call = call_of(trace, event);
+      const Call call = trace.call(event);
       if (call.outcome == Outcome::rejected)
         basis("the library refused {} with {}", name_of(call.function), describe(call.error));
     }

@@ -20,7 +20,7 @@ std::string who(const Trace& trace, ProcessId process) { return "rank " + trace.
 std::string who(const Trace& trace, EventRef event) { return who(trace, trace[event.thread].process); }
 
 std::string call_at(const Trace& trace, EventRef event) {
-  const Call call = call_of(trace, event);
+  const Call call = trace.call(event);
   const Frame* frame = shown_frame(trace.sites[call.site]);
   return function_name(trace, call) + (frame == nullptr ? "" : " at " + place_of(*frame));
 }
@@ -33,7 +33,7 @@ std::string_view noun_for(Object object) {
 
 std::string describe(const Trace& trace, const CommunicatorName& comm) {
   if (!exists(comm.maker)) return comm.is_self ? "MPI_COMM_SELF" : "MPI_COMM_WORLD";
-  return fmt::format("the {} made by {}", noun_for(semantics(call_of(trace, comm.maker).function).makes),
+  return fmt::format("the {} made by {}", noun_for(semantics(trace.call(comm.maker).function).makes),
                      call_at(trace, comm.maker));
 }
 
@@ -48,8 +48,8 @@ std::string both_threads(const Trace& trace, EventRef one, EventRef other) {
 }
 
 bool are_collective(const Trace& trace, const ThreadsTakeTurns& turns) {
-  return semantics(call_of(trace, turns.earlier).function).pattern != Pattern::none &&
-         semantics(call_of(trace, turns.later).function).pattern != Pattern::none;
+  return semantics(trace.call(turns.earlier).function).pattern != Pattern::none &&
+         semantics(trace.call(turns.later).function).pattern != Pattern::none;
 }
 
 std::string describe(const Trace& trace, const ThreadsTakeTurns& turns) {

@@ -75,7 +75,7 @@ class Sentences {
     return diagnosis.culprits.size() == 1 ? one : several;
   }
   EventRef first() const { return diagnosis.calls.front().event; }
-  Call first_call() const { return call_of(trace, first()); }
+  Call first_call() const { return trace.call(first()); }
   const std::string& function() const { return finding.sites.front().call; }
 
   const Diagnosis& diagnosis;

@@ -201,7 +201,7 @@ class TextWriter {
     MergedEvents events(*trace_, id);
     std::string about = process.host == TextId::none ? "" : " host=" + as_word(trace_->texts[process.host]);
     if (process.pid != 0) about += fmt::format(" pid={}", process.pid);
-    if (events.done() || !starts_mpi(semantics((*trace_)[events.current()].call.function))) about += " no-init";
+    if (events.done() || !starts_mpi(semantics(trace_->call(events.current()).function))) about += " no-init";
     *out_ << '\n' << (about.empty() ? "" : who(0) + "process" + about + "\n");
     if (process.threads.size() > 1) *out_ << trim(who(process.threads.size() - 1)) << '\n';
 
