@@ -138,14 +138,19 @@ Program Program::with_cycles(std::uint64_t count) const {
 }
 
 const ThreadLoops& Program::loops(ThreadId thread) const {
-  return inferred_->loops.try_emplace(thread, *trace_, thread, inferred_->statements, inferred_->cycle_at)
-      .first->second;
+  if (const auto known = inferred_->loops.find(thread); known != inferred_->loops.end()) return known->second;
+  const ProcessId process = process_of(thread);
+  std::vector<ThreadLoops> found =
+      ThreadLoops::of_process(*trace_, process, inferred_->statements, inferred_->cycle_at);
+  for (std::size_t at = 0; at < found.size(); ++at)
+    inferred_->loops.emplace(trace()[process].threads[at], std::move(found[at]));
+  return inferred_->loops.at(thread);
 }
 
 ThreadLoops Program::loops_inside(const Loop& loop, std::size_t cycle) const {
   Statements& statements = inferred_->statements;
-  return {*trace_, statements,
-          find_loops(*trace_, statements, {loop.thread(), loop.start(cycle)}, loop.start(cycle + 1))};
+  return ThreadLoops::of(*trace_, statements,
+                         find_loops(*trace_, statements, {loop.thread(), loop.start(cycle)}, loop.start(cycle + 1)));
 }
 
 const std::vector<Cycles>& Program::readings() const {

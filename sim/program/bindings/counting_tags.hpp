@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "sim/program/loops/statements.hpp"
 
@@ -29,9 +30,20 @@ class CountingTags {
  private:
   using Argument = std::tuple<Caller, StatementId, std::size_t>;
 
+  // Evenly spaced cycles, whose tags lie on a line. Most arguments need one, however long the loop.
+  struct Stretch {
+    std::int64_t last_cycle = 0;
+    std::int64_t last_tag = 0;
+    std::int64_t cycle_step = 0;
+    std::int64_t tag_step = 0;
+    std::int64_t earlier = 0;  // how many cycles come before the last
+  };
+
+  static void extend(std::vector<Stretch>& stretches, std::int64_t cycle, std::int64_t tag);
+
   Statements statements_;
-  std::map<Argument, std::map<std::size_t, std::int64_t>> first_tags_;  // in each cycle
-  std::map<Argument, std::pair<std::int64_t, std::int64_t>> steps_;     // by how much, and in how many cycles
+  std::map<Argument, std::vector<Stretch>> first_tags_;              // of each cycle
+  std::map<Argument, std::pair<std::int64_t, std::int64_t>> steps_;  // by how much, and in how many cycles
 };
 
 }  // namespace mpirewind

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/frames.hpp"
 #include "traces/merged_events.hpp"
@@ -15,8 +16,18 @@ bool is_derived(const Trace& trace, TypeId type) { return trace.types[type].name
 
 class AllocationFinder {
  public:
-  AllocationFinder(const Trace& trace, Statements& statements, std::span<const Loop* const> loops)
-      : trace_(&trace), statements_(&statements), loops_(loops), found_(loops.size()), derived_types_(loops.size()) {}
+  AllocationFinder(const Trace& trace, Statements& statements, std::span<const Loop* const> loops, Threads judged)
+      : trace_(&trace),
+        statements_(&statements),
+        loops_(loops),
+        judged_(judged),
+        found_(loops.size()),
+        derived_types_(loops.size()) {
+    for (std::size_t loop = 0; loop < loops.size(); ++loop) {
+      if (loops[loop]->begin() < loops[loop]->end())
+        by_end_.emplace(EventRef{loops[loop]->thread(), loops[loop]->end()}, loop);
+    }
+  }
 
   std::vector<LoopAllocations> find() && {
     for_each_call_of(*trace_, (*trace_)[loops_.front()->thread()].process,
@@ -57,10 +68,17 @@ class AllocationFinder {
 
   void locate(EventRef event) {
     if (loop_ == no_loop || !loops_[loop_]->holds(event)) {
-      const auto found = std::ranges::find_if(loops_, [&](const Loop* loop) { return loop->holds(event); });
-      loop_ = found == loops_.end() ? no_loop : static_cast<std::size_t>(found - loops_.begin());
+      const auto found = by_end_.upper_bound(event);
+      loop_ = found != by_end_.end() && loops_[found->second]->holds(event) ? found->second : no_loop;
     }
     if (loop_ != no_loop) cycle_ = loops_[loop_]->cycle_at(event.position);
+  }
+
+  // The loop of the present call, as far as this object is concerned.
+  std::size_t loop_for(const Held& object) const {
+    const bool is_foreign = judged_ == Threads::apart && loop_ != no_loop &&
+                            loops_[loop_]->thread() != loops_[sites_[object.site].loop]->thread();
+    return is_foreign ? no_loop : loop_;
   }
 
   void follow(EventRef event, const Call& call) {
@@ -132,9 +150,9 @@ class AllocationFinder {
     const bool is_first = object.later_use == StatementId::none;
     if (is_first) {
       object.later_use = statement;
-      object.later_cycle = {loop_, cycle_};
+      object.later_cycle = {loop_for(object), cycle_};
     }
-    object.used_by_later_loop |= loop_ != no_loop;
+    object.used_by_later_loop |= loop_for(object) != no_loop;
     if (!is_first && !goes_with_first_use(object, statement)) note_later_use(object);
     // Completing a request is what it was made for, though that releases it.
     if (semantics(call.function).action == Action::complete)
@@ -144,9 +162,10 @@ class AllocationFinder {
   // Whether the present call is in the same cycle of a later loop as the object's first use after its own, or under the
   // same call of the program's.
   bool goes_with_first_use(const Held& object, StatementId statement) const {
-    if (loop_ != no_loop && object.later_cycle == std::pair(loop_, cycle_)) return true;
+    const std::size_t loop = loop_for(object);
+    if (loop != no_loop && object.later_cycle == std::pair(loop, cycle_)) return true;
     return is_one_call(sites_[object.site], object.later_use, statement) &&
-           (loop_ == no_loop || object.later_cycle.first != loop_ || !loops_[loop_]->source().in_users_code);
+           (loop == no_loop || object.later_cycle.first != loop || !loops_[loop]->source().in_users_code);
   }
 
   void note_later_use(const Held& object) {
@@ -251,6 +270,8 @@ class AllocationFinder {
   const Trace* trace_;
   Statements* statements_;
   std::span<const Loop* const> loops_;
+  Threads judged_;
+  std::map<EventRef, std::size_t> by_end_;
   std::vector<LoopAllocations> found_;
 
   std::size_t loop_ = no_loop;  // of the present call
@@ -267,9 +288,9 @@ class AllocationFinder {
 }  // namespace
 
 std::vector<LoopAllocations> find_allocations(const Trace& trace, Statements& statements,
-                                              std::span<const Loop* const> loops) {
-  if (loops.empty()) return {};
-  return AllocationFinder(trace, statements, loops).find();
+                                              std::span<const Loop* const> loops, Threads judged) {
+  if (loops.empty() || !calls_any(trace, may_acquire)) return std::vector<LoopAllocations>(loops.size());
+  return AllocationFinder(trace, statements, loops, judged).find();
 }
 
 }  // namespace mpirewind

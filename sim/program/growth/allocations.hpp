@@ -47,8 +47,11 @@ struct LoopAllocations {
   bool serves_later_loop = false;  // another loop uses its objects, and not just to release them
 };
 
+// Whether a use in a loop of another thread than the maker's counts as one in a later loop, or as one in none.
+enum class Threads : std::uint8_t { together, apart };
+
 // For each of these loops of one process.
 std::vector<LoopAllocations> find_allocations(const Trace& trace, Statements& statements,
-                                              std::span<const Loop* const> loops);
+                                              std::span<const Loop* const> loops, Threads judged);
 
 }  // namespace mpirewind

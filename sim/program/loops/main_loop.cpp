@@ -4,7 +4,6 @@
 #include <set>
 
 #include "sim/program/loops/loop_finder.hpp"
-#include "traces/census.hpp"
 
 namespace mpirewind {
 namespace {
@@ -36,22 +35,40 @@ const SourceFile* file_with_loop(const Trace& trace, const LoopSource& loop) {
   return file != nullptr && std::ranges::count(file->loops, loop.line, &SourceLoop::first) > 0 ? file : nullptr;
 }
 
-ThreadLoops::ThreadLoops(const Trace& trace, ThreadId thread, Statements& statements,
-                         const std::optional<CycleLine>& cycle_at)
-    : ThreadLoops(trace, statements, outermost_loops(trace, thread, statements, cycle_at)) {}
+std::vector<ThreadLoops> ThreadLoops::of_process(const Trace& trace, ProcessId process, Statements& statements,
+                                                 const std::optional<CycleLine>& cycle_at) {
+  std::vector<ThreadLoops> threads;
+  for (const ThreadId thread : trace[process].threads)
+    threads.push_back({trace, outermost_loops(trace, thread, statements, cycle_at)});
+  judge(threads, statements);
+  return threads;
+}
 
-ThreadLoops::ThreadLoops(const Trace& trace, Statements& statements, std::vector<Loop> loops)
-    : trace_(&trace), loops_(std::move(loops)), allocations_(loops_.size()) {
-  std::vector<const Loop*> all;
-  for (const Loop& loop : loops_) {
-    facts_.push_back(facts_of(loop.begin(), loop.end()));
-    all.push_back(&loop);
-  }
+ThreadLoops ThreadLoops::of(const Trace& trace, Statements& statements, std::vector<Loop> loops) {
+  ThreadLoops thread(trace, std::move(loops));
+  judge({&thread, 1}, statements);
+  return thread;
+}
+
+ThreadLoops::ThreadLoops(const Trace& trace, std::vector<Loop> loops) : trace_(&trace), loops_(std::move(loops)) {
+  for (const Loop& loop : loops_) facts_.push_back(facts_of(loop.begin(), loop.end()));
   for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
     if (may_not_be_the_steps(loop)) loops_[loop].note_rival();
   }
-  if (calls_any(trace, may_acquire)) allocations_ = find_allocations(trace, statements, all);
-  for (std::size_t loop = 0; loop < loops_.size(); ++loop) set_ups_.push_back(sets_up(loop));
+}
+
+void ThreadLoops::judge(std::span<ThreadLoops> threads, Statements& statements) {
+  std::vector<const Loop*> all;
+  for (const ThreadLoops& thread : threads) {
+    for (const Loop& loop : thread.loops_) all.push_back(&loop);
+  }
+  std::vector<LoopAllocations> found = find_allocations(*threads.front().trace_, statements, all, Threads::apart);
+  for (auto next = found.begin(); ThreadLoops & thread : threads) {
+    for (std::size_t loop = 0; loop < thread.loops_.size(); ++loop) {
+      thread.allocations_.push_back(std::move(*next++));
+      thread.set_ups_.push_back(thread.sets_up(loop));
+    }
+  }
 }
 
 ThreadLoops::Facts ThreadLoops::facts_of(Position begin, Position end) const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "sim/program/growth/allocations.hpp"
@@ -27,9 +28,11 @@ const SourceFile* file_with_loop(const Trace& trace, const LoopSource& loop);
 // The outermost loops of one thread. The trace must outlive it.
 class ThreadLoops {
  public:
-  ThreadLoops(const Trace& trace, ThreadId thread, Statements& statements, const std::optional<CycleLine>& cycle_at);
+  // For each of its threads, since their objects are followed in one pass.
+  static std::vector<ThreadLoops> of_process(const Trace& trace, ProcessId process, Statements& statements,
+                                             const std::optional<CycleLine>& cycle_at);
   // The given ones, which may lie inside another.
-  ThreadLoops(const Trace& trace, Statements& statements, std::vector<Loop> loops);
+  static ThreadLoops of(const Trace& trace, Statements& statements, std::vector<Loop> loops);
 
   const std::vector<Loop>& loops() const { return loops_; }
   const std::vector<Allocation>& allocations(std::size_t loop) const { return allocations_[loop].sites; }
@@ -48,6 +51,9 @@ class ThreadLoops {
     std::uint64_t traffic = 0;  // the work that moves the program's data
     bool connects = false;
   };
+
+  ThreadLoops(const Trace& trace, std::vector<Loop> loops);
+  static void judge(std::span<ThreadLoops> threads, Statements& statements);
 
   const Sequence& events() const { return (*trace_)[loops_.front().thread()].events; }
   Facts facts_of(Position begin, Position end) const;

@@ -24,7 +24,7 @@ std::size_t find_growth(const Trace& trace, Statements& statements, Cycles& cycl
   std::size_t first = 0;
   std::size_t latest = cycles.count() - 1;
   for (const auto& [process, loops] : by_process) {
-    for (LoopAllocations& found : find_allocations(trace, statements, loops)) {
+    for (LoopAllocations& found : find_allocations(trace, statements, loops, Threads::together)) {
       for (Allocation& site : found.sites) {
         if (!site.growth) {
           if (site.kept > 0 && site.settled < cycles.count()) first = std::max(first, site.settled);
