@@ -107,8 +107,8 @@ class HandleTable {
   }
 
   // The handle that the program most likely means, which no other claim() returns until unclaim().
-  Handle claim(Word value, Word address) {
-    std::int32_t number = oldest_.find(value);
+  Handle claim(Word value, Word address, Handle guess = Handle::none) {
+    std::int32_t number = alone_has(guess, value) ? raw(guess) : oldest_.find(value);
     if (number == WordMap::missing) return Handle::unknown;
     if (entries_[number].next != number) number = choose(number, address);
     entries_[number].claimed = true;

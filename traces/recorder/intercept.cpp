@@ -128,6 +128,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   call.binding = &binding;
   call.meaning = &meaning;
   call.signature = &signature;
+  call.telling = signature.telling;
   call.site = &site;
   call.revised = false;
   call.repeats_itself = false;

@@ -36,6 +36,7 @@ struct Invocation {
   bool revised = false;         // `logged` has gained results since it was entered in the dictionary
   ErrorClass raised = ErrorClass::none;
   std::uint32_t entry = 0;
+  std::uint32_t telling = 0;  // the signature's, one load nearer
   Ticks start = 0;
   LoggedCall logged;
   std::vector<Handle> requests;

@@ -39,7 +39,7 @@ class LogFile {
     if (size > static_cast<std::size_t>(limit_ - cursor_)) move_window(size);
     return cursor_;
   }
-  void commit(char* end) {
+  [[gnu::always_inline]] void commit(char* end) {
     const std::string_view record(cursor_, end);
     sum_ = log_checksum(record, sum_);
     used_ += record.size();

@@ -49,10 +49,12 @@ bool needs_status(const RequestInfo& request) { return request.active && (reques
 
 bool ignores_statuses(const Invocation& call) { return (call.logged.fixed.flags & call_flag::status_ignored) != 0; }
 
-[[gnu::always_inline]] inline Handle claim_request(const Invocation& call, Word array, std::size_t position) {
+[[gnu::always_inline]] inline Handle claim_request(const Invocation& call, Word array, std::size_t position,
+                                                   Handle guess = Handle::none) {
   const Word value = request_at(call, position);
-  return value == call.abi->request_null ? Handle::null
-                                         : state->requests.claim(value, array + position * call.abi->handle_size());
+  return value == call.abi->request_null
+             ? Handle::null
+             : state->requests.claim(value, array + position * call.abi->handle_size(), guess);
 }
 
 // Appends to the list of completions, which starts at `list` in the call's lists if it has been begun.
@@ -151,7 +153,7 @@ void lend_statuses(Invocation& call) { call.word(status_role(call)) = to_word(ca
   if (array == 0 || call.has_long_array) return false;
   bool statuses_needed = false;
   for (std::size_t at = 0; at < call.requests.size(); ++at) {
-    const Handle handle = claim_request(call, array, at);
+    const Handle handle = claim_request(call, array, at, call.requests[at]);
     statuses_needed |= raw(handle) >= 0 && needs_status(state->requests[handle]);
     if (handle == call.requests[at] && (!statuses_needed || call.borrows_statuses || !ignores_statuses(call))) continue;
     call.requests[at] = handle;

@@ -31,7 +31,7 @@ inline bool changes_handles(const Semantics& meaning) {
 
 [[gnu::always_inline]] inline bool has_same_words(const Invocation& last, const Words& words) {
   if (last.generation != state->journal.generation()) return false;
-  for (std::uint32_t left = last.signature->telling; left != 0; left &= left - 1) {
+  for (std::uint32_t left = last.telling; left != 0; left &= left - 1) {
     const int at = std::countr_zero(left);
     if (words[at] != last.asked[at]) return false;
   }
