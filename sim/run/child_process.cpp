@@ -141,7 +141,10 @@ std::string ChildProcess::result(const std::function<void()>& meanwhile) {
   if (answer == raw(Answer::no_memory)) throw std::bad_alloc();
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
     throw InputError("a process that did part of the work was killed, as happens when the system is out of memory");
-  throw ChildDied(complaint_in(log_.collect(), status));
+  const std::string log = log_.collect();
+  // SimGrid takes an actor's stack from posix_memalign(), which need not set errno.
+  if (log.find("Failed to allocate stack") != std::string::npos) throw std::bad_alloc();
+  throw ChildDied(complaint_in(log, status));
 }
 
 }  // namespace mpirewind

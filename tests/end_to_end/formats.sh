@@ -105,7 +105,7 @@ refused $'0 init\n0 send 0 0 9e18' 'as a count of elements'
 expect 2 bash -c 'ulimit -v 1048576 && yes "0: Barrier" | mpirewind check /dev/stdin'
 says 'out of memory'
 echo '0-59999: Sendrecv to=next from=prev' >wide.txt
-for kibibytes in 40000 100000 300000; do
+for kibibytes in 70000 150000 250000 400000; do
   expect 2 bash -c "ulimit -v $kibibytes && exec mpirewind replay wide.txt"
   says 'out of memory'
 done

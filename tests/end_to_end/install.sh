@@ -20,6 +20,9 @@ expect 1 ./linked check run
 says "halo.c:10 in exchange()"
 expect 0 ./linked replay run
 says "of simulated time"
+# A linker drops a library that nothing names, and a replay then takes longer.
+expect 0 env LD_BIND_NOW=1 LD_DEBUG=bindings ./linked --version
+grep -q "libstdc++.* to .*libmimalloc.*\`malloc'" output || fail "malloc is not mimalloc's"
 
 echo 'deadlock call=MPI_Send function=exchange' >user/known.supp
 cat >user/CMakeLists.txt <<'END'

@@ -164,6 +164,25 @@ TEST(Cycles, FailedPollsDoNotCount) {
             3);
 }
 
+TEST(Cycles, OfALongThreadBeginWhereTheyDoInAShortOne) {
+  const Program program = program_of(R"(
+    0: repeat 7000 { Iprobe from=1 @a.c:1 -> empty; Barrier @a.c:2; Iprobe from=1 @a.c:3 -> empty; Bcast @a.c:4; Allreduce @a.c:5 }
+    1: repeat 7000 { Barrier @a.c:2; Bcast @a.c:4; Allreduce @a.c:5 })");
+  const Loop& loop = program.loops(ThreadId{0}).loops().at(0);
+  ASSERT_EQ(loop.cycles(), 7000);
+  for (std::size_t cycle = 0; cycle <= loop.cycles(); ++cycle) ASSERT_EQ(loop.start(cycle), 1 + 5 * cycle);
+}
+
+TEST(Cycles, EachThreadsLoopHasItsOwnAllocations) {
+  const Program program = program_of(R"(
+    0: Init_thread level=multiple
+    0.1: repeat 12 { Comm_dup self @a.c:1 -> c; Barrier c @a.c:2 }
+    0.2: repeat 15 { Comm_dup self @a.c:4 -> d; Comm_free d @a.c:5 })");
+  const std::vector<ThreadId>& threads = program.trace().processes[0].threads;
+  EXPECT_EQ(program.loops(threads.at(2)).allocations(0).at(0).kept, 0);
+  EXPECT_EQ(program.loops(threads.at(1)).allocations(0).at(0).kept, 12);
+}
+
 TEST(Cycles, ACycleHoldsOneRoundOfTheMasterForEachWorker) {
   const Program program = with_cycles(R"(
     0: repeat 4 { repeat 2 as w { Recv from=any @a.c:1 -> from=w+1 } }
