@@ -40,6 +40,7 @@ struct Doubt {
     message_never_arrives,  // call
     seldom_acquired,        // call
     tags_collide,           // call; count, the cycle
+    tag_falls,              // likewise
     // What was not tried
     unexplained_failures,  // count
     search_incomplete,

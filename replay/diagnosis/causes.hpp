@@ -65,6 +65,7 @@ struct HiddenNeed {
     own_reduction,
     window,
     polled_value,
+    given_up_poll,
     file_system,
     launcher,
     callbacks,

@@ -42,6 +42,11 @@ TEST_P(Polls, OnlyComputingBetweenThemIsWork) {
   for (const std::filesystem::path& log : list_logs(run.folder)) EXPECT_LT(file_size(log), sizeof(LogHeader) + 2000);
 }
 
+TEST_P(Polls, ComputingAfterManyOfThemIsWork) {
+  const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "now_and_then"}), 1, 1s));
+  EXPECT_TRUE(run.ending(0).working);
+}
+
 TEST_P(Polls, OfAWindowAreNoProgress) {
   for (const char* way : {"0", "1", "2", "3", "4"}) {
     const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "endless_window", way}), 1, 3s));

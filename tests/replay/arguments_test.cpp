@@ -173,6 +173,16 @@ TEST(Arguments, TagsThatCountUpAreForecast) {
   }
 }
 
+TEST(Arguments, ATagThatMayFallBelowZeroBarsAPass) {
+  const std::string falling = "0-1: repeat 12 as i { Sendrecv to=next from=prev tag=700-7*i @a.c:1 }";
+  for (const auto analyse : {checked, replayed}) {
+    EXPECT_THAT(analyse(falling, {.cycles = 101}), IsClean());
+    EXPECT_THAT(analyse(falling, {.cycles = 102}).doubts, has_line_with("negative from cycle 102"));
+    EXPECT_THAT(analyse("0-1: repeat 12 as i { Sendrecv to=next from=prev tag=12-i @a.c:1 }", {.cycles = 500}),
+                IsClean());
+  }
+}
+
 TEST(SpawnEntries, ANegativeCountIsAnErrorEvenIfTheCallNeverReturned) {
   const Report report = checked("0: Comm_spawn_multiple job=-1 procs=5,5,-7,32767000 -> unfinished; signalled SIGABRT");
   const Finding finding = the(Kind::invalid_argument, report);

@@ -87,6 +87,18 @@ TEST(Blame, TheLibraryIsNotBlamedForCallsWithNeedsThatTheTraceDoesNotShow) {
   EXPECT_EQ(check_text("0-1: Allreduce -> unfinished").findings.at(0).blame, Blame::library);
 }
 
+TEST(Blame, TheLibraryIsNotBlamedForAPollThatMayHaveBeenGivenUp) {
+  const auto blame_for = [](const std::string& polls) {
+    return check_text("0: " + polls + "; stopped quiet=60s\n1: Send to=0 tag=4; Recv from=0 -> unfinished")
+        .findings.at(0)
+        .blame;
+  };
+  EXPECT_EQ(blame_for("Iprobe from=1 tag=4 -> empty repeats=900 took=59s"), Blame::library);
+  EXPECT_EQ(blame_for("Iprobe from=1 tag=4 -> empty repeats=900 took=1ms"), Blame::unknown);
+  EXPECT_EQ(blame_for("Iprobe from=1 tag=4 -> empty repeats=900; Iprobe from=1 tag=5 -> empty repeats=900 took=59s"),
+            Blame::unknown);
+}
+
 TEST(Blame, AChildInMPIInitWaitsForAnIdleParent) {
   const Report report = check_text("0: Comm_spawn job=1 -> unfinished\n1: stopped quiet=60s\n1:0: Init -> unfinished");
   ASSERT_THAT(outline(report), ElementsAre("stall observed 1"));

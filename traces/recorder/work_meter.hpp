@@ -1,6 +1,7 @@
 // Tells whether a thread computes between its failed polls, or only spins or sleeps there. Short gaps are spinning. At
 // the end of a long one the thread's processor time is read, since it may as well have slept or lost its processor.
-// In a loop with next to no gaps, only one poll of each batch is timed. A batch takes 26 µs at most.
+// In a loop with next to no gaps, only one poll of each batch is timed. What a batch takes beyond the loop's pace
+// counts as a gap.
 #pragma once
 
 #include <algorithm>
@@ -14,8 +15,8 @@ struct Effort {
   Duration work{};
   Duration spin{};
 
-  // Interrupts make a little of any spinning look like work.
-  bool is_work_in(Duration wall) const { return work * 4 > spin && work * 200 > wall; }
+  // Interrupts make about a hundredth of any spinning look like work.
+  bool is_work_in(Duration wall) const { return work * 16 > spin && work * 200 > wall; }
   friend Effort operator-(Effort left, Effort right) { return {left.work - right.work, left.spin - right.spin}; }
 };
 
@@ -31,16 +32,23 @@ class WorkMeter {
   }
 
   // Whether the next attempt of a poll goes untimed.
-  bool would_skip() const { return quick_polls_ == batch && round_ * (skipped_ + 1) <= quick * batch; }
+  bool would_skip() const {
+    return quick_polls_ == batch && skipped_ < batch && pace() * (skipped_ + 1) <= batch_time_max;
+  }
   void skip() { ++skipped_; }
 
   void enter_poll(Duration now, bool interpreted) {
     Duration gap = now - std::exchange(last_, now);
     const int skipped = std::exchange(skipped_, 0);
-    quick_polls_ = gap < round_ * skipped + quick ? std::min(quick_polls_ + 1, batch) : 0;
-    const Duration polling = std::min<Duration>(gap, gap_min * skipped);
+    const Duration polling = std::min<Duration>(gap, pace() * skipped);
     total_.spin += polling;
     gap -= polling;
+    if (gap >= (skipped > 0 ? gap_min : quick)) {
+      forget_pace();
+    } else if (quick_polls_ < batch) {
+      ++quick_polls_;
+      quick_time_ += gap + inside_;
+    }
     if (gap < (interpreted ? interpreted_gap_min : gap_min)) {
       total_.spin += gap;
     } else if (busy_ && gap < long_poll && now - sampled_at_ < trust) {
@@ -51,24 +59,31 @@ class WorkMeter {
   }
 
   void leave_poll(Duration now) {
-    const Duration inside = now - std::exchange(last_, now);
-    if (inside >= gap_min) quick_polls_ = 0;
-    round_ = inside + quick;
-    if (inside < long_poll) {
-      total_.spin += inside;
+    inside_ = now - std::exchange(last_, now);
+    if (inside_ < long_poll) {
+      total_.spin += inside_;
     } else {
       sample(now);
     }
+    if (inside_ >= gap_min) forget_pace();
   }
 
  private:
   static constexpr int batch = 64;
+  static constexpr Duration batch_time_max = std::chrono::microseconds(25);
   static constexpr Duration quick = std::chrono::nanoseconds(400);
   static constexpr Duration gap_min = std::chrono::microseconds(2);
   static constexpr Duration interpreted_gap_min = std::chrono::microseconds(20);
   static constexpr Duration long_poll = std::chrono::microseconds(30);
   static constexpr Duration trust = std::chrono::microseconds(200);       // how long one reading is relied on
   static constexpr Duration sleep_cost = std::chrono::microseconds(100);  // to fall asleep and wake, even in Python
+
+  // The mean time from one poll to the next, once a batch of them has been timed.
+  Duration pace() const { return quick_time_ / batch; }
+  void forget_pace() {
+    quick_polls_ = 0;
+    quick_time_ = inside_ = {};
+  }
 
   void sample(Duration now) {
     sampled_at_ = now;
@@ -86,11 +101,12 @@ class WorkMeter {
 
   Effort total_;
   Duration last_{};
-  Duration round_ = quick;  // the most that a poll takes with its gap, if it is like the last that was timed
+  Duration inside_{};  // the last poll that was timed
   Duration sampled_at_{};
   Duration processor_time_{};
   bool busy_ = false;
-  int quick_polls_ = 0;  // in a row, of those that were timed
+  int quick_polls_ = 0;    // in a row, of those that were timed
+  Duration quick_time_{};  // that they took, with their gaps
   int skipped_ = 0;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <tuple>
 #include <vector>
 
 #include "sim/program/bindings/relative_tags.hpp"
@@ -20,6 +19,35 @@ Diagnosis high_tag(const Program& program, std::int64_t tag, const Library& libr
           asked && !library.portable ? Evidence::possible : Evidence::predicted,
           Blame::application,
           cause};
+}
+
+struct TagCrossing {
+  std::uint64_t cycle = 0;
+  EventRef event;
+  std::int64_t tag = 0;
+
+  friend auto operator<=>(const TagCrossing&, const TagCrossing&) = default;
+};
+
+// Visits each call of the steady cycles with each of its two tags, and what a period adds to that.
+void for_each_steady_tag(const Program& program, const auto& visit) {
+  const Cycles& cycles = *program.cycles();
+  for (const Loop& loop : cycles.loops) {
+    for (EventRef event{loop.thread(), loop.start(cycles.steady.first)}; event.position < loop.start(cycles.steady.end);
+         ++event.position) {
+      const Program::TagSteps steps = program.tag_steps(event);
+      visit(event, raw(program.call(event).send.tag), steps.send);
+      visit(event, raw(program.call(event).receive.tag), steps.receive);
+    }
+  }
+}
+
+// Where a tag that moves towards `bound` is first beyond it.
+TagCrossing crossing_of(const Program& program, EventRef event, std::int64_t tag, std::int64_t step,
+                        std::int64_t bound) {
+  const std::int64_t periods = (bound - tag) / step + 1;
+  return {program.cycle_of(event).value() + static_cast<std::uint64_t>(periods) * program.cycles()->steady.size(),
+          event, tag + periods * step};
 }
 
 }  // namespace
@@ -44,28 +72,29 @@ std::optional<Diagnosis> high_tags(const Program& program, const Setup& setup) {
 
 std::optional<Diagnosis> forecast_high_tags(const Program& program, const Setup& setup) {
   const Library& library = setup.concrete();
-  const Cycles& cycles = *program.cycles();
-  std::optional<std::tuple<std::uint64_t, EventRef, std::int64_t>> first;
-  for (const Loop& loop : cycles.loops) {
-    for (EventRef event{loop.thread(), loop.start(cycles.steady.first)}; event.position < loop.start(cycles.steady.end);
-         ++event.position) {
-      const Program::TagSteps steps = program.tag_steps(event);
-      const auto [step, tag] = std::max(std::pair(steps.send, std::int64_t{raw(program.call(event).send.tag)}),
-                                        std::pair(steps.receive, std::int64_t{raw(program.call(event).receive.tag)}));
-      if (step <= 0 || tag > library.tag_bound) continue;
-      const std::int64_t periods = (library.tag_bound - tag) / step + 1;
-      const std::tuple crossing{
-          program.cycle_of(event).value() + static_cast<std::uint64_t>(periods) * cycles.steady.size(), event,
-          tag + periods * step};
-      first = std::min(first.value_or(crossing), crossing);
-    }
-  }
-  if (!first || std::get<0>(*first) > setup.what_if.cycles) return std::nullopt;
-  const auto [cycle, event, tag] = *first;
-  Diagnosis diagnosis = high_tag(program, tag, library, false);
-  diagnosis.add_culprit(event);
-  diagnosis.fail_in_cycle(cycle);
+  std::optional<TagCrossing> first;
+  for_each_steady_tag(program, [&](EventRef event, std::int64_t tag, std::int64_t step) {
+    if (step <= 0 || tag > library.tag_bound) return;
+    const TagCrossing crossing = crossing_of(program, event, tag, step, library.tag_bound);
+    first = std::min(first.value_or(crossing), crossing);
+  });
+  if (!first || first->cycle > setup.what_if.cycles) return std::nullopt;
+  Diagnosis diagnosis = high_tag(program, first->tag, library, false);
+  diagnosis.add_culprit(first->event);
+  diagnosis.fail_in_cycle(first->cycle);
   return diagnosis;
+}
+
+void doubt_falling_tags(const Program& program, std::uint64_t cycles, Assessment& assessment) {
+  // One that has come down to 0 or to its last step with the recorded loop counts the cycles that are left.
+  const std::uint64_t countdown_end = program.cycles()->count() + 2 * program.cycles()->steady.size();
+  std::optional<TagCrossing> first;
+  for_each_steady_tag(program, [&](EventRef event, std::int64_t tag, std::int64_t step) {
+    if (step >= 0) return;
+    const TagCrossing crossing = crossing_of(program, event, tag, step, 0);
+    if (crossing.cycle > countdown_end) first = std::min(first.value_or(crossing), crossing);
+  });
+  if (first && first->cycle <= cycles) assessment.doubt(Doubt::Why::tag_falls, {}, first->event).count = first->cycle;
 }
 
 }  // namespace mpirewind

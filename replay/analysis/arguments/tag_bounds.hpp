@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "models/setup.hpp"
-#include "replay/diagnosis/diagnosis.hpp"
+#include "replay/diagnosis/assessment.hpp"
 
 namespace mpirewind {
 
@@ -13,5 +13,7 @@ namespace mpirewind {
 std::optional<Diagnosis> high_tags(const Program& program, const Setup& setup);
 // An error if tags that count up pass the bound of the named library, or else the recorded one, within --cycles.
 std::optional<Diagnosis> forecast_high_tags(const Program& program, const Setup& setup);
+// A tag that counts down may turn negative within so many cycles, or start higher in a longer run.
+void doubt_falling_tags(const Program& program, std::uint64_t cycles, Assessment& assessment);
 
 }  // namespace mpirewind

@@ -8,6 +8,7 @@
 #include "replay/analysis/hangs/hangs.hpp"
 #include "replay/analysis/hangs/thread_status.hpp"
 #include "replay/analysis/recorded_run.hpp"
+#include "sim/mpi/waits.hpp"
 #include "traces/census.hpp"
 #include "traces/first_calls.hpp"
 #include "traces/last_calls.hpp"
@@ -52,11 +53,28 @@ Need hidden_need_of(const Trace& trace, EventRef event) {
   return has_callbacks ? Need({What::callbacks, event}) : std::nullopt;
 }
 
+// A run of failed polls shows when its last attempt was made, and not when that of each poll was.
+bool may_have_given_up_poll(const Machine& machine, ThreadId thread) {
+  const Program& program = machine.program();
+  const auto polls = [&](Position at) { return semantics(program.call({thread, at}).function).form == Form::poll; };
+  const Position last = program.length(thread) - 1;
+  if (!polls(last)) return false;
+  Position first = last;
+  while (first > 0 && program.call({thread, first - 1}).outcome == Outcome::empty) --first;
+  if (first < last && !std::ranges::all_of(wait_of(machine, thread).alternatives, &std::vector<Operation>::empty))
+    return true;
+  const Timing run = program.timing({thread, last});
+  if (first == 0 || run.duration == Duration{}) return false;
+  const Duration polled_for = run.end() - program.timing({thread, first - 1}).end();
+  return polled_for < program.trace()[program.process_of(thread)].ending.quiet / 2;
+}
+
 Need hidden_need_of(const Machine& machine, ThreadId thread) {
   const Program& program = machine.program();
   const std::optional<EventRef> stuck = latest_call(machine, thread);
   if (!stuck) return HiddenNeed{What::no_call, {}, program.process_of(thread)};
   if (const Need need = hidden_need_of(program.trace(), *stuck)) return need;
+  if (may_have_given_up_poll(machine, thread)) return HiddenNeed{What::given_up_poll, {}, program.process_of(thread)};
   for (const OperationId id : machine.awaited(thread)) {
     const Operation& operation = machine[id];
     const EventRef cancel = program.outcome(operation.origin, operation.part).cancel;

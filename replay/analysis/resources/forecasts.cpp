@@ -216,6 +216,7 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   }
   const bool asks_more = what_if.cycles > forecast.cycles()->count();
   if (asks_more && !replayed) doubt_colliding_tags(input.program, *what_if.cycles, assessment);
+  if (asks_more) doubt_falling_tags(input.program, *what_if.cycles, assessment);
   if (const auto call = asks_more ? seldom_acquired(input.program) : std::nullopt) {
     assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
   } else {

@@ -34,6 +34,13 @@ static void tight(void) {
   MPI_Wait(requests + 1, IGNORE);
 }
 
+static void now_and_then(void) {
+  for (int flag = 0; !flag;) {
+    for (int poll = 0; poll < 150; ++poll) MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &flag, IGNORE);
+    for (const double end = MPI_Wtime() + 40e-6; MPI_Wtime() < end;) continue;
+  }
+}
+
 // Rank 0 spins, rank 1 sleeps between its polls, and rank 2 computes.
 static void endless(void) {
   for (int flag = 0; !flag;) {
@@ -160,8 +167,8 @@ static void bounded_wait(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(counted),        SCENE(tight),        SCENE(endless),
-                                 SCENE(endless_window), SCENE(late_value),   SCENE(healthy_window),
-                                 SCENE(constant_reads), SCENE(bounded_wait), {0}};
+  const struct Scene scenes[] = {
+      SCENE(counted),    SCENE(tight),          SCENE(now_and_then),   SCENE(endless),      SCENE(endless_window),
+      SCENE(late_value), SCENE(healthy_window), SCENE(constant_reads), SCENE(bounded_wait), {0}};
   return play(argc, argv, scenes);
 }

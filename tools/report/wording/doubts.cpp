@@ -64,6 +64,10 @@ std::string sentence_for(const Doubt& doubt) {
           "in cycle {} the tag of {} equals that of another message, and each gets the other's receive; `replay "
           "--cycles {}` shows what follows",
           format_count(doubt.count), call, doubt.count + 1);
+    case tag_falls:
+      return fmt::format(
+          "the tag of {} counts down, and is negative from cycle {} unless a longer run starts it higher", call,
+          format_count(doubt.count));
     case message_never_arrives:
       return fmt::format("the message of {} never arrives, and the trace does not show what that leads to", call);
     case unexplained_failures:

@@ -189,6 +189,7 @@ class HangSentences : public Sentences {
       case own_reduction: return name + " runs a reduction of the program's own";
       case window: return name + " also depends on memory and on accesses that the trace does not show";
       case polled_value: return "a trace does not show which value is awaited, nor whether it was written";
+      case given_up_poll: return fmt::format("{} may have given up the poll that would now succeed", who(need.process));
       case file_system: return name + " also waits for the file system";
       case launcher: return name + " also waits for things that the trace does not show, such as the launcher";
       case callbacks: return name + " runs the callbacks of attributes, which are the program's own";
