@@ -68,7 +68,8 @@ void CountingTags::conclude(std::size_t period) {
     }
     // Jobs need not come in the order of their cycles.
     std::ranges::stable_sort(tags, {}, &CycleTag::first);
-    tags.erase(std::ranges::unique(tags, {}, &CycleTag::first).begin(), tags.end());
+    const auto same_cycle = [](const CycleTag& one, const CycleTag& other) { return one.first == other.first; };
+    tags.erase(std::unique(tags.begin(), tags.end(), same_cycle), tags.end());
     if (const std::int64_t step = step_of(tags)) {
       steps_[argument] = {step, 1};
     } else if (const std::int64_t stride = step_over(static_cast<std::int64_t>(period), tags)) {
