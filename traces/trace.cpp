@@ -82,6 +82,14 @@ std::vector<Completion> Trace::completions(const Call& call) const {
   return found;
 }
 
+std::uint32_t SourceFile::start_of(LineFact::Kind kind, std::uint32_t line) const {
+  std::uint32_t start = 0;
+  for (const LineFact& fact : facts) {
+    if (fact.kind == kind && fact.lines.holds(line)) start = std::max(start, fact.lines.first);
+  }
+  return start;
+}
+
 const SourceFile* Trace::source_of(const Frame& frame) const {
   const auto found = std::ranges::find(sources, frame.file, &SourceFile::path);
   return found == sources.end() ? nullptr : &*found;

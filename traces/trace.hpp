@@ -58,6 +58,8 @@ struct LineFact {
     counted_peer,        // it goes by a counter
     call_of_some_ranks,  // a function of another file is called under a condition on the rank, or with what differs
     step_loop,           // an outermost loop speaks of steps, cycles or the like
+    occasional,  // a condition that may change from one pass of a loop to the next, and the lines that it guards
+    periodic,    // such a one that turns true again and again
   };
 
   LineRange lines;
@@ -74,6 +76,8 @@ struct SourceFile {
   std::vector<LineRange> cache_fills;  // which keep what they make, and run or not by what they did before
   std::vector<LineFact> facts;
 
+  // The first line of the innermost fact of this kind that holds the line, or 0.
+  std::uint32_t start_of(LineFact::Kind kind, std::uint32_t line) const;
   friend bool operator==(const SourceFile&, const SourceFile&) = default;
 };
 

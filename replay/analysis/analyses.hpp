@@ -61,6 +61,7 @@ void predict_resource_failures(AnalysisInput& input, Assessment& assessment);
 void forecast_cycles(AnalysisInput& input, Assessment& assessment);
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment);
 void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment);
+void note_unseen_passes(AnalysisInput& input, Assessment& assessment);
 void search_orders(AnalysisInput& input, Assessment& assessment);
 void search_faults(AnalysisInput& input, Assessment& assessment);
 void predict_int_overflows(AnalysisInput& input, Assessment& assessment);
@@ -98,6 +99,7 @@ inline constexpr auto analyses = std::to_array<Analysis>({
     {Purpose::repeat, forecast_cycles},
     {Purpose::repeat, diagnose_rising_usage},
     {Purpose::repeat, diagnose_leaks},
+    {Purpose::repeat, note_unseen_passes},
     {Purpose::check, search_orders},
     {Purpose::check, search_faults},
     {.watch = watch_process_rules},

@@ -178,6 +178,12 @@ struct CountedIn {
   LoopSource loop;
 };
 
+// A cycle need not be one of the program's steps.
+struct UnseenPasses {
+  PassCount passes;
+  std::size_t recorded_cycles = 0;
+};
+
 // Why the real program has neither confirmed nor refuted something.
 struct Unsettled {
   enum class Reason : std::uint8_t {
@@ -196,10 +202,10 @@ struct Unsettled {
   int status = 0;
 };
 
-using Remark =
-    std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard, NearMiss,
-                 OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns, HelperThread,
-                 MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, AfterFault, KnownDefectMet,
-                 BalancedCycles, MeasuredGrowth, FailsWithin, MayBeBounded, InDependency, CountedIn, Unsettled>;
+using Remark = std::variant<LockHeld, CancelInTheWay, CancelRace, ThreadsRace, LeaderLooksFor, TakenByWildcard,
+                            NearMiss, OnCommunicator, WhereRanksParted, CarriesNoData, StartallOrder, ThreadsTakeTurns,
+                            HelperThread, MatchingFault, MatchingEagerLimit, MatchingModel, WithoutFaults, AfterFault,
+                            KnownDefectMet, BalancedCycles, MeasuredGrowth, FailsWithin, MayBeBounded, InDependency,
+                            CountedIn, UnseenPasses, Unsettled>;
 
 }  // namespace mpirewind

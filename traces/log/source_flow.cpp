@@ -12,10 +12,6 @@ namespace {
 
 using Write = SourceFlow::Write;
 
-bool is_one_of(std::string_view token, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, token) != words.end();
-}
-
 bool selects_member(const std::string& token) { return is_one_of(token, {".", "->", "%"}); }
 
 // The place that these tokens end in, such as `table[key].comm` or `*slot`.

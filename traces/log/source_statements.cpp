@@ -146,6 +146,10 @@ std::vector<SourceStatement> statements_in_source(std::string_view text, Languag
   return std::move(reader).finish();
 }
 
+bool is_one_of(std::string_view token, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, token) != words.end();
+}
+
 bool is_identifier(const std::string& token) {
   return is_word_letter(token.front()) && std::isdigit(static_cast<unsigned char>(token.front())) == 0;
 }

@@ -28,6 +28,7 @@ struct SourceStatement {
 
 std::vector<SourceStatement> statements_in_source(std::string_view text, Language language);
 
+bool is_one_of(std::string_view token, std::initializer_list<std::string_view> words);
 bool is_identifier(const std::string& token);
 // By how much this token changes the depth of brackets.
 int nesting_of(const std::string& token);

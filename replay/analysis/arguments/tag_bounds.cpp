@@ -78,7 +78,7 @@ std::optional<Diagnosis> forecast_high_tags(const Program& program, const Setup&
     const TagCrossing crossing = crossing_of(program, event, tag, step, library.tag_bound);
     first = std::min(first.value_or(crossing), crossing);
   });
-  if (!first || first->cycle > setup.what_if.cycles) return std::nullopt;
+  if (!first) return std::nullopt;
   Diagnosis diagnosis = high_tag(program, first->tag, library, false);
   diagnosis.add_culprit(first->event);
   diagnosis.fail_in_cycle(first->cycle);

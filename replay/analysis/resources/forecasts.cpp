@@ -10,6 +10,7 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/tag_bounds.hpp"
 #include "replay/analysis/arguments/tag_collisions.hpp"
+#include "replay/analysis/resources/leak_growth.hpp"
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/loops/cycles.hpp"
@@ -69,10 +70,8 @@ void add_forecasts(const Forecast& forecast, const Setup& setup, Assessment& ass
     if (place_ahead(defect, *forecast.cycles(), setup, met.cycle) || (!setup.what_if.cycles && !met.library->stands_in))
       assessment.add(std::move(defect));
   }
-  if (auto tags = setup.what_if.cycles ? forecast_high_tags(program, setup) : std::nullopt) {
-    tags->basis = CyclesGoOn{forecast.cycles()->count(), forecast.cycles()->loops.front().source()};
-    assessment.add(*std::move(tags));
-  }
+  auto tags = setup.what_if.cycles ? forecast_high_tags(program, setup) : std::nullopt;
+  if (tags && place_ahead(*tags, *forecast.cycles(), setup, tags->cycle.value())) assessment.add(*std::move(tags));
 }
 
 CycleOutlook outlook_of(const Forecast& forecast) {
@@ -114,20 +113,6 @@ void correct_replay(const Forecast& forecast, const Setup& setup, Assessment& as
   forecast_shortage(forecast, setup, assessment);
 }
 
-// What the late cycles acquired once or twice is in no forecast.
-std::optional<EventRef> seldom_acquired(const Program& program) {
-  for (const Loop& main : program.cycles()->loops) {
-    const ThreadLoops& loops = program.loops(main.thread());
-    for (std::size_t number = 0; number < loops.loops().size(); ++number) {
-      if (!loops.loops()[number].holds({main.thread(), main.begin()})) continue;
-      const auto site = std::ranges::find_if(loops.allocations(number),
-                                             [](const Allocation& one) { return one.may_go_on && !one.used_later; });
-      if (site != loops.allocations(number).end()) return site->last.made;
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 bool place_ahead(Diagnosis& diagnosis, const Cycles& cycles, const Setup& setup, std::uint64_t cycle,
@@ -138,8 +123,11 @@ bool place_ahead(Diagnosis& diagnosis, const Cycles& cycles, const Setup& setup,
   diagnosis.fail_in_cycle(cycle);
   if (range) diagnosis.remarks.emplace_back(*range);
   if (!asked) diagnosis.severity = Severity::warning;
-  if (asked && range && (cycle > *asked || !range->latest)) diagnosis.make_possible(diagnosis.basis);
-  return asked && (range ? range->earliest : cycle) <= *asked;
+  const PassCount passes = cycles.loops.front().source().passes;
+  if (asked && (cycle > *asked || (range && !range->latest) || passes.may_be_more))
+    diagnosis.make_possible(diagnosis.basis);
+  // All recorded cycles may have been one pass.
+  return asked && (range ? range->earliest : cycle) / (passes.may_be_fewer ? cycles.count() : 1) <= *asked;
 }
 
 void add_failing_cycles(Diagnosis& diagnosis, const Forecast& forecast,
@@ -208,22 +196,36 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   const Forecast& forecast = input.forecast();
   const bool replayed = input.purpose == Purpose::what_if && what_if.cycles;
   (replayed ? correct_replay : add_forecasts)(forecast, input.setup, assessment);
+  const LoopSource& loop = forecast.cycles()->loops.front().source();
+  const std::size_t recorded = forecast.cycles()->count();
   for (Diagnosis& one : assessment.diagnoses) {
-    if (one.cycle && !std::holds_alternative<CyclesGoOn>(one.basis))
-      one.remarks.emplace_back(CountedIn{forecast.cycles()->loops.front().source()});
+    if (one.cycle && !std::holds_alternative<CyclesGoOn>(one.basis)) {
+      one.remarks.emplace_back(CountedIn{loop});
+      if (replayed && loop.passes.may_be_more && one.cycle > recorded && is_error(one))
+        one.make_possible(CyclesGoOn{recorded, loop});
+    }
     if (one.blame == Blame::library && one.first_failing_cycle && is_balanced(forecast))
       one.remarks.emplace_back(BalancedCycles{});
   }
-  const bool asks_more = what_if.cycles > forecast.cycles()->count();
+  const bool asks_more = what_if.cycles > recorded;
   if (asks_more && !replayed) doubt_colliding_tags(input.program, *what_if.cycles, assessment);
   if (asks_more) doubt_falling_tags(input.program, *what_if.cycles, assessment);
-  if (const auto call = asks_more ? seldom_acquired(input.program) : std::nullopt) {
+  const auto may_go_on = [](const Allocation& site) { return site.may_go_on; };
+  if (const auto call = asks_more ? seldom_acquired(input.program, may_go_on) : std::nullopt) {
     assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
   } else {
     assessment.notes.emplace_back(outlook_of(forecast));
   }
   const ProcessId leader = input.program.process_of(forecast.cycles()->loops.front().thread());
   if (auto growth = measured_growth(forecast, input.setup, leader)) assessment.notes.emplace_back(*std::move(growth));
+}
+
+void note_unseen_passes(AnalysisInput& input, Assessment& assessment) {
+  for (Diagnosis& one : assessment.diagnoses) {
+    const Cycles* cycles = one.first_failing_cycle ? input.program.cycles() : nullptr;
+    if (cycles != nullptr && !cycles->loops.front().source().passes.is_known())
+      one.remarks.emplace_back(UnseenPasses{cycles->loops.front().source().passes, cycles->count()});
+  }
 }
 
 }  // namespace mpirewind

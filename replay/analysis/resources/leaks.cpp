@@ -41,7 +41,10 @@ class LeakFinder {
  public:
   explicit LeakFinder(const AnalysisInput& input) : input_(&input), trace_(&input.trace()) {}
 
-  std::vector<Leak> find() && {
+  // Whether find() had to read the loops of any thread.
+  bool has_suspects() const { return has_suspects_; }
+
+  std::vector<Leak> find() {
     // The record of these may lack the call that released something.
     std::set<ProcessId> gapped;
     for (const Gap& gap : trace_->gaps) gapped.insert(gap.process);
@@ -92,7 +95,16 @@ class LeakFinder {
     return share;
   }
 
-  // Loops are read only for threads that were left with several objects, or made so many that a habit could show.
+  bool stands_under_period(const Call& call) {
+    const auto [site, is_new] = periodic_.try_emplace(call.site);
+    return !is_new ? site->second
+                   : site->second = std::ranges::any_of(trace_->sites[call.site], [&](const Frame& frame) {
+                       const SourceFile* file = trace_->source_of(frame);
+                       return file != nullptr && file->start_of(LineFact::Kind::periodic, frame.line) != 0;
+                     });
+  }
+
+  // Loops are read only for threads that held several objects of a kind, or one from a line that comes round again.
   void examine(ProcessId process) {
     ResourceUsage usage;
     std::set<ThreadId> suspects;
@@ -101,16 +113,18 @@ class LeakFinder {
       const Semantics& meaning = semantics(call.function);
       const Holding made = meaning.makes != Object::none ? holding_of(meaning.makes) : Holding::request;
       const bool lasts = meaning.makes != Object::none || meaning.form == Form::persistent;
-      if (lasts && std::cmp_greater_equal(usage.held()[made], rises_min)) suspects.insert(event.thread);
+      if (lasts && (usage.held()[made] > 1 || stands_under_period(call))) suspects.insert(event.thread);
     });
     leaked_.clear();
     for (const HeldResource& item : usage.items()) leaked_.insert(item.made);
     for (const HeldResource& item : usage.items()) {
       if (!is_knowable(item)) continue;
       LeakShare& share = share_of(process, item);
-      if (++share.left[item.holding] > 1) suspects.insert(item.made.thread);
+      if (++share.left[item.holding] > 1 || stands_under_period(trace_->call(item.made)))
+        suspects.insert(item.made.thread);
       if (!share.named || (goes_first(item, *share.named) && owner_of(item).made == item.made)) share.named = item;
     }
+    has_suspects_ |= !suspects.empty();
     for (const ThreadId thread : suspects) {
       for (LeakGrowth& growth :
            find_leak_growth(input_->program, thread, input_->setup.what_if.cycles ? 2 : rises_min)) {
@@ -139,6 +153,8 @@ class LeakFinder {
   const AnalysisInput* input_;
   const Trace* trace_;
   std::vector<Leak> leaks_;
+  bool has_suspects_ = false;
+  std::map<SiteId, bool> periodic_;
   std::set<EventRef> leaked_;  // the calls that made what the present process has left
   std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site_;
   std::map<std::pair<std::optional<Holding>, std::string>, std::size_t> by_line_;
@@ -242,13 +258,32 @@ std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
   return diagnosis;
 }
 
+// One or two objects are a warning, but no pass if more are to come and would meet a ceiling.
+void doubt_seldom_leak(AnalysisInput& input, Assessment& assessment) {
+  const Cycles* cycles = input.program.cycles();
+  if (cycles == nullptr || cycles->loops.front().source().is_fixed) return;
+  const auto would_fail = [&](const Allocation& site) {
+    if (!site.may_recur || !finalize_of(input.trace(), input.program.process_of(site.last.made.thread))) return false;
+    for (std::size_t resource = 0; resource < resource_count; ++resource) {
+      const Supply& supply = input.library.resources[as<Resource>(resource)];
+      if (supply.ceiling && supply.costs[site.last.holding] > 0) return true;
+    }
+    return false;
+  };
+  if (const auto call = seldom_acquired(input.program, would_fail))
+    assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
+}
+
 }  // namespace
 
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
   if (!calls_any(input.trace(), may_acquire)) return;
-  for (Leak& leak : LeakFinder(input).find()) {
+  LeakFinder finder(input);
+  for (Leak& leak : finder.find()) {
     if (auto diagnosis = diagnose_leak(std::move(leak), input)) assessment.add(*std::move(diagnosis));
   }
+  if (finder.has_suspects() && !input.setup.what_if.cycles && input.trace().blind_spots.empty())
+    doubt_seldom_leak(input, assessment);
 }
 
 }  // namespace mpirewind

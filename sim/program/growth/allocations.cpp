@@ -245,6 +245,36 @@ class AllocationFinder {
     return loops_[site.loop]->source().has_rival ? std::optional(Bound::other_loop) : std::nullopt;
   }
 
+  // Whether all that keeps the line from running in each pass of the loop is conditions that turn true again.
+  bool is_periodic(const Stack& stack, const LoopSource& loop) const {
+    bool is_guarded = false;
+    for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
+      const Frame& frame = stack[stack.size() - 1 - depth];
+      const SourceFile* file = trace_->source_of(frame);
+      if (file == nullptr) continue;
+      for (const auto& [lines, kind] : file->facts) {
+        if (kind != LineFact::Kind::occasional || !lines.holds(frame.line) ||
+            (depth == loop.depth && lines.first < loop.line))
+          continue;
+        if (std::ranges::count(file->facts, LineFact{lines, LineFact::Kind::periodic}) == 0) return false;
+        is_guarded = true;
+      }
+    }
+    return is_guarded;
+  }
+
+  void judge_few_rises(Site& site) const {
+    Allocation& allocation = site.allocation;
+    if (allocation.growth || allocation.kept == 0) return;
+    const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
+    const LoopSource& loop = loops_[site.loop]->source();
+    const bool is_lost = allocation.teardown != Teardown::one_by_one && !may_fill_cache(stack, loop);
+    const bool comes_round =
+        is_lost && site.made == allocation.kept && site.trend.rise_count() < rises_min && is_periodic(stack, loop);
+    allocation.may_go_on = comes_round || site.trend.rose_late();
+    allocation.may_recur = comes_round || (is_lost && allocation.may_go_on && site.trend.rise_count() > 1);
+  }
+
   void conclude(Site& site) {
     Allocation& allocation = site.allocation;
     allocation.growth = site.trend.law();
@@ -252,7 +282,7 @@ class AllocationFinder {
     allocation.teardown = as<Teardown>(std::ranges::max_element(site.by_teardown) - site.by_teardown.begin());
     if (allocation.growth && !allocation.growth->may_stop() && (allocation.may_be_bounded = possible_bound(site)))
       allocation.growth->allow_stop();
-    allocation.may_go_on = !allocation.growth && allocation.kept > 0 && site.trend.rose_late();
+    judge_few_rises(site);
     allocation.used_later = is_used_later(site);
     if (!shows_use(allocation.last.holding)) {
       const Loop& loop = *loops_[site.loop];

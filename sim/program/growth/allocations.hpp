@@ -38,7 +38,8 @@ struct Allocation {
   Teardown teardown = Teardown::none;
   EventRef released;         // the last call of the teardown
   bool used_later = false;   // any but the newest, since a program that leaks has lost all others
-  bool may_go_on = false;    // it rose too seldom for a law, but so late that it is not seen to have stopped
+  bool may_go_on = false;    // it rose too seldom for a law, and is not seen to have stopped
+  bool may_recur = false;    // moreover it did so twice, or the source says that its line comes round again
   bool in_callback = false;  // made by the user's code, though the loop may be a library's
 };
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "sim/program/hash.hpp"
+#include "sim/program/loops/passes.hpp"
 #include "sim/program/loops/period.hpp"
 
 namespace mpirewind {
@@ -142,13 +143,21 @@ std::optional<Loop> cut_at_line(const Trace& trace, Statements& statements, cons
     levels.push_back(level_of(line, statements, as<StatementId>(known)));
   Marks starts = passes_through(steps, 0, steps.size(), [&](std::size_t step) { return levels[index(steps[step])]; });
   if (starts.empty()) return std::nullopt;
-  LoopSource source = steps.source_of(starts.front(), levels[index(steps[starts.front()])].value_or(0));
+  const std::size_t level = levels[index(steps[starts.front()])].value_or(0);
+  LoopSource source = steps.source_of(starts.front(), level);
   source.chosen = source.in_users_code = true;
   starts.push_back(steps.size());
+  const bool names_loop = steps.path(starts.front())[level].kind == Nesting::Kind::loop;
+  if (starts.size() > 2 && names_loop && source.line == loop.source().line) {
+    Passes passes = passes_of(steps, std::move(starts), level);
+    starts = std::move(passes.starts);
+    source.passes = passes.count;
+  }
   if (starts.size() > 2) return steps.loop_of(starts, source);
   // The line calls a library, and nothing shows where one call of it ends. So the cycles stay as they were inferred.
   // If they are those of an inner loop, they keep its name.
-  if (steps.path(starts.front())[levels[index(steps[starts.front()])].value_or(0)].kind == Nesting::Kind::loop) {
+  source.passes = loop.source().passes;
+  if (names_loop) {
     source = loop.source();
     source.chosen = true;
   }

@@ -43,6 +43,14 @@ struct Repetition {
   friend bool operator==(const Repetition&, const Repetition&) = default;
 };
 
+// How the passes of the loop that the user would call the step may compare with the cycles that its calls show.
+struct PassCount {
+  bool may_be_more = false;   // a pass may leave no mark
+  bool may_be_fewer = false;  // a cycle may be a round of an inner loop, or of a library's
+
+  bool is_known() const { return !may_be_more && !may_be_fewer; }
+};
+
 // Where a loop is written.
 struct LoopSource {
   std::string file;         // empty if unknown
@@ -52,6 +60,7 @@ struct LoopSource {
   bool is_fixed = false;   // the source gives its count
   bool chosen = false;     // by --cycle-at
   bool has_rival = false;  // another loop may be the steps, and this one go through levels or fields
+  PassCount passes;
 };
 
 class Loop {

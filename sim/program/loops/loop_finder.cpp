@@ -5,6 +5,7 @@
 #include <set>
 
 #include "sim/program/loops/iterations.hpp"
+#include "sim/program/loops/passes.hpp"
 
 namespace mpirewind {
 namespace {
@@ -57,9 +58,7 @@ class LoopFinder {
         while (first > taken_ && lies_in_it(first - 1)) --first;
         while (last < steps_.size() && lies_in_it(last)) ++last;
         if (const Marks starts = iterations_of(steps_, first, last, level); starts.size() > 2) {
-          const bool fills_outer = outer && unrepeated_[*outer] == std::pair(first, last);
-          const auto rounds = fills_outer ? rounds_of_arguments(steps_, starts) : std::nullopt;
-          add(rounds ? *rounds : starts, steps_.source_of(begin, rounds ? *outer : level));
+          add_passes(starts, level, outer);
           return true;
         }
         unrepeated_[level] = {first, last};
@@ -69,12 +68,28 @@ class LoopFinder {
     return false;
   }
 
+  // `outer` is the level of a loop around this one that was not seen to go round.
+  void add_passes(const Marks& starts, std::size_t level, std::optional<std::size_t> outer) {
+    const auto [first, last] = outer ? unrepeated_[*outer] : std::pair(starts.back(), starts.back());
+    const bool fills_outer = first == starts.front() && last == starts.back();
+    if (const auto rounds = fills_outer ? rounds_of_arguments(steps_, starts) : std::nullopt)
+      return add(*rounds, steps_.source_of(starts.front(), outer.value()));
+    const Passes passes = passes_of(steps_, starts, level);
+    LoopSource source = steps_.source_of(starts.front(), level);
+    source.passes = passes.count;
+    source.passes.may_be_fewer |= outer && !shows_passes(steps_, first, last, *outer);
+    add(passes.starts, std::move(source));
+  }
+
   // A loop of the source whose body is one call of a library shows no iterations of its own.
   LoopSource inferred_source(const Marks& starts) const {
     const NestingPath& path = steps_.path(starts.front());
     const std::size_t shared = levels_shared_by(starts.front(), starts.back());
     for (std::size_t level = shared; level-- > 0;) {
-      if (path[level].kind == Nesting::Kind::loop) return steps_.source_of(starts.front(), level);
+      if (path[level].kind != Nesting::Kind::loop) continue;
+      LoopSource source = steps_.source_of(starts.front(), level);
+      source.passes = {true, true};
+      return source;
     }
     return steps_.source_of(starts.front(), shared);
   }

@@ -87,8 +87,7 @@ bool ThreadLoops::could_be_the_steps(std::size_t loop) const { return facts_[loo
 bool ThreadLoops::may_not_be_the_steps(std::size_t loop) const {
   const LoopSource& source = loops_[loop].source();
   const SourceFile* file = file_with_loop(*trace_, source);
-  const LineFact naming{{source.line, source.line}, LineFact::Kind::step_loop};
-  if (file == nullptr || source.chosen || std::ranges::count(file->facts, naming) > 0) return false;
+  if (file == nullptr || source.chosen || file->start_of(LineFact::Kind::step_loop, source.line) != 0) return false;
   for (std::size_t other = 0; other < loops_.size(); ++other) {
     const LoopSource& rival = loops_[other].source();
     const bool is_another = rival.line != source.line || rival.file != source.file;

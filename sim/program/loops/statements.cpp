@@ -33,7 +33,8 @@ NestingPath Statements::path_to(const Stack& stack) {
       if (loop.holds(frame.line))
         path.push_back({routine->second, depth, loop.first, Nesting::Kind::loop, users, loop.count});
     }
-    path.push_back({routine->second, depth, frame.line, Nesting::Kind::line, users});
+    path.push_back({routine->second, depth, frame.line, Nesting::Kind::line, users, 0,
+                    source->start_of(LineFact::Kind::occasional, frame.line)});
   }
   // The stack of a script leaves out mpi4py, in which one method may make many calls.
   if (is_script(stack)) path.push_back({.routine = UINT32_MAX, .depth = path.back().depth, .in_users_code = true});

@@ -28,6 +28,8 @@ struct Nesting {
   Kind kind = Kind::opaque_line;
   bool in_users_code = false;
   std::uint32_t count = 0;  // see SourceLoop
+  std::uint32_t occasional_from =
+      0;  // for a line: that of the innermost condition which lets it run in some passes only
 
   friend auto operator<=>(const Nesting&, const Nesting&) = default;
 };

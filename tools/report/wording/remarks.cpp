@@ -244,6 +244,18 @@ class RemarkSentences : public Sentences {
     if (!counted.loop.file.empty()) note("cycles are those of {}", describe(counted.loop));
   }
 
+  void operator()(const UnseenPasses& unseen) const {
+    const auto [may_be_more, may_be_fewer] = unseen.passes;
+    note("the calls do not show where each step begins, so a cycle may be {}", !may_be_fewer ? "several steps"
+                                                                               : may_be_more
+                                                                                   ? "several steps or a part of one"
+                                                                                   : "a part of a step");
+    advise(
+        "for the step, multiply the cycle by the steps of the recorded run and divide by its {}; an MPI call of your "
+        "own in every step makes the count exact",
+        format_count(unseen.recorded_cycles, "cycle"));
+  }
+
   void operator()(const Unsettled& unsettled) const {
     note("not settled: {}{}",
          unsettled.reason == Unsettled::Reason::no_rerun_left ? "" : "the real program was forced this way, but ",

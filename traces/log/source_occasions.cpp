@@ -1,0 +1,121 @@
+#include "traces/log/source_occasions.hpp"
+
+#include <algorithm>
+
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+using Stretch = SourceFlow::Stretch;
+
+class OccasionFinder {
+ public:
+  explicit OccasionFinder(const SourceFlow& source) : source_(source) {
+    std::vector<Stretch> repeated;
+    for (std::size_t statement = 0; statement < source.size(); ++statement) {
+      if (source.is_loop(statement) && (repeated.empty() || !repeated.back().holds(statement)))
+        repeated.push_back({statement, source[statement].end});
+    }
+    std::ranges::copy(source.functions_called_by(repeated), std::back_inserter(repeated));
+    for (const Stretch part : repeated) {
+      for (std::size_t statement = part.first; statement < part.end; ++statement) note_changes(statement);
+    }
+  }
+
+  std::vector<LineFact> find() const {
+    std::vector<LineFact> facts;
+    for (std::size_t branch = 0; branch < source_.size(); ++branch) {
+      if (!source_.begins_with(branch, {"if", "elif", "elseif", "switch", "select"}) || !varies(source_[branch].tokens))
+        continue;
+      const LineRange lines{source_[branch].lines.first, source_[end_of_guarded(branch) - 1].lines.last};
+      facts.push_back({lines, LineFact::Kind::occasional});
+      if (comes_round(branch)) facts.push_back({lines, LineFact::Kind::periodic});
+    }
+    return facts;
+  }
+
+ private:
+  // A rank or a size is the same however often it is asked for.
+  void note_changes(std::size_t statement) {
+    const SourceFlow::Effects& effects = source_.effects_of(statement);
+    if (std::ranges::any_of(effects.calls, [](const SourceFlow::FunctionCall& call) {
+          return call.is_mpi && (lower_case(call.name).ends_with("_rank") || lower_case(call.name).ends_with("_size"));
+        }))
+      return;
+    for (const SourceFlow::Write& write : effects.writes) changing_.insert(write.name);
+  }
+
+  // The argument of a function may be anything, so what is taken modulo something counts, unless it is a rank.
+  bool wraps(Tokens tokens) const {
+    const bool is_fortran = source_.language() >= Language::fortran;
+    for (std::size_t at = 1; at + 2 < tokens.size(); ++at) {
+      if (is_fortran ? !is_one_of(tokens[at], {"mod", "modulo"}) : tokens[at] != "%") continue;
+      const std::string& operand = tokens[is_fortran ? at + 2 : at - 1];
+      if (changing_.contains(operand) || lower_case(operand).find("step") != std::string::npos ||
+          (nesting_of(operand) != 0 && names_a_change(tokens)))
+        return true;
+    }
+    return false;
+  }
+
+  bool names_a_change(Tokens tokens) const {
+    return std::ranges::any_of(tokens, [&](const std::string& name) { return changing_.contains(name); });
+  }
+
+  bool varies(Tokens tokens) const {
+    const auto calls = [](const std::string& name, const std::string& next) {
+      return next == "(" && is_identifier(name) &&
+             !is_one_of(name, {"if", "elif", "elseif", "switch", "case", "mod"}) && !name.starts_with("str");
+    };
+    return names_a_change(tokens) || wraps(tokens) || std::ranges::adjacent_find(tokens, calls) != tokens.end();
+  }
+
+  // A branch that goes on with the next pass, or with its caller, guards the rest.
+  std::size_t end_of_guarded(std::size_t branch) const {
+    const std::size_t last = source_[branch].end - 1;
+    std::size_t loop = source_[branch].parent;
+    while (loop != SourceStatement::none && !source_.is_loop(loop)) loop = source_[loop].parent;
+    if (loop != SourceStatement::none)
+      return source_.begins_with(last, {"continue", "cycle"}) ? source_[loop].end : source_.end_of_branches(branch);
+    const Stretch function = source_.function_around(branch);
+    const bool is_called = std::ranges::count(source_[function.first].tokens, "main") == 0;
+    return is_called && source_.begins_with(last, {"return"}) && wraps(source_[branch].tokens)
+               ? function.end
+               : source_.end_of_branches(branch);
+  }
+
+  // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.
+  bool comes_round(std::size_t branch) const {
+    Names advanced;
+    for (std::size_t statement = branch + 1; statement < source_[branch].end; ++statement) {
+      for (const SourceFlow::Write& write : source_.effects_of(statement).writes) {
+        if (write.kind == SourceFlow::Write::Kind::counts) advanced.insert(write.name);
+      }
+    }
+    const auto passes_a_moving_mark = [&](const std::string& sign, const std::string& mark) {
+      return is_one_of(sign, {">", ">=", "=="}) && advanced.contains(mark);
+    };
+    for (Tokens rest = source_[branch].tokens; !rest.empty();) {
+      const Tokens part(rest.begin(), std::ranges::find_if(rest, [](const auto& token) {
+                          return is_one_of(token, {"&&", "and"});
+                        }));
+      const bool is_past_a_start = std::ranges::count(part, ">") > 0 && part.size() > 2 &&
+                                   std::ranges::none_of(std::ranges::find(part, ">"), part.end(), is_identifier);
+      if (varies(part) && !wraps(part) && std::ranges::adjacent_find(part, passes_a_moving_mark) == part.end() &&
+          !(is_past_a_start && wraps(source_[branch].tokens)))
+        return false;
+      rest = rest.subspan(std::min(part.size() + 1, rest.size()));
+    }
+    return true;
+  }
+
+  const SourceFlow& source_;
+  Names changing_;  // in a loop, or in a function that one calls
+};
+
+}  // namespace
+
+std::vector<LineFact> occasional_lines(const SourceFlow& source) { return OccasionFinder(source).find(); }
+
+}  // namespace mpirewind

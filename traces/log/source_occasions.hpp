@@ -1,0 +1,15 @@
+// Which lines of a source file run in only some passes of the loops around them.
+#pragma once
+
+#include <vector>
+
+#include "traces/log/source_flow.hpp"
+
+namespace mpirewind {
+
+// An `occasional` fact for each branch whose condition may change from one pass to the next, and a `periodic` one as
+// well if it turns true again and again, as `step % 100 == 0` and `time >= next_output` do. Each begins at the
+// condition.
+std::vector<LineFact> occasional_lines(const SourceFlow& source);
+
+}  // namespace mpirewind
