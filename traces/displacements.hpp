@@ -40,7 +40,23 @@ struct WindowMemory {
 inline std::optional<WindowMemory> window_memory_of(const Trace& trace, const Call& maker) {
   if (maker.function == Function::Win_create_dynamic) return WindowMemory{};
   const List& given = trace.lists[maker.displacements];
-  return given.size() == 2 ? std::optional(WindowMemory{given[0], given[1]}) : std::nullopt;
+  return given.size() >= 2 ? std::optional(WindowMemory{given[0], given[1]}) : std::nullopt;
+}
+
+// A window that the process still had when it made another over some of the same bytes.
+struct WindowOverlap {
+  std::int64_t age = 0;     // 1 for the newest that it had, and so on
+  std::int64_t offset = 0;  // of the new window's start from its start
+};
+
+inline std::vector<WindowOverlap> overlaps_of_window(const Trace& trace, const Call& maker) {
+  const List& given = trace.lists[maker.displacements];
+  std::vector<WindowOverlap> overlaps;
+  for (std::size_t at = 2; at + 1 < given.size(); at += 2) {
+    if (std::abs(static_cast<double>(given[at + 1])) < Footprint::address_max)
+      overlaps.push_back({given[at], given[at + 1]});
+  }
+  return overlaps;
 }
 
 // The bytes of its target's window that a one-sided call reaches.

@@ -58,8 +58,9 @@ struct LineFact {
     counted_peer,        // it goes by a counter
     call_of_some_ranks,  // a function of another file is called under a condition on the rank, or with what differs
     step_loop,           // an outermost loop speaks of steps, cycles or the like
-    occasional,  // a condition that may change from one pass of a loop to the next, and the lines that it guards
-    periodic,    // such a one that turns true again and again
+    occasional,         // a condition that may change from one pass of a loop to the next, and the lines that it guards
+    periodic,           // such a one that turns true again and again
+    call_with_setting,  // a function of another file is passed a whole number that is no size
   };
 
   LineRange lines;
@@ -99,9 +100,10 @@ struct ThreadStack {
 
 // What ends a loop, as far as its source shows.
 enum class LoopExit : std::uint8_t {
-  found,    // only something that its body finds, so it waits
-  fixed,    // only a count or the clock, whatever its body finds
-  unknown,  // either might, or the source does not tell
+  found,     // only something that its body finds, so it waits
+  fixed,     // only a count or the clock, whatever its body finds
+  unknown,   // either might, or the source does not tell
+  changing,  // likewise, and the run showed its variables change as a count would
 };
 
 // How a process's record ends.

@@ -63,7 +63,8 @@ class BlameFinder {
       const bool went_on = diagnosis_.kind == Kind::deadlock && diagnosis_.evidence != Evidence::observed;
       return went_on ? Blame::application : Blame::unknown;
     }
-    if (may_be_passed_in() || (may_follow_arguments() && calls_may_differ_by_rank())) return Blame::unknown;
+    if (may_be_passed_in() || (may_follow_arguments() && (calls_may_differ_by_rank() || may_follow_setting())))
+      return Blame::unknown;
     return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
   }
 
@@ -71,15 +72,28 @@ class BlameFinder {
   bool may_follow_arguments() const { return !calls_.begins_or_ends_mpi(first_); }
 
  private:
-  // Whether the fault lies in a value of the kind that programs pass to libraries: a size, a root, an operation or a
-  // peer.
+  // Whether the fault lies in a value of the kind that programs pass to libraries: a size, a root, an operation, a
+  // peer or a buffer.
   bool may_be_passed_in() const {
     const auto* mismatch = cause_as<CollectiveMismatch>(diagnosis_);
-    const auto names_a_sender = [&](EventRef one) { return diagnosis_.program.call(one).receive.peer != Rank::none; };
-    if (diagnosis_.kind == Kind::deadlock)
-      return diagnosis_.evidence == Evidence::observed && std::ranges::any_of(parties_, names_a_sender);
-    return diagnosis_.kind == Kind::truncation || cause_as<InvalidArgument>(diagnosis_) != nullptr ||
+    if (diagnosis_.kind == Kind::deadlock) return diagnosis_.evidence == Evidence::observed && names_a_sender();
+    return diagnosis_.kind == Kind::truncation || diagnosis_.kind == Kind::buffer_conflict ||
+           cause_as<InvalidArgument>(diagnosis_) != nullptr ||
            (mismatch != nullptr && mismatch->about != Disagreement::operation);
+  }
+
+  bool names_a_sender() const {
+    return std::ranges::any_of(parties_,
+                               [&](EventRef one) { return diagnosis_.program.call(one).receive.peer != Rank::none; });
+  }
+
+  // Whether a number that all ranks pass alike, in this call or in an earlier one, could be all that is wrong. None
+  // excuses a library whose own sends wait for each other.
+  bool may_follow_setting() const {
+    if (diagnosis_.kind == Kind::deadlock && !names_a_sender() && !parts_ways()) return false;
+    return std::ranges::any_of(diagnosis_.trace().sources, [](const SourceFile& file) {
+      return std::ranges::count(file.facts, LineFact::Kind::call_with_setting, &LineFact::kind) > 0;
+    });
   }
 
   // Whether the ranks have taken different ways through the library, as they may if its state differs among them.

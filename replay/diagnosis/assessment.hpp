@@ -170,7 +170,7 @@ struct LeadsLeft {
 
 // Where a buffer conflict would not have been found.
 struct UncheckedBuffers {
-  enum class Why : std::uint8_t { not_asked, unreadable, irregular, unplaced, signalled, other_orders };
+  enum class Why : std::uint8_t { not_asked, unreadable, irregular, in_place, unplaced, signalled, other_orders };
 
   Program program;
   Why why = Why::not_asked;

@@ -45,6 +45,7 @@ struct WindowConflict {
   std::int64_t high = 0;
   bool is_passive = false;
   bool after_change = false;  // some process has seen a result that is not the recorded one
+  bool through_two_windows = false;
 };
 
 using BufferCause = std::variant<LocalConflict, WindowConflict>;

@@ -34,3 +34,10 @@ holds '.findings[0].first_failing_size == 23' report.json
 rm face3
 expect 1 mpirewind check large --library openmpi-4.1
 says "the recordings have moved"
+
+mpicc -g "$checkout/tests/end_to_end/programs/two_algorithms.c" -o two
+for ranks in 2 3 4; do expect 0 mpirewind record -o "two$ranks" -- mpirun -n "$ranks" ./two; done
+expect 0 mpirewind extrapolate two2 two3 two4 --ranks 5 -o below
+expect 3 mpirewind extrapolate two2 two3 two4 --ranks 9 -o above
+says "the condition at two_algorithms.c:11 follows the ranks"
+expect 3 mpirewind check above

@@ -64,6 +64,13 @@ TEST(Dependencies, AreNotBlamedForValuesThatTheProgramMayHavePassed) {
     EXPECT_EQ(only_finding(calls).blame, Blame::unknown) << calls;
 }
 
+TEST(Dependencies, AreNotBlamedIfAllRanksMayHavePassedOneWrongNumber) {
+  const std::string source = "source app.c settings=10-10\n";
+  EXPECT_EQ(only_finding(source + "0-1: Send to=next @out; Barrier @in").blame, Blame::unknown);
+  EXPECT_EQ(only_finding(source + "0: Barrier @out\n1: Allreduce @in").blame, Blame::unknown);
+  EXPECT_EQ(only_finding(source + exchange_in_library).blame, Blame::dependency);
+}
+
 TEST(Dependencies, ThatAreLinkedInShowByTheirLackOfLines) {
   const std::string linked =
       "frame in2 function=grid_end module=/app\nframe in2 file=app.c line=9 function=main module=/app\n"

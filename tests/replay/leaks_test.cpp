@@ -78,6 +78,42 @@ TEST(Leaks, OneLateObjectIsNotCarriedOnAsBalanced) {
   EXPECT_EQ(verdict_of(with_one_in(2)), Verdict::pass);
 }
 
+TEST(Leaks, OneObjectFromALineThatComesRoundAgainIsNoPass) {
+  const auto with = [](const std::string& facts, const std::string& after = "") {
+    return verdict_of(checked(on_mpich + "source a.c loops=1-5 " + facts +
+                              "\n0-1: Comm_dup world @a.c:3 -> c; repeat 5 { Bcast @a.c:4 }" + after));
+  };
+  EXPECT_EQ(with("occasional=2-3 periodic=2-3"), Verdict::inconclusive);
+  EXPECT_EQ(with("occasional=2-3"), Verdict::pass);
+  EXPECT_EQ(with("occasional=2-3 periodic=2-3 caches=2-3"), Verdict::pass);
+  EXPECT_EQ(with("occasional=2-3 periodic=2-3", "; Comm_free c @a.c:7"), Verdict::pass);
+}
+
+TEST(Leaks, TwoObjectsOfWhichOneCameLateAreNoPass) {
+  const auto over = [](int later_steps) {
+    return verdict_of(checked(on_mpich + fmt::format(R"(source a.c loops=1-5
+        0-1: repeat 2 {{ Bcast @a.c:2; Bcast @a.c:2; Comm_dup world @a.c:3 }}; repeat {} {{ Bcast @a.c:2 }})",
+                                                     later_steps)));
+  };
+  EXPECT_EQ(over(1), Verdict::inconclusive);
+  EXPECT_EQ(over(50), Verdict::pass);
+}
+
+TEST(Leaks, ACycleThatMayBeSeveralStepsOrPartOfOneProvesNothingOfTheirCount) {
+  const auto exhaustion = [](const std::string& source, std::uint64_t cycles) {
+    return the(Kind::exhaustion,
+               checked(on_mpich + "source a.c " + source + "\n0-1: repeat 12 { Comm_dup world @a.c:3; Bcast @a.c:4 }",
+                       {.cycles = cycles}));
+  };
+  EXPECT_EQ(exhaustion("loops=1-6", 3000).evidence, Evidence::predicted);
+  const Finding sparse = exhaustion("loops=1-6 occasional=2-4", 3000);
+  EXPECT_EQ(sparse.evidence, Evidence::possible);
+  EXPECT_THAT(sparse.notes, has_line_with("a cycle may be several steps"));
+  const Finding nested = exhaustion("loops=1-6,2-5", 1000);
+  EXPECT_EQ(nested.evidence, Evidence::possible);
+  EXPECT_THAT(nested.notes, has_line_with("a cycle may be a part of a step"));
+}
+
 TEST(Leaks, OneInEveryFewStepsIsAnError) {
   const Finding leak = the(Kind::leak, checked(on_mpich + R"(source a.c loops=1-9
       0-1: repeat 4 { Bcast @a.c:2; Bcast @a.c:2; Bcast @a.c:2; Comm_dup world @a.c:4 })"));

@@ -100,6 +100,14 @@ TEST(Cycles, AnInnerLoopsFixedCountShowsWhereTheOuterGoesRound) {
   EXPECT_EQ(cycles_in("source a.c loops=1-8,2-5*4" + calls), 4);
 }
 
+TEST(Cycles, CallsOfALibraryInARowAreOneEach) {
+  const std::string calls = R"(
+      0-1: repeat 3 { repeat 4 { Bcast @/usr/lib/l.c:1:solve @a.c:2:main; repeat 2 { Scan @/usr/lib/l.c:2:solve @a.c:2:main } }
+                      Barrier @a.c:4:main })";
+  EXPECT_EQ(cycles_in("source a.c loops=1-5 occasional=3-4" + calls), 12);
+  EXPECT_EQ(cycles_in("source a.c loops=1-5" + calls), 3);
+}
+
 TEST(Cycles, ALoopOfFixedLengthIsNotTheOneToExtend) {
   const std::string calls =
       "\n0-1: repeat 40 { Comm_dup world @a.c:2; Bcast @a.c:3 }; repeat 6 { Allreduce @a.c:6 }; repeat 90 { Reduce "

@@ -42,5 +42,22 @@ TEST(CallsOfSomeRanks, IncludeThoseThatArePassedANumberWhichMayDiffer) {
               testing::ElementsAre(9, 10, 11));
 }
 
+TEST(CallsWithSettings, PassANumberThatIsNoSize) {
+  std::vector<std::uint32_t> lines;
+  for (const LineFact& fact : calls_with_settings({R"(int main() {
+  int n = 100, root = 2;
+  double* u = malloc(n * sizeof *u), sums[4];
+  grid_exchange(u, n, MPI_COMM_WORLD);
+  grid_sum(sums, 4);
+  grid_gather(u, n, root);
+  grid_notify(0);
+  grid_set_mode(grid, GRID_LAZY);
+  printf("%d", root);
+})",
+                                                   Language::c}))
+    lines.push_back(fact.lines.first);
+  EXPECT_THAT(lines, testing::ElementsAre(6, 7, 8));
+}
+
 }  // namespace
 }  // namespace mpirewind

@@ -103,8 +103,9 @@ class Supervisor {
     return std::nullopt;
   }
 
-  // The recorder takes any loop that rereads a window for a poll. Only the source shows which of them are progress.
-  Duration time_since_counted_read() const {
+  // The recorder takes any loop that rereads a window for a poll. The source shows which of them are progress.
+  // Without it, one that may be counting its rounds is left to finish.
+  Duration time_since_counted_read() {
     Duration least = Duration::max();
     try {
       if (!watch_.sees_polls()) return least;
@@ -112,6 +113,14 @@ class Supervisor {
       for (const Process& process : recent.trace.processes) {
         if (process.ending.window_loop == LoopExit::fixed && !recent.suspended)
           least = std::min(least, process.ending.quiet);
+        if (process.ending.window_loop != LoopExit::changing || recent.suspended) continue;
+        if (leads_ && !std::exchange(told_of_count_, true)) {
+          say_beside_job(
+              fmt::format("rank {} only rereads a window, but may be counting its reads, so the job is not ended as "
+                          "hung; `mpirewind status` shows where",
+                          raw(process.rank)));
+        }
+        return {};
       }
     } catch (const InputError&) {
       return least;
@@ -245,6 +254,7 @@ class Supervisor {
   Duration quiet_{};
   bool inspects_ = options_.inspect || options_.attend;
   bool told_of_loss_ = false;
+  bool told_of_count_ = false;
   bool held_ = false;
   JobNotes notes_;
   JobResult result_;

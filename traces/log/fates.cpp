@@ -59,14 +59,18 @@ LoopExit Fates::exit_of_window_loop(ThreadId thread) const {
 }
 
 // With the time of the process's last progress, which includes each call of a loop that ends by itself.
-std::pair<LoopExit, Ticks> Fates::window_loop_of(ProcessId process, const LogHeader& header) const {
+std::pair<LoopExit, Ticks> Fates::window_loop_of(ProcessId process, const Log& log) const {
+  const LogHeader& header = log.header;
+  const auto& head = log.head;
   LoopExit of_all = LoopExit::found;
   Ticks progress = header.progress;
   for (const ThreadSlot& slot : header.slots) {
     if (slot.attempts == 0 || slot.thread >= trace_[process].threads.size()) continue;
-    const LoopExit exit = exit_of_window_loop(trace_[process].threads[slot.thread]);
+    LoopExit exit = exit_of_window_loop(trace_[process].threads[slot.thread]);
+    const bool still_polls = head.elapsed(head.pulse.ticks) - head.elapsed(slot.last_attempt) < std::chrono::seconds(1);
+    if (exit == LoopExit::unknown && slot.counts != 0 && still_polls) exit = LoopExit::changing;
     if (exit == LoopExit::fixed) progress = std::max(progress, slot.last_attempt);
-    if (exit != LoopExit::found && of_all != LoopExit::fixed) of_all = exit;
+    if (of_all != LoopExit::fixed) of_all = exit == LoopExit::fixed ? exit : std::max(of_all, exit);
   }
   return {of_all, progress};
 }
@@ -74,7 +78,7 @@ std::pair<LoopExit, Ticks> Fates::window_loop_of(ProcessId process, const LogHea
 void Fates::note(ProcessId process, const Log& log, Duration origin) {
   const LogHeader& header = log.header;
   const Pulse& pulse = log.head.pulse;
-  const auto [window_loop, last_progress] = window_loop_of(process, header);
+  const auto [window_loop, last_progress] = window_loop_of(process, log);
   const Duration progress = origin + log.head.elapsed(last_progress);
   const Duration last_seen = std::max(progress, origin + log.head.elapsed(pulse.ticks));
   Duration& job_seen = last_seen_[trace_[process].job];

@@ -32,7 +32,7 @@ class Fates {
 
   bool ends_in(ProcessId process, bool (*fits)(const Call&)) const;
   LoopExit exit_of_window_loop(ThreadId thread) const;
-  std::pair<LoopExit, Ticks> window_loop_of(ProcessId process, const LogHeader& header) const;
+  std::pair<LoopExit, Ticks> window_loop_of(ProcessId process, const Log& log) const;
   void blame_first_death(const JobNotes& notes);
 
   Trace& trace_;

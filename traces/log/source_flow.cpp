@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <optional>
+#include <utility>
 
 #include "traces/text.hpp"
 
@@ -139,6 +140,10 @@ class EffectReader {
 
 }  // namespace
 
+bool has_any_of(Tokens tokens, const Names& names) {
+  return std::ranges::any_of(tokens, [&](const std::string& name) { return names.contains(name); });
+}
+
 SourceFlow::SourceFlow(std::string_view text, Language language)
     : language_(language), statements_(statements_in_source(text, language)) {
   for (std::size_t statement = 0; statement < size(); ++statement) {
@@ -260,6 +265,37 @@ SourceFlow::Origins SourceFlow::origins_of(Tokens expression, std::size_t statem
     }
   }
   return origins;
+}
+
+void SourceFlow::add_parameters(const FunctionCall& call, Names& names) const {
+  for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one) {
+    const Tokens header = statements_[one->second].tokens;
+    const auto named = static_cast<std::size_t>(std::ranges::find(header, call.name) - header.begin());
+    Tokens rest = header.subspan(std::min(named + 2, header.size()));
+    for (const Tokens argument : call.arguments) {
+      const Tokens parameter = first_expression(rest);
+      rest = rest.subspan(std::min(parameter.size() + 1, rest.size()));
+      if (!parameter.empty() && is_identifier(parameter.back()) && has_any_of(argument, names))
+        names.insert(parameter.back());
+    }
+  }
+}
+
+Names SourceFlow::names_that_follow(Names names) const {
+  for (std::size_t known = 0; std::exchange(known, names.size()) != names.size();) {
+    for (std::size_t statement = 0; statement < size(); ++statement) {
+      const std::size_t parent = statements_[statement].parent;
+      const bool is_counted = parent != SourceStatement::none && begins_with(parent, {"while"}) &&
+                              has_any_of(statements_[parent].tokens, names);
+      for (const Write& write : effects_[statement].writes) {
+        const bool is_result = write.value.size() == statements_[statement].tokens.size();
+        if ((!is_result && has_any_of(write.value, names)) || (is_counted && write.kind == Write::Kind::counts))
+          names.insert(write.name);
+      }
+      for (const FunctionCall& call : effects_[statement].calls) add_parameters(call, names);
+    }
+  }
+  return names;
 }
 
 }  // namespace mpirewind

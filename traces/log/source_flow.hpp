@@ -2,6 +2,7 @@
 // name, whatever it belongs to.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -12,6 +13,8 @@
 namespace mpirewind {
 
 using Names = std::set<std::string>;
+
+bool has_any_of(Tokens tokens, const Names& names);
 
 class SourceFlow {
  public:
@@ -67,6 +70,9 @@ class SourceFlow {
   // A branch takes in those that follow it, and a `try` its handlers.
   std::size_t end_of_branches(std::size_t first) const;
 
+  bool defines_function(std::size_t statement) const {
+    return std::ranges::binary_search(function_headers_, statement);
+  }
   Stretch function_around(std::size_t statement) const;
   // Whether it goes to code that is neither in this file, nor MPI's, nor the language's own.
   bool is_foreign(const FunctionCall& call) const;
@@ -75,8 +81,11 @@ class SourceFlow {
 
   // Of an expression in a statement. They take in the conditions under which each value is given.
   Origins origins_of(Tokens expression, std::size_t statement) const;
+  // These, and all in the file that are computed from them: by assignment, as parameters, or by counting in a `while`.
+  Names names_that_follow(Names names) const;
 
  private:
+  void add_parameters(const FunctionCall& call, Names& names) const;
   std::string function_defined_by(std::size_t statement) const;
   Stretch pass_around(std::size_t statement) const;
   std::vector<std::size_t> writers_reaching(const std::string& name, std::size_t statement, Stretch pass,

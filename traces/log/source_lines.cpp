@@ -168,6 +168,7 @@ void SourceLines::read_sources(const Stack& stack) {
       files_[frame.file] = {frame.file, loops_in_source(text, frame.file), cache_fills_in_source(flow),
                             peers_in_source(flow)};
       std::ranges::copy(calls_of_some_ranks(flow), std::back_inserter(files_[frame.file].facts));
+      std::ranges::copy(calls_with_settings(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(occasional_lines(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(step_loops_in_source(text, frame.file), std::back_inserter(files_[frame.file].facts));
       grown_ = true;

@@ -1,14 +1,13 @@
 #include "traces/log/source_loops.hpp"
 
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <regex>
 #include <sstream>
 #include <string>
 
 #include "traces/log/code_lines.hpp"
-#include "traces/quantity.hpp"
+#include "traces/log/source_constants.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -34,45 +33,6 @@ bool begins_loop(std::string_view code) {
   }
   return false;
 }
-
-// The whole numbers that a file gives names to.
-class Constants {
- public:
-  void read(std::string_view line) {
-    static const std::regex definition(R"(#\s*define\s+(\w+)\s+\(?(\w+)\)?\s*($|/[/*]))");
-    std::match_results<std::string_view::const_iterator> match;
-    if (line.starts_with('#') && line.size() < matched_line_max &&
-        std::regex_search(line.begin(), line.end(), match, definition))
-      set(match.str(1), parse_integer(match.str(2)));
-    for (std::size_t at = 0;
-         (at = line.find_first_of("=&", at + 1)) != std::string_view::npos && at + 1 < line.size();) {
-      const std::string_view after = trim(line.substr(at + 1));
-      if (line[at] == '&') {
-        set({after.begin(), std::ranges::find_if_not(after, is_word_letter)}, std::nullopt);
-      } else if (line[at + 1] != '=' && std::string_view("=<>!").find(line[at - 1]) == std::string_view::npos) {
-        const std::string_view before = trim(line.substr(0, at));
-        const auto* end = std::find_if(before.rbegin(), before.rend(), is_word_letter).base();
-        const std::string name(std::find_if_not(std::make_reverse_iterator(end), before.rend(), is_word_letter).base(),
-                               end);
-        const auto value = parse_integer(trim(after.substr(0, after.find_first_of(",;)}!#"))));
-        set(name, end == before.end() ? value : std::nullopt);
-      }
-    }
-  }
-
-  std::optional<std::int64_t> value_of(const std::string& word) const {
-    if (const auto number = parse_integer(word)) return number;
-    const auto known = values_.find(lower_case(word));
-    return known == values_.end() ? std::nullopt : known->second;
-  }
-
- private:
-  void set(const std::string& name, std::optional<std::int64_t> value) {
-    if (const auto [entry, is_new] = values_.try_emplace(lower_case(name), value); !is_new) entry->second.reset();
-  }
-
-  std::map<std::string, std::optional<std::int64_t>> values_;
-};
 
 std::uint32_t count_of(const std::string& header, const Constants& constants) {
   // Each gives the first value, whether the bound is included, and the bound.
@@ -109,12 +69,11 @@ WrittenLoops read_loops(std::string_view text, const std::filesystem::path& file
   std::vector<std::pair<std::size_t, std::size_t>> open;  // the place in `loops`, and the indent
   std::istringstream lines{std::string(text)};
   std::uint32_t number = 0;
-  Constants constants;
+  const Constants constants(text, language);
   std::vector<std::string> headers;  // empty for a loop that is to have no count
   for (std::string source; std::getline(lines, source);) {
     ++number;
     const auto [indent, code] = code_line(source, language);
-    constants.read(trim(source).starts_with("#define") ? trim(source) : code);
     if (code.empty()) continue;
     const bool is_own_line = code.starts_with('{') || code.starts_with(')') || ends_do_while(code);
     while (!open.empty() && open.back().second >= indent + (is_own_line ? 1 : 0)) open.pop_back();

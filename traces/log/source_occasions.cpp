@@ -53,14 +53,10 @@ class OccasionFinder {
       if (is_fortran ? !is_one_of(tokens[at], {"mod", "modulo"}) : tokens[at] != "%") continue;
       const std::string& operand = tokens[is_fortran ? at + 2 : at - 1];
       if (changing_.contains(operand) || lower_case(operand).find("step") != std::string::npos ||
-          (nesting_of(operand) != 0 && names_a_change(tokens)))
+          (nesting_of(operand) != 0 && has_any_of(tokens, changing_)))
         return true;
     }
     return false;
-  }
-
-  bool names_a_change(Tokens tokens) const {
-    return std::ranges::any_of(tokens, [&](const std::string& name) { return changing_.contains(name); });
   }
 
   bool varies(Tokens tokens) const {
@@ -68,7 +64,7 @@ class OccasionFinder {
       return next == "(" && is_identifier(name) &&
              !is_one_of(name, {"if", "elif", "elseif", "switch", "case", "mod"}) && !name.starts_with("str");
     };
-    return names_a_change(tokens) || wraps(tokens) || std::ranges::adjacent_find(tokens, calls) != tokens.end();
+    return has_any_of(tokens, changing_) || wraps(tokens) || std::ranges::adjacent_find(tokens, calls) != tokens.end();
   }
 
   // A branch that goes on with the next pass, or with its caller, guards the rest.

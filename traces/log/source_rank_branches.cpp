@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "traces/log/source_constants.hpp"
+#include "traces/quantity.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -15,23 +17,19 @@ bool depends_on_rank(Tokens tokens, const Names& known) {
   });
 }
 
-// By assignment, anywhere in the file. Of the calls, only the one that gives the rank counts.
+// Of the calls, only the one that gives the rank counts.
 Names names_that_follow_rank(const SourceFlow& source) {
   Names names;
-  for (std::size_t known = SIZE_MAX; std::exchange(known, names.size()) != names.size();) {
-    for (std::size_t statement = 0; statement < source.size(); ++statement) {
-      const SourceFlow::Effects& effects = source.effects_of(statement);
-      for (const SourceFlow::FunctionCall& call : effects.calls) {
-        if (call.is_mpi && call.name.ends_with("_rank") && call.arguments.size() > 1 && !call.arguments[1].empty())
-          names.insert(call.arguments[1].back());
-      }
-      for (const SourceFlow::Write& write : effects.writes) {
-        const bool is_result = write.value.size() == source[statement].tokens.size();
-        if (!is_result && depends_on_rank(write.value, names)) names.insert(write.name);
-      }
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) {
+      if (call.is_mpi && call.name.ends_with("_rank") && call.arguments.size() > 1 && !call.arguments[1].empty())
+        names.insert(call.arguments[1].back());
+    }
+    for (const std::string& name : source[statement].tokens) {
+      if (depends_on_rank({&name, 1}, {})) names.insert(name);
     }
   }
-  return names;
+  return source.names_that_follow(names);
 }
 
 // The names that are declared as one number.
@@ -82,7 +80,53 @@ class CallArguments {
   Names unseen_;  // given their values by code of other files
 };
 
+// Those of arrays, and of what bounds them.
+Names names_of_arrays(const SourceFlow& source) {
+  Names names;
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    const Tokens tokens = source[statement].tokens;
+    const bool allocates = std::ranges::any_of(tokens, [](const std::string& token) {
+      return token.ends_with("alloc") || is_one_of(token, {"new", "allocate", "dimension", "vector"});
+    });
+    if (allocates) names.insert(tokens.begin(), tokens.end());
+    if (!source.begins_with(statement, {"int", "long", "char", "float", "double", "static"})) continue;
+    for (std::size_t at = 1; at < tokens.size(); ++at) {
+      if (tokens[at - 1] == "[" && at > 1) names.insert({tokens[at - 2], tokens[at]});
+    }
+  }
+  return names;
+}
+
 }  // namespace
+
+// A number right after an array is taken for its length.
+std::vector<LineFact> calls_with_settings(const SourceFlow& source) {
+  const Names numbers = names_of_numbers(source);
+  const Names arrays = names_of_arrays(source);
+  const auto is_number = [&](Tokens argument) {
+    return !argument.empty() && argument.front() != "&" && std::ranges::count(argument, "[") == 0 &&
+           std::ranges::any_of(argument, [&](const std::string& token) {
+             return parse_integer(token) || numbers.contains(token) || is_named_constant(token) ||
+                    is_one_of(lower_case(token), {"true", "false"});
+           });
+  };
+  const auto is_of_array = [&](const std::string& name) { return is_identifier(name) && arrays.contains(name); };
+  const auto takes_setting = [&](const SourceFlow::FunctionCall& call) {
+    bool follows_array = false;
+    for (const Tokens argument : call.arguments) {
+      if (is_number(argument) && !follows_array && std::ranges::none_of(argument, is_of_array))
+        return source.is_foreign(call);
+      follows_array = !argument.empty() && !is_number(argument) && (is_of_array(argument.back()));
+    }
+    return false;
+  };
+  std::vector<LineFact> facts;
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    if (std::ranges::any_of(source.effects_of(statement).calls, takes_setting))
+      facts.push_back({source[statement].lines, LineFact::Kind::call_with_setting});
+  }
+  return facts;
+}
 
 std::vector<LineFact> calls_of_some_ranks(const SourceFlow& source) {
   const Names names = names_that_follow_rank(source);

@@ -210,6 +210,7 @@ void read_results(Invocation& call) {
       if (call.meaning->form == Form::blocking && what_counts(*call.meaning) == Counted::collective)
         ++comm_of(call).collectives;
       if (call.has(Role::made)) read_made(call);
+      follow_windows(call);
       release(call);
   }
   if (call.has(Role::new_request)) bind_request(call);

@@ -70,6 +70,7 @@ void read_agreements(Invocation& call);
 // False if the call is not to be recorded.
 bool read_window_call(Invocation& call);
 void read_window_memory(Invocation& call);
+void follow_windows(const Invocation& call);
 
 // datatypes.cpp
 void list_predefined_types();

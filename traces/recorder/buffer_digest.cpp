@@ -1,5 +1,6 @@
 #include "traces/recorder/buffer_digest.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "traces/log/traffic.hpp"
@@ -8,49 +9,66 @@
 namespace mpirewind::recorder {
 namespace {
 
-class MemoryDigest {
+// Shows `take` each run of bytes, once the kernel has said that it can be read.
+template <typename Take>
+class MemoryReader {
  public:
-  std::uint64_t value() const { return value_; }
+  explicit MemoryReader(Take take) : take_(take) {}
 
-  bool add(std::int64_t address, std::int64_t length, std::span<const BlockRepeat> repeats) {
-    if (repeats.empty()) return add(address, length);
-    for (std::int64_t nth = 0; nth < repeats.back().count; ++nth) {
-      if (!add(address + nth * repeats.back().stride, length, repeats.first(repeats.size() - 1))) return false;
-    }
-    return true;
+  bool read(const Footprint& bytes) {
+    return std::ranges::all_of(
+        bytes.blocks(), [&](const StridedBlock& block) { return read(block.offset, block.length, block.repeats); });
   }
 
  private:
   static constexpr std::int64_t page = 4096;
 
-  bool add(std::int64_t address, std::int64_t length) {
-    const auto* bytes = reinterpret_cast<const unsigned char*>(address);
-    const auto size = static_cast<std::size_t>(length);
-    const std::int64_t last_page = (address + length - 1) / page;
-    const bool is_known = address / page == readable_page_ && last_page == readable_page_;
-    if (address <= 0 || (!is_known && readable_bytes(bytes, size) < size)) return false;
-    readable_page_ = last_page;
-    std::size_t at = 0;
-    for (std::uint64_t word = 0; at + sizeof word <= size; at += sizeof word) {
-      std::memcpy(&word, bytes + at, sizeof word);
-      value_ = mix(value_, word);
+  bool read(std::int64_t address, std::int64_t length, std::span<const BlockRepeat> repeats) {
+    if (repeats.empty()) return read(address, length);
+    for (std::int64_t nth = 0; nth < repeats.back().count; ++nth) {
+      if (!read(address + nth * repeats.back().stride, length, repeats.first(repeats.size() - 1))) return false;
     }
-    for (; at < size; ++at) value_ = mix(value_, bytes[at]);
     return true;
   }
 
-  std::uint64_t value_ = 1;
+  bool read(std::int64_t address, std::int64_t length) {
+    const std::string_view run(reinterpret_cast<const char*>(address), static_cast<std::size_t>(length));
+    const std::int64_t last_page = (address + length - 1) / page;
+    const bool is_known = address / page == readable_page_ && last_page == readable_page_;
+    if (address <= 0 || (!is_known && readable_bytes(run.data(), run.size()) < run.size())) return false;
+    readable_page_ = last_page;
+    take_(run);
+    return true;
+  }
+
+  Take take_;
   std::int64_t readable_page_ = -1;
 };
 
 }  // namespace
 
 std::optional<std::uint64_t> digest_of_memory(const Footprint& bytes) {
-  MemoryDigest digest;
-  for (const StridedBlock& block : bytes.blocks()) {
-    if (!digest.add(block.offset, block.length, block.repeats)) return std::nullopt;
-  }
-  return digest.value();
+  std::uint64_t digest = 1;
+  MemoryReader reader([&](std::string_view run) {
+    std::size_t at = 0;
+    for (std::uint64_t word = 0; at + sizeof word <= run.size(); at += sizeof word) {
+      std::memcpy(&word, run.data() + at, sizeof word);
+      digest = mix(digest, word);
+    }
+    for (; at < run.size(); ++at) digest = mix(digest, static_cast<unsigned char>(run[at]));
+  });
+  return reader.read(bytes) ? std::optional(digest) : std::nullopt;
+}
+
+std::optional<std::string> copy_of_memory(const Footprint& bytes) {
+  constexpr std::size_t end_bytes = std::size_t{1} << 20U;
+  std::string copy;
+  MemoryReader reader([&](std::string_view run) {
+    if (copy.size() >= 2 * end_bytes) return;
+    copy += run.substr(0, end_bytes);
+    if (run.size() > end_bytes) copy += run.substr(std::max(end_bytes, run.size() - end_bytes));
+  });
+  return reader.read(bytes) ? std::optional(std::move(copy)) : std::nullopt;
 }
 
 }  // namespace mpirewind::recorder

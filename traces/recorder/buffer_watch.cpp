@@ -124,6 +124,8 @@ void BufferWatch::hold(Invocation& call, const CallBuffer& buffer, Moment starte
   };
   // Only another thread could change the buffer of a blocking call.
   const bool can_change = holders.front().kind != Holder::Kind::call || state->threads_numbered > 1;
+  if (buffer.is_in_place && holders.front().kind == Holder::Kind::request)
+    in_place_.try_emplace(number, buffer.bytes, buffer.holds_sums);
   if (buffer.is_written || !can_change || written_.any_near(buffer.bytes, overwrites_it)) return;
   pending.digest = digest_of_memory(buffer.bytes);
   if (!pending.digest) return note(call, ConflictKind::unreadable, started, started);
@@ -163,6 +165,15 @@ void BufferWatch::compare(Invocation& call, Pending& pending) {
   pending.digest.reset();
 }
 
+void BufferWatch::judge_in_place(Invocation& call, Number number) {
+  const auto watch = in_place_.find(number);
+  const auto change = watch == in_place_.end() ? InPlaceWatch::Change::none : watch->second.verdict();
+  if (change == InPlaceWatch::Change::none) return;
+  const Moment started = pending_.at(number).started;
+  note(call, change == InPlaceWatch::Change::by_program ? ConflictKind::changed : ConflictKind::changed_in_place,
+       started, started);
+}
+
 // At the first, second, fourth wait and so on, which tells roughly where a change lies at little cost.
 void BufferWatch::compare_those_due(Invocation& call) {
   ++waits_;
@@ -179,6 +190,8 @@ void BufferWatch::release(Holder first, Holder last, Invocation* call) {
     const auto [found_under, number] = *next;
     Pending& pending = pending_.at(number);
     if (call != nullptr) compare(*call, pending);
+    if (call != nullptr) judge_in_place(*call, number);
+    in_place_.erase(number);
     for (const Holder& holder : pending.holders) by_holder_.erase({holder, number});
     by_due_.erase({pending.due, number});
     index_of(pending.buffer).erase(pending.place);
@@ -191,6 +204,7 @@ void BufferWatch::enter(Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
   const Semantics& meaning = *call.meaning;
   call.conflicts.clear();
+  for (auto& [number, watch] : in_place_) watch.end_gap();
   if (may_wait(meaning)) compare_those_due(call);
   if (meaning.action == Action::start || meaning.action == Action::mark_ready) {
     start_persistent(call);
@@ -223,6 +237,9 @@ void BufferWatch::leave(Invocation& call) {
   } else if (call.meaning->variant == Variant::split_end || call.meaning->frees == Object::file) {
     release({Holder::Kind::file, raw(fixed.comm)}, {Holder::Kind::file, raw(fixed.comm)}, &call);
   }
+  // Beside another thread in MPI there are no gaps.
+  const bool is_alone = call.depth == 0 && state->threads_numbered <= 1;
+  for (auto watch = in_place_.begin(); is_alone && watch != in_place_.end(); ++watch) watch->second.begin_gap();
   if (call.conflicts.size() == call.list(CallList::conflicts).size()) return;
   call.revise();
   call.add_list(CallList::conflicts, call.conflicts);

@@ -8,6 +8,7 @@
 #include "traces/buffer_conflicts.hpp"
 #include "traces/overlap.hpp"
 #include "traces/recorder/call_buffers.hpp"
+#include "traces/recorder/in_place_watch.hpp"
 
 namespace mpirewind::recorder {
 
@@ -74,6 +75,7 @@ class BufferWatch {
   void start_persistent(Invocation& call);
   void hold(Invocation& call, const CallBuffer& buffer, Moment started, const std::vector<Holder>& holders);
   void compare(Invocation& call, Pending& pending);
+  void judge_in_place(Invocation& call, Number number);
   void compare_those_due(Invocation& call);
   // Those of all holders from `first` to `last`. With a call, they are first compared.
   void release(Holder first, Holder last, Invocation* call);
@@ -84,6 +86,7 @@ class BufferWatch {
   BoundsIndex<Number> written_;
   std::set<std::pair<Holder, Number>> by_holder_;
   std::set<std::pair<std::uint64_t, Number>> by_due_;
+  std::map<Number, InPlaceWatch> in_place_;
   std::map<Handle, Persistent> persistent_;
   Number next_ = 0;
   std::uint64_t waits_ = 0;

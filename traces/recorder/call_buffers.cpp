@@ -5,6 +5,8 @@
 namespace mpirewind::recorder {
 namespace {
 
+bool is_reduction(Pattern pattern) { return pattern >= Pattern::reduce && pattern <= Pattern::exscan; }
+
 class BufferReader {
  public:
   explicit BufferReader(const Invocation& call) : call_(call), fixed_(call.logged.fixed), comm_(comm_of(call)) {}
@@ -31,6 +33,14 @@ class BufferReader {
         } else if (call_.meaning->pattern > Pattern::loose && comm_.size > 0) {
           read_collective();
         }
+    }
+    const bool replaces = call_.meaning->action == Action::send_receive && call_.has(Role::buffer);
+    const Pattern pattern = call_.meaning->pattern;
+    const bool rewrites_input =
+        (fixed_.flags & call_flag::in_place) != 0 && (is_reduction(pattern) || pattern == Pattern::alltoall);
+    for (CallBuffer& buffer : found_) {
+      buffer.holds_sums = is_reduction(pattern);
+      buffer.is_in_place = buffer.is_written && (replaces || rewrites_input);
     }
     return std::move(found_);
   }
@@ -130,7 +140,7 @@ class BufferReader {
     // Only the halves that are significant were given a type.
     bool sends = fixed_.send.type != 0 || !call_.list(CallList::send_types).empty();
     bool receives = fixed_.receive.type != 0 || !call_.list(CallList::receive_types).empty();
-    if (pattern >= Pattern::reduce && pattern <= Pattern::exscan)
+    if (is_reduction(pattern))
       return read_reduction(sends, receives && (pattern != Pattern::exscan || comm_.rank > 0), in_place);
     if (in_place) (pattern == Pattern::scatter ? receives : sends) = false;
     const auto is_rank = [](const std::vector<std::int64_t>& peers) {

@@ -12,6 +12,8 @@ struct CallBuffer {
   Footprint bytes;
   bool is_written = false;
   bool may_be_result = false;  // MPI lets it be the buffer that the same call writes
+  bool holds_sums = false;     // that of a reduction
+  bool is_in_place = false;    // it is written, and holds the input too
 };
 
 // After read_arguments(). A partitioned send has one for each partition.

@@ -122,6 +122,12 @@ inline constexpr int thread_multiple = 3;
 
 enum class Phase : std::uint8_t { dormant, initialising, recording, finalised, off };
 
+struct LiveWindow {
+  Handle handle = Handle::none;
+  Word base = 0;
+  Word size = 0;
+};
+
 struct State {
   State(Library found, const Clock& started, std::unique_ptr<LogFile> file, std::int32_t job_size)
       : library(std::move(found)),
@@ -152,6 +158,7 @@ struct State {
   HandleTable<NoInfo> session_numbers;
   Origin tag_bound_query;
   Origin attached_buffer;
+  std::vector<LiveWindow> windows;  // oldest first
   LongArray long_array;
   std::unique_ptr<Steering> steering;
   std::unique_ptr<BufferWatch> buffers;  // if they are checked

@@ -44,7 +44,28 @@ void read_access(Invocation& call) {
 void read_window_memory(Invocation& call) {
   const auto size = static_cast<std::int64_t>(call.word(Role::window_size));
   if (call.meaning->variant == Variant::given_memory) call.logged.fixed.value = size;
-  call.add_list(CallList::displacements, std::array{size, call.count(Role::window_unit)});
+  std::vector<std::int64_t> memory{size, call.count(Role::window_unit)};
+  // The order in which threads make their windows is not in the trace.
+  const bool may_overlap = call.has(Role::base) && state->threads_numbered <= 1;
+  for (auto other = state->windows.rbegin(); may_overlap && other != state->windows.rend(); ++other) {
+    const Word base = call.word(Role::base);
+    if (std::max(base, other->base) < std::min(base + static_cast<Word>(size), other->base + other->size))
+      memory.insert(memory.end(), {other - state->windows.rbegin() + 1, static_cast<std::int64_t>(base - other->base)});
+  }
+  call.add_list(CallList::displacements, memory);
+}
+
+// A call that allocates the memory gives its address just before the window.
+void follow_windows(const Invocation& call) {
+  const CallFields& fixed = call.logged.fixed;
+  if (call.meaning->frees == Object::window)
+    std::erase_if(state->windows, [&](const LiveWindow& window) { return window.handle == fixed.comm; });
+  if (call.meaning->makes != Object::window) return;
+  LiveWindow& made = state->windows.emplace_back(LiveWindow{fixed.made});
+  if (!call.has(Role::window_size) || call.word(Role::window_size) == 0) return;
+  made.size = call.word(Role::window_size);
+  made.base =
+      call.has(Role::base) ? call.word(Role::base) : *reinterpret_cast<const Word*>((&call.word(Role::made))[-1]);
 }
 
 bool read_window_call(Invocation& call) {

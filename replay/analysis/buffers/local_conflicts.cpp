@@ -138,7 +138,10 @@ class LocalConflictWatch : public Watch {
       for (const EventRef event : {conflict.first, conflict.second, conflict.found_in}) messages_[event];
     } else if (exists(conflict.first)) {
       using enum UncheckedBuffers::Why;
-      unchecked_.try_emplace(conflict.kind == ConflictKind::unreadable ? unreadable : irregular, conflict.first);
+      unchecked_.try_emplace(conflict.kind == ConflictKind::unreadable  ? unreadable
+                             : conflict.kind == ConflictKind::irregular ? irregular
+                                                                        : in_place,
+                             conflict.first);
     }
   }
 

@@ -36,6 +36,7 @@ void WindowAccesses::entered(const Machine& machine, EventRef event, const Call&
   if (meaning.action != Action::window_access && !can_poll(meaning)) signals_.note_message(process);
   if (call.function == Function::Win_sync) syncing_.insert(process);
   if (syncing_.contains(process)) signals_.note_look(order_.mark(event.thread));
+  if (meaning.makes == Object::window || meaning.frees == Object::window) overlapping_.follow(trace_, event, call);
   const bool is_on_window = meaning.variant == Variant::fence || meaning.frees == Object::window ||
                             can_poll_window(meaning) || meaning.action == Action::window_start ||
                             meaning.action == Action::window_complete;
@@ -46,16 +47,21 @@ void WindowAccesses::entered(const Machine& machine, EventRef event, const Call&
   if (is_new) open(window, machine[own.comm]);
   if (meaning.action == Action::window_access) return access(machine, event, call, window, own);
   if (call.outcome != Outcome::rejected) synchronise(event, call, window, own);
-  if (meaning.frees == Object::window && ++window.freed_by == window.members.size()) windows_.erase(entry);
+  if (meaning.frees != Object::window || ++window.freed_by < window.members.size()) return;
+  for (const Member& member : window.members) {
+    by_maker_.erase(member.maker);
+    overlapping_.forget(member.maker);
+  }
+  windows_.erase(entry);
 }
 
 void WindowAccesses::joined(const Machine& machine, CollectiveId collective, std::uint32_t /*member*/) {
   const CollectiveInstance& making = machine[collective];
   if (!making.full() || semantics(making.first.function).makes != Object::window) return;
-  const auto memories = std::make_shared<Memories>();
+  const auto makers = std::make_shared<Makers>();
   for (const Participant& maker : making.participants) {
-    memories->push_back(window_memory_of(trace_, trace_.call(maker.event)));
-    made_[maker.event] = memories;
+    makers->push_back(maker.event);
+    made_[maker.event] = makers;
   }
 }
 
@@ -63,9 +69,13 @@ void WindowAccesses::open(Window& window, const Communicator& comm) {
   window.members.resize(comm.members.size());
   const auto made = made_.find(comm.origin);
   if (made == made_.end() || made->second->size() != comm.members.size()) return;
-  const std::shared_ptr<const Memories> memories = made->second;
-  for (std::size_t member = 0; member < memories->size(); ++member) window.members[member].memory = (*memories)[member];
-  std::erase_if(made_, [&](const auto& entry) { return entry.second == memories; });
+  const std::shared_ptr<const Makers> makers = made->second;
+  for (std::size_t rank = 0; rank < makers->size(); ++rank) {
+    const EventRef maker = (*makers)[rank];
+    window.members[rank] = {comm.members[rank], maker, window_memory_of(trace_, trace_.call(maker))};
+    by_maker_[maker] = {&window, rank};
+    made_.erase(maker);
+  }
 }
 
 void WindowAccesses::left(const Machine& machine, EventRef event, const Call& call) {
@@ -154,15 +164,9 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
   }
   if (call.outcome == Outcome::rejected || call.outcome == Outcome::empty) return;
 
-  for (const auto& [theirs, others] : there.by_manner) {
-    const std::optional<WindowConflict::Sort> sort = sort_of(theirs, manner);
-    if (!sort) continue;
-    others.any_near(added->bytes, [&](const Access* earlier) {
-      compare(machine, *earlier, *added,
-              {.sort = *sort, .target = target, .after_change = machine.fidelity() != Fidelity::exact});
-      return false;
-    });
-  }
+  added->window = there.maker;
+  compare_through_overlaps(machine, there, *added, manner);
+  compare_with_those_of(machine, there, *added, manner);
   const auto [entry, is_new] =
       window.kept.try_emplace(hash_of(place, added->bytes.high(), added->site, event.thread, epoch, call.reduction,
                                       call.receive.type, call.receive.count));
@@ -177,6 +181,41 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
   if (window.kept.size() > window.next_sweep) forget_completed(window, comm);
 }
 
+void WindowAccesses::compare_with_those_of(const Machine& machine, const Member& target, const Access& added,
+                                           const Manner& manner) {
+  for (const auto& [theirs, others] : target.by_manner) {
+    const std::optional<WindowConflict::Sort> sort = sort_of(theirs, manner);
+    if (!sort) continue;
+    others.any_near(added.bytes, [&](const Access* earlier) {
+      compare(machine, *earlier, added,
+              {.sort = *sort,
+               .target = target.process,
+               .after_change = machine.fidelity() != Fidelity::exact,
+               .through_two_windows = earlier->window != added.window});
+      return false;
+    });
+  }
+}
+
+void WindowAccesses::compare_through_overlaps(const Machine& machine, const Member& target, Access& added,
+                                              const Manner& manner) {
+  for (const auto& [maker, shift] : overlapping_.of(target.maker)) {
+    const auto found = by_maker_.find(maker);
+    if (found == by_maker_.end()) continue;
+    const std::vector<Member>& members = found->second.first->members;
+    const auto origin = std::ranges::find(members, trace_[added.event.thread].process, &Member::process);
+    if (origin != members.end()) added.other_fences.emplace_back(maker, origin->fences);
+    Access there = added;
+    there.bytes = added.bytes.shifted(shift);
+    compare_with_those_of(machine, members[found->second.second], there, manner);
+  }
+}
+
+std::uint64_t WindowAccesses::Access::fences_on(EventRef other) const {
+  const auto found = std::ranges::find(other_fences, other, &std::pair<EventRef, std::uint64_t>::first);
+  return found == other_fences.end() ? 0 : found->second;
+}
+
 // For a plain read: of a flag, or of a whole table of them in a loop that waits.
 bool WindowAccesses::may_fetch_signal(EventRef event, const Call& call) {
   if (size_of(trace_, call.send) <= Bytes{signal_bytes_max}) return true;
@@ -187,6 +226,15 @@ bool WindowAccesses::may_fetch_signal(EventRef event, const Call& call) {
 
 bool WindowAccesses::are_synchronised(const Access& earlier, const Access& later) {
   if (earlier.completed && earlier.completed->precedes(later.started)) return true;
+  // A fence completes the accesses of its own window, and keeps those that follow it behind what was complete before.
+  if (earlier.window != later.window) {
+    const auto precedes = [](const Access& one, const Access& other) {
+      if (one.epoch == Epoch::fence && other.fences_on(one.window) > one.fences) return true;
+      return one.completed && other.epoch == Epoch::fence && other.fences > one.fences_on(other.window);
+    };
+    return precedes(earlier, later) || precedes(later, earlier) || earlier.is_closed ||
+           (earlier.started.owner == later.started.owner && earlier.event.thread != later.event.thread);
+  }
   if (earlier.fences != later.fences && (earlier.epoch == Epoch::fence || later.epoch == Epoch::fence)) return true;
   // What orders the threads of a process is not in the trace.
   if (earlier.started.owner == later.started.owner)

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "replay/analysis/buffers/overlapping_windows.hpp"
 #include "replay/analysis/buffers/value_signals.hpp"
 #include "replay/diagnosis/buffer_causes.hpp"
 #include "traces/displacements.hpp"
@@ -44,7 +45,7 @@ class WindowAccesses : public Observer {
 
  private:
   using Clock = HappensBefore::Clock;
-  using Memories = std::vector<std::optional<WindowMemory>>;
+  using Makers = std::vector<EventRef>;
   enum class Epoch : std::uint8_t { fence, group, shared, exclusive };
 
   // Accesses of one manner do not conflict, unless they are plain writes.
@@ -68,6 +69,11 @@ class WindowAccesses : public Observer {
     std::optional<Clock> completed;
     bool syncs = false;      // see ValueSignals::Party
     bool is_closed = false;  // its origin has ended the epoch, and its target may not have
+    // Those that its origin had passed on the other windows over this memory, by the target's call that made each.
+    std::vector<std::pair<EventRef, std::uint64_t>> other_fences;
+    EventRef window;  // likewise
+
+    std::uint64_t fences_on(EventRef other) const;
   };
   using Accesses = std::vector<std::shared_ptr<Access>>;
 
@@ -78,6 +84,8 @@ class WindowAccesses : public Observer {
   };
 
   struct Member {
+    ProcessId process = ProcessId::none;
+    EventRef maker;
     std::optional<WindowMemory> memory;
     // As an origin.
     std::uint64_t fences = 0;
@@ -104,6 +112,8 @@ class WindowAccesses : public Observer {
   void synchronise(EventRef event, const Call& call, Window& window, const mpi::Membership& own);
   void complete(std::map<Rank, Accesses>& pending, Rank target, ThreadId thread);
   void access(const Machine& machine, EventRef event, const Call& call, Window& window, const mpi::Membership& own);
+  void compare_with_those_of(const Machine& machine, const Member& target, const Access& added, const Manner& manner);
+  void compare_through_overlaps(const Machine& machine, const Member& target, Access& added, const Manner& manner);
   void compare(const Machine& machine, const Access& earlier, const Access& later, WindowConflict conflict);
   bool may_fetch_signal(EventRef event, const Call& call);
   static bool are_synchronised(const Access& earlier, const Access& later);
@@ -115,9 +125,11 @@ class WindowAccesses : public Observer {
   ValueSignals signals_;
   std::map<std::pair<ThreadId, std::uint64_t>, bool> waiting_sites_;
   std::map<CommId, Window> windows_;
+  OverlappingWindows overlapping_;
+  std::map<EventRef, std::pair<const Window*, std::size_t>> by_maker_;  // with the maker's rank
   std::map<std::pair<ProcessId, Handle>, std::shared_ptr<Access>> by_request_;
   std::set<ProcessId> syncing_;  // have called MPI_Win_sync under their present locks, which is logged only once
-  std::map<EventRef, std::shared_ptr<const Memories>> made_;  // by each member's call, until the window is first used
+  std::map<EventRef, std::shared_ptr<const Makers>> made_;  // by each member's call, until the window is first used
   std::set<std::tuple<std::uint64_t, std::uint64_t, std::size_t, WindowConflict::Sort>> reported_;
   std::set<std::pair<std::uint64_t, ProcessId>> strayed_;
 };

@@ -201,7 +201,7 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   for (Diagnosis& one : assessment.diagnoses) {
     if (one.cycle && !std::holds_alternative<CyclesGoOn>(one.basis)) {
       one.remarks.emplace_back(CountedIn{loop});
-      if (replayed && loop.passes.may_be_more && one.cycle > recorded && is_error(one))
+      if (replayed && loop.passes.may_be_more && one.cycle > recorded && one.severity == Severity::error)
         one.make_possible(CyclesGoOn{recorded, loop});
     }
     if (one.blame == Blame::library && one.first_failing_cycle && is_balanced(forecast))

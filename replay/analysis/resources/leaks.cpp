@@ -96,12 +96,13 @@ class LeakFinder {
   }
 
   bool stands_under_period(const Call& call) {
+    const auto is_periodic = [&](const Frame& frame) {
+      const SourceFile* file = trace_->source_of(frame);
+      return file != nullptr && file->start_of(LineFact::Kind::periodic, frame.line) != 0;
+    };
     const auto [site, is_new] = periodic_.try_emplace(call.site);
-    return !is_new ? site->second
-                   : site->second = std::ranges::any_of(trace_->sites[call.site], [&](const Frame& frame) {
-                       const SourceFile* file = trace_->source_of(frame);
-                       return file != nullptr && file->start_of(LineFact::Kind::periodic, frame.line) != 0;
-                     });
+    if (is_new) site->second = std::ranges::any_of(trace_->sites[call.site], is_periodic);
+    return site->second;
   }
 
   // Loops are read only for threads that held several objects of a kind, or one from a line that comes round again.

@@ -145,7 +145,11 @@ Extrapolation::Extrapolation(std::vector<RecordingAtSize> recordings, Scale targ
 
   recordings_ = std::make_unique<laws::Recordings>(
       std::ranges::any_of(recordings, [](const RecordingAtSize& one) { return one.trace.census.wildcards; }));
-  for (const RecordingAtSize& recording : recordings) recordings_->add_sources(recording.trace);
+  for (const RecordingAtSize& recording : recordings) {
+    recordings_->add_sources(recording.trace);
+    conditions_.add(recording.trace);
+  }
+  conditions_.read(recordings_->tables().sources);
   std::set<StatementId> before;
   for (std::size_t nth = 0; nth < recordings.size(); ++nth) {
     std::set<StatementId> own = recordings_->add(recordings[nth].trace, static_cast<std::int64_t>(recorded_[nth].size));
@@ -181,6 +185,8 @@ Extrapolated Extrapolation::at(Scale scale, bool stops_at_first_gap) const {
         trace.texts.intern(ranks_per_host_ == 0 ? host_ : fmt::format("host{}", index(process.rank) / ranks_per_host_));
   }
   laws::write_ranks(*this, scale, stops_at_first_gap, result);
+  result.untried = conditions_.at(scale, recorded_);
+  result.lacks_source = !conditions_.has_read_all();
   set_provenance({.target = scale}, trace);
   trace.seal();
   return result;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sim/program/extrapolation/outline.hpp"
+#include "sim/program/extrapolation/untried.hpp"
 #include "traces/provenance.hpp"
 
 namespace mpirewind {
@@ -34,6 +35,8 @@ struct Unforeseen {
 struct Extrapolated {
   Trace trace;  // without the gaps, which are sentences
   std::vector<Unforeseen> unforeseen;
+  std::vector<laws::UntriedCondition> untried;
+  bool lacks_source = false;  // in which to look for those
   bool open_matches = false;  // some wildcard or wait for any has no law for its result
 
   bool has_holes() const;
@@ -61,6 +64,7 @@ class Extrapolation {
   std::unique_ptr<laws::Vocabulary> vocabulary_;
   std::unique_ptr<laws::Recordings> recordings_;
   std::vector<laws::Block> outline_;
+  laws::SourceConditions conditions_;
   Trace surroundings_;                // the tables, and the library and settings of the last recording
   std::string host_;                  // of its first rank
   std::uint32_t ranks_per_host_ = 0;  // 0 if it has one host

@@ -272,7 +272,7 @@ class AllocationFinder {
     const bool comes_round =
         is_lost && site.made == allocation.kept && site.trend.rise_count() < rises_min && is_periodic(stack, loop);
     allocation.may_go_on = comes_round || site.trend.rose_late();
-    allocation.may_recur = comes_round || (is_lost && allocation.may_go_on && site.trend.rise_count() > 1);
+    allocation.may_recur = comes_round || (is_lost && allocation.may_go_on && site.trend.rise_count() == 2);
   }
 
   void conclude(Site& site) {

@@ -152,19 +152,38 @@ static void attached(void) {
   MPI_Bcast(data, 1, MPI_INT, 0, WORLD);
 }
 
+static void in_place(void) {
+  MPI_Request request;
+  data[999] = 1;
+  if (rank == 1) usleep(50000);
+  MPI_Iallreduce(MPI_IN_PLACE, data, 1000, MPI_INT, MPI_SUM, WORLD, &request);
+  data[faulty() ? 999 : 1000] = 7;
+  MPI_Wait(&request, IGNORE);
+}
+
+// One window covers the upper half of the other.
+static void two_windows(void) {
+  MPI_Win whole;
+  MPI_Win half;
+  MPI_Win_create(data, 8 * sizeof *data, sizeof *data, MPI_INFO_NULL, WORLD, &whole);
+  MPI_Win_create(data + 4, 4 * sizeof *data, sizeof *data, MPI_INFO_NULL, WORLD, &half);
+  MPI_Win_fence(0, whole);
+  MPI_Win_fence(0, half);
+  if (rank == 0) MPI_Put(&rank, 1, MPI_INT, 0, faulty() ? 5 : 1, 1, MPI_INT, whole);
+  if (rank == 1) MPI_Put(&rank, 1, MPI_INT, 0, 1, 1, MPI_INT, half);
+  MPI_Win_fence(0, half);
+  if (rank == 0) MPI_Put(&rank, 1, MPI_INT, 0, 6, 1, MPI_INT, whole);
+  MPI_Win_fence(0, whole);
+  if (rank == 1) MPI_Put(&rank, 1, MPI_INT, 0, 2, 1, MPI_INT, half);
+  MPI_Win_fence(0, half);
+  MPI_Win_free(&half);
+  MPI_Win_free(&whole);
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(columns),
-                                 SCENE(faces),
-                                 SCENE(shares),
-                                 SCENE(bottom),
-                                 SCENE(halves),
-                                 SCENE(reduction),
-                                 SCENE(reused),
-                                 SCENE(persistent),
-                                 SCENE(origin),
-                                 SCENE(target),
-                                 SCENE(generous),
-                                 SCENE(attached),
-                                 {0}};
+  const struct Scene scenes[] = {
+      SCENE(columns),   SCENE(faces),    SCENE(shares),     SCENE(bottom),      SCENE(halves),
+      SCENE(reduction), SCENE(reused),   SCENE(persistent), SCENE(origin),      SCENE(target),
+      SCENE(generous),  SCENE(attached), SCENE(in_place),   SCENE(two_windows), {0}};
   return play(argc, argv, scenes);
 }

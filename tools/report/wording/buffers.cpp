@@ -44,6 +44,13 @@ class BufferSentences : public Sentences {
     note("they meet within bytes {} to {}; the result depends on timing, at any size",
          format_count(static_cast<std::uint64_t>(conflict.low)),
          format_count(static_cast<std::uint64_t>(conflict.high - 1)));
+    if (conflict.through_two_windows) {
+      note(
+          "they go through two windows over the same memory, and the fences and locks of one order nothing in the "
+          "other");
+      return advise(
+          "use one window for both, or complete the first and synchronise the ranks before the second starts");
+    }
     switch (conflict.sort) {
       case polled:
         note("the read is a loop that waits for the value, which libraries mostly let work");
@@ -120,6 +127,10 @@ std::string describe(const UncheckedBuffers& unchecked) {
     case irregular:
       return fmt::format("the buffer of {} was not checked, as its datatype is unknown or too irregular",
                          call_at(trace, unchecked.call));
+    case in_place:
+      return fmt::format(
+          "the buffer of {} changed between two calls; that is a fault unless MPI's own transfers did it",
+          call_at(trace, unchecked.call));
     case unplaced:
       if (!exists(unchecked.call))
         return "one-sided accesses were not compared, as the trace lacks their displacements";

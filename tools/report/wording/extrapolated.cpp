@@ -94,6 +94,11 @@ void add_gaps(Extrapolated& result) {
     const auto known = std::ranges::find(gaps, cause, &Gap::cause);
     (known != gaps.end() ? *known : gaps.emplace_back(Gap{.cause = cause})).hole |= one.loss == laws::Loss::hole;
   }
+  for (const auto& [place, axis] : result.untried) {
+    const std::string cause = fmt::format("the condition at {} follows the {}, and may go a way that no recording took",
+                                          place_of(place), axis == ScaleAxis::ranks ? "ranks" : "program's input");
+    if (std::ranges::count(gaps, cause, &Gap::cause) == 0) gaps.push_back({.cause = cause});
+  }
 }
 
 std::string extrapolation_text(const Extrapolated& result, bool whole) {
@@ -113,6 +118,9 @@ std::string extrapolation_text(const Extrapolated& result, bool whole) {
   }
   if (!ended.empty())
     line("note: the record of " + describe(trace, ended) + " ends before the first call that is not known");
+  if (result.lacks_source)
+    line("note: without the program's source, a branch that only a larger run takes cannot be looked for");
+  if (!result.untried.empty()) line("try: add a recording in which that condition goes the other way");
   if (result.has_holes()) line("note: some calls need not fit together, so check will infer no fault from this trace");
   const auto has = [&](laws::Lack lack) { return std::ranges::count(result.unforeseen, lack, &Unforeseen::lack) > 0; };
   if (has(laws::Lack::rivals) || has(laws::Lack::out_of_reach) || has(laws::Lack::impossible) ||

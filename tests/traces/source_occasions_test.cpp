@@ -1,0 +1,50 @@
+#include "traces/log/source_occasions.hpp"
+
+#include <gmock/gmock.h>
+
+namespace mpirewind {
+namespace {
+
+using testing::ElementsAre;
+using testing::Pair;
+
+std::vector<std::pair<int, int>> occasions(LineFact::Kind kind, std::string_view text,
+                                           Language language = Language::c) {
+  std::vector<std::pair<int, int>> ranges;
+  for (const LineFact& fact : occasional_lines({text, language})) {
+    if (fact.kind == kind) ranges.emplace_back(fact.lines.first, fact.lines.last);
+  }
+  return ranges;
+}
+
+constexpr std::string_view stepper = R"(int main() {
+  for (int n = 0; n < steps; ++n) {
+    if (rank > 0) send();
+    if (rank % 2 == 0) receive();
+    if (n % 10 == 0) write();
+    if (n > 0 && n % 4 == 0) norm();
+    if (n % 2 == 0 && n < 6) warm_up();
+    if (n == 0) set_up();
+    if (t >= next) { plot(); next += dt; }
+    t += dt;
+    if (n < 3) continue;
+    solve();
+  }
+})";
+
+TEST(OccasionalLines, StandUnderAConditionThatTheLoopChanges) {
+  EXPECT_THAT(occasions(LineFact::Kind::occasional, stepper),
+              ElementsAre(Pair(5, 5), Pair(6, 6), Pair(7, 7), Pair(8, 8), Pair(9, 9), Pair(11, 12)));
+}
+
+TEST(OccasionalLines, ArePeriodicIfTheConditionKeepsTurningTrue) {
+  EXPECT_THAT(occasions(LineFact::Kind::periodic, stepper), ElementsAre(Pair(5, 5), Pair(6, 6), Pair(9, 9)));
+  EXPECT_THAT(occasions(LineFact::Kind::periodic,
+                        "do i = 1, n\n  if (mod(i, 5) == 0) then\n    call out()\n  end if\nend do", Language::fortran),
+              ElementsAre(Pair(2, 3)));
+  EXPECT_THAT(occasions(LineFact::Kind::periodic, "for i in range(n):\n  if i % 5 == 0:\n    out()", Language::python),
+              ElementsAre(Pair(2, 3)));
+}
+
+}  // namespace
+}  // namespace mpirewind

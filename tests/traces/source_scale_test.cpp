@@ -1,0 +1,49 @@
+#include "traces/log/source_scale.hpp"
+
+#include <gmock/gmock.h>
+
+namespace mpirewind {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// The body starts on line 4.
+std::vector<ScaleCondition> untried_in(const std::string& body, const std::set<LinesRun>& processes) {
+  return untried_conditions(
+      "#define CHUNK 4096\nint main() {\n"
+      "  MPI_Comm_size(w, &size); MPI_Comm_rank(w, &rank); int n = atoi(argv[1]);\n" +
+          body + "}",
+      "a.c", processes);
+}
+
+TEST(UntriedConditions, IncludeABranchOnTheRanksThatNoRunTook) {
+  const std::string body = "if (size > 64)\n MPI_Bcast(x, 1, t, 0, w);\nelse\n MPI_Barrier(w);\n";
+  EXPECT_THAT(untried_in(body, {{7}}), ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 64}));
+  EXPECT_THAT(untried_in(body, {{5}, {7}}), IsEmpty());
+  EXPECT_THAT(untried_in("if (size % 2 == 1)\n MPI_Barrier(w);\n", {{3}}), ElementsAre(ScaleCondition{4}));
+}
+
+TEST(UntriedConditions, IncludeAValueThatIsCutOff) {
+  EXPECT_THAT(untried_in("int k = size < 10 ? size : 10;\nMPI_Bcast(x, k, t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 10}));
+  EXPECT_THAT(untried_in("int k = min(n * n, CHUNK);\nMPI_Bcast(x, k, t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::input}));
+  EXPECT_THAT(untried_in("MPI_Bcast(x, 1, t, rank / 16, w);\n", {{4}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 16}));
+}
+
+TEST(UntriedConditions, LeaveOutWhatChangesNoCall) {
+  EXPECT_THAT(untried_in(R"(if (size > 64) puts("large");
+int left = rank > 0 ? rank - 1 : -1;
+double heat = n < 100 ? 1 : 2;
+if (n / size < 2) MPI_Abort(w, 1);
+if (n == 7) MPI_Barrier(w);
+for (int i = 0; i < 4; ++i) MPI_Send(&heat, n, t, left, 0, w);
+)",
+                         {{9}}),
+              IsEmpty());
+}
+
+}  // namespace
+}  // namespace mpirewind
