@@ -27,18 +27,19 @@ struct LoggedConflict {
     write_after_write,  // `first` is pending when `second` starts
     write_after_read,
     read_after_write,
-    changed,           // the buffer of `first` was as before on entering `second`, and no longer is
-    unmapped,          // likewise, and is gone
-    unreadable,        // the buffer of `first` cannot be read, so a change is not seen
-    irregular,         // its bytes are not known, or could not be compared with another's
-    changed_in_place,  // it changed between two calls, and MPI may have done that
+    changed,            // the buffer of `first` was as before on entering `second`, and no longer is
+    unmapped,           // likewise, and is gone
+    unreadable,         // the buffer of `first` cannot be read, so a change is not seen
+    irregular,          // its bytes are not known, or could not be compared with another's
+    changed_to_result,  // it changed between two calls to what became the result, as MPI may have done
   };
   static constexpr std::size_t fields = 7;
 
   Kind kind = Kind::write_after_write;
   CountedCall first;
   CountedCall second;
-  // How many bytes of a message each buffer surely takes before it reaches the other.
+  // How many bytes of a message each buffer surely takes before it reaches the other. For a change, the first is 1 if
+  // MPI may have made it.
   std::int64_t first_clear = 0;
   std::int64_t second_clear = 0;
 
@@ -51,7 +52,7 @@ struct LoggedConflict {
 inline std::vector<LoggedConflict> conflicts_in(std::span<const std::int64_t> list) {
   std::vector<LoggedConflict> all;
   for (; list.size() >= LoggedConflict::fields; list = list.subspan(LoggedConflict::fields)) {
-    if (list[0] >= 0 && list[0] <= raw(LoggedConflict::Kind::changed_in_place) && list[2] >= 0 && list[4] >= 0)
+    if (list[0] >= 0 && list[0] <= raw(LoggedConflict::Kind::changed_to_result) && list[2] >= 0 && list[4] >= 0)
       all.push_back({as<LoggedConflict::Kind>(list[0]), {list[1], list[2]}, {list[3], list[4]}, list[5], list[6]});
   }
   return all;

@@ -148,7 +148,7 @@ struct Call {
   bool empty_group = false;  // the group that was passed, or both lists of edges, are known to be empty
   std::int64_t displacement = no_displacement;  // in a target's window, or the offset in a file
   // Of a v or w collective: one for each of send.counts, and then of receive.counts. Of a call that makes a window: its
-  // size in bytes, its unit of displacement, and the two numbers of each WindowOverlap.
+  // size in bytes, its unit of displacement, and the three numbers of each WindowOverlap.
   ListId displacements = ListId::none;
   ListId conflicts = ListId::none;  // see traces/buffer_conflicts.hpp
 

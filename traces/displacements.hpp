@@ -46,15 +46,16 @@ inline std::optional<WindowMemory> window_memory_of(const Trace& trace, const Ca
 // A window that the process still had when it made another over some of the same bytes.
 struct WindowOverlap {
   std::int64_t age = 0;     // 1 for the newest that it had, and so on
+  std::int64_t owner = -1;  // of the part, if it is another rank's of a shared window
   std::int64_t offset = 0;  // of the new window's start from its start
 };
 
 inline std::vector<WindowOverlap> overlaps_of_window(const Trace& trace, const Call& maker) {
   const List& given = trace.lists[maker.displacements];
   std::vector<WindowOverlap> overlaps;
-  for (std::size_t at = 2; at + 1 < given.size(); at += 2) {
-    if (std::abs(static_cast<double>(given[at + 1])) < Footprint::address_max)
-      overlaps.push_back({given[at], given[at + 1]});
+  for (std::size_t at = 2; at + 2 < given.size(); at += 3) {
+    if (std::abs(static_cast<double>(given[at + 2])) < Footprint::address_max)
+      overlaps.push_back({given[at], given[at + 1], given[at + 2]});
   }
   return overlaps;
 }

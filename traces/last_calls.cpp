@@ -52,7 +52,7 @@ bool polls_window(const Trace& trace, ThreadId thread) {
 
 bool may_be_in_counted_loop(const Trace& trace) {
   return std::ranges::any_of(trace.processes,
-                             [](const Process& process) { return process.ending.window_loop >= LoopExit::unknown; });
+                             [](const Process& process) { return process.ending.window_loop == LoopExit::unknown; });
 }
 
 bool has_crashed(const Trace& trace, ProcessId process) {

@@ -100,10 +100,9 @@ struct ThreadStack {
 
 // What ends a loop, as far as its source shows.
 enum class LoopExit : std::uint8_t {
-  found,     // only something that its body finds, so it waits
-  fixed,     // only a count or the clock, whatever its body finds
-  unknown,   // either might, or the source does not tell
-  changing,  // likewise, and the run showed its variables change as a count would
+  found,    // only something that its body finds, so it waits
+  fixed,    // only a count or the clock, whatever its body finds
+  unknown,  // either might, or the source does not tell
 };
 
 // How a process's record ends.

@@ -81,21 +81,18 @@ TEST_P(Polls, OfACountedLoopThatIsCutOffAreNoFinding) {
   EXPECT_THAT(run.report().findings, ::testing::IsEmpty());
 }
 
-TEST_P(Polls, OfALoopThatMayEndByTheClockTimeOutAndAreNoError) {
-  JobOptions job = job_of(GetParam(), 1, {"polls", "bounded_wait"});
-  job.hang_timeout = 3s;
-  const Recorded run(job);
-  EXPECT_EQ(run.result.end, JobEnd::timed_out);
-  EXPECT_EQ(run.report().findings.at(0).evidence, Evidence::possible);
-  EXPECT_EQ(verdict_of(run.report()), Verdict::inconclusive);
-}
-
-TEST_P(Polls, OfALoopWhoseVariablesChangeAreLeftToFinish) {
-  JobOptions job = job_of(GetParam(), 1, {"polls", "counted_or_not"});
+TEST_P(Polls, OfALoopThatMayEndByItselfAreLeftToFinish) {
+  JobOptions job = job_of(GetParam(), 1, {"polls", "bounded_wait", "4"});
   job.hang_timeout = 2s;
   const Recorded run(job);
   EXPECT_EQ(run.result.end, JobEnd::by_itself);
   EXPECT_EQ(complaints_of(run.report()), "");
+}
+
+TEST_P(Polls, OfALoopThatMayEndByItselfAreNoErrorIfItIsCutOff) {
+  const Recorded run(ended_when_quiet(job_of(GetParam(), 1, {"polls", "bounded_wait", "600"}), 1, 3s));
+  EXPECT_EQ(run.report().findings.at(0).evidence, Evidence::possible);
+  EXPECT_EQ(verdict_of(run.report()), Verdict::inconclusive);
 }
 
 TEST_P(Polls, DoNotIncludeReadsThatBringData) {

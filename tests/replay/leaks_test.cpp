@@ -114,6 +114,26 @@ TEST(Leaks, ACycleThatMayBeSeveralStepsOrPartOfOneProvesNothingOfTheirCount) {
   EXPECT_THAT(nested.notes, has_line_with("a cycle may be a part of a step"));
 }
 
+TEST(Leaks, ALineWhoseConditionCameRoundAndThatMadeNothingHasStopped) {
+  EXPECT_EQ(verdict_of(checked(on_mpich + R"(source a.c loops=1-5 occasional=2-3 periodic=2-3
+      0-1: Comm_dup world @a.c:3 -> c; repeat 2 { Barrier c @a.c:3; repeat 5 { Bcast @a.c:4 } })")),
+            Verdict::pass);
+}
+
+TEST(Leaks, ALibrarysCacheThatFilledInItsFirstCallsIsBounded) {
+  const auto after = [](int steps) {
+    std::string text = on_mpich + "source a.c loops=1-3\n0-1: ";
+    for (int step = 0; step < steps; ++step) {
+      if (step < 3) text += fmt::format("Comm_dup world @/usr/lib/l.c:1:solve @a.c:2:main -> c{}\n", step);
+      for (int level = 0; level <= std::min(step, 2); ++level)
+        text += fmt::format("Allreduce c{} @/usr/lib/l.c:2:solve @a.c:2:main\n", level);
+    }
+    return verdict_of(checked(text, {.cycles = 100'000}));
+  };
+  EXPECT_EQ(after(3), Verdict::inconclusive);
+  EXPECT_EQ(after(100), Verdict::pass);
+}
+
 TEST(Leaks, OneInEveryFewStepsIsAnError) {
   const Finding leak = the(Kind::leak, checked(on_mpich + R"(source a.c loops=1-9
       0-1: repeat 4 { Bcast @a.c:2; Bcast @a.c:2; Bcast @a.c:2; Comm_dup world @a.c:4 })"));

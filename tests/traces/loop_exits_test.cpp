@@ -30,17 +30,18 @@ void expect_exit(LoopExit exit, const std::string& path, std::initializer_list<c
 }
 
 TEST(LoopExits, ACountOrTheClockIsFixed) {
-  expect_exit(LoopExit::fixed, "a.c",
-              {"for (i = 0; i < o.skip + o.n; i++) {\n  if (i == o.skip) {\n    t = MPI_Wtime();\n  }\n  READ\n}",
-               "if(r)for(long i=0;i<n;++i){READ s+=x;}", "for (size = 1;\n     size <= 64; size *= 2)\n{\n  READ\n}",
-               "while (n--) { READ }", "while (i < n) {\n  READ\n  i += size;\n}", "do {\n  READ\n} while (++i < n);",
-               "do{\n  READ}while(++i<n);", "while (MPI_Wtime() - start < 3) { READ }",
-               "do {\n  READ\n  spent = MPI_Wtime() - start;\n} while (spent < 3);",
-               "for (;;) {\n  READ\n  if (++i == n) break;\n}", "for (auto cell : cells) { READ }",
-               "for (i = 0; i < n; i++) {\n  READ\n  if (rc != MPI_SUCCESS) return rc;\n}",
-               "for (i = 0; i < n; i++) {\n  READ\n  switch (x) {\n    case 1: break;\n  }\n}",
-               "for (i = 0; i < n; i++) READ_once();",
-               "while (error > small) {\n  for (i = 0; i < n; i++) { READ }\n  error = solve();\n}"});
+  expect_exit(
+      LoopExit::fixed, "a.c",
+      {"for (i = 0; i < o.skip + o.n; i++) {\n  if (i == o.skip) {\n    t = MPI_Wtime();\n  }\n  READ\n}",
+       "if(r)for(long i=0;i<n;++i){READ s+=x;}", "for (size = 1;\n     size <= 64; size *= 2)\n{\n  READ\n}",
+       "while (n--) { READ }", "while (b->done < b->total) {\n  READ_sample(b);\n  b->done++;\n}",
+       "while (i < n) {\n  READ\n  i += size;\n}", "do {\n  READ\n} while (++i < n);", "do{\n  READ}while(++i<n);",
+       "while (MPI_Wtime() - start < 3) { READ }", "do {\n  READ\n  spent = MPI_Wtime() - start;\n} while (spent < 3);",
+       "for (;;) {\n  READ\n  if (++i == n) break;\n}", "for (auto cell : cells) { READ }",
+       "for (i = 0; i < n; i++) {\n  READ\n  if (rc != MPI_SUCCESS) return rc;\n}",
+       "for (i = 0; i < n; i++) {\n  READ\n  switch (x) {\n    case 1: break;\n  }\n}",
+       "for (i = 0; i < n; i++) READ_once();",
+       "while (error > small) {\n  for (i = 0; i < n; i++) { READ }\n  error = solve();\n}"});
   expect_exit(LoopExit::fixed, "a.f90",
               {"do i = 1, n\n  READ\nend do", "DO WHILE (i /= n)\n  READ\n  i = i + 1\nEND DO",
                "do\n  READ\n  i = i + 1\n  if (i > n) then\n    exit\n  end if\nend do"});

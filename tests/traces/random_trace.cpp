@@ -149,7 +149,6 @@ class TraceDice {
     trace_[process].ending = {named<Fate>(), static_cast<int>(number(3)), site(), time(), sometimes(), sometimes()};
     trace_[process].ending.window_loop = sometimes()   ? LoopExit::fixed
                                          : sometimes() ? LoopExit::unknown
-                                         : sometimes() ? LoopExit::changing
                                                        : LoopExit::found;
     while (sometimes())
       trace_[process].ending.stacks.push_back(

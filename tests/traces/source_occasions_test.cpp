@@ -46,5 +46,20 @@ TEST(OccasionalLines, ArePeriodicIfTheConditionKeepsTurningTrue) {
               ElementsAre(Pair(2, 3)));
 }
 
+TEST(OccasionalLines, FollowACountThatIsSetBackAndAnEarlyReturn) {
+  constexpr std::string_view text = R"(void regrid(struct mesh* m) { m->age = 0; }
+void set_up(void) {
+  if (ready) return;
+  ready = 1;
+}
+int main() {
+  while (more()) { set_up();
+    if (++m.age >= 5) regrid(&m);
+  }
+})";
+  EXPECT_THAT(occasions(LineFact::Kind::occasional, text), ElementsAre(Pair(3, 4), Pair(8, 8)));
+  EXPECT_THAT(occasions(LineFact::Kind::periodic, text), ElementsAre(Pair(8, 8)));
+}
+
 }  // namespace
 }  // namespace mpirewind

@@ -42,6 +42,17 @@ TEST(CallsOfSomeRanks, IncludeThoseThatArePassedANumberWhichMayDiffer) {
               testing::ElementsAre(9, 10, 11));
 }
 
+TEST(CallsOfSomeRanks, IncludeThoseThatArePassedAStructureWhichMayDiffer) {
+  EXPECT_THAT(lines_of_some_ranks(R"(int main() {
+  options one = {.width = 8, .periodic = (rank == 0)}, same = {.width = 8};
+  other.periodic = rank == 0;
+  grid_start(&one);
+  grid_start(&other);
+  grid_start(&plain);
+})"),
+              testing::ElementsAre(4, 5));
+}
+
 TEST(CallsWithSettings, PassANumberThatIsNoSize) {
   std::vector<std::uint32_t> lines;
   for (const LineFact& fact : calls_with_settings({R"(int main() {

@@ -9,7 +9,13 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // The body starts on line 4.
-std::vector<ScaleCondition> untried_in(const std::string& body, const std::set<LinesRun>& processes) {
+std::vector<ScaleCondition> untried_in(const std::string& body, const std::vector<std::vector<std::uint32_t>>& lines) {
+  std::set<LinesRun> processes;
+  for (const auto& own : lines) {
+    LinesRun run;
+    for (const std::uint32_t line : own) run[line] = {"MPI_Barrier"};
+    processes.insert(run);
+  }
   return untried_conditions(
       "#define CHUNK 4096\nint main() {\n"
       "  MPI_Comm_size(w, &size); MPI_Comm_rank(w, &rank); int n = atoi(argv[1]);\n" +
@@ -19,18 +25,33 @@ std::vector<ScaleCondition> untried_in(const std::string& body, const std::set<L
 
 TEST(UntriedConditions, IncludeABranchOnTheRanksThatNoRunTook) {
   const std::string body = "if (size > 64)\n MPI_Bcast(x, 1, t, 0, w);\nelse\n MPI_Barrier(w);\n";
-  EXPECT_THAT(untried_in(body, {{7}}), ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 64}));
+  EXPECT_THAT(untried_in(body, {{7}}), ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 64, 64}));
   EXPECT_THAT(untried_in(body, {{5}, {7}}), IsEmpty());
-  EXPECT_THAT(untried_in("if (size % 2 == 1)\n MPI_Barrier(w);\n", {{3}}), ElementsAre(ScaleCondition{4}));
+  EXPECT_THAT(untried_in("if (size % 2 == 1)\n MPI_Barrier(w);\n", {{3}}),
+              ElementsAre(ScaleCondition{.line = 4, .modulus = 2}));
 }
 
 TEST(UntriedConditions, IncludeAValueThatIsCutOff) {
   EXPECT_THAT(untried_in("int k = size < 10 ? size : 10;\nMPI_Bcast(x, k, t, 0, w);\n", {{5}}),
-              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 10}));
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 10, 10}));
   EXPECT_THAT(untried_in("int k = min(n * n, CHUNK);\nMPI_Bcast(x, k, t, 0, w);\n", {{5}}),
               ElementsAre(ScaleCondition{4, ScaleAxis::input}));
   EXPECT_THAT(untried_in("MPI_Bcast(x, 1, t, rank / 16, w);\n", {{4}}),
-              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 16}));
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 16, 16}));
+}
+
+TEST(UntriedConditions, AreToldApartOnOneLineByWhatTheyCall) {
+  EXPECT_THAT(untried_in("if (size > 8) MPI_Bcast(x, 1, t, 0, w); else MPI_Barrier(w);\n", {{4}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 8, 8}));
+}
+
+TEST(UntriedConditions, IncludeADivisionAndAConstantThatIsHeldInAMemberOrATable) {
+  EXPECT_THAT(untried_in("int full = n * n / CHUNK;\nfor (int s = 0; s <= full; ++s) MPI_Barrier(w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::input, 4096}));
+  EXPECT_THAT(untried_in("l->group = 8;\nMPI_Bcast(x, 1, t, (rank - 1) / l->group, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{5, ScaleAxis::ranks, 8}));
+  EXPECT_THAT(untried_in("while (size > tuning[row].most) row++;\nMPI_Bcast(x, row, t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4}));
 }
 
 TEST(UntriedConditions, LeaveOutWhatChangesNoCall) {

@@ -104,7 +104,7 @@ class Supervisor {
   }
 
   // The recorder takes any loop that rereads a window for a poll. The source shows which of them are progress.
-  // Without it, one that may be counting its rounds is left to finish.
+  // One of which it does not tell is left to finish.
   Duration time_since_counted_read() {
     Duration least = Duration::max();
     try {
@@ -113,11 +113,11 @@ class Supervisor {
       for (const Process& process : recent.trace.processes) {
         if (process.ending.window_loop == LoopExit::fixed && !recent.suspended)
           least = std::min(least, process.ending.quiet);
-        if (process.ending.window_loop != LoopExit::changing || recent.suspended) continue;
+        if (process.ending.window_loop != LoopExit::unknown || recent.suspended) continue;
         if (leads_ && !std::exchange(told_of_count_, true)) {
           say_beside_job(
-              fmt::format("rank {} only rereads a window, but may be counting its reads, so the job is not ended as "
-                          "hung; `mpirewind status` shows where",
+              fmt::format("rank {} only rereads a window, but no source at hand shows that it waits, so the job is not "
+                          "ended as hung; `mpirewind status` shows where",
                           raw(process.rank)));
         }
         return {};

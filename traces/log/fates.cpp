@@ -66,11 +66,11 @@ std::pair<LoopExit, Ticks> Fates::window_loop_of(ProcessId process, const Log& l
   Ticks progress = header.progress;
   for (const ThreadSlot& slot : header.slots) {
     if (slot.attempts == 0 || slot.thread >= trace_[process].threads.size()) continue;
-    LoopExit exit = exit_of_window_loop(trace_[process].threads[slot.thread]);
+    const LoopExit exit = exit_of_window_loop(trace_[process].threads[slot.thread]);
     const bool still_polls = head.elapsed(head.pulse.ticks) - head.elapsed(slot.last_attempt) < std::chrono::seconds(1);
-    if (exit == LoopExit::unknown && slot.counts != 0 && still_polls) exit = LoopExit::changing;
+    if (exit == LoopExit::unknown && !still_polls) continue;
     if (exit == LoopExit::fixed) progress = std::max(progress, slot.last_attempt);
-    if (of_all != LoopExit::fixed) of_all = exit == LoopExit::fixed ? exit : std::max(of_all, exit);
+    if (exit != LoopExit::found && of_all != LoopExit::fixed) of_all = exit;
   }
   return {of_all, progress};
 }

@@ -78,8 +78,7 @@ struct ThreadSlot {
   std::uint64_t attempts = 0;  // in its present run of failed polls
   Ticks last_attempt = 0;
   std::uint32_t error = 0;   // the ErrorClass that the library has raised in that call
-  std::uint16_t worked = 0;  // whether it computed between those polls
-  std::uint16_t counts = 0;  // whether it lately spun on a window while its variables changed, or could not be read
+  std::uint32_t worked = 0;  // whether it computed between those polls
 };
 
 struct LoggedFault {

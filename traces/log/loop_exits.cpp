@@ -102,8 +102,11 @@ class LoopReading {
   void note_step(const std::string& statement, Mentions& steps) const {
     static const std::regex step(
         R"((?:(\w+)\s*(?:\+\+|--)|(?:\+\+|--)\s*(\w+)|(\w+)\s*(?:(?:[-+*]|<<|>>)=|=\s*\3\s*(?:->|[-+*/]))\s*(\w+))\s*;?)");
+    static const std::regex owner(R"(\w+(?:->|\.|%)(?=\w+\s*(?:\+\+|--|[-+]=)))");
+    if (statement.size() >= matched_line_max) return;
+    const std::string bare = std::regex_replace(statement, owner, "");
     std::smatch match;
-    if (statement.size() >= matched_line_max || !std::regex_match(statement, match, step)) return;
+    if (!std::regex_match(bare, match, step)) return;
     if (!changed_.contains(match.str(4)) && !fetched_.contains(match.str(4)))
       steps.insert(match.str(1) + match.str(2) + match.str(3));
   }

@@ -12,11 +12,6 @@ namespace {
 using Stretch = SourceFlow::Stretch;
 using WriteKind = SourceFlow::Write::Kind;
 
-bool contains_any_of(const std::string& name, std::initializer_list<const char*> parts) {
-  return std::ranges::any_of(
-      parts, [lower = lower_case(name)](const char* part) { return lower.find(part) != std::string::npos; });
-}
-
 bool have_in_common(const Names& one, const Names& other) {
   return std::ranges::any_of(one, [&](const std::string& name) { return other.contains(name); });
 }
@@ -103,12 +98,6 @@ class CacheFinder {
     return has_token(statement, "new") || std::ranges::any_of(source_.effects_of(statement).calls, is_allocator);
   }
 
-  bool checks_for_error(std::size_t branch) const {
-    return std::ranges::any_of(source_[branch].tokens, [](const std::string& name) {
-      return contains_any_of(name, {"err", "stat", "success", "fail"}) || name == "rc" || name == "ret";
-    });
-  }
-
   // The statements that run or not as this one decides.
   std::vector<Stretch> guarded_by(std::size_t statement) const {
     const bool is_branch = source_.begins_with(statement, {"if", "elif", "elseif", "else", "switch", "select", "try"});
@@ -126,7 +115,7 @@ class CacheFinder {
     }
     std::vector<Stretch> guarded{{statement + 1, source_.end_of_branches(statement)}};
     const std::size_t last = source_[statement].end - 1;
-    if (source_.begins_with(last, {"return", "continue", "cycle", "goto"}) && !checks_for_error(statement))
+    if (source_.begins_with(last, {"return", "continue", "cycle", "goto"}) && !source_.checks_for_error(statement))
       guarded.push_back({last + 1, source_.function_around(statement).end});
     if (source_.begins_with(last, {"break"}) && source_[statement].parent != SourceStatement::none) {
       const std::size_t loop = source_[statement].parent;
@@ -150,9 +139,7 @@ class CacheFinder {
     RegionEffects region;
     Names made;
     bool has_new_memory = false;
-    std::vector<Stretch> code = source_.functions_called_by({guarded});
-    code.insert(code.begin(), guarded);
-    for (const Stretch part : code) {
+    for (const Stretch part : source_.code_run_by(guarded)) {
       for (std::size_t statement = part.first; statement < part.end; ++statement) {
         const SourceFlow::Effects& effects = source_.effects_of(statement);
         note_unknown_calls(statement, region.passed_on);
@@ -257,7 +244,9 @@ class CacheFinder {
 
   // As opposed to one of a quantity, which may stand in a function that does nothing else.
   bool has_null_test(std::size_t condition) const {
-    const auto compares = [&](std::size_t statement) { return has_token(statement, "<") || has_token(statement, ">"); };
+    const auto compares = [&](std::size_t statement) {
+      return has_any_of(source_[statement].tokens, {"<", ">", "<=", ">="});
+    };
     const auto only_compares = [&](Stretch function) {
       return function.end == function.first + 2 && compares(function.first + 1);
     };
@@ -269,12 +258,11 @@ class CacheFinder {
   std::vector<Stretch> filled_until_evicted_by(std::size_t branch) const {
     const bool counts = std::ranges::any_of(std::array{">", ">=", "gt", "ge", "%", "mod", "[", "size", "len"},
                                             [&](const char* token) { return has_token(branch, token); });
-    if (!source_.begins_with(branch, {"if", "while"}) || !counts || checks_for_error(branch)) return {};
+    if (!source_.begins_with(branch, {"if", "while"}) || !counts || source_.checks_for_error(branch)) return {};
     const Stretch guarded{branch + 1, source_[branch].end};
     if (!effects_of(guarded).releases) return {};
     Names released;
-    std::vector<Stretch> code = source_.functions_called_by({guarded});
-    code.push_back(guarded);
+    const std::vector<Stretch> code = source_.code_run_by(guarded);
     for (const Stretch part : code) {
       for (std::size_t statement = part.first; statement < part.end; ++statement)
         released.insert(source_[statement].tokens.begin(), source_[statement].tokens.end());

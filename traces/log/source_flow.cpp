@@ -80,8 +80,10 @@ class EffectReader {
 
   void read_count(std::size_t at) {
     const bool is_prefix = tokens_[at][1] != '=' && at + 1 < tokens_.size() && is_identifier(tokens_[at + 1]);
-    std::optional<Write> write =
-        place_ending(is_prefix ? first_expression(tokens_.subspan(at + 1)) : tokens_.first(at), language_);
+    Tokens place = is_prefix ? first_expression(tokens_.subspan(at + 1)) : tokens_.first(at);
+    const auto compares = [](const std::string& token) { return is_one_of(token, {"<", ">", "<=", ">=", "==", "!="}); };
+    if (is_prefix) place = {place.begin(), std::ranges::find_if(place, compares)};
+    std::optional<Write> write = place_ending(place, language_);
     if (write && write->kind == Write::Kind::assigns) write->kind = Write::Kind::counts;
     add(write, tokens_);
   }
@@ -144,6 +146,11 @@ bool has_any_of(Tokens tokens, const Names& names) {
   return std::ranges::any_of(tokens, [&](const std::string& name) { return names.contains(name); });
 }
 
+bool contains_any_of(const std::string& name, std::initializer_list<const char*> parts) {
+  return std::ranges::any_of(
+      parts, [lower = lower_case(name)](const char* part) { return lower.find(part) != std::string::npos; });
+}
+
 SourceFlow::SourceFlow(std::string_view text, Language language)
     : language_(language), statements_(statements_in_source(text, language)) {
   for (std::size_t statement = 0; statement < size(); ++statement) {
@@ -158,6 +165,12 @@ SourceFlow::SourceFlow(std::string_view text, Language language)
 
 bool SourceFlow::begins_with(std::size_t statement, std::initializer_list<std::string_view> words) const {
   return !statements_[statement].tokens.empty() && is_one_of(statements_[statement].tokens.front(), words);
+}
+
+bool SourceFlow::checks_for_error(std::size_t branch) const {
+  return std::ranges::any_of(statements_[branch].tokens, [](const std::string& name) {
+    return contains_any_of(name, {"err", "stat", "success", "fail"}) || name == "rc" || name == "ret";
+  });
 }
 
 std::size_t SourceFlow::end_of_branches(std::size_t first) const {
@@ -214,6 +227,21 @@ std::vector<SourceFlow::Stretch> SourceFlow::functions_called_by(const std::vect
     }
   }
   return {found.begin() + std::ssize(callers), found.end()};
+}
+
+std::vector<SourceFlow::Stretch> SourceFlow::code_run_by(Stretch statements) const {
+  std::vector<Stretch> code = functions_called_by({statements});
+  code.insert(code.begin(), statements);
+  return code;
+}
+
+bool SourceFlow::any_call_in(Stretch statements, const std::function<bool(const FunctionCall&)>& is_wanted) const {
+  for (const Stretch part : code_run_by(statements)) {
+    for (std::size_t statement = part.first; statement < part.end; ++statement) {
+      if (std::ranges::any_of(effects_[statement].calls, is_wanted)) return true;
+    }
+  }
+  return false;
 }
 
 SourceFlow::Stretch SourceFlow::pass_around(std::size_t statement) const {

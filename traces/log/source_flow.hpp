@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -15,6 +16,8 @@ namespace mpirewind {
 using Names = std::set<std::string>;
 
 bool has_any_of(Tokens tokens, const Names& names);
+// In either case.
+bool contains_any_of(const std::string& name, std::initializer_list<const char*> parts);
 
 class SourceFlow {
  public:
@@ -67,6 +70,7 @@ class SourceFlow {
   const Effects& effects_of(std::size_t statement) const { return effects_[statement]; }
   bool begins_with(std::size_t statement, std::initializer_list<std::string_view> words) const;
   bool is_loop(std::size_t statement) const { return begins_with(statement, {"for", "while", "do"}); }
+  bool checks_for_error(std::size_t branch) const;
   // A branch takes in those that follow it, and a `try` its handlers.
   std::size_t end_of_branches(std::size_t first) const;
 
@@ -78,6 +82,9 @@ class SourceFlow {
   bool is_foreign(const FunctionCall& call) const;
   // The functions of this file that these statements call, directly or not.
   std::vector<Stretch> functions_called_by(const std::vector<Stretch>& callers) const;
+  // These statements and those functions.
+  std::vector<Stretch> code_run_by(Stretch statements) const;
+  bool any_call_in(Stretch statements, const std::function<bool(const FunctionCall&)>& is_wanted) const;
 
   // Of an expression in a statement. They take in the conditions under which each value is given.
   Origins origins_of(Tokens expression, std::size_t statement) const;

@@ -192,16 +192,21 @@ const std::vector<LoopExit>& SourceLines::exits_in(const SourceFile& file) {
   return entry->second;
 }
 
-// Code without source may hold a loop of its own.
+// Code without source may hold a loop of its own, so a count in the loop around that code tells nothing.
 LoopExit SourceLines::exit_of_loop_around(const Stack& stack, std::uint64_t repeats) {
+  bool is_hidden = false;
   for (const Frame& frame : stack) {
     const auto file = files_.find(frame.file);
-    if (!has_own_source(frame) || file == files_.end() || !sought_.contains(frame.file)) break;
+    if (!has_own_source(frame) || file == files_.end() || !sought_.contains(frame.file)) {
+      is_hidden = true;
+      continue;
+    }
     const std::vector<SourceLoop>& loops = file->second.loops;
     const std::vector<LoopExit>& exits = exits_in(file->second);
     for (std::size_t at = loops.size(); at-- > 0;) {
       const bool is_too_short = loops[at].count != 0 && loops[at].count < repeats;
-      if (loops[at].holds(frame.line) && !is_too_short) return at < exits.size() ? exits[at] : LoopExit::unknown;
+      if (!loops[at].holds(frame.line) || is_too_short) continue;
+      return at < exits.size() && (!is_hidden || exits[at] == LoopExit::found) ? exits[at] : LoopExit::unknown;
     }
   }
   return LoopExit::unknown;

@@ -43,7 +43,11 @@ class OccasionFinder {
           return call.is_mpi && (lower_case(call.name).ends_with("_rank") || lower_case(call.name).ends_with("_size"));
         }))
       return;
-    for (const SourceFlow::Write& write : effects.writes) changing_.insert(write.name);
+    for (const SourceFlow::Write& write : effects.writes) {
+      changing_.insert(write.name);
+      if (write.kind == SourceFlow::Write::Kind::counts || has_any_of(write.value, {"++", "+="}))
+        rising_.insert(write.name);
+    }
   }
 
   // The argument of a function may be anything, so what is taken modulo something counts, unless it is a rank.
@@ -76,21 +80,24 @@ class OccasionFinder {
       return source_.begins_with(last, {"continue", "cycle"}) ? source_[loop].end : source_.end_of_branches(branch);
     const Stretch function = source_.function_around(branch);
     const bool is_called = std::ranges::count(source_[function.first].tokens, "main") == 0;
-    return is_called && source_.begins_with(last, {"return"}) && wraps(source_[branch].tokens)
+    return is_called && source_.begins_with(last, {"return"}) && !source_.checks_for_error(branch)
                ? function.end
                : source_.end_of_branches(branch);
   }
 
   // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.
   bool comes_round(std::size_t branch) const {
-    Names advanced;
-    for (std::size_t statement = branch + 1; statement < source_[branch].end; ++statement) {
-      for (const SourceFlow::Write& write : source_.effects_of(statement).writes) {
-        if (write.kind == SourceFlow::Write::Kind::counts) advanced.insert(write.name);
+    Names written;
+    for (const Stretch part : source_.code_run_by({branch + 1, source_[branch].end})) {
+      for (std::size_t statement = part.first; statement < part.end; ++statement) {
+        for (const SourceFlow::Write& write : source_.effects_of(statement).writes) written.insert(write.name);
       }
     }
-    const auto passes_a_moving_mark = [&](const std::string& sign, const std::string& mark) {
-      return is_one_of(sign, {">", ">=", "=="}) && advanced.contains(mark);
+    // The branch moves the mark on, or sets the count back.
+    const auto starts_anew = [&](Tokens part) {
+      return has_any_of(part, {">", ">=", "=="}) && std::ranges::any_of(part, [&](const std::string& name) {
+               return rising_.contains(name) && written.contains(name);
+             });
     };
     for (Tokens rest = source_[branch].tokens; !rest.empty();) {
       const Tokens part(rest.begin(), std::ranges::find_if(rest, [](const auto& token) {
@@ -98,8 +105,7 @@ class OccasionFinder {
                         }));
       const bool is_past_a_start = std::ranges::count(part, ">") > 0 && part.size() > 2 &&
                                    std::ranges::none_of(std::ranges::find(part, ">"), part.end(), is_identifier);
-      if (varies(part) && !wraps(part) && std::ranges::adjacent_find(part, passes_a_moving_mark) == part.end() &&
-          !(is_past_a_start && wraps(source_[branch].tokens)))
+      if (varies(part) && !wraps(part) && !starts_anew(part) && !(is_past_a_start && wraps(source_[branch].tokens)))
         return false;
       rest = rest.subspan(std::min(part.size() + 1, rest.size()));
     }
@@ -108,6 +114,7 @@ class OccasionFinder {
 
   const SourceFlow& source_;
   Names changing_;  // in a loop, or in a function that one calls
+  Names rising_;    // those of them that are counted up
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "traces/log/source_rank_branches.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -48,11 +49,28 @@ Names names_of_numbers(const SourceFlow& source) {
   return names;
 }
 
+// Those of structures with a member that is given such a value, singly or in a list of members.
+Names owners_of(const SourceFlow& source, const std::function<bool(Tokens)>& is_such) {
+  Names owners;
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    const Tokens tokens = source[statement].tokens;
+    const auto sign = static_cast<std::size_t>(std::ranges::find(tokens, "=") - tokens.begin());
+    if (sign == 0 || sign + 1 >= tokens.size() || !is_identifier(tokens[sign - 1]) ||
+        !is_such(tokens.subspan(sign + 1)))
+      continue;
+    if (tokens[sign + 1] == "{") owners.insert(tokens[sign - 1]);
+    if (sign > 2 && is_one_of(tokens[sign - 2], {".", "->", "%"})) owners.insert(tokens.front());
+  }
+  return owners;
+}
+
 // Tells the arguments that may differ among the ranks and steer a library, as opposed to its data and its handles.
 class CallArguments {
  public:
   CallArguments(const SourceFlow& source, Names of_rank)
-      : of_rank_(std::move(of_rank)), numbers_(names_of_numbers(source)) {
+      : of_rank_(std::move(of_rank)),
+        numbers_(names_of_numbers(source)),
+        owners_(owners_of(source, [&](Tokens value) { return depends_on_rank(value, of_rank_); })) {
     for (std::size_t statement = 0; statement < source.size(); ++statement) {
       const SourceFlow::Effects& effects = source.effects_of(statement);
       const bool asks_elsewhere = std::ranges::any_of(effects.calls, [&](const SourceFlow::FunctionCall& call) {
@@ -66,6 +84,7 @@ class CallArguments {
   }
 
   bool may_differ(Tokens argument) const {
+    if (!argument.empty() && owners_.contains(argument.back())) return true;
     if (argument.empty() || argument.front() == "&") return false;
     if (argument.size() == 1 && tables_.contains(argument.front())) return false;
     return depends_on_rank(argument, of_rank_) || std::ranges::any_of(argument, [&](const std::string& name) {
@@ -76,6 +95,7 @@ class CallArguments {
  private:
   Names of_rank_;
   Names numbers_;
+  Names owners_;  // of a member that follows the rank
   Names tables_;
   Names unseen_;  // given their values by code of other files
 };
@@ -111,9 +131,11 @@ std::vector<LineFact> calls_with_settings(const SourceFlow& source) {
            });
   };
   const auto is_of_array = [&](const std::string& name) { return is_identifier(name) && arrays.contains(name); };
+  const Names owners = owners_of(source, is_number);
   const auto takes_setting = [&](const SourceFlow::FunctionCall& call) {
     bool follows_array = false;
     for (const Tokens argument : call.arguments) {
+      if (!argument.empty() && owners.contains(argument.back())) return source.is_foreign(call);
       if (is_number(argument) && !follows_array && std::ranges::none_of(argument, is_of_array))
         return source.is_foreign(call);
       follows_array = !argument.empty() && !is_number(argument) && (is_of_array(argument.back()));

@@ -1,11 +1,14 @@
-// The conditions in a source file that may decide otherwise at another scale than they did in some runs: a comparison
-// of what follows the ranks or the input with a constant, and a branch on those whose MPI calls no run has made.
+// The conditions in a source file that may decide otherwise at another scale than they did in some runs: what follows
+// the ranks or the input is compared with a constant or divided by one, or decides a branch whose MPI calls no run has
+// made.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,14 +19,16 @@ enum class ScaleAxis : std::uint8_t { ranks, input };
 struct ScaleCondition {
   std::uint32_t line = 0;
   ScaleAxis axis = ScaleAxis::ranks;
-  // If it compares that very number: the greatest value that cannot have shown both outcomes.
-  std::optional<std::uint64_t> bound;
+  // Where the constant is known. Runs beyond `above` have gone both ways, and nothing changes below `from`.
+  std::optional<std::uint64_t> above;
+  std::uint64_t from = 0;
+  std::uint64_t modulus = 0;  // if it takes the rest of that very number: runs with the same rest go the same way
 
   friend bool operator==(const ScaleCondition&, const ScaleCondition&) = default;
 };
 
-// The lines of the file that one process has in the stacks of its calls.
-using LinesRun = std::set<std::uint32_t>;
+// The lines of the file that one process has in the stacks of its calls, each with the functions that it called.
+using LinesRun = std::map<std::uint32_t, std::set<std::string>>;
 
 // Without those that cannot change a call, and those that are seen to have gone both ways.
 std::vector<ScaleCondition> untried_conditions(std::string_view text, const std::filesystem::path& file,

@@ -145,7 +145,7 @@ bool read_arguments(Invocation& call) {
     case Action::cancel: read_requests(call); break;
     case Action::attach_buffer: fixed.value = call.count(Role::count); break;
     case Action::collective:
-      if (call.has(Role::window_size)) read_window_memory(call);
+      if (call.meaning->makes == Object::window) read_window_memory(call);
       if (call.meaning->form == Form::persistent) fixed.value = ++comm_of(call).persistent_requests[0];
       read_collective(call);
       [[fallthrough]];

@@ -61,13 +61,10 @@ std::optional<std::uint64_t> digest_of_memory(const Footprint& bytes) {
 }
 
 std::optional<std::string> copy_of_memory(const Footprint& bytes) {
-  constexpr std::size_t end_bytes = std::size_t{1} << 20U;
+  constexpr std::int64_t copied_span_max = std::int64_t{256} << 20U;
+  if (bytes.high() - bytes.low() > copied_span_max) return std::nullopt;
   std::string copy;
-  MemoryReader reader([&](std::string_view run) {
-    if (copy.size() >= 2 * end_bytes) return;
-    copy += run.substr(0, end_bytes);
-    if (run.size() > end_bytes) copy += run.substr(std::max(end_bytes, run.size() - end_bytes));
-  });
+  MemoryReader reader([&](std::string_view run) { copy += run; });
   return reader.read(bytes) ? std::optional(std::move(copy)) : std::nullopt;
 }
 

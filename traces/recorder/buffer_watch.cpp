@@ -167,11 +167,16 @@ void BufferWatch::compare(Invocation& call, Pending& pending) {
 
 void BufferWatch::judge_in_place(Invocation& call, Number number) {
   const auto watch = in_place_.find(number);
-  const auto change = watch == in_place_.end() ? InPlaceWatch::Change::none : watch->second.verdict();
-  if (change == InPlaceWatch::Change::none) return;
-  const Moment started = pending_.at(number).started;
-  note(call, change == InPlaceWatch::Change::by_program ? ConflictKind::changed : ConflictKind::changed_in_place,
-       started, started);
+  if (watch == in_place_.end()) return;
+  const Pending& pending = pending_.at(number);
+  switch (watch->second.verdict()) {
+    using enum InPlaceWatch::Change;
+    case none: return;
+    case unreadable: return note(call, ConflictKind::unreadable, pending.started, pending.started);
+    case to_result: return note(call, ConflictKind::changed_to_result, pending.started, pending.intact);
+    case by_anyone: return note(call, ConflictKind::changed, pending.started, pending.intact, {1, 0});
+    case by_program: return note(call, ConflictKind::changed, pending.started, pending.intact);
+  }
 }
 
 // At the first, second, fourth wait and so on, which tells roughly where a change lies at little cost.
@@ -204,8 +209,9 @@ void BufferWatch::enter(Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
   const Semantics& meaning = *call.meaning;
   call.conflicts.clear();
-  for (auto& [number, watch] : in_place_) watch.end_gap();
-  if (may_wait(meaning)) compare_those_due(call);
+  const bool makes_progress = may_wait(meaning) || meaning.form == Form::poll;
+  for (auto& [number, watch] : in_place_) watch.end_gap(makes_progress);
+  if (makes_progress) compare_those_due(call);
   if (meaning.action == Action::start || meaning.action == Action::mark_ready) {
     start_persistent(call);
   } else if (meaning.form == Form::persistent) {
@@ -238,8 +244,11 @@ void BufferWatch::leave(Invocation& call) {
     release({Holder::Kind::file, raw(fixed.comm)}, {Holder::Kind::file, raw(fixed.comm)}, &call);
   }
   // Beside another thread in MPI there are no gaps.
-  const bool is_alone = call.depth == 0 && state->threads_numbered <= 1;
-  for (auto watch = in_place_.begin(); is_alone && watch != in_place_.end(); ++watch) watch->second.begin_gap();
+  if (call.depth == 0 && state->threads_numbered <= 1) {
+    for (auto& [number, watch] : in_place_) {
+      if (watch.begin_gap(in_place_.size()) && !call.found_nothing()) pending_.at(number).intact = moment_of(call);
+    }
+  }
   if (call.conflicts.size() == call.list(CallList::conflicts).size()) return;
   call.revise();
   call.add_list(CallList::conflicts, call.conflicts);

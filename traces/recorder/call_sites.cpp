@@ -9,6 +9,7 @@
 
 #include "traces/recorder/build_id.hpp"
 #include "traces/recorder/linked_in.hpp"
+#include "traces/recorder/stacks/machine_code.hpp"
 
 namespace mpirewind::recorder {
 namespace {
@@ -54,6 +55,17 @@ void drop_start_up_frames(Unwinding& unwinding) {
   do {
     --unwinding.count;
   } while (unwinding.count > 1 && in_libc(unwinding.count - 1));
+}
+
+// A function that ends in `return MPI_Send(...)` jumps there. If it is another module's, the program's call of it
+// shows.
+void add_function_that_left_no_frame(std::vector<Word>& addresses) {
+  Memory memory;
+  const Word callee = callee_before(addresses.front() + 1, memory);
+  if (callee == 0 || kind_of_module_at(callee) != ModuleKind::program) return;
+  const LoadedModule module = module_at(callee);
+  if (*module.path != '\0' && module.bias != module_at(addresses.front()).bias)
+    addresses.insert(addresses.begin(), callee);
 }
 
 }  // namespace
@@ -165,7 +177,9 @@ CallSite& CallSites::unwind(Function function, const void* frame, std::uint64_t 
     site.addresses.resize(used - first);
   }
 
-  CallSite& found = sites_.try_emplace({function, site.addresses}, site).first->second;
+  const auto [entry, is_new] = sites_.try_emplace({function, site.addresses}, site);
+  CallSite& found = entry->second;
+  if (is_new && !site.internal) add_function_that_left_no_frame(found.addresses);
   if (cached_.size() == cached_stacks_max) {
     cached_.clear();
     cached_at_ = {};

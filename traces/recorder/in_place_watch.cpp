@@ -1,15 +1,14 @@
 #include "traces/recorder/in_place_watch.hpp"
 
-#include <bit>
-
 #include "traces/recorder/buffer_digest.hpp"
 #include "traces/recorder/clock.hpp"
 
 namespace mpirewind::recorder {
 namespace {
 
-// A loop of tests would otherwise copy the buffer at each.
+// A loop of tests would otherwise spend nearly all its time on copies.
 constexpr std::uint64_t all_gaps_up_to = 16;
+constexpr std::size_t all_gaps_bytes_max = std::size_t{64} << 10U;
 // No library moves so little by rendezvous, which is how a peer comes to write here.
 constexpr std::size_t eager_bytes_min = 256;
 // The two clocks cannot be read at one instant.
@@ -22,23 +21,36 @@ Duration time_of_other_threads() {
 
 }  // namespace
 
-void InPlaceWatch::begin_gap() {
-  if (!new_.empty() || (++gaps_ > all_gaps_up_to && !std::has_single_bit(gaps_))) return;
-  if (gaps_ == 1) {
-    began_ = read_clock(CLOCK_MONOTONIC);
-    others_time_ = time_of_other_threads();
-  }
-  before_ = copy_of_memory(bytes_);
+std::optional<std::string> InPlaceWatch::look() {
+  const Duration start = read_clock(CLOCK_MONOTONIC);
+  std::optional<std::string> copy = copy_of_memory(bytes_);
+  looking_ += read_clock(CLOCK_MONOTONIC) - start;
+  is_unreadable_ |= !copy;
+  if (copy) size_ = copy->size();
+  return copy;
 }
 
-void InPlaceWatch::end_gap() {
-  const std::optional<std::string> before = std::exchange(before_, std::nullopt);
-  std::optional<std::string> now = before ? copy_of_memory(bytes_) : std::nullopt;
-  if (!now || now == before) return;
-  old_ = *before;
+bool InPlaceWatch::begin_gap(std::size_t pending) {
+  if (!new_.empty() || is_unreadable_) return false;
+  const Duration now = read_clock(CLOCK_MONOTONIC);
+  if (++gaps_ == 1) {
+    began_ = now;
+    others_time_ = time_of_other_threads();
+  }
+  const bool is_cheap = gaps_ <= all_gaps_up_to || size_ * pending <= all_gaps_bytes_max;
+  if (is_cheap || 2 * static_cast<std::int64_t>(pending) * looking_ < now - began_) before_ = look();
+  return before_.has_value();
+}
+
+void InPlaceWatch::end_gap(bool call_makes_progress) {
+  const bool was_in_first_round = std::exchange(is_in_first_round_, is_in_first_round_ && !call_makes_progress);
+  std::optional<std::string> before = std::exchange(before_, std::nullopt);
+  std::optional<std::string> now = before ? look() : std::nullopt;
+  if (!before || !now || *now == *before) return;
+  old_ = *std::move(before);
   new_ = *std::move(now);
   // In its first round a reduction receives elsewhere, since the buffer still holds its input.
-  const bool may_be_received = gaps_ > 1 && new_.size() > eager_bytes_min;
+  const bool may_be_received = !was_in_first_round && new_.size() > eager_bytes_min;
   // A library's progress thread spins, where the recorder's own takes a thousandth of the time.
   const bool may_have_progressed =
       time_of_other_threads() - others_time_ > clock_blur + (read_clock(CLOCK_MONOTONIC) - began_) / 16;
@@ -47,13 +59,13 @@ void InPlaceWatch::end_gap() {
 
 InPlaceWatch::Change InPlaceWatch::verdict() const {
   const std::optional<std::string> result = new_.empty() ? std::nullopt : copy_of_memory(bytes_);
-  if (!result) return Change::none;
-  if (may_be_partial_sum_) return Change::by_anyone;
-  if (new_.size() <= eager_bytes_min && reduces_) return Change::by_program;
+  if (!result) return is_unreadable_ ? Change::unreadable : Change::none;
+  if (new_.size() <= eager_bytes_min && reduces_ && !may_be_partial_sum_) return Change::by_program;
   for (std::size_t at = 0; at < new_.size(); ++at) {
-    if (new_[at] != old_[at] && new_[at] != (*result)[at]) return Change::by_program;
+    if (new_[at] != old_[at] && new_[at] != (*result)[at])
+      return may_be_partial_sum_ ? Change::by_anyone : Change::by_program;
   }
-  return Change::by_anyone;
+  return Change::to_result;
 }
 
 }  // namespace mpirewind::recorder

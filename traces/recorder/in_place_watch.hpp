@@ -14,24 +14,30 @@ namespace mpirewind::recorder {
 
 class InPlaceWatch {
  public:
-  enum class Change : std::uint8_t { none, by_program, by_anyone };
+  enum class Change : std::uint8_t { none, unreadable, to_result, by_anyone, by_program };
 
   InPlaceWatch(Footprint bytes, bool reduces) : bytes_(std::move(bytes)), reduces_(reduces) {}
 
-  // As the process leaves a call.
-  void begin_gap();
+  // As the process leaves a call, with so many such buffers pending. False if it will not look at this gap.
+  bool begin_gap(std::size_t pending);
   // As it enters the next.
-  void end_gap();
+  void end_gap(bool call_makes_progress);
   // Once the operation is complete.
   Change verdict() const;
 
  private:
+  std::optional<std::string> look();
+
   Footprint bytes_;
   bool reduces_;
+  bool is_unreadable_ = false;
+  bool is_in_first_round_ = true;
   std::uint64_t gaps_ = 0;
-  std::optional<std::string> before_;  // the open gap
+  std::size_t size_ = 0;
   Duration began_{};                   // the first gap
   Duration others_time_{};             // of the processor, that other threads had used by then
+  Duration looking_{};                 // spent on copies
+  std::optional<std::string> before_;  // the open gap
   // The first change that was seen.
   std::string old_;
   std::string new_;

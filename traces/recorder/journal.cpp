@@ -149,7 +149,7 @@ void Journal::end_run(PollRun& run, ThreadSlot& slot) {
   run.polls.clear();
   run.failures.clear();
   publish(slot.attempts, std::uint64_t{0});
-  slot.worked = slot.counts = 0;
+  slot.worked = 0;
 }
 
 // Restart points take a small share of the log, and of the time. One repeats at most what has been written since the

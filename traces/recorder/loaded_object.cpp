@@ -65,15 +65,6 @@ const LoadedObject::Segment* LoadedObject::segment_at(Address address) const {
   return nullptr;
 }
 
-std::string_view LoadedObject::static_data() const {
-  std::string_view data;
-  for (const Segment& segment : segments()) {
-    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0)
-      data = {reinterpret_cast<const char*>(info_.dlpi_addr + segment.p_vaddr), segment.p_memsz};
-  }
-  return data;
-}
-
 bool LoadedObject::is_word_of_data(Address address) const {
   const Segment* segment = segment_at(address);
   return address % alignof(Address) == 0 && segment != nullptr && (segment->p_flags & PF_W) != 0;

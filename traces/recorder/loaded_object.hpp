@@ -32,10 +32,6 @@ class LoadedObject {
   bool is_executable() const { return info_.dlpi_name[0] == '\0'; }
   const char* path() const { return info_.dlpi_name; }
 
-  Address start() const { return info_.dlpi_addr; }
-  // Its last writable segment, which holds its variables.
-  std::string_view static_data() const;
-
   // Null unless it exports a definition of this name.
   Symbol* definition_of(const HashedName& name) const;
   Address address_of(const Symbol& symbol) const { return info_.dlpi_addr + symbol.st_value; }

@@ -23,8 +23,6 @@ inline constexpr std::size_t frame_pointer = processor == Processor::aarch64 ? 2
 inline constexpr std::size_t stack_pointer = processor == Processor::aarch64 ? 31 : 7;
 inline constexpr std::size_t program_counter = processor == Processor::aarch64 ? 32 : 16;
 inline constexpr std::size_t link_register = processor == Processor::aarch64 ? 30 : program_counter;
-// A bit for each that a function leaves as it found it.
-inline constexpr std::uint64_t preserved_registers = processor == Processor::aarch64 ? 0x3ff80000 : 0xf048;
 
 // With pointer authentication a saved return address has a signature in its upper bits.
 inline Word without_signature(Word address) {

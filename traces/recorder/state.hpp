@@ -123,9 +123,14 @@ inline constexpr int thread_multiple = 3;
 enum class Phase : std::uint8_t { dormant, initialising, recording, finalised, off };
 
 struct LiveWindow {
+  struct Part {
+    std::int64_t owner = -1;  // unless it is another rank's, of a shared window
+    Word base = 0;
+    Word size = 0;
+  };
+
   Handle handle = Handle::none;
-  Word base = 0;
-  Word size = 0;
+  std::vector<Part> parts;
 };
 
 struct State {

@@ -3,7 +3,6 @@
 #include "traces/log/plan.hpp"
 #include "traces/recorder/arguments.hpp"
 #include "traces/recorder/system.hpp"
-#include "traces/recorder/variables_digest.hpp"
 
 namespace mpirewind::recorder {
 namespace {
@@ -133,29 +132,13 @@ bool WindowPolls::completes_with_news(const Invocation& call) {
   return false;
 }
 
-// The calls of a loop come round, and so do the values of its variables, unless it counts. A library that sleeps
-// between its reads counts them only to back off.
-bool WindowPolls::may_count(const Invocation& call, bool sleeps) {
-  const std::optional<std::uint32_t> digest =
-      digest_of_variables(call.frame, sleeps ? Callers::from_executable : Callers::all);
-  if (!digest) return true;
-  const std::uint64_t key = mix(serial_, *digest);
-  if (variables_.find(key) != WordMap::missing) return false;
-  if (variables_.size() == loop_calls_max) variables_.clear();
-  variables_.set(key, 0);
-  return true;
-}
-
 // A thread that computes between its reads is using them, and does not wait.
-void WindowPolls::note_work(const Invocation& call) {
-  ThreadState& thread = *call.thread;
-  const Ticks now = call.start;
+void WindowPolls::note_work(ThreadState& thread, Ticks now) {
   const Duration passed = time_between(work_noted_, now);
   if (passed < window_patience) return;
   const Effort effort = thread.meter.total() - std::exchange(effort_noted_, thread.meter.total());
   work_noted_ = now;
   if (effort.is_work_in(passed) && effort.work > effort.spin) publish(state->header().progress, now);
-  thread.slot->counts = may_count(call, 2 * effort.sleep > passed) ? 1 : 0;
 }
 
 bool WindowPolls::found_nothing(const Invocation& call) {
@@ -184,7 +167,7 @@ bool WindowPolls::found_nothing(const Invocation& call) {
     }
     if (ends_epoch) return false;
   }
-  if (failed) note_work(call);
+  if (failed) note_work(thread, call.start);
   return failed;
 }
 

@@ -49,8 +49,7 @@ class WindowPolls {
   std::optional<std::int32_t> digest_of(std::string_view bytes);
   bool has_news(const Operation& read);
   bool completes_with_news(const Invocation& call);
-  void note_work(const Invocation& call);
-  bool may_count(const Invocation& call, bool sleeps);
+  void note_work(ThreadState& thread, Ticks now);
 
   bool open_ = false;
   std::uint64_t serial_ = 0;     // of this loop
@@ -58,7 +57,6 @@ class WindowPolls {
   std::uint64_t key_ = 0;        // of the call in progress: it, the call before, and the loop
   WordMap seen_;                 // by key: the digest of what was read, if that has been looked at
   WordMap places_;               // by call site: a digest of where it read last
-  WordMap variables_;            // the digests that the program's variables have had in this loop
   Ticks last_news_ = 0;
   std::uint64_t repeats_ = 0;  // calls since then
   std::vector<Operation> operations_;

@@ -39,33 +39,55 @@ void read_access(Invocation& call) {
   fixed.receive.type = find_type(call, call.handle(Role::receive_type));
 }
 
-}  // namespace
-
-void read_window_memory(Invocation& call) {
-  const auto size = static_cast<std::int64_t>(call.word(Role::window_size));
-  if (call.meaning->variant == Variant::given_memory) call.logged.fixed.value = size;
-  std::vector<std::int64_t> memory{size, call.count(Role::window_unit)};
-  // The order in which threads make their windows is not in the trace.
-  const bool may_overlap = call.has(Role::base) && state->threads_numbered <= 1;
-  for (auto other = state->windows.rbegin(); may_overlap && other != state->windows.rend(); ++other) {
-    const Word base = call.word(Role::base);
-    if (std::max(base, other->base) < std::min(base + static_cast<Word>(size), other->base + other->size))
-      memory.insert(memory.end(), {other - state->windows.rbegin() + 1, static_cast<std::int64_t>(base - other->base)});
-  }
-  call.add_list(CallList::displacements, memory);
+// The displacements of a dynamic window are addresses. So is its distance from another, which a plain recording omits.
+std::optional<LiveWindow::Part> memory_given_to(const Invocation& maker) {
+  if (maker.has(Role::base)) return LiveWindow::Part{-1, maker.word(Role::base), maker.word(Role::window_size)};
+  if (!maker.has(Role::window_size) && state->buffers) return LiveWindow::Part{-1, 0, UINTPTR_MAX};
+  return std::nullopt;
 }
 
 // A call that allocates the memory gives its address just before the window.
+std::vector<LiveWindow::Part> parts_of_window(const Invocation& maker) {
+  if (const auto given = memory_given_to(maker)) return {*given};
+  if (!maker.has(Role::window_size)) return {};
+  std::vector<LiveWindow::Part> parts;
+  if (const Word size = maker.word(Role::window_size); size > 0)
+    parts.push_back({-1, *reinterpret_cast<const Word*>((&maker.word(Role::made))[-1]), size});
+  const CommInfo& comm = comm_of(maker);
+  for (int rank = 0; maker.binding->function == Function::Win_allocate_shared && rank < comm.size; ++rank) {
+    LiveWindow::Part part{rank};
+    int unit = 0;
+    const Word window = maker.handle_behind(Role::made, Object::window);
+    if (rank != comm.rank && ask<"PMPI_Win_shared_query">(window, rank, &part.size, &unit, &part.base) == 0)
+      parts.push_back(part);
+  }
+  return parts;
+}
+
+}  // namespace
+
+void read_window_memory(Invocation& call) {
+  const bool is_dynamic = !call.has(Role::window_size);
+  std::vector<std::int64_t> memory{0, 1};
+  if (!is_dynamic) memory = {static_cast<std::int64_t>(call.word(Role::window_size)), call.count(Role::window_unit)};
+  if (call.meaning->variant == Variant::given_memory) call.logged.fixed.value = memory.front();
+  // The order in which threads make their windows is not in the trace.
+  const std::optional<LiveWindow::Part> own = state->threads_numbered <= 1 ? memory_given_to(call) : std::nullopt;
+  for (auto other = state->windows.rbegin(); own && other != state->windows.rend(); ++other) {
+    for (const auto& [owner, base, size] : other->parts) {
+      if (std::max(own->base, base) < std::min(own->base + own->size, base + size))
+        memory.insert(memory.end(),
+                      {other - state->windows.rbegin() + 1, owner, static_cast<std::int64_t>(own->base - base)});
+    }
+  }
+  if (!is_dynamic || memory.size() > 2) call.add_list(CallList::displacements, memory);
+}
+
 void follow_windows(const Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
   if (call.meaning->frees == Object::window)
     std::erase_if(state->windows, [&](const LiveWindow& window) { return window.handle == fixed.comm; });
-  if (call.meaning->makes != Object::window) return;
-  LiveWindow& made = state->windows.emplace_back(LiveWindow{fixed.made});
-  if (!call.has(Role::window_size) || call.word(Role::window_size) == 0) return;
-  made.size = call.word(Role::window_size);
-  made.base =
-      call.has(Role::base) ? call.word(Role::base) : *reinterpret_cast<const Word*>((&call.word(Role::made))[-1]);
+  if (call.meaning->makes == Object::window) state->windows.push_back({fixed.made, parts_of_window(call)});
 }
 
 bool read_window_call(Invocation& call) {

@@ -14,13 +14,10 @@ namespace mpirewind::recorder {
 struct Effort {
   Duration work{};
   Duration spin{};
-  Duration sleep{};
 
   // Interrupts make about a hundredth of any spinning look like work.
   bool is_work_in(Duration wall) const { return work * 16 > spin && work * 200 > wall; }
-  friend Effort operator-(Effort left, Effort right) {
-    return {left.work - right.work, left.spin - right.spin, left.sleep - right.sleep};
-  }
+  friend Effort operator-(Effort left, Effort right) { return {left.work - right.work, left.spin - right.spin}; }
 };
 
 class WorkMeter {
@@ -98,7 +95,6 @@ class WorkMeter {
     const Duration earlier = processor_time_;
     sample(now);
     const Duration used = std::min(processor_time_ - earlier - before_gap, gap);
-    total_.sleep += gap - std::max(used, Duration{});
     busy_ = used * 10 > gap * 9;
     total_.work += busy_ ? used : std::max(used - sleep_cost, Duration{});
   }

@@ -206,6 +206,8 @@ class LocalConflictWatch : public Watch {
     const bool is_error = std::ranges::any_of(cases, does_harm);
     if (is_error) std::erase_if(cases, std::not_fn(does_harm));
     Diagnosis diagnosis{input.program, Kind::buffer_conflict, is_error ? Severity::error : Severity::warning};
+    const auto may_be_mpis = [](const Found& one) { return is_change(one.conflict) && one.clear[0] != 0; };
+    if (is_error && std::ranges::all_of(cases, may_be_mpis)) diagnosis.make_possible(Grounds::written_in_place);
     diagnosis.cause = cases.front().conflict;
     if (const std::optional<Threshold>& threshold = cases.front().threshold) {
       diagnosis.thresholds = {*threshold};

@@ -1,7 +1,8 @@
-// Which windows of a process lie over the same memory. Each is known by that process's call that made it.
+// Which windows lie over the same memory. A process's part of one is known by its call that made it.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -18,11 +19,16 @@ class OverlappingWindows {
 
   // For each call that makes or frees a window, in the order of its process.
   void follow(const Trace& trace, EventRef event, const Call& call);
+  // The calls of all members, by rank, that have made a shared window.
+  void note_shared(const std::shared_ptr<const std::vector<EventRef>>& makers);
   // Once all its members have freed it.
   void forget(EventRef window);
   std::span<const Overlap> of(EventRef window) const;
 
  private:
+  void link(EventRef window, Overlap overlap);
+
+  std::map<EventRef, std::shared_ptr<const std::vector<EventRef>>> shared_;
   std::map<ProcessId, std::vector<std::pair<Handle, EventRef>>> live_;  // oldest first
   std::map<EventRef, std::vector<Overlap>> overlaps_;
 };

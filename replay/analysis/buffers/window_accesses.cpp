@@ -63,6 +63,7 @@ void WindowAccesses::joined(const Machine& machine, CollectiveId collective, std
     makers->push_back(maker.event);
     made_[maker.event] = makers;
   }
+  if (making.first.function == Function::Win_allocate_shared) overlapping_.note_shared(makers);
 }
 
 void WindowAccesses::open(Window& window, const Communicator& comm) {
@@ -184,7 +185,9 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
 void WindowAccesses::compare_with_those_of(const Machine& machine, const Member& target, const Access& added,
                                            const Manner& manner) {
   for (const auto& [theirs, others] : target.by_manner) {
-    const std::optional<WindowConflict::Sort> sort = sort_of(theirs, manner);
+    // Accumulates are atomic only among those to one target of one window.
+    const std::optional<WindowConflict::Sort> sort =
+        target.maker == added.window ? sort_of(theirs, manner) : sort_of({theirs.updates}, {manner.updates});
     if (!sort) continue;
     others.any_near(added.bytes, [&](const Access* earlier) {
       compare(machine, *earlier, added,

@@ -210,6 +210,7 @@ void judge_growth(Diagnosis& diagnosis, const Leak& leak, const LeakGrowth& grow
     if (static_cast<double>(counts.growing) * stretch + 1e-6 < habit_cycles_min) return;
     diagnosis.severity = Severity::error;
     diagnosis.evidence = Evidence::predicted;
+    if (counts.growing < rises_min && !counts.loop.passes.is_known()) diagnosis.make_possible(diagnosis.basis);
   } else if (counts.run_finished && !counts.loop.is_fixed && !diagnosis.failing_cycles.empty()) {
     // The loop may be a short run of the steps, or go through a list of fields.
     if (!bound) diagnosis.remarks.emplace_back(MayBeBounded{Bound::short_loop});

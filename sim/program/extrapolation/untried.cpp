@@ -10,11 +10,14 @@ namespace mpirewind::laws {
 
 void SourceConditions::add(const Trace& recording) {
   for (const Thread& thread : recording.threads) {
-    std::set<SiteId> sites;
-    thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) { sites.insert(call.site); });
+    std::set<std::pair<SiteId, Function>> sites;
+    thread.events.visit_distinct(
+        [&](const Call& call, Position /*chunk*/) { sites.emplace(call.site, call.function); });
     std::map<std::string, LinesRun> lines;
-    for (const SiteId site : sites) {
-      for (const Frame& frame : recording.sites[site]) lines[frame.file].insert(frame.line);
+    for (const auto& [site, function] : sites) {
+      std::string callee(name_of(function));
+      for (const Frame& frame : recording.sites[site])
+        lines[frame.file][frame.line].insert(std::exchange(callee, frame.function));
     }
     processes_.insert(std::move(lines));
   }
@@ -38,12 +41,14 @@ void SourceConditions::read(const std::vector<SourceFile>& files) {
 std::vector<UntriedCondition> SourceConditions::at(Scale scale, const std::vector<Scale>& recorded) const {
   std::vector<UntriedCondition> untried;
   for (const auto& [file, conditions] : conditions_) {
-    for (const auto& [line, axis, bound] : conditions) {
-      const auto extent = axis == ScaleAxis::ranks ? &Scale::ranks : &Scale::size;
-      const std::uint64_t largest = std::ranges::max(recorded, {}, extent).*extent;
-      const bool is_new = std::ranges::count(recorded, scale.*extent, extent) == 0;
-      if (is_new && (!bound || (largest <= *bound && *bound <= scale.*extent)))
-        untried.push_back({{.file = file, .line = line}, axis});
+    for (const ScaleCondition& condition : conditions) {
+      const auto extent = condition.axis == ScaleAxis::ranks ? &Scale::ranks : &Scale::size;
+      const auto shows_it = [&](const Scale& run) {
+        return run.*extent == scale.*extent || (condition.above && run.*extent > *condition.above) ||
+               (condition.modulus != 0 && run.*extent % condition.modulus == scale.*extent % condition.modulus);
+      };
+      if (scale.*extent >= condition.from && std::ranges::none_of(recorded, shows_it))
+        untried.push_back({{.file = file, .line = condition.line}, condition.axis});
     }
   }
   return untried;

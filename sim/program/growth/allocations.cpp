@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "traces/census.hpp"
@@ -50,6 +51,7 @@ class AllocationFinder {
     std::array<std::size_t, 3> by_teardown{};
     std::size_t oldest_used_later = SIZE_MAX;  // its cycle
     std::size_t last_cycle = 0;                // in which it made one
+    bool is_librarys = false;
   };
 
   struct Held {
@@ -124,6 +126,7 @@ class AllocationFinder {
                           .first;
     if (site->second == sites_.size())
       sites_.push_back({loop_, statement, Trend(loops_[loop_]->cycles()), {.in_callback = in_callback}});
+    sites_[site->second].is_librarys = !is_direct && !is_script(trace_->sites[trace_->call(resource.made).site]);
     return known->second = site->second;
   }
 
@@ -241,13 +244,15 @@ class AllocationFinder {
     if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;
     // A request that is under way is of no further use.
     const bool can_be_cached = site.allocation.last.holding != Holding::request && !site.allocation.last.retained;
-    if (can_be_cached && lacks_source(stack, loops_[site.loop]->source())) return Bound::unseen_cache;
+    if (can_be_cached &&
+        (lacks_source(stack, loops_[site.loop]->source()) || (site.is_librarys && site.trend.was_reused())))
+      return Bound::unseen_cache;
     return loops_[site.loop]->source().has_rival ? std::optional(Bound::other_loop) : std::nullopt;
   }
 
-  // Whether all that keeps the line from running in each pass of the loop is conditions that turn true again.
-  bool is_periodic(const Stack& stack, const LoopSource& loop) const {
-    bool is_guarded = false;
+  // The innermost condition that lets the line run in only some passes of the loop, if all such turn true again.
+  std::optional<std::pair<const SourceFile*, LineRange>> period_over(const Stack& stack, const LoopSource& loop) const {
+    std::optional<std::pair<const SourceFile*, LineRange>> period;
     for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
       const Frame& frame = stack[stack.size() - 1 - depth];
       const SourceFile* file = trace_->source_of(frame);
@@ -256,33 +261,57 @@ class AllocationFinder {
         if (kind != LineFact::Kind::occasional || !lines.holds(frame.line) ||
             (depth == loop.depth && lines.first < loop.line))
           continue;
-        if (std::ranges::count(file->facts, LineFact{lines, LineFact::Kind::periodic}) == 0) return false;
-        is_guarded = true;
+        if (std::ranges::count(file->facts, LineFact{lines, LineFact::Kind::periodic}) == 0) return std::nullopt;
+        period = {file, lines};
       }
     }
-    return is_guarded;
+    return period;
+  }
+
+  // Not if its condition has come round since, and it made nothing.
+  bool is_due_again(const Site& site, const Stack& stack) const {
+    const Loop& loop = *loops_[site.loop];
+    const auto period = period_over(stack, loop.source());
+    if (!period) return false;
+    const auto stands_under_it = [&](const Frame& frame) {
+      return frame.file == period->first->path && period->second.holds(frame.line);
+    };
+    std::set<SiteId> seen;
+    for (Position at = loop.start(site.last_cycle + 1); at < loop.end(); ++at) {
+      const SiteId later = (*trace_)[loop.thread()].events.call(at).site;
+      if (seen.insert(later).second && std::ranges::any_of(trace_->sites[later], stands_under_it)) return false;
+    }
+    return true;
   }
 
   void judge_few_rises(Site& site) const {
     Allocation& allocation = site.allocation;
-    if (allocation.growth || allocation.kept == 0) return;
+    const std::size_t rises = site.trend.rise_count();
+    if (allocation.kept == 0 || rises >= rises_min) return;
     const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
-    const LoopSource& loop = loops_[site.loop]->source();
-    const bool is_lost = allocation.teardown != Teardown::one_by_one && !may_fill_cache(stack, loop);
-    const bool comes_round =
-        is_lost && site.made == allocation.kept && site.trend.rise_count() < rises_min && is_periodic(stack, loop);
-    allocation.may_go_on = comes_round || site.trend.rose_late();
-    allocation.may_recur = comes_round || (is_lost && allocation.may_go_on && site.trend.rise_count() == 2);
+    const bool is_lost = allocation.teardown != Teardown::one_by_one;
+    const bool comes_round = is_lost && site.made == allocation.kept &&
+                             !may_fill_cache(stack, loops_[site.loop]->source()) && is_due_again(site, stack);
+    allocation.may_go_on = !allocation.growth && (comes_round || site.trend.rose_late());
+    allocation.may_recur = comes_round || (is_lost && rises == 2 && site.trend.rose_late());
+  }
+
+  // Where a cycle may be many passes, the last one can hide a pause far longer than all that came before it.
+  bool stopped_in_last_cycle(const Site& site) const {
+    const Loop& loop = *loops_[site.loop];
+    const Position last = site.allocation.last.made.position;
+    return loop.source().passes.may_be_more && loop.end() - last > 2 * (last - loop.begin());
   }
 
   void conclude(Site& site) {
     Allocation& allocation = site.allocation;
-    allocation.growth = site.trend.law();
+    const bool has_stopped = site.last_cycle > 0 && stopped_in_last_cycle(site);
+    if (!has_stopped) allocation.growth = site.trend.law();
     allocation.settled = site.trend.settled();
     allocation.teardown = as<Teardown>(std::ranges::max_element(site.by_teardown) - site.by_teardown.begin());
     if (allocation.growth && !allocation.growth->may_stop() && (allocation.may_be_bounded = possible_bound(site)))
       allocation.growth->allow_stop();
-    judge_few_rises(site);
+    if (!has_stopped) judge_few_rises(site);
     allocation.used_later = is_used_later(site);
     if (!shows_use(allocation.last.holding)) {
       const Loop& loop = *loops_[site.loop];

@@ -39,7 +39,7 @@ struct Allocation {
   EventRef released;         // the last call of the teardown
   bool used_later = false;   // any but the newest, since a program that leaks has lost all others
   bool may_go_on = false;    // it rose too seldom for a law, and is not seen to have stopped
-  bool may_recur = false;    // moreover it did so twice, or the source says that its line comes round again
+  bool may_recur = false;    // more are to come: it rose twice, and late, or the source says that its line comes round
   bool in_callback = false;  // made by the user's code, though the loop may be a library's
 };
 

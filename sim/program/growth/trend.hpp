@@ -75,6 +75,7 @@ class Trend {
   std::optional<GrowthLaw> law() const;
   // The first cycle from which it rose no more.
   std::size_t settled() const;
+  bool was_reused() const { return last_reuse_.has_value(); }
   std::size_t rise_count() const { return rises().size(); }
   // Whether it last rose in the later half, and no old object has been used since.
   bool rose_late() const { return 2 * settled() > cycles_ && last_reuse_.value_or(0) < settled(); }

@@ -180,10 +180,63 @@ static void two_windows(void) {
   MPI_Win_free(&whole);
 }
 
+// Each rank lays a window over rank 0's shared memory.
+static void shared(void) {
+  MPI_Win table;
+  MPI_Win window;
+  int* cells;
+  MPI_Aint bytes;
+  int unit;
+  MPI_Win_allocate_shared(rank == 0 ? 64 : 0, 4, MPI_INFO_NULL, WORLD, &cells, &table);
+  MPI_Win_shared_query(table, 0, &bytes, &unit, &cells);
+  MPI_Win_create(cells, 64, 4, MPI_INFO_NULL, WORLD, &window);
+  MPI_Win_fence(0, window);
+  MPI_Accumulate(&rank, 1, MPI_INT, rank, faulty() ? 0 : rank, 1, MPI_INT, MPI_SUM, window);
+  MPI_Win_fence(0, window);
+  MPI_Accumulate(&rank, 1, MPI_INT, rank, 1 - rank, 1, MPI_INT, MPI_SUM, window);
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+  MPI_Win_free(&table);
+}
+
+// One window covers the same array as a dynamic one.
+static void dynamic(void) {
+  MPI_Win fixed;
+  MPI_Win attaching;
+  MPI_Aint address;
+  MPI_Win_create(data, 64, 4, MPI_INFO_NULL, WORLD, &fixed);
+  MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &attaching);
+  MPI_Win_attach(attaching, data, 64);
+  MPI_Get_address(data, &address);
+  MPI_Bcast(&address, 1, MPI_AINT, 0, WORLD);
+  MPI_Win_fence(0, fixed);
+  MPI_Win_fence(0, attaching);
+  if (rank == 0) MPI_Put(&rank, 1, MPI_INT, 0, faulty() ? 0 : 1, 1, MPI_INT, fixed);
+  if (rank == 1) MPI_Put(&rank, 1, MPI_INT, 0, address, 1, MPI_INT, attaching);
+  MPI_Win_fence(0, attaching);
+  MPI_Win_fence(0, fixed);
+  MPI_Win_detach(attaching, data);
+  MPI_Win_free(&attaching);
+  MPI_Win_free(&fixed);
+}
+
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {
-      SCENE(columns),   SCENE(faces),    SCENE(shares),     SCENE(bottom),      SCENE(halves),
-      SCENE(reduction), SCENE(reused),   SCENE(persistent), SCENE(origin),      SCENE(target),
-      SCENE(generous),  SCENE(attached), SCENE(in_place),   SCENE(two_windows), {0}};
+  const struct Scene scenes[] = {SCENE(columns),
+                                 SCENE(faces),
+                                 SCENE(shares),
+                                 SCENE(bottom),
+                                 SCENE(halves),
+                                 SCENE(reduction),
+                                 SCENE(reused),
+                                 SCENE(persistent),
+                                 SCENE(origin),
+                                 SCENE(target),
+                                 SCENE(generous),
+                                 SCENE(attached),
+                                 SCENE(in_place),
+                                 SCENE(two_windows),
+                                 SCENE(shared),
+                                 SCENE(dynamic),
+                                 {0}};
   return play(argc, argv, scenes);
 }

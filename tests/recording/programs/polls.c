@@ -161,17 +161,7 @@ static void constant_reads(void) {
 static void bounded_wait(void) {
   open_window();
   MPI_Win_lock_all(0, window);
-  for (const time_t end = time(NULL) + 600; time(NULL) < end;) {
-    if (get_and_flush() != 0) break;
-  }
-}
-
-// Its source does not tell whether it waits.
-static void counted_or_not(void) {
-  open_window();
-  MPI_Win_lock_all(0, window);
-  long rounds = 0;
-  for (const time_t end = time(NULL) + 5; time(NULL) < end; ++rounds) {
+  for (const time_t end = time(NULL) + atoi(arguments[2]); time(NULL) < end;) {
     if (get_and_flush() != 0) break;
   }
   MPI_Win_unlock_all(window);
@@ -179,16 +169,8 @@ static void counted_or_not(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(counted),
-                                 SCENE(tight),
-                                 SCENE(now_and_then),
-                                 SCENE(endless),
-                                 SCENE(endless_window),
-                                 SCENE(late_value),
-                                 SCENE(healthy_window),
-                                 SCENE(constant_reads),
-                                 SCENE(bounded_wait),
-                                 SCENE(counted_or_not),
-                                 {0}};
+  const struct Scene scenes[] = {
+      SCENE(counted),    SCENE(tight),          SCENE(now_and_then),   SCENE(endless),      SCENE(endless_window),
+      SCENE(late_value), SCENE(healthy_window), SCENE(constant_reads), SCENE(bounded_wait), {0}};
   return play(argc, argv, scenes);
 }

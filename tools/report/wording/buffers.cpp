@@ -46,7 +46,7 @@ class BufferSentences : public Sentences {
          format_count(static_cast<std::uint64_t>(conflict.high - 1)));
     if (conflict.through_two_windows) {
       note(
-          "they go through two windows over the same memory, and the fences and locks of one order nothing in the "
+          "they reach the same memory through two windows or targets, and what orders accesses in one does not in the "
           "other");
       return advise(
           "use one window for both, or complete the first and synchronise the ranks before the second starts");
@@ -122,15 +122,15 @@ std::string describe(const UncheckedBuffers& unchecked) {
     case not_asked:
       return "buffers were not checked for overlap or early reuse; record --check-buffers and check -- do that";
     case unreadable:
-      return fmt::format("the buffer of {} could not be read, as on a device, so a change of it is not seen",
-                         call_at(trace, unchecked.call));
+      return fmt::format(
+          "the buffer of {} could not be read, as on a device, or was too large to copy, so a change of it is not seen",
+          call_at(trace, unchecked.call));
     case irregular:
       return fmt::format("the buffer of {} was not checked, as its datatype is unknown or too irregular",
                          call_at(trace, unchecked.call));
     case in_place:
-      return fmt::format(
-          "the buffer of {} changed between two calls; that is a fault unless MPI's own transfers did it",
-          call_at(trace, unchecked.call));
+      return fmt::format("the buffer of {} of {} took on its result between two calls, which MPI is taken to have done",
+                         call_at(trace, unchecked.call), who(trace, unchecked.call));
     case unplaced:
       if (!exists(unchecked.call))
         return "one-sided accesses were not compared, as the trace lacks their displacements";

@@ -118,8 +118,11 @@ std::string extrapolation_text(const Extrapolated& result, bool whole) {
   }
   if (!ended.empty())
     line("note: the record of " + describe(trace, ended) + " ends before the first call that is not known");
-  if (result.lacks_source)
+  if (result.lacks_source) {
     line("note: without the program's source, a branch that only a larger run takes cannot be looked for");
+  } else if (trace.gaps.empty()) {
+    line("note: the source shows no branch that only a larger run takes, but one in a library would not be seen");
+  }
   if (!result.untried.empty()) line("try: add a recording in which that condition goes the other way");
   if (result.has_holes()) line("note: some calls need not fit together, so check will infer no fault from this trace");
   const auto has = [&](laws::Lack lack) { return std::ranges::count(result.unforeseen, lack, &Unforeseen::lack) > 0; };

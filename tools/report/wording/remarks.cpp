@@ -39,6 +39,8 @@ class BasisSentences : public Sentences {
             "{}; but the loop that reads the window may end by itself, as a benchmark's does, and no source at hand "
             "rules that out",
             finding.basis);
+      case Grounds::written_in_place:
+        return basis("it changed between two calls, unless a peer or a progress thread wrote a partial result there");
       case Grounds::forced_run:
         return basis("the real program {}, {}forced only in ways that MPI allows",
                      diagnosis.kind == Kind::deadlock ? "hung here" : "did this",
@@ -251,7 +253,8 @@ class RemarkSentences : public Sentences {
                                                                                    ? "several steps or a part of one"
                                                                                    : "a part of a step");
     advise(
-        "for the step, multiply the cycle by the steps of the recorded run and divide by its {}; an MPI call of your "
+        "for roughly the step, multiply the cycle by the steps of the recorded run and divide by its {}; an MPI call "
+        "of your "
         "own in every step makes the count exact",
         format_count(unseen.recorded_cycles, "cycle"));
   }

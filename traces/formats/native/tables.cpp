@@ -91,7 +91,7 @@ void fields(Codec& codec, StoredProcess& process) {
   codec(process.host, process.pid, fate, ending.code, ending.fault, quiet, flags, process.lengths);
   ending.working = (flags & 1U) != 0;
   ending.all_threads_in_mpi = (flags & 2U) != 0;
-  ending.window_loop = as<LoopExit>(flags >> 2U & 3U);
+  ending.window_loop = std::min(as<LoopExit>(flags >> 2U & 3U), LoopExit::unknown);
   ending.fate = find_named<Fate>(fate).value_or(Fate::unknown);
   ending.quiet = Duration(quiet);
 }

@@ -11,9 +11,6 @@
 namespace mpirewind::text_format {
 namespace {
 
-// By LoopExit.
-constexpr std::array<std::string_view, 4> loop_words{"", "counted-loop", "unknown-loop", "changing-loop"};
-
 int read_code(const std::string& text, const Variables& variables) {
   for (int signal = 1; signal < NSIG; ++signal) {
     if (equals_ignoring_case(text, signal_name(signal))) return signal;
@@ -41,10 +38,8 @@ std::optional<Ending> read_ending(const std::vector<Word>& words, Scope& scope) 
       ending.working = true;
     } else if (word.is("all-threads-in-mpi")) {
       ending.all_threads_in_mpi = true;
-    } else if (const auto* loop = std::ranges::find_if(loop_words.begin() + 1, loop_words.end(),
-                                                       [&](auto one) { return word.is(one); });
-               loop != loop_words.end()) {
-      ending.window_loop = as<LoopExit>(loop - loop_words.begin());
+    } else if (word.is("counted-loop") || word.is("unknown-loop")) {
+      ending.window_loop = word.is("counted-loop") ? LoopExit::fixed : LoopExit::unknown;
     } else if (word.key.empty() && word.value.starts_with('@')) {
       const Stack frames = scope.stack_named(std::string_view(word.value).substr(1));
       stacks.back().insert(stacks.back().end(), frames.begin(), frames.end());
@@ -72,7 +67,8 @@ std::string ending_line(const Ending& ending, const Vocabulary& vocabulary) {
     line += " quiet=" + format_duration_exact(ending.quiet);
   if (ending.working) line += " working";
   if (ending.all_threads_in_mpi) line += " all-threads-in-mpi";
-  if (ending.window_loop != LoopExit::found) line += fmt::format(" {}", loop_words.at(index(ending.window_loop)));
+  if (ending.window_loop != LoopExit::found)
+    line += ending.window_loop == LoopExit::fixed ? " counted-loop" : " unknown-loop";
   if (ending.fault != SiteId::none) line += " @" + vocabulary.sites[index(ending.fault)];
   for (const auto& [thread, stack] : ending.stacks) {
     line += " thread=" + (thread ? std::to_string(*thread) : "other");

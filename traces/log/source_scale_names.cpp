@@ -1,0 +1,83 @@
+#include "traces/log/source_scale_names.hpp"
+
+#include "traces/text.hpp"
+
+namespace mpirewind {
+namespace {
+
+void read_call(const SourceFlow::FunctionCall& call, ScaleNames& names) {
+  const std::string name = lower_case(call.name);
+  const auto result = [&](std::size_t nth, Names& into) {
+    if (nth < call.arguments.size() && !call.arguments[nth].empty()) into.insert(call.arguments[nth].back());
+  };
+  if (name == "mpi_comm_rank") result(1, names.ranks);
+  if (name == "mpi_comm_size") result(1, names.sizes);
+  if (name == "mpi_dims_create") result(2, names.following_ranks);
+  if (name == "mpi_cart_coords") result(3, names.following_ranks);
+  for (std::size_t nth = 1; nth < call.arguments.size() && communicates(call); ++nth)
+    names.steering.insert(call.arguments[nth].begin(), call.arguments[nth].end());
+}
+
+void read_write(const SourceFlow& source, std::size_t statement, const SourceFlow::Write& write, ScaleNames& names) {
+  const bool is_python = source.language() == Language::python;
+  const auto asks_for = [&](const char* method, const char* attribute) {
+    return has_any_of(write.value, {method}) ||
+           (is_python && write.value.size() > 2 && write.value.end()[-2] == "." && write.value.back() == attribute);
+  };
+  if (asks_for("Get_rank", "rank") || has_any_of(write.value, {"this_image"})) names.ranks.insert(write.name);
+  if (asks_for("Get_size", "size") || has_any_of(write.value, {"num_images"})) names.sizes.insert(write.name);
+  if (has_any_of(write.value, {"argv", "optarg", "getenv", "environ", "parse_args", "scanf", "fscanf", "sscanf"})) {
+    if (!is_one_of(write.name, {"argc", "argv"})) names.inputs.insert(write.name);
+  } else if (write.kind == SourceFlow::Write::Kind::counts || source.is_loop(statement) ||
+             (write.value.size() == source[statement].tokens.size() &&
+              source.any_call_in({statement, statement + 1}, &SourceFlow::FunctionCall::is_mpi))) {
+    names.varying.insert(write.name);
+  }
+  // An array carries its length to mpi4py.
+  if (is_python) names.steering.insert(write.name);
+}
+
+void read_declaration(Tokens tokens, Names& reals) {
+  int depth = 0;
+  for (std::size_t at = 1; at < tokens.size(); ++at) {
+    depth += nesting_of(tokens[at]);
+    const bool is_declared =
+        is_one_of(tokens[at - 1], {"double", "float", "real", "precision", "::"}) ||
+        (depth == 0 && (tokens[at - 1] == "," ||
+                        (tokens[at - 1] == "*" && at > 1 && is_one_of(tokens[at - 2], {",", "double", "float"}))));
+    if (is_declared && is_identifier(tokens[at])) reals.insert(tokens[at]);
+  }
+}
+
+}  // namespace
+
+bool communicates(const SourceFlow::FunctionCall& call) {
+  return (call.is_mpi || call.receiver == "comm") &&
+         contains_any_of(call.name, {"send", "recv", "cast", "reduce", "gather", "scatter", "alltoall", "barrier",
+                                     "scan", "put", "accumulate", "split", "wait", "fence"});
+}
+
+ScaleNames::ScaleNames(const SourceFlow& source) {
+  for (std::size_t statement = 0; statement < source.size(); ++statement) {
+    const Tokens tokens = source[statement].tokens;
+    for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) read_call(call, *this);
+    for (const SourceFlow::Write& write : source.effects_of(statement).writes)
+      read_write(source, statement, write, *this);
+    if (source.begins_with(statement, {"read"})) inputs.insert(tokens.back());
+    if (source.defines_function(statement)) continue;
+    if (has_any_of(tokens.first(std::min<std::size_t>(tokens.size(), 2)), {"double", "float", "real"}))
+      read_declaration(tokens, reals);
+    if (source[statement].end > statement + 1 &&
+        source.any_call_in({statement + 1, source.end_of_branches(statement)}, communicates))
+      steering.insert(tokens.begin(), tokens.end());
+  }
+  following_ranks.insert(ranks.begin(), ranks.end());
+  following_ranks.insert(sizes.begin(), sizes.end());
+  following_ranks = source.names_that_follow(following_ranks);
+  following_input = source.names_that_follow(inputs);
+  varying.insert(following_ranks.begin(), following_ranks.end());
+  varying = source.names_that_follow(varying);
+  std::erase_if(steering, [&](const std::string& name) { return reals.contains(name); });
+}
+
+}  // namespace mpirewind
