@@ -89,6 +89,13 @@ TEST(Leaks, OneObjectFromALineThatComesRoundAgainIsNoPass) {
   EXPECT_EQ(with("occasional=2-3 periodic=2-3", "; Comm_free c @a.c:7"), Verdict::pass);
 }
 
+TEST(Leaks, ALineThatLostItsFirstObjectBeforeTheLoopAndComesRoundIsNoPass) {
+  EXPECT_EQ(verdict_of(checked(on_mpich + R"(source a.c loops=11-15 occasional=13-14 periodic=13-14
+      0-1: Comm_dup world @a.c:2:regrid @a.c:10:main; repeat 3 { Bcast @a.c:12:main }
+           Comm_dup world @a.c:2:regrid @a.c:14:main -> c; repeat 5 { Bcast c @a.c:12:main }; Comm_free c @a.c:16:main)")),
+            Verdict::inconclusive);
+}
+
 TEST(Leaks, TwoObjectsOfWhichOneCameLateAreNoPass) {
   const auto over = [](int later_steps) {
     return verdict_of(checked(on_mpich + fmt::format(R"(source a.c loops=1-5

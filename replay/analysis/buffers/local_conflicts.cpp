@@ -131,7 +131,12 @@ class LocalConflictWatch : public Watch {
            cases_max;
   }
 
-  void note(const LocalConflict& conflict, const LoggedConflict& logged) {
+  void note(LocalConflict conflict, LoggedConflict logged) {
+    // It is network cards that deliver data between a process's calls. Within a host the receiver mostly fetches it.
+    if (conflict.kind == ConflictKind::changed_to_result && has_one_host_) {
+      conflict.kind = ConflictKind::changed;
+      logged.first_clear = 1;
+    }
     if (conflict.kind < ConflictKind::unreadable) {
       if (is_repetition(conflict)) return;
       found_.push_back({conflict, {logged.first_clear, logged.second_clear}});
@@ -226,6 +231,8 @@ class LocalConflictWatch : public Watch {
   }
 
   const Trace& trace_;
+  bool has_one_host_ = std::ranges::count(trace_.processes, trace_.processes.front().host, &Process::host) ==
+                       std::ssize(trace_.processes);
   HappensBefore* order_ = nullptr;
   std::vector<Found> found_;
   std::map<std::tuple<ThreadId, ConflictKind, std::uint64_t, std::uint64_t>, std::uint32_t> cases_;

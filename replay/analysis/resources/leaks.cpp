@@ -14,6 +14,7 @@
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
+#include "traces/frames.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
 
@@ -260,12 +261,22 @@ std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
   return diagnosis;
 }
 
+using Line = std::pair<std::string, std::uint32_t>;
+
+Line line_of(const Trace& trace, EventRef event) {
+  const Frame* frame = shown_frame(trace.sites[trace.call(event).site]);
+  return frame == nullptr ? Line() : Line(frame->file, frame->line);
+}
+
 // One or two objects are a warning, but no pass if more are to come and would meet a ceiling.
-void doubt_seldom_leak(AnalysisInput& input, Assessment& assessment) {
+void doubt_seldom_leak(AnalysisInput& input, const std::set<Line>& leaking, Assessment& assessment) {
   const Cycles* cycles = input.program.cycles();
   if (cycles == nullptr || cycles->loops.front().source().is_fixed) return;
   const auto would_fail = [&](const Allocation& site) {
-    if (!site.may_recur || !finalize_of(input.trace(), input.program.process_of(site.last.made.thread))) return false;
+    // The loop's only object may be the newest of a line that lost its first before the loop.
+    const bool recurs =
+        site.may_recur || (site.is_due_again && leaking.contains(line_of(input.trace(), site.last.made)));
+    if (!recurs || !finalize_of(input.trace(), input.program.process_of(site.last.made.thread))) return false;
     for (std::size_t resource = 0; resource < resource_count; ++resource) {
       const Supply& supply = input.library.resources[as<Resource>(resource)];
       if (supply.ceiling && supply.costs[site.last.holding] > 0) return true;
@@ -281,11 +292,13 @@ void doubt_seldom_leak(AnalysisInput& input, Assessment& assessment) {
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
   if (!calls_any(input.trace(), may_acquire)) return;
   LeakFinder finder(input);
+  std::set<Line> leaking;
   for (Leak& leak : finder.find()) {
+    if (const auto& named = leak.begin()->second.named) leaking.insert(line_of(input.trace(), named->made));
     if (auto diagnosis = diagnose_leak(std::move(leak), input)) assessment.add(*std::move(diagnosis));
   }
   if (finder.has_suspects() && !input.setup.what_if.cycles && input.trace().blind_spots.empty())
-    doubt_seldom_leak(input, assessment);
+    doubt_seldom_leak(input, leaking, assessment);
 }
 
 }  // namespace mpirewind

@@ -290,8 +290,9 @@ class AllocationFinder {
     if (allocation.kept == 0 || rises >= rises_min) return;
     const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
     const bool is_lost = allocation.teardown != Teardown::one_by_one;
-    const bool comes_round = is_lost && site.made == allocation.kept &&
-                             !may_fill_cache(stack, loops_[site.loop]->source()) && is_due_again(site, stack);
+    allocation.is_due_again = site.made == allocation.kept && !may_fill_cache(stack, loops_[site.loop]->source()) &&
+                              is_due_again(site, stack);
+    const bool comes_round = is_lost && allocation.is_due_again;
     allocation.may_go_on = !allocation.growth && (comes_round || site.trend.rose_late());
     allocation.may_recur = comes_round || (is_lost && rises == 2 && site.trend.rose_late());
   }

@@ -36,11 +36,12 @@ struct Allocation {
   std::size_t settled = 0;  // see Trend
   std::size_t kept = 0;     // beyond the loop's end
   Teardown teardown = Teardown::none;
-  EventRef released;         // the last call of the teardown
-  bool used_later = false;   // any but the newest, since a program that leaks has lost all others
-  bool may_go_on = false;    // it rose too seldom for a law, and is not seen to have stopped
-  bool may_recur = false;    // more are to come: it rose twice, and late, or the source says that its line comes round
-  bool in_callback = false;  // made by the user's code, though the loop may be a library's
+  EventRef released;          // the last call of the teardown
+  bool used_later = false;    // any but the newest, since a program that leaks has lost all others
+  bool may_go_on = false;     // it rose too seldom for a law, and is not seen to have stopped
+  bool is_due_again = false;  // it rose too seldom, and the source says that its line comes round
+  bool may_recur = false;     // it loses its objects, and is due again or rose twice and late
+  bool in_callback = false;   // made by the user's code, though the loop may be a library's
 };
 
 struct LoopAllocations {
