@@ -42,6 +42,12 @@ std::optional<EventRef> fatal_call(const Trace& trace, ProcessId process) {
   return fatal;
 }
 
+Position start_of_failed_polls(const Trace& trace, EventRef event) {
+  const Sequence& events = trace[event.thread].events;
+  while (event.position > 0 && events.call(event.position - 1).outcome == Outcome::empty) --event.position;
+  return event.position;
+}
+
 bool polls_window(const Trace& trace, ThreadId thread) {
   const Sequence& events = trace[thread].events;
   for (Position end = events.size(); end > 0 && events.call(end - 1).outcome == Outcome::empty; --end) {

@@ -11,6 +11,9 @@ std::optional<EventRef> last_event(const Trace& trace, ThreadId thread);
 // The process's call of MPI_Finalize, if the recording shows one.
 std::optional<EventRef> finalize_of(const Trace& trace, ProcessId process);
 
+// Where the run of failed polls begins that leads up to this event. Its own position if none does.
+Position start_of_failed_polls(const Trace& trace, EventRef event);
+
 // Whether the thread's record ends in a loop that waits for a value in a window.
 bool polls_window(const Trace& trace, ThreadId thread);
 // Whether some process ends in a loop on a window of which it is unknown whether it waits or just takes long.

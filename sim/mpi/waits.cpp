@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "traces/last_calls.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -191,8 +193,7 @@ ThreadWait wait_of(const Machine& machine, ThreadId thread) {
                       std::back_inserter(unopened));
     if (!unopened.empty()) return {{std::move(unopened)}, wait.caveat};
   }
-  while (ends_polling && first_poll > 0 && program.call({thread, first_poll - 1}).outcome == Outcome::empty)
-    --first_poll;
+  if (ends_polling) first_poll = start_of_failed_polls(program.trace(), {thread, first_poll});
   for (EventRef poll{thread, first_poll}; poll.position < now.position; ++poll.position) {
     add_alternatives(machine, poll, wait);
     // A loop that was waiting for something else takes such a message, and is presumed to go round again.

@@ -3,6 +3,8 @@
 
 #include "sim/program/inferred.hpp"
 
+#include "traces/last_calls.hpp"
+
 namespace mpirewind {
 namespace {
 
@@ -111,8 +113,7 @@ bool Program::may_reply_to(EventRef event, Rank rank, Position before) const {
 std::optional<Position> Program::presumed_first_poll(EventRef poll) const {
   const PollSite* site = lookup(inferred_->selects.polls, site_key(call(poll)));
   if (site != nullptr && site->moves_on) return std::nullopt;
-  while (poll.position > 0 && call({poll.thread, poll.position - 1}).outcome == Outcome::empty) --poll.position;
-  return poll.position;
+  return start_of_failed_polls(trace(), poll);
 }
 
 bool Program::polls_with_others(EventRef poll) const {

@@ -8,6 +8,16 @@
 
 namespace mpirewind {
 
+void let_killed_processes_go(const std::filesystem::path& folder) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(150);
+  for (const std::filesystem::path& log : list_logs(folder)) {
+    while (is_being_written(log)) {
+      if (std::chrono::steady_clock::now() > deadline) return;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+}
+
 std::optional<Duration> time_without_pulse(const Worlds& worlds) {
   constexpr Duration second_look = std::chrono::milliseconds(250);
   const LoggedProcess* latest = nullptr;

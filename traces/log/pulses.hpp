@@ -2,6 +2,7 @@
 // has locks, and says nothing of one that is suspended.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 
 #include "traces/log/worlds.hpp"
@@ -10,6 +11,9 @@ namespace mpirewind {
 
 // A pulse may take this long to reach another host.
 inline constexpr Duration pulse_delay_max = std::chrono::seconds(3);
+
+// A process that has just been killed keeps its lock while the system takes it apart. This waits that long at most.
+void let_killed_processes_go(const std::filesystem::path& folder);
 
 // Nothing while some process writes pulses, and otherwise the time since the last one. Where the clocks leave a doubt,
 // it takes a quarter of a second to see whether another comes.

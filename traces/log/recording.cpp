@@ -26,6 +26,7 @@ class RecordingReader {
   RecordingReader(const std::filesystem::path& folder, LogExtent extent) : folder_(folder), extent_(extent) {}
 
   Trace read() {
+    let_killed_processes_go(folder_);
     if (!read_logs()) return without_logs();
     if (!earlier_.empty()) {
       align_recent_calls(trace_, earlier_);

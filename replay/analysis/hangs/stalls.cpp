@@ -59,8 +59,7 @@ bool may_have_given_up_poll(const Machine& machine, ThreadId thread) {
   const auto polls = [&](Position at) { return semantics(program.call({thread, at}).function).form == Form::poll; };
   const Position last = program.length(thread) - 1;
   if (!polls(last)) return false;
-  Position first = last;
-  while (first > 0 && program.call({thread, first - 1}).outcome == Outcome::empty) --first;
+  const Position first = start_of_failed_polls(program.trace(), {thread, last});
   if (first < last && !std::ranges::all_of(wait_of(machine, thread).alternatives, &std::vector<Operation>::empty))
     return true;
   const Timing run = program.timing({thread, last});

@@ -14,7 +14,6 @@
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
-#include "traces/frames.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
 
@@ -261,21 +260,14 @@ std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
   return diagnosis;
 }
 
-using Line = std::pair<std::string, std::uint32_t>;
-
-Line line_of(const Trace& trace, EventRef event) {
-  const Frame* frame = shown_frame(trace.sites[trace.call(event).site]);
-  return frame == nullptr ? Line() : Line(frame->file, frame->line);
-}
-
 // One or two objects are a warning, but no pass if more are to come and would meet a ceiling.
-void doubt_seldom_leak(AnalysisInput& input, const std::set<Line>& leaking, Assessment& assessment) {
+void doubt_seldom_leak(AnalysisInput& input, const std::set<std::string>& leaking, Assessment& assessment) {
   const Cycles* cycles = input.program.cycles();
   if (cycles == nullptr || cycles->loops.front().source().is_fixed) return;
   const auto would_fail = [&](const Allocation& site) {
     // The loop's only object may be the newest of a line that lost its first before the loop.
     const bool recurs =
-        site.may_recur || (site.is_due_again && leaking.contains(line_of(input.trace(), site.last.made)));
+        site.may_recur || (site.is_due_again && leaking.contains(place_key(input.trace(), site.last.made)));
     if (!recurs || !finalize_of(input.trace(), input.program.process_of(site.last.made.thread))) return false;
     for (std::size_t resource = 0; resource < resource_count; ++resource) {
       const Supply& supply = input.library.resources[as<Resource>(resource)];
@@ -292,9 +284,9 @@ void doubt_seldom_leak(AnalysisInput& input, const std::set<Line>& leaking, Asse
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
   if (!calls_any(input.trace(), may_acquire)) return;
   LeakFinder finder(input);
-  std::set<Line> leaking;
+  std::set<std::string> leaking;
   for (Leak& leak : finder.find()) {
-    if (const auto& named = leak.begin()->second.named) leaking.insert(line_of(input.trace(), named->made));
+    if (const auto& named = leak.begin()->second.named) leaking.insert(place_key(input.trace(), named->made));
     if (auto diagnosis = diagnose_leak(std::move(leak), input)) assessment.add(*std::move(diagnosis));
   }
   if (finder.has_suspects() && !input.setup.what_if.cycles && input.trace().blind_spots.empty())

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
+#include "sim/program/growth/source_evidence.hpp"
 #include "traces/census.hpp"
 #include "traces/describe.hpp"
 #include "traces/frames.hpp"
@@ -216,72 +216,16 @@ class AllocationFinder {
 
   static bool is_used_later(const Site& site) { return site.oldest_used_later < site.last_cycle; }
 
-  bool may_fill_cache(const Stack& stack, const LoopSource& loop) const {
-    for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
-      const Frame& frame = stack[stack.size() - 1 - depth];
-      const SourceFile* file = trace_->source_of(frame);
-      const auto is_in_loop_around_it = [&](const LineRange& fill) {
-        return fill.holds(frame.line) && (depth > loop.depth || fill.first > loop.line || fill.last == loop.line);
-      };
-      if (file != nullptr && std::ranges::any_of(file->cache_fills, is_in_loop_around_it)) return true;
-    }
-    return false;
-  }
-
-  // Whether a recorded program's own code lies between the loop and the call, and its text was not at hand.
-  bool lacks_source(const Stack& stack, const LoopSource& loop) const {
-    const auto is_unread = [&](const Frame& frame) {
-      const bool is_programs = has_own_source(frame) || std::ranges::none_of(stack, has_own_source);
-      return is_programs && !frame.module.empty() && trace_->source_of(frame) == nullptr;
-    };
-    return std::any_of(stack.begin(), stack.end() - std::min<std::ptrdiff_t>(loop.depth, std::ssize(stack)), is_unread);
-  }
-
   std::optional<Bound> possible_bound(const Site& site) const {
     const Stack& stack = trace_->sites[trace_->call(site.allocation.last.made).site];
-    if (may_fill_cache(stack, loops_[site.loop]->source())) return Bound::cache;
+    if (may_fill_cache(*trace_, stack, loops_[site.loop]->source())) return Bound::cache;
     // What a script releases at all after its loop, a finalizer may have.
     if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;
     // A request that is under way is of no further use.
     const bool can_be_cached = site.allocation.last.holding != Holding::request && !site.allocation.last.retained;
-    if (can_be_cached &&
-        (lacks_source(stack, loops_[site.loop]->source()) || (site.is_librarys && site.trend.was_reused())))
-      return Bound::unseen_cache;
+    if (can_be_cached && lacks_source(*trace_, stack, loops_[site.loop]->source())) return Bound::unseen_cache;
+    if (can_be_cached && site.is_librarys && site.trend.was_reused()) return Bound::library_cache;
     return loops_[site.loop]->source().has_rival ? std::optional(Bound::other_loop) : std::nullopt;
-  }
-
-  // The innermost condition that lets the line run in only some passes of the loop, if all such turn true again.
-  std::optional<std::pair<const SourceFile*, LineRange>> period_over(const Stack& stack, const LoopSource& loop) const {
-    std::optional<std::pair<const SourceFile*, LineRange>> period;
-    for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
-      const Frame& frame = stack[stack.size() - 1 - depth];
-      const SourceFile* file = trace_->source_of(frame);
-      if (file == nullptr) continue;
-      for (const auto& [lines, kind] : file->facts) {
-        if (kind != LineFact::Kind::occasional || !lines.holds(frame.line) ||
-            (depth == loop.depth && lines.first < loop.line))
-          continue;
-        if (std::ranges::count(file->facts, LineFact{lines, LineFact::Kind::periodic}) == 0) return std::nullopt;
-        period = {file, lines};
-      }
-    }
-    return period;
-  }
-
-  // Not if its condition has come round since, and it made nothing.
-  bool is_due_again(const Site& site, const Stack& stack) const {
-    const Loop& loop = *loops_[site.loop];
-    const auto period = period_over(stack, loop.source());
-    if (!period) return false;
-    const auto stands_under_it = [&](const Frame& frame) {
-      return frame.file == period->first->path && period->second.holds(frame.line);
-    };
-    std::set<SiteId> seen;
-    for (Position at = loop.start(site.last_cycle + 1); at < loop.end(); ++at) {
-      const SiteId later = (*trace_)[loop.thread()].events.call(at).site;
-      if (seen.insert(later).second && std::ranges::any_of(trace_->sites[later], stands_under_it)) return false;
-    }
-    return true;
   }
 
   void judge_few_rises(Site& site) const {
@@ -290,8 +234,9 @@ class AllocationFinder {
     if (allocation.kept == 0 || rises >= rises_min) return;
     const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
     const bool is_lost = allocation.teardown != Teardown::one_by_one;
-    allocation.is_due_again = site.made == allocation.kept && !may_fill_cache(stack, loops_[site.loop]->source()) &&
-                              is_due_again(site, stack);
+    allocation.is_due_again = site.made == allocation.kept &&
+                              !may_fill_cache(*trace_, stack, loops_[site.loop]->source()) &&
+                              is_due_again(*trace_, stack, *loops_[site.loop], site.last_cycle);
     const bool comes_round = is_lost && allocation.is_due_again;
     allocation.may_go_on = !allocation.growth && (comes_round || site.trend.rose_late());
     allocation.may_recur = comes_round || (is_lost && rises == 2 && site.trend.rose_late());

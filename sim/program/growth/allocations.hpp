@@ -21,11 +21,12 @@ enum class Teardown : std::uint8_t {
 
 // Why growth that shows no sign of stopping may yet be bounded.
 enum class Bound : std::uint8_t {
-  cache,         // whether the source makes an object depends on those that it has kept
-  unseen_cache,  // the source is missing, which would tell
-  collector,     // it may be garbage that has yet to be collected
-  other_loop,    // the steps may be those of another loop
-  short_loop,    // so few cycles may be all that the loop ever makes
+  cache,          // whether the source makes an object depends on those that it has kept
+  unseen_cache,   // the source is missing, which would tell
+  library_cache,  // a library makes them, and has used an old one again
+  collector,      // it may be garbage that has yet to be collected
+  other_loop,     // the steps may be those of another loop
+  short_loop,     // so few cycles may be all that the loop ever makes
 };
 
 // The objects of one kind that one site makes in one loop.

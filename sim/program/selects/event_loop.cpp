@@ -8,6 +8,7 @@
 #include "sim/program/hash.hpp"
 #include "sim/program/selects/conversations.hpp"
 #include "sim/program/selects/select_rows.hpp"
+#include "traces/last_calls.hpp"
 #include "traces/requests.hpp"
 
 namespace mpirewind {
@@ -141,8 +142,7 @@ class AttemptReader {
   void read() {
     EventRef event{loop_.thread, loop_.begin()};
     const std::uint64_t group = sites_.group_of(site_key(program_.call(event)));
-    while (event.position > 0 && program_.call({event.thread, event.position - 1}).outcome == Outcome::empty)
-      --event.position;
+    event.position = start_of_failed_polls(program_.trace(), event);
     for (Number turn = 0; turn < loop_.size(); ++turn) {
       EventLoop::Branch& branch = loop_.branches[turn];
       bool waits = false;

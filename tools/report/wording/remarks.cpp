@@ -222,6 +222,10 @@ class RemarkSentences : public Sentences {
       note("without the program's source, this cannot be told from a cache that is not full yet");
       return advise("to tell, build with -g and record with the sources in place");
     }
+    if (bounded.by == Bound::library_cache) {
+      note("the library has used an older one again, so this may be a cache of its own that is not full yet");
+      return advise("if it is a cache, record until it is full");
+    }
     if (bounded.by == Bound::other_loop) {
       note("the program has another loop that may be its steps, so this one may never run long enough to fail");
       return advise("to tell, name the loop of the steps with --cycle-at FILE:LINE");

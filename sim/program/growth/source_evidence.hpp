@@ -1,0 +1,16 @@
+// What the source says of the lines between a loop and a call in it that makes an object.
+#pragma once
+
+#include "sim/program/loops/loop.hpp"
+
+namespace mpirewind {
+
+bool may_fill_cache(const Trace& trace, const Stack& stack, const LoopSource& loop);
+
+// Whether a recorded program's own code lies there, and its text was not at hand.
+bool lacks_source(const Trace& trace, const Stack& stack, const LoopSource& loop);
+
+// Whether the call, last made in this cycle, stands under conditions that turn true again and have not done so since.
+bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std::size_t cycle);
+
+}  // namespace mpirewind
