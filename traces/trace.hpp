@@ -61,6 +61,7 @@ struct LineFact {
     occasional,         // a condition that may change from one pass of a loop to the next, and the lines that it guards
     periodic,           // such a one that turns true again and again
     call_with_setting,  // a function of another file is passed a whole number that is no size
+    acquiring,          // a periodic branch that makes a communicator, a window or a file, and frees none
   };
 
   LineRange lines;

@@ -39,6 +39,7 @@ struct Doubt {
     unknown_continuation,
     message_never_arrives,  // call
     seldom_acquired,        // call
+    branch_not_run,         // count, its line in the main loop's file
     tags_collide,           // call; count, the cycle
     tag_falls,              // likewise
     // What was not tried

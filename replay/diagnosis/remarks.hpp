@@ -26,7 +26,7 @@ enum class Grounds : std::uint8_t {
   still_running,     // so a pause may yet end
   unknown_loop,      // a loop that rereads a window may be counted, and wait for nothing
   unseen_thread,     // may yet complete a generalised request
-  written_in_place,  // by the program, or for MPI by a peer or a thread
+  written_in_place,  // by the program, or for MPI by a peer
 };
 
 // The recorded run got past because this send was buffered, or this collective let a member go.

@@ -36,6 +36,13 @@ TEST_P(Buffers, ThatNoMessageFillsAreAWarningWhichHidesNoError) {
   EXPECT_EQ(verdict_of(with_buffers_checked(GetParam(), "generous", "faulty")), Verdict::fail);
 }
 
+TEST_P(Buffers, InPlaceAreNotHeldAgainstTheProgramIfAProgressThreadWritesThem) {
+  setenv("MPIR_CVAR_ASYNC_PROGRESS", "1", 1);
+  const Report report = with_buffers_checked(GetParam(), "in_background", "correct");
+  unsetenv("MPIR_CVAR_ASYNC_PROGRESS");
+  EXPECT_EQ(complaints_of(report), "");
+}
+
 TEST_P(Buffers, AreANamedBlindSpotOfAPlainRecording) {
   const Report report = check_report(Recorded(job_of(GetParam(), 2, {"buffers", "reused", "faulty"})).trace, {});
   EXPECT_EQ(complaints_of(report), "");

@@ -96,6 +96,24 @@ TEST(Leaks, ALineThatLostItsFirstObjectBeforeTheLoopAndComesRoundIsNoPass) {
             Verdict::inconclusive);
 }
 
+TEST(Leaks, APauseInAShortLoopShowsNeitherAnEndNorAnEvenPace) {
+  const std::string start = on_mpich + R"(source a.c loops=1-5
+      0-1: repeat 4 { Comm_dup world @a.c:2; Bcast @a.c:3 }
+           repeat 2 { Comm_dup world @a.c:2 -> c; Bcast @a.c:3; Comm_free c @a.c:4 })";
+  EXPECT_EQ(verdict_of(checked(start)), Verdict::inconclusive);
+  EXPECT_EQ(verdict_of(checked(start, {.cycles = 100'000})), Verdict::inconclusive);
+  const Report resumed = checked(start + "; repeat 2 { Comm_dup world @a.c:2; Bcast @a.c:3 }", {.cycles = 100'000});
+  EXPECT_THAT(the(Kind::exhaustion, resumed).notes, has_line_with("it fails"));
+}
+
+TEST(Leaks, ABranchThatWillAcquireAndHasNotRunYetBarsAPassOfMoreCycles) {
+  const std::string steps =
+      "source a.c loops=1-5 occasional=3-4 periodic=3-4 acquiring=3-4\n0-1: repeat 8 { Bcast @a.c:2 }";
+  EXPECT_EQ(verdict_of(checked(steps)), Verdict::pass);
+  EXPECT_THAT(checked(steps, {.cycles = 1000}).doubts, has_line_with("the branch at a.c:3"));
+  EXPECT_EQ(verdict_of(checked(steps + "; Barrier @a.c:4", {.cycles = 1000})), Verdict::pass);
+}
+
 TEST(Leaks, TwoObjectsOfWhichOneCameLateAreNoPass) {
   const auto over = [](int later_steps) {
     return verdict_of(checked(on_mpich + fmt::format(R"(source a.c loops=1-5

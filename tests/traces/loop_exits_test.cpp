@@ -56,8 +56,9 @@ TEST(LoopExits, AValueThatIsReadIsFound) {
                "if(r)do{\n  READ}while(!x);", "for (spins = 0;; ++spins) {\n  READ\n  if (x)\n    break;\n}",
                "while (!done) {\n  READ\n  if (x > 3) done = 1;\n}", "while (seen < n) {\n  READ\n  if (x) seen++;\n}",
                "while (seen < n) {\n  READ\n  seen += x;\n}", "while (READ_flag(spins++) == 0) usleep(10);",
-               "while (!x) x = READ_flag();", "while (!x) {\n  for (i = 0; i < n; i++) { READ }\n}",
-               "for (k = 0; k < 3; k++) while (!x) { READ }"});
+               "while (!x) x = READ_flag();",
+               "while (READ_flag() < n) std::this_thread::sleep_for(std::chrono::milliseconds(1));",
+               "while (!x) {\n  for (i = 0; i < n; i++) { READ }\n}", "for (k = 0; k < 3; k++) while (!x) { READ }"});
   expect_exit(LoopExit::found, "a.f90",
               {"do while (x == 0)\n  READ\n  spins = spins + 1\nend do", "do\n  READ\n  if (x /= 0) exit\nend do"});
   expect_exit(LoopExit::found, "a.py",

@@ -46,6 +46,18 @@ TEST(OccasionalLines, ArePeriodicIfTheConditionKeepsTurningTrue) {
               ElementsAre(Pair(2, 3)));
 }
 
+TEST(OccasionalLines, AreAcquiringIfTheyComeRoundAndFreeNothing) {
+  EXPECT_THAT(occasions(LineFact::Kind::acquiring, R"(void plot(void) { MPI_Comm_dup(w, &c); }
+int main() {
+  for (int n = 0; n < steps; ++n) {
+    if (n % 10 == 0) plot();
+    if (n % 20 == 0) { plot(); MPI_Comm_free(&c); }
+    if (n == 0) plot();
+  }
+})"),
+              ElementsAre(Pair(4, 4)));
+}
+
 TEST(OccasionalLines, FollowACountThatIsSetBackAndAnEarlyReturn) {
   constexpr std::string_view text = R"(void regrid(struct mesh* m) { m->age = 0; }
 void set_up(void) {

@@ -54,6 +54,20 @@ TEST(UntriedConditions, IncludeADivisionAndAConstantThatIsHeldInAMemberOrATable)
               ElementsAre(ScaleCondition{4}));
 }
 
+TEST(UntriedConditions, IncludeADivisionInAHelper) {
+  EXPECT_THAT(untried_conditions(R"(int parts(int a, int b) { return (a + b - 1) / b; }
+void dump(struct io* io) { MPI_Bcast(x, io->writers, t, 0, w); }
+int main() { MPI_Comm_size(w, &size); io.writers = parts(size, io.group); dump(&io); })",
+                                 "a.c", {{{2, {"MPI_Bcast"}}, {3, {"dump"}}}}),
+              ElementsAre(ScaleCondition{1}));
+}
+
+TEST(UntriedConditions, IncludeARealNumberThatIsRounded) {
+  EXPECT_THAT(
+      untried_in("double dx = 1.0 / size;\nint parts = (int)ceil(0.001 / dx);\nMPI_Bcast(x, parts, t, 0, w);\n", {{6}}),
+      ElementsAre(ScaleCondition{5}));
+}
+
 TEST(UntriedConditions, LeaveOutWhatChangesNoCall) {
   EXPECT_THAT(untried_in(R"(if (size > 64) puts("large");
 int left = rank > 0 ? rank - 1 : -1;

@@ -60,7 +60,8 @@ bool reads_clock(const std::string& code) {
 
 // Other than to let time pass.
 bool calls_something(const std::string& code) {
-  static const std::regex call(R"((\]\s*\(|\b(?!(?:if|while|not|\w*sleep|\w*yield|\w*pause)\b)\w+\s*\())");
+  static const std::regex call(
+      R"((\]\s*\(|\b(?!(?:if|while|not|\w*sleep\w*|\w*seconds|\w*yield|\w*pause)\b)\w+\s*\())");
   return std::regex_search(code, call);
 }
 

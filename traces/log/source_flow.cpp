@@ -169,7 +169,8 @@ bool SourceFlow::begins_with(std::size_t statement, std::initializer_list<std::s
 
 bool SourceFlow::checks_for_error(std::size_t branch) const {
   return std::ranges::any_of(statements_[branch].tokens, [](const std::string& name) {
-    return contains_any_of(name, {"err", "stat", "success", "fail"}) || name == "rc" || name == "ret";
+    return contains_any_of(name, {"err", "status", "success", "fail"}) || lower_case(name).ends_with("stat") ||
+           name == "rc" || name == "ret";
   });
 }
 

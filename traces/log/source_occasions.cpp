@@ -30,7 +30,9 @@ class OccasionFinder {
         continue;
       const LineRange lines{source_[branch].lines.first, source_[end_of_guarded(branch) - 1].lines.last};
       facts.push_back({lines, LineFact::Kind::occasional});
-      if (comes_round(branch)) facts.push_back({lines, LineFact::Kind::periodic});
+      if (!comes_round(branch)) continue;
+      facts.push_back({lines, LineFact::Kind::periodic});
+      if (acquires({branch + 1, end_of_guarded(branch)})) facts.push_back({lines, LineFact::Kind::acquiring});
     }
     return facts;
   }
@@ -83,6 +85,16 @@ class OccasionFinder {
     return is_called && source_.begins_with(last, {"return"}) && !source_.checks_for_error(branch)
                ? function.end
                : source_.end_of_branches(branch);
+  }
+
+  bool acquires(Stretch code) const {
+    const auto calls = [&](std::initializer_list<const char*> parts) {
+      return source_.any_call_in(
+          code, [&](const SourceFlow::FunctionCall& call) { return call.is_mpi && contains_any_of(call.name, parts); });
+    };
+    return calls({"dup", "split", "comm_create", "cart_create", "cart_sub", "graph_create", "win_create",
+                  "win_allocate", "file_open", "spawn"}) &&
+           !calls({"free", "close", "disconnect"});
   }
 
   // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.

@@ -8,7 +8,8 @@
 namespace mpirewind {
 
 // An `occasional` fact for each branch whose condition may change from one pass to the next, and a `periodic` one as
-// well if it turns true again and again, as `step % 100 == 0` and `time >= next_output` do. Each begins at the
+// well if it turns true again and again, as `step % 100 == 0` and `time >= next_output` do. One that moreover
+// leaves an object behind is `acquiring`. Each begins at the
 // condition.
 std::vector<LineFact> occasional_lines(const SourceFlow& source);
 

@@ -177,7 +177,19 @@ class ConditionFinder {
       add(call.arguments[0], name, call.arguments[1]);
       add(call.arguments[1], name, call.arguments[0]);
     }
+    if (rounds_a_real(question)) found.push_back({source_[question.statement].lines.first, question.axis});
     return found;
+  }
+
+  // That gives steps, as a stability limit does. The roots and logarithms of the axis have laws.
+  bool rounds_a_real(const Question& question) const {
+    const Tokens tokens = source_[question.statement].tokens;
+    const auto is_real = [&](const std::string& name) {
+      return names_.reals.contains(name) && question.following.contains(name);
+    };
+    const bool casts = !std::ranges::search(tokens, std::array{"(", "int", ")"}).empty();
+    return (casts || has_any_of(tokens, {"ceil", "ceiling", "floor", "round", "lround", "nint"})) &&
+           std::ranges::any_of(tokens, is_real) && !has_any_of(tokens, {"sqrt", "cbrt", "log2", "pow"});
   }
 
   // A test for equality chooses a mode, or one rank.

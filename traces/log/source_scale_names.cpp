@@ -1,5 +1,7 @@
 #include "traces/log/source_scale_names.hpp"
 
+#include <algorithm>
+
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -30,7 +32,7 @@ void read_write(const SourceFlow& source, std::size_t statement, const SourceFlo
     if (!is_one_of(write.name, {"argc", "argv"})) names.inputs.insert(write.name);
   } else if (write.kind == SourceFlow::Write::Kind::counts || source.is_loop(statement) ||
              (write.value.size() == source[statement].tokens.size() &&
-              source.any_call_in({statement, statement + 1}, &SourceFlow::FunctionCall::is_mpi))) {
+              std::ranges::any_of(source.effects_of(statement).calls, &SourceFlow::FunctionCall::is_mpi))) {
     names.varying.insert(write.name);
   }
   // An array carries its length to mpi4py.

@@ -125,7 +125,7 @@ void BufferWatch::hold(Invocation& call, const CallBuffer& buffer, Moment starte
   // Only another thread could change the buffer of a blocking call.
   const bool can_change = holders.front().kind != Holder::Kind::call || state->threads_numbered > 1;
   if (buffer.is_in_place && holders.front().kind == Holder::Kind::request)
-    in_place_.try_emplace(number, buffer.bytes, buffer.holds_sums);
+    in_place_.try_emplace(number, buffer.bytes, buffer.holds_sums, library_threads_);
   if (buffer.is_written || !can_change || written_.any_near(buffer.bytes, overwrites_it)) return;
   pending.digest = digest_of_memory(buffer.bytes);
   if (!pending.digest) return note(call, ConflictKind::unreadable, started, started);

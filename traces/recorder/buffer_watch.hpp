@@ -86,6 +86,7 @@ class BufferWatch {
   BoundsIndex<Number> written_;
   std::set<std::pair<Holder, Number>> by_holder_;
   std::set<std::pair<std::uint64_t, Number>> by_due_;
+  LibraryThreads library_threads_;
   std::map<Number, InPlaceWatch> in_place_;
   std::map<Handle, Persistent> persistent_;
   Number next_ = 0;

@@ -143,6 +143,10 @@ std::map<pid_t, Duration> list_threads() {
   return threads;
 }
 
+std::string name_of_thread(pid_t thread) {
+  return read_small_file("/proc/self/task/" + std::to_string(thread) + "/comm");
+}
+
 std::string system_call_of(pid_t thread) {
   return read_small_file("/proc/self/task/" + std::to_string(thread) + "/syscall");
 }

@@ -46,7 +46,8 @@ pid_t this_thread_id();
 Duration processor_time_of(pid_t thread);
 // Every thread with its processor time. None if /proc does not show them.
 std::map<pid_t, Duration> list_threads();
-// As /proc gives it.
+// These two as /proc gives them.
+std::string name_of_thread(pid_t thread);
 std::string system_call_of(pid_t thread);
 
 // In bytes. These and the descriptors are negative if they cannot be read.

@@ -33,7 +33,7 @@ ThreadWatch::Handlers ThreadWatch::present_handlers() {
 void ThreadWatch::before_init() {
   // UCX starts one of this name as it is loaded, which may still run or end while MPI starts.
   for (const auto& [thread, used] : list_threads()) {
-    if (read_small_file("/proc/self/task/" + std::to_string(thread) + "/comm") == "fuse\n") harmless_ = thread;
+    if (name_of_thread(thread) == "fuse\n") harmless_ = thread;
   }
   before_init_ = list_threads();  // anew, without one that ended before its name was read
   handlers_before_init_ = present_handlers();

@@ -13,6 +13,7 @@
 #include "replay/analysis/resources/leak_growth.hpp"
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "sim/program/growth/source_evidence.hpp"
 #include "sim/program/loops/cycles.hpp"
 #include "sim/program/loops/main_loop.hpp"
 #include "traces/census.hpp"
@@ -213,6 +214,8 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   const auto may_go_on = [](const Allocation& site) { return site.may_go_on; };
   if (const auto call = asks_more ? seldom_acquired(input.program, may_go_on) : std::nullopt) {
     assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
+  } else if (const auto line = asks_more ? acquiring_branch_not_run(input.trace(), loop) : std::nullopt) {
+    assessment.doubts.push_back({.program = input.program, .why = Doubt::Why::branch_not_run, .count = *line});
   } else {
     assessment.notes.emplace_back(outlook_of(forecast));
   }

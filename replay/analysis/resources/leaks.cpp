@@ -143,6 +143,9 @@ class LeakFinder {
       const bool is_chief = rank(growth) == rank(*share.growth) ? goes_first(growth.site.last, share.growth->site.last)
                                                                 : rank(growth) > rank(*share.growth);
       if (!is_chief) std::swap(growth, *share.growth);
+      // What is made for an object of a cache is bounded with it.
+      if (!growth.site.may_be_bounded && share.growth->site.may_be_bounded == Bound::cache)
+        growth.site.may_be_bounded = Bound::cache;
       const LeakInCycles& other = share.growth->counts;
       if (other.cycles == growth.counts.cycles)
         std::ranges::transform(growth.counts.kept.counts, other.kept.counts, growth.counts.kept.counts.begin(),

@@ -231,9 +231,15 @@ class AllocationFinder {
   void judge_few_rises(Site& site) const {
     Allocation& allocation = site.allocation;
     const std::size_t rises = site.trend.rise_count();
-    if (allocation.kept == 0 || rises >= rises_min) return;
-    const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
     const bool is_lost = allocation.teardown != Teardown::one_by_one;
+    if (allocation.kept == 0) return;
+    // A pause at the end of a short loop is too little to show that it has stopped.
+    if (rises >= rises_min) {
+      allocation.may_go_on = !allocation.growth && is_lost && site.trend.rose_late();
+      allocation.may_recur = allocation.may_go_on && loops_[site.loop]->cycles() < habit_cycles_min;
+      return;
+    }
+    const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
     allocation.is_due_again = site.made == allocation.kept &&
                               !may_fill_cache(*trace_, stack, loops_[site.loop]->source()) &&
                               is_due_again(*trace_, stack, *loops_[site.loop], site.last_cycle);

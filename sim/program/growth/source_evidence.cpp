@@ -64,4 +64,22 @@ bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std:
   return true;
 }
 
+std::optional<std::uint32_t> acquiring_branch_not_run(const Trace& trace, const LoopSource& loop) {
+  const SourceFile* file = trace.source_of({.file = loop.file});
+  if (file == nullptr) return std::nullopt;
+  const auto written = std::ranges::find(file->loops, loop.line, &SourceLoop::first);
+  for (const LineFact& fact : file->facts) {
+    if (fact.kind != LineFact::Kind::acquiring || written == file->loops.end() || !written->holds(fact.lines.first))
+      continue;
+    const auto stands_under_it = [&](const Frame& frame) {
+      return frame.file == loop.file && fact.lines.holds(frame.line);
+    };
+    bool has_run = false;
+    for (std::size_t site = 0; site < trace.sites.size() && !has_run; ++site)
+      has_run = std::ranges::any_of(trace.sites[as<SiteId>(site)], stands_under_it);
+    if (!has_run) return fact.lines.first;
+  }
+  return std::nullopt;
+}
+
 }  // namespace mpirewind

@@ -1,6 +1,8 @@
 // What the source says of the lines between a loop and a call in it that makes an object.
 #pragma once
 
+#include <optional>
+
 #include "sim/program/loops/loop.hpp"
 
 namespace mpirewind {
@@ -12,5 +14,8 @@ bool lacks_source(const Trace& trace, const Stack& stack, const LoopSource& loop
 
 // Whether the call, last made in this cycle, stands under conditions that turn true again and have not done so since.
 bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std::size_t cycle);
+
+// The first line of a branch of this loop that comes round and acquires, and under which no call was made.
+std::optional<std::uint32_t> acquiring_branch_not_run(const Trace& trace, const LoopSource& loop);
 
 }  // namespace mpirewind

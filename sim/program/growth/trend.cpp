@@ -165,8 +165,11 @@ std::optional<GrowthLaw> Trend::law() const {
   law.rises_ = rises();
   const std::size_t count = law.rises_.size();
   if (count < std::clamp<std::size_t>(cycles_, 2, rises_min)) return std::nullopt;
-  const bool is_exact =
-      law.fit_pattern(count) || (count > 3 && law.rises_.back().cycle + 1 == cycles_ && law.fit_pattern(count - 1));
+  // The last cycle may add something of its own, but a pause before it that the pattern never made is not its doing.
+  const std::span earlier(law.rises_.begin(), law.rises_.end() - 1);
+  const bool may_leave_out_last = count > 3 && law.rises_.back().cycle + 1 == cycles_ &&
+                                  cycles_ - 1 - earlier.back().cycle <= longest_pause(earlier, earlier.front().cycle);
+  const bool is_exact = law.fit_pattern(count) || (may_leave_out_last && law.fit_pattern(count - 1));
   if (has_stopped(law) || (!is_exact && !fit_rates(law))) return std::nullopt;
   law.may_stop_ = is_exact ? count < habit_cycles_min && !floor_rises() : law.slowest_rate_ == 0;
   return law;

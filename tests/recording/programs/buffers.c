@@ -161,6 +161,16 @@ static void in_place(void) {
   MPI_Wait(&request, IGNORE);
 }
 
+static void in_background(void) {
+  for (int step = 0; step < 5; ++step) {
+    MPI_Request request;
+    data[0] = 1;
+    MPI_Iallreduce(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    usleep(20000);
+    MPI_Wait(&request, IGNORE);
+  }
+}
+
 // One window covers the upper half of the other.
 static void two_windows(void) {
   MPI_Win whole;
@@ -221,22 +231,9 @@ static void dynamic(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {SCENE(columns),
-                                 SCENE(faces),
-                                 SCENE(shares),
-                                 SCENE(bottom),
-                                 SCENE(halves),
-                                 SCENE(reduction),
-                                 SCENE(reused),
-                                 SCENE(persistent),
-                                 SCENE(origin),
-                                 SCENE(target),
-                                 SCENE(generous),
-                                 SCENE(attached),
-                                 SCENE(in_place),
-                                 SCENE(two_windows),
-                                 SCENE(shared),
-                                 SCENE(dynamic),
-                                 {0}};
+  const struct Scene scenes[] = {
+      SCENE(columns),  SCENE(faces),         SCENE(shares),      SCENE(bottom), SCENE(halves),   SCENE(reduction),
+      SCENE(reused),   SCENE(persistent),    SCENE(origin),      SCENE(target), SCENE(generous), SCENE(attached),
+      SCENE(in_place), SCENE(in_background), SCENE(two_windows), SCENE(shared), SCENE(dynamic),  {0}};
   return play(argc, argv, scenes);
 }

@@ -123,7 +123,7 @@ std::string describe(const UncheckedBuffers& unchecked) {
       return "buffers were not checked for overlap or early reuse; record --check-buffers and check -- do that";
     case unreadable:
       return fmt::format(
-          "the buffer of {} could not be read, as on a device, or was too large to copy, so a change of it is not seen",
+          "the buffer of {} could not be watched, as on a device or beside a progress thread, so a change is not seen",
           call_at(trace, unchecked.call));
     case irregular:
       return fmt::format("the buffer of {} was not checked, as its datatype is unknown or too irregular",

@@ -59,6 +59,10 @@ std::string sentence_for(const Doubt& doubt) {
     case seldom_acquired:
       return fmt::format("the loop keeps what {} makes, too seldom to tell whether that goes on; record more cycles",
                          call);
+    case branch_not_run:
+      return fmt::format("the branch at {} comes round and acquires, but has not run yet; record more cycles",
+                         place_of({.file = doubt.program.cycles()->loops.front().source().file,
+                                   .line = static_cast<std::uint32_t>(doubt.count)}));
     case tags_collide:
       return fmt::format(
           "in cycle {} the tag of {} equals that of another message, and each gets the other's receive; `replay "

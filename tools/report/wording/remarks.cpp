@@ -40,7 +40,7 @@ class BasisSentences : public Sentences {
             "rules that out",
             finding.basis);
       case Grounds::written_in_place:
-        return basis("it changed between two calls, unless a peer or a progress thread wrote there for MPI");
+        return basis("it changed between two calls, unless a peer or a network card wrote there for MPI");
       case Grounds::forced_run:
         return basis("the real program {}, {}forced only in ways that MPI allows",
                      diagnosis.kind == Kind::deadlock ? "hung here" : "did this",
