@@ -3,7 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "models/random.hpp"
+#include "traces/log/source_occasions.hpp"
 #include "traces/log/source_peers.hpp"
+#include "traces/log/source_rank_branches.hpp"
+#include "traces/log/source_scale.hpp"
 
 namespace mpirewind {
 namespace {
@@ -165,6 +168,12 @@ TEST(CacheFills, AnyTextHasAnAnswer) {
     const SourceFlow flow(text, as<Language>(round % 3));
     const auto lines = 1 + std::ranges::count(text, '\n');
     for (const LineRange& fill : cache_fills_in_source(flow)) EXPECT_LE(fill.last, lines) << text;
+    for (const auto reader : {occasional_lines, calls_with_settings, calls_of_some_ranks}) {
+      for (const LineFact& fact : reader(flow)) EXPECT_LE(fact.lines.last, lines) << text;
+    }
+    for (const char* file : {"a.c", "a.py", "a.f90"}) {
+      for (const ScaleCondition& one : untried_conditions(text, file, {{}})) EXPECT_LE(one.line, lines) << text;
+    }
     for (const LineFact& peer : peers_in_source(flow)) EXPECT_LE(peer.lines.last, lines) << text;
   }
 }

@@ -46,6 +46,11 @@ TEST(OccasionalLines, ArePeriodicIfTheConditionKeepsTurningTrue) {
               ElementsAre(Pair(2, 3)));
 }
 
+TEST(OccasionalLines, DoNotIncludeACallWhoseResultIsChecked) {
+  EXPECT_THAT(occasions(LineFact::Kind::occasional, "int main() { for (;;) if (MPI_Barrier(w)) MPI_Abort(w, 1); }"),
+              testing::IsEmpty());
+}
+
 TEST(OccasionalLines, AreAcquiringIfTheyComeRoundAndFreeNothing) {
   EXPECT_THAT(occasions(LineFact::Kind::acquiring, R"(void plot(void) { MPI_Comm_dup(w, &c); }
 int main() {
@@ -59,10 +64,10 @@ int main() {
 }
 
 TEST(OccasionalLines, FollowACountThatIsSetBackAndAnEarlyReturn) {
-  constexpr std::string_view text = R"(void regrid(struct mesh* m) { m->age = 0; }
+  constexpr std::string_view text = R"(void regrid(struct mesh* m) { m->age = 0; divide(m); }
 void set_up(void) {
   if (ready) return;
-  ready = 1;
+  ready = start();
 }
 int main() {
   while (more()) { set_up();

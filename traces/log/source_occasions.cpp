@@ -28,11 +28,13 @@ class OccasionFinder {
     for (std::size_t branch = 0; branch < source_.size(); ++branch) {
       if (!source_.begins_with(branch, {"if", "elif", "elseif", "switch", "select"}) || !varies(source_[branch].tokens))
         continue;
-      const LineRange lines{source_[branch].lines.first, source_[end_of_guarded(branch) - 1].lines.last};
+      const Stretch guarded{branch + 1, end_of_guarded(branch)};
+      if (!may_call_mpi(guarded)) continue;
+      const LineRange lines{source_[branch].lines.first, source_[guarded.end - 1].lines.last};
       facts.push_back({lines, LineFact::Kind::occasional});
       if (!comes_round(branch)) continue;
       facts.push_back({lines, LineFact::Kind::periodic});
-      if (acquires({branch + 1, end_of_guarded(branch)})) facts.push_back({lines, LineFact::Kind::acquiring});
+      if (acquires(guarded)) facts.push_back({lines, LineFact::Kind::acquiring});
     }
     return facts;
   }
@@ -85,6 +87,13 @@ class OccasionFinder {
     return is_called && source_.begins_with(last, {"return"}) && !source_.checks_for_error(branch)
                ? function.end
                : source_.end_of_branches(branch);
+  }
+
+  // Other than to give up, as after a call in the condition has failed.
+  bool may_call_mpi(Stretch code) const {
+    return source_.any_call_in(code, [&](const SourceFlow::FunctionCall& call) {
+      return call.is_mpi ? !contains_any_of(call.name, {"abort", "finalize", "error"}) : source_.is_foreign(call);
+    });
   }
 
   bool acquires(Stretch code) const {
