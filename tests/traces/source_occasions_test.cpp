@@ -21,7 +21,7 @@ constexpr std::string_view stepper = R"(int main() {
   for (int n = 0; n < steps; ++n) {
     if (rank > 0) send();
     if (rank % 2 == 0) receive();
-    if (n % 10 == 0) write();
+    if (n % 10 == 0) dump();
     if (n > 0 && n % 4 == 0) norm();
     if (n % 2 == 0 && n < 6) warm_up();
     if (n == 0) set_up();

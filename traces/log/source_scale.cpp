@@ -1,7 +1,6 @@
 #include "traces/log/source_scale.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "traces/log/source_constants.hpp"
 #include "traces/log/source_operands.hpp"
@@ -12,6 +11,10 @@ namespace mpirewind {
 namespace {
 
 using Stretch = SourceFlow::Stretch;
+
+bool has_in_a_row(Tokens tokens, std::initializer_list<std::string_view> row) {
+  return std::search(tokens.begin(), tokens.end(), row.begin(), row.end()) != tokens.end();
+}
 
 class ConditionFinder {
  public:
@@ -85,7 +88,7 @@ class ConditionFinder {
     for (std::size_t statement = code.first; statement < code.end; ++statement) {
       const Tokens tokens = source_[statement].tokens;
       if (source_.begins_with(statement, {"break", "continue", "return", "cycle", "exit", "goto"}) ||
-          (has_untried_function_ && !std::ranges::search(tokens, std::array{"]", "("}).empty()))
+          (has_untried_function_ && has_in_a_row(tokens, {"]", "("})))
         return true;
       for (const SourceFlow::Write& write : source_.effects_of(statement).writes) {
         if (!names_.reals.contains(write.name)) written.insert(write.name);
@@ -187,7 +190,7 @@ class ConditionFinder {
     const auto is_real = [&](const std::string& name) {
       return names_.reals.contains(name) && question.following.contains(name);
     };
-    const bool casts = !std::ranges::search(tokens, std::array{"(", "int", ")"}).empty();
+    const bool casts = has_in_a_row(tokens, {"(", "int", ")"});
     return (casts || has_any_of(tokens, {"ceil", "ceiling", "floor", "round", "lround", "nint"})) &&
            std::ranges::any_of(tokens, is_real) && !has_any_of(tokens, {"sqrt", "cbrt", "log2", "pow"});
   }
