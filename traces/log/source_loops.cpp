@@ -8,6 +8,7 @@
 
 #include "traces/log/code_lines.hpp"
 #include "traces/log/source_constants.hpp"
+#include "traces/log/source_flow.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -52,9 +53,7 @@ std::uint32_t count_of(const std::string& header, const Constants& constants) {
 }
 
 bool speaks_of_steps(const std::string& header) {
-  return std::ranges::any_of(
-      std::array{"step", "cycle", "epoch", "time", "iter", "round"},
-      [lower = lower_case(header)](const char* word) { return lower.find(word) != std::string::npos; });
+  return contains_any_of(header, {"step", "cycle", "epoch", "time", "iter", "round"});
 }
 
 struct WrittenLoops {

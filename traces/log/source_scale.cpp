@@ -225,11 +225,10 @@ class ConditionFinder {
       if (takers > 0 && (takers < processes_.size() || processes_in(other_arms) > 0)) return;
       if ((is_untried(arm) || is_untried(other_arms)) && may_turn(question) && !is_plain(question, conditions))
         conditions = {{source_[statement].lines.first, question.axis}};
-      // A guard against too small a run is no concern of a larger one.
-      if (ends_program(arm))
-        std::erase_if(conditions, [](const ScaleCondition& one) { return one.from == 0 && one.modulus == 0; });
     }
+    // A guard against too small a run is no concern of a larger one.
     const bool refuses = is_branch && ends_program(arm);
+    if (refuses) std::erase_if(conditions, [](const ScaleCondition& one) { return one.from == 0 && one.modulus == 0; });
     if (!conditions.empty() && (refuses || changes_calls({statement, other_arms.end})) && has_been_reached(statement))
       found.insert(found.end(), conditions.begin(), conditions.end());
   }
