@@ -32,14 +32,16 @@ struct LoggedConflict {
     unreadable,         // the buffer of `first` cannot be read, so a change is not seen
     irregular,          // its bytes are not known, or could not be compared with another's
     changed_to_result,  // it changed between two calls to what became the result, as MPI may have done
+    changed_by_anyone,  // likewise to something else, which may be a peer's partial sum
+    changed_unseen,     // it changed while another thread was in MPI, or is too large to tell how
+    sampled,            // it was compared across only some of the gaps between calls
   };
   static constexpr std::size_t fields = 7;
 
   Kind kind = Kind::write_after_write;
   CountedCall first;
   CountedCall second;
-  // How many bytes of a message each buffer surely takes before it reaches the other. For a change, the first is 1 if
-  // MPI may have made it.
+  // How many bytes of a message each buffer surely takes before it reaches the other.
   std::int64_t first_clear = 0;
   std::int64_t second_clear = 0;
 
@@ -52,7 +54,7 @@ struct LoggedConflict {
 inline std::vector<LoggedConflict> conflicts_in(std::span<const std::int64_t> list) {
   std::vector<LoggedConflict> all;
   for (; list.size() >= LoggedConflict::fields; list = list.subspan(LoggedConflict::fields)) {
-    if (list[0] >= 0 && list[0] <= raw(LoggedConflict::Kind::changed_to_result) && list[2] >= 0 && list[4] >= 0)
+    if (list[0] >= 0 && list[0] <= raw(LoggedConflict::Kind::sampled) && list[2] >= 0 && list[4] >= 0)
       all.push_back({as<LoggedConflict::Kind>(list[0]), {list[1], list[2]}, {list[3], list[4]}, list[5], list[6]});
   }
   return all;

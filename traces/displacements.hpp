@@ -45,7 +45,7 @@ inline std::optional<WindowMemory> window_memory_of(const Trace& trace, const Ca
 
 // A window that the process still had when it made another over some of the same bytes.
 struct WindowOverlap {
-  std::int64_t age = 0;     // 1 for the newest that it had, and so on
+  std::int64_t age = 0;     // 1 for the newest that it had, and so on; 0 if that is not known
   std::int64_t owner = -1;  // of the part, if it is another rank's of a shared window
   std::int64_t offset = 0;  // of the new window's start from its start
 };

@@ -8,6 +8,9 @@
 
 namespace mpirewind {
 
+// The name of a frame's function if the program called it through a pointer, and it left no frame of its own.
+inline constexpr std::string_view function_behind_pointer = "a function behind a pointer";
+
 bool is_shared_library(std::string_view module);
 
 // Whether it has a line, in code that was not installed as part of the system or of a package.

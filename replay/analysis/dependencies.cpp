@@ -169,7 +169,8 @@ void blame_dependencies(AnalysisInput& input, Assessment& assessment) {
                             diagnosis.kind == Kind::exhaustion || diagnosis.usage;
     if (diagnosis.blame != Blame::application || inside == diagnosis.calls.end() || is_as_told) continue;
     // What it keeps to the end may be its own, or belong to an object that the program never destroyed.
-    if (diagnosis.kind == Kind::leak || &diagnosis.trace() != &input.trace()) {
+    const bool is_unnamed = stack_at(diagnosis, inside->event).front().function == function_behind_pointer;
+    if (diagnosis.kind == Kind::leak || is_unnamed || &diagnosis.trace() != &input.trace()) {
       diagnosis.blame = Blame::unknown;
       diagnosis.remarks.emplace_back(InDependency{inside->event});
       continue;

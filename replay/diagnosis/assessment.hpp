@@ -24,6 +24,7 @@ struct Doubt {
     fault_never_struck,  // count, its number among the trace's injections
     unknown_object,      // call
     unmatched_call,      // call
+    changed_in_place,    // call
     // Why the recorded run ended
     still_progressing,
     still_computing,       // processes
@@ -171,7 +172,7 @@ struct LeadsLeft {
 
 // Where a buffer conflict would not have been found.
 struct UncheckedBuffers {
-  enum class Why : std::uint8_t { not_asked, unreadable, irregular, in_place, unplaced, signalled, other_orders };
+  enum class Why : std::uint8_t { not_asked, unreadable, irregular, sampled, unplaced, signalled, other_orders };
 
   Program program;
   Why why = Why::not_asked;

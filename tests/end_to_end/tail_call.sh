@@ -2,10 +2,27 @@
 # A library's call of MPI is the library's, although it left no frame.
 # shellcheck source=tests/end_to_end/common.bash
 source "$(dirname "$0")/common.bash"
-mpicc -O2 -shared -fPIC -DLIBRARY "$checkout/tests/end_to_end/programs/tail_call.c" -o libgrid.so
-mpicc -g "$checkout/tests/end_to_end/programs/tail_call.c" -o app -L. -lgrid -Wl,-rpath,"$PWD"
+program=$checkout/tests/end_to_end/programs/tail_call.c
+mpicc -O2 -shared -fPIC -DLIBRARY "$program" -o libgrid.so
+mpicc -O2 -c -DLIBRARY "$program" -o grid.o
+mpicc -O2 -g -c -DLIBRARY "$program" -o own.o
+mpicc -g "$program" -o shared -L. -lgrid -Wl,-rpath,"$PWD"
+mpicc -g -fno-plt "$program" -o unstubbed -L. -lgrid -Wl,-rpath,"$PWD"
+mpicc -g "$program" grid.o -o static
+mpicc -g "$program" own.o -o own
 
-expect 0 mpirewind record -o run -- mpirun -n 2 ./app
-expect 1 mpirewind check run --json report.json
-says "grid_total, from tail_call.c:15"
-holds '.findings[0].blame == "unknown"' report.json
+# blames WHOM PROGRAM...
+blames() {
+  expect 1 mpirewind check --json report.json -- mpirun -n 2 "${@:2}"
+  holds ".findings[0].blame == \"$1\"" report.json
+}
+
+for linked in shared unstubbed static; do
+  blames unknown "./$linked"
+  says "grid_total, from tail_call.c:15"
+done
+blames unknown ./static pointer
+says "a function behind a pointer, from tail_call.c:17"
+blames application ./own
+says "tail_call.c:6"
+blames application ./own pointer

@@ -39,8 +39,15 @@ TEST_P(Buffers, ThatNoMessageFillsAreAWarningWhichHidesNoError) {
 TEST_P(Buffers, InPlaceAreNotHeldAgainstTheProgramIfAProgressThreadWritesThem) {
   setenv("MPIR_CVAR_ASYNC_PROGRESS", "1", 1);
   const Report report = with_buffers_checked(GetParam(), "in_background", "correct");
+  const Report faulty = with_buffers_checked(GetParam(), "in_place", "faulty");
   unsetenv("MPIR_CVAR_ASYNC_PROGRESS");
-  EXPECT_EQ(complaints_of(report), "");
+  EXPECT_THAT(report.findings, testing::IsEmpty());
+  EXPECT_NE(verdict_of(faulty), Verdict::pass);
+}
+
+TEST_P(Buffers, InPlaceAreWatchedInAProcessWithThreads) {
+  EXPECT_EQ(verdict_of(with_buffers_checked(GetParam(), "in_place_after_threads", "correct")), Verdict::pass);
+  EXPECT_EQ(verdict_of(with_buffers_checked(GetParam(), "in_place_after_threads", "faulty")), Verdict::fail);
 }
 
 TEST_P(Buffers, AreANamedBlindSpotOfAPlainRecording) {

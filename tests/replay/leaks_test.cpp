@@ -106,10 +106,10 @@ TEST(Leaks, APauseInAShortLoopShowsNeitherAnEndNorAnEvenPace) {
   EXPECT_THAT(the(Kind::exhaustion, resumed).notes, has_line_with("it fails"));
 }
 
-TEST(Leaks, ABranchThatWillAcquireAndHasNotRunYetBarsAPassOfMoreCycles) {
+TEST(Leaks, ABranchThatWillAcquireAndHasNotRunYetBarsAPass) {
   const std::string steps =
       "source a.c loops=1-5 occasional=3-4 periodic=3-4 acquiring=3-4\n0-1: repeat 8 { Bcast @a.c:2 }";
-  EXPECT_EQ(verdict_of(checked(steps)), Verdict::pass);
+  EXPECT_EQ(verdict_of(checked(steps)), Verdict::inconclusive);
   EXPECT_THAT(checked(steps, {.cycles = 1000}).doubts, has_line_with("the branch at a.c:3"));
   EXPECT_EQ(verdict_of(checked(steps + "; Barrier @a.c:4", {.cycles = 1000})), Verdict::pass);
 }

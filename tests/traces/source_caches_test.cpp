@@ -171,9 +171,8 @@ TEST(CacheFills, AnyTextHasAnAnswer) {
     for (const auto reader : {occasional_lines, calls_with_settings, calls_of_some_ranks}) {
       for (const LineFact& fact : reader(flow)) EXPECT_LE(fact.lines.last, lines) << text;
     }
-    for (const char* file : {"a.c", "a.py", "a.f90"}) {
-      for (const ScaleCondition& one : untried_conditions(text, file, {{}})) EXPECT_LE(one.line, lines) << text;
-    }
+    for (const ScaleCondition& one : untried_conditions(text, flow.language(), {{}}))
+      EXPECT_LE(one.line, lines) << text;
     for (const LineFact& peer : peers_in_source(flow)) EXPECT_LE(peer.lines.last, lines) << text;
   }
 }

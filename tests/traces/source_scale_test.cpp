@@ -20,7 +20,7 @@ std::vector<ScaleCondition> untried_in(const std::string& body, const std::vecto
       "#define CHUNK 4096\nint main() {\n"
       "  MPI_Comm_size(w, &size); MPI_Comm_rank(w, &rank); int n = atoi(argv[1]);\n" +
           body + "}",
-      "a.c", processes);
+      Language::c, processes);
 }
 
 TEST(UntriedConditions, IncludeABranchOnTheRanksThatNoRunTook) {
@@ -58,7 +58,7 @@ TEST(UntriedConditions, IncludeADivisionInAHelper) {
   EXPECT_THAT(untried_conditions(R"(int parts(int a, int b) { return (a + b - 1) / b; }
 void dump(struct io* io) { MPI_Bcast(x, io->writers, t, 0, w); }
 int main() { MPI_Comm_size(w, &size); io.writers = parts(size, io.group); dump(&io); })",
-                                 "a.c", {{{2, {"MPI_Bcast"}}, {3, {"dump"}}}}),
+                                 Language::c, {{{2, {"MPI_Bcast"}}, {3, {"dump"}}}}),
               ElementsAre(ScaleCondition{1}));
 }
 

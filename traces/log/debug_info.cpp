@@ -9,7 +9,9 @@
 #include <cstring>
 #include <filesystem>
 
+#include "traces/frames.hpp"
 #include "traces/log/fortran_source.hpp"
+#include "traces/log/tail_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -21,6 +23,14 @@ constexpr Dwfl_Callbacks offline_callbacks{.find_elf = dwfl_build_id_find_elf,
 constexpr Dwfl_Callbacks binary_only_callbacks{.find_elf = dwfl_build_id_find_elf,
                                                .find_debuginfo = [](auto...) { return -1; },
                                                .section_address = dwfl_offline_section_address};
+
+Dwfl_Module* open_module(Dwfl* session, const std::string& path) {
+  std::error_code error;
+  if (session == nullptr || !std::filesystem::is_regular_file(path, error)) return nullptr;
+  Dwfl_Module* found = dwfl_report_elf(session, path.c_str(), path.c_str(), -1, 0, true);
+  dwfl_report_end(session, nullptr, nullptr);
+  return found;
+}
 
 // "Comm::exchange" for the symbol of "Comm::exchange(int) const".
 std::string readable_name(const std::string& symbol) {
@@ -142,14 +152,33 @@ std::vector<SourceLine> lines_in_unit(Dwfl_Module* module, Dwarf_Die& unit, Dwar
   return lines;
 }
 
+// An address inside each jump to an MPI function that lies in this scope.
+void find_tail_calls(Dwarf_Die& scope, std::string_view callee, std::vector<Dwarf_Addr>& found) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    if (dwarf_hasattr(&child, DW_AT_call_tail_call) == 0 && dwarf_hasattr(&child, DW_AT_GNU_tail_call) == 0) {
+      find_tail_calls(child, callee, found);
+      continue;
+    }
+    Dwarf_Attribute attribute;
+    Dwarf_Die target = child;  // before DWARF 5 it has its target's name
+    dwarf_formref_die(dwarf_attr(&child, DW_AT_call_origin, &attribute), &target);
+    if (!stands_for(text_attribute(target, DW_AT_name), callee)) continue;
+    Dwarf_Addr address = 0;
+    if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_pc, &attribute), &address) == 0) {
+      found.push_back(address);
+    } else if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_return_pc, &attribute), &address) == 0 ||
+               dwarf_lowpc(&child, &address) == 0) {
+      found.push_back(address - 1);
+    }
+  }
+}
+
 }  // namespace
 
 DebugInfo::DebugInfo(const LoggedModule& module, Depth depth)
     : session_(dwfl_begin(depth == Depth::lines ? &offline_callbacks : &binary_only_callbacks), dwfl_end) {
-  std::error_code error;
-  if (!session_ || !std::filesystem::is_regular_file(module.path, error)) return;
-  Dwfl_Module* found = dwfl_report_elf(session_.get(), module.path.c_str(), module.path.c_str(), -1, 0, true);
-  dwfl_report_end(session_.get(), nullptr, nullptr);
+  Dwfl_Module* found = open_module(session_.get(), module.path);
   Dwarf_Addr unused = 0;
   if (found == nullptr || dwfl_module_getelf(found, &unused) == nullptr) return;
   const unsigned char* id = nullptr;
@@ -181,18 +210,95 @@ std::string DebugInfo::symbol_at(std::uint64_t offset) const {
   return name != nullptr && inside < symbol.st_size ? readable_name(name) : "";
 }
 
-std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset, std::string_view callee) const {
-  std::vector<SourceLine> lines(1);
+std::string DebugInfo::symbol_starting_at(std::uint64_t offset) const {
+  GElf_Off inside = 0;
+  GElf_Sym symbol{};
+  const char* name = dwfl_module_addrinfo(module_, offset, &inside, &symbol, nullptr, nullptr, nullptr);
+  return name != nullptr && inside == 0 && GELF_ST_TYPE(symbol.st_info) == STT_FUNC ? readable_name(name) : "";
+}
+
+const DebugInfo::UnitRange* DebugInfo::unit_at(std::uint64_t offset) const {
   const auto after = std::ranges::upper_bound(units_, offset, {}, &UnitRange::start);
-  if (after != units_.begin() && offset < std::prev(after)->end) {
-    Dwarf_Addr bias = 0;
-    Dwarf_Die unit;
-    if (dwarf_offdie(dwfl_module_getdwarf(module_, &bias), std::prev(after)->unit, &unit) != nullptr) {
-      lines = lines_in_unit(module_, unit, offset - bias, callee);
-    }
-  }
+  return after != units_.begin() && offset < std::prev(after)->end ? &*std::prev(after) : nullptr;
+}
+
+std::vector<SourceLine> DebugInfo::lines_of_code(std::uint64_t offset, std::string_view callee) const {
+  std::vector<SourceLine> lines(1);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die unit;
+  const UnitRange* range = unit_at(offset);
+  if (range != nullptr && dwarf_offdie(dwfl_module_getdwarf(module_, &bias), range->unit, &unit) != nullptr)
+    lines = lines_in_unit(module_, unit, offset - bias, callee);
   if (lines.back().function.empty()) lines.back().function = symbol_at(offset);
   return lines;
+}
+
+// None unless the function has just one.
+std::vector<SourceLine> DebugInfo::lines_of_tail_call(std::uint64_t function, std::string_view callee) const {
+  Dwarf_Addr bias = 0;
+  Dwarf_Die unit;
+  std::vector<Dwarf_Die> functions;
+  std::vector<Dwarf_Addr> jumps;
+  const UnitRange* range = unit_at(function);
+  if (range != nullptr && dwarf_offdie(dwfl_module_getdwarf(module_, &bias), range->unit, &unit) != nullptr &&
+      find_functions(unit, function - bias, functions))
+    find_tail_calls(functions.front(), callee, jumps);
+  return jumps.size() == 1 ? lines_of_code(jumps.front() + bias, callee) : std::vector<SourceLine>();
+}
+
+bool DebugInfo::has_tail_call(std::string_view callee) const {
+  Dwarf_Addr bias = 0;
+  std::vector<Dwarf_Addr> jumps;
+  for (Dwarf_Die* unit = nullptr; jumps.empty() && (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;)
+    find_tail_calls(*unit, callee, jumps);
+  return !jumps.empty();
+}
+
+std::vector<SourceLine> DebugInfo::lines_without_frame(std::uint64_t offset, std::string_view callee,
+                                                       const SourceLine& caller) const {
+  Dwarf_Addr bias = 0;
+  GElf_Ehdr header{};
+  gelf_getehdr(dwfl_module_getelf(module_, &bias), &header);
+  const auto [kind, distance] =
+      call_ending(code_between(module_, offset + 1 - CallInstruction::size_max, offset), header.e_machine);
+  if (kind == CallInstruction::Kind::direct) {
+    const std::uint64_t target = offset + static_cast<std::uint64_t>(distance);
+    const std::string name = symbol_starting_at(target);
+    if (unit_at(target) != nullptr) return lines_of_tail_call(target, callee);
+    if (!name.empty() && !stands_for(name, callee)) return {{.function = name}};
+  } else if (kind == CallInstruction::Kind::indirect && !has_tail_call(callee) &&
+             !may_point_to(caller.file, caller.line, callee)) {
+    return {{.function = std::string(function_behind_pointer)}};
+  }
+  return {};
+}
+
+std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset, std::string_view callee) const {
+  std::vector<SourceLine> lines = lines_of_code(offset, callee);
+  if (callee.empty() || !has_own_source({.file = lines.front().file, .line = 1})) return lines;
+  // The recorder names a function of another module that left no frame by its start.
+  if (!symbol_starting_at(offset).empty()) {
+    const std::vector<SourceLine> jump = lines_of_tail_call(offset, callee);
+    return jump.empty() ? lines : jump;
+  }
+  const std::vector<SourceLine> inner = lines_without_frame(offset, callee, lines.front());
+  lines.insert(lines.begin(), inner.begin(), inner.end());
+  return lines;
+}
+
+std::vector<std::string> source_files_of(const std::string& binary) {
+  const std::unique_ptr<Dwfl, void (*)(Dwfl*)> session(dwfl_begin(&offline_callbacks), dwfl_end);
+  Dwfl_Module* module = open_module(session.get(), binary);
+  std::vector<std::string> paths;
+  Dwarf_Addr bias = 0;
+  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+    Dwarf_Files* files = nullptr;
+    std::size_t count = 0;
+    if (dwarf_getsrcfiles(unit, &files, &count) != 0) continue;
+    for (std::size_t nth = 0; nth < count; ++nth)
+      paths.push_back(full_path(*unit, dwarf_filesrc(files, nth, nullptr, nullptr)));
+  }
+  return paths;
 }
 
 }  // namespace mpirewind

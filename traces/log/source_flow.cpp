@@ -161,6 +161,7 @@ SourceFlow::SourceFlow(std::string_view text, Language language)
     function_headers_.push_back(statement);
     functions_.emplace(function, statement);
   }
+  for (std::size_t statement = 0; statement < size(); ++statement) add_followers(statement);
 }
 
 bool SourceFlow::begins_with(std::size_t statement, std::initializer_list<std::string_view> words) const {
@@ -296,33 +297,66 @@ SourceFlow::Origins SourceFlow::origins_of(Tokens expression, std::size_t statem
   return origins;
 }
 
-void SourceFlow::add_parameters(const FunctionCall& call, Names& names) const {
-  for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one) {
-    const Tokens header = statements_[one->second].tokens;
-    const auto named = static_cast<std::size_t>(std::ranges::find(header, call.name) - header.begin());
-    Tokens rest = header.subspan(std::min(named + 2, header.size()));
-    for (const Tokens argument : call.arguments) {
-      const Tokens parameter = first_expression(rest);
-      rest = rest.subspan(std::min(parameter.size() + 1, rest.size()));
-      if (!parameter.empty() && is_identifier(parameter.back()) && has_any_of(argument, names))
-        names.insert(parameter.back());
-    }
+void SourceFlow::add_follower(Tokens value, const std::string& follower) {
+  for (const std::string& name : value) {
+    if (is_identifier(name)) followers_[name].insert(follower);
   }
 }
 
+// Whether the caller sees what the function stores in this parameter.
+bool SourceFlow::writes_through(Tokens parameter, std::size_t header) const {
+  const auto writers = writers_.find(parameter.back());
+  const bool is_reference = language_ >= Language::fortran || std::ranges::count(parameter, "&") > 0;
+  const auto is_seen = [&](const Write& write) {
+    return write.name == parameter.back() && (is_reference || write.kind == Write::Kind::stores);
+  };
+  return writers != writers_.end() && std::ranges::any_of(writers->second, [&](std::size_t writer) {
+           return function_around(header).holds(writer) && std::ranges::any_of(effects_[writer].writes, is_seen);
+         });
+}
+
+void SourceFlow::link_parameters(const FunctionCall& call, std::size_t header) {
+  const Tokens tokens = statements_[header].tokens;
+  const auto named = static_cast<std::size_t>(std::ranges::find(tokens, call.name) - tokens.begin());
+  Tokens rest = tokens.subspan(std::min(named + 2, tokens.size()));
+  if (language_ == Language::python && rest.size() > 1 && rest.front() == "self") rest = rest.subspan(2);
+  for (const Tokens argument : call.arguments) {
+    const Tokens declared = first_expression(rest);
+    rest = rest.subspan(std::min(declared.size() + 1, rest.size()));
+    const auto is_suffix = [&](const std::string& token) { return is_one_of(token, {"[", "=", ":"}); };
+    const Tokens parameter(declared.begin(), std::ranges::find_if(declared, is_suffix));
+    if (parameter.empty() || !is_identifier(parameter.back())) continue;
+    add_follower(argument, parameter.back());
+    if (const auto place = place_ending(argument, language_); place && writes_through(parameter, header))
+      add_follower(parameter.last(1), place->name);
+  }
+}
+
+void SourceFlow::add_followers(std::size_t statement) {
+  const Tokens tokens = statements_[statement].tokens;
+  const std::size_t parent = statements_[statement].parent;
+  const bool is_in_while = parent != SourceStatement::none && begins_with(parent, {"while"});
+  for (const Write& write : effects_[statement].writes) {
+    if (write.value.size() != tokens.size()) add_follower(write.value, write.name);
+    if (is_in_while && write.kind == Write::Kind::counts) add_follower(statements_[parent].tokens, write.name);
+  }
+  for (const FunctionCall& call : effects_[statement].calls) {
+    for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one) link_parameters(call, one->second);
+  }
+  if (!begins_with(statement, {"return"})) return;
+  const auto function =
+      std::ranges::find(functions_, function_around(statement).first, &decltype(functions_)::value_type::second);
+  if (function != functions_.end()) add_follower(tokens, function->first);
+}
+
 Names SourceFlow::names_that_follow(Names names) const {
-  for (std::size_t known = 0; std::exchange(known, names.size()) != names.size();) {
-    for (std::size_t statement = 0; statement < size(); ++statement) {
-      const std::size_t parent = statements_[statement].parent;
-      const bool is_counted = parent != SourceStatement::none && begins_with(parent, {"while"}) &&
-                              has_any_of(statements_[parent].tokens, names);
-      for (const Write& write : effects_[statement].writes) {
-        const bool is_result = write.value.size() == statements_[statement].tokens.size();
-        if ((!is_result && has_any_of(write.value, names)) || (is_counted && write.kind == Write::Kind::counts))
-          names.insert(write.name);
-      }
-      for (const FunctionCall& call : effects_[statement].calls) add_parameters(call, names);
-    }
+  std::vector<std::string> open(names.begin(), names.end());
+  while (!open.empty()) {
+    const auto found = followers_.find(open.back());
+    open.pop_back();
+    if (found == followers_.end()) continue;
+    std::ranges::copy_if(found->second, std::back_inserter(open),
+                         [&](const std::string& name) { return names.insert(name).second; });
   }
   return names;
 }

@@ -88,11 +88,15 @@ class SourceFlow {
 
   // Of an expression in a statement. They take in the conditions under which each value is given.
   Origins origins_of(Tokens expression, std::size_t statement) const;
-  // These, and all in the file that are computed from them: by assignment, as parameters, or by counting in a `while`.
+  // These, and all in the file that are computed from them: by assignment, as parameters or results, or by counting in
+  // a `while`.
   Names names_that_follow(Names names) const;
 
  private:
-  void add_parameters(const FunctionCall& call, Names& names) const;
+  void add_follower(Tokens value, const std::string& follower);
+  void add_followers(std::size_t statement);
+  void link_parameters(const FunctionCall& call, std::size_t header);
+  bool writes_through(Tokens parameter, std::size_t header) const;
   std::string function_defined_by(std::size_t statement) const;
   Stretch pass_around(std::size_t statement) const;
   std::vector<std::size_t> writers_reaching(const std::string& name, std::size_t statement, Stretch pass,
@@ -102,6 +106,7 @@ class SourceFlow {
   std::vector<SourceStatement> statements_;
   std::vector<Effects> effects_;
   std::map<std::string, std::vector<std::size_t>> writers_;
+  std::map<std::string, Names> followers_;  // computed directly from each name
   std::vector<std::size_t> function_headers_;
   std::multimap<std::string, std::size_t> functions_;
 };

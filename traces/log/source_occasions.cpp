@@ -97,13 +97,19 @@ class OccasionFinder {
   }
 
   bool acquires(Stretch code) const {
-    const auto calls = [&](std::initializer_list<const char*> parts) {
-      return source_.any_call_in(
-          code, [&](const SourceFlow::FunctionCall& call) { return call.is_mpi && contains_any_of(call.name, parts); });
+    const auto makes = [](const SourceFlow::FunctionCall& call) {
+      return call.is_mpi &&
+             contains_any_of(call.name, {"dup", "split", "comm_create", "cart_create", "cart_sub", "graph_create",
+                                         "win_create", "win_allocate", "file_open", "spawn"});
     };
-    return calls({"dup", "split", "comm_create", "cart_create", "cart_sub", "graph_create", "win_create",
-                  "win_allocate", "file_open", "spawn"}) &&
-           !calls({"free", "close", "disconnect"});
+    const auto releases = [&](const SourceFlow::FunctionCall& call) {
+      if (call.is_mpi)
+        return contains_any_of(call.name, {"comm_free", "disconnect", "win_free", "file_close"}) ||
+               call.name == "Free" || call.name == "Close";
+      return source_.is_foreign(call) && !is_one_of(call.name, {"close", "fclose"}) &&
+             contains_any_of(call.name, {"free", "close", "disconnect", "destroy", "release"});
+    };
+    return source_.any_call_in(code, makes) && !source_.any_call_in(code, releases);
   }
 
   // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.

@@ -16,6 +16,17 @@ bool has_in_a_row(Tokens tokens, std::initializer_list<std::string_view> row) {
   return std::search(tokens.begin(), tokens.end(), row.begin(), row.end()) != tokens.end();
 }
 
+// Those of the languages' that have no threshold, or one that is read where they are called.
+bool is_standard_function(const std::string& name) {
+  constexpr std::string_view names =
+      " abs fabs labs sqrt sqrtf isqrt cbrt pow log log2 log10 exp sin cos tan atan ceil ceiling floor round lround "
+      "lrint rint nint min max modulo ishft shiftl shiftr iand ior ieor btest merge sum product size trim real dble "
+      "float double long size_t unsigned atol atoll atof stoi stol stoul stod to_string allocate at assign resize "
+      "reserve insert push_back emplace_back fill move list tuple dict set str bytes bytearray enumerate zip sorted "
+      "reversed divmod ";
+  return names.find(' ' + lower_case(name) + ' ') != std::string_view::npos;
+}
+
 class ConditionFinder {
  public:
   ConditionFinder(std::string_view text, Language language, const std::set<LinesRun>& processes)
@@ -180,8 +191,21 @@ class ConditionFinder {
       add(call.arguments[0], name, call.arguments[1]);
       add(call.arguments[1], name, call.arguments[0]);
     }
+    for (const SourceFlow::FunctionCall& call : source_.effects_of(question.statement).calls) {
+      const auto follows = [&](Tokens argument) { return has_any_of(argument, question.following); };
+      if (may_hide_condition(call) && std::ranges::any_of(call.arguments, follows))
+        found.push_back({.line = source_[question.statement].lines.first, .axis = question.axis, .callee = call.name});
+    }
     if (rounds_a_real(question)) found.push_back({source_[question.statement].lines.first, question.axis});
     return found;
+  }
+
+  // A method in Python is an array's or a standard module's, since the program's own modules are in the text.
+  bool may_hide_condition(const SourceFlow::FunctionCall& call) const {
+    if (!source_.is_foreign(call) || names_.arrays.contains(call.name)) return false;
+    if (source_.language() == Language::python && !call.receiver.empty())
+      return is_one_of(call.name, {"minimum", "maximum", "clip"});
+    return !is_standard_function(call.name);
   }
 
   // That gives steps, as a stability limit does. The roots and logarithms of the axis have laws.
@@ -242,9 +266,9 @@ class ConditionFinder {
 
 }  // namespace
 
-std::vector<ScaleCondition> untried_conditions(std::string_view text, const std::filesystem::path& file,
+std::vector<ScaleCondition> untried_conditions(std::string_view text, Language language,
                                                const std::set<LinesRun>& processes) {
-  return ConditionFinder(text, language_of(file), processes).find();
+  return ConditionFinder(text, language, processes).find();
 }
 
 }  // namespace mpirewind

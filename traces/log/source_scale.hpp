@@ -1,16 +1,17 @@
-// The conditions in a source file that may decide otherwise at another scale than they did in some runs: what follows
-// the ranks or the input is compared with a constant or divided by one, or decides a branch whose MPI calls no run has
-// made.
+// The conditions in a program's source that may decide otherwise at another scale than they did in some runs: what
+// follows the ranks or the input is compared with a constant or divided by one, or decides a branch whose MPI calls no
+// run has made.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "traces/log/code_lines.hpp"
 
 namespace mpirewind {
 
@@ -23,15 +24,16 @@ struct ScaleCondition {
   std::optional<std::uint64_t> above;
   std::uint64_t from = 0;
   std::uint64_t modulus = 0;  // if it takes the rest of that very number: runs with the same rest go the same way
+  std::string callee;  // if the value goes into this function, which is not in the text and may hold any condition
 
   friend bool operator==(const ScaleCondition&, const ScaleCondition&) = default;
 };
 
-// The lines of the file that one process has in the stacks of its calls, each with the functions that it called.
+// The lines of the text that one process has in the stacks of its calls, each with the functions that it called.
 using LinesRun = std::map<std::uint32_t, std::set<std::string>>;
 
 // Without those that cannot change a call, and those that are seen to have gone both ways.
-std::vector<ScaleCondition> untried_conditions(std::string_view text, const std::filesystem::path& file,
+std::vector<ScaleCondition> untried_conditions(std::string_view text, Language language,
                                                const std::set<LinesRun>& processes);
 
 }  // namespace mpirewind

@@ -67,6 +67,10 @@ ScaleNames::ScaleNames(const SourceFlow& source) {
       read_write(source, statement, write, *this);
     if (source.begins_with(statement, {"read"})) inputs.insert(tokens.back());
     if (source.defines_function(statement)) continue;
+    if (source.language() >= Language::fortran &&
+        source.begins_with(statement, {"integer", "real", "double", "logical", "complex", "character", "type",
+                                       "dimension", "allocate"}))
+      arrays.insert(tokens.begin(), tokens.end());
     if (has_any_of(tokens.first(std::min<std::size_t>(tokens.size(), 2)), {"double", "float", "real"}))
       read_declaration(tokens, reals);
     if (source[statement].end > statement + 1 &&

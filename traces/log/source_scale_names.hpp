@@ -18,6 +18,7 @@ struct ScaleNames {
   Names following_input;
   Names varying;   // by the ranks, by a count, or by what a call gives
   Names reals;     // declared so
+  Names arrays;    // of Fortran's, whose elements look like calls
   Names steering;  // in the arguments of calls, and in the conditions that they stand under
 };
 

@@ -61,8 +61,6 @@ std::optional<std::uint64_t> digest_of_memory(const Footprint& bytes) {
 }
 
 std::optional<std::string> copy_of_memory(const Footprint& bytes) {
-  constexpr std::int64_t copied_span_max = std::int64_t{256} << 20U;
-  if (bytes.high() - bytes.low() > copied_span_max) return std::nullopt;
   std::string copy;
   MemoryReader reader([&](std::string_view run) { copy += run; });
   return reader.read(bytes) ? std::optional(std::move(copy)) : std::nullopt;

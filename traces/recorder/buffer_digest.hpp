@@ -10,7 +10,7 @@ namespace mpirewind::recorder {
 
 // Of the bytes at these addresses and no others. Nothing if any cannot be read, as on a device.
 std::optional<std::uint64_t> digest_of_memory(const Footprint& bytes);
-// Likewise the bytes themselves, if they lie within 256 MiB.
+// Likewise the bytes themselves.
 std::optional<std::string> copy_of_memory(const Footprint& bytes);
 
 }  // namespace mpirewind::recorder

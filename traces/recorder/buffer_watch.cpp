@@ -24,6 +24,12 @@ bool frees_origin_buffers(const Invocation& call) {
          (meaning.variant == Variant::flush && call.binding->function != Function::Win_sync);
 }
 
+bool is_beside_another_call(const Invocation& call) {
+  const std::scoped_lock lock(state->threads_mutex);
+  return std::ranges::any_of(state->threads,
+                             [&](const ThreadState& other) { return &other != call.thread && other.depth > 0; });
+}
+
 ConflictKind kind_of(const CallBuffer& first, const CallBuffer& second) {
   if (!second.is_written) return ConflictKind::read_after_write;
   return first.is_written ? ConflictKind::write_after_write : ConflictKind::write_after_read;
@@ -58,7 +64,8 @@ void BufferWatch::note(Invocation& call, ConflictKind kind, Moment first, Moment
     return then.thread == now.thread ? CountedCall{.count = static_cast<std::int64_t>(now.calls - then.calls)}
                                      : CountedCall{then.thread, static_cast<std::int64_t>(then.calls)};
   };
-  const bool is_blind_spot = kind >= ConflictKind::unreadable;
+  const bool is_blind_spot =
+      kind == ConflictKind::unreadable || kind == ConflictKind::irregular || kind == ConflictKind::sampled;
   if (call.conflicts.size() >= (is_blind_spot ? 1 : listed_max * LoggedConflict::fields)) return;
   const auto numbers = LoggedConflict{kind, counted(first), counted(second), clear[0], clear[1]}.numbers();
   call.conflicts.insert(call.conflicts.end(), numbers.begin(), numbers.end());
@@ -169,14 +176,7 @@ void BufferWatch::judge_in_place(Invocation& call, Number number) {
   const auto watch = in_place_.find(number);
   if (watch == in_place_.end()) return;
   const Pending& pending = pending_.at(number);
-  switch (watch->second.verdict()) {
-    using enum InPlaceWatch::Change;
-    case none: return;
-    case unreadable: return note(call, ConflictKind::unreadable, pending.started, pending.started);
-    case to_result: return note(call, ConflictKind::changed_to_result, pending.started, pending.intact);
-    case by_anyone: return note(call, ConflictKind::changed, pending.started, pending.intact, {1, 0});
-    case by_program: return note(call, ConflictKind::changed, pending.started, pending.intact);
-  }
+  if (const auto kind = watch->second.verdict()) note(call, *kind, pending.started, pending.intact);
 }
 
 // At the first, second, fourth wait and so on, which tells roughly where a change lies at little cost.
@@ -243,10 +243,10 @@ void BufferWatch::leave(Invocation& call) {
   } else if (call.meaning->variant == Variant::split_end || call.meaning->frees == Object::file) {
     release({Holder::Kind::file, raw(fixed.comm)}, {Holder::Kind::file, raw(fixed.comm)}, &call);
   }
-  // Beside another thread in MPI there are no gaps.
-  if (call.depth == 0 && state->threads_numbered <= 1) {
+  if (call.depth == 0 && !in_place_.empty()) {
+    const InPlaceWatch::Gap gap{fixed.site, in_place_.size(), is_beside_another_call(call)};
     for (auto& [number, watch] : in_place_) {
-      if (watch.begin_gap(in_place_.size()) && !call.found_nothing()) pending_.at(number).intact = moment_of(call);
+      if (watch.begin_gap(gap) && !call.found_nothing()) pending_.at(number).intact = moment_of(call);
     }
   }
   if (call.conflicts.size() == call.list(CallList::conflicts).size()) return;

@@ -57,8 +57,8 @@ void drop_start_up_frames(Unwinding& unwinding) {
   } while (unwinding.count > 1 && in_libc(unwinding.count - 1));
 }
 
-// A function that ends in `return MPI_Send(...)` jumps there. If it is another module's, the program's call of it
-// shows.
+// A function that ends in `return MPI_Send(...)` jumps there. If it is another module's, only this process can tell
+// which.
 void add_function_that_left_no_frame(std::vector<Word>& addresses) {
   Memory memory;
   const Word callee = callee_before(addresses.front() + 1, memory);

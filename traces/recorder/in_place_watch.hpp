@@ -6,10 +6,12 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "traces/buffer_conflicts.hpp"
 #include "traces/footprint.hpp"
 #include "traces/units.hpp"
 
@@ -28,32 +30,39 @@ class LibraryThreads {
 
 class InPlaceWatch {
  public:
-  enum class Change : std::uint8_t { none, unreadable, to_result, by_anyone, by_program };
+  struct Gap {
+    std::uint32_t after_site = 0;
+    std::size_t pending = 0;  // buffers like this one
+    bool beside_mpi = false;  // another thread of the program is in a call
+  };
 
   InPlaceWatch(Footprint bytes, bool reduces, const LibraryThreads& threads)
       : bytes_(std::move(bytes)), reduces_(reduces), threads_(&threads) {}
 
-  // As the process leaves a call, with so many such buffers pending. False if it will not look at this gap.
-  bool begin_gap(std::size_t pending);
-  // As it enters the next.
+  // As a thread leaves a call. False if it will not look at this gap.
+  bool begin_gap(const Gap& gap);
+  // As one enters the next.
   void end_gap(bool call_makes_progress);
-  // Once the operation is complete.
-  Change verdict() const;
+  // Once the operation is complete. Nothing if it was watched throughout and has not changed.
+  std::optional<LoggedConflict::Kind> verdict();
 
  private:
   std::optional<std::string> look();
+  std::optional<LoggedConflict::Kind> judge_change() const;
 
   Footprint bytes_;
   bool reduces_;
   const LibraryThreads* threads_;
-  bool is_unreadable_ = false;
   bool is_in_first_round_ = true;
-  std::uint64_t gaps_ = 0;
+  std::optional<LoggedConflict::Kind> doubt_;
+  std::map<std::uint32_t, std::uint64_t> gaps_;  // so far, by the site that they follow
   std::size_t size_ = 0;
-  Duration began_{};                   // the first gap
-  Duration librarys_time_{};           // of the processor, that its threads had used when the open gap began
-  Duration looking_{};                 // spent on copies
-  std::optional<std::string> before_;  // the open gap
+  Duration began_{};    // the first gap
+  Duration looking_{};  // spent on copies
+  // The open gap.
+  std::optional<std::string> before_;
+  bool is_beside_mpi_ = false;
+  Duration librarys_time_{};  // of the processor, that its threads had used
   // The first change that was seen.
   std::string old_;
   std::string new_;

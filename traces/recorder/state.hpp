@@ -9,6 +9,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "traces/recorder/buffer_watch.hpp"
 #include "traces/recorder/clock.hpp"
@@ -163,7 +164,8 @@ struct State {
   HandleTable<NoInfo> session_numbers;
   Origin tag_bound_query;
   Origin attached_buffer;
-  std::vector<LiveWindow> windows;  // oldest first
+  std::vector<LiveWindow> windows;         // oldest first
+  std::set<std::uint32_t> window_threads;  // that have made or freed one
   LongArray long_array;
   std::unique_ptr<Steering> steering;
   std::unique_ptr<BufferWatch> buffers;  // if they are checked

@@ -71,13 +71,15 @@ void read_window_memory(Invocation& call) {
   std::vector<std::int64_t> memory{0, 1};
   if (!is_dynamic) memory = {static_cast<std::int64_t>(call.word(Role::window_size)), call.count(Role::window_unit)};
   if (call.meaning->variant == Variant::given_memory) call.logged.fixed.value = memory.front();
-  // The order in which threads make their windows is not in the trace.
-  const std::optional<LiveWindow::Part> own = state->threads_numbered <= 1 ? memory_given_to(call) : std::nullopt;
+  const std::optional<LiveWindow::Part> own = memory_given_to(call);
+  // The order in which several threads make and free their windows is not in the trace.
+  state->window_threads.insert(call.thread->number);
+  const bool knows_ages = state->window_threads.size() == 1;
   for (auto other = state->windows.rbegin(); own && other != state->windows.rend(); ++other) {
     for (const auto& [owner, base, size] : other->parts) {
       if (std::max(own->base, base) < std::min(own->base + own->size, base + size))
-        memory.insert(memory.end(),
-                      {other - state->windows.rbegin() + 1, owner, static_cast<std::int64_t>(own->base - base)});
+        memory.insert(memory.end(), {knows_ages ? other - state->windows.rbegin() + 1 : 0, owner,
+                                     static_cast<std::int64_t>(own->base - base)});
     }
   }
   if (!is_dynamic || memory.size() > 2) call.add_list(CallList::displacements, memory);
@@ -85,8 +87,10 @@ void read_window_memory(Invocation& call) {
 
 void follow_windows(const Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
-  if (call.meaning->frees == Object::window)
+  if (call.meaning->frees == Object::window) {
+    state->window_threads.insert(call.thread->number);
     std::erase_if(state->windows, [&](const LiveWindow& window) { return window.handle == fixed.comm; });
+  }
   if (call.meaning->makes == Object::window) state->windows.push_back({fixed.made, parts_of_window(call)});
 }
 

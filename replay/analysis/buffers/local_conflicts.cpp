@@ -89,8 +89,7 @@ class LocalConflictWatch : public Watch {
   }
 
   void diagnose(AnalysisInput& input, Assessment& assessment) override {
-    for (const auto& [why, call] : unchecked_)
-      assessment.notes.emplace_back(UncheckedBuffers{input.program, why, call});
+    for (const auto& [kind, call] : unchecked_) tell_of_unchecked(kind, call, input.program, assessment);
     if (found_.empty()) return;
     input.recorded.machine();
     std::map<std::tuple<ConflictKind, std::string, std::string>, std::vector<Found>> by_lines;
@@ -107,6 +106,7 @@ class LocalConflictWatch : public Watch {
   struct Found {
     LocalConflict conflict;
     std::array<std::int64_t, 2> clear{};
+    bool may_be_mpis = false;  // the change
     std::optional<Threshold> threshold;
   };
 
@@ -131,23 +131,28 @@ class LocalConflictWatch : public Watch {
            cases_max;
   }
 
-  void note(LocalConflict conflict, LoggedConflict logged) {
+  void note(LocalConflict conflict, const LoggedConflict& logged) {
     // It is network cards that deliver data between a process's calls. Within a host the receiver mostly fetches it.
-    if (conflict.kind == ConflictKind::changed_to_result && has_one_host_) {
-      conflict.kind = ConflictKind::changed;
-      logged.first_clear = 1;
-    }
+    const bool may_be_mpis = conflict.kind == ConflictKind::changed_by_anyone ||
+                             (conflict.kind == ConflictKind::changed_to_result && has_one_host_);
+    if (may_be_mpis) conflict.kind = ConflictKind::changed;
     if (conflict.kind < ConflictKind::unreadable) {
       if (is_repetition(conflict)) return;
-      found_.push_back({conflict, {logged.first_clear, logged.second_clear}});
+      found_.push_back({conflict, {logged.first_clear, logged.second_clear}, may_be_mpis});
       for (const EventRef event : {conflict.first, conflict.second, conflict.found_in}) messages_[event];
     } else if (exists(conflict.first)) {
-      using enum UncheckedBuffers::Why;
-      unchecked_.try_emplace(conflict.kind == ConflictKind::unreadable  ? unreadable
-                             : conflict.kind == ConflictKind::irregular ? irregular
-                                                                        : in_place,
-                             conflict.first);
+      unchecked_.try_emplace(conflict.kind, conflict.first);
     }
+  }
+
+  static void tell_of_unchecked(ConflictKind kind, EventRef call, const Program& program, Assessment& assessment) {
+    using enum UncheckedBuffers::Why;
+    if (kind == ConflictKind::changed_to_result || kind == ConflictKind::changed_unseen)
+      return assessment.doubts.push_back({program, Doubt::Why::changed_in_place, {}, call});
+    const auto why = kind == ConflictKind::unreadable  ? unreadable
+                     : kind == ConflictKind::irregular ? irregular
+                                                       : sampled;
+    assessment.notes.emplace_back(UncheckedBuffers{program, why, call});
   }
 
   Messages* messages_of(EventRef event) {
@@ -211,14 +216,14 @@ class LocalConflictWatch : public Watch {
     const bool is_error = std::ranges::any_of(cases, does_harm);
     if (is_error) std::erase_if(cases, std::not_fn(does_harm));
     Diagnosis diagnosis{input.program, Kind::buffer_conflict, is_error ? Severity::error : Severity::warning};
-    const auto may_be_mpis = [](const Found& one) { return is_change(one.conflict) && one.clear[0] != 0; };
-    if (is_error && std::ranges::all_of(cases, may_be_mpis)) diagnosis.make_possible(Grounds::written_in_place);
+    if (is_error && std::ranges::all_of(cases, &Found::may_be_mpis)) diagnosis.make_possible(Grounds::written_in_place);
     diagnosis.cause = cases.front().conflict;
     if (const std::optional<Threshold>& threshold = cases.front().threshold) {
       diagnosis.thresholds = {*threshold};
       diagnosis.threshold = threshold->size;
     }
-    for (const auto& [conflict, clear, threshold] : cases) {
+    for (const Found& one : cases) {
+      const LocalConflict& conflict = one.conflict;
       const ProcessId process = trace_[conflict.found_in.thread].process;
       if (!diagnosis.culprits.empty() && diagnosis.culprits.back() == process) continue;
       diagnosis.culprits.push_back(process);
@@ -236,7 +241,7 @@ class LocalConflictWatch : public Watch {
   HappensBefore* order_ = nullptr;
   std::vector<Found> found_;
   std::map<std::tuple<ThreadId, ConflictKind, std::uint64_t, std::uint64_t>, std::uint32_t> cases_;
-  std::map<UncheckedBuffers::Why, EventRef> unchecked_;
+  std::map<ConflictKind, EventRef> unchecked_;
   std::map<EventRef, Messages> messages_;
   std::map<OperationId, Messages*> arriving_;  // by the receive that takes their message
 };

@@ -11,6 +11,7 @@ void OverlappingWindows::follow(const Trace& trace, EventRef event, const Call& 
   auto& live = live_[trace[event.thread].process];
   if (semantics(call.function).makes == Object::window) {
     for (const auto& [age, owner, offset] : overlaps_of_window(trace, call)) {
+      if (age == 0 && !exists(unplaced_)) unplaced_ = event;
       if (age < 1 || age > std::ssize(live)) continue;
       EventRef part = live.end()[-age].second;
       const auto shared = shared_.find(part);

@@ -24,6 +24,8 @@ class OverlappingWindows {
   // Once all its members have freed it.
   void forget(EventRef window);
   std::span<const Overlap> of(EventRef window) const;
+  // The first that lies over another which the trace does not name.
+  EventRef unplaced() const { return unplaced_; }
 
  private:
   void link(EventRef window, Overlap overlap);
@@ -31,6 +33,7 @@ class OverlappingWindows {
   std::map<EventRef, std::shared_ptr<const std::vector<EventRef>>> shared_;
   std::map<ProcessId, std::vector<std::pair<Handle, EventRef>>> live_;  // oldest first
   std::map<EventRef, std::vector<Overlap>> overlaps_;
+  EventRef unplaced_;
 };
 
 }  // namespace mpirewind

@@ -37,6 +37,7 @@ void WindowAccesses::entered(const Machine& machine, EventRef event, const Call&
   if (call.function == Function::Win_sync) syncing_.insert(process);
   if (syncing_.contains(process)) signals_.note_look(order_.mark(event.thread));
   if (meaning.makes == Object::window || meaning.frees == Object::window) overlapping_.follow(trace_, event, call);
+  if (!exists(unplaced)) unplaced = overlapping_.unplaced();
   const bool is_on_window = meaning.variant == Variant::fence || meaning.frees == Object::window ||
                             can_poll_window(meaning) || meaning.action == Action::window_start ||
                             meaning.action == Action::window_complete;

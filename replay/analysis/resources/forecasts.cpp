@@ -10,10 +10,9 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/arguments/tag_bounds.hpp"
 #include "replay/analysis/arguments/tag_collisions.hpp"
-#include "replay/analysis/resources/leak_growth.hpp"
 #include "replay/analysis/resources/samples.hpp"
+#include "replay/analysis/resources/seldom_leaks.hpp"
 #include "replay/analysis/resources/shortages.hpp"
-#include "sim/program/growth/source_evidence.hpp"
 #include "sim/program/loops/cycles.hpp"
 #include "sim/program/loops/main_loop.hpp"
 #include "traces/census.hpp"
@@ -211,11 +210,8 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
   const bool asks_more = what_if.cycles > recorded;
   if (asks_more && !replayed) doubt_colliding_tags(input.program, *what_if.cycles, assessment);
   if (asks_more) doubt_falling_tags(input.program, *what_if.cycles, assessment);
-  const auto may_go_on = [](const Allocation& site) { return site.may_go_on; };
-  if (const auto call = asks_more ? seldom_acquired(input.program, may_go_on) : std::nullopt) {
-    assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
-  } else if (const auto line = asks_more ? acquiring_branch_not_run(input.trace(), loop) : std::nullopt) {
-    assessment.doubts.push_back({.program = input.program, .why = Doubt::Why::branch_not_run, .count = *line});
+  if (auto doubt = asks_more ? doubt_of_seldom_leak(input) : std::nullopt) {
+    assessment.doubts.push_back(*std::move(doubt));
   } else {
     assessment.notes.emplace_back(outlook_of(forecast));
   }

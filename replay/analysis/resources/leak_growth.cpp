@@ -84,17 +84,4 @@ std::vector<LeakGrowth> find_leak_growth(const Program& program, ThreadId thread
   return found;
 }
 
-std::optional<EventRef> seldom_acquired(const Program& program, const std::function<bool(const Allocation&)>& counts) {
-  for (const Loop& main : program.cycles()->loops) {
-    const ThreadLoops& loops = program.loops(main.thread());
-    for (std::size_t number = 0; number < loops.loops().size(); ++number) {
-      if (!loops.loops()[number].holds({main.thread(), main.begin()})) continue;
-      for (const Allocation& site : loops.allocations(number)) {
-        if (!site.used_later && counts(site)) return site.last.made;
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace mpirewind

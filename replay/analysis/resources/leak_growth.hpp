@@ -1,8 +1,6 @@
 // Which of a process's allocation sites leak with a loop.
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <vector>
 
 #include "replay/diagnosis/causes.hpp"
@@ -18,8 +16,5 @@ struct LeakGrowth {
 
 // Those of this thread's loops, which grew in `cycles_min` cycles at least.
 std::vector<LeakGrowth> find_leak_growth(const Program& program, ThreadId thread, std::size_t cycles_min);
-
-// A call of the main loop that has kept too few objects for a forecast, at a site of which `counts` holds.
-std::optional<EventRef> seldom_acquired(const Program& program, const std::function<bool(const Allocation&)>& counts);
 
 }  // namespace mpirewind

@@ -11,6 +11,7 @@
 
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/resources/leak_growth.hpp"
+#include "replay/analysis/resources/seldom_leaks.hpp"
 #include "replay/analysis/resources/shortages.hpp"
 #include "sim/program/final_objects.hpp"
 #include "traces/census.hpp"
@@ -263,37 +264,19 @@ std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
   return diagnosis;
 }
 
-// One or two objects are a warning, but no pass if more are to come and would meet a ceiling.
-void doubt_seldom_leak(AnalysisInput& input, const std::set<std::string>& leaking, Assessment& assessment) {
-  const Cycles* cycles = input.program.cycles();
-  if (cycles == nullptr || cycles->loops.front().source().is_fixed) return;
-  const auto would_fail = [&](const Allocation& site) {
-    // The loop's only object may be the newest of a line that lost its first before the loop.
-    const bool recurs =
-        site.may_recur || (site.is_due_again && leaking.contains(place_key(input.trace(), site.last.made)));
-    if (!recurs || !finalize_of(input.trace(), input.program.process_of(site.last.made.thread))) return false;
-    for (std::size_t resource = 0; resource < resource_count; ++resource) {
-      const Supply& supply = input.library.resources[as<Resource>(resource)];
-      if (supply.ceiling && supply.costs[site.last.holding] > 0) return true;
-    }
-    return false;
-  };
-  if (const auto call = seldom_acquired(input.program, would_fail))
-    assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
-}
-
 }  // namespace
 
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
-  if (!calls_any(input.trace(), may_acquire)) return;
+  if (!calls_any(input.trace(), may_acquire) && !has_acquiring_branch(input.trace())) return;
   LeakFinder finder(input);
   std::set<std::string> leaking;
   for (Leak& leak : finder.find()) {
     if (const auto& named = leak.begin()->second.named) leaking.insert(place_key(input.trace(), named->made));
     if (auto diagnosis = diagnose_leak(std::move(leak), input)) assessment.add(*std::move(diagnosis));
   }
-  if (finder.has_suspects() && !input.setup.what_if.cycles && input.trace().blind_spots.empty())
-    doubt_seldom_leak(input, leaking, assessment);
+  const bool may_leak_later = finder.has_suspects() || has_acquiring_branch(input.trace());
+  if (!may_leak_later || input.setup.what_if.cycles || !input.trace().blind_spots.empty()) return;
+  if (auto doubt = doubt_of_seldom_leak(input, leaking)) assessment.doubts.push_back(*std::move(doubt));
 }
 
 }  // namespace mpirewind

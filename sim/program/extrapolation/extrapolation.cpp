@@ -186,7 +186,7 @@ Extrapolated Extrapolation::at(Scale scale, bool stops_at_first_gap) const {
   }
   laws::write_ranks(*this, scale, stops_at_first_gap, result);
   result.untried = conditions_.at(scale, recorded_);
-  result.lacks_source = !conditions_.has_read_all();
+  if (std::ranges::count(recorded_, scale) == 0) result.unread = conditions_.unread();
   set_provenance({.target = scale}, trace);
   trace.seal();
   return result;

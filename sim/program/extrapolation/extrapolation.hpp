@@ -36,8 +36,8 @@ struct Extrapolated {
   Trace trace;  // without the gaps, which are sentences
   std::vector<Unforeseen> unforeseen;
   std::vector<laws::UntriedCondition> untried;
-  bool lacks_source = false;  // in which to look for those
-  bool open_matches = false;  // some wildcard or wait for any has no law for its result
+  std::set<std::string> unread;  // code in which those could not be looked for
+  bool open_matches = false;     // some wildcard or wait for any has no law for its result
 
   bool has_holes() const;
 };

@@ -3,18 +3,35 @@
 #include <algorithm>
 
 #include "traces/error.hpp"
+#include "traces/frames.hpp"
+#include "traces/log/program_text.hpp"
 #include "traces/log/source_loops.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind::laws {
+namespace {
+
+LinesRun lines_run_in(const ProgramText& program, const std::map<std::string, LinesRun>& by_file) {
+  LinesRun run;
+  for (std::uint32_t line = 1; const Frame& place : program.places) {
+    if (const auto file = by_file.find(place.file); file != by_file.end() && file->second.contains(place.line))
+      run[line] = file->second.at(place.line);
+    ++line;
+  }
+  return run;
+}
+
+}  // namespace
 
 void SourceConditions::add(const Trace& recording) {
+  if (!recording.blind_spots.empty()) unread_.emplace();
   for (const Thread& thread : recording.threads) {
     std::set<std::pair<SiteId, Function>> sites;
     thread.events.visit_distinct(
         [&](const Call& call, Position /*chunk*/) { sites.emplace(call.site, call.function); });
     std::map<std::string, LinesRun> lines;
     for (const auto& [site, function] : sites) {
+      note_code_of(recording.sites[site]);
       std::string callee(name_of(function));
       for (const Frame& frame : recording.sites[site])
         lines[frame.file][frame.line].insert(std::exchange(callee, frame.function));
@@ -23,33 +40,50 @@ void SourceConditions::add(const Trace& recording) {
   }
 }
 
+// A pattern that was written as text has no code.
+void SourceConditions::note_code_of(const Stack& stack) {
+  if (!is_script(stack) && std::ranges::all_of(stack, &std::string::empty, &Frame::module)) return;
+  for (const Frame& frame : stack) {
+    if (!has_own_source(frame)) continue;
+    modules_.insert(frame.module);
+    unread_.insert(frame.file);
+  }
+  if (const LibraryCall call = library_call_of(stack)) {
+    const std::string library = dependency_of(*call.entry);
+    unread_.insert(library.empty() ? call.entry->function : library);
+  }
+  if (std::ranges::none_of(stack, has_own_source)) unread_.emplace();
+}
+
 void SourceConditions::read(const std::vector<SourceFile>& files) {
+  std::vector<std::string> unchanged;
   for (const SourceFile& file : files) {
-    std::set<LinesRun> runs;
-    for (const auto& lines : processes_) runs.insert(lines.contains(file.path) ? lines.at(file.path) : LinesRun());
     try {
-      const std::string text = read_text_file(file.path);
-      if (loops_in_source(text, file.path) == file.loops)
-        conditions_[file.path] = untried_conditions(text, file.path, runs);
+      if (loops_in_source(read_text_file(file.path), file.path) == file.loops) unchanged.push_back(file.path);
     } catch (const InputError&) {
       continue;
     }
   }
-  has_read_all_ = !files.empty() && conditions_.size() == files.size();
+  for (const std::string& file : unchanged) unread_.erase(file);
+  for (const ProgramText& program : read_program(unchanged, modules_)) {
+    std::set<LinesRun> runs;
+    for (const auto& lines : processes_) runs.insert(lines_run_in(program, lines));
+    for (const ScaleCondition& condition : untried_conditions(program.text, program.language(), runs))
+      conditions_.emplace_back(program.places.at(condition.line - 1), condition);
+  }
 }
 
 std::vector<UntriedCondition> SourceConditions::at(Scale scale, const std::vector<Scale>& recorded) const {
   std::vector<UntriedCondition> untried;
-  for (const auto& [file, conditions] : conditions_) {
-    for (const ScaleCondition& condition : conditions) {
-      const auto extent = condition.axis == ScaleAxis::ranks ? &Scale::ranks : &Scale::size;
-      const auto shows_it = [&](const Scale& run) {
-        return run.*extent == scale.*extent || (condition.above && run.*extent > *condition.above) ||
-               (condition.modulus != 0 && run.*extent % condition.modulus == scale.*extent % condition.modulus);
-      };
-      if (scale.*extent >= condition.from && std::ranges::none_of(recorded, shows_it))
-        untried.push_back({{.file = file, .line = condition.line}, condition.axis});
-    }
+  for (const auto& entry : conditions_) {
+    const ScaleCondition& condition = entry.second;
+    const auto extent = condition.axis == ScaleAxis::ranks ? &Scale::ranks : &Scale::size;
+    const auto shows_it = [&](const Scale& run) {
+      return run.*extent == scale.*extent || (condition.above && run.*extent > *condition.above) ||
+             (condition.modulus != 0 && run.*extent % condition.modulus == scale.*extent % condition.modulus);
+    };
+    if (scale.*extent >= condition.from && std::ranges::none_of(recorded, shows_it))
+      untried.push_back({entry.first, condition.axis, condition.callee});
   }
   return untried;
 }

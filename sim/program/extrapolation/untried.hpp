@@ -1,5 +1,5 @@
 // A law that holds in every recording says nothing of a branch that none of them took. The program's source shows where
-// there may be one.
+// there may be one, and code without source may have one anywhere.
 #pragma once
 
 #include <map>
@@ -15,6 +15,7 @@ namespace mpirewind::laws {
 struct UntriedCondition {
   Frame place;
   ScaleAxis axis = ScaleAxis::ranks;
+  std::string callee;  // in which it would lie
 };
 
 class SourceConditions {
@@ -23,14 +24,18 @@ class SourceConditions {
   // After the last recording. Leaves out the files that are gone or have changed.
   void read(const std::vector<SourceFile>& files);
 
-  bool has_read_all() const { return has_read_all_; }
   // Those that may go another way at this scale than at all recorded ones.
   std::vector<UntriedCondition> at(Scale scale, const std::vector<Scale>& recorded) const;
+  // The libraries and the files that made calls and could not be read. A program without lines has no name.
+  const std::set<std::string>& unread() const { return unread_; }
 
  private:
+  void note_code_of(const Stack& stack);
+
   std::set<std::map<std::string, LinesRun>> processes_;  // their lines, by file
-  std::map<std::string, std::vector<ScaleCondition>> conditions_;
-  bool has_read_all_ = false;
+  std::set<std::string> modules_;                        // with lines of their own
+  std::set<std::string> unread_;
+  std::vector<std::pair<Frame, ScaleCondition>> conditions_;
 };
 
 }  // namespace mpirewind::laws

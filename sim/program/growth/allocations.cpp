@@ -228,24 +228,19 @@ class AllocationFinder {
     return loops_[site.loop]->source().has_rival ? std::optional(Bound::other_loop) : std::nullopt;
   }
 
-  void judge_few_rises(Site& site) const {
-    Allocation& allocation = site.allocation;
+  Recurrence recurrence_of(const Site& site) const {
+    const Allocation& allocation = site.allocation;
+    const Loop& loop = *loops_[site.loop];
     const std::size_t rises = site.trend.rise_count();
     const bool is_lost = allocation.teardown != Teardown::one_by_one;
-    if (allocation.kept == 0) return;
+    if (allocation.kept == 0) return Recurrence::none;
     // A pause at the end of a short loop is too little to show that it has stopped.
     if (rises >= rises_min) {
-      allocation.may_go_on = !allocation.growth && is_lost && site.trend.rose_late();
-      allocation.may_recur = allocation.may_go_on && loops_[site.loop]->cycles() < habit_cycles_min;
-      return;
+      if (allocation.growth || !is_lost || !site.trend.rose_late()) return Recurrence::none;
+      return loop.cycles() < habit_cycles_min ? Recurrence::likely : Recurrence::open;
     }
-    const Stack& stack = trace_->sites[trace_->call(allocation.last.made).site];
-    allocation.is_due_again = site.made == allocation.kept &&
-                              !may_fill_cache(*trace_, stack, loops_[site.loop]->source()) &&
-                              is_due_again(*trace_, stack, *loops_[site.loop], site.last_cycle);
-    const bool comes_round = is_lost && allocation.is_due_again;
-    allocation.may_go_on = !allocation.growth && (comes_round || site.trend.rose_late());
-    allocation.may_recur = comes_round || (is_lost && rises == 2 && site.trend.rose_late());
+    if (!site.trend.rose_late()) return Recurrence::none;
+    return is_lost && rises == 2 ? Recurrence::likely : Recurrence::open;
   }
 
   // Where a cycle may be many passes, the last one can hide a pause far longer than all that came before it.
@@ -263,7 +258,8 @@ class AllocationFinder {
     allocation.teardown = as<Teardown>(std::ranges::max_element(site.by_teardown) - site.by_teardown.begin());
     if (allocation.growth && !allocation.growth->may_stop() && (allocation.may_be_bounded = possible_bound(site)))
       allocation.growth->allow_stop();
-    if (!has_stopped) judge_few_rises(site);
+    if (!has_stopped) allocation.recurrence = recurrence_of(site);
+    allocation.keeps_all = site.made == allocation.kept;
     allocation.used_later = is_used_later(site);
     if (!shows_use(allocation.last.holding)) {
       const Loop& loop = *loops_[site.loop];

@@ -29,6 +29,13 @@ enum class Bound : std::uint8_t {
   short_loop,     // so few cycles may be all that the loop ever makes
 };
 
+// Whether a site goes on keeping objects, if it rose too seldom for a law.
+enum class Recurrence : std::uint8_t {
+  none,
+  open,    // it is not seen to have stopped
+  likely,  // it has lost objects until late in the loop
+};
+
 // The objects of one kind that one site makes in one loop.
 struct Allocation {
   HeldResource last;  // the last one made
@@ -37,12 +44,11 @@ struct Allocation {
   std::size_t settled = 0;  // see Trend
   std::size_t kept = 0;     // beyond the loop's end
   Teardown teardown = Teardown::none;
-  EventRef released;          // the last call of the teardown
-  bool used_later = false;    // any but the newest, since a program that leaks has lost all others
-  bool may_go_on = false;     // it rose too seldom for a law, and is not seen to have stopped
-  bool is_due_again = false;  // it rose too seldom, and the source says that its line comes round
-  bool may_recur = false;     // it loses its objects, and is due again or rose twice and late
-  bool in_callback = false;   // made by the user's code, though the loop may be a library's
+  EventRef released;        // the last call of the teardown
+  bool used_later = false;  // any but the newest, since a program that leaks has lost all others
+  bool keeps_all = false;   // that it made
+  Recurrence recurrence = Recurrence::none;
+  bool in_callback = false;  // made by the user's code, though the loop may be a library's
 };
 
 struct LoopAllocations {

@@ -64,6 +64,11 @@ bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std:
   return true;
 }
 
+bool stands_where_none_is_freed(const Trace& trace, const Stack& stack, const LoopSource& loop) {
+  const auto period = period_over(trace, stack, loop);
+  return period && std::ranges::count(period->first->facts, LineFact{period->second, LineFact::Kind::acquiring}) > 0;
+}
+
 std::optional<std::uint32_t> acquiring_branch_not_run(const Trace& trace, const LoopSource& loop) {
   const SourceFile* file = trace.source_of({.file = loop.file});
   if (file == nullptr) return std::nullopt;

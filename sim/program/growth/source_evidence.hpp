@@ -15,6 +15,9 @@ bool lacks_source(const Trace& trace, const Stack& stack, const LoopSource& loop
 // Whether the call, last made in this cycle, stands under conditions that turn true again and have not done so since.
 bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std::size_t cycle);
 
+// Whether those conditions guard no call that would free the object of their last turn.
+bool stands_where_none_is_freed(const Trace& trace, const Stack& stack, const LoopSource& loop);
+
 // The first line of a branch of this loop that comes round and acquires, and under which no call was made.
 std::optional<std::uint32_t> acquiring_branch_not_run(const Trace& trace, const LoopSource& loop);
 

@@ -12,7 +12,9 @@ int main(int argc, char** argv) {
   int rank = 0;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  grid_total(&argc, rank);
+  if (argc == 1) grid_total(&argc, rank);
+  int (*volatile total)(int*, int) = grid_total;
+  if (argv[1] != 0) total(&argc, rank);
   return MPI_Finalize();
 }
 #endif

@@ -1,4 +1,5 @@
 // Scenes for two ranks. Each is correct, and has one buffer conflict if its second argument is "faulty".
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "scenes.h"
@@ -161,6 +162,18 @@ static void in_place(void) {
   MPI_Wait(&request, IGNORE);
 }
 
+static void* meet(void* unused) {
+  MPI_Barrier(WORLD);
+  return unused;
+}
+
+static void in_place_after_threads(void) {
+  pthread_t other;
+  pthread_create(&other, NULL, meet, NULL);
+  pthread_join(other, NULL);
+  in_place();
+}
+
 static void in_background(void) {
   for (int step = 0; step < 5; ++step) {
     MPI_Request request;
@@ -231,9 +244,24 @@ static void dynamic(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {
-      SCENE(columns),  SCENE(faces),         SCENE(shares),      SCENE(bottom), SCENE(halves),   SCENE(reduction),
-      SCENE(reused),   SCENE(persistent),    SCENE(origin),      SCENE(target), SCENE(generous), SCENE(attached),
-      SCENE(in_place), SCENE(in_background), SCENE(two_windows), SCENE(shared), SCENE(dynamic),  {0}};
+  const struct Scene scenes[] = {SCENE(columns),
+                                 SCENE(faces),
+                                 SCENE(shares),
+                                 SCENE(bottom),
+                                 SCENE(halves),
+                                 SCENE(reduction),
+                                 SCENE(reused),
+                                 SCENE(persistent),
+                                 SCENE(origin),
+                                 SCENE(target),
+                                 SCENE(generous),
+                                 SCENE(attached),
+                                 SCENE(in_place),
+                                 SCENE(in_background),
+                                 SCENE(in_place_after_threads),
+                                 SCENE(two_windows),
+                                 SCENE(shared),
+                                 SCENE(dynamic),
+                                 {0}};
   return play(argc, argv, scenes);
 }

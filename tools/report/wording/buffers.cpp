@@ -122,15 +122,14 @@ std::string describe(const UncheckedBuffers& unchecked) {
     case not_asked:
       return "buffers were not checked for overlap or early reuse; record --check-buffers and check -- do that";
     case unreadable:
-      return fmt::format(
-          "the buffer of {} could not be watched, as on a device or beside a progress thread, so a change is not seen",
-          call_at(trace, unchecked.call));
+      return fmt::format("the buffer of {} could not be read, as on a device, so a change is not seen",
+                         call_at(trace, unchecked.call));
     case irregular:
       return fmt::format("the buffer of {} was not checked, as its datatype is unknown or too irregular",
                          call_at(trace, unchecked.call));
-    case in_place:
-      return fmt::format("the buffer of {} of {} took on its result between two calls, which MPI is taken to have done",
-                         call_at(trace, unchecked.call), who(trace, unchecked.call));
+    case sampled:
+      return fmt::format("the buffer of {} is too large to be compared between all the calls of a loop",
+                         call_at(trace, unchecked.call));
     case unplaced:
       if (!exists(unchecked.call))
         return "one-sided accesses were not compared, as the trace lacks their displacements";

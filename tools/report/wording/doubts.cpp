@@ -36,6 +36,12 @@ std::string sentence_for(const Doubt& doubt) {
     case unmatched_call:
       return fmt::format("{} of {} finished, but the trace holds no call that matches it", call,
                          who(trace, doubt.call));
+    case changed_in_place:
+      return fmt::format(
+          "the buffer that {} of {} uses in place changed between two calls, by the program or for MPI by another "
+          "thread "
+          "or a network card; separate buffers would tell",
+          call, who(trace, doubt.call));
     case still_progressing: return "the job was still making progress when its recording ended";
     case still_computing:
       return fmt::format("the job {} computing on {}, so it may be slow and not hung",

@@ -77,6 +77,15 @@ void word_onsets(const FirstFailures& onsets, Finding& finding) {
   finding.notes.insert(finding.notes.begin(), notes.begin(), notes.end());
 }
 
+std::string cause_of_gap(const laws::UntriedCondition& condition) {
+  const std::string_view axis = condition.axis == ScaleAxis::ranks ? "ranks" : "program's input";
+  const std::string place = place_of(condition.place);
+  return condition.callee.empty()
+             ? fmt::format("the condition at {} follows the {}, and may go a way that no recording took", place, axis)
+             : fmt::format("what {} gives at {} follows the {} and bears on a call, and its source is not at hand",
+                           condition.callee, place, axis);
+}
+
 }  // namespace
 
 std::string describe(const Provenance& provenance) {
@@ -94,10 +103,14 @@ void add_gaps(Extrapolated& result) {
     const auto known = std::ranges::find(gaps, cause, &Gap::cause);
     (known != gaps.end() ? *known : gaps.emplace_back(Gap{.cause = cause})).hole |= one.loss == laws::Loss::hole;
   }
-  for (const auto& [place, axis] : result.untried) {
-    const std::string cause = fmt::format("the condition at {} follows the {}, and may go a way that no recording took",
-                                          place_of(place), axis == ScaleAxis::ranks ? "ranks" : "program's input");
+  for (const laws::UntriedCondition& condition : result.untried) {
+    const std::string cause = cause_of_gap(condition);
     if (std::ranges::count(gaps, cause, &Gap::cause) == 0) gaps.push_back({.cause = cause});
+  }
+  for (const std::string& code : result.unread) {
+    gaps.push_back(
+        {.cause = fmt::format("the source of {} is not at hand, and may have a branch that no recording took",
+                              code.empty() ? "the program" : file_name(code))});
   }
 }
 
@@ -118,12 +131,9 @@ std::string extrapolation_text(const Extrapolated& result, bool whole) {
   }
   if (!ended.empty())
     line("note: the record of " + describe(trace, ended) + " ends before the first call that is not known");
-  if (result.lacks_source) {
-    line("note: without the program's source, a branch that only a larger run takes cannot be looked for");
-  } else if (trace.gaps.empty()) {
-    line("note: the source shows no branch that only a larger run takes, but one in a library would not be seen");
-  }
-  if (!result.untried.empty()) line("try: add a recording in which that condition goes the other way");
+  if (result.unread.contains("")) line("try: build with -g, and extrapolate with the sources in place");
+  if (std::ranges::any_of(result.untried, &std::string::empty, &laws::UntriedCondition::callee))
+    line("try: add a recording in which that condition goes the other way");
   if (result.has_holes()) line("note: some calls need not fit together, so check will infer no fault from this trace");
   const auto has = [&](laws::Lack lack) { return std::ranges::count(result.unforeseen, lack, &Unforeseen::lack) > 0; };
   if (has(laws::Lack::rivals) || has(laws::Lack::out_of_reach) || has(laws::Lack::impossible) ||

@@ -6,6 +6,7 @@ namespace mpirewind::recorder {
 namespace {
 
 Word callee_on_x86_64(Word address, Memory& memory) {
+  if (memory.bytes(address - 6, 2) == "\xff\x15") return memory.at(address + memory.at<std::int32_t>(address - 4));
   if (memory.at<std::uint8_t>(address - 5) != 0xe8) return 0;
   const Word target = address + memory.at<std::int32_t>(address - 4);
   for (const std::string_view jump : {"\xff\x25", "\xf3\x0f\x1e\xfa\xff\x25", "\xf3\x0f\x1e\xfa\xf2\xff\x25"}) {

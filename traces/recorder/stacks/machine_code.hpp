@@ -5,7 +5,7 @@
 
 namespace mpirewind::recorder {
 
-// The target of the direct call that ends here, behind any stub of the procedure linkage table. 0 if there is none.
+// The target of the direct call that ends here, behind any stub or table of the linker's. 0 if there is none.
 Word callee_before(Word address, Memory& memory);
 
 // Whether a call of any kind may end here.

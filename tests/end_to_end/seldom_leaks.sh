@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# A run that is too short to show a leak's growth does not pass.
+# shellcheck source=tests/end_to_end/common.bash
+source "$(dirname "$0")/common.bash"
+
+# program NAME STEP [OBJECT]: a program with this statement in its loop.
+program() {
+  cat >"$1.c" <<END
+#include <mpi.h>
+#include <stdlib.h>
+void advance(void);
+int main(int argc, char** argv) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Init(&argc, &argv);
+  for (int step = 1; step <= atoi(argv[1]); ++step) {
+    $2
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  if (comm != MPI_COMM_NULL) MPI_Comm_free(&comm);
+  return MPI_Finalize();
+}
+END
+  mpicc -g "$1.c" "${@:3}" -o "$1"
+}
+
+program leaking 'if (step % 5 == 0) MPI_Comm_dup(MPI_COMM_WORLD, &comm);'
+expect 3 mpirewind check -- mpirun -n 2 ./leaking 4
+says "has not run yet"
+expect 3 mpirewind check -- mpirun -n 2 ./leaking 6
+says "too seldom"
+program leading 'if (step % 5 == 1) MPI_Comm_dup(MPI_COMM_WORLD, &comm);'
+expect 3 mpirewind check -- mpirun -n 2 ./leading 4
+program replacing 'if (step % 5 == 0) { if (step > 5) MPI_Comm_free(&comm); MPI_Comm_dup(MPI_COMM_WORLD, &comm); }'
+expect 0 mpirewind check -- mpirun -n 2 ./replacing 4
+expect 0 mpirewind check -- mpirun -n 2 ./replacing 6
+
+cat >library.c <<END
+#include <mpi.h>
+void advance(void) {
+  static int calls;
+  static MPI_Comm comm;
+  if (calls++ % 4 == 0) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Barrier(comm);
+}
+END
+mpicc -c library.c
+program through_library 'advance();' library.o
+expect 0 mpirewind record -o run -- mpirun -n 2 ./through_library 4
+expect 0 mpirewind check run --library mpich-4.0 --cycles 8000
+expect 3 mpirewind check run --library mpich-4.0 --cycles 8200
+says "too seldom"
