@@ -51,10 +51,16 @@ bool has_own_source(const Frame& frame) {
          !is_installed_library(frame.module);
 }
 
+bool lacks_only_line(const Frame& frame) {
+  return frame.line == 0 && !frame.file.empty() &&
+         has_own_source({.module = frame.module, .file = frame.file, .line = 1});
+}
+
 bool is_script(const Stack& stack) { return !stack.empty() && stack.front().file.ends_with(".py"); }
 
 const Frame* library_entry(const Stack& stack) {
-  const auto own = std::ranges::find_if(stack, has_own_source);
+  const auto own =
+      std::ranges::find_if(stack, [](const Frame& frame) { return has_own_source(frame) || lacks_only_line(frame); });
   if (own == stack.end() || own == stack.begin()) return nullptr;
   // The functions of a Python extension have no symbols, and what they call has.
   const auto named = std::find_if(std::make_reverse_iterator(own), stack.rend(),
@@ -77,7 +83,7 @@ const Frame* shown_frame(const Stack& stack) {
 std::string dependency_of(const Frame& frame) {
   constexpr std::array runtimes{"libc",   "libpthread", "libstdc++", "libgfortran", "libgomp",
                                 "libomp", "libiomp5",   "c++",       "libffi"};
-  if (has_own_source(frame) || is_interpreter(frame)) return "";
+  if (has_own_source(frame) || lacks_only_line(frame) || is_interpreter(frame)) return "";
   const std::string_view library = file_name(frame.module);
   const std::string_view name = is_shared_library(frame.module)
                                     ? package_of(frame.module).value_or(library.substr(0, library.find_first_of(".-")))

@@ -8,13 +8,16 @@
 
 namespace mpirewind {
 
-// The name of a frame's function if the program called it through a pointer, and it left no frame of its own.
-inline constexpr std::string_view function_behind_pointer = "a function behind a pointer";
+// The name of a frame's function if that ended in a call, and nothing shows which it was.
+inline constexpr std::string_view function_without_frame = "a function that left no frame";
 
 bool is_shared_library(std::string_view module);
 
 // Whether it has a line, in code that was not installed as part of the system or of a package.
 bool has_own_source(const Frame& frame);
+
+// Whether it is of such code, and one of several lines.
+bool lacks_only_line(const Frame& frame);
 
 // The one frame that stands for a stack: the innermost that has its own source, or failing that a function's name. Null
 // for an empty stack.

@@ -62,6 +62,12 @@ struct LineFact {
     periodic,           // such a one that turns true again and again
     call_with_setting,  // a function of another file is passed a whole number that is no size
     acquiring,          // a periodic branch that makes a communicator, a window or a file, and frees none
+    with_block,         // of Python's, whose exit is made from its first line
+    // A statement of a loop that leads to a branch which has not run yet:
+    will_acquire,   // an acquiring one
+    will_release,   // one that frees an object
+    will_complete,  // or completes a request
+    frees_memory,   // one that does so past some bound, whether it has run or not
   };
 
   LineRange lines;

@@ -63,7 +63,8 @@ class BlameFinder {
       const bool went_on = diagnosis_.kind == Kind::deadlock && diagnosis_.evidence != Evidence::observed;
       return went_on ? Blame::application : Blame::unknown;
     }
-    if (may_be_passed_in() || (may_follow_arguments() && (calls_may_differ_by_rank() || may_follow_setting())))
+    if (std::ranges::any_of(stack_at(diagnosis_, first_), lacks_only_line) || may_be_passed_in() ||
+        (may_follow_arguments() && (calls_may_differ_by_rank() || may_follow_setting())))
       return Blame::unknown;
     return in_one_call || !may_differ_unseen() ? Blame::dependency : Blame::unknown;
   }
@@ -169,7 +170,10 @@ void blame_dependencies(AnalysisInput& input, Assessment& assessment) {
                             diagnosis.kind == Kind::exhaustion || diagnosis.usage;
     if (diagnosis.blame != Blame::application || inside == diagnosis.calls.end() || is_as_told) continue;
     // What it keeps to the end may be its own, or belong to an object that the program never destroyed.
-    const bool is_unnamed = stack_at(diagnosis, inside->event).front().function == function_behind_pointer;
+    const bool is_unnamed = std::ranges::any_of(diagnosis.calls, [&](const InvolvedCall& call) {
+      const Stack& stack = has_part(diagnosis, call) ? stack_at(diagnosis, call.event) : Stack();
+      return !stack.empty() && stack.front().function == function_without_frame && stack.front().file.empty();
+    });
     if (diagnosis.kind == Kind::leak || is_unnamed || &diagnosis.trace() != &input.trace()) {
       diagnosis.blame = Blame::unknown;
       diagnosis.remarks.emplace_back(InDependency{inside->event});

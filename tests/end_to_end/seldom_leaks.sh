@@ -34,6 +34,14 @@ program replacing 'if (step % 5 == 0) { if (step > 5) MPI_Comm_free(&comm); MPI_
 expect 0 mpirewind check -- mpirun -n 2 ./replacing 4
 expect 0 mpirewind check -- mpirun -n 2 ./replacing 6
 
+program pooling 'static MPI_Request ring[32];
+    MPI_Request* slot = &ring[step % 32];
+    if (step > 32)
+      MPI_Wait(slot, MPI_STATUS_IGNORE);
+    MPI_Isend(&argc, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, slot);'
+expect 3 mpirewind check -- mpirun -n 2 ./pooling 20
+says "may be a pool"
+
 cat >library.c <<END
 #include <mpi.h>
 void advance(void) {

@@ -22,7 +22,26 @@ for linked in shared unstubbed static; do
   says "grid_total, from tail_call.c:15"
 done
 blames unknown ./static pointer
-says "a function behind a pointer, from tail_call.c:17"
+says "a function that left no frame, from tail_call.c:17"
 blames application ./own
 says "tail_call.c:6"
 blames application ./own pointer
+
+# A wrapper of the program's ends in the library's function, and a callback of the program's in an MPI call.
+cat >wrapper.c <<END
+int inner_total(int* value, int rank);
+int grid_total(int* value, int rank) { return inner_total(value, rank); }
+END
+mpicc -O2 -c -DLIBRARY -Dgrid_total=inner_total "$program" -o inner.o
+mpicc -O2 -g "$program" wrapper.c inner.o -o wrapped
+blames unknown ./wrapped
+says "inner_total, from wrapper.c:2"
+cat >caller.c <<END
+int inner_total(int* value, int rank);
+int (*volatile callback)(int*, int) = inner_total;
+int grid_total(int* value, int rank) { return callback(value, rank) + 1; }
+END
+mpicc -O2 -c caller.c
+mpicc -O2 -g -c -DLIBRARY -Dgrid_total=inner_total "$program" -o callback.o
+mpicc -g "$program" caller.o callback.o -o called_back
+blames unknown ./called_back

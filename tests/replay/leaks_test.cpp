@@ -108,10 +108,16 @@ TEST(Leaks, APauseInAShortLoopShowsNeitherAnEndNorAnEvenPace) {
 
 TEST(Leaks, ABranchThatWillAcquireAndHasNotRunYetBarsAPass) {
   const std::string steps =
-      "source a.c loops=1-5 occasional=3-4 periodic=3-4 acquiring=3-4\n0-1: repeat 8 { Bcast @a.c:2 }";
+      "source a.c loops=1-5 occasional=3-4 periodic=3-4 will-acquire=3-3\n0-1: repeat 8 { Bcast @a.c:2 }";
   EXPECT_EQ(verdict_of(checked(steps)), Verdict::inconclusive);
-  EXPECT_THAT(checked(steps, {.cycles = 1000}).doubts, has_line_with("the branch at a.c:3"));
-  EXPECT_EQ(verdict_of(checked(steps + "; Barrier @a.c:4", {.cycles = 1000})), Verdict::pass);
+  EXPECT_THAT(checked(steps, {.cycles = 1000}).doubts, has_line_with("a.c:3 leads to a branch"));
+}
+
+TEST(Leaks, TheExitOfAWithBlockIsNoPassOfTheLoopAroundIt) {
+  const Report report = checked(on_mpich + R"(source a.py loops=1-4,3-4 with=2-4
+      0-1: repeat 20 { Comm_dup world @a.py:4:main }; Barrier @a.py:9:__exit__ @a.py:2:main)",
+                                {.cycles = 3000});
+  EXPECT_EQ(the(Kind::exhaustion, report).first_failing_cycle, 2047);
 }
 
 TEST(Leaks, TwoObjectsOfWhichOneCameLateAreNoPass) {

@@ -68,6 +68,41 @@ TEST(UntriedConditions, IncludeARealNumberThatIsRounded) {
       ElementsAre(ScaleCondition{5}));
 }
 
+TEST(UntriedConditions, IncludeABoundOnWhatALoopOverTheScaleAddsUp) {
+  EXPECT_THAT(
+      untried_in(
+          "for (int r = 0; r < size; r++) { p.used++;\nif (p.used == 8) break; }\nMPI_Bcast(x, p.used, t, 0, w);\n",
+          {{6}}),
+      ElementsAre(ScaleCondition{5}));
+  EXPECT_THAT(untried_in("for (int r = 0; r < size; r++) {\nif (r + 1 == 8) break;\nMPI_Barrier(w); }\n", {{6}}),
+              ElementsAre(ScaleCondition{5, ScaleAxis::ranks, 8}));
+  EXPECT_THAT(
+      untried_in("for (int i = 0; i < n; i++) { batch.push_back(i);\nif (batch.size() >= CHUNK)\nMPI_Barrier(w); }\n",
+                 {{3}}),
+      testing::Contains(ScaleCondition{5, ScaleAxis::input}));
+}
+
+TEST(UntriedConditions, IncludeACaseOrAnEntryThatTheRanksChoose) {
+  EXPECT_THAT(untried_in("switch (size) { case 9: k = 2; break; default: k = 1; }\nMPI_Bcast(x, k, t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4}));
+  EXPECT_THAT(untried_in("int parts[] = {1, 1, 1, 1, 1, 2};\nMPI_Bcast(x, parts[size], t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{5}));
+  EXPECT_THAT(
+      untried_conditions("n = comm.Get_size()\nfor r, field in zip(range(n), FIELDS):\n    comm.Bcast(field, root=r)\n",
+                         Language::python, {{{3, {"MPI_Bcast"}}}}),
+      ElementsAre(ScaleCondition{2}));
+}
+
+TEST(UntriedConditions, IncludeOneInsideABranchThatMakesNoOtherCall) {
+  EXPECT_THAT(untried_in("if (rank == 0) {\nif (size > 64)\nMPI_Send(x, 1, t, 1, 0, w); }\n", {{3}}),
+              ElementsAre(ScaleCondition{5, ScaleAxis::ranks, 64, 64}));
+}
+
+TEST(UntriedConditions, IncludeALibrarysAnswerAboutACommunicator) {
+  EXPECT_THAT(untried_in("int k = writers_of(comm);\nMPI_Bcast(x, k, t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{.line = 4, .callee = "writers_of"}));
+}
+
 TEST(UntriedConditions, LeaveOutWhatChangesNoCall) {
   EXPECT_THAT(untried_in(R"(if (size > 64) puts("large");
 int left = rank > 0 ? rank - 1 : -1;

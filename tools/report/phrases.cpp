@@ -51,7 +51,7 @@ std::string phrase_amount(const Growth& growth, std::uint64_t amount) {
 }
 
 std::string phrase_place(const Stack& stack) {
-  const Frame* const entry = library_entry(stack);
+  const Frame* const entry = !stack.empty() && lacks_only_line(stack.front()) ? &stack.front() : library_entry(stack);
   return entry == nullptr ? describe(stack) : fmt::format("{}, from {}", name_of_entry(*entry), describe(stack));
 }
 

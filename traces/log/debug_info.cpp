@@ -9,9 +9,8 @@
 #include <cstring>
 #include <filesystem>
 
-#include "traces/frames.hpp"
 #include "traces/log/fortran_source.hpp"
-#include "traces/log/tail_calls.hpp"
+#include "traces/log/machine_calls.hpp"
 
 namespace mpirewind {
 namespace {
@@ -152,26 +151,57 @@ std::vector<SourceLine> lines_in_unit(Dwfl_Module* module, Dwarf_Die& unit, Dwar
   return lines;
 }
 
-// An address inside each jump to an MPI function that lies in this scope.
-void find_tail_calls(Dwarf_Die& scope, std::string_view callee, std::vector<Dwarf_Addr>& found) {
+void find_jumps(Dwarf_Die& scope, Dwarf_Addr bias, std::vector<DebugInfo::Jump>& found) {
   Dwarf_Die child;
   for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
     if (dwarf_hasattr(&child, DW_AT_call_tail_call) == 0 && dwarf_hasattr(&child, DW_AT_GNU_tail_call) == 0) {
-      find_tail_calls(child, callee, found);
+      if (dwarf_tag(&child) != DW_TAG_subprogram) find_jumps(child, bias, found);
       continue;
     }
     Dwarf_Attribute attribute;
-    Dwarf_Die target = child;  // before DWARF 5 it has its target's name
-    dwarf_formref_die(dwarf_attr(&child, DW_AT_call_origin, &attribute), &target);
-    if (!stands_for(text_attribute(target, DW_AT_name), callee)) continue;
     Dwarf_Addr address = 0;
-    if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_pc, &attribute), &address) == 0) {
-      found.push_back(address);
-    } else if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_return_pc, &attribute), &address) == 0 ||
-               dwarf_lowpc(&child, &address) == 0) {
-      found.push_back(address - 1);
+    if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_pc, &attribute), &address) != 0) {
+      if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_return_pc, &attribute), &address) != 0)
+        dwarf_lowpc(&child, &address);
+      --address;
+    }
+    Dwarf_Die target = child;  // before DWARF 5 it has its target's names itself
+    dwarf_formref_die(dwarf_attr(&child, DW_AT_call_origin, &attribute), &target);
+    const std::string symbol = text_attribute(target, DW_AT_linkage_name);
+    found.push_back(
+        {address + bias, symbol.empty() ? text_attribute(target, DW_AT_name) : symbol, function_name(target)});
+    if (Dwarf_Addr start = 0;
+        dwarf_tag(&target) == DW_TAG_subprogram && dwarf_lowpc(&target, &start) == 0 && start != 0)
+      found.back().target = start + bias;
+  }
+}
+
+std::string_view section_at(Dwfl_Module* module, Dwarf_Addr address) {
+  Dwarf_Addr bias = 0;
+  GElf_Shdr header{};
+  std::size_t names = 0;
+  Elf* file = dwfl_module_getelf(module, &bias);
+  if (gelf_getshdr(dwfl_module_address_section(module, &address, &bias), &header) == nullptr ||
+      elf_getshdrstrndx(file, &names) != 0)
+    return {};
+  const char* name = elf_strptr(file, names, header.sh_name);
+  return name != nullptr ? name : "";
+}
+
+bool needs_other_library(Elf* file) {
+  constexpr std::array usual{"libmpi",    "libopen-", "libc.",       "libm.",       "libdl.",  "librt.",  "libpthread",
+                             "libstdc++", "libgcc",   "libgfortran", "libquadmath", "libgomp", "ld-linux"};
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file, section)) != nullptr;) {
+    GElf_Shdr header{};
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNAMIC) continue;
+    GElf_Dyn entry{};
+    for (int nth = 0; gelf_getdyn(elf_getdata(section, nullptr), nth, &entry) != nullptr; ++nth) {
+      const char* name = entry.d_tag == DT_NEEDED ? elf_strptr(file, header.sh_link, entry.d_un.d_val) : nullptr;
+      const auto names_it = [&](const char* prefix) { return std::string_view(name).starts_with(prefix); };
+      if (name != nullptr && std::ranges::none_of(usual, names_it)) return true;
     }
   }
+  return false;
 }
 
 }  // namespace
@@ -210,19 +240,12 @@ std::string DebugInfo::symbol_at(std::uint64_t offset) const {
   return name != nullptr && inside < symbol.st_size ? readable_name(name) : "";
 }
 
-std::string DebugInfo::symbol_starting_at(std::uint64_t offset) const {
-  GElf_Off inside = 0;
-  GElf_Sym symbol{};
-  const char* name = dwfl_module_addrinfo(module_, offset, &inside, &symbol, nullptr, nullptr, nullptr);
-  return name != nullptr && inside == 0 && GELF_ST_TYPE(symbol.st_info) == STT_FUNC ? readable_name(name) : "";
-}
-
 const DebugInfo::UnitRange* DebugInfo::unit_at(std::uint64_t offset) const {
   const auto after = std::ranges::upper_bound(units_, offset, {}, &UnitRange::start);
   return after != units_.begin() && offset < std::prev(after)->end ? &*std::prev(after) : nullptr;
 }
 
-std::vector<SourceLine> DebugInfo::lines_of_code(std::uint64_t offset, std::string_view callee) const {
+std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset, std::string_view callee) const {
   std::vector<SourceLine> lines(1);
   Dwarf_Addr bias = 0;
   Dwarf_Die unit;
@@ -233,65 +256,79 @@ std::vector<SourceLine> DebugInfo::lines_of_code(std::uint64_t offset, std::stri
   return lines;
 }
 
-// None unless the function has just one.
-std::vector<SourceLine> DebugInfo::lines_of_tail_call(std::uint64_t function, std::string_view callee) const {
-  Dwarf_Addr bias = 0;
-  Dwarf_Die unit;
-  std::vector<Dwarf_Die> functions;
-  std::vector<Dwarf_Addr> jumps;
-  const UnitRange* range = unit_at(function);
-  if (range != nullptr && dwarf_offdie(dwfl_module_getdwarf(module_, &bias), range->unit, &unit) != nullptr &&
-      find_functions(unit, function - bias, functions))
-    find_tail_calls(functions.front(), callee, jumps);
-  return jumps.size() == 1 ? lines_of_code(jumps.front() + bias, callee) : std::vector<SourceLine>();
+bool DebugInfo::starts_function(std::uint64_t offset) const {
+  GElf_Off inside = 0;
+  GElf_Sym symbol{};
+  return dwfl_module_addrinfo(module_, offset, &inside, &symbol, nullptr, nullptr, nullptr) != nullptr && inside == 0 &&
+         GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
 }
 
-bool DebugInfo::has_tail_call(std::string_view callee) const {
-  Dwarf_Addr bias = 0;
-  std::vector<Dwarf_Addr> jumps;
-  for (Dwarf_Die* unit = nullptr; jumps.empty() && (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;)
-    find_tail_calls(*unit, callee, jumps);
-  return !jumps.empty();
-}
-
-std::vector<SourceLine> DebugInfo::lines_without_frame(std::uint64_t offset, std::string_view callee,
-                                                       const SourceLine& caller) const {
+DebugInfo::Target DebugInfo::target_of_call(std::uint64_t offset) const {
+  using enum CallInstruction::Kind;
   Dwarf_Addr bias = 0;
   GElf_Ehdr header{};
   gelf_getehdr(dwfl_module_getelf(module_, &bias), &header);
   const auto [kind, distance] =
       call_ending(code_between(module_, offset + 1 - CallInstruction::size_max, offset), header.e_machine);
-  if (kind == CallInstruction::Kind::direct) {
-    const std::uint64_t target = offset + static_cast<std::uint64_t>(distance);
-    const std::string name = symbol_starting_at(target);
-    if (unit_at(target) != nullptr) return lines_of_tail_call(target, callee);
-    if (!name.empty() && !stands_for(name, callee)) return {{.function = name}};
-  } else if (kind == CallInstruction::Kind::indirect && !has_tail_call(callee) &&
-             !may_point_to(caller.file, caller.line, callee)) {
-    return {{.function = std::string(function_behind_pointer)}};
-  }
-  return {};
+  const std::uint64_t place = offset + static_cast<std::uint64_t>(distance);
+  if (kind == direct && starts_function(place)) return {place};
+  return {.is_indirect =
+              kind == indirect || (kind == through_variable && !section_at(module_, place).starts_with(".got"))};
 }
 
-std::vector<SourceLine> DebugInfo::lines_at(std::uint64_t offset, std::string_view callee) const {
-  std::vector<SourceLine> lines = lines_of_code(offset, callee);
-  if (callee.empty() || !has_own_source({.file = lines.front().file, .line = 1})) return lines;
-  // The recorder names a function of another module that left no frame by its start.
-  if (!symbol_starting_at(offset).empty()) {
-    const std::vector<SourceLine> jump = lines_of_tail_call(offset, callee);
-    return jump.empty() ? lines : jump;
+// One that is only used has the offset 0.
+const std::map<std::string, std::uint64_t>& DebugInfo::functions() const {
+  const int count = functions_.empty() ? dwfl_module_getsymtab(module_) : 0;
+  for (int nth = 1; nth < count; ++nth) {
+    GElf_Sym symbol{};
+    GElf_Addr offset = 0;
+    const char* name = dwfl_module_getsym_info(module_, nth, &symbol, &offset, nullptr, nullptr, nullptr);
+    const bool is_defined = symbol.st_shndx != SHN_UNDEF;
+    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_size > 0 || !is_defined) &&
+        std::strstr(name, ".cold") == nullptr)
+      functions_.try_emplace(std::string(name, std::strcspn(name, ".@")), is_defined ? offset : 0);
   }
-  const std::vector<SourceLine> inner = lines_without_frame(offset, callee, lines.front());
-  lines.insert(lines.begin(), inner.begin(), inner.end());
-  return lines;
+  return functions_;
+}
+
+std::vector<DebugInfo::Jump> DebugInfo::jumps_of(std::uint64_t function) const {
+  Dwarf_Addr bias = 0;
+  Dwarf_Die unit;
+  std::vector<Dwarf_Die> scopes;
+  std::vector<Jump> jumps;
+  const UnitRange* range = unit_at(function);
+  if (range != nullptr && dwarf_offdie(dwfl_module_getdwarf(module_, &bias), range->unit, &unit) != nullptr &&
+      find_functions(unit, function - bias, scopes))
+    find_jumps(scopes.front(), bias, jumps);
+  for (Jump& jump : jumps) {
+    const auto found = functions().find(jump.symbol);
+    if (!jump.target && found != functions().end() && unit_at(found->second) != nullptr) jump.target = found->second;
+  }
+  return jumps;
+}
+
+bool DebugInfo::has_foreign_code() const {
+  const auto is_foreign = [&](const auto& function) {
+    const auto& [symbol, offset] = function;
+    const bool is_of_start_up = symbol == "_start" || symbol.starts_with("__libc_") || symbol.starts_with("_dl_") ||
+                                symbol.starts_with("_ZTh") || symbol == "atexit" || symbol == "call_weak_fn";
+    return offset == 0 ? symbol == "dlopen" : unit_at(offset) == nullptr && !is_of_start_up;
+  };
+  if (Dwarf_Addr bias = 0; !has_foreign_code_) {
+    has_foreign_code_ = !functions().contains("main") || std::ranges::any_of(functions(), is_foreign) ||
+                        needs_other_library(dwfl_module_getelf(module_, &bias));
+  }
+  return *has_foreign_code_;
 }
 
 std::vector<std::string> source_files_of(const std::string& binary) {
+  constexpr std::size_t units_max = 200;
   const std::unique_ptr<Dwfl, void (*)(Dwfl*)> session(dwfl_begin(&offline_callbacks), dwfl_end);
   Dwfl_Module* module = open_module(session.get(), binary);
   std::vector<std::string> paths;
   Dwarf_Addr bias = 0;
-  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+  Dwarf_Die* unit = nullptr;
+  for (std::size_t read = 0; read < units_max && (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr; ++read) {
     Dwarf_Files* files = nullptr;
     std::size_t count = 0;
     if (dwarf_getsrcfiles(unit, &files, &count) != 0) continue;

@@ -1,7 +1,9 @@
-// Source lines and function names, from a binary's DWARF or else its symbols. The only code that uses libdw.
+// Source lines and function names, from a binary's DWARF or else its symbols.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "traces/log/records.hpp"
@@ -19,9 +21,28 @@ class DebugInfo {
 
   // False if the binary is gone, or has been built anew since the run.
   bool usable() const { return module_ != nullptr; }
-  // Innermost first, and more than one where functions were inlined or left no frame. Never empty. `callee` is the MPI
+  // Innermost first, and more than one where functions were inlined. Never empty. `callee` is the MPI
   // function that is called there, if any.
   std::vector<SourceLine> lines_at(std::uint64_t offset, std::string_view callee) const;
+
+  // Of the call instruction that ends at an offset. Neither is set if it goes to another module.
+  struct Target {
+    std::optional<std::uint64_t> offset;
+    bool is_indirect = false;
+  };
+  Target target_of_call(std::uint64_t offset) const;
+  bool starts_function(std::uint64_t offset) const;
+
+  // A tail call.
+  struct Jump {
+    std::uint64_t offset = 0;
+    std::string symbol;  // empty if it goes through a pointer
+    std::string function;
+    std::optional<std::uint64_t> target;  // if that has lines here
+  };
+  std::vector<Jump> jumps_of(std::uint64_t function) const;
+  // Whether it has code without lines, or may call any library but MPI and the languages' own.
+  bool has_foreign_code() const;
 
  private:
   struct UnitRange {
@@ -31,21 +52,18 @@ class DebugInfo {
   };
 
   void index_units();
-  std::vector<SourceLine> lines_of_code(std::uint64_t offset, std::string_view callee) const;
-  std::vector<SourceLine> lines_without_frame(std::uint64_t offset, std::string_view callee,
-                                              const SourceLine& caller) const;
-  std::vector<SourceLine> lines_of_tail_call(std::uint64_t function, std::string_view callee) const;
-  bool has_tail_call(std::string_view callee) const;
   const UnitRange* unit_at(std::uint64_t offset) const;
-  std::string symbol_starting_at(std::uint64_t offset) const;
+  const std::map<std::string, std::uint64_t>& functions() const;
   std::string symbol_at(std::uint64_t offset) const;
 
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   Dwfl_Module* module_ = nullptr;
-  std::vector<UnitRange> units_;  // in order of their starts
+  std::vector<UnitRange> units_;                            // in order of their starts
+  mutable std::map<std::string, std::uint64_t> functions_;  // by symbol
+  mutable std::optional<bool> has_foreign_code_;
 };
 
-// All that its line tables name.
+// Those that the line tables of its first units name.
 std::vector<std::string> source_files_of(const std::string& binary);
 
 }  // namespace mpirewind

@@ -268,7 +268,7 @@ LoggedPlaces read_places(const std::filesystem::path& path) {
   try {
     OpenLog file(path);
     const LogHeader header = file.header();
-    places.addresses = addresses_in(header.fault);
+    places.sites.emplace_back(addresses_in(header.fault), "");
     places.stacks = stacks_in(header);
     if (const auto order = parts_in_order(header); !order.empty())
       visit_records(places_up_to(file, header.offset_of(order.back()), header.parts[order.back()].last_place), found);
@@ -277,16 +277,14 @@ LoggedPlaces read_places(const std::filesystem::path& path) {
   } catch (const Undecodable&) {
     return places;
   }
-  std::set<std::tuple<std::uint64_t, std::uint64_t, std::string>> listed;
   for (const LoggedSite& site : found.sites) {
-    std::string callee = "MPI_" + site.function;
     places.can_poll_window |= can_poll_window(semantics(find_function(site.function).value_or(Function::Other)));
+    std::vector<LoggedAddress>& frames =
+        places.sites.emplace_back(std::vector<LoggedAddress>(), "MPI_" + site.function).first;
     for (const auto& [module, offset] : site.frames) {
-      if (module < modules.size() && listed.emplace(module, offset, callee).second)
-        places.addresses.push_back({modules[module], offset, callee});
-      callee.clear();
+      if (module < modules.size()) frames.push_back({modules[module], offset});
     }
-    for (const SourceLine& line : site.script) places.scripts.insert(line.file);
+    for (const SourceLine& line : site.script) places.script_lines.emplace(line.file, line.line);
   }
   return places;
 }

@@ -59,13 +59,17 @@ bool is_being_written(const std::filesystem::path& path);
 struct LoggedAddress {
   LoggedModule module;
   std::uint64_t offset = 0;
-  std::string callee;  // the MPI function, at the innermost frame of a call
+
+  friend auto operator<=>(const LoggedAddress&, const LoggedAddress&) = default;
 };
+
+// Innermost first, and the MPI function if it is a call's.
+using LoggedSiteAddresses = std::pair<std::vector<LoggedAddress>, std::string>;
 
 // All that a log's stacks name.
 struct LoggedPlaces {
-  std::vector<LoggedAddress> addresses;
-  std::set<std::string> scripts;
+  std::vector<LoggedSiteAddresses> sites;
+  std::set<std::pair<std::string, std::uint32_t>> script_lines;
   LoggedStacks stacks;
   bool can_poll_window = false;  // some site's function
 };

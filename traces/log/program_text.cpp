@@ -55,7 +55,7 @@ class ProgramReader {
       for (std::string line; std::getline(lines, line);) {
         add_line(line, file, ++number);
         if (line.size() >= matched_line_max) continue;
-        follow_inclusion(line, file);
+        language_of(file) == Language::python ? follow_import(line, file) : follow_inclusion(line, file);
         if (auto function = macro_as_function(line)) macros.emplace_back(*std::move(function), number);
       }
       for (const auto& [function, line] : macros) add_line(function, file, line);
@@ -73,16 +73,31 @@ class ProgramReader {
 
   void follow_inclusion(const std::string& line, const fs::path& file) {
     static const std::regex include(R"re(^\s*#\s*include\s*"([^"]+)")re");
-    static const std::regex import(R"(^\s*(?:from|import)\s+(\w+))");
-    const bool is_python = language_of(file) == Language::python;
     std::smatch match;
-    if (line.find(is_python ? "import" : "include") == std::string::npos ||
-        !std::regex_search(line, match, is_python ? import : include) || match.str(1) == "mpi.h")
+    if (line.find("include") == std::string::npos || !std::regex_search(line, match, include) ||
+        match.str(1) == "mpi.h")
       return;
-    const std::string name = match.str(1) + (is_python ? ".py" : "");
-    wanted_.push_back((file.parent_path() / name).lexically_normal());
+    wanted_.push_back((file.parent_path() / match.str(1)).lexically_normal());
     std::ranges::copy_if(compiled_, std::back_inserter(wanted_),
-                         [&](const std::string& path) { return path.ends_with('/' + name); });
+                         [&](const std::string& path) { return path.ends_with('/' + match.str(1)); });
+  }
+
+  // A module lies beside the script, or beside the package that holds it.
+  void follow_import(const std::string& line, const fs::path& file) {
+    static const std::regex import(R"(^\s*(?:from\s+\.*([\w.]*)\s+)?import\s+(.*))");
+    std::smatch match;
+    if (line.find("import") == std::string::npos || !std::regex_search(line, match, import)) return;
+    const auto path_of = [](std::string_view dotted) {
+      std::string path(dotted.substr(0, dotted.find(' ')));
+      std::ranges::replace(path, '.', '/');
+      return path;
+    };
+    const std::string names = match.str(2);
+    for (const fs::path& folder : {file.parent_path(), file.parent_path().parent_path()}) {
+      const fs::path package = folder / path_of(match.str(1));
+      wanted_.insert(wanted_.end(), {package.string() + ".py", package / "__init__.py"});
+      for (const std::string_view name : split(names, ',')) wanted_.push_back(package / (path_of(trim(name)) + ".py"));
+    }
   }
 
   // A minimum or a maximum says more where it is taken, since its bound is known there.

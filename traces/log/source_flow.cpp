@@ -75,6 +75,7 @@ class EffectReader {
     const bool adds_to_itself = value.size() > 1 && value[0] == write->name && is_one_of(value[1], {"+", "-"});
     if (adds_to_itself || (language_ >= Language::fortran && tokens_.front() == "do"))
       write->kind = Write::Kind::counts;
+    write->adds = adds_to_itself;
     add(write, value);
   }
 
@@ -85,6 +86,7 @@ class EffectReader {
     if (is_prefix) place = {place.begin(), std::ranges::find_if(place, compares)};
     std::optional<Write> write = place_ending(place, language_);
     if (write && write->kind == Write::Kind::assigns) write->kind = Write::Kind::counts;
+    if (write) write->adds = true;
     add(write, tokens_);
   }
 
@@ -110,7 +112,7 @@ class EffectReader {
     if (!call.receiver.empty() &&
         std::ranges::any_of(std::array{"insert", "emplace", "try_emplace", "push", "append", "add", "put", "set"},
                             adds))
-      add(Write{call.receiver, Write::Kind::stores, {}, true}, tokens_);
+      add(Write{call.receiver, Write::Kind::stores, {}, true, true}, tokens_);
     read_results(call, open > 1 && tokens_[open - 2] == "call");
     effects_.calls.push_back(std::move(call));
   }

@@ -39,6 +39,7 @@ class SourceFlow {
     Kind kind = Kind::assigns;
     Tokens value;           // the whole statement, if a call gives it
     bool in_table = false;  // as one of several, and not in place of the last
+    bool adds = false;      // to what it held
   };
 
   struct Effects {

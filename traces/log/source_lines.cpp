@@ -14,6 +14,8 @@
 #include "traces/log/source_occasions.hpp"
 #include "traces/log/source_peers.hpp"
 #include "traces/log/source_rank_branches.hpp"
+#include "traces/log/source_unrun.hpp"
+#include "traces/log/tail_calls.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -121,10 +123,34 @@ const std::vector<SourceLine>& SourceLines::lines_at(Address address, std::strin
   return module->lines[offset] = module->binary->lines_at(offset, callee);
 }
 
+const std::vector<SourceLine>& SourceLines::tail_calls_at(Address address, std::string_view callee) {
+  static const std::vector<SourceLine> none;
+  const auto& [module, offset] = address;
+  const std::uint64_t key = offset | std::uint64_t{1} << (callee.empty() ? 61U : 62U);
+  if (const auto known = module->lines.find(key); known != module->lines.end()) return known->second;
+  const Frame caller{.module = module->identity.path, .file = lines_at(address, callee).back().file, .line = 1};
+  // The binary is not opened for a recording that has stored its lines.
+  if (!module->binary || !module->binary->usable() || (callee.empty() && !has_own_source(caller))) return none;
+  return module->lines[key] = tail_calls_after(*module->binary, offset, callee);
+}
+
 Stack SourceLines::stack_of(const std::vector<Address>& addresses, std::string_view callee) {
+  const bool has_lines = std::ranges::any_of(addresses, [&, function = callee](const Address& address) mutable {
+    return !lines_at(address, std::exchange(function, {})).back().file.empty();
+  });
   Stack stack;
   for (const Address& address : addresses) {
-    for (const SourceLine& line : lines_at(address, std::exchange(callee, {}))) {
+    const std::vector<SourceLine>& own = lines_at(address, "");
+    const std::string_view called = stack.empty() ? callee : "";
+    const std::vector<SourceLine>& tail_calls = tail_calls_at(address, called);
+    std::vector<SourceLine> lines;
+    if (!stack.empty()) lines = frames_before_function(tail_calls, stack.back().function);
+    if (!called.empty() && has_lines) lines = frames_before_mpi(tail_calls, called);
+    // The frame that the recorder added for a function without one gives way to the line of its jump.
+    const bool is_replaced = !called.empty() && !lines.empty() && !tail_calls.front().function.empty() &&
+                             tail_calls.front().function == own.back().function;
+    if (!is_replaced) lines.insert(lines.end(), own.begin(), own.end());
+    for (const SourceLine& line : lines) {
       stack.push_back({address.first->identity.path, address.second, line.function, line.file,
                        static_cast<std::uint32_t>(line.line)});
     }
@@ -170,10 +196,31 @@ void SourceLines::read_sources(const Stack& stack) {
       std::ranges::copy(calls_of_some_ranks(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(calls_with_settings(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(occasional_lines(flow), std::back_inserter(files_[frame.file].facts));
+      std::ranges::copy(with_blocks(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(step_loops_in_source(text, frame.file), std::back_inserter(files_[frame.file].facts));
       grown_ = true;
     } catch (const InputError&) {
       continue;  // its loops are then inferred from the calls
+    }
+  }
+}
+
+void SourceLines::note_unrun_branches(const std::map<std::string, std::set<std::uint32_t>>& lines_run) {
+  std::vector<std::string> paths;
+  std::set<std::string> modules;
+  for (auto& [path, file] : files_) {
+    const auto frame = sought_.find(path);
+    if (frame == sought_.end() || !is_source_of_its_binary(frame->second)) continue;
+    paths.push_back(path);
+    modules.insert(frame->second.module);
+    grown_ |=
+        std::erase_if(file.facts, [](const LineFact& fact) { return fact.kind >= LineFact::Kind::will_acquire; }) > 0;
+  }
+  for (const ProgramText& program : read_program(paths, modules)) {
+    for (const auto& [path, facts] : unrun_branches(program, lines_run)) {
+      if (std::ranges::count(paths, path) == 0) continue;
+      std::ranges::copy(facts, std::back_inserter(files_[path].facts));
+      grown_ = true;
     }
   }
 }
@@ -224,14 +271,25 @@ bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<Gap> replaced;
   SourceLines source(folder, replaced);
   bool needs_exits = false;
+  std::map<std::string, std::set<std::uint32_t>> lines_run;
+  std::set<LoggedSiteAddresses> seen;
   for (const std::filesystem::path& log : list_logs(folder)) {
     const LoggedPlaces places = read_places(log);
     needs_exits |= places.can_poll_window;
-    for (const auto& [identity, offset, callee] : places.addresses)
-      source.stack_of({{&source.module(identity), offset}}, callee);
+    for (const LoggedSiteAddresses& site : places.sites) {
+      if (!seen.insert(site).second) continue;
+      const auto& [frames, callee] = site;
+      std::vector<Address> addresses;
+      for (const auto& [identity, offset] : frames) addresses.emplace_back(&source.module(identity), offset);
+      for (const Frame& frame : source.stack_of(addresses, callee)) lines_run[frame.file].insert(frame.line);
+    }
     for (const LoggedStack& stack : places.stacks.threads) source.stack_of(stack, places.stacks.modules);
-    for (const std::string& script : places.scripts) source.read_sources({{.file = script, .line = 1}});
+    for (const auto& [script, line] : places.script_lines) {
+      source.read_sources({{.file = script, .line = 1}});
+      lines_run[script].insert(line);
+    }
   }
+  source.note_unrun_branches(lines_run);
   std::vector<StoredExits> exits;
   for (const auto& [path, file] : source.files_) {
     if (!needs_exits || !source.sought_.contains(path)) continue;

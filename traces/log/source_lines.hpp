@@ -20,8 +20,9 @@ class SourceLines {
  public:
   struct Module {
     LoggedModule identity;
-    std::map<std::uint64_t, std::vector<SourceLine>> lines;  // by offset
-    std::unique_ptr<DebugInfo> binary;                       // opened on demand
+    std::map<std::uint64_t, std::vector<SourceLine>>
+        lines;                           // by offset; also the tail calls after it, by that with a high bit
+    std::unique_ptr<DebugInfo> binary;   // opened on demand
     std::unique_ptr<DebugInfo> symbols;  // likewise, without the debugging information that is kept elsewhere
   };
   using Address = std::pair<Module*, std::uint64_t>;
@@ -47,6 +48,8 @@ class SourceLines {
 
  private:
   const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
+  const std::vector<SourceLine>& tail_calls_at(Address address, std::string_view callee);
+  void note_unrun_branches(const std::map<std::string, std::set<std::uint32_t>>& lines_run);
   const std::vector<LoopExit>& exits_in(const SourceFile& file);
   void name_entry_point(Address address);
 

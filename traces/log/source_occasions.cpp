@@ -97,11 +97,6 @@ class OccasionFinder {
   }
 
   bool acquires(Stretch code) const {
-    const auto makes = [](const SourceFlow::FunctionCall& call) {
-      return call.is_mpi &&
-             contains_any_of(call.name, {"dup", "split", "comm_create", "cart_create", "cart_sub", "graph_create",
-                                         "win_create", "win_allocate", "file_open", "spawn"});
-    };
     const auto releases = [&](const SourceFlow::FunctionCall& call) {
       if (call.is_mpi)
         return contains_any_of(call.name, {"comm_free", "disconnect", "win_free", "file_close"}) ||
@@ -109,7 +104,7 @@ class OccasionFinder {
       return source_.is_foreign(call) && !is_one_of(call.name, {"close", "fclose"}) &&
              contains_any_of(call.name, {"free", "close", "disconnect", "destroy", "release"});
     };
-    return source_.any_call_in(code, makes) && !source_.any_call_in(code, releases);
+    return source_.any_call_in(code, makes_scarce_object) && !source_.any_call_in(code, releases);
   }
 
   // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.
@@ -147,5 +142,21 @@ class OccasionFinder {
 }  // namespace
 
 std::vector<LineFact> occasional_lines(const SourceFlow& source) { return OccasionFinder(source).find(); }
+
+bool makes_scarce_object(const SourceFlow::FunctionCall& call) {
+  return call.is_mpi &&
+         contains_any_of(call.name, {"dup", "split", "comm_create", "cart_create", "cart_sub", "graph_create",
+                                     "win_create", "win_allocate", "file_open", "spawn"});
+}
+
+std::vector<LineFact> with_blocks(const SourceFlow& source) {
+  std::vector<LineFact> facts;
+  for (std::size_t statement = 0; statement < source.size() && source.language() == Language::python; ++statement) {
+    if (source.begins_with(statement, {"with"}))
+      facts.push_back(
+          {{source[statement].lines.first, source[source[statement].end - 1].lines.last}, LineFact::Kind::with_block});
+  }
+  return facts;
+}
 
 }  // namespace mpirewind

@@ -13,4 +13,9 @@ namespace mpirewind {
 // condition.
 std::vector<LineFact> occasional_lines(const SourceFlow& source);
 
+// A communicator, a window or a file.
+bool makes_scarce_object(const SourceFlow::FunctionCall& call);
+
+std::vector<LineFact> with_blocks(const SourceFlow& source);
+
 }  // namespace mpirewind

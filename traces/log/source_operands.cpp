@@ -15,7 +15,7 @@ bool is_part_of_operator(Tokens tokens, std::size_t at) {
 
 // `step` is -1 for the left side.
 std::vector<std::string> side_of(Tokens tokens, std::size_t sign, int step) {
-  const bool compares = is_ordering(tokens[sign]);
+  const bool compares = is_ordering(tokens[sign]) || is_one_of(tokens[sign], {"==", "!="});
   std::vector<std::string> side;
   int depth = 0;
   int subscripts = 0;

@@ -19,7 +19,8 @@ bool has_in_a_row(Tokens tokens, std::initializer_list<std::string_view> row) {
 // Those of the languages' that have no threshold, or one that is read where they are called.
 bool is_standard_function(const std::string& name) {
   constexpr std::string_view names =
-      " abs fabs labs sqrt sqrtf isqrt cbrt pow log log2 log10 exp sin cos tan atan ceil ceiling floor round lround "
+      " array abs fabs labs sqrt sqrtf isqrt cbrt pow log log2 log10 exp sin cos tan atan ceil ceiling floor round "
+      "lround "
       "lrint rint nint min max modulo ishft shiftl shiftr iand ior ieor btest merge sum product size trim real dble "
       "float double long size_t unsigned atol atoll atof stoi stol stoul stod to_string allocate at assign resize "
       "reserve insert push_back emplace_back fill move list tuple dict set str bytes bytearray enumerate zip sorted "
@@ -38,8 +39,7 @@ class ConditionFinder {
   std::vector<ScaleCondition> find() const {
     std::vector<ScaleCondition> found;
     for (std::size_t statement = 0; statement < source_.size(); ++statement) {
-      for (const ScaleAxis axis : {ScaleAxis::ranks, ScaleAxis::input})
-        judge({statement, axis, following_in(statement, axis)}, found);
+      for (const ScaleAxis axis : {ScaleAxis::ranks, ScaleAxis::input}) judge(question_of(statement, axis), found);
     }
     return found;
   }
@@ -48,7 +48,8 @@ class ConditionFinder {
   struct Question {
     std::size_t statement = 0;
     ScaleAxis axis = ScaleAxis::ranks;
-    Names following;
+    Names following;  // of those in the statement
+    Names counters;   // of the loops around it whose length follows the axis
   };
 
   // Statements that share a line with the one before or after them are told by what they call.
@@ -76,10 +77,14 @@ class ConditionFinder {
 
   bool is_untried(Stretch code) const { return processes_in(code) == 0 && source_.any_call_in(code, communicates); }
 
-  // Not if it lies in untried code, for which the reason is further out.
+  // Not if a block around it has a call of its own, and none that has run. The reason for that is further out.
   bool has_been_reached(std::size_t statement) const {
     for (std::size_t outer = statement; (outer = source_[outer].parent) != SourceStatement::none;) {
-      if (is_untried({outer + 1, source_[outer].end})) return false;
+      for (std::size_t inner = outer + 1; inner < source_[outer].end; inner = source_[inner].end) {
+        if (std::ranges::any_of(source_.effects_of(inner).calls, communicates) &&
+            is_untried({outer + 1, source_[outer].end}))
+          return false;
+      }
     }
     return true;
   }
@@ -112,14 +117,17 @@ class ConditionFinder {
   }
 
   // The counter of a loop follows what bounds it, but only inside that loop.
-  Names following_in(std::size_t statement, ScaleAxis axis) const {
+  Question question_of(std::size_t statement, ScaleAxis axis) const {
     const Names& everywhere = axis == ScaleAxis::ranks ? names_.following_ranks : names_.following_input;
-    Names names = everywhere;
+    Question question{statement, axis};
     for (std::size_t outer = statement; (outer = source_[outer].parent) != SourceStatement::none;) {
       if (!source_.is_loop(outer) || !has_any_of(source_[outer].tokens, everywhere)) continue;
-      for (const SourceFlow::Write& write : source_.effects_of(outer).writes) names.insert(write.name);
+      for (const SourceFlow::Write& write : source_.effects_of(outer).writes) question.counters.insert(write.name);
     }
-    return names;
+    for (const std::string& name : source_[statement].tokens) {
+      if (everywhere.contains(name) || question.counters.contains(name)) question.following.insert(name);
+    }
+    return question;
   }
 
   bool is_whole(Tokens side) const {
@@ -134,8 +142,9 @@ class ConditionFinder {
   }
 
   // A member goes by its own name.
-  static Tokens without_owner(Tokens side) {
-    return side.size() == 3 && is_one_of(side[1], {".", "->"}) ? side.last(1) : side;
+  Tokens without_owner(Tokens side) const {
+    return side.size() == 3 && is_one_of(side[1], {".", "->"}) && !names_.totals.contains(side[0]) ? side.last(1)
+                                                                                                   : side;
   }
 
   // If the first side follows the axis and the second is constant. 0 and 1 only tell the first rank from the others.
@@ -148,12 +157,20 @@ class ConditionFinder {
       return std::nullopt;
     ScaleCondition condition{source_[question.statement].lines.first, question.axis};
     const std::optional<std::int64_t> value = constant.size() == 1 ? constants_.value_of(constant[0]) : std::nullopt;
-    if (!value) return sign == "==" ? std::nullopt : std::optional(condition);
+    const bool is_total = has_any_of(variable, names_.totals);
+    if (!value) return sign == "==" && !is_total ? std::nullopt : std::optional(condition);
     if (*value < (sign == "max" ? 1 : 2)) return std::nullopt;
     const auto bound = static_cast<std::uint64_t>(*value);
     const bool is_rank = variable.size() == 1 && names_.ranks.contains(variable[0]);
     const bool is_extent = variable.size() == 1 &&
                            (question.axis == ScaleAxis::ranks ? names_.sizes : names_.inputs).contains(variable[0]);
+    // An input that equals a number chooses a mode, and a counter meets it in a loop that is long enough.
+    if (sign == "==" && !is_total && (question.axis == ScaleAxis::input || !(is_rank || is_extent))) {
+      condition.above = bound;
+      const bool is_shifted = question.axis == ScaleAxis::ranks && !has_any_of(variable, {"%", "&", "/", "mod"}) &&
+                              (has_any_of(variable, names_.ranks) || has_any_of(variable, names_.sizes));
+      return is_shifted || has_any_of(variable, question.counters) ? std::optional(condition) : std::nullopt;
+    }
     if (sign == "%" && is_extent) {
       condition.modulus = bound;
     } else if (is_rank || is_extent) {
@@ -161,8 +178,6 @@ class ConditionFinder {
       condition.above = condition.from = bound + (is_rank && is_one_of(sign, {">", "<=", "gt", "le"}) ? 1 : 0);
     } else if (sign == "/" || sign == "%") {
       condition.above = bound;
-    } else if (sign == "==") {
-      return std::nullopt;
     }
     return condition;
   }
@@ -177,7 +192,7 @@ class ConditionFinder {
       const bool divides = source_.language() == Language::python
                                ? tokens[at] == "%" || (tokens[at] == "/" && tokens[at + 1] == "/")
                                : tokens[at] == "/" || (tokens[at] == "%" && source_.language() == Language::c);
-      const bool equates = question.axis == ScaleAxis::ranks && is_one_of(tokens[at], {"==", "!="});
+      const bool equates = is_one_of(tokens[at], {"==", "!="});
       if (!divides && !equates && !is_ordering(tokens[at])) continue;
       const auto [left, right] = sides_of(tokens, at);
       add(left, equates ? "==" : tokens[at], right);
@@ -185,18 +200,29 @@ class ConditionFinder {
     }
     for (const SourceFlow::FunctionCall& call : source_.effects_of(question.statement).calls) {
       const std::string name = lower_case(call.name);
+      if (name == "range" && call.arguments.size() > 1) add(call.arguments[0], "<", call.arguments[1]);
       if (call.arguments.size() != 2) continue;
       if (name == "mod") add(call.arguments[0], "%", call.arguments[1]);
       if (name != "min" && name != "max") continue;
       add(call.arguments[0], name, call.arguments[1]);
       add(call.arguments[1], name, call.arguments[0]);
     }
+    if (rounds_a_real(question) || chooses_case(question) || reaches_into_list(question))
+      found.push_back({source_[question.statement].lines.first, question.axis});
+    return found;
+  }
+
+  // Such a function can ask a communicator for its size.
+  std::vector<ScaleCondition> foreign_calls_in(const Question& question) const {
+    const auto follows = [&](Tokens argument) {
+      const bool is_comm = argument.size() == 1 && contains_any_of(argument.front(), {"comm", "world"});
+      return has_any_of(argument, question.following) || (is_comm && question.axis == ScaleAxis::ranks);
+    };
+    std::vector<ScaleCondition> found;
     for (const SourceFlow::FunctionCall& call : source_.effects_of(question.statement).calls) {
-      const auto follows = [&](Tokens argument) { return has_any_of(argument, question.following); };
       if (may_hide_condition(call) && std::ranges::any_of(call.arguments, follows))
         found.push_back({.line = source_[question.statement].lines.first, .axis = question.axis, .callee = call.name});
     }
-    if (rounds_a_real(question)) found.push_back({source_[question.statement].lines.first, question.axis});
     return found;
   }
 
@@ -206,6 +232,36 @@ class ConditionFinder {
     if (source_.language() == Language::python && !call.receiver.empty())
       return is_one_of(call.name, {"minimum", "maximum", "clip"});
     return !is_standard_function(call.name);
+  }
+
+  // Among the cases of a rank, a new one shows by its calls. Those of an input are modes, unless they are ranges.
+  bool chooses_case(const Question& question) const {
+    const std::size_t first = question.statement;
+    if (!source_.begins_with(first, {"switch", "select", "match"})) return false;
+    const bool is_by_rank = has_any_of(source_[first].tokens, names_.ranks);
+    if (question.axis == ScaleAxis::ranks && !is_by_rank) return true;
+    for (std::size_t inner = first + 1; inner < source_.end_of_branches(first); ++inner) {
+      const bool is_range = source_.language() >= Language::fortran && source_.begins_with(inner, {"case"}) &&
+                            has_any_of(source_[inner].tokens, {":"});
+      if (is_range || (is_by_rank && is_untried({inner, inner + 1}))) return true;
+    }
+    return false;
+  }
+
+  // One of fixed length ends somewhere, and a table may hold anything beyond the entries that were used.
+  bool reaches_into_list(const Question& question) const {
+    const Tokens tokens = source_[question.statement].tokens;
+    for (std::size_t at = 0; at + 1 < tokens.size(); ++at) {
+      if (!names_.lists.contains(tokens[at]) || nesting_of(tokens[at + 1]) <= 0) continue;
+      const Tokens subscript = tokens.first(closing_bracket(tokens, at + 1)).subspan(at + 1);
+      if (has_any_of(subscript, question.following)) return true;
+    }
+    const auto pairs_unlike = [&](const SourceFlow::FunctionCall& call) {
+      const auto follows = [&](Tokens argument) { return has_any_of(argument, question.following); };
+      return call.name == "zip" && std::ranges::any_of(call.arguments, follows) &&
+             !std::ranges::all_of(call.arguments, follows);
+    };
+    return std::ranges::any_of(source_.effects_of(question.statement).calls, pairs_unlike);
   }
 
   // That gives steps, as a stability limit does. The roots and logarithms of the axis have laws.
@@ -239,10 +295,16 @@ class ConditionFinder {
 
   void judge(const Question& question, std::vector<ScaleCondition>& found) const {
     const std::size_t statement = question.statement;
-    if (!has_any_of(source_[statement].tokens, question.following) || source_.defines_function(statement)) return;
+    const std::vector<ScaleCondition> hidden = foreign_calls_in(question);
+    if (!hidden.empty() && changes_calls({statement, source_.end_of_branches(statement)}) &&
+        has_been_reached(statement))
+      found.insert(found.end(), hidden.begin(), hidden.end());
+    if (question.following.empty() || source_.defines_function(statement)) return;
     const bool is_branch = source_.begins_with(statement, {"if", "elif", "elseif"});
     const Stretch arm{statement + 1, source_[statement].end};
-    const Stretch other_arms{arm.end, is_branch ? source_.end_of_branches(statement) : arm.end};
+    const Stretch other_arms{arm.end, is_branch || source_.begins_with(statement, {"select"})
+                                          ? source_.end_of_branches(statement)
+                                          : arm.end};
     std::vector<ScaleCondition> conditions = thresholds_in(question);
     if (is_branch) {
       const std::size_t takers = processes_in(arm);

@@ -39,6 +39,15 @@ void read_write(const SourceFlow& source, std::size_t statement, const SourceFlo
   if (is_python) names.steering.insert(write.name);
 }
 
+// A script need not give its rank or its size a name.
+void read_queries(Tokens tokens, ScaleNames& names) {
+  for (std::size_t at = 2; at < tokens.size(); ++at) {
+    if (tokens[at - 1] != "." || !contains_any_of(tokens[at - 2], {"comm", "world"})) continue;
+    if (is_one_of(tokens[at], {"rank", "Get_rank"})) names.ranks.insert(tokens[at]);
+    if (is_one_of(tokens[at], {"size", "Get_size"})) names.sizes.insert(tokens[at]);
+  }
+}
+
 void read_declaration(Tokens tokens, Names& reals) {
   int depth = 0;
   for (std::size_t at = 1; at < tokens.size(); ++at) {
@@ -51,6 +60,46 @@ void read_declaration(Tokens tokens, Names& reals) {
   }
 }
 
+// Neither `{0}` nor `[0] * n` is one.
+bool spells_out_list(Tokens value) {
+  const bool is_bracketed =
+      value.size() > 2 && nesting_of(value.front()) > 0 && closing_bracket(value, 0) + 1 == value.size();
+  return is_bracketed && std::ranges::count(value, ",") > 1;
+}
+
+// Not what each pass sets anew, nor the counter of a loop.
+Names totals_of(const SourceFlow& source, std::size_t loop) {
+  Names totals;
+  Names anew;
+  for (const SourceFlow::Stretch part : source.code_run_by({loop + 1, source[loop].end})) {
+    for (std::size_t statement = part.first; statement < part.end; ++statement) {
+      const std::size_t parent = source[statement].parent;
+      const bool always_runs =
+          parent == SourceStatement::none || source.is_loop(parent) || source.defines_function(parent);
+      for (const SourceFlow::Write& write : source.effects_of(statement).writes) {
+        if (write.adds && !source.is_loop(statement)) totals.insert(write.name);
+        if (!write.adds && always_runs && !write.in_table) anew.insert(write.name);
+      }
+    }
+  }
+  std::erase_if(totals, [&](const std::string& name) { return anew.contains(name); });
+  return totals;
+}
+
+Names with_followers(const SourceFlow& source, Names following, ScaleNames& names) {
+  std::set<std::size_t> loops;
+  for (std::size_t known = 0; std::exchange(known, following.size()) != following.size();) {
+    following = source.names_that_follow(std::move(following));
+    for (std::size_t loop = 0; loop < source.size(); ++loop) {
+      if (!source.is_loop(loop) || !has_any_of(source[loop].tokens, following) || !loops.insert(loop).second) continue;
+      for (const std::string& total : totals_of(source, loop)) {
+        if (!names.reals.contains(total)) following.insert(*names.totals.insert(total).first);
+      }
+    }
+  }
+  return following;
+}
+
 }  // namespace
 
 bool communicates(const SourceFlow::FunctionCall& call) {
@@ -60,11 +109,15 @@ bool communicates(const SourceFlow::FunctionCall& call) {
 }
 
 ScaleNames::ScaleNames(const SourceFlow& source) {
+  Names changed;
   for (std::size_t statement = 0; statement < source.size(); ++statement) {
     const Tokens tokens = source[statement].tokens;
+    for (const SourceFlow::Write& write : source.effects_of(statement).writes)
+      (spells_out_list(write.value) ? lists : changed).insert(write.name);
     for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) read_call(call, *this);
     for (const SourceFlow::Write& write : source.effects_of(statement).writes)
       read_write(source, statement, write, *this);
+    read_queries(tokens, *this);
     if (source.begins_with(statement, {"read"})) inputs.insert(tokens.back());
     if (source.defines_function(statement)) continue;
     if (source.language() >= Language::fortran &&
@@ -79,10 +132,11 @@ ScaleNames::ScaleNames(const SourceFlow& source) {
   }
   following_ranks.insert(ranks.begin(), ranks.end());
   following_ranks.insert(sizes.begin(), sizes.end());
-  following_ranks = source.names_that_follow(following_ranks);
-  following_input = source.names_that_follow(inputs);
+  following_ranks = with_followers(source, following_ranks, *this);
+  following_input = with_followers(source, inputs, *this);
   varying.insert(following_ranks.begin(), following_ranks.end());
   varying = source.names_that_follow(varying);
+  std::erase_if(lists, [&](const std::string& name) { return changed.contains(name); });
   std::erase_if(steering, [&](const std::string& name) { return reals.contains(name); });
 }
 

@@ -1,29 +1,22 @@
-// A function that ends in `return MPI_Send(...)` jumps there, and leaves no frame. The call before the return address
-// shows that there was one, and DWARF may list its jump.
+// An optimised function that ends in a call jumps there, and leaves no frame. The instruction before a return address
+// names the first function that was entered, and DWARF lists the jumps of each, so the missing frames can often be
+// told.
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
+#include "traces/log/debug_info.hpp"
+
 namespace mpirewind {
 
-struct CallInstruction {
-  enum class Kind : std::uint8_t { unknown, direct, indirect };
-  static constexpr std::size_t size_max = 8;
+// All ways by which the call at this offset may go on without a frame, in a form that a recording can store. `callee`
+// is the MPI function that it led to, if no frame lies between.
+std::vector<SourceLine> tail_calls_after(const DebugInfo& binary, std::uint64_t offset, std::string_view callee);
 
-  Kind kind = Kind::unknown;  // as is one through the global offset table
-  std::int64_t distance = 0;  // of a direct one's target from its last byte
-};
-
-// The one with which these bytes end, for ELF's number of a machine.
-CallInstruction call_ending(std::string_view code, unsigned machine);
-
-// Whether a symbol is this function of MPI's, or a binding or a wrapper of it.
-bool stands_for(std::string_view symbol, std::string_view mpi_function);
-
-// Whether a source file could call it through a pointer from this line.
-bool may_point_to(const std::string& file, std::uint64_t line, std::string_view mpi_function);
+// The frames between that call and the next function that has one, innermost first. Where several ways lead there, a
+// frame has a file and no line if all are the program's own, and is `function_without_frame` otherwise.
+std::vector<SourceLine> frames_before_mpi(const std::vector<SourceLine>& tail_calls, std::string_view callee);
+std::vector<SourceLine> frames_before_function(const std::vector<SourceLine>& tail_calls, std::string_view function);
 
 }  // namespace mpirewind

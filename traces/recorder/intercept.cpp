@@ -6,6 +6,7 @@
 #include "traces/recorder/heartbeat.hpp"
 #include "traces/recorder/last_words.hpp"
 #include "traces/recorder/linked_in.hpp"
+#include "traces/recorder/routine_calls.hpp"
 #include "traces/recorder/spinning.hpp"
 #include "traces/recorder/state.hpp"
 
@@ -52,6 +53,12 @@ void give_up() {
   if (state->journal.must_repeat_what_is_open()) repeat_what_is_open();
 }
 
+[[gnu::noinline]] void finish_call(Invocation& call, Ticks end) {
+  log_finished_call(call, end);
+  end_call(call, end);
+  note_routine(call);
+}
+
 // If the call has been left by a jump, its arguments are gone.
 [[gnu::cold]] void reject_call(Invocation& call, ErrorClass error, bool returned) {
   const Ticks end = std::max(state->clock.now(), call.start + 1);
@@ -79,14 +86,9 @@ bool is_programs_call(const ThreadState& thread, const Binding& binding, const C
   return thread.depth == 0 || !binding.profiling || site.through_binding;
 }
 
-// Reading the clock is a third of what a call costs here. A call that always ends within an instant of the one before
-// it is timed at its end alone, and if for once that is later, the time counts as spent before the call.
-constexpr Ticks instant = 32;  // about 200 ns
-constexpr std::uint32_t instants_trusted = 32;
-
 [[gnu::always_inline]] inline void time_entry(ThreadState& thread, Invocation& call) {
   if (thread.run.serial == 0) {
-    call.timed = state->journal.instants(call.entry) < instants_trusted;
+    call.timed = is_timed_at_entry(call);
   } else {
     call.timed = !state->journal.is_in_run(call.entry, thread.run) || !thread.meter.would_skip();
     if (!call.timed) thread.meter.skip();
@@ -95,16 +97,6 @@ constexpr std::uint32_t instants_trusted = 32;
   if (thread.run.serial != 0 && call.timed) {
     thread.meter.enter_poll(state->clock.duration(call.start - state->clock.origin()), !call.site->script.empty());
   }
-}
-
-[[gnu::always_inline]] inline Ticks time_return(Invocation& call) {
-  ThreadState& thread = *call.thread;
-  const Ticks end = std::max(state->clock.now(), call.start + 1);
-  const bool quick = end - thread.last_end < instant;
-  std::uint32_t& instants = state->journal.instants(call.entry);
-  instants = quick && call.meaning->form != Form::poll ? std::min(instants + 1, instants_trusted) : 0;
-  if (!call.timed && !quick) call.start = thread.slot->start = end - 1;
-  return end;
 }
 
 [[gnu::always_inline]] inline Invocation* show_call(Invocation& call, const void* frame) {
@@ -131,7 +123,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   call.telling = signature.telling;
   call.site = &site;
   call.revised = false;
-  call.repeats_itself = false;
+  call.repeats_itself = call.is_routine = false;
   call.borrows_statuses = call.has_long_array = false;
   call.generation = 0;
   call.spun = no_run;
@@ -197,8 +189,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   read_results(call);
   if (state->buffers) state->buffers->leave(call);
   state->usage.consider(call, end);
-  log_finished_call(call, end);
-  end_call(call, end);
+  finish_call(call, end);
 }
 
 // These two hold all that can throw. intercept() then has no handler, and the program's exceptions pass through it.
@@ -214,6 +205,7 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
     ThreadState& thread = current_thread != nullptr ? *current_thread : join_thread();
     if (thread.busy) return nullptr;
     const Busy busy(thread);
+    thread.is_in_routine = false;
     const auto lock = lock_state();
     return open_call(thread, binding, words, frame, script);
   } catch (const std::bad_alloc&) {
@@ -263,13 +255,40 @@ Invocation& begin_invocation(ThreadState& thread, const Binding& binding, CallSi
   return code;
 }
 
-}  // namespace
-
-[[gnu::noinline, gnu::flatten]] int intercept(Binding& binding, Words& words, const void* frame) {
+[[gnu::noinline, gnu::flatten]] int make_other_call(Binding& binding, Words& words, const void* frame) {
   Invocation* const call = enter_spinning(binding, words, frame);
   if (call == nullptr) return record_call(binding, words, frame);
   const int code = invoke(binding.real.load(std::memory_order_relaxed), words);
   if (!leave_spinning(*call, frame, code)) leave(*call, frame, code);
+  return code;
+}
+
+[[gnu::always_inline]] inline void leave_routine(Invocation& call, const void* frame, int code) noexcept {
+  if (code != 0 || !is_still_routine(call, frame)) [[unlikely]]
+    return leave(call, frame, code);
+  try {
+    const Busy busy(*call.thread);
+    const Ticks end = time_return(call);
+    read_routine_results(call);
+    state->usage.consider(call, end);
+    if (call.revised) [[unlikely]]
+      return finish_call(call, end);
+    state->journal.finished(call.entry, call.start, end);
+    ++call.thread->finished_calls;
+    call.thread->is_in_routine = true;
+    end_call(call, end);
+  } catch (const std::bad_alloc&) {
+    give_up();
+  }
+}
+
+}  // namespace
+
+[[gnu::noinline]] int intercept(Binding& binding, Words& words, const void* frame) {
+  Invocation* const call = enter_routine(binding, words, frame);
+  if (call == nullptr) return make_other_call(binding, words, frame);
+  const int code = invoke(binding.real.load(std::memory_order_relaxed), words);
+  leave_routine(*call, frame, code);
   return code;
 }
 

@@ -29,6 +29,7 @@ struct Invocation {
 
   bool open = false;
   bool timed = false;
+  bool is_routine = false;      // see routine_calls.hpp
   bool repeats_itself = false;  // see window_polls.hpp
 
   bool borrows_statuses = false;

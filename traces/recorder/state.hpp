@@ -99,7 +99,8 @@ struct ThreadState {
   static constexpr std::uint32_t unnumbered = UINT32_MAX;
 
   bool alive = true;
-  bool busy = false;  // inside the recorder, where a signal handler's MPI call must not follow
+  bool busy = false;           // inside the recorder, where a signal handler's MPI call must not follow
+  bool is_in_routine = false;  // see routine_calls.hpp
   std::uint32_t number = unnumbered;
   ThreadSlot spare_slot;
   ThreadSlot* slot = &spare_slot;

@@ -6,6 +6,7 @@
 #include "replay/analysis/analyses.hpp"
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "sim/program/growth/source_evidence.hpp"
 #include "traces/describe.hpp"
 #include "traces/last_calls.hpp"
 #include "traces/place.hpp"
@@ -256,8 +257,11 @@ void diagnose_rise(AnalysisInput& input, const Measure& measure, std::span<const
   diagnosis.usage = {resource, amounts_by_cycle(steepest, cycles.count())};
   const bool may_be_garbage = is_script(input.trace().sites[input.program.call(rise.last.event).site]);
   if (may_be_garbage) diagnosis.remarks.emplace_back(MayBeBounded{Bound::collector});
+  const bool may_be_pool =
+      resource == Resource::memory && first_line_in(input.trace(), cause.loop, LineFact::Kind::frees_memory);
+  if (may_be_pool) diagnosis.remarks.emplace_back(MayBeBounded{Bound::unrun_release});
   if (first) {
-    if (!is_clear || may_be_garbage) first->range.latest.reset();
+    if (!is_clear || may_be_garbage || may_be_pool) first->range.latest.reset();
     cause.limit = first->limit;
     cause.sharers = first->sharers;
     diagnosis.usage->ceiling = first->ceiling;

@@ -113,7 +113,7 @@ class SiteJudge {
 
 bool has_acquiring_branch(const Trace& trace) {
   return std::ranges::any_of(trace.sources, [](const SourceFile& file) {
-    return std::ranges::count(file.facts, LineFact::Kind::acquiring, &LineFact::kind) > 0;
+    return std::ranges::count(file.facts, LineFact::Kind::will_acquire, &LineFact::kind) > 0;
   });
 }
 
@@ -139,7 +139,7 @@ std::optional<Doubt> doubt_of_seldom_leak(const AnalysisInput& input, const std:
       }
     }
   }
-  const auto line = acquiring_branch_not_run(input.trace(), cycles->loops.front().source());
+  const auto line = first_line_in(input.trace(), cycles->loops.front().source(), LineFact::Kind::will_acquire);
   return line ? std::optional(Doubt{.program = program, .why = Doubt::Why::branch_not_run, .count = *line})
               : std::nullopt;
 }

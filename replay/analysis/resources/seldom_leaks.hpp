@@ -9,7 +9,7 @@
 
 namespace mpirewind {
 
-// Whether the source has one that comes round. This is cheap, and finding the loops is not.
+// Whether the source has one that comes round and has not run. This is cheap, and finding the loops is not.
 bool has_acquiring_branch(const Trace& trace);
 
 // For the main loop, at the length that --cycles asks for, or else at any. `leaking` has the place keys of the calls

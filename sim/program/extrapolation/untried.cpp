@@ -11,6 +11,11 @@
 namespace mpirewind::laws {
 namespace {
 
+// An interpreter or a runtime makes such calls as the program exits.
+bool ends_something(const Semantics& meaning) {
+  return meaning.action == Action::finalize || meaning.frees != Object::none;
+}
+
 LinesRun lines_run_in(const ProgramText& program, const std::map<std::string, LinesRun>& by_file) {
   LinesRun run;
   for (std::uint32_t line = 1; const Frame& place : program.places) {
@@ -31,7 +36,7 @@ void SourceConditions::add(const Trace& recording) {
         [&](const Call& call, Position /*chunk*/) { sites.emplace(call.site, call.function); });
     std::map<std::string, LinesRun> lines;
     for (const auto& [site, function] : sites) {
-      note_code_of(recording.sites[site]);
+      if (!ends_something(semantics(function))) note_code_of(recording.sites[site]);
       std::string callee(name_of(function));
       for (const Frame& frame : recording.sites[site])
         lines[frame.file][frame.line].insert(std::exchange(callee, frame.function));

@@ -219,6 +219,10 @@ class AllocationFinder {
   std::optional<Bound> possible_bound(const Site& site) const {
     const Stack& stack = trace_->sites[trace_->call(site.allocation.last.made).site];
     if (may_fill_cache(*trace_, stack, loops_[site.loop]->source())) return Bound::cache;
+    const bool waits = site.allocation.last.holding == Holding::request || site.allocation.last.retained;
+    if (first_line_in(*trace_, loops_[site.loop]->source(),
+                      waits ? LineFact::Kind::will_complete : LineFact::Kind::will_release))
+      return Bound::unrun_release;
     // What a script releases at all after its loop, a finalizer may have.
     if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;
     // A request that is under way is of no further use.

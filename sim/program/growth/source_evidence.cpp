@@ -69,20 +69,12 @@ bool stands_where_none_is_freed(const Trace& trace, const Stack& stack, const Lo
   return period && std::ranges::count(period->first->facts, LineFact{period->second, LineFact::Kind::acquiring}) > 0;
 }
 
-std::optional<std::uint32_t> acquiring_branch_not_run(const Trace& trace, const LoopSource& loop) {
+std::optional<std::uint32_t> first_line_in(const Trace& trace, const LoopSource& loop, LineFact::Kind kind) {
   const SourceFile* file = trace.source_of({.file = loop.file});
   if (file == nullptr) return std::nullopt;
   const auto written = std::ranges::find(file->loops, loop.line, &SourceLoop::first);
   for (const LineFact& fact : file->facts) {
-    if (fact.kind != LineFact::Kind::acquiring || written == file->loops.end() || !written->holds(fact.lines.first))
-      continue;
-    const auto stands_under_it = [&](const Frame& frame) {
-      return frame.file == loop.file && fact.lines.holds(frame.line);
-    };
-    bool has_run = false;
-    for (std::size_t site = 0; site < trace.sites.size() && !has_run; ++site)
-      has_run = std::ranges::any_of(trace.sites[as<SiteId>(site)], stands_under_it);
-    if (!has_run) return fact.lines.first;
+    if (fact.kind == kind && written != file->loops.end() && written->holds(fact.lines.first)) return fact.lines.first;
   }
   return std::nullopt;
 }

@@ -18,7 +18,7 @@ bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std:
 // Whether those conditions guard no call that would free the object of their last turn.
 bool stands_where_none_is_freed(const Trace& trace, const Stack& stack, const LoopSource& loop);
 
-// The first line of a branch of this loop that comes round and acquires, and under which no call was made.
-std::optional<std::uint32_t> acquiring_branch_not_run(const Trace& trace, const LoopSource& loop);
+// Of those in this loop of which the fact holds.
+std::optional<std::uint32_t> first_line_in(const Trace& trace, const LoopSource& loop, LineFact::Kind kind);
 
 }  // namespace mpirewind

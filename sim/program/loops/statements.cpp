@@ -5,6 +5,17 @@
 #include "traces/describe.hpp"
 
 namespace mpirewind {
+namespace {
+
+// Python names the first line of a `with` as it leaves the block, which would look like a jump back.
+std::uint32_t end_of_block(const SourceFile& file, std::uint32_t line) {
+  const auto block = std::ranges::find_if(file.facts, [&](const LineFact& fact) {
+    return fact.kind == LineFact::Kind::with_block && fact.lines.first == line;
+  });
+  return block == file.facts.end() ? line : block->lines.last;
+}
+
+}  // namespace
 
 std::size_t shared_levels(const NestingPath& one, const NestingPath& other) {
   if (&one == &other) return one.size();
@@ -33,7 +44,9 @@ NestingPath Statements::path_to(const Stack& stack) {
       if (loop.holds(frame.line))
         path.push_back({routine->second, depth, loop.first, Nesting::Kind::loop, users, loop.count});
     }
-    path.push_back({routine->second, depth, frame.line, Nesting::Kind::line, users, 0,
+    const bool leaves_block = depth + 1 < stack.size() && stack[stack.size() - 2 - depth].function == "__exit__";
+    const std::uint32_t line = leaves_block ? end_of_block(*source, frame.line) : frame.line;
+    path.push_back({routine->second, depth, line, Nesting::Kind::line, users, 0,
                     source->start_of(LineFact::Kind::occasional, frame.line)});
   }
   // The stack of a script leaves out mpi4py, in which one method may make many calls.

@@ -66,7 +66,7 @@ std::string sentence_for(const Doubt& doubt) {
       return fmt::format("the loop keeps what {} makes, too seldom to tell whether that goes on; record more cycles",
                          call);
     case branch_not_run:
-      return fmt::format("the branch at {} comes round and acquires, but has not run yet; record more cycles",
+      return fmt::format("{} leads to a branch that comes round and acquires, but has not run yet; record more cycles",
                          place_of({.file = doubt.program.cycles()->loops.front().source().file,
                                    .line = static_cast<std::uint32_t>(doubt.count)}));
     case tags_collide:

@@ -107,7 +107,9 @@ class LawPrinter {
       constexpr std::array halves{"", "send ", "receive "};
       lines.push_back(fmt::format("{}{}: {}{}", halves.at(index(slot.half)), names.at(slot.field),
                                   slot.is_list ? law_text(length, false) + " entries, " : "",
-                                  law_text(value, slot.domain == laws::Domain::rank)));
+                                  slot.field == Field::tag && constant_of(value) == raw(Tag::any)
+                                      ? "any"
+                                      : law_text(value, slot.domain == laws::Domain::rank)));
     }
     return lines;
   }

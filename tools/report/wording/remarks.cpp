@@ -218,6 +218,12 @@ class RemarkSentences : public Sentences {
       note("whether this line runs depends on what it has stored, so this may be a cache that is not full yet");
       return advise("if it is a cache, record until it is full");
     }
+    if (bounded.by == Bound::unrun_release) {
+      note(
+          "the loop has a branch that releases something and is not seen to have run, so this may be a pool that is "
+          "not full");
+      return advise("if it is a pool, record until it is full");
+    }
     if (bounded.by == Bound::unseen_cache) {
       note("without the program's source, this cannot be told from a cache that is not full yet");
       return advise("to tell, build with -g and record with the sources in place");
@@ -306,7 +312,7 @@ std::string word(const Unsettled& unsettled) {
     case no_rerun_left: return "no rerun was left for it";
     case failed_otherwise: return "it failed in another way first";
     case cannot_force: return "the library cannot be made to wait there";
-    case left_witness: return "it left the witness before the point of interest";
+    case left_witness: return "it left the witness before the point of interest, as it does after a rebuild";
     case cut_off: return "it was cut off with no proof of a hang; --hang-timeout says how long a silence is one";
     case was_ended: return "it was ended before it either hung or finished";
     case tolerated:

@@ -1,6 +1,7 @@
 #include "traces/formats/text/declarations.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -133,20 +134,21 @@ std::string frame_line(const std::string& site, const Frame& frame) {
 }
 
 // By LineFact::Kind.
-constexpr std::array<std::string_view, 8> line_fact_keys{"replies",    "counted",  "by-rank",  "steps",
-                                                         "occasional", "periodic", "settings", "acquiring"};
+constexpr std::array<std::string_view, 13> line_fact_keys{
+    "replies",   "counted", "by-rank",      "steps",        "occasional",    "periodic",    "settings",
+    "acquiring", "with",    "will-acquire", "will-release", "will-complete", "frees-memory"};
 
 void read_source(const std::vector<Word>& words, Trace& trace) {
   constexpr std::string_view usage =
       "source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,... replies=... counted=... by-rank=... steps=... "
-      "occasional=... periodic=... settings=... acquiring=...";
+      "occasional=... periodic=... settings=... acquiring=... with=... will-acquire=... will-release=... "
+      "will-complete=... frees-memory=...";
   SourceFile file{operand(words, 1, 0, usage)};
   for (const Word& word : std::span(words).subspan(2)) {
     const bool of_loops = word.key == "loops";
     const auto fact = std::ranges::find(line_fact_keys, word.key);
     if (!of_loops && word.key != "caches" && fact == line_fact_keys.end())
-      refuse_word(word, "a source line",
-                  "loops, caches, replies, counted, by-rank, steps, occasional, periodic, settings, acquiring");
+      refuse_word(word, "a source line", fmt::format("loops, caches, {}", fmt::join(line_fact_keys, ", ")));
     for (const std::string_view loop : split(word.value, ',')) {
       const std::size_t star = of_loops ? loop.find('*') : std::string_view::npos;
       const std::vector<std::string_view> ends = split(loop.substr(0, star), '-');
