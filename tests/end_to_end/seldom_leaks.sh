@@ -7,6 +7,7 @@ source "$(dirname "$0")/common.bash"
 program() {
   cat >"$1.c" <<END
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 void advance(void);
 int main(int argc, char** argv) {
@@ -30,6 +31,11 @@ expect 3 mpirewind check -- mpirun -n 2 ./leaking 6
 says "too seldom"
 program leading 'if (step % 5 == 1) MPI_Comm_dup(MPI_COMM_WORLD, &comm);'
 expect 3 mpirewind check -- mpirun -n 2 ./leading 4
+program spinning_up 'if (step > 50)
+      MPI_Comm_dup(MPI_COMM_WORLD, &comm);'
+expect 3 mpirewind check -- mpirun -n 2 ./spinning_up 20
+program writing 'if (step % 4 == 0) (void)fopen("/dev/null", "w");'
+expect 3 mpirewind check --cycles 100000000 -- mpirun -n 2 ./writing 10
 program replacing 'if (step % 5 == 0) { if (step > 5) MPI_Comm_free(&comm); MPI_Comm_dup(MPI_COMM_WORLD, &comm); }'
 expect 0 mpirewind check -- mpirun -n 2 ./replacing 4
 expect 0 mpirewind check -- mpirun -n 2 ./replacing 6

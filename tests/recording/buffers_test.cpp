@@ -15,8 +15,9 @@ Report with_buffers_checked(const std::string& mpi, const std::string& scene, co
 }
 
 TEST_P(Buffers, ConflictOnlyWhereTheirBytesMeet) {
-  for (const char* scene : {"columns", "faces", "shares", "bottom", "halves", "reduction", "reused", "persistent",
-                            "origin", "target", "attached", "in_place", "two_windows", "shared", "dynamic"}) {
+  for (const char* scene :
+       {"columns", "faces", "shares", "bottom", "halves", "reduction", "reused", "persistent", "origin", "target",
+        "attached", "in_place", "two_windows", "shared", "dynamic", "filled_by_threads"}) {
     const Report correct = with_buffers_checked(GetParam(), scene, "correct");
     EXPECT_EQ(complaints_of(correct), "") << scene;
     EXPECT_THAT(correct.notes, testing::Not(testing::Contains(testing::HasSubstr("buffer")))) << scene;

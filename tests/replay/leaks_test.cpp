@@ -120,6 +120,23 @@ TEST(Leaks, TheExitOfAWithBlockIsNoPassOfTheLoopAroundIt) {
   EXPECT_EQ(the(Kind::exhaustion, report).first_failing_cycle, 2047);
 }
 
+TEST(Leaks, AConstructorThatHasLostAnObjectAndWillRunAgainIsNoPass) {
+  const std::string steps = "0-1: Comm_dup world @a.c:2:Field @a.c:9:main; repeat 4 { Bcast @a.c:11:main }";
+  EXPECT_EQ(verdict_of(checked(on_mpich + "source a.c loops=10-13\n" + steps)), Verdict::pass);
+  EXPECT_EQ(verdict_of(checked(on_mpich + "source a.c loops=10-13 will-run-again=1-3\n" + steps)),
+            Verdict::inconclusive);
+}
+
+TEST(Leaks, EverMoreObjectsThatEachCycleReplacesAreOnlyPossible) {
+  std::string steps = on_mpich + "source a.c loops=1-9,2-3,4-5\n0-1:";
+  for (int step = 1; step <= 12; ++step) {
+    for (int old = 1; old < step; ++old) steps += fmt::format(" Comm_free c{} @a.c:3;", old);
+    for (int level = 1; level <= step; ++level) steps += fmt::format(" Comm_dup world @a.c:5 -> c{};", level);
+    steps += " Bcast @a.c:8;";
+  }
+  EXPECT_EQ(verdict_of(checked(steps + " Barrier @a.c:10")), Verdict::inconclusive);
+}
+
 TEST(Leaks, TwoObjectsOfWhichOneCameLateAreNoPass) {
   const auto over = [](int later_steps) {
     return verdict_of(checked(on_mpich + fmt::format(R"(source a.c loops=1-5
@@ -331,6 +348,13 @@ TEST(Leaks, ACacheThatIsNotFullYetIsOnlyPossible) {
 TEST(Leaks, TheDuplicateThatMpi4pyKeepsGoesWithItsCommunicator) {
   const Report report =
       checked("0-1: repeat 12 { Comm_split world @a.py:4 -> c; Comm_dup c @a.py:5 -> d; Barrier d @a.py:5 }");
+  EXPECT_THAT(the(Kind::leak, report).summary, testing::HasSubstr("MPI_Comm_split"));
+}
+
+TEST(Leaks, SoDoesItIfTheLastOfThemWasFreed) {
+  const std::string step = "Comm_split world @a.py:4 -> c; Comm_dup c @a.py:5 -> d; Barrier d @a.py:5";
+  const Report report =
+      checked("0-1: repeat 12 { " + step + "; " + step + "; Comm_free d @a.py:6; Comm_free c @a.py:6 }");
   EXPECT_THAT(the(Kind::leak, report).summary, testing::HasSubstr("MPI_Comm_split"));
 }
 

@@ -103,6 +103,31 @@ TEST(UntriedConditions, IncludeALibrarysAnswerAboutACommunicator) {
               ElementsAre(ScaleCondition{.line = 4, .callee = "writers_of"}));
 }
 
+TEST(UntriedConditions, IncludeALoopInSteps) {
+  EXPECT_THAT(untried_in("for (int j = 0; j < n; j += CHUNK)\nMPI_Barrier(w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::input, 4096, 4096}));
+}
+
+TEST(UntriedConditions, IncludeATotalThatAnotherFunctionSetsBack) {
+  EXPECT_THAT(
+      untried_conditions(R"(void drain(struct pool* p) { MPI_Waitall(p->used, r, s); p->used = 0; }
+void post(struct pool* p) { MPI_Isend(x, 1, t, 0, 0, w, r + p->used++);
+  if (p->used == 12) drain(p); }
+int main() { MPI_Comm_size(w, &size); for (int r = 0; r < size; ++r) post(&p);
+  drain(&p); })",
+                         Language::c, {{{1, {"MPI_Waitall"}}, {2, {"MPI_Isend"}}, {4, {"post"}}, {5, {"drain"}}}}),
+      ElementsAre(ScaleCondition{3}));
+}
+
+TEST(UntriedConditions, LeaveOutPayloadAndTheReadingOfArguments) {
+  EXPECT_THAT(untried_in(R"(for (int a = 1; a < argc; a++) if (a + 1 < argc) n = strtol(argv[++a], 0, 10);
+for (int i = 0; i < n; ++i) mine[i] = {rank + i, 0, 0, 1};
+MPI_Sendrecv(x, n, t, 0, 0, mine, n, t, 0, 0, w, s);
+)",
+                         {{6}}),
+              IsEmpty());
+}
+
 TEST(UntriedConditions, LeaveOutWhatChangesNoCall) {
   EXPECT_THAT(untried_in(R"(if (size > 64) puts("large");
 int left = rank > 0 ? rank - 1 : -1;

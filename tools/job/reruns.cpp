@@ -114,6 +114,8 @@ class RerunScheduler {
       one.recording = run->recording;
       keep_stronger(std::move(one));
     }
+    std::ranges::copy_if(found.doubts, std::back_inserter(result_.doubts),
+                         [](const Doubt& doubt) { return doubt.why == Doubt::Why::changed_in_place; });
     if (run->status != 0 && !has_error && first.trace().launcher_status == 0)
       result_.failed_reruns.push_back({run->recording, run->status, story});
     if (run->status && run->program.trace().gaps.empty() && !run->program.trace().processes.empty()) {

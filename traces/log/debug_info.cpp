@@ -115,7 +115,13 @@ void mend_fortran_line(Dwfl_Module* module, Dwarf_Die& unit, Dwarf_Die& procedur
                        std::string_view callee, SourceLine& line) {
   int first_line = 0;
   if (callee.empty() || !text_attribute(unit, DW_AT_producer).starts_with("GNU Fortran") ||
-      dwarf_decl_line(&procedure, &first_line) != 0 || line.line != static_cast<unsigned>(first_line)) {
+      dwarf_decl_line(&procedure, &first_line) != 0) {
+    return;
+  }
+  if (line.line != static_cast<unsigned>(first_line)) {
+    if (ends_fortran_procedure(line.file, line.line))
+      line.line =
+          find_fortran_call(line.file, {callee, static_cast<unsigned>(first_line), 0, SIZE_MAX}).value_or(line.line);
     return;
   }
   int previous_line = first_line;
@@ -151,29 +157,39 @@ std::vector<SourceLine> lines_in_unit(Dwfl_Module* module, Dwarf_Die& unit, Dwar
   return lines;
 }
 
-void find_jumps(Dwarf_Die& scope, Dwarf_Addr bias, std::vector<DebugInfo::Jump>& found) {
-  Dwarf_Die child;
-  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
-    if (dwarf_hasattr(&child, DW_AT_call_tail_call) == 0 && dwarf_hasattr(&child, DW_AT_GNU_tail_call) == 0) {
-      if (dwarf_tag(&child) != DW_TAG_subprogram) find_jumps(child, bias, found);
+// `visit` gets each one's entry, an address inside its instruction, and the entry that names its target.
+void for_each_call_site(Dwarf_Die& scope, const auto& visit) {
+  Dwarf_Die site;
+  for (int end = dwarf_child(&scope, &site); end == 0; end = dwarf_siblingof(&site, &site)) {
+    if (dwarf_tag(&site) != DW_TAG_call_site && dwarf_tag(&site) != DW_TAG_GNU_call_site) {
+      for_each_call_site(site, visit);
       continue;
     }
     Dwarf_Attribute attribute;
     Dwarf_Addr address = 0;
-    if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_pc, &attribute), &address) != 0) {
-      if (dwarf_formaddr(dwarf_attr(&child, DW_AT_call_return_pc, &attribute), &address) != 0)
-        dwarf_lowpc(&child, &address);
+    if (dwarf_formaddr(dwarf_attr(&site, DW_AT_call_pc, &attribute), &address) != 0) {
+      if (dwarf_formaddr(dwarf_attr(&site, DW_AT_call_return_pc, &attribute), &address) != 0)
+        dwarf_lowpc(&site, &address);
       --address;
     }
-    Dwarf_Die target = child;  // before DWARF 5 it has its target's names itself
-    dwarf_formref_die(dwarf_attr(&child, DW_AT_call_origin, &attribute), &target);
+    Dwarf_Die target = site;  // before DWARF 5 it has its target's names itself
+    dwarf_formref_die(dwarf_attr(&site, DW_AT_call_origin, &attribute), &target);
+    visit(site, address, target);
+  }
+}
+
+void find_jumps(Dwarf_Die& function, Dwarf_Addr bias, std::vector<DebugInfo::Jump>& found) {
+  for_each_call_site(function, [&](Dwarf_Die& site, Dwarf_Addr address, Dwarf_Die& target) {
+    const bool is_jump =
+        dwarf_hasattr(&site, DW_AT_call_tail_call) != 0 || dwarf_hasattr(&site, DW_AT_GNU_tail_call) != 0;
+    if (!is_jump || dwarf_haspc(&function, address) <= 0) return;
     const std::string symbol = text_attribute(target, DW_AT_linkage_name);
     found.push_back(
         {address + bias, symbol.empty() ? text_attribute(target, DW_AT_name) : symbol, function_name(target)});
     if (Dwarf_Addr start = 0;
         dwarf_tag(&target) == DW_TAG_subprogram && dwarf_lowpc(&target, &start) == 0 && start != 0)
       found.back().target = start + bias;
-  }
+  });
 }
 
 std::string_view section_at(Dwfl_Module* module, Dwarf_Addr address) {
@@ -305,6 +321,24 @@ std::vector<DebugInfo::Jump> DebugInfo::jumps_of(std::uint64_t function) const {
     if (!jump.target && found != functions().end() && unit_at(found->second) != nullptr) jump.target = found->second;
   }
   return jumps;
+}
+
+std::vector<DebugInfo::CompiledCall> DebugInfo::calls_near(std::uint64_t offset, const std::string& file) const {
+  Dwarf_Addr bias = 0;
+  Dwarf_Die unit;
+  std::vector<CompiledCall> calls;
+  const UnitRange* range = unit_at(offset);
+  if (range == nullptr || dwarf_offdie(dwfl_module_getdwarf(module_, &bias), range->unit, &unit) == nullptr)
+    return calls;
+  for_each_call_site(unit, [&](Dwarf_Die& /*site*/, Dwarf_Addr address, Dwarf_Die& target) {
+    const std::string callee = text_attribute(target, DW_AT_name);
+    Dwarf_Line* row = callee.starts_with("MPI_") ? dwarf_getsrc_die(&unit, address) : nullptr;
+    int line = 0;
+    if (row != nullptr && dwarf_lineno(row, &line) == 0 &&
+        full_path(unit, dwarf_linesrc(row, nullptr, nullptr)) == file)
+      calls.push_back({callee, static_cast<std::uint32_t>(line)});
+  });
+  return calls;
 }
 
 bool DebugInfo::has_foreign_code() const {

@@ -41,6 +41,12 @@ class DebugInfo {
     std::optional<std::uint64_t> target;  // if that has lines here
   };
   std::vector<Jump> jumps_of(std::uint64_t function) const;
+  struct CompiledCall {
+    std::string callee;
+    std::uint32_t line = 0;
+  };
+  // Those from this file in the unit around an offset. DWARF lists them only for optimised code.
+  std::vector<CompiledCall> calls_near(std::uint64_t offset, const std::string& file) const;
   // Whether it has code without lines, or may call any library but MPI and the languages' own.
   bool has_foreign_code() const;
 

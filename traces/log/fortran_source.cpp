@@ -18,7 +18,21 @@ std::string fortran_statement(const std::string& line) {
   return text;
 }
 
+bool ends_procedure(const std::string& statement) {
+  return statement == "end" || statement == "contains" || statement.starts_with("endsubroutine") ||
+         statement.starts_with("endfunction") || statement.starts_with("endprogram");
+}
+
 }  // namespace
+
+bool ends_fortran_procedure(const std::string& file, std::uint64_t line) {
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(file, unreadable)) return false;
+  std::ifstream source(file);
+  std::string text;
+  for (std::uint64_t number = 0; number < line && std::getline(source, text);) ++number;
+  return ends_procedure(fortran_statement(text));
+}
 
 std::optional<std::uint64_t> find_fortran_call(const std::string& file, const LostCall& call) {
   std::error_code unreadable;
@@ -31,9 +45,7 @@ std::optional<std::uint64_t> find_fortran_call(const std::string& file, const Lo
   for (std::string line; std::getline(source, line);) {
     if (++number <= call.procedure_line) continue;
     const std::string text = fortran_statement(line);
-    const bool ends = text == "end" || text == "contains" || text.starts_with("endsubroutine") ||
-                      text.starts_with("endfunction") || text.starts_with("endprogram");
-    if (ends && number > call.previous_line) break;
+    if (ends_procedure(text) && number > call.previous_line) break;
     if (text.find(wanted + "(") == std::string::npos && text.find(wanted + "&") == std::string::npos) continue;
     all.push_back(number);
     // The condition of `if (...) call` has the line that the call lacks.

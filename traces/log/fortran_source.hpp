@@ -1,5 +1,5 @@
 // gfortran 12 gives a call through `use mpi` no line of its own if all its arguments are plain variables: it seems to
-// stand on the first line of its procedure. The source tells where it is.
+// stand on the first line of its procedure, or on the last. The source tells where it is.
 #pragma once
 
 #include <cstddef>
@@ -18,5 +18,6 @@ struct LostCall {
 };
 
 std::optional<std::uint64_t> find_fortran_call(const std::string& file, const LostCall& call);
+bool ends_fortran_procedure(const std::string& file, std::uint64_t line);
 
 }  // namespace mpirewind

@@ -48,6 +48,8 @@ class EffectReader {
       if ((token == "=" && (depth == 0 || language_ == Language::c)) || token == ":=") read_assignment(at);
       if (is_one_of(token, {"++", "--", "+=", "-="})) read_count(at);
       if (token == "(" && at > 0 && is_function(at - 1)) read_call(at);
+      if (is_one_of(token, {"make_unique", "make_shared"}) && at + 2 < tokens_.size())
+        effects_.calls.push_back({tokens_[at + 2]});
     }
     if (language_ == Language::python && !tokens_.empty() && tokens_.front() == "for") {
       for (const std::string& name : Tokens(tokens_.begin() + 1, std::ranges::find(tokens_, "in")))

@@ -8,6 +8,7 @@
 #include "traces/log/file_names.hpp"
 #include "traces/log/log.hpp"
 #include "traces/log/loop_exits.hpp"
+#include "traces/log/merged_calls.hpp"
 #include "traces/log/side_file.hpp"
 #include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
@@ -150,6 +151,11 @@ Stack SourceLines::stack_of(const std::vector<Address>& addresses, std::string_v
     const bool is_replaced = !called.empty() && !lines.empty() && !tail_calls.front().function.empty() &&
                              tail_calls.front().function == own.back().function;
     if (!is_replaced) lines.insert(lines.end(), own.begin(), own.end());
+    // A compiler may split a function in two.
+    const auto is_same_function = [](const SourceLine& one, const SourceLine& other) {
+      return !one.file.empty() && one.file == other.file && one.function == other.function;
+    };
+    lines.erase(std::unique(lines.begin(), lines.end(), is_same_function), lines.end());
     for (const SourceLine& line : lines) {
       stack.push_back({address.first->identity.path, address.second, line.function, line.file,
                        static_cast<std::uint32_t>(line.line)});
@@ -184,6 +190,14 @@ Stack SourceLines::stack_of(const LoggedStack& logged, const std::vector<LoggedM
   return stack;
 }
 
+std::vector<DebugInfo::CompiledCall> SourceLines::calls_compiled_with(const Frame& frame) const {
+  for (const auto& [identity, module] : modules_) {
+    if (identity.path == frame.module && module.binary && module.binary->usable())
+      return module.binary->calls_near(frame.offset, frame.file);
+  }
+  return {};
+}
+
 void SourceLines::read_sources(const Stack& stack) {
   for (const Frame& frame : stack) {
     if (!has_own_source(frame) || !sought_.try_emplace(frame.file, frame).second) continue;
@@ -196,6 +210,7 @@ void SourceLines::read_sources(const Stack& stack) {
       std::ranges::copy(calls_of_some_ranks(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(calls_with_settings(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(occasional_lines(flow), std::back_inserter(files_[frame.file].facts));
+      std::ranges::copy(merged_calls(flow, calls_compiled_with(frame)), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(with_blocks(flow), std::back_inserter(files_[frame.file].facts));
       std::ranges::copy(step_loops_in_source(text, frame.file), std::back_inserter(files_[frame.file].facts));
       grown_ = true;

@@ -34,7 +34,7 @@ class OccasionFinder {
       facts.push_back({lines, LineFact::Kind::occasional});
       if (!comes_round(branch)) continue;
       facts.push_back({lines, LineFact::Kind::periodic});
-      if (acquires(guarded)) facts.push_back({lines, LineFact::Kind::acquiring});
+      if (only_acquires(source_, guarded)) facts.push_back({lines, LineFact::Kind::acquiring});
     }
     return facts;
   }
@@ -96,17 +96,6 @@ class OccasionFinder {
     });
   }
 
-  bool acquires(Stretch code) const {
-    const auto releases = [&](const SourceFlow::FunctionCall& call) {
-      if (call.is_mpi)
-        return contains_any_of(call.name, {"comm_free", "disconnect", "win_free", "file_close"}) ||
-               call.name == "Free" || call.name == "Close";
-      return source_.is_foreign(call) && !is_one_of(call.name, {"close", "fclose"}) &&
-             contains_any_of(call.name, {"free", "close", "disconnect", "destroy", "release"});
-    };
-    return source_.any_call_in(code, makes_scarce_object) && !source_.any_call_in(code, releases);
-  }
-
   // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.
   bool comes_round(std::size_t branch) const {
     Names written;
@@ -147,6 +136,17 @@ bool makes_scarce_object(const SourceFlow::FunctionCall& call) {
   return call.is_mpi &&
          contains_any_of(call.name, {"dup", "split", "comm_create", "cart_create", "cart_sub", "graph_create",
                                      "win_create", "win_allocate", "file_open", "spawn"});
+}
+
+bool only_acquires(const SourceFlow& source, SourceFlow::Stretch code) {
+  const auto releases = [&](const SourceFlow::FunctionCall& call) {
+    if (call.is_mpi)
+      return contains_any_of(call.name, {"comm_free", "disconnect", "win_free", "file_close"}) || call.name == "Free" ||
+             call.name == "Close";
+    return source.is_foreign(call) && !is_one_of(call.name, {"close", "fclose"}) &&
+           contains_any_of(call.name, {"free", "close", "disconnect", "destroy", "release"});
+  };
+  return source.any_call_in(code, makes_scarce_object) && !source.any_call_in(code, releases);
 }
 
 std::vector<LineFact> with_blocks(const SourceFlow& source) {

@@ -15,6 +15,8 @@ std::vector<LineFact> occasional_lines(const SourceFlow& source);
 
 // A communicator, a window or a file.
 bool makes_scarce_object(const SourceFlow::FunctionCall& call);
+// Whether the code makes one of those, and frees none.
+bool only_acquires(const SourceFlow& source, SourceFlow::Stretch code);
 
 std::vector<LineFact> with_blocks(const SourceFlow& source);
 

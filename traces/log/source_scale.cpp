@@ -207,9 +207,35 @@ class ConditionFinder {
       add(call.arguments[0], name, call.arguments[1]);
       add(call.arguments[1], name, call.arguments[0]);
     }
+    for (const Tokens stride : strides_of(question.statement)) {
+      for (const std::string& bound : question.following) add({&bound, 1}, "/", stride);
+    }
     if (rounds_a_real(question) || chooses_case(question) || reaches_into_list(question))
       found.push_back({source_[question.statement].lines.first, question.axis});
     return found;
+  }
+
+  // A loop in steps divides its bound by them.
+  std::vector<Tokens> strides_of(std::size_t loop) const {
+    if (!source_.is_loop(loop)) return {};
+    const Tokens header = source_[loop].tokens;
+    std::vector<Tokens> strides;
+    if (source_.language() >= Language::fortran && std::ranges::count(header, ",") == 2 && header.end()[-2] == ",")
+      strides.push_back(header.last(1));
+    for (const SourceFlow::FunctionCall& call : source_.effects_of(loop).calls) {
+      if (call.name == "range" && call.arguments.size() == 3) strides.push_back(call.arguments[2]);
+    }
+    const std::size_t end = has_any_of(header, {"while"}) ? source_[loop].end : loop + 1;
+    for (std::size_t statement = loop; statement < end; ++statement) {
+      const Tokens tokens = source_[statement].tokens;
+      for (std::size_t at = 1; at + 1 < tokens.size(); ++at) {
+        const bool is_written_out =
+            at > 2 && tokens[at] == "+" && tokens[at - 2] == "=" && tokens[at - 3] == tokens[at - 1];
+        if ((is_written_out || is_one_of(tokens[at], {"+=", "-="})) && std::ranges::count(header, tokens[at - 1]) > 0)
+          strides.push_back(tokens.subspan(at + 1, 1));
+      }
+    }
+    return strides;
   }
 
   // Such a function can ask a communicator for its size.
@@ -258,8 +284,11 @@ class ConditionFinder {
     }
     const auto pairs_unlike = [&](const SourceFlow::FunctionCall& call) {
       const auto follows = [&](Tokens argument) { return has_any_of(argument, question.following); };
+      const auto has_own_length = [&](Tokens argument) {
+        return has_any_of(argument, {"range"}) || has_any_of(argument, names_.lists);
+      };
       return call.name == "zip" && std::ranges::any_of(call.arguments, follows) &&
-             !std::ranges::all_of(call.arguments, follows);
+             !std::ranges::all_of(call.arguments, follows) && std::ranges::any_of(call.arguments, has_own_length);
     };
     return std::ranges::any_of(source_.effects_of(question.statement).calls, pairs_unlike);
   }

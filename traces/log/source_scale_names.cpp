@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "traces/log/source_constants.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -29,7 +30,7 @@ void read_write(const SourceFlow& source, std::size_t statement, const SourceFlo
   if (asks_for("Get_rank", "rank") || has_any_of(write.value, {"this_image"})) names.ranks.insert(write.name);
   if (asks_for("Get_size", "size") || has_any_of(write.value, {"num_images"})) names.sizes.insert(write.name);
   if (has_any_of(write.value, {"argv", "optarg", "getenv", "environ", "parse_args", "scanf", "fscanf", "sscanf"})) {
-    if (!is_one_of(write.name, {"argc", "argv"})) names.inputs.insert(write.name);
+    if (!write.adds && !is_one_of(write.name, {"argc", "argv"})) names.inputs.insert(write.name);
   } else if (write.kind == SourceFlow::Write::Kind::counts || source.is_loop(statement) ||
              (write.value.size() == source[statement].tokens.size() &&
               std::ranges::any_of(source.effects_of(statement).calls, &SourceFlow::FunctionCall::is_mpi))) {
@@ -64,25 +65,25 @@ void read_declaration(Tokens tokens, Names& reals) {
 bool spells_out_list(Tokens value) {
   const bool is_bracketed =
       value.size() > 2 && nesting_of(value.front()) > 0 && closing_bracket(value, 0) + 1 == value.size();
-  return is_bracketed && std::ranges::count(value, ",") > 1;
+  const auto is_variable = [](const std::string& token) { return is_identifier(token) && !is_named_constant(token); };
+  return is_bracketed && std::ranges::count(value, ",") > 1 && std::ranges::none_of(value, is_variable);
 }
 
 // Not what each pass sets anew, nor the counter of a loop.
 Names totals_of(const SourceFlow& source, std::size_t loop) {
   Names totals;
-  Names anew;
   for (const SourceFlow::Stretch part : source.code_run_by({loop + 1, source[loop].end})) {
+    Names anew;
     for (std::size_t statement = part.first; statement < part.end; ++statement) {
       const std::size_t parent = source[statement].parent;
       const bool always_runs =
           parent == SourceStatement::none || source.is_loop(parent) || source.defines_function(parent);
       for (const SourceFlow::Write& write : source.effects_of(statement).writes) {
-        if (write.adds && !source.is_loop(statement)) totals.insert(write.name);
-        if (!write.adds && always_runs && !write.in_table) anew.insert(write.name);
+        if (write.adds && !source.is_loop(statement) && !anew.contains(write.name)) totals.insert(write.name);
+        if (!write.adds && (always_runs || source.is_loop(statement)) && !write.in_table) anew.insert(write.name);
       }
     }
   }
-  std::erase_if(totals, [&](const std::string& name) { return anew.contains(name); });
   return totals;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "traces/log/source_caches.hpp"
 #include "traces/log/source_occasions.hpp"
 #include "traces/log/source_operands.hpp"
 
@@ -24,11 +25,14 @@ class UnrunBranchFinder {
   // Each is at the statement of a loop that leads to the branch.
   std::vector<LineFact> find() const {
     std::vector<LineFact> facts;
-    for (std::size_t statement = 0; statement < source_.size() && !branches_.empty(); ++statement) {
+    for (std::size_t statement = 0; statement < source_.size() && branches_.size() + constructed_.size() > 0;
+         ++statement) {
       if (!is_in_running_loop(statement)) continue;
       for (const Stretch part : source_.code_run_by({statement, statement + 1})) {
         for (auto one = branches_.lower_bound(part.first); one != branches_.end() && one->first < part.end; ++one)
-          facts.push_back({source_[statement].lines, one->second});
+          facts.push_back({{source_[statement].lines.first, source_[statement].lines.first}, one->second});
+        for (auto one = constructed_.lower_bound(part.first); one != constructed_.end() && one->first < part.end; ++one)
+          add_constructors(one->second, facts);
       }
     }
     return facts;
@@ -107,28 +111,67 @@ class UnrunBranchFinder {
            !calls(arm, true, {"finalize", "abort"});
   }
 
-  void judge(std::size_t branch) {
+  // Those of its `if` and `else`, and what follows a branch that skips the rest.
+  std::vector<Stretch> arms_of(std::size_t branch, LineRange guarded) const {
+    std::vector<Stretch> arms;
+    const std::size_t end = source_.end_of_branches(branch);
+    for (std::size_t head = branch; head < end; head = source_[head].end) arms.push_back({head + 1, source_[head].end});
+    Stretch& rest = arms.emplace_back(Stretch{end, end});
+    while (rest.end < source_.size() && source_[rest.end].lines.first > lines_of(end - 1).last &&
+           source_[rest.end].lines.last <= guarded.last)
+      ++rest.end;
+    std::erase_if(arms, [](Stretch arm) { return arm.first == arm.end; });
+    return arms;
+  }
+
+  // A test for equality picks one pass, unless it comes round, and a cache is filled once.
+  bool may_hold_often(std::size_t branch) const {
+    const auto fills = [&](const LineRange& fill) { return fill.holds(source_[branch].lines.first); };
+    return fact_at(branch, LineFact::Kind::periodic) != nullptr ||
+           (std::ranges::any_of(source_[branch].tokens, is_ordering) &&
+            !has_any_of(source_[branch].tokens, {"==", "!"}) && std::ranges::none_of(cache_fills_, fills));
+  }
+
+  void judge_arm(std::size_t branch, Stretch arm) {
     using enum LineFact::Kind;
-    if (!source_.begins_with(branch, {"if", "elif", "elseif"})) return;
-    if (bounds_memory(branch)) branches_.emplace(branch, frees_memory);
-    const LineFact* fact = fact_at(branch, occasional);
-    if (fact == nullptr || has_run(fact->lines)) return;
-    Stretch guarded{branch + 1, branch + 1};
-    while (guarded.end < source_.size() && source_[guarded.end].lines.last <= fact->lines.last) ++guarded.end;
-    const bool keeps_owner = fact_at(branch, periodic) != nullptr && mentions(guarded, owners_) &&
-                             calls(guarded, false, {"push", "emplace", "insert", "append"});
-    if (keeps_owner || fact_at(branch, acquiring) != nullptr) branches_.emplace(branch, will_acquire);
-    if (!goes_on_after(guarded)) return;
-    if (calls(guarded, true, {"wait", "test", "request_free"})) branches_.emplace(branch, will_complete);
-    const bool drops = calls(guarded, false, {"pop", "erase", "clear", "reset", "remove"});
-    if (calls(guarded, true, {"free", "close", "disconnect"}) || (drops && !owners_.empty()))
+    if (may_hold_often(branch) && !calls(arm, true, {"finalize", "abort"})) {
+      const bool keeps_owner = mentions(arm, owners_) && calls(arm, false, {"push", "emplace", "insert", "append"});
+      if (keeps_owner || only_acquires(source_, arm)) branches_.emplace(branch, will_acquire);
+      for (const std::string& owner : owners_) {
+        if (mentions(arm, {owner})) constructed_.emplace(branch, owner);
+      }
+    }
+    if (!goes_on_after(arm)) return;
+    if (calls(arm, true, {"wait", "test", "request_free"})) branches_.emplace(branch, will_complete);
+    const bool drops = calls(arm, false, {"pop", "erase", "clear", "reset", "remove"});
+    if (calls(arm, true, {"free", "close", "disconnect"}) || (drops && !owners_.empty()))
       branches_.emplace(branch, will_release);
+  }
+
+  void judge(std::size_t branch) {
+    if (!source_.begins_with(branch, {"if", "elif", "elseif"})) return;
+    if (bounds_memory(branch)) branches_.emplace(branch, LineFact::Kind::frees_memory);
+    const LineFact* fact = fact_at(branch, LineFact::Kind::occasional);
+    for (const Stretch arm : fact != nullptr ? arms_of(branch, fact->lines) : std::vector<Stretch>()) {
+      if (!has_run({source_[arm.first].lines.first, source_[arm.end - 1].lines.last})) judge_arm(branch, arm);
+    }
+  }
+
+  void add_constructors(const std::string& owner, std::vector<LineFact>& facts) const {
+    for (std::size_t header = 0; header < source_.size(); ++header) {
+      const Tokens tokens = source_[header].tokens;
+      const auto open = std::ranges::find(tokens, "(");
+      if (source_.defines_function(header) && open != tokens.begin() && open[-1] == owner && !has_any_of(tokens, {"~"}))
+        facts.push_back({lines_of(header), LineFact::Kind::will_run_again});
+    }
   }
 
   SourceFlow source_;
   std::set<std::uint32_t> lines_run_;
   std::vector<LineFact> occasions_;
+  std::vector<LineRange> cache_fills_ = cache_fills_in_source(source_);
   Names owners_;
+  std::multimap<std::size_t, std::string> constructed_;  // by branch
   std::multimap<std::size_t, LineFact::Kind> branches_;
 };
 
@@ -145,7 +188,7 @@ std::map<std::string, std::vector<LineFact>> unrun_branches(
   std::map<std::string, std::vector<LineFact>> facts;
   for (const auto& [lines, kind] : UnrunBranchFinder(program, std::move(in_text)).find()) {
     const Frame& place = program.places.at(lines.first - 1);
-    facts[place.file].push_back({{place.line, place.line}, kind});
+    facts[place.file].push_back({{place.line, place.line + lines.last - lines.first}, kind});
   }
   return facts;
 }

@@ -99,7 +99,7 @@ class ChainFinder {
 
   void follow_jumps(std::uint64_t function, const Lines& outer, std::vector<std::uint64_t> entered) {
     for (const DebugInfo::Jump& jump : binary_.jumps_of(function)) {
-      Lines lines = binary_.lines_at(jump.offset, "");
+      Lines lines = binary_.lines_at(jump.offset, mpi_function_of(jump.symbol));
       lines.insert(lines.end(), outer.begin(), outer.end());
       if (jump.symbol.empty() || chains_.size() >= chains_max) {
         chains_.push_back(

@@ -24,6 +24,9 @@ bool frees_origin_buffers(const Invocation& call) {
          (meaning.variant == Variant::flush && call.binding->function != Function::Win_sync);
 }
 
+// One of them may write while this one is in MPI, whether it makes calls or not.
+bool may_have_threads() { return state->thread_level > 0 || state->threads_numbered > 1; }
+
 bool is_beside_another_call(const Invocation& call) {
   const std::scoped_lock lock(state->threads_mutex);
   return std::ranges::any_of(state->threads,
@@ -130,7 +133,7 @@ void BufferWatch::hold(Invocation& call, const CallBuffer& buffer, Moment starte
     return written.bytes_before(buffer.bytes.low()) == 0 && OverlapTest::of(written, buffer.bytes) != false;
   };
   // Only another thread could change the buffer of a blocking call.
-  const bool can_change = holders.front().kind != Holder::Kind::call || state->threads_numbered > 1;
+  const bool can_change = holders.front().kind != Holder::Kind::call || may_have_threads();
   if (buffer.is_in_place && holders.front().kind == Holder::Kind::request)
     in_place_.try_emplace(number, buffer.bytes, buffer.holds_sums, library_threads_);
   if (buffer.is_written || !can_change || written_.any_near(buffer.bytes, overwrites_it)) return;
@@ -162,7 +165,8 @@ void BufferWatch::start_persistent(Invocation& call) {
 }
 
 void BufferWatch::compare(Invocation& call, Pending& pending) {
-  if (!pending.digest || (pending.intact == moment_of(call) && pending.started != pending.intact)) return;
+  const bool was_just_compared = pending.intact == moment_of(call) && pending.started != pending.intact;
+  if (!pending.digest || (was_just_compared && !may_have_threads())) return;
   const std::optional<std::uint64_t> digest = digest_of_memory(pending.buffer.bytes);
   if (digest == pending.digest) {
     pending.intact = moment_of(call);

@@ -257,6 +257,17 @@ bool lends_buffers(const Semantics& meaning) {
   return has_data && (meaning.form == Form::immediate || meaning.form == Form::persistent);
 }
 
+// Another thread may use the buffer of a blocking call.
+bool may_have_threads(const Trace& trace) {
+  const auto moves_data = [](const Semantics& meaning) {
+    return meaning.action == Action::send || meaning.pattern == Pattern::bcast;
+  };
+  return calls_any(trace, moves_data) && std::ranges::any_of(trace.threads, [](const Thread& thread) {
+           return !thread.events.empty() && thread.events.call(0).function == Function::Init_thread &&
+                  thread.events.call(0).value > 0;
+         });
+}
+
 bool has_checked_buffers(const Trace& trace) {
   return std::ranges::count(trace.settings, checks_buffers_setting, &std::pair<std::string, std::string>::first) > 0;
 }
@@ -264,7 +275,8 @@ bool has_checked_buffers(const Trace& trace) {
 }  // namespace
 
 void note_unchecked_buffers(AnalysisInput& input, Assessment& assessment) {
-  if (!has_checked_buffers(input.trace()) && calls_any(input.trace(), lends_buffers))
+  if (!has_checked_buffers(input.trace()) &&
+      (calls_any(input.trace(), lends_buffers) || may_have_threads(input.trace())))
     assessment.notes.emplace_back(UncheckedBuffers{input.program, UncheckedBuffers::Why::not_asked});
 }
 

@@ -102,14 +102,18 @@ CycleOutlook outlook_of(const Forecast& forecast) {
   return outlook;
 }
 
-// A replay repeats the late cycles as they were, which is not how growth that speeds up or may stop goes on.
+// A replay repeats the late cycles as they were, which is not how growth goes on that speeds up, may stop or is seldom.
 void correct_replay(const Forecast& forecast, const Setup& setup, Assessment& assessment) {
   const auto first = first_shortage(forecast);
-  if (first == forecast.shortages().end() || !first->ahead || (!first->accelerates && !first->range)) return;
-  std::erase_if(assessment.diagnoses, [&](const Diagnosis& one) {
+  if (first == forecast.shortages().end() || !first->ahead) return;
+  const auto is_of_it = [&](const Diagnosis& one) {
     const auto* replayed = cause_as<Exhaustion>(one);
     return replayed != nullptr && one.blame != Blame::fault && replayed->limit.resource == first->ceiling.resource;
-  });
+  };
+  const bool was_missed =
+      std::ranges::none_of(assessment.diagnoses, [](const Diagnosis& one) { return one.severity == Severity::error; });
+  if (!first->accelerates && !first->range && !was_missed) return;
+  std::erase_if(assessment.diagnoses, is_of_it);
   forecast_shortage(forecast, setup, assessment);
 }
 

@@ -67,12 +67,14 @@ class LeakFinder {
     const Call call = events.call(item.made.position);
     if (call.function != Function::Comm_dup || call.comm <= Handle::self || !is_script(trace_->sites[call.site]))
       return item;
+    // The same method goes on to use it.
+    const Position next = item.made.position + 1;
+    if (next == events.size() || events.call(next).site != call.site || events.call(next).comm != call.made)
+      return item;
     for (EventRef parent = item.made; parent.position-- > 0;) {
       const Call& earlier = events.call(parent.position);
-      // The program's own duplicates of one communicator come again and again.
-      if (earlier.function == call.function && earlier.comm == call.comm) break;
-      if (earlier.made != call.comm || semantics(earlier.function).makes != Object::communicator) continue;
-      return leaked_.contains(parent) ? HeldResource{item.holding, parent} : item;
+      if (earlier.made == call.comm && semantics(earlier.function).makes == Object::communicator)
+        return {item.holding, parent};
     }
     return item;
   }
@@ -117,8 +119,6 @@ class LeakFinder {
       const bool lasts = meaning.makes != Object::none || meaning.form == Form::persistent;
       if (lasts && (usage.held()[made] > 1 || stands_under_period(call))) suspects.insert(event.thread);
     });
-    leaked_.clear();
-    for (const HeldResource& item : usage.items()) leaked_.insert(item.made);
     for (const HeldResource& item : usage.items()) {
       if (!is_knowable(item)) continue;
       LeakShare& share = share_of(process, item);
@@ -160,7 +160,6 @@ class LeakFinder {
   std::vector<Leak> leaks_;
   bool has_suspects_ = false;
   std::map<SiteId, bool> periodic_;
-  std::set<EventRef> leaked_;  // the calls that made what the present process has left
   std::map<std::tuple<Holding, Function, SiteId>, std::size_t> by_site_;
   std::map<std::pair<std::optional<Holding>, std::string>, std::size_t> by_line_;
 };
@@ -269,14 +268,16 @@ std::optional<Diagnosis> diagnose_leak(Leak leak, AnalysisInput& input) {
 void diagnose_leaks(AnalysisInput& input, Assessment& assessment) {
   if (!calls_any(input.trace(), may_acquire) && !has_acquiring_branch(input.trace())) return;
   LeakFinder finder(input);
-  std::set<std::string> leaking;
+  std::vector<HeldResource> leaked;
   for (Leak& leak : finder.find()) {
-    if (const auto& named = leak.begin()->second.named) leaking.insert(place_key(input.trace(), named->made));
+    if (const auto& named = leak.begin()->second.named) leaked.push_back(*named);
     if (auto diagnosis = diagnose_leak(std::move(leak), input)) assessment.add(*std::move(diagnosis));
   }
+  if (const auto call = made_again_later(input, leaked))
+    return assessment.doubts.push_back({input.program, Doubt::Why::seldom_acquired, {}, *call});
   const bool may_leak_later = finder.has_suspects() || has_acquiring_branch(input.trace());
   if (!may_leak_later || input.setup.what_if.cycles || !input.trace().blind_spots.empty()) return;
-  if (auto doubt = doubt_of_seldom_leak(input, leaking)) assessment.doubts.push_back(*std::move(doubt));
+  if (auto doubt = doubt_of_seldom_leak(input, leaked)) assessment.doubts.push_back(*std::move(doubt));
 }
 
 }  // namespace mpirewind

@@ -289,6 +289,25 @@ void diagnose_rise(AnalysisInput& input, const Measure& measure, std::span<const
   assessment.add(std::move(diagnosis));
 }
 
+// Too few for a trend, but enough to run out if they go on. Jobs that connect have a model of their own.
+void doubt_few_descriptors(AnalysisInput& input, Assessment& assessment) {
+  const std::optional<std::uint64_t> asked = input.setup.what_if.cycles;
+  const std::optional<std::uint64_t> ceiling = input.library.resources[Resource::descriptors].ceiling;
+  if (!asked || !ceiling || input.program.cycles() == nullptr || *asked <= input.program.cycles()->count() ||
+      connects_jobs(input.trace()))
+    return;
+  for (const Loop& loop : input.program.cycles()->loops) {
+    const ProcessId process = input.program.process_of(loop.thread());
+    const std::vector<UsageSample> samples =
+        of_one_statement(input.program, samples_of(input.program, process, Usage::descriptors));
+    if (samples.size() < 2) continue;
+    const double rate = rate_between(samples[(samples.size() - 1) / 2], samples.back()) -
+                        modelled_rate(input.forecast(), input.setup, process, Resource::descriptors);
+    if (rate * static_cast<double>(*asked) > static_cast<double>(*ceiling))
+      return assessment.doubts.push_back({input.program, Doubt::Why::descriptors_rose, {process}});
+  }
+}
+
 }  // namespace
 
 void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment) {
@@ -301,6 +320,7 @@ void diagnose_rising_usage(AnalysisInput& input, Assessment& assessment) {
     }
     std::ranges::stable_sort(all, std::greater(), [](const RisingProcess& one) { return one.rise.rate; });
     if (!all.empty()) diagnose_rise(input, measure, all, assessment);
+    if (all.empty() && measure.resource == Resource::descriptors) doubt_few_descriptors(input, assessment);
   }
 }
 

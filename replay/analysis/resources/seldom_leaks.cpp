@@ -1,6 +1,8 @@
 #include "replay/analysis/resources/seldom_leaks.hpp"
 
 #include <algorithm>
+#include <set>
+#include <string>
 
 #include "replay/analysis/resources/resource_usage.hpp"
 #include "sim/program/growth/source_evidence.hpp"
@@ -117,7 +119,9 @@ bool has_acquiring_branch(const Trace& trace) {
   });
 }
 
-std::optional<Doubt> doubt_of_seldom_leak(const AnalysisInput& input, const std::set<std::string>& leaking) {
+std::optional<Doubt> doubt_of_seldom_leak(const AnalysisInput& input, std::span<const HeldResource> leaked) {
+  std::set<std::string> leaking;
+  for (const HeldResource& item : leaked) leaking.insert(place_key(input.trace(), item.made));
   const Program& program = input.program;
   const Cycles* cycles = program.cycles();
   if (cycles == nullptr || (!input.setup.what_if.cycles && cycles->loops.front().source().is_fixed))
@@ -142,6 +146,19 @@ std::optional<Doubt> doubt_of_seldom_leak(const AnalysisInput& input, const std:
   const auto line = first_line_in(input.trace(), cycles->loops.front().source(), LineFact::Kind::will_acquire);
   return line ? std::optional(Doubt{.program = program, .why = Doubt::Why::branch_not_run, .count = *line})
               : std::nullopt;
+}
+
+std::optional<EventRef> made_again_later(const AnalysisInput& input, std::span<const HeldResource> leaked) {
+  const Trace& trace = input.trace();
+  const auto runs_again = [&](const Frame& frame) {
+    const SourceFile* file = trace.source_of(frame);
+    return file != nullptr && file->start_of(LineFact::Kind::will_run_again, frame.line) != 0;
+  };
+  const auto found = std::ranges::find_if(leaked, [&](const HeldResource& item) {
+    return room_for(item.holding, input.library) && finalize_of(trace, trace[item.made.thread].process) &&
+           std::ranges::any_of(trace.sites[trace.call(item.made).site], runs_again);
+  });
+  return found == leaked.end() ? std::nullopt : std::optional(found->made);
 }
 
 }  // namespace mpirewind

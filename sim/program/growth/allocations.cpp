@@ -50,6 +50,7 @@ class AllocationFinder {
     std::size_t made = 0;
     std::array<std::size_t, 3> by_teardown{};
     std::size_t oldest_used_later = SIZE_MAX;  // its cycle
+    std::size_t oldest_kept = SIZE_MAX;        // likewise
     std::size_t last_cycle = 0;                // in which it made one
     bool is_librarys = false;
   };
@@ -210,6 +211,7 @@ class AllocationFinder {
 
   void outlive(const Held& object, Teardown teardown) {
     ++sites_[object.site].allocation.kept;
+    sites_[object.site].oldest_kept = std::min(sites_[object.site].oldest_kept, object.cycle);
     ++sites_[object.site].by_teardown.at(index(teardown));
     if (object.later_use != StatementId::none) note_later_use(object);
   }
@@ -219,6 +221,7 @@ class AllocationFinder {
   std::optional<Bound> possible_bound(const Site& site) const {
     const Stack& stack = trace_->sites[trace_->call(site.allocation.last.made).site];
     if (may_fill_cache(*trace_, stack, loops_[site.loop]->source())) return Bound::cache;
+    if (site.oldest_kept >= site.last_cycle) return Bound::replaced;
     const bool waits = site.allocation.last.holding == Holding::request || site.allocation.last.retained;
     if (first_line_in(*trace_, loops_[site.loop]->source(),
                       waits ? LineFact::Kind::will_complete : LineFact::Kind::will_release))

@@ -23,6 +23,7 @@ enum class Teardown : std::uint8_t {
 enum class Bound : std::uint8_t {
   cache,          // whether the source makes an object depends on those that it has kept
   unrun_release,  // a branch of the loop would release such objects, and has not run yet
+  replaced,       // each cycle releases all that earlier ones made
   unseen_cache,   // the source is missing, which would tell
   library_cache,  // a library makes them, and has used an old one again
   collector,      // it may be garbage that has yet to be collected

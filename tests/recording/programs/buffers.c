@@ -174,6 +174,24 @@ static void in_place_after_threads(void) {
   in_place();
 }
 
+static void* fill(void* unused) {
+  usleep(20000);
+  data[faulty() ? 0 : 2000] = 5;
+  return unused;
+}
+
+static void filled_by_threads(void) {
+  pthread_t other;
+  if (rank == 1) {
+    usleep(200000);
+    MPI_Recv(data, 1000, MPI_INT, 0, 0, WORLD, IGNORE);
+    return;
+  }
+  pthread_create(&other, NULL, fill, NULL);
+  MPI_Ssend(data, 1000, MPI_INT, 1, 0, WORLD);
+  pthread_join(other, NULL);
+}
+
 static void in_background(void) {
   for (int step = 0; step < 5; ++step) {
     MPI_Request request;
@@ -258,6 +276,7 @@ int main(int argc, char** argv) {
                                  SCENE(attached),
                                  SCENE(in_place),
                                  SCENE(in_background),
+                                 SCENE(filled_by_threads),
                                  SCENE(in_place_after_threads),
                                  SCENE(two_windows),
                                  SCENE(shared),

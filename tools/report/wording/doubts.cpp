@@ -66,9 +66,13 @@ std::string sentence_for(const Doubt& doubt) {
       return fmt::format("the loop keeps what {} makes, too seldom to tell whether that goes on; record more cycles",
                          call);
     case branch_not_run:
-      return fmt::format("{} leads to a branch that comes round and acquires, but has not run yet; record more cycles",
-                         place_of({.file = doubt.program.cycles()->loops.front().source().file,
-                                   .line = static_cast<std::uint32_t>(doubt.count)}));
+      return fmt::format(
+          "{} leads to a branch that acquires and may run often, but has not run yet; record more cycles",
+          place_of({.file = doubt.program.cycles()->loops.front().source().file,
+                    .line = static_cast<std::uint32_t>(doubt.count)}));
+    case descriptors_rose:
+      return fmt::format(
+          "the open descriptors of {} rose late, too seldom to tell whether that goes on; record more cycles", ranks);
     case tags_collide:
       return fmt::format(
           "in cycle {} the tag of {} equals that of another message, and each gets the other's receive; `replay "

@@ -24,6 +24,7 @@ constexpr auto releasers = std::to_array<Releaser>({
     {"fftwf_", "fftwf_destroy_plan"},
     {"fftwl_", "fftwl_destroy_plan"},
     {"hypre_", "the Destroy function of each solver and preconditioner that it set up"},
+    {"ga_init", "GA_Terminate, if the library frees it at all"},
     {"ga_", "GA_Destroy"},
     {"nga_", "GA_Destroy"},
     {"armci_", "ARMCI_Free"},

@@ -201,9 +201,14 @@ class RemarkSentences : public Sentences {
     const LibraryCall call = library_call_of(stack);
     const std::string entry = name_of_entry(*call.entry);
     finding.dependency = dependency_of(stack.front());
-    if (finding.dependency.empty()) finding.dependency = "the library of " + entry;
+    const bool is_unnamed = entry == function_without_frame;
+    if (finding.dependency.empty()) finding.dependency = is_unnamed ? "a library" : "the library of " + entry;
     finding.may_follow_arguments = inside.may_follow_arguments;
     if (diagnosis.kind == Kind::leak) return;
+    if (is_unnamed) {
+      note("the call ends a function that left no frame, which may be the program's or a library's");
+      return advise("to tell, build with -fno-optimize-sibling-calls");
+    }
     finding.advice = {fmt::format("check the arguments of {} at {} on every rank; the trace does not hold them", entry,
                                   place_of(*call.caller))};
     if (diagnosis.blame != Blame::dependency)
@@ -223,6 +228,10 @@ class RemarkSentences : public Sentences {
           "the loop has a branch that releases something and is not seen to have run, so this may be a pool that is "
           "not full");
       return advise("if it is a pool, record until it is full");
+    }
+    if (bounded.by == Bound::replaced) {
+      note("none is lost: each cycle releases the earlier ones and makes more, and that number may have a bound");
+      return advise("if it has, record until it is reached");
     }
     if (bounded.by == Bound::unseen_cache) {
       note("without the program's source, this cannot be told from a cache that is not full yet");

@@ -93,7 +93,7 @@ class ResourceSentences : public Sentences {
     } else {
       summary("{} never {} {} from {}{}", culprits(), by_number("releases", "release"),
               describe(leak.each.value_or(leak.total)), maker, by_number("", leak.each ? ", each" : ", between them"));
-      basis("still held at MPI_Finalize, though not growing with the main loop");
+      basis("still held at MPI_Finalize, though not seen to grow with the main loop");
     }
     if (leak.retains) note_retained();
     if (leak.holding == Holding::connection)

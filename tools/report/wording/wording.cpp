@@ -94,6 +94,22 @@ std::optional<StopPoint> stop_point_of(const Diagnosis& diagnosis) {
                    diagnosis.witness && !diagnosis.plan.text.empty() && !is_recounted};
 }
 
+void note_merged_calls(const Trace& trace, Finding& finding) {
+  std::set<std::string> notes;
+  for (const Site& site : finding.sites) {
+    const SourceFile* file = site.stack.empty() ? nullptr : trace.source_of(site.stack.front());
+    if (file == nullptr) continue;
+    const Frame& frame = site.stack.front();
+    for (const auto& [lines, kind] : file->facts) {
+      if (kind != LineFact::Kind::merged || (frame.line != lines.first && frame.line != lines.last)) continue;
+      notes.insert(
+          fmt::format("{} may be line {}, whose like call has no code of its own; a build with -O0 tells them apart",
+                      place_of(frame), frame.line == lines.first ? lines.last : lines.first));
+    }
+  }
+  finding.notes.insert(finding.notes.end(), notes.begin(), notes.end());
+}
+
 }  // namespace
 
 Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a consequence may have one of its own
@@ -116,6 +132,7 @@ Finding word(const Diagnosis& diagnosis) {  // NOLINT(misc-no-recursion): a cons
   if (diagnosis.cycle) finding.summary += ", in cycle " + format_count(*diagnosis.cycle);
   word_basis_and_remarks(diagnosis, finding);
   word_extrapolation(diagnosis, finding);
+  note_merged_calls(diagnosis.trace(), finding);
   for (const Diagnosis& effect : diagnosis.consequences) {
     // The words of these two would name another cause.
     finding.notes.push_back("as a result, " + (effect.kind == Kind::invalid_argument ? "the job ended"

@@ -134,15 +134,13 @@ std::string frame_line(const std::string& site, const Frame& frame) {
 }
 
 // By LineFact::Kind.
-constexpr std::array<std::string_view, 13> line_fact_keys{
-    "replies",   "counted", "by-rank",      "steps",        "occasional",    "periodic",    "settings",
-    "acquiring", "with",    "will-acquire", "will-release", "will-complete", "frees-memory"};
+constexpr std::array<std::string_view, 15> line_fact_keys{
+    "replies", "counted", "by-rank",      "steps",        "occasional",    "periodic",     "settings",      "acquiring",
+    "with",    "merged",  "will-acquire", "will-release", "will-complete", "frees-memory", "will-run-again"};
 
 void read_source(const std::vector<Word>& words, Trace& trace) {
-  constexpr std::string_view usage =
-      "source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,... replies=... counted=... by-rank=... steps=... "
-      "occasional=... periodic=... settings=... acquiring=... with=... will-acquire=... will-release=... "
-      "will-complete=... frees-memory=...";
+  const std::string usage = fmt::format("source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,... {}=...",
+                                        fmt::join(line_fact_keys, "=... "));
   SourceFile file{operand(words, 1, 0, usage)};
   for (const Word& word : std::span(words).subspan(2)) {
     const bool of_loops = word.key == "loops";
