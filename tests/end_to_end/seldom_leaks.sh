@@ -48,6 +48,10 @@ program pooling 'static MPI_Request ring[32];
 expect 3 mpirewind check -- mpirun -n 2 ./pooling 20
 says "may be a pool"
 
+program checkpointing 'MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    if (step % 100 == 0) { MPI_Comm io; MPI_Comm_dup(comm, &io); MPI_Comm_free(&io); }'
+expect 1 mpirewind check -- mpirun -n 2 ./checkpointing 20
+
 cat >library.c <<END
 #include <mpi.h>
 void advance(void) {

@@ -128,6 +128,11 @@ MPI_Sendrecv(x, n, t, 0, 0, mine, n, t, 0, 0, w, s);
               IsEmpty());
 }
 
+TEST(UntriedConditions, AreReadPastADigitSeparator) {
+  EXPECT_THAT(untried_in("if (size > 1'000)\nMPI_Barrier(w);\n", {{3}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 1000, 1000}));
+}
+
 TEST(UntriedConditions, LeaveOutWhatChangesNoCall) {
   EXPECT_THAT(untried_in(R"(if (size > 64) puts("large");
 int left = rank > 0 ? rank - 1 : -1;

@@ -21,6 +21,10 @@ std::string without_comment(std::string_view text, Language language) {
     const bool is_comment = language == Language::c ? rest.starts_with("//") || rest.starts_with("/*")
                                                     : rest.front() == (language == Language::python ? '#' : '!');
     if (is_comment) break;
+    const bool parts_digits = language == Language::c && rest.size() > 1 && rest.front() == '\'' && !code.empty() &&
+                              std::isxdigit(static_cast<unsigned char>(code.back())) != 0 &&
+                              std::isxdigit(static_cast<unsigned char>(rest[1])) != 0;
+    if (parts_digits) continue;
     if (rest.front() == '"' || rest.front() == '\'') quote = rest.front();
     code += rest.front();
   }

@@ -31,6 +31,8 @@ class StatementReader {
     line_ = number;
     if (line.code.empty()) return;
     if (language_ == Language::c) {
+      // A bracket that was misread stays open only to the end of its function.
+      if (line.indent == 0 && line.code == "}") depth_ = 0;
       for (std::string& token : tokens_of(line.code)) read_by_braces(std::move(token));
     } else {
       read_by_indent(line);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "traces/log/source_caches.hpp"
 #include "traces/log/source_occasions.hpp"
 #include "traces/log/source_operands.hpp"
 
@@ -124,12 +123,11 @@ class UnrunBranchFinder {
     return arms;
   }
 
-  // A test for equality picks one pass, unless it comes round, and a cache is filled once.
+  // A test for equality picks one pass, unless it comes round.
   bool may_hold_often(std::size_t branch) const {
-    const auto fills = [&](const LineRange& fill) { return fill.holds(source_[branch].lines.first); };
     return fact_at(branch, LineFact::Kind::periodic) != nullptr ||
            (std::ranges::any_of(source_[branch].tokens, is_ordering) &&
-            !has_any_of(source_[branch].tokens, {"==", "!"}) && std::ranges::none_of(cache_fills_, fills));
+            !has_any_of(source_[branch].tokens, {"==", "!"}));
   }
 
   void judge_arm(std::size_t branch, Stretch arm) {
@@ -142,7 +140,11 @@ class UnrunBranchFinder {
       }
     }
     if (!goes_on_after(arm)) return;
-    if (calls(arm, true, {"wait", "test", "request_free"})) branches_.emplace(branch, will_complete);
+    // One that releases what it has made itself, as a checkpoint does, bounds nothing either.
+    const bool starts_requests = calls(arm, true, {"mpi_i", "isend", "irecv"});
+    if (!starts_requests && calls(arm, true, {"wait", "test", "request_free"}))
+      branches_.emplace(branch, will_complete);
+    if (source_.any_call_in(arm, makes_scarce_object) || calls(arm, true, {"commit"})) return;
     const bool drops = calls(arm, false, {"pop", "erase", "clear", "reset", "remove"});
     if (calls(arm, true, {"free", "close", "disconnect"}) || (drops && !owners_.empty()))
       branches_.emplace(branch, will_release);
@@ -169,7 +171,6 @@ class UnrunBranchFinder {
   SourceFlow source_;
   std::set<std::uint32_t> lines_run_;
   std::vector<LineFact> occasions_;
-  std::vector<LineRange> cache_fills_ = cache_fills_in_source(source_);
   Names owners_;
   std::multimap<std::size_t, std::string> constructed_;  // by branch
   std::multimap<std::size_t, LineFact::Kind> branches_;
@@ -188,7 +189,8 @@ std::map<std::string, std::vector<LineFact>> unrun_branches(
   std::map<std::string, std::vector<LineFact>> facts;
   for (const auto& [lines, kind] : UnrunBranchFinder(program, std::move(in_text)).find()) {
     const Frame& place = program.places.at(lines.first - 1);
-    facts[place.file].push_back({{place.line, place.line + lines.last - lines.first}, kind});
+    const LineFact fact{{place.line, place.line + lines.last - lines.first}, kind};
+    if (std::ranges::count(facts[place.file], fact) == 0) facts[place.file].push_back(fact);
   }
   return facts;
 }
