@@ -18,9 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The search for conditions takes seconds at this size.
-constexpr std::size_t other_lines_max = 20'000;
-
 class ProgramReader {
  public:
   explicit ProgramReader(const std::set<std::string>& modules) {
@@ -31,7 +28,7 @@ class ProgramReader {
     }
   }
 
-  std::vector<ProgramText> read(const std::vector<std::string>& files) && {
+  std::vector<ProgramText> read(const std::vector<std::string>& files, std::size_t other_lines_max) && {
     std::ranges::for_each(files, [&](const std::string& file) { append(file); });
     lines_ = 0;
     for (const std::string& file : compiled_) {
@@ -121,8 +118,9 @@ class ProgramReader {
 
 }  // namespace
 
-std::vector<ProgramText> read_program(const std::vector<std::string>& files, const std::set<std::string>& modules) {
-  return ProgramReader(modules).read(files);
+std::vector<ProgramText> read_program(const std::vector<std::string>& files, const std::set<std::string>& modules,
+                                      std::size_t other_lines_max) {
+  return ProgramReader(modules).read(files, other_lines_max);
 }
 
 }  // namespace mpirewind

@@ -18,8 +18,9 @@ struct ProgramText {
   Language language() const { return language_of(places.front().file); }
 };
 
-// These files, what they include or import, and the other units of these binaries. What is gone is left out, and so is
-// the rest of a very large program.
-std::vector<ProgramText> read_program(const std::vector<std::string>& files, const std::set<std::string>& modules);
+// These files, and about so many lines of what they include or import and of the other units of these binaries. What is
+// gone is left out.
+std::vector<ProgramText> read_program(const std::vector<std::string>& files, const std::set<std::string>& modules,
+                                      std::size_t other_lines_max);
 
 }  // namespace mpirewind

@@ -53,6 +53,17 @@ bool is_source_of_its_binary(const Frame& frame) {
 // The C++ binding lies in MPI's headers, and so in the program's own binary.
 bool is_binding_frame(const Frame& frame) { return frame.function.starts_with("MPI::"); }
 
+// The search is quadratic, and `record` waits for it. So a large program's files are searched one by one.
+std::vector<ProgramText> texts_to_search(const std::vector<std::string>& paths, const std::set<std::string>& modules) {
+  constexpr std::size_t other_lines_max = 4000;
+  std::vector<ProgramText> texts = read_program(paths, modules, other_lines_max);
+  if (std::ranges::all_of(texts, [](const ProgramText& one) { return one.places.size() <= 2 * other_lines_max; }))
+    return texts;
+  texts.clear();
+  for (const std::string& path : paths) std::ranges::move(read_program({path}, {}, 0), std::back_inserter(texts));
+  return texts;
+}
+
 bool starts_program(const Frame& frame) {
   return frame.function.starts_with("__libc_start") || frame.function == "_start" || frame.function == "start_thread";
 }
@@ -231,7 +242,7 @@ void SourceLines::note_unrun_branches(const std::map<std::string, std::set<std::
     grown_ |=
         std::erase_if(file.facts, [](const LineFact& fact) { return fact.kind >= LineFact::Kind::will_acquire; }) > 0;
   }
-  for (const ProgramText& program : read_program(paths, modules)) {
+  for (const ProgramText& program : texts_to_search(paths, modules)) {
     for (const auto& [path, facts] : unrun_branches(program, lines_run)) {
       if (std::ranges::count(paths, path) == 0) continue;
       std::ranges::copy(facts, std::back_inserter(files_[path].facts));

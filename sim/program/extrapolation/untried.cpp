@@ -11,6 +11,9 @@
 namespace mpirewind::laws {
 namespace {
 
+// The search for conditions takes seconds at this size.
+constexpr std::size_t other_lines_max = 20'000;
+
 // An interpreter or a runtime makes such calls as the program exits.
 bool ends_something(const Semantics& meaning) {
   return meaning.action == Action::finalize || meaning.frees != Object::none;
@@ -70,7 +73,7 @@ void SourceConditions::read(const std::vector<SourceFile>& files) {
     }
   }
   for (const std::string& file : unchanged) unread_.erase(file);
-  for (const ProgramText& program : read_program(unchanged, modules_)) {
+  for (const ProgramText& program : read_program(unchanged, modules_, other_lines_max)) {
     std::set<LinesRun> runs;
     for (const auto& lines : processes_) runs.insert(lines_run_in(program, lines));
     for (const ScaleCondition& condition : untried_conditions(program.text, program.language(), runs))
