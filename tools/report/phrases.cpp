@@ -6,8 +6,8 @@
 #include <cctype>
 
 #include "replay/diagnosis/kinds.hpp"
-#include "tools/report/wording/library_objects.hpp"
 #include "traces/describe.hpp"
+#include "traces/library_objects.hpp"
 #include "traces/quantity.hpp"
 #include "traces/text.hpp"
 

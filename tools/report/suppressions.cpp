@@ -9,9 +9,9 @@
 #include <sstream>
 
 #include "replay/diagnosis/kinds.hpp"
-#include "tools/report/wording/library_objects.hpp"
 #include "traces/describe.hpp"
 #include "traces/error.hpp"
+#include "traces/library_objects.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {

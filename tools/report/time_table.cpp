@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "tools/report/wording/library_objects.hpp"
 #include "traces/describe.hpp"
 #include "traces/frames.hpp"
+#include "traces/library_objects.hpp"
 
 namespace mpirewind {
 namespace {

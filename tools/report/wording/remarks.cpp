@@ -6,9 +6,9 @@
 
 #include "sim/mpi/waits.hpp"
 #include "tools/report/coverage.hpp"
-#include "tools/report/wording/library_objects.hpp"
 #include "tools/report/wording/sentences.hpp"
 #include "traces/divergence.hpp"
+#include "traces/library_objects.hpp"
 
 namespace mpirewind {
 namespace {
@@ -238,7 +238,7 @@ class RemarkSentences : public Sentences {
       return advise("to tell, build with -g and record with the sources in place");
     }
     if (bounded.by == Bound::library_cache) {
-      note("the library has used an older one again, so this may be a cache of its own that is not full yet");
+      note("the library keeps track of the older ones, so this may be a cache of its own that is not full yet");
       return advise("if it is a cache, record until it is full");
     }
     if (bounded.by == Bound::other_loop) {

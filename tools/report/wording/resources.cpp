@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "sim/program/objects.hpp"
-#include "tools/report/wording/library_objects.hpp"
 #include "tools/report/wording/sentences.hpp"
+#include "traces/library_objects.hpp"
 
 namespace mpirewind {
 namespace {

@@ -11,5 +11,7 @@ namespace mpirewind {
 std::string name_of_entry(const Frame& entry);
 // How to release what this function made, such as "H5Pclose".
 std::string releaser_for(const Frame& entry);
+// Whether its library is known to leave the release of what it makes to the program.
+bool hands_out_objects(const Frame& entry);
 
 }  // namespace mpirewind

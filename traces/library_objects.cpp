@@ -1,4 +1,4 @@
-#include "tools/report/wording/library_objects.hpp"
+#include "traces/library_objects.hpp"
 
 #include <algorithm>
 #include <array>
@@ -52,6 +52,14 @@ std::string releaser_for(const Frame& entry) {
   const auto* known =
       std::ranges::find_if(releasers, [&](const Releaser& one) { return function.starts_with(one.makers); });
   return known == releasers.end() ? "the call that its library has for that" : std::string(known->words);
+}
+
+bool hands_out_objects(const Frame& entry) {
+  const std::string function = lower_case(entry.function);
+  const auto begins_it = [&](std::string_view prefix) { return function.starts_with(prefix); };
+  return std::ranges::any_of(releasers, begins_it, &Releaser::makers) ||
+         entry.module.find("petsc") != std::string::npos ||
+         std::ranges::any_of(std::array{"h5", "pnga_", "_gfortran_caf_"}, begins_it);
 }
 
 }  // namespace mpirewind
