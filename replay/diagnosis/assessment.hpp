@@ -41,6 +41,7 @@ struct Doubt {
     message_never_arrives,  // call
     seldom_acquired,        // call
     branch_not_run,         // count, its line in the main loop's file
+    descriptor_not_closed,  // likewise
     descriptors_rose,       // processes
     tags_collide,           // call; count, the cycle
     tag_falls,              // likewise

@@ -27,6 +27,7 @@ enum class Grounds : std::uint8_t {
   unknown_loop,      // a loop that rereads a window may be counted, and wait for nothing
   unseen_thread,     // may yet complete a generalised request
   written_in_place,  // by the program, or for MPI by a peer
+  no_signal,         // a value in a window may order two accesses, though none looks like a flag
 };
 
 // The recorded run got past because this send was buffered, or this collective let a member go.

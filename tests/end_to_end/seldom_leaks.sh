@@ -35,7 +35,10 @@ program spinning_up 'if (step > 50)
       MPI_Comm_dup(MPI_COMM_WORLD, &comm);'
 expect 3 mpirewind check -- mpirun -n 2 ./spinning_up 20
 program writing 'if (step % 4 == 0) (void)fopen("/dev/null", "w");'
-expect 3 mpirewind check --cycles 100000000 -- mpirun -n 2 ./writing 10
+expect 3 mpirewind check --cycles 100000000 -- mpirun -n 2 ./writing 3
+says "closes none"
+program closing 'if (step % 4 == 0) fclose(fopen("/dev/null", "w"));'
+expect 0 mpirewind check --cycles 100000000 -- mpirun -n 2 ./closing 10
 program replacing 'if (step % 5 == 0) { if (step > 5) MPI_Comm_free(&comm); MPI_Comm_dup(MPI_COMM_WORLD, &comm); }'
 expect 0 mpirewind check -- mpirun -n 2 ./replacing 4
 expect 0 mpirewind check -- mpirun -n 2 ./replacing 6

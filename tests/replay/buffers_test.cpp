@@ -96,6 +96,18 @@ TEST(WindowConflicts, MayBeOrderedByAFlagOnlyIfTheDataWasFlushedBeforeIt) {
   EXPECT_EQ(conflicts_of(handed_over(flag, table)), 1);
 }
 
+TEST(WindowConflicts, AreNoPassIfNoValueThatIsReadCouldBeAFlag) {
+  const std::string flush = "; Win_flush flags to=0";
+  const std::string set = "Win_flush data to=0; Put flags to=0 count=1 type=int disp=1" + flush;
+  const std::string ticket = "Fetch_and_op flags to=0 count=1 type=int disp=0 op=sum" + flush;
+  for (const std::string& text : {handed_over(set, "Get flags to=0 count=1 type=int disp=2" + flush),
+                                  handed_over("Win_flush data to=0; " + ticket, ticket)}) {
+    const Report report = checked(text);
+    EXPECT_EQ(the(Kind::buffer_conflict, report).evidence, Evidence::possible) << text;
+    EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
+  }
+}
+
 TEST(WindowConflicts, MayBeOrderedByAStoreAfterASyncThatIsNotLogged) {
   std::string text = handed_over("Win_flush data to=0", "Win_sync flags");
   text.insert(text.find("1: Put"), "1: Win_sync flags\n");

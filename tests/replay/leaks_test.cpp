@@ -284,14 +284,15 @@ TEST(Leaks, ALibrarysObjectIsOneLeakThoughTheLibraryFreesItAtExit) {
   EXPECT_EQ(leak.growth->ceiling, 2046);
 }
 
-TEST(Leaks, WhatAnUnknownLibraryFreesAtExitMayBeItsCache) {
-  const Report report = checked(on_mpich + R"(
+TEST(Leaks, WhatAnUnknownLibraryKeepsMayBeItsCache) {
+  const std::string steps = on_mpich + R"(
     frame plan module=/usr/lib/libwave.so function=wave_fft
     frame plan file=a.c line=5 function=main
     frame end module=/usr/lib/libwave.so function=wave_end
     frame end file=a.c line=9 function=main
-    0-1: repeat 12 { Comm_dup world @plan; Bcast world @a.c:6:main }; repeat 12 { Comm_free @end })");
-  EXPECT_EQ(the(Kind::leak, report).evidence, Evidence::possible);
+    0-1: repeat 12 { Comm_dup world @plan; Bcast world @a.c:6:main })";
+  for (const char* teardown : {"", "; repeat 12 { Comm_free @end }"})
+    EXPECT_EQ(the(Kind::leak, checked(steps + teardown)).evidence, Evidence::possible) << teardown;
 }
 
 TEST(Leaks, WhatALibraryFreesAtExitAfterAFewStepsIsNoPass) {

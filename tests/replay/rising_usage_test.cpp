@@ -85,6 +85,16 @@ TEST(RisingDescriptors, RunOutInTheStepThatOpensTheLast) {
   }
 }
 
+// One in every fourth step makes 20,000 by step 80,000, wherever in that period the recording ends.
+TEST(RisingDescriptors, ThatRoseTooSeldomForATrendMayRunOut) {
+  for (int steps = 5; steps <= 12; ++steps) {
+    std::string text = on_mpich + "setting RLIMIT_NOFILE 20000\n0:\n";
+    for (int step = 0; step < steps; ++step) text += fmt::format("Allreduce usage={} @a.c:3\n", 21 + step / 4);
+    EXPECT_NE(verdict_of(checked(text, {.cycles = 80'000})), Verdict::pass) << steps;
+    EXPECT_EQ(verdict_of(checked(text, {.cycles = 15'000})), Verdict::pass) << steps;
+  }
+}
+
 // Open MPI takes one more for a moment, so the 44th file needs the 65th.
 TEST(RisingDescriptors, OfMpiFilesCountFromWhatWasMeasured) {
   const Report report =

@@ -104,6 +104,21 @@ class UnrunBranchFinder {
             calls(arm, false, {"pop", "erase", "clear", "remove"}));
   }
 
+  // Nor this. Other languages than C close a file by themselves.
+  bool loses_descriptor(std::size_t branch) const {
+    if (source_.language() != Language::c || fact_at(branch, LineFact::Kind::periodic) == nullptr) return false;
+    const auto opens = [](const FunctionCall& call) {
+      return call.receiver.empty() &&
+             is_one_of(call.name, {"open", "fopen", "creat", "mkstemp", "popen", "opendir", "socket"});
+    };
+    Stretch around{0, source_.size()};
+    for (std::size_t outer = branch; (outer = source_[outer].parent) != SourceStatement::none;) {
+      if (source_.is_loop(outer)) around = {outer, source_[outer].end};
+    }
+    return source_.any_call_in({branch + 1, source_[branch].end}, opens) &&
+           !source_.any_call_in(around, [](const FunctionCall& call) { return contains_any_of(call.name, {"close"}); });
+  }
+
   // What is released on the way out bounds nothing.
   bool goes_on_after(Stretch arm) const {
     return arm.end > arm.first && !source_.begins_with(arm.end - 1, {"break", "return", "goto", "exit", "stop"}) &&
@@ -153,6 +168,7 @@ class UnrunBranchFinder {
   void judge(std::size_t branch) {
     if (!source_.begins_with(branch, {"if", "elif", "elseif"})) return;
     if (bounds_memory(branch)) branches_.emplace(branch, LineFact::Kind::frees_memory);
+    if (loses_descriptor(branch)) branches_.emplace(branch, LineFact::Kind::opens_descriptor);
     const LineFact* fact = fact_at(branch, LineFact::Kind::occasional);
     for (const Stretch arm : fact != nullptr ? arms_of(branch, fact->lines) : std::vector<Stretch>()) {
       if (!has_run({source_[arm.first].lines.first, source_[arm.end - 1].lines.last})) judge_arm(branch, arm);

@@ -9,7 +9,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -40,15 +42,18 @@ char* map_shared(int file, std::uint64_t offset, std::size_t size) {
   return static_cast<char*>(start);
 }
 
-// Not 0, 1 or 2 even if one is closed, or the program would print into the log.
+// Not 0, 1 or 2 even if one is closed, or the program would print into the log. Above the launcher's socket too: Linux
+// closes a killed process's files from the highest down, so this log is closed before the launcher kills any other.
 int create_new_file(const std::string& stem, std::string& path) {
   int file = -1;
   for (int attempt = 0; file < 0 && (attempt == 0 || errno == EEXIST); ++attempt) {
     path = stem + (attempt == 0 ? "" : "." + std::to_string(attempt)) + std::string(log_extension);
     file = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   }
-  if (file < 0 || file > STDERR_FILENO) return file;
-  const int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  const auto launchers = static_cast<int>(std::strtol(environment("PMI_FD").c_str(), nullptr, 10));
+  if (file < 0 || file > std::max(launchers, STDERR_FILENO)) return file;
+  const int moved = fcntl(file, F_DUPFD_CLOEXEC, std::max(launchers, STDERR_FILENO) + 1);
+  if (moved < 0 && file > STDERR_FILENO) return file;
   close(file);
   return moved;
 }

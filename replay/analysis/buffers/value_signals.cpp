@@ -56,11 +56,16 @@ ValueSignals::ValueSignals(const Trace& trace)
       looks_(trace.processes.size()),
       has_sent_(trace.processes.size(), true) {}
 
-void ValueSignals::note_look(const HappensBefore::Clock& moment, Place place) {
+void ValueSignals::note_look(const HappensBefore::Clock& moment, Place place, bool is_plain) {
   std::vector<Look>& looks = looks_[moment.owner];
-  if (has_sent_[moment.owner] || looks.back().place != place) looks.push_back({moment.own, moment.own, place});
+  if (has_sent_[moment.owner] || looks.back().place != place || looks.back().is_plain != is_plain)
+    looks.push_back({moment.own, moment.own, place, is_plain});
   looks.back().last = moment.own;
   has_sent_[moment.owner] = false;
+}
+
+bool ValueSignals::has_signal(const Places& places) const {
+  return std::ranges::any_of(places, [&](Place place) { return signals_.contains(place); });
 }
 
 const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, EventRef access) {
@@ -100,32 +105,44 @@ bool ValueSignals::gives_sign(const Machine& machine, const Stretch& stretch, Po
                              [&](const auto& send) { return send.second > after && send.first != other; });
 }
 
-// Whether what `later` knows of includes a look that did not come before `earlier`.
-bool ValueSignals::has_looked(const Party& earlier, const Party& later) const {
+// By the looks that `later` knows of, and that did not come before `earlier`.
+ValueSignals::Places ValueSignals::places_looked_at(const Party& earlier, const Party& later) const {
+  constexpr std::size_t looks_max = 4096;
+  Places places;
+  std::size_t seen = 0;
   for (std::size_t process = 0; process < looks_.size(); ++process) {
     const std::vector<Look>& looks = looks_[process];
     const std::uint64_t last = later.started.of(process) - (process == later.started.owner ? 1 : 0);
     for (auto look = std::make_reverse_iterator(std::ranges::upper_bound(looks, last, {}, &Look::first));
          look != looks.rend() && look->last > earlier.started.of(process); ++look) {
-      if (look->place != earlier.place && look->place != later.place) return true;
+      if (look->is_plain && (look->place == earlier.place || look->place == later.place)) continue;
+      if (earlier.holds_mutex || later.holds_mutex) return {held_lock};
+      places.insert(look->place);
+      if (signals_.contains(look->place) || ++seen == looks_max) return places;
     }
   }
-  return false;
+  return places;
 }
 
-bool ValueSignals::may_order(const Machine& machine, const Party& earlier, const Party& later) {
-  if (trace_[trace_[earlier.event.thread].process].threads.size() > 1) return has_looked(earlier, later);
+std::optional<ValueSignals::Places> ValueSignals::looks_between(const Machine& machine, const Party& earlier,
+                                                                const Party& later) {
+  const auto if_any = [&] {
+    Places places = places_looked_at(earlier, later);
+    return places.empty() ? std::nullopt : std::optional(std::move(places));
+  };
+  if (trace_[trace_[earlier.event.thread].process].threads.size() > 1) return if_any();
   const Stretch& stretch = stretch_from(machine, earlier.event);
   const auto completion = std::ranges::upper_bound(stretch.completions, earlier.event.position);
-  if (completion == stretch.completions.end()) return false;
+  if (completion == stretch.completions.end()) return std::nullopt;
   const ProcessId other = trace_[later.event.thread].process;
   const bool may_sync =
       (earlier.syncs || stretch.first_sync < *completion) &&
       semantics(trace_[earlier.event.thread].events.call(*completion).function).action != Action::window_unlock;
-  if (!may_sync && !gives_sign(machine, stretch, *completion, other)) return false;
+  if (!may_sync && !gives_sign(machine, stretch, *completion, other)) return std::nullopt;
   // A process can look into its own window without any call.
   const auto update = stretch.last_updates.find(other);
-  return (update != stretch.last_updates.end() && update->second > *completion) || has_looked(earlier, later);
+  if (update != stretch.last_updates.end() && update->second > *completion) return places_looked_at(earlier, later);
+  return if_any();
 }
 
 }  // namespace mpirewind

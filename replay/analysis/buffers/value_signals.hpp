@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -18,15 +19,19 @@ bool waits_for_value(const Trace& trace, EventRef read);
 
 class ValueSignals {
  public:
-  // A plain read of the very bytes in question is part of their race, and cannot settle it.
+  // Where bytes of a window begin.
   using Place = std::uint64_t;
-  static constexpr Place elsewhere = 0;
+  using Places = std::set<Place>;
+  static constexpr Place own_memory = 0;  // where stores are not seen, so it always counts as a signal
+  static constexpr Place held_lock = 2;   // an exclusive one, which is a mutex
+  static constexpr Place some_lock = 4;
 
   struct Party {
     EventRef event;
     const HappensBefore::Clock& started;
-    Place place = elsewhere;
-    bool syncs = false;  // its process has called MPI_Win_sync under its present locks, which is logged only once
+    Place place = own_memory;
+    bool syncs = false;        // its process has called MPI_Win_sync under its present locks, which is logged only once
+    bool holds_mutex = false;  // its process has some exclusive lock
   };
 
   explicit ValueSignals(const Trace& trace);
@@ -34,19 +39,25 @@ class ValueSignals {
   // Whether taking a lock may tell that another process has let go of one.
   bool are_locks_mutexes() const { return are_locks_mutexes_; }
 
-  // The process may see a value from this moment on.
-  void note_look(const HappensBefore::Clock& moment, Place place = elsewhere);
+  // The process may see a value from this moment on. A plain read of the very bytes in question is part of their race,
+  // and cannot settle it.
+  void note_look(const HappensBefore::Clock& moment, Place place, bool is_plain = false);
+  // A process waits for the value there, or reads it while another writes it.
+  void note_signal(Place place) { signals_.insert(place); }
+  bool has_signal(const Places& places) const;
   // Others may learn of all that the process has done so far.
   void note_message(ProcessId process) { has_sent_[index(process)] = true; }
-  // Whether the origin of `earlier` gives a sign once that is complete, which may reach that of `later` in time.
-  bool may_order(const Machine& machine, const Party& earlier, const Party& later);
+  // If the origin of `earlier` gives a sign once that is complete, which may reach that of `later` in time: the places
+  // that were looked at meanwhile, up to the first that is known to be a signal.
+  std::optional<Places> looks_between(const Machine& machine, const Party& earlier, const Party& later);
 
  private:
   // Those at one place with no message between them are one.
   struct Look {
     std::uint64_t first = 0;
     std::uint64_t last = 0;
-    Place place = elsewhere;
+    Place place = own_memory;
+    bool is_plain = false;
   };
 
   // Of one thread, up to the next call that orders all processes.
@@ -64,12 +75,13 @@ class ValueSignals {
 
   const Stretch& stretch_from(const Machine& machine, EventRef access);
   static bool gives_sign(const Machine& machine, const Stretch& stretch, Position after, ProcessId other);
-  bool has_looked(const Party& earlier, const Party& later) const;
+  Places places_looked_at(const Party& earlier, const Party& later) const;
 
   const Trace& trace_;
   bool are_locks_mutexes_;
   std::vector<std::vector<Look>> looks_;  // by process
   std::vector<bool> has_sent_;            // since its latest look
+  Places signals_{own_memory, held_lock};
   std::map<std::pair<ThreadId, Handle>, Stretch> stretches_;
 };
 

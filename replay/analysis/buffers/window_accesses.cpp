@@ -9,7 +9,11 @@
 namespace mpirewind {
 
 WindowAccesses::WindowAccesses(const Trace& trace, HappensBefore& order, Sites unforeseen)
-    : trace_(trace), order_(order), unforeseen_(std::move(unforeseen)), signals_(trace) {}
+    : trace_(trace),
+      order_(order),
+      unforeseen_(std::move(unforeseen)),
+      signals_(trace),
+      exclusive_locks_(trace.processes.size()) {}
 
 // MPI 4.1, 12.7.1. The standard's own examples swap and compare beside other atomic calls.
 std::optional<WindowConflict::Sort> WindowAccesses::sort_of(const Manner& one, const Manner& other) {
@@ -24,10 +28,11 @@ std::optional<WindowConflict::Sort> WindowAccesses::sort_of(const Manner& one, c
 
 WindowAccesses::Manner WindowAccesses::manner_of(const Call& call) const {
   constexpr std::array plain{Function::Put, Function::Rput, Function::Get, Function::Rget};
-  if (std::ranges::count(plain, call.function) > 0) return {updates_window(call)};
+  if (std::ranges::count(plain, call.function) > 0) return {updates_window(call), fetches(call.function)};
   const std::vector<SignatureRun>& signature =
       trace_.types[call.receive.type != TypeId::none ? call.receive.type : call.send.type].signature;
-  return {updates_window(call), true, call.reduction, signature.empty() ? "" : signature.front().element};
+  return {updates_window(call), fetches(call.function), true, call.reduction,
+          signature.empty() ? "" : signature.front().element};
 }
 
 void WindowAccesses::entered(const Machine& machine, EventRef event, const Call& call) {
@@ -35,7 +40,7 @@ void WindowAccesses::entered(const Machine& machine, EventRef event, const Call&
   const Semantics& meaning = semantics(call.function);
   if (meaning.action != Action::window_access && !can_poll(meaning)) signals_.note_message(process);
   if (call.function == Function::Win_sync) syncing_.insert(process);
-  if (syncing_.contains(process)) signals_.note_look(order_.mark(event.thread));
+  if (syncing_.contains(process)) signals_.note_look(order_.mark(event.thread), ValueSignals::own_memory);
   if (meaning.makes == Object::window || meaning.frees == Object::window) overlapping_.follow(trace_, event, call);
   if (!exists(unplaced)) unplaced = overlapping_.unplaced();
   const bool is_on_window = meaning.variant == Variant::fence || meaning.frees == Object::window ||
@@ -120,7 +125,10 @@ void WindowAccesses::synchronise(EventRef event, const Call& call, Window& windo
     syncing_.erase(trace_[event.thread].process);
   if (meaning.action == Action::window_lock) {
     origin.locks[target] = locks_exclusively(call) ? Epoch::exclusive : Epoch::shared;
-    if (signals_.are_locks_mutexes() || index(target) == own.member) signals_.note_look(order_.mark(event.thread));
+    if (locks_exclusively(call)) ++exclusive_locks_[index(trace_[event.thread].process)];
+    const bool is_own = index(target) == own.member;
+    if (is_own || signals_.are_locks_mutexes())
+      signals_.note_look(order_.mark(event.thread), is_own ? ValueSignals::own_memory : ValueSignals::some_lock);
     return;
   }
   complete(origin.fetching, target, event.thread);
@@ -132,7 +140,10 @@ void WindowAccesses::synchronise(EventRef event, const Call& call, Window& windo
   }
   if (call.function != Function::Win_flush_local && call.function != Function::Win_flush_local_all)
     complete(origin.storing, target, event.thread);
-  if (meaning.action == Action::window_unlock) origin.locks.erase(target);
+  if (meaning.action == Action::window_unlock) {
+    const auto lock = origin.locks.extract(target);
+    if (lock && lock.mapped() == Epoch::exclusive) --exclusive_locks_[index(trace_[event.thread].process)];
+  }
   if (meaning.variant == Variant::fence) ++origin.fences;
 }
 
@@ -154,8 +165,8 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
   const auto added = std::make_shared<Access>(
       Access{event, site_key(call), std::move(bytes), epoch, origin.fences, place, order_.mark(event.thread)});
   added->syncs = syncing_.contains(process);
-  if (fetches(call.function) && (manner.is_atomic || may_fetch_signal(event, call)))
-    signals_.note_look(added->started, manner.is_atomic ? ValueSignals::elsewhere : place);
+  added->holds_mutex = exclusive_locks_[index(process)] > 0;
+  if (fetches(call.function)) note_look(*added, call, manner);
   const bool is_foreseen = machine.fidelity() == Fidelity::exact || !unforeseen_.contains({event.thread, added->site});
   if (added->bytes.empty() || !is_foreseen) return;
   const std::optional<std::int64_t> size = there.memory->size;
@@ -167,6 +178,7 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
   if (call.outcome == Outcome::rejected || call.outcome == Outcome::empty) return;
 
   added->window = there.maker;
+  if (epoch >= Epoch::shared) note_signals_of(there, *added, manner);
   compare_through_overlaps(machine, there, *added, manner);
   compare_with_those_of(machine, there, *added, manner);
   const auto [entry, is_new] =
@@ -220,12 +232,58 @@ std::uint64_t WindowAccesses::Access::fences_on(EventRef other) const {
   return found == other_fences.end() ? 0 : found->second;
 }
 
-// For a plain read: of a flag, or of a whole table of them in a loop that waits.
-bool WindowAccesses::may_fetch_signal(EventRef event, const Call& call) {
-  if (size_of(trace_, call.send) <= Bytes{signal_bytes_max}) return true;
-  const auto [waits, is_new] = waiting_sites_.try_emplace({event.thread, site_key(call)});
-  if (is_new) waits->second = waits_for_value(trace_, event);
+bool WindowAccesses::is_wait(EventRef read, const Call& call) {
+  const auto [waits, is_new] = waiting_sites_.try_emplace({read.thread, site_key(call)});
+  if (is_new) waits->second = waits_for_value(trace_, read);
   return waits->second;
+}
+
+// A large plain read is one of data, unless a loop waits on it. A counter that hands out tickets mostly orders nothing.
+void WindowAccesses::note_look(Access& read, const Call& call, const Manner& manner) {
+  const bool waits = is_wait(read.event, call);
+  if (!waits && !manner.is_atomic && size_of(trace_, call.send) > Bytes{signal_bytes_max}) return;
+  signals_.note_look(read.started, read.place, !manner.is_atomic);
+  if (waits) signals_.note_signal(read.place);
+  read.may_be_signal = manner.reduction != Reduction::sum;
+}
+
+void WindowAccesses::note_signals_of(const Member& target, const Access& added, const Manner& manner) {
+  for (const auto& [theirs, others] : target.by_manner) {
+    const bool reads_theirs = added.may_be_signal && theirs.updates;
+    if (!reads_theirs && !(manner.updates && theirs.fetches)) continue;
+    others.any_near(added.bytes, [&](const Access* earlier) {
+      if (earlier->started.owner == added.started.owner ||
+          (earlier->completed && earlier->completed->precedes(added.started)))
+        return false;
+      if (reads_theirs) signals_.note_signal(added.place);
+      if (manner.updates && earlier->may_be_signal) signals_.note_signal(earlier->place);
+      return false;
+    });
+  }
+}
+
+// A signal may show itself only later in the run, so of each two lines and origins the first pair without one is kept.
+bool WindowAccesses::may_be_ordered_by_value(const Machine& machine, const Access& earlier, const Access& later,
+                                             const WindowConflict& conflict) {
+  const ValueSignals::Party first{earlier.event, earlier.started, earlier.place, earlier.syncs, earlier.holds_mutex};
+  const ValueSignals::Party second{later.event, later.started, later.place, later.syncs, later.holds_mutex};
+  std::optional<ValueSignals::Places> looks = signals_.looks_between(machine, first, second);
+  if ((!looks || !signals_.has_signal(*looks)) && !earlier.started.precedes(later.started)) {
+    if (auto back = signals_.looks_between(machine, second, first)) (looks ? *looks : looks.emplace()).merge(*back);
+  }
+  if (!looks) return false;
+  auto& awaiting = awaiting_signal_[{earlier.site, later.site, earlier.started.owner, later.started.owner}];
+  if (!exists(awaiting.first.first) || (signals_.has_signal(awaiting.second) && !signals_.has_signal(*looks)))
+    awaiting = {conflict, *std::move(looks)};
+  return true;
+}
+
+std::vector<WindowConflict> WindowAccesses::left_to_values(bool with_signal) const {
+  std::vector<WindowConflict> pairs;
+  for (const auto& [key, awaiting] : awaiting_signal_) {
+    if (signals_.has_signal(awaiting.second) == with_signal) pairs.push_back(awaiting.first);
+  }
+  return pairs;
 }
 
 bool WindowAccesses::are_synchronised(const Access& earlier, const Access& later) {
@@ -267,14 +325,7 @@ void WindowAccesses::compare(const Machine& machine, const Access& earlier, cons
   conflict.low = std::max(earlier.bytes.low(), later.bytes.low());
   conflict.high = std::min(earlier.bytes.high(), later.bytes.high());
   conflict.is_passive = std::max(earlier.epoch, later.epoch) >= Epoch::shared;
-  const ValueSignals::Party first{earlier.event, earlier.started, earlier.place, earlier.syncs};
-  const ValueSignals::Party second{later.event, later.started, later.place, later.syncs};
-  if (conflict.is_passive && !is_one_origin &&
-      (signals_.may_order(machine, first, second) ||
-       (!earlier.started.precedes(later.started) && signals_.may_order(machine, second, first)))) {
-    if (!signalled) signalled = conflict;
-    return;
-  }
+  if (conflict.is_passive && !is_one_origin && may_be_ordered_by_value(machine, earlier, later, conflict)) return;
   reported_.insert({key_for(earlier), key_for(later)});
   if (conflict.sort == read_and_write && conflict.is_passive && !is_one_origin) {
     const Access& read = updates_window(trace_.call(earlier.event)) ? later : earlier;

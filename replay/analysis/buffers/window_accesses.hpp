@@ -30,14 +30,16 @@ class WindowAccesses : public Observer {
   // The first of each pair of call sites and origin.
   std::vector<WindowConflict> conflicts;
   std::vector<Stray> strays;
-  std::optional<WindowConflict> signalled;  // a pair that only values could order
-  EventRef unplaced;                        // an access whose bytes are not known
+  EventRef unplaced;  // an access whose bytes are not known
 
   using Sites = std::set<std::pair<ThreadId, std::uint64_t>>;
 
   // `order` is by process, and comes before this among the observers. Accesses from the sites `unforeseen` count only
   // while all results are as recorded.
   WindowAccesses(const Trace& trace, HappensBefore& order, Sites unforeseen = {});
+
+  // Pairs that only values could order, with or without a flag or a mutex among those that were read.
+  std::vector<WindowConflict> left_to_values(bool with_signal) const;
 
   void entered(const Machine& machine, EventRef event, const Call& call) override;
   void joined(const Machine& machine, CollectiveId collective, std::uint32_t member) override;
@@ -51,6 +53,7 @@ class WindowAccesses : public Observer {
   // Accesses of one manner do not conflict, unless they are plain writes.
   struct Manner {
     bool updates = false;
+    bool fetches = false;
     bool is_atomic = false;
     Reduction reduction = Reduction::none;
     std::string element;  // of an atomic one
@@ -67,8 +70,10 @@ class WindowAccesses : public Observer {
     ValueSignals::Place place = 0;
     Clock started;
     std::optional<Clock> completed;
-    bool syncs = false;      // see ValueSignals::Party
-    bool is_closed = false;  // its origin has ended the epoch, and its target may not have
+    bool syncs = false;          // see ValueSignals::Party
+    bool holds_mutex = false;    // likewise
+    bool may_be_signal = false;  // a read whose value would be one, if another process wrote it meanwhile
+    bool is_closed = false;      // its origin has ended the epoch, and its target may not have
     // Those that its origin had passed on the other windows over this memory, by the target's call that made each.
     std::vector<std::pair<EventRef, std::uint64_t>> other_fences;
     EventRef window;  // likewise
@@ -115,7 +120,11 @@ class WindowAccesses : public Observer {
   void compare_with_those_of(const Machine& machine, const Member& target, const Access& added, const Manner& manner);
   void compare_through_overlaps(const Machine& machine, const Member& target, Access& added, const Manner& manner);
   void compare(const Machine& machine, const Access& earlier, const Access& later, WindowConflict conflict);
-  bool may_fetch_signal(EventRef event, const Call& call);
+  bool may_be_ordered_by_value(const Machine& machine, const Access& earlier, const Access& later,
+                               const WindowConflict& conflict);
+  void note_look(Access& read, const Call& call, const Manner& manner);
+  void note_signals_of(const Member& target, const Access& added, const Manner& manner);
+  bool is_wait(EventRef read, const Call& call);
   static bool are_synchronised(const Access& earlier, const Access& later);
   void forget_completed(Window& window, const Communicator& comm);
 
@@ -124,6 +133,10 @@ class WindowAccesses : public Observer {
   Sites unforeseen_;
   ValueSignals signals_;
   std::map<std::pair<ThreadId, std::uint64_t>, bool> waiting_sites_;
+  std::map<std::tuple<std::uint64_t, std::uint64_t, std::size_t, std::size_t>,
+           std::pair<WindowConflict, ValueSignals::Places>>
+      awaiting_signal_;                         // by sites and origins
+  std::vector<std::uint32_t> exclusive_locks_;  // that each process holds
   std::map<CommId, Window> windows_;
   OverlappingWindows overlapping_;
   std::map<EventRef, std::pair<const Window*, std::size_t>> by_maker_;  // with the maker's rank

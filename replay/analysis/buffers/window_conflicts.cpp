@@ -87,12 +87,13 @@ class WindowConflictWatch : public Watch {
     add_strays(input.program, assessment);
     if (exists(accesses_.unplaced))
       assessment.notes.emplace_back(UncheckedBuffers{input.program, unplaced, accesses_.unplaced});
-    if (const std::optional<WindowConflict>& pair = accesses_.signalled)
-      assessment.notes.emplace_back(UncheckedBuffers{input.program, signalled, pair->first, pair->second});
+    if (const std::vector<WindowConflict> pairs = accesses_.left_to_values(true); !pairs.empty())
+      assessment.notes.emplace_back(UncheckedBuffers{input.program, signalled, pairs[0].first, pairs[0].second});
     const bool sees_order = recorded.sees_all_order() && machine.anomalies().mismatches().empty();
     std::erase_if(accesses_.conflicts,
                   [&](const WindowConflict& one) { return !sees_order && one.first.thread != one.second.thread; });
     for (Diagnosis& one : diagnoses_of(input.program, accesses_.conflicts)) assessment.add(std::move(one));
+    if (sees_order) add_doubtful(input.program, assessment);
     if (input.purpose == Purpose::check && sees_order && machine.finished() && has_choices(input.trace()))
       try_other_orders(input, assessment);
   }
@@ -113,6 +114,14 @@ class WindowConflictWatch : public Watch {
       by_line.try_emplace(place_key(program.trace(), event), first).first->second.add_culprit(event);
     }
     for (auto& [line, diagnosis] : by_line) assessment.add(std::move(diagnosis));
+  }
+
+  void add_doubtful(const Program& program, Assessment& assessment) {
+    for (Diagnosis& one : diagnoses_of(program, accesses_.left_to_values(false))) {
+      if (one.severity != Severity::error) continue;
+      one.make_possible(Grounds::no_signal);
+      assessment.add(std::move(one));
+    }
   }
 
   // One for each pair of lines.

@@ -296,14 +296,18 @@ void doubt_few_descriptors(AnalysisInput& input, Assessment& assessment) {
   if (!asked || !ceiling || input.program.cycles() == nullptr || *asked <= input.program.cycles()->count() ||
       connects_jobs(input.trace()))
     return;
+  const LoopSource& steps = input.program.cycles()->loops.front().source();
+  if (const auto line = first_line_in(input.trace(), steps, LineFact::Kind::opens_descriptor))
+    return assessment.doubts.push_back(
+        {.program = input.program, .why = Doubt::Why::descriptor_not_closed, .count = *line});
   for (const Loop& loop : input.program.cycles()->loops) {
     const ProcessId process = input.program.process_of(loop.thread());
     const std::vector<UsageSample> samples =
         of_one_statement(input.program, samples_of(input.program, process, Usage::descriptors));
-    if (samples.size() < 2) continue;
-    const double rate = rate_between(samples[(samples.size() - 1) / 2], samples.back()) -
-                        modelled_rate(input.forecast(), input.setup, process, Resource::descriptors);
-    if (rate * static_cast<double>(*asked) > static_cast<double>(*ceiling))
+    const double rate =
+        highest_lasting_rate(samples) - modelled_rate(input.forecast(), input.setup, process, Resource::descriptors);
+    const auto ahead = static_cast<double>(*asked - input.program.cycles()->count());
+    if (rate > 0 && static_cast<double>(samples.back().amount) + rate * ahead >= static_cast<double>(*ceiling))
       return assessment.doubts.push_back({input.program, Doubt::Why::descriptors_rose, {process}});
   }
 }

@@ -46,6 +46,14 @@ double rate_between(const UsageSample& earlier, const UsageSample& later) {
   return static_cast<double>(later.amount - earlier.amount) / static_cast<double>(later.cycle - earlier.cycle);
 }
 
+double highest_lasting_rate(std::span<const UsageSample> samples) {
+  double highest = 0;
+  for (const UsageSample& sample : lasting(samples)) {
+    if (sample.cycle < samples.back().cycle) highest = std::max(highest, rate_between(sample, samples.back()));
+  }
+  return highest;
+}
+
 std::optional<SteadyRise> steady_rise(std::span<const UsageSample> samples, std::uint64_t cycles) {
   constexpr std::size_t parts = 4;
   const std::vector<UsageSample> floor = lasting(samples);

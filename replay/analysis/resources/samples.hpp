@@ -23,6 +23,9 @@ std::vector<UsageSample> samples_of(const Program& program, ProcessId process, U
 std::vector<UsageSample> of_one_statement(const Program& program, std::span<const UsageSample> samples);
 double rate_between(const UsageSample& earlier, const UsageSample& later);
 
+// What a rise that lasts may add in each cycle, if it comes again right after the recording and so on.
+double highest_lasting_rate(std::span<const UsageSample> samples);
+
 struct SteadyRise {
   UsageSample first;  // after the warm-up
   UsageSample last;

@@ -233,9 +233,8 @@ class AllocationFinder {
     const bool can_be_cached = site.allocation.last.holding != Holding::request && !site.allocation.last.retained;
     if (can_be_cached && lacks_source(*trace_, stack, loops_[site.loop]->source())) return Bound::unseen_cache;
     const Frame* entry = site.is_librarys ? library_entry(stack) : nullptr;
-    const bool keeps_track =
-        entry != nullptr && site.allocation.teardown == Teardown::at_once && !hands_out_objects(*entry);
-    if (can_be_cached && site.is_librarys && (site.trend.was_reused() || keeps_track)) return Bound::library_cache;
+    if (can_be_cached && site.is_librarys && site.trend.was_reused()) return Bound::library_cache;
+    if (can_be_cached && entry != nullptr && !hands_out_objects(*entry)) return Bound::unknown_library;
     return loops_[site.loop]->source().has_rival ? std::optional(Bound::other_loop) : std::nullopt;
   }
 

@@ -21,14 +21,15 @@ enum class Teardown : std::uint8_t {
 
 // Why growth that shows no sign of stopping may yet be bounded.
 enum class Bound : std::uint8_t {
-  cache,          // whether the source makes an object depends on those that it has kept
-  unrun_release,  // a branch of the loop would release such objects, and has not run yet
-  replaced,       // each cycle releases all that earlier ones made
-  unseen_cache,   // the source is missing, which would tell
-  library_cache,  // a library makes them, and has used an old one again
-  collector,      // it may be garbage that has yet to be collected
-  other_loop,     // the steps may be those of another loop
-  short_loop,     // so few cycles may be all that the loop ever makes
+  cache,            // whether the source makes an object depends on those that it has kept
+  unrun_release,    // a branch of the loop would release such objects, and has not run yet
+  replaced,         // each cycle releases all that earlier ones made
+  unseen_cache,     // the source is missing, which would tell
+  library_cache,    // a library makes them, and has used an old one again
+  unknown_library,  // nothing says that it leaves what it makes to the program
+  collector,        // it may be garbage that has yet to be collected
+  other_loop,       // the steps may be those of another loop
+  short_loop,       // so few cycles may be all that the loop ever makes
 };
 
 // Whether a site goes on keeping objects, if it rose too seldom for a law.

@@ -66,13 +66,15 @@ std::string sentence_for(const Doubt& doubt) {
       return fmt::format("the loop keeps what {} makes, too seldom to tell whether that goes on; record more cycles",
                          call);
     case branch_not_run:
-      return fmt::format(
-          "{} leads to a branch that acquires and may run often, but has not run yet; record more cycles",
-          place_of({.file = doubt.program.cycles()->loops.front().source().file,
-                    .line = static_cast<std::uint32_t>(doubt.count)}));
+    case descriptor_not_closed:
+      return fmt::format("{} leads to a branch that {}; record more cycles",
+                         place_of({.file = doubt.program.cycles()->loops.front().source().file,
+                                   .line = static_cast<std::uint32_t>(doubt.count)}),
+                         doubt.why == branch_not_run ? "acquires and may run often, but has not run yet"
+                                                     : "opens a file every so often, and the loop closes none");
     case descriptors_rose:
-      return fmt::format(
-          "the open descriptors of {} rose late, too seldom to tell whether that goes on; record more cycles", ranks);
+      return fmt::format("the open descriptors of {} rose too seldom to tell whether that goes on; record more cycles",
+                         ranks);
     case tags_collide:
       return fmt::format(
           "in cycle {} the tag of {} equals that of another message, and each gets the other's receive; `replay "

@@ -41,6 +41,10 @@ class BasisSentences : public Sentences {
             finding.basis);
       case Grounds::written_in_place:
         return basis("it changed between two calls, unless a peer or a network card wrote there for MPI");
+      case Grounds::no_signal:
+        return basis(
+            "only a value in a window could order them, and neither rank is seen to wait for a flag or to hold a "
+            "mutex");
       case Grounds::forced_run:
         return basis("the real program {}, {}forced only in ways that MPI allows",
                      diagnosis.kind == Kind::deadlock ? "hung here" : "did this",
@@ -236,6 +240,11 @@ class RemarkSentences : public Sentences {
     if (bounded.by == Bound::unseen_cache) {
       note("without the program's source, this cannot be told from a cache that is not full yet");
       return advise("to tell, build with -g and record with the sources in place");
+    }
+    if (bounded.by == Bound::unknown_library) {
+      note(
+          "the library's source is not at hand, and a cache of its own that is not full yet would make the same calls");
+      return advise("if it has a cache, record until that is full");
     }
     if (bounded.by == Bound::library_cache) {
       note("the library keeps track of the older ones, so this may be a cache of its own that is not full yet");
