@@ -167,6 +167,14 @@ constexpr bool ends_mpi(const Call& call) {
 // For a call that locks a window.
 constexpr bool locks_exclusively(const Call& lock) { return lock.value == 1; }
 
+// Under a lock. A local flush completes only what has been fetched.
+constexpr bool completes_accesses(const Semantics& meaning) {
+  return meaning.action == Action::window_unlock || meaning.variant == Variant::flush;
+}
+constexpr bool is_local_flush(Function function) {
+  return function == Function::Win_flush_local || function == Function::Win_flush_local_all;
+}
+
 // These two are for a one-sided access. One that fetches and adds does both.
 constexpr bool updates_window(const Call& access) {
   return access.function != Function::Get && access.function != Function::Rget && access.reduction != Reduction::no_op;

@@ -17,7 +17,34 @@ std::string constant_name(std::string_view prefix, std::string_view word) {
   return std::string(prefix) + boost::to_upper_copy(std::string(word));
 }
 
+// The parameters that a call's `agreed` lists.
+std::string_view agreed_parameters(Function function) {
+  switch (function) {
+    case Function::Comm_split_type: return "split_type";
+    case Function::Intercomm_merge: return "high";
+    case Function::Cart_create: return "ndims, dims and periods";
+    case Function::Cart_sub: return "remain_dims";
+    case Function::Graph_create: return "nnodes, index and edges";
+    case Function::File_open: return "amode";
+    case Function::File_set_size:
+    case Function::File_preallocate: return "size";
+    case Function::File_set_atomicity: return "flag";
+    case Function::File_seek_shared: return "offset and whence";
+    default: return "arguments";
+  }
+}
+
 }  // namespace
+
+std::string describe_numbers(const List& numbers) {
+  constexpr std::size_t numbers_shown_max = 12;
+  const std::span shown(numbers.data(), std::min(numbers.size(), numbers_shown_max));
+  return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < numbers.size() ? ", ..." : "");
+}
+
+std::string describe_agreed(const Trace& trace, const Call& call) {
+  return fmt::format("{} as {}", describe_numbers(trace.lists[call.agreed]), agreed_parameters(call.function));
+}
 
 std::string place_of(const Frame& frame) {
   if (!frame.file.empty())

@@ -17,6 +17,11 @@ std::string describe(const Trace& trace, const Call& call);
 // What happened, such as "source=2, tag=7, 64 B" or "never returned". Empty if there is nothing to say.
 std::string describe_result(const Trace& trace, const Call& call);
 
+// "1, 2, 3", up to a dozen of them.
+std::string describe_numbers(const List& numbers);
+// What the members of a collective must agree on, such as "2, 4, 3, 1, 1 as ndims, dims and periods".
+std::string describe_agreed(const Trace& trace, const Call& call);
+
 // Such as "died of SIGSEGV at solve.c:12".
 std::string describe(const Trace& trace, const Ending& ending);
 

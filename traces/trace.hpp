@@ -65,12 +65,16 @@ struct LineFact {
     with_block,         // of Python's, whose exit is made from its first line
     merged,             // the compiler may have made one call of those on its first and last line
     // A statement of a loop that leads to a branch which has not run yet:
-    will_acquire,      // an acquiring one
-    will_release,      // one that frees an object
-    will_complete,     // or completes a request
-    frees_memory,      // one that does so past some bound, whether it has run or not
-    will_run_again,    // a constructor that makes objects, and to which such a statement leads
-    opens_descriptor,  // one that does so every so often in a loop that closes none, whether it has run or not
+    will_acquire,       // an acquiring one
+    will_release,       // one that frees an object
+    will_complete,      // or completes a request
+    frees_memory,       // one that does so past some bound, or allocates only up to one, whether it has run or not
+    will_run_again,     // a constructor that makes objects, and to which such a statement leads
+    opens_descriptor,   // one that opens a file every so often in a loop that closes none, whether it has run or not
+    caches_descriptor,  // one that opens a file, and may stop doing so
+    // Found in the whole program, as those are:
+    may_end,       // lines under a condition that may turn false for good
+    wrapping_tag,  // a send or a receive whose tag may be wrapped round or set back
   };
 
   LineRange lines;

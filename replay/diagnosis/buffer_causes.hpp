@@ -46,6 +46,7 @@ struct WindowConflict {
   bool is_passive = false;
   bool after_change = false;  // some process has seen a result that is not the recorded one
   bool through_two_windows = false;
+  bool met_in_time = false;  // by the recorded times, neither rank can have waited for the other's access
 };
 
 using BufferCause = std::variant<LocalConflict, WindowConflict>;

@@ -23,11 +23,12 @@ enum class Grounds : std::uint8_t {
   lock_order,
   thread_order,
   forced_run,
-  still_running,     // so a pause may yet end
-  unknown_loop,      // a loop that rereads a window may be counted, and wait for nothing
-  unseen_thread,     // may yet complete a generalised request
-  written_in_place,  // by the program, or for MPI by a peer
-  no_signal,         // a value in a window may order two accesses, though none looks like a flag
+  still_running,      // so a pause may yet end
+  unknown_loop,       // a loop that rereads a window may be counted, and wait for nothing
+  unseen_thread,      // may yet complete a generalised request
+  written_in_place,   // by the program, or for MPI by a peer
+  no_signal,          // a value in a window may order two accesses, though none looks like a flag
+  no_time_to_signal,  // likewise, though the recorded times leave no room for that
 };
 
 // The recorded run got past because this send was buffered, or this collective let a member go.

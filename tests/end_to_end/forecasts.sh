@@ -59,6 +59,6 @@ holds '.findings | length == 0' steady.json
 rm -rf short
 expect 0 mpirewind record -o short -- mpirun -n 2 ./on-open-mpi connect 4
 expect 0 mpirewind check short --cycles 1000000
-says "they are balanced"
+says "the late ones are balanced"
 expect 1 mpirewind replay short --library intel-2021 --cycles 2050
 says I_MPI_SPAWN_EXPERIMENTAL

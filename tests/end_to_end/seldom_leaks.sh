@@ -55,6 +55,49 @@ program checkpointing 'MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     if (step % 100 == 0) { MPI_Comm io; MPI_Comm_dup(comm, &io); MPI_Comm_free(&io); }'
 expect 1 mpirewind check -- mpirun -n 2 ./checkpointing 20
 
+# What may yet stop growing is no error.
+program refining 'static double h = 1;
+    if (h > 1e-3) {
+      MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+      h *= 0.8;
+    }'
+expect 3 mpirewind check -- mpirun -n 2 ./refining 20
+says "may turn false for good"
+program settled 'if (step > 2)
+      MPI_Comm_dup(MPI_COMM_WORLD, &comm);'
+expect 1 mpirewind check -- mpirun -n 2 ./settled 20
+program caching_files 'static FILE* files[48];
+    if (!files[step % 48])
+      files[step % 48] = fopen("/dev/null", "w");'
+expect 3 mpirewind check --cycles 100000000 -- mpirun -n 2 ./caching_files 30
+expect 0 mpirewind check --cycles 100000000 -- mpirun -n 2 ./caching_files 200
+exchange='MPI_Sendrecv_replace(&argc, 1, MPI_INT, 0, tag, 0, tag, MPI_COMM_SELF, MPI_STATUS_IGNORE);'
+for tag in '1 step * 512' '3 step * 512 % 32000' '3 0; static int next; if (next > 32000) next = 0; next += 512; tag = next'; do
+  program tagging "int tag = ${tag#* }; $exchange"
+  expect "${tag%% *}" mpirewind check --library mpich-4.0 --cycles 1000000 -- mpirun -n 2 ./tagging 20
+done
+
+cat >ring.c <<END
+#include <mpi.h>
+static void drop(MPI_Comm old) {
+  if (old == 0) return;
+  MPI_Comm_free(&old);
+}
+int main(int argc, char** argv) {
+  MPI_Comm ring[32] = {0};
+  MPI_Init(&argc, &argv);
+  for (int step = 0; step < 20 * argc; ++step) {
+    drop(ring[step % 32]);
+    MPI_Comm_dup(MPI_COMM_WORLD, &ring[step % 32]);
+  }
+  for (int slot = 0; slot < 32; ++slot)
+    drop(ring[slot]);
+  return MPI_Finalize();
+}
+END
+mpicc -g ring.c -o ring
+expect 3 mpirewind check --cycles 100000 -- mpirun -n 2 ./ring
+
 cat >library.c <<END
 #include <mpi.h>
 void advance(void) {

@@ -93,7 +93,8 @@ TEST(WindowConflicts, MayBeOrderedByAFlagOnlyIfTheDataWasFlushedBeforeIt) {
   const Report flushed = checked(handed_over("Win_flush data to=0; " + flag, table));
   EXPECT_THAT(flushed, IsClean());
   EXPECT_THAT(flushed.notes, has_line_with("only a value in a window could order"));
-  EXPECT_EQ(conflicts_of(handed_over(flag, table)), 1);
+  for (const char* too_little : {"", "Win_flush_local data to=0; ", "Win_flush data to=2; "})
+    EXPECT_EQ(conflicts_of(handed_over(too_little + flag, table)), 1) << too_little;
 }
 
 TEST(WindowConflicts, AreNoPassIfNoValueThatIsReadCouldBeAFlag) {
@@ -106,6 +107,19 @@ TEST(WindowConflicts, AreNoPassIfNoValueThatIsReadCouldBeAFlag) {
     EXPECT_EQ(the(Kind::buffer_conflict, report).evidence, Evidence::possible) << text;
     EXPECT_EQ(verdict_of(report), Verdict::inconclusive);
   }
+}
+
+// Rank 2 reads the flag at 1 ms, or at 9 ms, and rank 1 has written the data and set it by 6 ms.
+TEST(WindowConflicts, AreNoPassIfTheFlagWasReadBeforeItCanHaveBeenSet) {
+  const auto verdict_with_look_at = [](const std::string& time) {
+    return verdict_of(checked("0-2: process host=n\n" +
+                              handed_over("Win_flush data to=0 at=5ms; Accumulate flags to=0 count=1 type=int "
+                                          "disp=1 op=replace at=6ms; Win_flush flags to=0",
+                                          "Fetch_and_op flags to=0 count=1 type=int disp=1 op=no_op at=" + time +
+                                              "; Win_flush flags to=0; compute 20ms")));
+  };
+  EXPECT_EQ(verdict_with_look_at("1ms"), Verdict::inconclusive);
+  EXPECT_EQ(verdict_with_look_at("9ms"), Verdict::pass);
 }
 
 TEST(WindowConflicts, MayBeOrderedByAStoreAfterASyncThatIsNotLogged) {

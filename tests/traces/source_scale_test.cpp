@@ -40,6 +40,31 @@ TEST(UntriedConditions, IncludeAValueThatIsCutOff) {
               ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 16, 16}));
 }
 
+TEST(UntriedConditions, FollowTheScaleThroughContainersAndUpdates) {
+  for (const std::string given : {"std::vector<char> b(4), a(n);", "a.resize(n);", "a += n;", "a *= n;"}) {
+    EXPECT_THAT(untried_in(given + "\nint k = std::min(a.size(), CHUNK);\nMPI_Bcast(x, k, t, 0, w);\n", {{6}}),
+                testing::Contains(ScaleCondition{5, ScaleAxis::input}))
+        << given;
+  }
+}
+
+TEST(UntriedConditions, IncludeMasksAndNarrowTypes) {
+  EXPECT_THAT(untried_in("MPI_Send(x, 1, t, 0, rank & 7, w);\n", {{4}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 8, 8}));
+  EXPECT_THAT(untried_in("unsigned char tag = rank;\nMPI_Send(x, 1, t, 0, tag, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{4, ScaleAxis::ranks}));
+}
+
+TEST(UntriedConditions, IncludeACountThatGrowsForNoReasonInTheText) {
+  const std::set<LinesRun> run{{{3, {"MPI_Bcast"}}}};
+  const auto untried = [&](const std::string& input) {
+    return untried_conditions("int main() {\n" + input + "\nMPI_Bcast(x, n, t, 0, w);\n}", Language::c, run, {3});
+  };
+  EXPECT_THAT(untried("n = atoi(argv[1]);"), IsEmpty());
+  EXPECT_THAT(untried("n = settings.cells;"),
+              ElementsAre(ScaleCondition{.line = 3, .axis = ScaleAxis::input, .is_untraced = true}));
+}
+
 TEST(UntriedConditions, AreToldApartOnOneLineByWhatTheyCall) {
   EXPECT_THAT(untried_in("if (size > 8) MPI_Bcast(x, 1, t, 0, w); else MPI_Barrier(w);\n", {{4}}),
               ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 8, 8}));

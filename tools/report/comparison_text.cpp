@@ -21,9 +21,10 @@ static_assert(contrast_phrases.size() == index(Contrast::unfinished) + 1);
 
 class ComparisonPrinter {
  public:
-  ComparisonPrinter(const Trace& good, const Trace& bad) : good_(&good), bad_(&bad) {}
+  ComparisonPrinter(const Trace& good, const Trace& bad, std::size_t shown_max)
+      : good_(&good), bad_(&bad), shown_max_(shown_max) {}
 
-  std::string print(const Comparison& comparison, std::size_t groups_max) {
+  std::string print(const Comparison& comparison) {
     line(comparison.same()                   ? "the runs make the same calls, with the same results"
          : comparison.differs_only_in_gaps() ? "the runs differ only in what a trace does not hold"
                                              : "the runs differ");
@@ -31,8 +32,8 @@ class ComparisonPrinter {
     std::vector<ProcessId> unshown;
     for (std::size_t group = 0; group < comparison.partings.size(); ++group) {
       const Parting& parting = comparison.partings[group];
-      if (group < groups_max) print_parting(parting);
-      if (group >= groups_max) unshown.insert(unshown.end(), parting.processes.begin(), parting.processes.end());
+      if (group < shown_max_) print_parting(parting);
+      if (group >= shown_max_) unshown.insert(unshown.end(), parting.processes.begin(), parting.processes.end());
     }
     if (!comparison.same() && !(unshown.empty() && comparison.alike.empty())) line("");
     if (!unshown.empty()) line(describe(*bad_, unshown) + ": other differences, which --all shows");
@@ -62,7 +63,11 @@ class ComparisonPrinter {
           std::ranges::count(other.settings, setting) == 0)
         line(fmt::format("  only the {} run has {}={}", name, setting.first, setting.second));
     }
-    for (const Gap& gap : own.gaps) line(fmt::format("  the {} trace has a gap: {}", name, gap.cause));
+    const std::size_t shown = std::min(own.gaps.size(), shown_max_);
+    for (const Gap& gap : std::span(own.gaps).first(shown))
+      line(fmt::format("  the {} trace has a gap: {}", name, gap.cause));
+    if (shown < own.gaps.size())
+      line(fmt::format("  and {}, which --all shows", format_count(own.gaps.size() - shown, "more gap")));
   }
 
   void print_parting(const Parting& parting) {
@@ -90,6 +95,24 @@ class ComparisonPrinter {
     const bool parts_in_code = difference.contrast <= Contrast::place;
     print_side("good", *good_, difference.good, parts_in_code ? describe_branch(good, bad) : describe(good));
     print_side("bad", *bad_, difference.bad, parts_in_code ? describe_branch(bad, good) : describe(bad));
+    if (difference.contrast == Contrast::arguments)
+      print_lists(good_->call(difference.good), bad_->call(difference.bad));
+  }
+
+  // A call's own line leaves these out.
+  void print_lists(const Call& good, const Call& bad) {
+    const auto differ = [&](ListId Call::*list) {
+      return good.*list != ListId::none && bad.*list != ListId::none &&
+             good_->lists[good.*list] != bad_->lists[bad.*list];
+    };
+    if (differ(&Call::agreed))
+      line(fmt::format("  the good one passes {}, and the bad one {}", describe_agreed(*good_, good),
+                       describe_numbers(bad_->lists[bad.agreed])));
+    if (differ(&Call::displacements) && semantics(good.function).action == Action::collective &&
+        semantics(good.function).makes == Object::none)
+      line(fmt::format("  the good one has the displacements {}, and the bad one {}",
+                       describe_numbers(good_->lists[good.displacements]),
+                       describe_numbers(bad_->lists[bad.displacements])));
   }
 
   void print_side(std::string_view name, const Trace& trace, EventRef event, const std::string& place) {
@@ -105,13 +128,14 @@ class ComparisonPrinter {
 
   const Trace* good_;
   const Trace* bad_;
+  std::size_t shown_max_;  // of the groups, and of each trace's gaps
   std::string text_;
 };
 
 }  // namespace
 
 std::string comparison_text(const Trace& good, const Trace& bad, const Comparison& comparison, std::size_t groups_max) {
-  return ComparisonPrinter(good, bad).print(comparison, groups_max);
+  return ComparisonPrinter(good, bad, groups_max).print(comparison);
 }
 
 }  // namespace mpirewind

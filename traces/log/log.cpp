@@ -284,7 +284,7 @@ LoggedPlaces read_places(const std::filesystem::path& path) {
     for (const auto& [module, offset] : site.frames) {
       if (module < modules.size()) frames.push_back({modules[module], offset});
     }
-    for (const SourceLine& line : site.script) places.script_lines.emplace(line.file, line.line);
+    if (!site.script.empty()) places.scripts.push_back(site.script);
   }
   return places;
 }

@@ -69,7 +69,7 @@ using LoggedSiteAddresses = std::pair<std::vector<LoggedAddress>, std::string>;
 // All that a log's stacks name.
 struct LoggedPlaces {
   std::vector<LoggedSiteAddresses> sites;
-  std::set<std::pair<std::string, std::uint32_t>> script_lines;
+  std::vector<std::vector<SourceLine>> scripts;
   LoggedStacks stacks;
   bool can_poll_window = false;  // some site's function
 };

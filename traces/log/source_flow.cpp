@@ -47,6 +47,7 @@ class EffectReader {
       // Elsewhere this names an argument.
       if ((token == "=" && (depth == 0 || language_ == Language::c)) || token == ":=") read_assignment(at);
       if (is_one_of(token, {"++", "--", "+=", "-="})) read_count(at);
+      if (is_one_of(token, {"*=", "/=", "|=", "&=", "="}) && language_ < Language::fortran) read_update(at);
       if (token == "(" && at > 0 && is_function(at - 1)) read_call(at);
       if (is_one_of(token, {"make_unique", "make_shared"}) && at + 2 < tokens_.size())
         effects_.calls.push_back({tokens_[at + 2]});
@@ -59,9 +60,10 @@ class EffectReader {
   }
 
  private:
-  void add(std::optional<Write> write, Tokens value) {
+  void add(std::optional<Write> write, Tokens value, bool by_call = false) {
     if (!write) return;
     write->value = value;
+    write->by_call = by_call;
     effects_.writes.push_back(*std::move(write));
   }
 
@@ -89,7 +91,18 @@ class EffectReader {
     std::optional<Write> write = place_ending(place, language_);
     if (write && write->kind == Write::Kind::assigns) write->kind = Write::Kind::counts;
     if (write) write->adds = true;
-    add(write, tokens_);
+    add(write, tokens_[at][1] == '=' ? first_expression(tokens_.subspan(at)) : tokens_.subspan(at, 1));
+  }
+
+  // Such as `h *= 0.5` and `tag %= 100`. The value begins with the name.
+  void read_update(std::size_t at) {
+    std::size_t sign = at;
+    while (sign > 0 && is_one_of(tokens_[sign - 1], {"%", "^", "<<", ">>", "/", "*"})) --sign;
+    if (sign == 0 || (sign == at && tokens_[at] == "=")) return;
+    if (const auto write = place_ending(tokens_.first(sign), language_)) {
+      const auto name = std::ranges::find(tokens_, write->name) - tokens_.begin();
+      add(write, first_expression(tokens_.subspan(static_cast<std::size_t>(name))));
+    }
   }
 
   bool is_function(std::size_t at) const {
@@ -107,6 +120,10 @@ class EffectReader {
       call.arguments.push_back(first_expression(rest));
       rest = rest.subspan(std::min(call.arguments.back().size() + 1, rest.size()));
     }
+    // `Ring ring(n)` calls the constructor.
+    const bool constructs = language_ == Language::c && open == 2 && is_identifier(tokens_[0]) &&
+                            std::isupper(static_cast<unsigned char>(tokens_[0].front())) != 0;
+    if (constructs) effects_.calls.push_back({tokens_[0], "", call.arguments});
     const bool is_mpi4py = language_ == Language::python && !call.receiver.empty() &&
                            std::isupper(static_cast<unsigned char>(call.name.front())) != 0;
     call.is_mpi = is_mpi4py || lower_case(call.name).starts_with("mpi_");
@@ -114,7 +131,7 @@ class EffectReader {
     if (!call.receiver.empty() &&
         std::ranges::any_of(std::array{"insert", "emplace", "try_emplace", "push", "append", "add", "put", "set"},
                             adds))
-      add(Write{call.receiver, Write::Kind::stores, {}, true, true}, tokens_);
+      add(Write{call.receiver, Write::Kind::stores, {}, true, true}, tokens_, true);
     read_results(call, open > 1 && tokens_[open - 2] == "call");
     effects_.calls.push_back(std::move(call));
   }
@@ -126,9 +143,9 @@ class EffectReader {
       const std::size_t from_end = call.arguments.size() - nth;
       if (argument.empty()) continue;
       if (argument.front() == "&" || (is_subroutine && from_end <= 2)) {
-        add(place_ending(argument, language_), tokens_);
+        add(place_ending(argument, language_), tokens_, true);
       } else if (call.is_mpi && language_ == Language::c && from_end == 1 && makes_object(call.name)) {
-        add(Write{argument.front(), Write::Kind::stores}, tokens_);
+        add(Write{argument.front(), Write::Kind::stores}, tokens_, true);
       }
     }
   }
@@ -319,7 +336,9 @@ bool SourceFlow::writes_through(Tokens parameter, std::size_t header) const {
          });
 }
 
-void SourceFlow::link_parameters(const FunctionCall& call, std::size_t header) {
+std::vector<std::pair<Tokens, Tokens>> SourceFlow::parameters_given_by(const FunctionCall& call,
+                                                                       std::size_t header) const {
+  std::vector<std::pair<Tokens, Tokens>> given;
   const Tokens tokens = statements_[header].tokens;
   const auto named = static_cast<std::size_t>(std::ranges::find(tokens, call.name) - tokens.begin());
   Tokens rest = tokens.subspan(std::min(named + 2, tokens.size()));
@@ -329,10 +348,42 @@ void SourceFlow::link_parameters(const FunctionCall& call, std::size_t header) {
     rest = rest.subspan(std::min(declared.size() + 1, rest.size()));
     const auto is_suffix = [&](const std::string& token) { return is_one_of(token, {"[", "=", ":"}); };
     const Tokens parameter(declared.begin(), std::ranges::find_if(declared, is_suffix));
-    if (parameter.empty() || !is_identifier(parameter.back())) continue;
-    add_follower(argument, parameter.back());
-    if (const auto place = place_ending(argument, language_); place && writes_through(parameter, header))
-      add_follower(parameter.last(1), place->name);
+    if (!parameter.empty() && is_identifier(parameter.back())) given.emplace_back(argument, parameter);
+  }
+  return given;
+}
+
+std::vector<std::pair<Tokens, Tokens>> SourceFlow::parameters_given_by(const FunctionCall& call) const {
+  std::vector<std::pair<Tokens, Tokens>> given;
+  for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one)
+    std::ranges::copy(parameters_given_by(call, one->second), std::back_inserter(given));
+  return given;
+}
+
+// A container follows the length that it is made with or given, and a member what its constructor passes it.
+void SourceFlow::add_length_followers(const FunctionCall& call, std::size_t statement) {
+  const Tokens tokens = statements_[statement].tokens;
+  const auto name = std::ranges::find(tokens, call.name);
+  if (call.is_mpi || call.arguments.empty() || name == tokens.end() || name == tokens.begin()) return;
+  const bool is_declared = language_ == Language::c
+                               ? (is_identifier(name[-1]) && !is_one_of(name[-1], {"return", "new", "else"})) ||
+                                     (is_one_of(name[-1], {">", ">>", ","}) && has_any_of(tokens, {"::", "vector"}) &&
+                                      !functions_.contains(call.name) && !has_any_of(tokens, {"="}))
+                               : tokens.front() == "allocate";
+  const bool is_resized = !call.receiver.empty() && is_one_of(call.name, {"resize", "assign"});
+  for (const Tokens argument : call.arguments) {
+    if (is_declared || is_resized) add_follower(argument, is_resized ? call.receiver : call.name);
+  }
+}
+
+// Those of `Ring(int n) : size_(n), next_{0}`.
+void SourceFlow::add_member_followers(Tokens header) {
+  const auto open = static_cast<std::size_t>(std::ranges::find(header, "(") - header.begin());
+  for (std::size_t at = closing_bracket(header, open) + 2; at + 1 < header.size(); ++at) {
+    if (!is_identifier(header[at]) || nesting_of(header[at + 1]) <= 0) continue;
+    const std::size_t end = closing_bracket(header, at + 1);
+    add_follower(header.first(end).subspan(at + 1), header[at]);
+    at = end;
   }
 }
 
@@ -341,12 +392,21 @@ void SourceFlow::add_followers(std::size_t statement) {
   const std::size_t parent = statements_[statement].parent;
   const bool is_in_while = parent != SourceStatement::none && begins_with(parent, {"while"});
   for (const Write& write : effects_[statement].writes) {
-    if (write.value.size() != tokens.size()) add_follower(write.value, write.name);
+    if (!write.by_call && !(write.kind == Write::Kind::counts && is_loop(statement) && language_ == Language::python))
+      add_follower(write.value, write.name);
     if (is_in_while && write.kind == Write::Kind::counts) add_follower(statements_[parent].tokens, write.name);
   }
   for (const FunctionCall& call : effects_[statement].calls) {
-    for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one) link_parameters(call, one->second);
+    add_length_followers(call, statement);
+    for (auto [one, end] = functions_.equal_range(call.name); one != end; ++one) {
+      for (const auto& [argument, parameter] : parameters_given_by(call, one->second)) {
+        add_follower(argument, parameter.back());
+        if (const auto place = place_ending(argument, language_); place && writes_through(parameter, one->second))
+          add_follower(parameter.last(1), place->name);
+      }
+    }
   }
+  if (language_ == Language::c && defines_function(statement)) add_member_followers(tokens);
   if (!begins_with(statement, {"return"})) return;
   const auto function =
       std::ranges::find(functions_, function_around(statement).first, &decltype(functions_)::value_type::second);

@@ -40,6 +40,7 @@ class SourceFlow {
     Tokens value;           // the whole statement, if a call gives it
     bool in_table = false;  // as one of several, and not in place of the last
     bool adds = false;      // to what it held
+    bool by_call = false;   // so that its value is not computed from the statement
   };
 
   struct Effects {
@@ -78,11 +79,15 @@ class SourceFlow {
   bool defines_function(std::size_t statement) const {
     return std::ranges::binary_search(function_headers_, statement);
   }
+  // Empty if it defines none.
+  std::string function_defined_by(std::size_t statement) const;
   Stretch function_around(std::size_t statement) const;
   // Whether it goes to code that is neither in this file, nor MPI's, nor the language's own.
   bool is_foreign(const FunctionCall& call) const;
   // The functions of this file that these statements call, directly or not.
   std::vector<Stretch> functions_called_by(const std::vector<Stretch>& callers) const;
+  // Each argument of a call to a function of this file, with the declaration of its parameter up to the name.
+  std::vector<std::pair<Tokens, Tokens>> parameters_given_by(const FunctionCall& call) const;
   // These statements and those functions.
   std::vector<Stretch> code_run_by(Stretch statements) const;
   bool any_call_in(Stretch statements, const std::function<bool(const FunctionCall&)>& is_wanted) const;
@@ -95,10 +100,11 @@ class SourceFlow {
 
  private:
   void add_follower(Tokens value, const std::string& follower);
+  void add_length_followers(const FunctionCall& call, std::size_t statement);
+  void add_member_followers(Tokens header);
   void add_followers(std::size_t statement);
-  void link_parameters(const FunctionCall& call, std::size_t header);
+  std::vector<std::pair<Tokens, Tokens>> parameters_given_by(const FunctionCall& call, std::size_t header) const;
   bool writes_through(Tokens parameter, std::size_t header) const;
-  std::string function_defined_by(std::size_t statement) const;
   Stretch pass_around(std::size_t statement) const;
   std::vector<std::size_t> writers_reaching(const std::string& name, std::size_t statement, Stretch pass,
                                             Origins& origins) const;

@@ -231,7 +231,7 @@ void SourceLines::read_sources(const Stack& stack) {
   }
 }
 
-void SourceLines::note_unrun_branches(const std::map<std::string, std::set<std::uint32_t>>& lines_run) {
+void SourceLines::note_unrun_branches(const std::vector<Stack>& stacks) {
   std::vector<std::string> paths;
   std::set<std::string> modules;
   for (auto& [path, file] : files_) {
@@ -243,7 +243,7 @@ void SourceLines::note_unrun_branches(const std::map<std::string, std::set<std::
         std::erase_if(file.facts, [](const LineFact& fact) { return fact.kind >= LineFact::Kind::will_acquire; }) > 0;
   }
   for (const ProgramText& program : texts_to_search(paths, modules)) {
-    for (const auto& [path, facts] : unrun_branches(program, lines_run)) {
+    for (const auto& [path, facts] : unrun_branches(program, stacks)) {
       if (std::ranges::count(paths, path) == 0) continue;
       std::ranges::copy(facts, std::back_inserter(files_[path].facts));
       grown_ = true;
@@ -297,8 +297,9 @@ bool SourceLines::store(const std::filesystem::path& folder) {
   std::vector<Gap> replaced;
   SourceLines source(folder, replaced);
   bool needs_exits = false;
-  std::map<std::string, std::set<std::uint32_t>> lines_run;
+  std::vector<Stack> stacks;
   std::set<LoggedSiteAddresses> seen;
+  std::set<std::vector<SourceLine>> seen_scripts;
   for (const std::filesystem::path& log : list_logs(folder)) {
     const LoggedPlaces places = read_places(log);
     needs_exits |= places.can_poll_window;
@@ -307,15 +308,14 @@ bool SourceLines::store(const std::filesystem::path& folder) {
       const auto& [frames, callee] = site;
       std::vector<Address> addresses;
       for (const auto& [identity, offset] : frames) addresses.emplace_back(&source.module(identity), offset);
-      for (const Frame& frame : source.stack_of(addresses, callee)) lines_run[frame.file].insert(frame.line);
+      stacks.push_back(source.stack_of(addresses, callee));
     }
     for (const LoggedStack& stack : places.stacks.threads) source.stack_of(stack, places.stacks.modules);
-    for (const auto& [script, line] : places.script_lines) {
-      source.read_sources({{.file = script, .line = 1}});
-      lines_run[script].insert(line);
+    for (const std::vector<SourceLine>& script : places.scripts) {
+      if (seen_scripts.insert(script).second) source.read_sources(stacks.emplace_back(frames_of(script)));
     }
   }
-  source.note_unrun_branches(lines_run);
+  source.note_unrun_branches(stacks);
   std::vector<StoredExits> exits;
   for (const auto& [path, file] : source.files_) {
     if (!needs_exits || !source.sought_.contains(path)) continue;

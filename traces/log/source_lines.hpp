@@ -50,7 +50,7 @@ class SourceLines {
   const std::vector<SourceLine>& lines_at(Address address, std::string_view callee);
   const std::vector<SourceLine>& tail_calls_at(Address address, std::string_view callee);
   std::vector<DebugInfo::CompiledCall> calls_compiled_with(const Frame& frame) const;
-  void note_unrun_branches(const std::map<std::string, std::set<std::uint32_t>>& lines_run);
+  void note_unrun_branches(const std::vector<Stack>& stacks);
   const std::vector<LoopExit>& exits_in(const SourceFile& file);
   void name_entry_point(Address address);
 

@@ -1,13 +1,28 @@
 #include "traces/log/source_occasions.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <ranges>
 
+#include "traces/log/source_operands.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
 namespace {
 
 using Stretch = SourceFlow::Stretch;
+
+// Of a condition, between its `and`s.
+std::vector<Tokens> parts_of(Tokens rest) {
+  std::vector<Tokens> parts;
+  while (!rest.empty()) {
+    parts.emplace_back(rest.begin(), std::ranges::find_if(rest, [](const auto& token) {
+                         return is_one_of(token, {"&&", "and"});
+                       }));
+    rest = rest.subspan(std::min(parts.back().size() + 1, rest.size()));
+  }
+  return parts;
+}
 
 class OccasionFinder {
  public:
@@ -21,6 +36,30 @@ class OccasionFinder {
     for (const Stretch part : repeated) {
       for (std::size_t statement = part.first; statement < part.end; ++statement) note_changes(statement);
     }
+    // A function that is passed what changes, and returns at once for some of it, is as good as a branch.
+    for (const Stretch part : repeated) {
+      for (std::size_t statement = part.first; statement < part.end; ++statement) note_parameters(statement);
+    }
+  }
+
+  std::vector<Stretch> arms_that_may_end() const {
+    std::vector<Stretch> arms;
+    for (std::size_t branch = 0; branch < source_.size(); ++branch) {
+      if (!source_.begins_with(branch, {"if", "elif", "elseif"}) || source_.checks_for_error(branch)) continue;
+      const Stretch own{branch + 1, source_[branch].end};
+      const Stretch rest{own.end, end_of_guarded(branch)};
+      bool own_ends = false;
+      bool rest_ends = false;
+      for (const Tokens part : parts_of(source_[branch].tokens)) {
+        if (!varies(part) || recurs(part, branch)) continue;
+        const std::optional<bool> settles = value_in_the_end(part);
+        own_ends |= settles != true;
+        rest_ends |= settles != false;
+      }
+      if (own_ends && own.first < own.end) arms.push_back(own);
+      if (rest_ends && rest.first < rest.end) arms.push_back(rest);
+    }
+    return arms;
   }
 
   std::vector<LineFact> find() const {
@@ -51,13 +90,55 @@ class OccasionFinder {
       changing_.insert(write.name);
       if (write.kind == SourceFlow::Write::Kind::counts || has_any_of(write.value, {"++", "+="}))
         rising_.insert(write.name);
+      if (write.adds && has_any_of(write.value, {"--", "-=", "-"})) falling_.insert(write.name);
+      if (write.kind == SourceFlow::Write::Kind::assigns && wraps(write.value)) periodic_.insert(write.name);
     }
   }
 
-  // The argument of a function may be anything, so what is taken modulo something counts, unless it is a rank.
+  void note_parameters(std::size_t statement) {
+    for (const SourceFlow::FunctionCall& call : source_.effects_of(statement).calls) {
+      for (const auto& [argument, parameter] : source_.parameters_given_by(call)) {
+        if (!has_any_of(argument, changing_)) continue;
+        changing_.insert(parameter.back());
+        if (argument.size() == 1 && rising_.contains(argument[0])) rising_.insert(parameter.back());
+      }
+    }
+  }
+
+  // Of a comparison between a count and something that stays the same.
+  std::optional<bool> value_in_the_end(Tokens part) const {
+    const auto sign = std::ranges::find_if(part, [](const std::string& token) {
+      return is_ordering(token) || is_one_of(token, {"==", "!=", "/="});
+    });
+    if (sign == part.end() || has_any_of(part, {"||", "or", "!", "not"})) return std::nullopt;
+    const auto [left, right] = sides_of(part, static_cast<std::size_t>(sign - part.begin()));
+    const auto counts = [&](const std::vector<std::string>& one, const std::vector<std::string>& other) {
+      return one.size() == 1 && rising_.contains(one[0]) && !falling_.contains(one[0]) && !has_any_of(other, changing_);
+    };
+    if (!counts(left, right) && !counts(right, left)) return std::nullopt;
+    if (!is_ordering(*sign)) return *sign != "==";
+    return is_one_of(*sign, {">", ">=", "gt", "ge"}) == counts(left, right);
+  }
+
+  // By a period, by chance, or as MPI answers.
+  bool recurs(Tokens part, std::size_t branch) const {
+    const auto is_of_chance_or_mpi = [](const std::string& name) { return contains_any_of(name, {"rand", "mpi"}); };
+    const auto is_periodic = [&](Stretch function) {
+      return std::ranges::any_of(std::views::iota(function.first, function.end), [&](std::size_t statement) {
+        return source_.begins_with(statement, {"return"}) && wraps(source_[statement].tokens);
+      });
+    };
+    return wraps(part) || starts_anew(part, branch) || std::ranges::any_of(part, is_of_chance_or_mpi) ||
+           std::ranges::any_of(source_.functions_called_by({{branch, branch + 1}}), is_periodic) ||
+           (has_any_of(part, periodic_) && !std::ranges::any_of(part, is_ordering));
+  }
+
+  // The argument of a function may be anything, so what is taken modulo something counts, unless it is a rank or a
+  // subscript.
   bool wraps(Tokens tokens) const {
     const bool is_fortran = source_.language() >= Language::fortran;
     for (std::size_t at = 1; at + 2 < tokens.size(); ++at) {
+      if (tokens[at] == "[") at = std::min(closing_bracket(tokens, at), tokens.size() - 1);
       if (is_fortran ? !is_one_of(tokens[at], {"mod", "modulo"}) : tokens[at] != "%") continue;
       const std::string& operand = tokens[is_fortran ? at + 2 : at - 1];
       if (changing_.contains(operand) || lower_case(operand).find("step") != std::string::npos ||
@@ -96,41 +177,43 @@ class OccasionFinder {
     });
   }
 
-  // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.
-  bool comes_round(std::size_t branch) const {
-    Names written;
-    for (const Stretch part : source_.code_run_by({branch + 1, source_[branch].end})) {
-      for (std::size_t statement = part.first; statement < part.end; ++statement) {
-        for (const SourceFlow::Write& write : source_.effects_of(statement).writes) written.insert(write.name);
+  // The branch moves the mark on, or sets the count back.
+  bool starts_anew(Tokens part, std::size_t branch) const {
+    if (!has_any_of(part, {">", ">=", "=="}) || !has_any_of(part, rising_)) return false;
+    for (const Stretch code : source_.code_run_by({branch + 1, source_[branch].end})) {
+      for (std::size_t statement = code.first; statement < code.end; ++statement) {
+        for (const SourceFlow::Write& write : source_.effects_of(statement).writes) {
+          if (rising_.contains(write.name) && std::ranges::count(part, write.name) > 0) return true;
+        }
       }
     }
-    // The branch moves the mark on, or sets the count back.
-    const auto starts_anew = [&](Tokens part) {
-      return has_any_of(part, {">", ">=", "=="}) && std::ranges::any_of(part, [&](const std::string& name) {
-               return rising_.contains(name) && written.contains(name);
-             });
-    };
-    for (Tokens rest = source_[branch].tokens; !rest.empty();) {
-      const Tokens part(rest.begin(), std::ranges::find_if(rest, [](const auto& token) {
-                          return is_one_of(token, {"&&", "and"});
-                        }));
+    return false;
+  }
+
+  // Each part of the condition that varies must, since `step % 2 == 0 && step < 6` comes to an end.
+  bool comes_round(std::size_t branch) const {
+    return std::ranges::all_of(parts_of(source_[branch].tokens), [&](Tokens part) {
       const bool is_past_a_start = std::ranges::count(part, ">") > 0 && part.size() > 2 &&
                                    std::ranges::none_of(std::ranges::find(part, ">"), part.end(), is_identifier);
-      if (varies(part) && !wraps(part) && !starts_anew(part) && !(is_past_a_start && wraps(source_[branch].tokens)))
-        return false;
-      rest = rest.subspan(std::min(part.size() + 1, rest.size()));
-    }
-    return true;
+      return !varies(part) || wraps(part) || starts_anew(part, branch) ||
+             (is_past_a_start && wraps(source_[branch].tokens));
+    });
   }
 
   const SourceFlow& source_;
   Names changing_;  // in a loop, or in a function that one calls
-  Names rising_;    // those of them that are counted up
+  Names rising_;    // those of them that are counted
+  Names falling_;   // downwards
+  Names periodic_;  // those that are taken modulo something
 };
 
 }  // namespace
 
 std::vector<LineFact> occasional_lines(const SourceFlow& source) { return OccasionFinder(source).find(); }
+
+std::vector<SourceFlow::Stretch> arms_that_may_end(const SourceFlow& source) {
+  return OccasionFinder(source).arms_that_may_end();
+}
 
 bool makes_scarce_object(const SourceFlow::FunctionCall& call) {
   return call.is_mpi &&

@@ -9,9 +9,12 @@ namespace mpirewind {
 
 // An `occasional` fact for each branch whose condition may change from one pass to the next, and a `periodic` one as
 // well if it turns true again and again, as `step % 100 == 0` and `time >= next_output` do. One that moreover
-// leaves an object behind is `acquiring`. Each begins at the
-// condition.
+// leaves an object behind is `acquiring`. Each begins at the condition.
 std::vector<LineFact> occasional_lines(const SourceFlow& source);
+
+// The arms of those branches, with or without MPI calls, whose condition may turn against them for good, as
+// `h > h_min` and `!converged` may, and `step > 50` does not.
+std::vector<SourceFlow::Stretch> arms_that_may_end(const SourceFlow& source);
 
 // A communicator, a window or a file.
 bool makes_scarce_object(const SourceFlow::FunctionCall& call);

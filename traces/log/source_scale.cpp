@@ -1,6 +1,7 @@
 #include "traces/log/source_scale.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "traces/log/source_constants.hpp"
 #include "traces/log/source_operands.hpp"
@@ -30,8 +31,13 @@ bool is_standard_function(const std::string& name) {
 
 class ConditionFinder {
  public:
-  ConditionFinder(std::string_view text, Language language, const std::set<LinesRun>& processes)
-      : source_(text, language), constants_(text, language), names_(source_), processes_(processes) {
+  ConditionFinder(std::string_view text, Language language, const std::set<LinesRun>& processes,
+                  const std::set<std::uint32_t>& growing_lines)
+      : source_(text, language),
+        constants_(text, language),
+        names_(source_),
+        processes_(processes),
+        growing_lines_(growing_lines) {
     for (std::size_t statement = 0; statement < source_.size(); ++statement)
       has_untried_function_ |= source_.defines_function(statement) && is_untried(source_.function_around(statement));
   }
@@ -40,6 +46,8 @@ class ConditionFinder {
     std::vector<ScaleCondition> found;
     for (std::size_t statement = 0; statement < source_.size(); ++statement) {
       for (const ScaleAxis axis : {ScaleAxis::ranks, ScaleAxis::input}) judge(question_of(statement, axis), found);
+      if (is_untraced(statement))
+        found.push_back({.line = source_[statement].lines.first, .axis = ScaleAxis::input, .is_untraced = true});
     }
     return found;
   }
@@ -188,11 +196,20 @@ class ConditionFinder {
     const auto add = [&](Tokens variable, const std::string& sign, Tokens constant) {
       if (const auto one = threshold(question, variable, sign, constant)) found.push_back(*one);
     };
+    // A mask takes a rest, and a shift divides.
+    const auto add_for_bits = [&](std::size_t at) {
+      const auto [left, right] = sides_of(tokens, at);
+      const auto value = right.size() == 1 ? constants_.value_of(right[0]) : std::nullopt;
+      if (!value || *value < 2 || (tokens[at] == ">>" && *value > 30)) return;
+      const std::string divisor = std::to_string(tokens[at] == "&" ? *value + 1 : std::int64_t{1} << *value);
+      add(left, "/", {&divisor, 1});
+    };
     for (std::size_t at = 1; at + 1 < tokens.size(); ++at) {
       const bool divides = source_.language() == Language::python
                                ? tokens[at] == "%" || (tokens[at] == "/" && tokens[at + 1] == "/")
                                : tokens[at] == "/" || (tokens[at] == "%" && source_.language() == Language::c);
       const bool equates = is_one_of(tokens[at], {"==", "!="});
+      if (is_one_of(tokens[at], {"&", ">>"})) add_for_bits(at);
       if (!divides && !equates && !is_ordering(tokens[at])) continue;
       const auto [left, right] = sides_of(tokens, at);
       add(left, equates ? "==" : tokens[at], right);
@@ -210,7 +227,7 @@ class ConditionFinder {
     for (const Tokens stride : strides_of(question.statement)) {
       for (const std::string& bound : question.following) add({&bound, 1}, "/", stride);
     }
-    if (rounds_a_real(question) || chooses_case(question) || reaches_into_list(question))
+    if (rounds_a_real(question) || chooses_case(question) || reaches_into_list(question) || narrows(question))
       found.push_back({source_[question.statement].lines.first, question.axis});
     return found;
   }
@@ -293,6 +310,30 @@ class ConditionFinder {
     return std::ranges::any_of(source_.effects_of(question.statement).calls, pairs_unlike);
   }
 
+  bool narrows(const Question& question) const {
+    return std::ranges::any_of(source_.effects_of(question.statement).writes, [&](const SourceFlow::Write& write) {
+      return names_.narrow.contains(write.name) && !write.by_call && has_any_of(write.value, question.following) &&
+             std::ranges::none_of(write.value, [](const std::string& token) {
+               return is_ordering(token) || is_one_of(token, {"==", "!=", "%", "&"});
+             });
+    });
+  }
+
+  // Its count is seen to follow the input, so if the source does not show how, it may hide any condition on the way.
+  bool is_untraced(std::size_t statement) const {
+    const LineRange lines = source_[statement].lines;
+    const auto line = growing_lines_.lower_bound(lines.first);
+    if (line == growing_lines_.end() || *line > lines.last) return false;
+    const Names following = question_of(statement, ScaleAxis::input).following;
+    const std::ptrdiff_t first = source_.language() == Language::python ? 0 : 1;
+    const auto follows = [&](const SourceFlow::FunctionCall& call) {
+      return std::ranges::any_of(call.arguments | std::views::drop(first),
+                                 [&](Tokens argument) { return has_any_of(argument, following); });
+    };
+    const auto& calls = source_.effects_of(statement).calls;
+    return std::ranges::any_of(calls, communicates) && std::ranges::none_of(calls, follows);
+  }
+
   // That gives steps, as a stability limit does. The roots and logarithms of the axis have laws.
   bool rounds_a_real(const Question& question) const {
     const Tokens tokens = source_[question.statement].tokens;
@@ -352,14 +393,16 @@ class ConditionFinder {
   Constants constants_;
   ScaleNames names_;
   const std::set<LinesRun>& processes_;
+  const std::set<std::uint32_t>& growing_lines_;
   bool has_untried_function_ = false;
 };
 
 }  // namespace
 
 std::vector<ScaleCondition> untried_conditions(std::string_view text, Language language,
-                                               const std::set<LinesRun>& processes) {
-  return ConditionFinder(text, language, processes).find();
+                                               const std::set<LinesRun>& processes,
+                                               const std::set<std::uint32_t>& growing_lines) {
+  return ConditionFinder(text, language, processes, growing_lines).find();
 }
 
 }  // namespace mpirewind

@@ -25,6 +25,7 @@ struct ScaleCondition {
   std::uint64_t from = 0;
   std::uint64_t modulus = 0;  // if it takes the rest of that very number: runs with the same rest go the same way
   std::string callee;  // if the value goes into this function, which is not in the text and may hold any condition
+  bool is_untraced = false;  // this is a call, and the text does not show how the value comes to it
 
   friend bool operator==(const ScaleCondition&, const ScaleCondition&) = default;
 };
@@ -32,8 +33,10 @@ struct ScaleCondition {
 // The lines of the text that one process has in the stacks of its calls, each with the functions that it called.
 using LinesRun = std::map<std::uint32_t, std::set<std::string>>;
 
-// Without those that cannot change a call, and those that are seen to have gone both ways.
+// Without those that cannot change a call, and those that are seen to have gone both ways. The counts of the calls on
+// `growing_lines` are seen to follow the input.
 std::vector<ScaleCondition> untried_conditions(std::string_view text, Language language,
-                                               const std::set<LinesRun>& processes);
+                                               const std::set<LinesRun>& processes,
+                                               const std::set<std::uint32_t>& growing_lines = {});
 
 }  // namespace mpirewind

@@ -32,7 +32,7 @@ void read_write(const SourceFlow& source, std::size_t statement, const SourceFlo
   if (has_any_of(write.value, {"argv", "optarg", "getenv", "environ", "parse_args", "scanf", "fscanf", "sscanf"})) {
     if (!write.adds && !is_one_of(write.name, {"argc", "argv"})) names.inputs.insert(write.name);
   } else if (write.kind == SourceFlow::Write::Kind::counts || source.is_loop(statement) ||
-             (write.value.size() == source[statement].tokens.size() &&
+             (write.by_call &&
               std::ranges::any_of(source.effects_of(statement).calls, &SourceFlow::FunctionCall::is_mpi))) {
     names.varying.insert(write.name);
   }
@@ -58,6 +58,17 @@ void read_declaration(Tokens tokens, Names& reals) {
         (depth == 0 && (tokens[at - 1] == "," ||
                         (tokens[at - 1] == "*" && at > 1 && is_one_of(tokens[at - 2], {",", "double", "float"}))));
     if (is_declared && is_identifier(tokens[at])) reals.insert(tokens[at]);
+  }
+}
+
+// Bit-fields, and single numbers of a small type.
+void read_narrow_names(Tokens tokens, Names& narrow) {
+  for (std::size_t at = 1; at < tokens.size(); ++at) {
+    const std::string next = at + 1 < tokens.size() ? tokens[at + 1] : ";";
+    const bool is_small = is_one_of(tokens[at - 1], {"char", "short", "uint8_t", "int8_t", "uint16_t", "int16_t"});
+    const bool is_field = next == ":" && is_one_of(tokens[at - 1], {"unsigned", "int", "uint32_t", "uint64_t", "long"});
+    if (is_identifier(tokens[at]) && (is_field || (is_small && is_one_of(next, {"=", ";", ",", ":"}))))
+      narrow.insert(tokens[at]);
   }
 }
 
@@ -119,6 +130,10 @@ ScaleNames::ScaleNames(const SourceFlow& source) {
     for (const SourceFlow::Write& write : source.effects_of(statement).writes)
       read_write(source, statement, write, *this);
     read_queries(tokens, *this);
+    if (source.language() == Language::c) read_narrow_names(tokens, narrow);
+    for (std::size_t at = 2; at < tokens.size() && source.language() == Language::python; ++at) {
+      if (tokens[at - 1] == "for") varying.insert(tokens[at]);
+    }
     if (source.begins_with(statement, {"read"})) inputs.insert(tokens.back());
     if (source.defines_function(statement)) continue;
     if (source.language() >= Language::fortran &&

@@ -19,6 +19,7 @@ struct ScaleNames {
   Names totals;    // which a loop adds to, for as long as the ranks or the input say
   Names varying;   // by the ranks, by a count, or by what a call gives
   Names reals;     // declared so
+  Names narrow;    // likewise, with fewer bits than an int
   Names lists;     // whose entries the source spells out, and that nothing changes
   Names arrays;    // of Fortran's, whose elements look like calls
   Names steering;  // in the arguments of calls, and in the conditions that they stand under

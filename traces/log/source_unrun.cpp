@@ -1,7 +1,9 @@
 #include "traces/log/source_unrun.hpp"
 
 #include <algorithm>
+#include <ranges>
 
+#include "traces/log/source_counters.hpp"
 #include "traces/log/source_occasions.hpp"
 #include "traces/log/source_operands.hpp"
 
@@ -11,14 +13,29 @@ namespace {
 using Stretch = SourceFlow::Stretch;
 using FunctionCall = SourceFlow::FunctionCall;
 
+// Each stack of the run, as lines of the text, under each of them.
+using StacksByLine = std::multimap<std::uint32_t, const std::vector<std::uint32_t>*>;
+
+bool opens_descriptor(const FunctionCall& call) {
+  return !call.is_mpi && is_one_of(call.name, {"open", "fopen", "creat", "mkstemp", "popen", "opendir", "socket"});
+}
+
+bool allocates(const FunctionCall& call) {
+  return !call.is_mpi && (contains_any_of(call.name, {"alloc", "push", "emplace", "insert", "resize", "assign"}) ||
+                          call.name == "vector");
+}
+
 class UnrunBranchFinder {
  public:
-  UnrunBranchFinder(const ProgramText& program, std::set<std::uint32_t> lines_run)
-      : source_(program.text, program.language()),
-        lines_run_(std::move(lines_run)),
-        occasions_(occasional_lines(source_)) {
+  UnrunBranchFinder(const SourceFlow& source, StacksByLine stacks, const std::vector<Stretch>& ending,
+                    const Names& wrapping)
+      : source_(source), stacks_(std::move(stacks)), occasions_(occasional_lines(source_)) {
     find_owners();
     for (std::size_t branch = 0; branch < source_.size(); ++branch) judge(branch);
+    for (const Stretch arm : ending) judge_ending_arm(arm);
+    for (std::size_t statement = 0; statement < source_.size(); ++statement) {
+      if (fills_ring(statement, wrapping)) add_bound(statement, {statement, statement + 1});
+    }
   }
 
   // Each is at the statement of a loop that leads to the branch.
@@ -28,8 +45,10 @@ class UnrunBranchFinder {
          ++statement) {
       if (!is_in_running_loop(statement)) continue;
       for (const Stretch part : source_.code_run_by({statement, statement + 1})) {
-        for (auto one = branches_.lower_bound(part.first); one != branches_.end() && one->first < part.end; ++one)
-          facts.push_back({{source_[statement].lines.first, source_[statement].lines.first}, one->second});
+        for (auto one = branches_.lower_bound(part.first); one != branches_.end() && one->first < part.end; ++one) {
+          if (!has_run(one->second.arm, lines_of(statement)))
+            facts.push_back({{source_[statement].lines.first, source_[statement].lines.first}, one->second.kind});
+        }
         for (auto one = constructed_.lower_bound(part.first); one != constructed_.end() && one->first < part.end; ++one)
           add_constructors(one->second, facts);
       }
@@ -38,13 +57,26 @@ class UnrunBranchFinder {
   }
 
  private:
+  struct Branch {
+    LineFact::Kind kind;
+    LineRange arm;  // none, if no stack shows whether it has run
+  };
+
   LineRange lines_of(std::size_t statement) const {
     return {source_[statement].lines.first, source_[source_[statement].end - 1].lines.last};
   }
 
   bool has_run(LineRange lines) const {
-    const auto next = lines_run_.lower_bound(lines.first);
-    return next != lines_run_.end() && *next <= lines.last;
+    const auto next = stacks_.lower_bound(lines.first);
+    return next != stacks_.end() && next->first <= lines.last;
+  }
+
+  // A function that has freed something for the teardown may not have yet for the loop.
+  bool has_run(LineRange lines, LineRange caller) const {
+    for (auto one = stacks_.lower_bound(lines.first); one != stacks_.end() && one->first <= lines.last; ++one) {
+      if (std::ranges::any_of(*one->second, [&](std::uint32_t line) { return caller.holds(line); })) return true;
+    }
+    return false;
   }
 
   const LineFact* fact_at(std::size_t branch, LineFact::Kind kind) const {
@@ -107,16 +139,40 @@ class UnrunBranchFinder {
   // Nor this. Other languages than C close a file by themselves.
   bool loses_descriptor(std::size_t branch) const {
     if (source_.language() != Language::c || fact_at(branch, LineFact::Kind::periodic) == nullptr) return false;
-    const auto opens = [](const FunctionCall& call) {
-      return call.receiver.empty() &&
-             is_one_of(call.name, {"open", "fopen", "creat", "mkstemp", "popen", "opendir", "socket"});
-    };
     Stretch around{0, source_.size()};
     for (std::size_t outer = branch; (outer = source_[outer].parent) != SourceStatement::none;) {
       if (source_.is_loop(outer)) around = {outer, source_[outer].end};
     }
-    return source_.any_call_in({branch + 1, source_[branch].end}, opens) &&
+    return source_.any_call_in({branch + 1, source_[branch].end}, opens_descriptor) &&
            !source_.any_call_in(around, [](const FunctionCall& call) { return contains_any_of(call.name, {"close"}); });
+  }
+
+  void add_bound(std::size_t statement, Stretch code) {
+    if (source_.any_call_in(code, allocates) || mentions(code, {"new", "make_unique", "make_shared"}))
+      branches_.emplace(statement, Branch{LineFact::Kind::frees_memory});
+    if (source_.any_call_in(code, opens_descriptor))
+      branches_.emplace(statement, Branch{LineFact::Kind::caches_descriptor});
+  }
+
+  bool stores_in_table(std::size_t statement) const {
+    return std::ranges::any_of(source_.effects_of(statement).writes, &SourceFlow::Write::in_table);
+  }
+
+  bool fills_ring(std::size_t statement, const Names& wrapping) const {
+    const Tokens tokens = source_[statement].tokens;
+    const Tokens place(tokens.begin(), std::ranges::find(tokens, "]"));
+    return place.size() < tokens.size() && !source_.is_loop(statement) &&
+           (has_any_of(place, wrapping) || has_any_of(place, {"%"}));
+  }
+
+  // One that only sets up a single thing on first use explains no steady rise.
+  void judge_ending_arm(Stretch arm) {
+    const std::size_t parent = source_[arm.first].parent;
+    const bool compares = parent != SourceStatement::none && !source_.is_loop(parent) &&
+                          std::ranges::any_of(source_[parent].tokens, is_ordering);
+    if (compares || std::ranges::any_of(std::views::iota(arm.first, arm.end),
+                                        [&](std::size_t one) { return stores_in_table(one); }))
+      add_bound(arm.first, arm);
   }
 
   // What is released on the way out bounds nothing.
@@ -147,32 +203,32 @@ class UnrunBranchFinder {
 
   void judge_arm(std::size_t branch, Stretch arm) {
     using enum LineFact::Kind;
+    const LineRange lines{source_[arm.first].lines.first, source_[arm.end - 1].lines.last};
     if (may_hold_often(branch) && !calls(arm, true, {"finalize", "abort"})) {
       const bool keeps_owner = mentions(arm, owners_) && calls(arm, false, {"push", "emplace", "insert", "append"});
-      if (keeps_owner || only_acquires(source_, arm)) branches_.emplace(branch, will_acquire);
+      if (keeps_owner || only_acquires(source_, arm)) branches_.emplace(branch, Branch{will_acquire, lines});
       for (const std::string& owner : owners_) {
-        if (mentions(arm, {owner})) constructed_.emplace(branch, owner);
+        if (!has_run(lines) && mentions(arm, {owner})) constructed_.emplace(branch, owner);
       }
     }
     if (!goes_on_after(arm)) return;
     // One that releases what it has made itself, as a checkpoint does, bounds nothing either.
     const bool starts_requests = calls(arm, true, {"mpi_i", "isend", "irecv"});
     if (!starts_requests && calls(arm, true, {"wait", "test", "request_free"}))
-      branches_.emplace(branch, will_complete);
+      branches_.emplace(branch, Branch{will_complete, lines});
     if (source_.any_call_in(arm, makes_scarce_object) || calls(arm, true, {"commit"})) return;
     const bool drops = calls(arm, false, {"pop", "erase", "clear", "reset", "remove"});
     if (calls(arm, true, {"free", "close", "disconnect"}) || (drops && !owners_.empty()))
-      branches_.emplace(branch, will_release);
+      branches_.emplace(branch, Branch{will_release, lines});
   }
 
   void judge(std::size_t branch) {
     if (!source_.begins_with(branch, {"if", "elif", "elseif"})) return;
-    if (bounds_memory(branch)) branches_.emplace(branch, LineFact::Kind::frees_memory);
-    if (loses_descriptor(branch)) branches_.emplace(branch, LineFact::Kind::opens_descriptor);
+    if (bounds_memory(branch)) branches_.emplace(branch, Branch{LineFact::Kind::frees_memory});
+    if (loses_descriptor(branch)) branches_.emplace(branch, Branch{LineFact::Kind::opens_descriptor});
     const LineFact* fact = fact_at(branch, LineFact::Kind::occasional);
-    for (const Stretch arm : fact != nullptr ? arms_of(branch, fact->lines) : std::vector<Stretch>()) {
-      if (!has_run({source_[arm.first].lines.first, source_[arm.end - 1].lines.last})) judge_arm(branch, arm);
-    }
+    for (const Stretch arm : fact != nullptr ? arms_of(branch, fact->lines) : std::vector<Stretch>())
+      judge_arm(branch, arm);
   }
 
   void add_constructors(const std::string& owner, std::vector<LineFact>& facts) const {
@@ -184,26 +240,38 @@ class UnrunBranchFinder {
     }
   }
 
-  SourceFlow source_;
-  std::set<std::uint32_t> lines_run_;
+  const SourceFlow& source_;
+  StacksByLine stacks_;
   std::vector<LineFact> occasions_;
   Names owners_;
   std::multimap<std::size_t, std::string> constructed_;  // by branch
-  std::multimap<std::size_t, LineFact::Kind> branches_;
+  std::multimap<std::size_t, Branch> branches_;
 };
 
 }  // namespace
 
-std::map<std::string, std::vector<LineFact>> unrun_branches(
-    const ProgramText& program, const std::map<std::string, std::set<std::uint32_t>>& lines_run) {
-  std::set<std::uint32_t> in_text;
-  for (std::uint32_t line = 1; const Frame& place : program.places) {
-    if (const auto file = lines_run.find(place.file); file != lines_run.end() && file->second.contains(place.line))
-      in_text.insert(line);
-    ++line;
+std::map<std::string, std::vector<LineFact>> unrun_branches(const ProgramText& program,
+                                                            const std::vector<Stack>& stacks) {
+  std::map<std::pair<std::string_view, std::uint32_t>, std::uint32_t> numbers;
+  for (std::uint32_t line = 1; const Frame& place : program.places)
+    numbers.try_emplace({place.file, place.line}, line++);
+  std::vector<std::vector<std::uint32_t>> in_text(stacks.size());
+  StacksByLine by_line;
+  for (std::size_t stack = 0; stack < stacks.size(); ++stack) {
+    for (const Frame& frame : stacks[stack]) {
+      const auto number = numbers.find({frame.file, frame.line});
+      if (number != numbers.end()) by_line.emplace(in_text[stack].emplace_back(number->second), &in_text[stack]);
+    }
   }
+  const SourceFlow source(program.text, program.language());
+  const std::vector<Stretch> ending = arms_that_may_end(source);
+  const Names wrapping = names_that_wrap(source);
+  std::vector<LineFact> found = UnrunBranchFinder(source, std::move(by_line), ending, wrapping).find();
+  std::ranges::copy(wrapping_tags(source, wrapping), std::back_inserter(found));
+  for (const Stretch arm : ending)
+    found.push_back({{source[arm.first].lines.first, source[arm.end - 1].lines.last}, LineFact::Kind::may_end});
   std::map<std::string, std::vector<LineFact>> facts;
-  for (const auto& [lines, kind] : UnrunBranchFinder(program, std::move(in_text)).find()) {
+  for (const auto& [lines, kind] : found) {
     const Frame& place = program.places.at(lines.first - 1);
     const LineFact fact{{place.line, place.line + lines.last - lines.first}, kind};
     if (std::ranges::count(facts[place.file], fact) == 0) facts[place.file].push_back(fact);

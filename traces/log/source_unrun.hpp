@@ -1,8 +1,7 @@
-// What the loops of a program would acquire or release in branches that a run has not taken yet.
+// What the loops of a program would acquire or release in branches that a run has not taken yet, or will stop taking.
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -10,9 +9,8 @@
 
 namespace mpirewind {
 
-// The facts from `will_acquire` on, of each file, given the lines of each in the run's
-// stacks.
-std::map<std::string, std::vector<LineFact>> unrun_branches(
-    const ProgramText& program, const std::map<std::string, std::set<std::uint32_t>>& lines_run);
+// The facts from `will_acquire` on, of each file, given the run's stacks.
+std::map<std::string, std::vector<LineFact>> unrun_branches(const ProgramText& program,
+                                                            const std::vector<Stack>& stacks);
 
 }  // namespace mpirewind

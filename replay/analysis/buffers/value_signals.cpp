@@ -80,8 +80,10 @@ const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, 
     const bool waits_for_all = meaning.form == Form::blocking &&
                                (meaning.pattern == Pattern::barrier || meaning.pattern == Pattern::allreduce);
     if (waits_for_all && (call.comm == window || (call.comm == Handle::world && trace_.jobs.size() == 1))) break;
-    const bool completes = meaning.action == Action::window_unlock || meaning.variant == Variant::flush;
-    if (meaning.action == Action::complete || (completes && call.comm == window)) stretch.completions.push_back(at);
+    const bool completes = completes_accesses(meaning) && call.comm == window;
+    if (completes || meaning.action == Action::complete) stretch.local_completions.push_back(at);
+    if (completes && !is_local_flush(call.function))
+      stretch.remote_completions[raw(call.send.peer) >= 0 ? call.send.peer : Rank::any].push_back(at);
     const auto [comm, member] = machine.state().comms.membership(trace_[access.thread].process, call.comm);
     const ProcessId peer = comm == CommId::none ? ProcessId::none : machine[comm].process_of(member, call.send.peer);
     const bool updates = meaning.action == Action::window_access && updates_window(call);
@@ -93,6 +95,21 @@ const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, 
       stretch.last_sign = at;
   }
   return stretch;
+}
+
+std::optional<Position> ValueSignals::completion_of(const Stretch& stretch, EventRef access) const {
+  const Call& call = trace_[access.thread].events.call(access.position);
+  std::optional<Position> first;
+  const auto look_in = [&](const std::vector<Position>& completions) {
+    const auto next = std::ranges::upper_bound(completions, access.position);
+    if (next != completions.end()) first = std::min(first.value_or(*next), *next);
+  };
+  if (fetches(call.function)) look_in(stretch.local_completions);
+  for (const Rank target : {call.send.peer, Rank::any}) {
+    if (const auto found = stretch.remote_completions.find(target); found != stretch.remote_completions.end())
+      look_in(found->second);
+  }
+  return first;
 }
 
 bool ValueSignals::gives_sign(const Machine& machine, const Stretch& stretch, Position after, ProcessId other) {
@@ -132,8 +149,8 @@ std::optional<ValueSignals::Places> ValueSignals::looks_between(const Machine& m
   };
   if (trace_[trace_[earlier.event.thread].process].threads.size() > 1) return if_any();
   const Stretch& stretch = stretch_from(machine, earlier.event);
-  const auto completion = std::ranges::upper_bound(stretch.completions, earlier.event.position);
-  if (completion == stretch.completions.end()) return std::nullopt;
+  const std::optional<Position> completion = completion_of(stretch, earlier.event);
+  if (!completion) return std::nullopt;
   const ProcessId other = trace_[later.event.thread].process;
   const bool may_sync =
       (earlier.syncs || stretch.first_sync < *completion) &&

@@ -69,11 +69,13 @@ class ValueSignals {
     // The order that these give their own partners is known, so they are signs only through a third process.
     std::map<ProcessId, Position> last_sends;
     std::map<CommId, Position> last_collectives;
-    std::map<ProcessId, Position> last_updates;  // by their targets
-    std::vector<Position> completions;
+    std::map<ProcessId, Position> last_updates;                // by their targets
+    std::vector<Position> local_completions;                   // after which a result has arrived
+    std::map<Rank, std::vector<Position>> remote_completions;  // by their targets
   };
 
   const Stretch& stretch_from(const Machine& machine, EventRef access);
+  std::optional<Position> completion_of(const Stretch& stretch, EventRef access) const;
   static bool gives_sign(const Machine& machine, const Stretch& stretch, Position after, ProcessId other);
   Places places_looked_at(const Party& earlier, const Party& later) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/analysis/buffers/access_times.hpp"
 #include "replay/diagnosis/rule.hpp"
 #include "sim/program/hash.hpp"
 #include "traces/requests.hpp"
@@ -138,8 +139,7 @@ void WindowAccesses::synchronise(EventRef event, const Call& call, Window& windo
       for (const auto& access : accesses) window.members[index(rank)].exposed.emplace_back(access)->is_closed = true;
     }
   }
-  if (call.function != Function::Win_flush_local && call.function != Function::Win_flush_local_all)
-    complete(origin.storing, target, event.thread);
+  if (!is_local_flush(call.function)) complete(origin.storing, target, event.thread);
   if (meaning.action == Action::window_unlock) {
     const auto lock = origin.locks.extract(target);
     if (lock && lock.mapped() == Epoch::exclusive) --exclusive_locks_[index(trace_[event.thread].process)];
@@ -264,7 +264,7 @@ void WindowAccesses::note_signals_of(const Member& target, const Access& added, 
 
 // A signal may show itself only later in the run, so of each two lines and origins the first pair without one is kept.
 bool WindowAccesses::may_be_ordered_by_value(const Machine& machine, const Access& earlier, const Access& later,
-                                             const WindowConflict& conflict) {
+                                             WindowConflict conflict) {
   const ValueSignals::Party first{earlier.event, earlier.started, earlier.place, earlier.syncs, earlier.holds_mutex};
   const ValueSignals::Party second{later.event, later.started, later.place, later.syncs, later.holds_mutex};
   std::optional<ValueSignals::Places> looks = signals_.looks_between(machine, first, second);
@@ -272,6 +272,9 @@ bool WindowAccesses::may_be_ordered_by_value(const Machine& machine, const Acces
     if (auto back = signals_.looks_between(machine, second, first)) (looks ? *looks : looks.emplace()).merge(*back);
   }
   if (!looks) return false;
+  conflict.met_in_time =
+      compares_times && !may_have_waited_for(trace_, second, first) && !may_have_waited_for(trace_, first, second);
+  if (conflict.met_in_time) looks->clear();
   auto& awaiting = awaiting_signal_[{earlier.site, later.site, earlier.started.owner, later.started.owner}];
   if (!exists(awaiting.first.first) || (signals_.has_signal(awaiting.second) && !signals_.has_signal(*looks)))
     awaiting = {conflict, *std::move(looks)};

@@ -30,7 +30,8 @@ class WindowAccesses : public Observer {
   // The first of each pair of call sites and origin.
   std::vector<WindowConflict> conflicts;
   std::vector<Stray> strays;
-  EventRef unplaced;  // an access whose bytes are not known
+  bool compares_times = false;  // only a run in the order of the recorded times meets the pairs that were near in them
+  EventRef unplaced;            // an access whose bytes are not known
 
   using Sites = std::set<std::pair<ThreadId, std::uint64_t>>;
 
@@ -121,7 +122,7 @@ class WindowAccesses : public Observer {
   void compare_through_overlaps(const Machine& machine, const Member& target, Access& added, const Manner& manner);
   void compare(const Machine& machine, const Access& earlier, const Access& later, WindowConflict conflict);
   bool may_be_ordered_by_value(const Machine& machine, const Access& earlier, const Access& later,
-                               const WindowConflict& conflict);
+                               WindowConflict conflict);
   void note_look(Access& read, const Call& call, const Manner& manner);
   void note_signals_of(const Member& target, const Access& added, const Manner& manner);
   bool is_wait(EventRef read, const Call& call);

@@ -6,6 +6,7 @@
 #include "replay/analysis/buffers/window_accesses.hpp"
 #include "replay/confirm/forcing.hpp"
 #include "sim/run/strategies/along_witness.hpp"
+#include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
 #include "traces/place.hpp"
 
@@ -47,6 +48,29 @@ class LateSender : public AlongWitness {
   ProcessId late_;
   std::vector<ThreadId> held_;
   bool may_send_ = false;
+};
+
+// One-sided accesses start in the order in which they did when they were recorded.
+class AccessesInTime : public AsRecorded {
+ public:
+  bool admit(Machine& machine, EventRef event) override {
+    if (semantics(machine.program().call(event).function).action != Action::window_access ||
+        std::exchange(next_, {}) == event.thread)
+      return true;
+    held_.emplace(machine.program().trace()[event.thread].events.timing(event.position).end(), event.thread);
+    return false;
+  }
+
+  bool unstick(Machine& machine) override {
+    if (held_.empty()) return AsRecorded::unstick(machine);
+    next_ = held_.extract(held_.begin()).value().second;
+    machine.resume(*next_);
+    return true;
+  }
+
+ private:
+  std::set<std::pair<Duration, ThreadId>> held_;
+  std::optional<ThreadId> next_;
 };
 
 // The call sites whose accesses may go where a wildcard's message or an index says, which no other order can foretell.
@@ -93,7 +117,8 @@ class WindowConflictWatch : public Watch {
     std::erase_if(accesses_.conflicts,
                   [&](const WindowConflict& one) { return !sees_order && one.first.thread != one.second.thread; });
     for (Diagnosis& one : diagnoses_of(input.program, accesses_.conflicts)) assessment.add(std::move(one));
-    if (sees_order) add_doubtful(input.program, assessment);
+    if (sees_order) add_doubtful(input.program, accesses_.left_to_values(false), assessment);
+    if (sees_order && !accesses_.left_to_values(true).empty()) compare_times(input.program, assessment);
     if (input.purpose == Purpose::check && sees_order && machine.finished() && has_choices(input.trace()))
       try_other_orders(input, assessment);
   }
@@ -116,10 +141,21 @@ class WindowConflictWatch : public Watch {
     for (auto& [line, diagnosis] : by_line) assessment.add(std::move(diagnosis));
   }
 
-  void add_doubtful(const Program& program, Assessment& assessment) {
-    for (Diagnosis& one : diagnoses_of(program, accesses_.left_to_values(false))) {
+  void compare_times(const Program& program, Assessment& assessment) {
+    AccessesInTime strategy;
+    HappensBefore order(program.trace(), HappensBefore::Unit::process);
+    WindowAccesses accesses(program.trace(), order);
+    accesses.compares_times = true;
+    run({program, strategy, LibraryBehaviour::buffers_all(), {&order, &accesses}});
+    std::vector<WindowConflict> pairs = accesses.left_to_values(false);
+    std::erase_if(pairs, [](const WindowConflict& one) { return !one.met_in_time; });
+    add_doubtful(program, pairs, assessment);
+  }
+
+  void add_doubtful(const Program& program, const std::vector<WindowConflict>& pairs, Assessment& assessment) {
+    for (Diagnosis& one : diagnoses_of(program, pairs)) {
       if (one.severity != Severity::error) continue;
-      one.make_possible(Grounds::no_signal);
+      one.make_possible(cause_as<WindowConflict>(one)->met_in_time ? Grounds::no_time_to_signal : Grounds::no_signal);
       assessment.add(std::move(one));
     }
   }

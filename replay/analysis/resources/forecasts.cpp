@@ -13,6 +13,7 @@
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/seldom_leaks.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "sim/program/growth/source_evidence.hpp"
 #include "sim/program/loops/cycles.hpp"
 #include "sim/program/loops/main_loop.hpp"
 #include "traces/census.hpp"
@@ -207,6 +208,11 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
       one.remarks.emplace_back(CountedIn{loop});
       if (replayed && loop.passes.may_be_more && one.cycle > recorded && one.severity == Severity::error)
         one.make_possible(CyclesGoOn{recorded, loop});
+    }
+    if (cause_as<HighTag>(one) != nullptr && one.cycle > recorded &&
+        may_wrap_tag(input.trace(), input.trace().sites[one.program.call(one.calls.front().event).site], loop)) {
+      one.make_possible(CyclesGoOn{recorded, loop});
+      one.remarks.emplace_back(MayBeBounded{Bound::wrapping});
     }
     if (one.blame == Blame::library && one.first_failing_cycle && is_balanced(forecast))
       one.remarks.emplace_back(BalancedCycles{});

@@ -148,9 +148,11 @@ class LeakFinder {
       if (!growth.site.may_be_bounded && share.growth->site.may_be_bounded == Bound::cache)
         growth.site.may_be_bounded = Bound::cache;
       const LeakInCycles& other = share.growth->counts;
-      if (other.cycles == growth.counts.cycles)
+      if (other.cycles == growth.counts.cycles) {
         std::ranges::transform(growth.counts.kept.counts, other.kept.counts, growth.counts.kept.counts.begin(),
                                std::plus());
+        growth.counts.growing = std::max(growth.counts.growing, other.growing);
+      }
     }
     share.growth = std::move(growth);
   }

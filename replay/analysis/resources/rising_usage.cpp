@@ -257,9 +257,11 @@ void diagnose_rise(AnalysisInput& input, const Measure& measure, std::span<const
   diagnosis.usage = {resource, amounts_by_cycle(steepest, cycles.count())};
   const bool may_be_garbage = is_script(input.trace().sites[input.program.call(rise.last.event).site]);
   if (may_be_garbage) diagnosis.remarks.emplace_back(MayBeBounded{Bound::collector});
-  const bool may_be_pool =
-      resource == Resource::memory && first_line_in(input.trace(), cause.loop, LineFact::Kind::frees_memory);
-  if (may_be_pool) diagnosis.remarks.emplace_back(MayBeBounded{Bound::unrun_release});
+  const bool is_memory = resource == Resource::memory;
+  const bool may_be_pool = first_line_in(input.trace(), cause.loop,
+                                         is_memory ? LineFact::Kind::frees_memory : LineFact::Kind::caches_descriptor)
+                               .has_value();
+  if (may_be_pool) diagnosis.remarks.emplace_back(MayBeBounded{is_memory ? Bound::unrun_release : Bound::condition});
   if (first) {
     if (!is_clear || may_be_garbage || may_be_pool) first->range.latest.reset();
     cause.limit = first->limit;

@@ -47,11 +47,14 @@ double rate_between(const UsageSample& earlier, const UsageSample& later) {
 }
 
 double highest_lasting_rate(std::span<const UsageSample> samples) {
+  const std::vector<UsageSample> floor = lasting(samples);
   double highest = 0;
-  for (const UsageSample& sample : lasting(samples)) {
-    if (sample.cycle < samples.back().cycle) highest = std::max(highest, rate_between(sample, samples.back()));
+  std::vector<std::uint64_t> rises;
+  for (std::size_t later = 1; later < floor.size(); ++later) {
+    highest = std::max(highest, rate_between(floor[later - 1], floor.back()));
+    if (floor[later].amount > floor[later - 1].amount) rises.push_back(floor[later].cycle);
   }
-  return highest;
+  return rises.size() > 1 && floor.back().cycle > 2 * rises.back() ? 0 : highest;
 }
 
 std::optional<SteadyRise> steady_rise(std::span<const UsageSample> samples, std::uint64_t cycles) {

@@ -23,7 +23,8 @@ std::vector<UsageSample> samples_of(const Program& program, ProcessId process, U
 std::vector<UsageSample> of_one_statement(const Program& program, std::span<const UsageSample> samples);
 double rate_between(const UsageSample& earlier, const UsageSample& later);
 
-// What a rise that lasts may add in each cycle, if it comes again right after the recording and so on.
+// What a rise that lasts may add in each cycle, if it comes again right after the recording and so on. It has
+// stopped if it came several times, and not in the later half. There is one sample for each cycle at most.
 double highest_lasting_rate(std::span<const UsageSample> samples);
 
 struct SteadyRise {

@@ -4,7 +4,6 @@
 
 #include "traces/error.hpp"
 #include "traces/frames.hpp"
-#include "traces/log/program_text.hpp"
 #include "traces/log/source_loops.hpp"
 #include "traces/text.hpp"
 
@@ -33,10 +32,20 @@ LinesRun lines_run_in(const ProgramText& program, const std::map<std::string, Li
 
 void SourceConditions::add(const Trace& recording) {
   if (!recording.blind_spots.empty()) unread_.emplace();
+  std::map<std::pair<std::string, std::uint32_t>, std::int64_t> largest;
   for (const Thread& thread : recording.threads) {
     std::set<std::pair<SiteId, Function>> sites;
-    thread.events.visit_distinct(
-        [&](const Call& call, Position /*chunk*/) { sites.emplace(call.site, call.function); });
+    std::map<SiteId, std::int64_t> counts;
+    thread.events.visit_distinct([&](const Call& call, Position /*chunk*/) {
+      sites.emplace(call.site, call.function);
+      counts[call.site] = std::max<std::int64_t>(counts[call.site], call.send.count);
+    });
+    for (const auto& [site, count] : counts) {
+      const Stack& stack = recording.sites[site];
+      if (stack.empty()) continue;
+      std::int64_t& most = largest[{stack.front().file, stack.front().line}];
+      most = std::max(most, count);
+    }
     std::map<std::string, LinesRun> lines;
     for (const auto& [site, function] : sites) {
       if (!ends_something(semantics(function))) note_code_of(recording.sites[site]);
@@ -46,6 +55,19 @@ void SourceConditions::add(const Trace& recording) {
     }
     processes_.insert(std::move(lines));
   }
+  for (const auto& [line, count] : largest) counts_[line][recording.processes.size()].insert(count);
+}
+
+std::set<std::uint32_t> SourceConditions::growing_lines_in(const ProgramText& program) const {
+  std::set<std::uint32_t> lines;
+  for (std::uint32_t line = 1; const Frame& place : program.places) {
+    const auto counts = counts_.find({place.file, place.line});
+    if (counts != counts_.end() &&
+        std::ranges::any_of(counts->second, [](const auto& runs) { return runs.second.size() > 1; }))
+      lines.insert(line);
+    ++line;
+  }
+  return lines;
 }
 
 // A pattern that was written as text has no code.
@@ -76,7 +98,8 @@ void SourceConditions::read(const std::vector<SourceFile>& files) {
   for (const ProgramText& program : read_program(unchanged, modules_, other_lines_max)) {
     std::set<LinesRun> runs;
     for (const auto& lines : processes_) runs.insert(lines_run_in(program, lines));
-    for (const ScaleCondition& condition : untried_conditions(program.text, program.language(), runs))
+    for (const ScaleCondition& condition :
+         untried_conditions(program.text, program.language(), runs, growing_lines_in(program)))
       conditions_.emplace_back(program.places.at(condition.line - 1), condition);
   }
 }
@@ -91,7 +114,7 @@ std::vector<UntriedCondition> SourceConditions::at(Scale scale, const std::vecto
              (condition.modulus != 0 && run.*extent % condition.modulus == scale.*extent % condition.modulus);
     };
     if (scale.*extent >= condition.from && std::ranges::none_of(recorded, shows_it))
-      untried.push_back({entry.first, condition.axis, condition.callee});
+      untried.push_back({entry.first, condition.axis, condition.callee, condition.is_untraced});
   }
   return untried;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "traces/log/program_text.hpp"
 #include "traces/log/source_scale.hpp"
 #include "traces/provenance.hpp"
 
@@ -15,7 +16,8 @@ namespace mpirewind::laws {
 struct UntriedCondition {
   Frame place;
   ScaleAxis axis = ScaleAxis::ranks;
-  std::string callee;  // in which it would lie
+  std::string callee;        // in which it would lie
+  bool is_untraced = false;  // see ScaleCondition
 };
 
 class SourceConditions {
@@ -31,10 +33,13 @@ class SourceConditions {
 
  private:
   void note_code_of(const Stack& stack);
+  std::set<std::uint32_t> growing_lines_in(const ProgramText& program) const;
 
   std::set<std::map<std::string, LinesRun>> processes_;  // their lines, by file
   std::set<std::string> modules_;                        // with lines of their own
   std::set<std::string> unread_;
+  // The largest count that a file's line sends in each recording, by the number of ranks.
+  std::map<std::pair<std::string, std::uint32_t>, std::map<std::size_t, std::set<std::int64_t>>> counts_;
   std::vector<std::pair<Frame, ScaleCondition>> conditions_;
 };
 

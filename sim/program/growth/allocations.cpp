@@ -227,6 +227,7 @@ class AllocationFinder {
     if (first_line_in(*trace_, loops_[site.loop]->source(),
                       waits ? LineFact::Kind::will_complete : LineFact::Kind::will_release))
       return Bound::unrun_release;
+    if (may_stop_running(*trace_, stack, loops_[site.loop]->source())) return Bound::condition;
     // What a script releases at all after its loop, a finalizer may have.
     if (is_script(stack) && site.allocation.teardown != Teardown::none) return Bound::collector;
     // A request that is under way is of no further use.

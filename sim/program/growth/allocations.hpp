@@ -23,6 +23,8 @@ enum class Teardown : std::uint8_t {
 enum class Bound : std::uint8_t {
   cache,            // whether the source makes an object depends on those that it has kept
   unrun_release,    // a branch of the loop would release such objects, and has not run yet
+  condition,        // the line stands under one that may turn false for good
+  wrapping,         // the source wraps a count round or sets it back
   replaced,         // each cycle releases all that earlier ones made
   unseen_cache,     // the source is missing, which would tell
   library_cache,    // a library makes them, and has used an old one again

@@ -42,12 +42,33 @@ bool may_fill_cache(const Trace& trace, const Stack& stack, const LoopSource& lo
   return false;
 }
 
+bool may_stop_running(const Trace& trace, const Stack& stack, const LoopSource& loop) {
+  for (std::size_t depth = loop.depth; depth < stack.size(); ++depth) {
+    const Frame& frame = stack[stack.size() - 1 - depth];
+    const SourceFile* file = trace.source_of(frame);
+    const auto guards_it = [&](const LineFact& fact) {
+      return fact.kind == LineFact::Kind::may_end && fact.lines.holds(frame.line) &&
+             (depth > loop.depth || fact.lines.first > loop.line);
+    };
+    if (file != nullptr && std::ranges::any_of(file->facts, guards_it)) return true;
+  }
+  return false;
+}
+
 bool lacks_source(const Trace& trace, const Stack& stack, const LoopSource& loop) {
   const auto is_unread = [&](const Frame& frame) {
     const bool is_programs = has_own_source(frame) || std::ranges::none_of(stack, has_own_source);
     return is_programs && !frame.module.empty() && trace.source_of(frame) == nullptr;
   };
   return std::any_of(stack.begin(), stack.end() - std::min<std::ptrdiff_t>(loop.depth, std::ssize(stack)), is_unread);
+}
+
+bool may_wrap_tag(const Trace& trace, const Stack& stack, const LoopSource& loop) {
+  return lacks_source(trace, stack, loop) || library_entry(stack) != nullptr ||
+         std::ranges::any_of(stack, [&](const Frame& frame) {
+           const SourceFile* file = trace.source_of(frame);
+           return file != nullptr && file->start_of(LineFact::Kind::wrapping_tag, frame.line) != 0;
+         });
 }
 
 bool is_due_again(const Trace& trace, const Stack& stack, const Loop& loop, std::size_t cycle) {

@@ -80,6 +80,10 @@ void word_onsets(const FirstFailures& onsets, Finding& finding) {
 std::string cause_of_gap(const laws::UntriedCondition& condition) {
   const std::string_view axis = condition.axis == ScaleAxis::ranks ? "ranks" : "program's input";
   const std::string place = place_of(condition.place);
+  if (condition.is_untraced)
+    return fmt::format(
+        "the count at {} grows with the problem in a way that the source is not seen to show, and may be cut off",
+        place);
   return condition.callee.empty()
              ? fmt::format("the condition at {} follows the {}, and may go a way that no recording took", place, axis)
              : fmt::format("what {} gives at {} follows the {} and bears on a call, and its source is not at hand",
@@ -132,7 +136,7 @@ std::string extrapolation_text(const Extrapolated& result, bool whole) {
   if (!ended.empty())
     line("note: the record of " + describe(trace, ended) + " ends before the first call that is not known");
   if (result.unread.contains("")) line("try: build with -g, and extrapolate with the sources in place");
-  if (std::ranges::any_of(result.untried, &std::string::empty, &laws::UntriedCondition::callee))
+  if (std::ranges::any_of(result.untried, [](const auto& one) { return one.callee.empty() && !one.is_untraced; }))
     line("try: add a recording in which that condition goes the other way");
   if (result.has_holes()) line("note: some calls need not fit together, so check will infer no fault from this trace");
   const auto has = [&](laws::Lack lack) { return std::ranges::count(result.unforeseen, lack, &Unforeseen::lack) > 0; };

@@ -14,30 +14,6 @@
 namespace mpirewind {
 namespace {
 
-constexpr std::size_t numbers_shown_max = 12;
-
-std::string describe_numbers(const List& numbers) {
-  const std::span shown(numbers.data(), std::min(numbers.size(), numbers_shown_max));
-  return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < numbers.size() ? ", ..." : "");
-}
-
-// The parameters that a call's `agreed` lists.
-std::string_view agreed_parameters(Function function) {
-  switch (function) {
-    case Function::Comm_split_type: return "split_type";
-    case Function::Intercomm_merge: return "high";
-    case Function::Cart_create: return "ndims, dims and periods";
-    case Function::Cart_sub: return "remain_dims";
-    case Function::Graph_create: return "nnodes, index and edges";
-    case Function::File_open: return "amode";
-    case Function::File_set_size:
-    case Function::File_preallocate: return "size";
-    case Function::File_set_atomicity: return "flag";
-    case Function::File_seek_shared: return "offset and whence";
-    default: return "arguments";
-  }
-}
-
 std::string describe_fence_assertions(Assertions assertions) {
   if (!assertions.has(Assertion::noprecede))
     return assertions.has(Assertion::nosucceed) ? "MPI_MODE_NOSUCCEED" : "neither NOPRECEDE nor NOSUCCEED";
@@ -128,8 +104,7 @@ class MisfitSentences : public Sentences {
       case Disagreement::in_place: return call.in_place ? "MPI_IN_PLACE" : "a send buffer";
       case Disagreement::assertions: return describe_fence_assertions(call.assertions);
       case Disagreement::group: return group_of(faction.calls.front());
-      case Disagreement::agreed:
-        return fmt::format("{} as {}", describe_numbers(trace.lists[call.agreed]), agreed_parameters(call.function));
+      case Disagreement::agreed: return describe_agreed(trace, call);
       default: return faction.value ? "root " + describe(as<Rank>(*faction.value)) : "no root";
     }
   }

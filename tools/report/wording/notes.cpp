@@ -104,7 +104,7 @@ class NoteSentences {
     add("{} has {}, from {}; {}", describe(outlook.loop), format_count(outlook.cycles, "cycle"),
         call_at(outlook.program.trace(), outlook.start),
         outlook.added ? period + " adds " + describe(*outlook.added)
-                      : "they are balanced, releasing all that they acquire");
+                      : "the late ones are balanced, releasing all that they acquire");
     for (const CycleOutlook::Failure& one : outlook.failures)
       add("under {} cycle {} would fail: {}", one.library, format_count(one.cycle),
           one.workaround ? "a known defect; " + *one.workaround : why_it_fails(one.limit));

@@ -45,6 +45,10 @@ class BasisSentences : public Sentences {
         return basis(
             "only a value in a window could order them, and neither rank is seen to wait for a flag or to hold a "
             "mutex");
+      case Grounds::no_time_to_signal:
+        return basis(
+            "only a value in a window could order them, and by the recorded times neither rank read one after the "
+            "other's access was complete");
       case Grounds::forced_run:
         return basis("the real program {}, {}forced only in ways that MPI allows",
                      diagnosis.kind == Kind::deadlock ? "hung here" : "did this",
@@ -229,9 +233,17 @@ class RemarkSentences : public Sentences {
     }
     if (bounded.by == Bound::unrun_release) {
       note(
-          "the loop has a branch that releases something and is not seen to have run, so this may be a pool that is "
-          "not full");
+          "the loop has code that would release or reuse what it holds and is not seen to have, so this may be a pool "
+          "that is not full");
       return advise("if it is a pool, record until it is full");
+    }
+    if (bounded.by == Bound::condition) {
+      note("what acquires here stands under a condition that may turn false for good, or fills a table of fixed size");
+      return advise("if that comes to an end, record until it has");
+    }
+    if (bounded.by == Bound::wrapping) {
+      note("the source may wrap this tag round or set it back before then, or is not at hand");
+      return advise("if it does, record until it has");
     }
     if (bounded.by == Bound::replaced) {
       note("none is lost: each cycle releases the earlier ones and makes more, and that number may have a bound");

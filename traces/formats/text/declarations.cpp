@@ -134,10 +134,11 @@ std::string frame_line(const std::string& site, const Frame& frame) {
 }
 
 // By LineFact::Kind.
-constexpr std::array<std::string_view, 16> line_fact_keys{
-    "replies",       "counted",      "by-rank",        "steps",           "occasional",   "periodic",
-    "settings",      "acquiring",    "with",           "merged",          "will-acquire", "will-release",
-    "will-complete", "frees-memory", "will-run-again", "opens-descriptor"};
+constexpr std::array<std::string_view, 19> line_fact_keys{
+    "replies",          "counted",           "by-rank",       "steps",        "occasional",
+    "periodic",         "settings",          "acquiring",     "with",         "merged",
+    "will-acquire",     "will-release",      "will-complete", "frees-memory", "will-run-again",
+    "opens-descriptor", "caches-descriptor", "may-end",       "wrapping-tag"};
 
 void read_source(const std::vector<Word>& words, Trace& trace) {
   const std::string usage = fmt::format("source FILE loops=FIRST-LAST[*COUNT],... caches=FIRST-LAST,... {}=...",
