@@ -38,6 +38,7 @@ void analyse(AnalysisInput& input, Assessment& assessment) {
       if (analysis.after_resolve != resolved) continue;
       if (watch) watch->diagnose(input, assessment);
       if (analysis.diagnose != nullptr) analysis.diagnose(input, assessment);
+      if (!resolved && input.request.search.is_abandoned && input.request.search.is_abandoned()) break;
     }
   }
   if (!is_extrapolated(input.trace())) return;

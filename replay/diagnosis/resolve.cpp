@@ -59,6 +59,10 @@ bool says_the_same(const Diagnosis& cause, const Diagnosis& effect) {
   const auto goes_by_lines = [](const Diagnosis& one) {
     return is_about_a_run(one) || cause_as<EarlyReadySend>(one) != nullptr || cause_as<HighTag>(one) != nullptr;
   };
+  // A mere warning would let the run pass.
+  if (effect.evidence == Evidence::possible && cause.evidence != Evidence::possible && !is_error(cause) &&
+      cause_as<HighTag>(cause) != nullptr)
+    return false;
   return goes_by_lines(cause) && goes_by_lines(effect) && !is_stronger(effect, cause) && share_cause(cause, effect);
 }
 

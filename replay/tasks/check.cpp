@@ -23,7 +23,7 @@ Assessment check(const Program& program, const Request& request, std::vector<Lea
   Request timed = request;
   timed.search = request.search.started();
   Assessment assessment = assess(program, timed, Purpose::check, leads);
-  if (request.search.require_complete && !assessment.search->is_complete())
+  if (request.search.require_complete && !(assessment.search && assessment.search->is_complete()))
     assessment.doubt(Doubt::Why::search_incomplete);
   return assessment;
 }

@@ -21,6 +21,8 @@ struct SearchLimits {
   bool require_complete = false;
   // Called now and then with the share of a search's budget or of a replay that is done. False ends it there.
   std::function<bool(double)> progress;
+  // Asked between two analyses of a check. True leaves out those that would look for further findings.
+  std::function<bool()> is_abandoned;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // of the time limit, once its clock runs
 
   // With that clock running.

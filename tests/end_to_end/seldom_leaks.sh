@@ -77,6 +77,16 @@ for tag in '1 step * 512' '3 step * 512 % 32000' '3 0; static int next; if (next
   expect "${tag%% *}" mpirewind check --library mpich-4.0 --cycles 1000000 -- mpirun -n 2 ./tagging 20
 done
 
+program tagging "int tag = step % 32768 * 65536; $exchange"
+expect 0 mpirewind record -o tags -- mpirun -n 2 ./tagging 20
+expect 3 mpirewind check tags --cycles 1000000
+program batching 'static MPI_Comm kept[64];
+    static int count;
+    MPI_Comm_dup(MPI_COMM_WORLD, &kept[count++]);
+    while (count > 50)
+      MPI_Comm_free(&kept[--count]);'
+expect 3 mpirewind check -- mpirun -n 2 ./batching 20
+
 cat >ring.c <<END
 #include <mpi.h>
 static void drop(MPI_Comm old) {

@@ -23,21 +23,21 @@ cat >endless.txt <<'END'
                            repeat 39 as i { Recv from=any -> from=(rank+39-i)%size bytes=i+1 }; Waitall }
 END
 press_ctrl_c_on_progress() {
-  until grep -qs 'Ctrl-C gives' output || ((SECONDS > 100)); do sleep 0.1; done
+  until grep -qs "$1" output || ((SECONDS > 100)); do sleep 0.1; done
   printf '\003'
 }
 status=0
 rm output
-on_terminal 'mpirewind check endless.txt --budget 1000000000000' < <(press_ctrl_c_on_progress) || status=$?
+on_terminal 'mpirewind check endless.txt --budget 1000000000000' < <(press_ctrl_c_on_progress searching) || status=$?
 ((status == 3)) || fail "status $status after Ctrl-C:"$'\n'"$(<output)"
-says "the search was interrupted"
+says "the check was interrupted"
 says "not complete"
 
 # Jitter keeps the loop from repeating itself, and the sizes have not fitted since its first cycle.
 echo '0: repeat 9 { Send to=1 count=1 type=int @a.c:1 }; 1: repeat 9 { Recv from=0 count=1 type=float @a.c:2 }' >long.txt
 status=0
 rm output
-on_terminal 'mpirewind replay long.txt --cycles 500000000 --fault jitter:max=1us' < <(press_ctrl_c_on_progress) || status=$?
+on_terminal 'mpirewind replay long.txt --cycles 500000000 --fault jitter:max=1us' < <(press_ctrl_c_on_progress 'Ctrl-C gives') || status=$?
 ((status == 1)) || fail "status $status after Ctrl-C:"$'\n'"$(<output)"
 says "the replay was interrupted"
 says "type-mismatch"

@@ -109,6 +109,18 @@ TEST(WindowConflicts, AreNoPassIfNoValueThatIsReadCouldBeAFlag) {
   }
 }
 
+TEST(WindowConflicts, AreNotOrderedByOneAnother) {
+  std::string text = "0-2: Win_allocate memory=400,4; Win_lock_all\n1-2: repeat 2 {";
+  for (const char* cell : {"0", "1"})
+    text += fmt::format(
+        "Get to=0 count=1 type=int disp={0} @w.c:1; Win_flush to=0; Put to=0 count=1 type=int disp={0} @w.c:2; "
+        "Win_flush to=0;",
+        cell);
+  const Report report = checked(text + "}\n0-2: Win_unlock_all; Win_free");
+  EXPECT_NE(verdict_of(report), Verdict::pass);
+  EXPECT_THAT(report.notes, testing::Not(has_line_with("only a value in a window could order")));
+}
+
 // Rank 2 reads the flag at 1 ms, or at 9 ms, and rank 1 has written the data and set it by 6 ms.
 TEST(WindowConflicts, AreNoPassIfTheFlagWasReadBeforeItCanHaveBeenSet) {
   const auto verdict_with_look_at = [](const std::string& time) {
@@ -125,6 +137,8 @@ TEST(WindowConflicts, AreNoPassIfTheFlagWasReadBeforeItCanHaveBeenSet) {
 TEST(WindowConflicts, MayBeOrderedByAStoreAfterASyncThatIsNotLogged) {
   std::string text = handed_over("Win_flush data to=0", "Win_sync flags");
   text.insert(text.find("1: Put"), "1: Win_sync flags\n");
+  EXPECT_EQ(verdict_of(checked(text)), Verdict::inconclusive);
+  text.insert(text.rfind(" memory="), "_shared");
   EXPECT_THAT(checked(text), IsClean());
 }
 

@@ -22,6 +22,13 @@ std::string in_many_files(int count, const char* pattern) {
   return text;
 }
 
+TEST(AnAbandonedCheck, KeepsWhatTheRecordingShowsAndLooksNoFurther) {
+  Request request;
+  request.search.is_abandoned = [] { return true; };
+  EXPECT_THAT(outline_of("0-1: Recv from=1-rank -> unfinished", request), ElementsAre("deadlock observed 0,1"));
+  EXPECT_THAT(outline_of(crossed_sends, request), testing::IsEmpty());
+}
+
 TEST(ATestBeforeAWait, IsAWaitItselfInALoopOfItsOwn) {
   const std::string calls =
       "0-1: Isend to=1-rank @a.c:2 -> r; Test r @a.c:4; Recv from=1-rank @a.c:5; Wait null @a.c:6\n";

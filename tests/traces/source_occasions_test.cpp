@@ -46,6 +46,21 @@ TEST(OccasionalLines, ArePeriodicIfTheConditionKeepsTurningTrue) {
               ElementsAre(Pair(2, 3)));
 }
 
+TEST(ArmsThatMayEnd, AreThoseAgainstWhichTheConditionMayTurnForGood) {
+  const auto ends = [](const std::string& condition) {
+    const SourceFlow source(
+        "int wanted(void) { return !strcmp(mode, \"x\"); }\nint main() {\n  for (int n = 0; n < steps; ++n) {\n    if "
+        "(" +
+            condition + ") refine();\n    error *= 0.5; done = test(); } }",
+        Language::c);
+    return !arms_that_may_end(source).empty();
+  };
+  for (const char* condition : {"error > tol", "n < 100", "!done", "n % 2 == 0 && n < 6", "!converged()"})
+    EXPECT_TRUE(ends(condition)) << condition;
+  for (const char* condition : {"n > 100", "n % 4 == 0", "rank == 0", "wanted()", "rand() < 9"})
+    EXPECT_FALSE(ends(condition)) << condition;
+}
+
 TEST(OccasionalLines, DoNotIncludeACallWhoseResultIsChecked) {
   EXPECT_THAT(occasions(LineFact::Kind::occasional, "int main() { for (;;) if (MPI_Barrier(w)) MPI_Abort(w, 1); }"),
               testing::IsEmpty());

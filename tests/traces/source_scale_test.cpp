@@ -48,6 +48,20 @@ TEST(UntriedConditions, FollowTheScaleThroughContainersAndUpdates) {
   }
 }
 
+TEST(UntriedConditions, IncludeABranchThatNoRankHasSkipped) {
+  EXPECT_THAT(
+      untried_in("int lo = 9 * rank / size, hi = 9 * (rank + 1) / size;\nif (lo < hi)\n MPI_Barrier(w);\n", {{6}}),
+      ElementsAre(ScaleCondition{5, ScaleAxis::ranks}));
+  EXPECT_THAT(untried_in("int own = 9 / size;\nif (own == 0) return 0;\nMPI_Barrier(w);\n", {{6}}),
+              ElementsAre(ScaleCondition{5, ScaleAxis::ranks}));
+  EXPECT_THAT(untried_in("if (size > 1)\n MPI_Barrier(w);\n", {{5}}), IsEmpty());
+}
+
+TEST(UntriedConditions, IncludeTheLengthOfAPrintedRank) {
+  EXPECT_THAT(untried_in("sprintf(name, \"%d\", rank);\nMPI_Bcast(name, strlen(name), t, 0, w);\n", {{5}}),
+              ElementsAre(ScaleCondition{5, ScaleAxis::ranks}));
+}
+
 TEST(UntriedConditions, IncludeMasksAndNarrowTypes) {
   EXPECT_THAT(untried_in("MPI_Send(x, 1, t, 0, rank & 7, w);\n", {{4}}),
               ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 8, 8}));
@@ -58,9 +72,10 @@ TEST(UntriedConditions, IncludeMasksAndNarrowTypes) {
 TEST(UntriedConditions, IncludeACountThatGrowsForNoReasonInTheText) {
   const std::set<LinesRun> run{{{3, {"MPI_Bcast"}}}};
   const auto untried = [&](const std::string& input) {
-    return untried_conditions("int main() {\n" + input + "\nMPI_Bcast(x, n, t, 0, w);\n}", Language::c, run, {3});
+    return untried_conditions("int main(int c, char* v[]) {\n" + input + "\nMPI_Bcast(x, n, t, 0, w);\n}", Language::c,
+                              run, {3});
   };
-  EXPECT_THAT(untried("n = atoi(argv[1]);"), IsEmpty());
+  EXPECT_THAT(untried("n = atoi(v[1]);"), IsEmpty());
   EXPECT_THAT(untried("n = settings.cells;"),
               ElementsAre(ScaleCondition{.line = 3, .axis = ScaleAxis::input, .is_untraced = true}));
 }

@@ -26,15 +26,18 @@ namespace {
 
 // Shows how far the search is, and lets Ctrl-C end it with its result so far, as long as an Interruption lives.
 Report attended(Request request, const std::function<Report(const Request&)>& work) {
-  Progress progress("checking");
+  Progress progress("checking; Ctrl-C gives the result so far");
   std::atomic<bool> cut_short = false;
+  // A signal that has ended the job asks for its whole report.
+  if (!Interruption::asked())
+    request.search.is_abandoned = [&] { return cut_short = cut_short || Interruption::asked(); };
   request.search.progress = [&](double share) {
     progress.show("searching orderings; Ctrl-C gives the result so far", share);
     if (Interruption::asked()) cut_short = true;
     return !cut_short;
   };
   Report report = work(request);
-  if (cut_short) report.doubts.emplace_back("the search was interrupted");
+  if (cut_short) report.doubts.emplace_back("the check was interrupted");
   return report;
 }
 

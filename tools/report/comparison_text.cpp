@@ -42,17 +42,24 @@ class ComparisonPrinter {
   }
 
  private:
+  static std::string_view name_of(const Trace& own, const Trace& other, std::string_view usual) {
+    if (is_extrapolated(own) == is_extrapolated(other)) return usual;
+    return is_extrapolated(own) ? "foreseen" : "real";
+  }
+
   void line(std::string_view text) { text_ += printable(text) + '\n'; }
 
   void print_circumstances(const Comparison& comparison) {
-    if (!comparison.only_in_good.empty()) line("  only the good run has " + describe(*good_, comparison.only_in_good));
-    if (!comparison.only_in_bad.empty()) line("  only the bad run has " + describe(*bad_, comparison.only_in_bad));
+    if (!comparison.only_in_good.empty())
+      line(fmt::format("  only the {} run has {}", good_name_, describe(*good_, comparison.only_in_good)));
+    if (!comparison.only_in_bad.empty())
+      line(fmt::format("  only the {} run has {}", bad_name_, describe(*bad_, comparison.only_in_bad)));
     if (good_->library != bad_->library && !good_->library.empty() && !bad_->library.empty()) {
-      line("  the good run used " + good_->library);
-      line("  the bad run used " + bad_->library);
+      line(fmt::format("  the {} run used {}", good_name_, good_->library));
+      line(fmt::format("  the {} run used {}", bad_name_, bad_->library));
     }
-    print_own_facts("good", *good_, *bad_);
-    print_own_facts("bad", *bad_, *good_);
+    print_own_facts(good_name_, *good_, *bad_);
+    print_own_facts(bad_name_, *bad_, *good_);
   }
 
   void print_own_facts(std::string_view name, const Trace& own, const Trace& other) {
@@ -93,8 +100,8 @@ class ComparisonPrinter {
     const Stack good = stack_at(*good_, difference.good);
     const Stack bad = stack_at(*bad_, difference.bad);
     const bool parts_in_code = difference.contrast <= Contrast::place;
-    print_side("good", *good_, difference.good, parts_in_code ? describe_branch(good, bad) : describe(good));
-    print_side("bad", *bad_, difference.bad, parts_in_code ? describe_branch(bad, good) : describe(bad));
+    print_side(good_name_, *good_, difference.good, parts_in_code ? describe_branch(good, bad) : describe(good));
+    print_side(bad_name_, *bad_, difference.bad, parts_in_code ? describe_branch(bad, good) : describe(bad));
     if (difference.contrast == Contrast::arguments)
       print_lists(good_->call(difference.good), bad_->call(difference.bad));
   }
@@ -106,28 +113,31 @@ class ComparisonPrinter {
              good_->lists[good.*list] != bad_->lists[bad.*list];
     };
     if (differ(&Call::agreed))
-      line(fmt::format("  the good one passes {}, and the bad one {}", describe_agreed(*good_, good),
-                       describe_numbers(bad_->lists[bad.agreed])));
+      line(fmt::format("  the {} one passes {}, and the {} one {}", good_name_, describe_agreed(*good_, good),
+                       bad_name_, describe_numbers(bad_->lists[bad.agreed])));
     if (differ(&Call::displacements) && semantics(good.function).action == Action::collective &&
         semantics(good.function).makes == Object::none)
-      line(fmt::format("  the good one has the displacements {}, and the bad one {}",
-                       describe_numbers(good_->lists[good.displacements]),
+      line(fmt::format("  the {} one has the displacements {}, and the {} one {}", good_name_,
+                       describe_numbers(good_->lists[good.displacements]), bad_name_,
                        describe_numbers(bad_->lists[bad.displacements])));
   }
 
   void print_side(std::string_view name, const Trace& trace, EventRef event, const std::string& place) {
-    if (event.thread == ThreadId::none) return line(fmt::format("  {:<4}  has no such thread", name));
+    const std::string label = fmt::format("{:<{}}", name, std::max(good_name_.size(), bad_name_.size()));
+    if (event.thread == ThreadId::none) return line(fmt::format("  {}  has no such thread", label));
     const Thread& thread = trace[event.thread];
     if (event.position == thread.events.size())
-      return line(fmt::format("  {:<4}  {}", name, describe(trace, trace[thread.process].ending)));
+      return line(fmt::format("  {}  {}", label, describe(trace, trace[thread.process].ending)));
     const Call call = trace.call(event);
     const std::string result = describe_result(trace, call);
-    line(fmt::format("  {:<4}  {}{}{}", name, describe(trace, call), result.empty() ? "" : " -> " + result,
+    line(fmt::format("  {}  {}{}{}", label, describe(trace, call), result.empty() ? "" : " -> " + result,
                      place.empty() ? "" : "   " + place));
   }
 
   const Trace* good_;
   const Trace* bad_;
+  std::string_view good_name_ = name_of(*good_, *bad_, "good");
+  std::string_view bad_name_ = name_of(*bad_, *good_, "bad");
   std::size_t shown_max_;  // of the groups, and of each trace's gaps
   std::string text_;
 };

@@ -70,7 +70,7 @@ Names names_that_wrap(const SourceFlow& source) {
   for (std::size_t statement = 0; statement < source.size(); ++statement) {
     const Tokens tokens = source[statement].tokens;
     if (source.begins_with(statement, {"return"}) && (wraps(tokens) || is_set_back(source, statement, counts)))
-      wrapping.insert(source.function_defined_by(source.function_around(statement).first));
+      wrapping.insert(source.name_of_function(source.function_around(statement).first));
     for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) {
       if (contains_any_of(call.name, {"tag"}) && source.is_foreign(call)) wrapping.insert(call.name);
       for (const auto& [argument, parameter] : source.parameters_given_by(call)) {

@@ -180,6 +180,7 @@ SourceFlow::SourceFlow(std::string_view text, Language language)
     for (const Write& write : effects_.back().writes) writers_[write.name].push_back(statement);
     if (function.empty()) continue;
     function_headers_.push_back(statement);
+    function_names_.push_back(function);
     functions_.emplace(function, statement);
   }
   for (std::size_t statement = 0; statement < size(); ++statement) add_followers(statement);
@@ -216,6 +217,11 @@ std::string SourceFlow::function_defined_by(std::size_t statement) const {
   const bool has_body = statements_[statement].end > statement + 1;
   if (is_inside_one || !has_body || open == tokens.end() || open == tokens.begin()) return "";
   return is_loop(statement) || begins_with(statement, {"if", "switch"}) ? "" : open[-1];
+}
+
+std::string SourceFlow::name_of_function(std::size_t header) const {
+  const auto found = std::ranges::lower_bound(function_headers_, header);
+  return defines_function(header) ? function_names_[static_cast<std::size_t>(found - function_headers_.begin())] : "";
 }
 
 bool SourceFlow::is_foreign(const FunctionCall& call) const {
@@ -360,19 +366,23 @@ std::vector<std::pair<Tokens, Tokens>> SourceFlow::parameters_given_by(const Fun
   return given;
 }
 
-// A container follows the length that it is made with or given, and a member what its constructor passes it.
+// A container follows the length that it is made with or given, and a string what is printed into it.
 void SourceFlow::add_length_followers(const FunctionCall& call, std::size_t statement) {
   const Tokens tokens = statements_[statement].tokens;
   const auto name = std::ranges::find(tokens, call.name);
-  if (call.is_mpi || call.arguments.empty() || name == tokens.end() || name == tokens.begin()) return;
-  const bool is_declared = language_ == Language::c
-                               ? (is_identifier(name[-1]) && !is_one_of(name[-1], {"return", "new", "else"})) ||
-                                     (is_one_of(name[-1], {">", ">>", ","}) && has_any_of(tokens, {"::", "vector"}) &&
-                                      !functions_.contains(call.name) && !has_any_of(tokens, {"="}))
-                               : tokens.front() == "allocate";
+  if (call.is_mpi || call.arguments.empty() || name == tokens.end()) return;
+  const std::string before = name == tokens.begin() ? "" : name[-1];
+  const bool is_declared =
+      language_ == Language::c
+          ? (!before.empty() && is_identifier(before) && !is_one_of(before, {"return", "new", "else"})) ||
+                (is_one_of(before, {">", ">>", ","}) && has_any_of(tokens, {"::", "vector"}) &&
+                 !functions_.contains(call.name) && !has_any_of(tokens, {"="}))
+          : tokens.front() == "allocate";
   const bool is_resized = !call.receiver.empty() && is_one_of(call.name, {"resize", "assign"});
   for (const Tokens argument : call.arguments) {
     if (is_declared || is_resized) add_follower(argument, is_resized ? call.receiver : call.name);
+    if (is_one_of(call.name, {"sprintf", "snprintf"}) && !call.arguments[0].empty())
+      add_follower(argument, call.arguments[0].back());
   }
 }
 
@@ -408,9 +418,8 @@ void SourceFlow::add_followers(std::size_t statement) {
   }
   if (language_ == Language::c && defines_function(statement)) add_member_followers(tokens);
   if (!begins_with(statement, {"return"})) return;
-  const auto function =
-      std::ranges::find(functions_, function_around(statement).first, &decltype(functions_)::value_type::second);
-  if (function != functions_.end()) add_follower(tokens, function->first);
+  if (const std::string function = name_of_function(function_around(statement).first); !function.empty())
+    add_follower(tokens, function);
 }
 
 Names SourceFlow::names_that_follow(Names names) const {

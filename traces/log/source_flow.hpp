@@ -79,8 +79,8 @@ class SourceFlow {
   bool defines_function(std::size_t statement) const {
     return std::ranges::binary_search(function_headers_, statement);
   }
-  // Empty if it defines none.
-  std::string function_defined_by(std::size_t statement) const;
+  // Empty if the statement defines none.
+  std::string name_of_function(std::size_t header) const;
   Stretch function_around(std::size_t statement) const;
   // Whether it goes to code that is neither in this file, nor MPI's, nor the language's own.
   bool is_foreign(const FunctionCall& call) const;
@@ -105,6 +105,7 @@ class SourceFlow {
   void add_followers(std::size_t statement);
   std::vector<std::pair<Tokens, Tokens>> parameters_given_by(const FunctionCall& call, std::size_t header) const;
   bool writes_through(Tokens parameter, std::size_t header) const;
+  std::string function_defined_by(std::size_t statement) const;
   Stretch pass_around(std::size_t statement) const;
   std::vector<std::size_t> writers_reaching(const std::string& name, std::size_t statement, Stretch pass,
                                             Origins& origins) const;
@@ -115,6 +116,7 @@ class SourceFlow {
   std::map<std::string, std::vector<std::size_t>> writers_;
   std::map<std::string, Names> followers_;  // computed directly from each name
   std::vector<std::size_t> function_headers_;
+  std::vector<std::string> function_names_;  // of each
   std::multimap<std::string, std::size_t> functions_;
 };
 

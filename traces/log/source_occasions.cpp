@@ -40,12 +40,15 @@ class OccasionFinder {
     for (const Stretch part : repeated) {
       for (std::size_t statement = part.first; statement < part.end; ++statement) note_parameters(statement);
     }
+    find_steady_functions();
   }
 
   std::vector<Stretch> arms_that_may_end() const {
     std::vector<Stretch> arms;
     for (std::size_t branch = 0; branch < source_.size(); ++branch) {
-      if (!source_.begins_with(branch, {"if", "elif", "elseif"}) || source_.checks_for_error(branch)) continue;
+      if (!source_.begins_with(branch, {"if", "elif", "elseif"}) ||
+          (source_.checks_for_error(branch) && std::ranges::none_of(source_[branch].tokens, is_ordering)))
+        continue;
       const Stretch own{branch + 1, source_[branch].end};
       const Stretch rest{own.end, end_of_guarded(branch)};
       bool own_ends = false;
@@ -148,10 +151,23 @@ class OccasionFinder {
     return false;
   }
 
+  // A function of the file that reads only settings gives the same each time.
+  void find_steady_functions() {
+    Names unsteady;
+    for (std::size_t header = 0; header < source_.size(); ++header) {
+      if (!source_.defines_function(header)) continue;
+      const Stretch body{header + 1, source_.function_around(header).end};
+      const auto may_change = [&](std::size_t statement) { return varies(source_[statement].tokens); };
+      const bool is_steady = std::ranges::none_of(std::views::iota(body.first, body.end), may_change);
+      (is_steady ? steady_functions_ : unsteady).insert(source_.name_of_function(header));
+    }
+    for (const std::string& overloaded : unsteady) steady_functions_.erase(overloaded);
+  }
+
   bool varies(Tokens tokens) const {
-    const auto calls = [](const std::string& name, const std::string& next) {
-      return next == "(" && is_identifier(name) &&
-             !is_one_of(name, {"if", "elif", "elseif", "switch", "case", "mod"}) && !name.starts_with("str");
+    const auto calls = [&](const std::string& name, const std::string& next) {
+      return next == "(" && is_identifier(name) && !steady_functions_.contains(name) && !name.starts_with("str") &&
+             !is_one_of(name, {"if", "elif", "elseif", "switch", "case", "mod", "return", "getenv", "atoi"});
     };
     return has_any_of(tokens, changing_) || wraps(tokens) || std::ranges::adjacent_find(tokens, calls) != tokens.end();
   }
@@ -201,6 +217,7 @@ class OccasionFinder {
   }
 
   const SourceFlow& source_;
+  Names steady_functions_;
   Names changing_;  // in a loop, or in a function that one calls
   Names rising_;    // those of them that are counted
   Names falling_;   // downwards

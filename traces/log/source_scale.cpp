@@ -227,7 +227,8 @@ class ConditionFinder {
     for (const Tokens stride : strides_of(question.statement)) {
       for (const std::string& bound : question.following) add({&bound, 1}, "/", stride);
     }
-    if (rounds_a_real(question) || chooses_case(question) || reaches_into_list(question) || narrows(question))
+    if (rounds_a_real(question) || chooses_case(question) || reaches_into_list(question) || narrows(question) ||
+        counts_digits(question))
       found.push_back({source_[question.statement].lines.first, question.axis});
     return found;
   }
@@ -310,6 +311,13 @@ class ConditionFinder {
     return std::ranges::any_of(source_.effects_of(question.statement).calls, pairs_unlike);
   }
 
+  bool counts_digits(const Question& question) const {
+    return std::ranges::any_of(source_.effects_of(question.statement).calls, [&](const SourceFlow::FunctionCall& call) {
+      return is_one_of(call.name, {"strlen", "to_string"}) && !call.arguments.empty() &&
+             has_any_of(call.arguments[0], question.following);
+    });
+  }
+
   bool narrows(const Question& question) const {
     return std::ranges::any_of(source_.effects_of(question.statement).writes, [&](const SourceFlow::Write& write) {
       return names_.narrow.contains(write.name) && !write.by_call && has_any_of(write.value, question.following) &&
@@ -351,6 +359,25 @@ class ConditionFinder {
     return has_any_of(condition, {"%", "&", "mod"}) || std::ranges::any_of(condition, is_ordering);
   }
 
+  // For calls that all ranks have made. One in a loop over the ranks may have been left out in other passes, unseen.
+  // What is above 0 stays so in a larger problem.
+  bool may_be_skipped(const Question& question, Stretch arm) const {
+    const Tokens condition = source_[question.statement].tokens;
+    return (question.axis == ScaleAxis::ranks || (may_turn(question) && !has_any_of(condition, {"0", "1"}))) &&
+           source_.any_call_in(arm, communicates) && processes_in(arm) == processes_.size() &&
+           !has_any_of(condition, source_.names_that_follow(question.counters));
+  }
+
+  // What a branch skips as it leaves its function, or the pass of its loop.
+  Stretch rest_left_by(std::size_t branch) const {
+    const std::size_t end = source_[branch].end;
+    if (ends_program({branch + 1, end})) return {};
+    if (source_.begins_with(end - 1, {"return"})) return {end, source_.function_around(branch).end};
+    const std::size_t loop = source_[branch].parent;
+    const bool leaves = loop != SourceStatement::none && source_.begins_with(end - 1, {"continue", "break", "cycle"});
+    return {end, leaves ? source_[loop].end : end};
+  }
+
   // Whether all that it does is to compare the axis itself with a number, or to take its rest.
   bool is_plain(const Question& question, const std::vector<ScaleCondition>& thresholds) const {
     const Tokens condition = source_[question.statement].tokens;
@@ -379,7 +406,10 @@ class ConditionFinder {
     if (is_branch) {
       const std::size_t takers = processes_in(arm);
       if (takers > 0 && (takers < processes_.size() || processes_in(other_arms) > 0)) return;
-      if ((is_untried(arm) || is_untried(other_arms)) && may_turn(question) && !is_plain(question, conditions))
+      const bool may_be_left_out =
+          conditions.empty() && may_be_skipped(question, takers > 0 ? arm : rest_left_by(statement));
+      const bool may_be_taken = (is_untried(arm) || is_untried(other_arms)) && may_turn(question);
+      if ((may_be_taken || may_be_left_out) && !is_plain(question, conditions))
         conditions = {{source_[statement].lines.first, question.axis}};
     }
     // A guard against too small a run is no concern of a larger one.

@@ -21,7 +21,19 @@ void read_call(const SourceFlow::FunctionCall& call, ScaleNames& names) {
     names.steering.insert(call.arguments[nth].begin(), call.arguments[nth].end());
 }
 
-void read_write(const SourceFlow& source, std::size_t statement, const SourceFlow::Write& write, ScaleNames& names) {
+// Where the program's input comes from, whatever main() calls its arguments.
+Names input_sources(const SourceFlow& source) {
+  Names sources{"argv", "optarg", "getenv", "environ", "parse_args", "scanf", "fscanf", "sscanf"};
+  for (std::size_t header = 0; header < source.size(); ++header) {
+    const Tokens tokens = source[header].tokens;
+    if (source.name_of_function(header) == "main" && has_any_of(tokens, {"char"}))
+      sources.insert(*std::find_if(tokens.rbegin(), tokens.rend(), is_identifier));
+  }
+  return sources;
+}
+
+void read_write(const SourceFlow& source, std::size_t statement, const SourceFlow::Write& write, const Names& sources,
+                ScaleNames& names) {
   const bool is_python = source.language() == Language::python;
   const auto asks_for = [&](const char* method, const char* attribute) {
     return has_any_of(write.value, {method}) ||
@@ -29,8 +41,10 @@ void read_write(const SourceFlow& source, std::size_t statement, const SourceFlo
   };
   if (asks_for("Get_rank", "rank") || has_any_of(write.value, {"this_image"})) names.ranks.insert(write.name);
   if (asks_for("Get_size", "size") || has_any_of(write.value, {"num_images"})) names.sizes.insert(write.name);
-  if (has_any_of(write.value, {"argv", "optarg", "getenv", "environ", "parse_args", "scanf", "fscanf", "sscanf"})) {
-    if (!write.adds && !is_one_of(write.name, {"argc", "argv"})) names.inputs.insert(write.name);
+  if (has_any_of(write.value, sources)) {
+    if (!write.adds && !has_any_of(write.value, {"MPI_Init", "MPI_Init_thread"}) && write.name != "argc" &&
+        !sources.contains(write.name))
+      names.inputs.insert(write.name);
   } else if (write.kind == SourceFlow::Write::Kind::counts || source.is_loop(statement) ||
              (write.by_call &&
               std::ranges::any_of(source.effects_of(statement).calls, &SourceFlow::FunctionCall::is_mpi))) {
@@ -121,6 +135,7 @@ bool communicates(const SourceFlow::FunctionCall& call) {
 }
 
 ScaleNames::ScaleNames(const SourceFlow& source) {
+  const Names sources = input_sources(source);
   Names changed;
   for (std::size_t statement = 0; statement < source.size(); ++statement) {
     const Tokens tokens = source[statement].tokens;
@@ -128,7 +143,7 @@ ScaleNames::ScaleNames(const SourceFlow& source) {
       (spells_out_list(write.value) ? lists : changed).insert(write.name);
     for (const SourceFlow::FunctionCall& call : source.effects_of(statement).calls) read_call(call, *this);
     for (const SourceFlow::Write& write : source.effects_of(statement).writes)
-      read_write(source, statement, write, *this);
+      read_write(source, statement, write, sources, *this);
     read_queries(tokens, *this);
     if (source.language() == Language::c) read_narrow_names(tokens, narrow);
     for (std::size_t at = 2; at < tokens.size() && source.language() == Language::python; ++at) {

@@ -107,8 +107,13 @@ class UnrunBranchFinder {
     });
   }
 
-  // A class that makes an object, or has a member that does.
+  // A class that makes an object, or has a member that does, or whose destructor frees one.
   void find_owners() {
+    for (std::size_t header = 0; header < source_.size(); ++header) {
+      if (source_.defines_function(header) && has_any_of(source_[header].tokens, {"~"}) &&
+          releases({header + 1, source_[header].end}))
+        owners_.insert(source_.name_of_function(header));
+    }
     for (std::size_t known = SIZE_MAX; std::exchange(known, owners_.size()) != owners_.size();) {
       for (std::size_t type = 0; type < source_.size(); ++type) {
         const Tokens tokens = source_[type].tokens;
@@ -126,11 +131,17 @@ class UnrunBranchFinder {
     });
   }
 
-  // No stack shows whether such a one has run.
+  bool releases(Stretch code) const { return calls(code, true, {"free", "close", "disconnect"}); }
+
+  // No stack shows whether such a one has run. A test for a null pointer bounds nothing.
   bool bounds_memory(std::size_t branch) const {
     const Stretch arm{branch + 1, source_[branch].end};
-    const bool compares =
-        std::ranges::any_of(source_[branch].tokens, is_ordering) || has_any_of(source_[branch].tokens, {"%", "mod"});
+    const Tokens condition = source_[branch].tokens;
+    const bool asks = std::ranges::any_of(source_.effects_of(branch).calls, [](const FunctionCall& call) {
+      return contains_any_of(call.name, {"full", "size", "len"});
+    });
+    const bool compares = asks || std::ranges::any_of(condition, is_ordering) || has_any_of(condition, {"%", "mod"}) ||
+                          (has_any_of(condition, {"=="}) && !has_any_of(condition, {"NULL", "nullptr", "0", "rank"}));
     return compares && goes_on_after(arm) &&
            (mentions(arm, {"free", "delete", "del", "deallocate"}) ||
             calls(arm, false, {"pop", "erase", "clear", "remove"}));
@@ -211,18 +222,41 @@ class UnrunBranchFinder {
         if (!has_run(lines) && mentions(arm, {owner})) constructed_.emplace(branch, owner);
       }
     }
+    judge_release(branch, arm);
+  }
+
+  void judge_release(std::size_t branch, Stretch arm) {
+    using enum LineFact::Kind;
     if (!goes_on_after(arm)) return;
+    const LineRange lines{source_[arm.first].lines.first, source_[arm.end - 1].lines.last};
     // One that releases what it has made itself, as a checkpoint does, bounds nothing either.
     const bool starts_requests = calls(arm, true, {"mpi_i", "isend", "irecv"});
     if (!starts_requests && calls(arm, true, {"wait", "test", "request_free"}))
       branches_.emplace(branch, Branch{will_complete, lines});
     if (source_.any_call_in(arm, makes_scarce_object) || calls(arm, true, {"commit"})) return;
     const bool drops = calls(arm, false, {"pop", "erase", "clear", "reset", "remove"});
-    if (calls(arm, true, {"free", "close", "disconnect"}) || (drops && !owners_.empty()))
-      branches_.emplace(branch, Branch{will_release, lines});
+    if (releases(arm) || (drops && !owners_.empty())) branches_.emplace(branch, Branch{will_release, lines});
+  }
+
+  // In its function. Otherwise the branch is judged.
+  bool stands_under_no_branch(std::size_t statement) const {
+    while ((statement = source_[statement].parent) != SourceStatement::none) {
+      if (source_.begins_with(statement, {"if", "else", "elif", "elseif"})) return false;
+    }
+    return true;
+  }
+
+  // One that has had no pass yet is as good as a branch.
+  void judge_loop(std::size_t loop) {
+    judge_release(loop, {loop + 1, source_[loop].end});
+    const Tokens header = source_[loop].tokens;
+    if (has_any_of(header.first(std::min<std::size_t>(header.size(), 2)), {"while"}) && !has_run(lines_of(loop)) &&
+        bounds_memory(loop))
+      branches_.emplace(loop, Branch{LineFact::Kind::frees_memory});
   }
 
   void judge(std::size_t branch) {
+    if (source_.is_loop(branch) && stands_under_no_branch(branch)) return judge_loop(branch);
     if (!source_.begins_with(branch, {"if", "elif", "elseif"})) return;
     if (bounds_memory(branch)) branches_.emplace(branch, Branch{LineFact::Kind::frees_memory});
     if (loses_descriptor(branch)) branches_.emplace(branch, Branch{LineFact::Kind::opens_descriptor});

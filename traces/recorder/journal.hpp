@@ -105,10 +105,10 @@ class Journal {
     const Ticks advance = end > last_end_ ? end - last_end_ : 0;  // another thread may have got here first
     last_end_ += advance;
     const std::array<std::uint64_t, 3> numbers{number << 2U | raw(kind), advance, last_end_ - start};
-    char* out = file_->reserve(numbers.size() * number_size_max);
-    if ((numbers[0] | numbers[1] | numbers[2]) < 0x80) {  // a known length lets the checksum be unrolled
-      file_->commit(
-          std::ranges::transform(numbers, out, [](std::uint64_t small) { return static_cast<char>(small); }).out);
+    char* const out = file_->reserve(numbers.size() * number_size_max);
+    if ((numbers[0] | numbers[1] | numbers[2]) < 0x80) {
+      file_->commit_three(
+          {static_cast<char>(numbers[0]), static_cast<char>(numbers[1]), static_cast<char>(numbers[2])});
     } else {
       file_->commit(put_number(put_number(put_number(out, numbers[0]), numbers[1]), numbers[2]));
     }

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <span>
@@ -41,10 +42,15 @@ class LogFile {
   }
   [[gnu::always_inline]] void commit(char* end) {
     const std::string_view record(cursor_, end);
-    sum_ = log_checksum(record, sum_);
-    used_ += record.size();
-    cursor_ = end;
-    publish(part_->commit.word, Commit::of(used_, sum_).word);
+    advance(record.size(), log_checksum(record, sum_));
+  }
+  // Writes and publishes the commonest record, with a checksum that is unrolled and need not read it back.
+  [[gnu::always_inline]] void commit_three(std::array<char, 3> record) {
+    std::uint32_t sum = sum_;
+    char* const out = cursor_;
+#pragma GCC unroll 3
+    for (std::size_t at = 0; at < record.size(); ++at) sum = log_checksum({&(out[at] = record[at]), 1}, sum);
+    advance(record.size(), sum);
   }
   void append(std::string_view record) { commit(std::ranges::copy(record, reserve(record.size())).out); }
 
@@ -69,6 +75,12 @@ class LogFile {
   void abandon() const;
 
  private:
+  [[gnu::always_inline]] void advance(std::size_t size, std::uint32_t sum) {
+    sum_ = sum;
+    used_ += size;
+    cursor_ += size;
+    publish(part_->commit.word, Commit::of(used_, sum).word);
+  }
   bool map_header();
   bool still_ours() const;
   bool was_cut() const;

@@ -1,12 +1,16 @@
 #include "replay/analysis/buffers/value_signals.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "traces/first_calls.hpp"
 #include "traces/frames.hpp"
 
 namespace mpirewind {
 namespace {
+
+// So many are searched for one pair, and at least so many are kept of each process.
+constexpr std::size_t looks_max = 4096;
 
 bool is_in_innermost_loop(const Trace& trace, const Frame& inside, const Call& other) {
   const SourceFile* file = trace.source_of(inside);
@@ -18,10 +22,8 @@ bool is_in_innermost_loop(const Trace& trace, const Frame& inside, const Call& o
                              [&](const Frame& frame) { return frame.file == inside.file && loop->holds(frame.line); });
 }
 
-bool locks_any_exclusively(const Trace& trace) {
-  return !first_calls_where(trace, [](ThreadId /*thread*/, const Call& call) {
-            return call.function == Function::Win_lock && locks_exclusively(call);
-          }).empty();
+bool has_call(const Trace& trace, bool (*fits)(const Call&)) {
+  return !first_calls_where(trace, [&](ThreadId /*thread*/, const Call& call) { return fits(call); }).empty();
 }
 
 }  // namespace
@@ -52,16 +54,25 @@ bool waits_for_value(const Trace& trace, EventRef read) {
 
 ValueSignals::ValueSignals(const Trace& trace)
     : trace_(trace),
-      are_locks_mutexes_(locks_any_exclusively(trace)),
+      are_locks_mutexes_(has_call(
+          trace, [](const Call& call) { return call.function == Function::Win_lock && locks_exclusively(call); })),
+      shares_memory_(has_call(trace, [](const Call& call) { return call.function == Function::Win_allocate_shared; })),
       looks_(trace.processes.size()),
       has_sent_(trace.processes.size(), true) {}
 
-void ValueSignals::note_look(const HappensBefore::Clock& moment, Place place, bool is_plain) {
+void ValueSignals::note_look(const HappensBefore::Clock& moment, Place place, ProcessId target, bool is_plain) {
   std::vector<Look>& looks = looks_[moment.owner];
   if (has_sent_[moment.owner] || looks.back().place != place || looks.back().is_plain != is_plain)
-    looks.push_back({moment.own, moment.own, place, is_plain});
+    looks.push_back({moment.own, moment.own, place, target, is_plain});
   looks.back().last = moment.own;
   has_sent_[moment.owner] = false;
+  if (looks.size() < 2 * looks_max) return;
+  // The older half becomes one look, at a signal if any was.
+  const auto older = std::span(looks).first(looks_max);
+  const auto signal = std::ranges::find_if(older, [&](const Look& look) { return signals_.contains(look.place); });
+  const Look kept = signal != older.end() ? *signal : older.back();
+  older.back() = {older.front().first, older.back().last, kept.place, kept.target};
+  looks.erase(looks.begin(), looks.begin() + looks_max - 1);
 }
 
 bool ValueSignals::has_signal(const Places& places) const {
@@ -90,9 +101,8 @@ const ValueSignals::Stretch& ValueSignals::stretch_from(const Machine& machine, 
     if (updates) stretch.last_updates[peer] = at;
     if (call.send.tag != Tag::none || meaning.action == Action::start) stretch.last_sends[peer] = at;
     if (meaning.pattern != Pattern::none) stretch.last_collectives[comm] = at;
-    if (call.function == Function::Win_sync) stretch.first_sync = std::min(stretch.first_sync, at);
-    if (updates || (call.function == Function::Win_unlock && are_locks_mutexes_) || call.function == Function::Win_sync)
-      stretch.last_sign = at;
+    if (call.function == Function::Win_sync) stretch.last_sync = at;
+    if (updates || (call.function == Function::Win_unlock && are_locks_mutexes_)) stretch.last_sign = at;
   }
   return stretch;
 }
@@ -122,9 +132,10 @@ bool ValueSignals::gives_sign(const Machine& machine, const Stretch& stretch, Po
                              [&](const auto& send) { return send.second > after && send.first != other; });
 }
 
-// By the looks that `later` knows of, and that did not come before `earlier`.
-ValueSignals::Places ValueSignals::places_looked_at(const Party& earlier, const Party& later) const {
-  constexpr std::size_t looks_max = 4096;
+// By the looks that `later` knows of, and that did not come before `earlier`. A store is seen only in the memory of
+// the process that makes it, or in memory that is shared.
+ValueSignals::Places ValueSignals::places_looked_at(const Party& earlier, const Party& later,
+                                                    bool by_store_alone) const {
   Places places;
   std::size_t seen = 0;
   for (std::size_t process = 0; process < looks_.size(); ++process) {
@@ -133,9 +144,11 @@ ValueSignals::Places ValueSignals::places_looked_at(const Party& earlier, const 
     for (auto look = std::make_reverse_iterator(std::ranges::upper_bound(looks, last, {}, &Look::first));
          look != looks.rend() && look->last > earlier.started.of(process); ++look) {
       if (look->is_plain && (look->place == earlier.place || look->place == later.place)) continue;
+      if (++seen > looks_max) return places;
+      if (by_store_alone && !shares_memory_ && index(look->target) != earlier.started.owner) continue;
       if (earlier.holds_mutex || later.holds_mutex) return {held_lock};
       places.insert(look->place);
-      if (signals_.contains(look->place) || ++seen == looks_max) return places;
+      if (signals_.contains(look->place)) return places;
     }
   }
   return places;
@@ -152,10 +165,14 @@ std::optional<ValueSignals::Places> ValueSignals::looks_between(const Machine& m
   const std::optional<Position> completion = completion_of(stretch, earlier.event);
   if (!completion) return std::nullopt;
   const ProcessId other = trace_[later.event.thread].process;
-  const bool may_sync =
-      (earlier.syncs || stretch.first_sync < *completion) &&
-      semantics(trace_[earlier.event.thread].events.call(*completion).function).action != Action::window_unlock;
-  if (!may_sync && !gives_sign(machine, stretch, *completion, other)) return std::nullopt;
+  if (!gives_sign(machine, stretch, *completion, other)) {
+    // Only the first MPI_Win_sync under a lock is logged.
+    const Call& completing = trace_[earlier.event.thread].events.call(*completion);
+    const bool may_sync =
+        stretch.last_sync > *completion || ((earlier.syncs || stretch.last_sync > earlier.event.position) &&
+                                            semantics(completing.function).action != Action::window_unlock);
+    return may_sync && if_any() ? std::optional(places_looked_at(earlier, later, true)) : std::nullopt;
+  }
   // A process can look into its own window without any call.
   const auto update = stretch.last_updates.find(other);
   if (update != stretch.last_updates.end() && update->second > *completion) return places_looked_at(earlier, later);

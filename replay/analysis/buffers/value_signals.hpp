@@ -41,7 +41,8 @@ class ValueSignals {
 
   // The process may see a value from this moment on. A plain read of the very bytes in question is part of their race,
   // and cannot settle it.
-  void note_look(const HappensBefore::Clock& moment, Place place, bool is_plain = false);
+  void note_look(const HappensBefore::Clock& moment, Place place, ProcessId target = ProcessId::none,
+                 bool is_plain = false);
   // A process waits for the value there, or reads it while another writes it.
   void note_signal(Place place) { signals_.insert(place); }
   bool has_signal(const Places& places) const;
@@ -57,6 +58,7 @@ class ValueSignals {
     std::uint64_t first = 0;
     std::uint64_t last = 0;
     Place place = own_memory;
+    ProcessId target = ProcessId::none;  // of a read
     bool is_plain = false;
   };
 
@@ -65,7 +67,7 @@ class ValueSignals {
     Position begin = 0;
     Position end = 0;
     Position last_sign = 0;
-    Position first_sync = UINT64_MAX;
+    Position last_sync = 0;
     // The order that these give their own partners is known, so they are signs only through a third process.
     std::map<ProcessId, Position> last_sends;
     std::map<CommId, Position> last_collectives;
@@ -77,10 +79,11 @@ class ValueSignals {
   const Stretch& stretch_from(const Machine& machine, EventRef access);
   std::optional<Position> completion_of(const Stretch& stretch, EventRef access) const;
   static bool gives_sign(const Machine& machine, const Stretch& stretch, Position after, ProcessId other);
-  Places places_looked_at(const Party& earlier, const Party& later) const;
+  Places places_looked_at(const Party& earlier, const Party& later, bool by_store_alone = false) const;
 
   const Trace& trace_;
   bool are_locks_mutexes_;
+  bool shares_memory_;
   std::vector<std::vector<Look>> looks_;  // by process
   std::vector<bool> has_sent_;            // since its latest look
   Places signals_{own_memory, held_lock};

@@ -127,7 +127,10 @@ void WindowAccesses::synchronise(EventRef event, const Call& call, Window& windo
   if (meaning.action == Action::window_lock) {
     origin.locks[target] = locks_exclusively(call) ? Epoch::exclusive : Epoch::shared;
     if (locks_exclusively(call)) ++exclusive_locks_[index(trace_[event.thread].process)];
-    const bool is_own = index(target) == own.member;
+    // A process that locks its own window for an access of MPI's shows no sign of loading from it.
+    const Sequence& events = trace_[event.thread].events;
+    const bool is_own = index(target) == own.member && event.position + 1 < events.size() &&
+                        semantics(events.call(event.position + 1).function).action != Action::window_access;
     if (is_own || signals_.are_locks_mutexes())
       signals_.note_look(order_.mark(event.thread), is_own ? ValueSignals::own_memory : ValueSignals::some_lock);
     return;
@@ -166,7 +169,7 @@ void WindowAccesses::access(const Machine& machine, EventRef event, const Call& 
       Access{event, site_key(call), std::move(bytes), epoch, origin.fences, place, order_.mark(event.thread)});
   added->syncs = syncing_.contains(process);
   added->holds_mutex = exclusive_locks_[index(process)] > 0;
-  if (fetches(call.function)) note_look(*added, call, manner);
+  if (fetches(call.function)) note_look(*added, target, call, manner);
   const bool is_foreseen = machine.fidelity() == Fidelity::exact || !unforeseen_.contains({event.thread, added->site});
   if (added->bytes.empty() || !is_foreseen) return;
   const std::optional<std::int64_t> size = there.memory->size;
@@ -238,13 +241,15 @@ bool WindowAccesses::is_wait(EventRef read, const Call& call) {
   return waits->second;
 }
 
-// A large plain read is one of data, unless a loop waits on it. A counter that hands out tickets mostly orders nothing.
-void WindowAccesses::note_look(Access& read, const Call& call, const Manner& manner) {
-  const bool waits = is_wait(read.event, call);
+// A large plain read is one of data, unless a loop waits on it, and so is one that races without an exclusive lock. A
+// sum mostly hands out tasks, and orders nothing.
+void WindowAccesses::note_look(Access& read, ProcessId target, const Call& call, const Manner& manner) {
+  const bool adds = manner.reduction == Reduction::sum;
+  const bool waits = !adds && is_wait(read.event, call);
   if (!waits && !manner.is_atomic && size_of(trace_, call.send) > Bytes{signal_bytes_max}) return;
-  signals_.note_look(read.started, read.place, !manner.is_atomic);
+  signals_.note_look(read.started, read.place, target, !manner.is_atomic);
   if (waits) signals_.note_signal(read.place);
-  read.may_be_signal = manner.reduction != Reduction::sum;
+  read.may_be_signal = manner.is_atomic ? !adds : read.epoch == Epoch::exclusive;
 }
 
 void WindowAccesses::note_signals_of(const Member& target, const Access& added, const Manner& manner) {

@@ -123,7 +123,7 @@ class WindowAccesses : public Observer {
   void compare(const Machine& machine, const Access& earlier, const Access& later, WindowConflict conflict);
   bool may_be_ordered_by_value(const Machine& machine, const Access& earlier, const Access& later,
                                WindowConflict conflict);
-  void note_look(Access& read, const Call& call, const Manner& manner);
+  void note_look(Access& read, ProcessId target, const Call& call, const Manner& manner);
   void note_signals_of(const Member& target, const Access& added, const Manner& manner);
   bool is_wait(EventRef read, const Call& call);
   static bool are_synchronised(const Access& earlier, const Access& later);

@@ -8,6 +8,7 @@
 #include "sim/run/strategies/along_witness.hpp"
 #include "sim/run/strategies/as_recorded.hpp"
 #include "traces/census.hpp"
+#include "traces/first_calls.hpp"
 #include "traces/place.hpp"
 
 namespace mpirewind {
@@ -125,7 +126,10 @@ class WindowConflictWatch : public Watch {
 
  private:
   static bool has_choices(const Trace& trace) {
-    return trace.census.wildcards ||
+    const auto took_any = [](ThreadId /*thread*/, const Call& call) {
+      return is_wildcard(call.receive) && call.outcome != Outcome::empty;
+    };
+    return (trace.census.wildcards && !first_calls_where(trace, took_any).empty()) ||
            calls_any(trace, [](const Semantics& meaning) { return meaning.quantifier != Quantifier::all; });
   }
 
