@@ -91,6 +91,12 @@ class SourceFlow {
   // These statements and those functions.
   std::vector<Stretch> code_run_by(Stretch statements) const;
   bool any_call_in(Stretch statements, const std::function<bool(const FunctionCall&)>& is_wanted) const;
+  // These too look at the code that the statements run. A call's name need only contain one of the parts.
+  bool mentions(Stretch statements, const Names& names) const;
+  bool calls_mpi(Stretch statements, std::initializer_list<const char*> parts) const;
+  bool calls_method(Stretch statements, std::initializer_list<const char*> parts) const;
+  // Whether an arm leaves neither its loop nor its function, and does not end MPI.
+  bool goes_on_after(Stretch arm) const;
 
   // Of an expression in a statement. They take in the conditions under which each value is given.
   Origins origins_of(Tokens expression, std::size_t statement) const;

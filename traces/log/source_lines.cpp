@@ -9,13 +9,13 @@
 #include "traces/log/log.hpp"
 #include "traces/log/loop_exits.hpp"
 #include "traces/log/merged_calls.hpp"
+#include "traces/log/program_facts.hpp"
 #include "traces/log/side_file.hpp"
 #include "traces/log/source_caches.hpp"
 #include "traces/log/source_loops.hpp"
 #include "traces/log/source_occasions.hpp"
 #include "traces/log/source_peers.hpp"
 #include "traces/log/source_rank_branches.hpp"
-#include "traces/log/source_unrun.hpp"
 #include "traces/log/tail_calls.hpp"
 #include "traces/text.hpp"
 
@@ -243,7 +243,7 @@ void SourceLines::note_unrun_branches(const std::vector<Stack>& stacks) {
         std::erase_if(file.facts, [](const LineFact& fact) { return fact.kind >= LineFact::Kind::will_acquire; }) > 0;
   }
   for (const ProgramText& program : texts_to_search(paths, modules)) {
-    for (const auto& [path, facts] : unrun_branches(program, stacks)) {
+    for (const auto& [path, facts] : facts_of_program(program, stacks)) {
       if (std::ranges::count(paths, path) == 0) continue;
       std::ranges::copy(facts, std::back_inserter(files_[path].facts));
       grown_ = true;
