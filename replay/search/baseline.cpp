@@ -26,13 +26,16 @@ std::uint64_t situation_of(const Machine& machine, const Question& question, con
   return situation;
 }
 
+std::size_t room_of(const SearchPath& path) { return path.machine.footprint() + sizeof(Checkpoint) / 128; }
+
 // Keeps checkpoints at even distances, however long the run turns out to be, and wherever something new happens.
 class CheckpointKeeper {
  public:
   void offer(const SearchPath& path, std::uint64_t situation) {
-    const std::size_t size = path.machine.footprint();
+    const std::size_t size = room_of(path);
     const bool novel = ++seen_[situation] <= novel_per_situation && novel_size_ + size < checkpoint_room / 2;
-    if (!kept_.empty() && !novel && path.machine.steps() < latest_ + std::max(distance_, 2 * size)) return;
+    if (!kept_.empty() && !novel && path.machine.steps() < latest_ + std::max(distance_, 2 * path.machine.footprint()))
+      return;
     kept_.push_back({path, situation, novel});
     kept_.back().path.settled.clear();
     kept_.back().path.settled_loops.clear();
@@ -50,7 +53,7 @@ class CheckpointKeeper {
     plain_size_ = 0;
     for (Checkpoint& checkpoint : kept_) {
       if (!checkpoint.novel && plain++ % 2 == 1) continue;
-      if (!checkpoint.novel) plain_size_ += checkpoint.path.machine.footprint();
+      if (!checkpoint.novel) plain_size_ += room_of(checkpoint.path);
       thinned.push_back(std::move(checkpoint));
     }
     kept_ = std::move(thinned);

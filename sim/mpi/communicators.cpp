@@ -147,6 +147,12 @@ std::optional<CollectivePlace> Communicators::enter_collective(const Step& step)
   return place;
 }
 
+std::size_t Communicators::handle_count() const {
+  std::size_t count = 0;
+  for (const Handles& handles : processes_) count += handles.others.extent();
+  return count;
+}
+
 CollectiveCounts Communicators::count_collectives() const {
   CollectiveCounts counts;
   const auto count = [&](Handle /*handle*/, const Entry& entry) {

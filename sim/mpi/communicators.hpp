@@ -58,6 +58,8 @@ class Communicators {
   // Of what all handles name.
   std::uint64_t fingerprint() const;
 
+  // What the next function has to go through.
+  std::size_t handle_count() const;
   // How many collectives the first member of each has entered.
   CollectiveCounts count_collectives() const;
   // Those since `before` are taken to have come so many more times, which only skipped_on() shows.

@@ -19,6 +19,9 @@ class HandleTable {
     if (Value* place = make_room(handle)) *place = value;
   }
 
+  // How many places for_each() goes through.
+  std::size_t extent() const { return dense_.size() + sparse_.size(); }
+
   void erase(Handle handle) {
     if (index(handle) < dense_.size()) {
       dense_[index(handle)].live = false;

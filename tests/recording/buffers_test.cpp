@@ -14,6 +14,11 @@ Report with_buffers_checked(const std::string& mpi, const std::string& scene, co
   return Recorded(job).report();
 }
 
+TEST_P(Buffers, ACountThatIsRaisedTooEarlyOrdersNothing) {
+  EXPECT_EQ(complaints_of(with_buffers_checked(GetParam(), "credited", "correct")), "");
+  EXPECT_NE(verdict_of(with_buffers_checked(GetParam(), "credited", "faulty")), Verdict::pass);
+}
+
 TEST_P(Buffers, ConflictOnlyWhereTheirBytesMeet) {
   for (const char* scene :
        {"columns", "faces", "shares", "bottom", "halves", "reduction", "reused", "persistent", "origin", "target",

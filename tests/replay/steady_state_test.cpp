@@ -174,5 +174,11 @@ TEST(SteadyState, ACheckStillCountsTheCollectivesThatItSkips) {
   EXPECT_THAT(the(Kind::collective_mismatch, report).notes, has_line_with("collective call 5,001"));
 }
 
+TEST(FurtherCycles, ComputeAsLongAsTheRecordedOnesDidOnAverage) {
+  const Report report =
+      replayed("0: repeat 99 { compute 1ms; Barrier @a.c:1 }; compute 51ms; Barrier @a.c:1", {.cycles = 1000});
+  EXPECT_NEAR(std::chrono::duration<double>(report.replay.value().simulated).count(), 0.099 + 901 * 0.002, 0.01);
+}
+
 }  // namespace
 }  // namespace mpirewind::audited

@@ -118,20 +118,22 @@ void mend_fortran_line(Dwfl_Module* module, Dwarf_Die& unit, Dwarf_Die& procedur
       dwarf_decl_line(&procedure, &first_line) != 0) {
     return;
   }
-  if (line.line != static_cast<unsigned>(first_line)) {
-    if (ends_fortran_procedure(line.file, line.line))
-      line.line =
-          find_fortran_call(line.file, {callee, static_cast<unsigned>(first_line), 0, SIZE_MAX}).value_or(line.line);
+  const auto given = static_cast<int>(line.line);
+  const FortranLine role = given == first_line ? FortranLine::other : role_of_fortran_line(line.file, line.line);
+  if (role == FortranLine::ends_procedure) {
+    line.line =
+        find_fortran_call(line.file, {callee, static_cast<unsigned>(first_line), 0, SIZE_MAX}).value_or(line.line);
     return;
   }
-  int previous_line = first_line;
-  Dwarf_Addr start = address + 1;  // of the code that has no line
+  if (given != first_line && role == FortranLine::other) return;
+  int previous_line = given;
+  Dwarf_Addr start = address + 1;  // of the code that has no line of its own
   while (Dwarf_Line* row = dwarf_haspc(&procedure, start - 1) > 0 ? dwarf_getsrc_die(&unit, start - 1) : nullptr) {
-    if (dwarf_lineno(row, &previous_line) != 0 || previous_line != first_line || dwarf_lineaddr(row, &start) != 0)
-      break;
+    if (dwarf_lineno(row, &previous_line) != 0 || previous_line != given || dwarf_lineaddr(row, &start) != 0) break;
   }
-  const LostCall call{callee, line.line, static_cast<unsigned>(previous_line),
-                      like_calls_in(code_between(module, start, address))};
+  const LostCall call{callee, static_cast<unsigned>(first_line), static_cast<unsigned>(previous_line),
+                      like_calls_in(code_between(module, start, address)),
+                      role == FortranLine::ends_block ? line.line : UINT64_MAX};
   line.line = find_fortran_call(line.file, call).value_or(line.line);
 }
 

@@ -1,6 +1,7 @@
 #include "traces/log/fortran_source.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <vector>
@@ -23,15 +24,31 @@ bool ends_procedure(const std::string& statement) {
          statement.starts_with("endfunction") || statement.starts_with("endprogram");
 }
 
+bool begins_block(const std::string& statement) {
+  return statement.ends_with(")then") || statement == "else" || statement == "do" ||
+         statement.starts_with("dowhile(") || statement.starts_with("case") || statement.starts_with("selectcase(");
+}
+
+bool ends_block(std::string_view statement) {
+  statement.remove_prefix(std::min(statement.find_first_not_of("0123456789"), statement.size()));
+  return statement == "continue" ||
+         std::ranges::any_of(std::array{"enddo", "endif", "else", "case", "endselect", "endblock", "endassociate"},
+                             [&](const char* word) { return statement.starts_with(word); });
+}
+
 }  // namespace
 
-bool ends_fortran_procedure(const std::string& file, std::uint64_t line) {
+FortranLine role_of_fortran_line(const std::string& file, std::uint64_t line) {
   std::error_code unreadable;
-  if (!std::filesystem::is_regular_file(file, unreadable)) return false;
+  if (!std::filesystem::is_regular_file(file, unreadable)) return FortranLine::other;
   std::ifstream source(file);
   std::string text;
   for (std::uint64_t number = 0; number < line && std::getline(source, text);) ++number;
-  return ends_procedure(fortran_statement(text));
+  if (ends_procedure(fortran_statement(text))) return FortranLine::ends_procedure;
+  if (begins_block(fortran_statement(text))) return FortranLine::begins_block;
+  if (ends_block(fortran_statement(text))) return FortranLine::ends_block;
+  while (std::getline(source, text) && fortran_statement(text).empty()) continue;
+  return ends_block(fortran_statement(text)) ? FortranLine::ends_block : FortranLine::other;
 }
 
 std::optional<std::uint64_t> find_fortran_call(const std::string& file, const LostCall& call) {
@@ -45,14 +62,14 @@ std::optional<std::uint64_t> find_fortran_call(const std::string& file, const Lo
   for (std::string line; std::getline(source, line);) {
     if (++number <= call.procedure_line) continue;
     const std::string text = fortran_statement(line);
-    if (ends_procedure(text) && number > call.previous_line) break;
+    if ((ends_procedure(text) && number > call.previous_line) || number > call.last_line) break;
     if (text.find(wanted + "(") == std::string::npos && text.find(wanted + "&") == std::string::npos) continue;
     all.push_back(number);
     // The condition of `if (...) call` has the line that the call lacks.
     if (number > call.previous_line || (number == call.previous_line && text.starts_with("if(")))
       later.push_back(number);
   }
-  if (all.size() == 1) return all[0];
+  if (all.size() == 1 && call.last_line == UINT64_MAX) return all[0];
   return call.like_calls_before < later.size() ? std::optional(later[call.like_calls_before]) : std::nullopt;
 }
 

@@ -1,7 +1,6 @@
 #include "traces/log/source_flow.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "traces/log/source_effects.hpp"
@@ -121,8 +120,7 @@ bool SourceFlow::any_call_in(Stretch statements, const std::function<bool(const 
 
 bool SourceFlow::mentions(Stretch statements, const Names& names) const {
   return std::ranges::any_of(code_run_by(statements), [&](Stretch part) {
-    return std::ranges::any_of(std::views::iota(part.first, std::max(part.first, part.end)),
-                               [&](std::size_t one) { return has_any_of(statements_[one].tokens, names); });
+    return part.has_any([&](std::size_t one) { return has_any_of(statements_[one].tokens, names); });
   });
 }
 

@@ -54,6 +54,12 @@ class SourceFlow {
     std::size_t end = 0;
 
     bool holds(std::size_t statement) const { return statement >= first && statement < end; }
+    bool has_any(const auto& is_wanted) const {
+      for (std::size_t statement = first; statement < end; ++statement) {
+        if (is_wanted(statement)) return true;
+      }
+      return false;
+    }
   };
 
   // What a value is computed from, in one pass of the outermost loop around it or else of its function.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <ranges>
 
 #include "traces/log/source_operands.hpp"
 #include "traces/text.hpp"
@@ -127,7 +126,7 @@ class OccasionFinder {
   bool recurs(Tokens part, std::size_t branch) const {
     const auto is_of_chance_or_mpi = [](const std::string& name) { return contains_any_of(name, {"rand", "mpi"}); };
     const auto is_periodic = [&](Stretch function) {
-      return std::ranges::any_of(std::views::iota(function.first, function.end), [&](std::size_t statement) {
+      return function.has_any([&](std::size_t statement) {
         return source_.begins_with(statement, {"return"}) && wraps(source_[statement].tokens);
       });
     };
@@ -158,7 +157,7 @@ class OccasionFinder {
       if (!source_.defines_function(header)) continue;
       const Stretch body{header + 1, source_.function_around(header).end};
       const auto may_change = [&](std::size_t statement) { return varies(source_[statement].tokens); };
-      const bool is_steady = std::ranges::none_of(std::views::iota(body.first, body.end), may_change);
+      const bool is_steady = !body.has_any(may_change);
       (is_steady ? steady_functions_ : unsteady).insert(source_.name_of_function(header));
     }
     for (const std::string& overloaded : unsteady) steady_functions_.erase(overloaded);

@@ -1,7 +1,6 @@
 #include "traces/log/source_scale.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "traces/log/source_constants.hpp"
 #include "traces/log/source_operands.hpp"
@@ -335,8 +334,8 @@ class ConditionFinder {
     const Names following = question_of(statement, ScaleAxis::input).following;
     const std::ptrdiff_t first = source_.language() == Language::python ? 0 : 1;
     const auto follows = [&](const SourceFlow::FunctionCall& call) {
-      return std::ranges::any_of(call.arguments | std::views::drop(first),
-                                 [&](Tokens argument) { return has_any_of(argument, following); });
+      return std::any_of(call.arguments.begin() + std::min(first, std::ssize(call.arguments)), call.arguments.end(),
+                         [&](Tokens argument) { return has_any_of(argument, following); });
     };
     const auto& calls = source_.effects_of(statement).calls;
     return std::ranges::any_of(calls, communicates) && std::ranges::none_of(calls, follows);

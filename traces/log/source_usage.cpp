@@ -1,7 +1,6 @@
 #include "traces/log/source_usage.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "traces/log/source_occasions.hpp"
@@ -91,9 +90,7 @@ class UsageFinder {
     const std::size_t parent = source_[arm.first].parent;
     const bool compares = parent != SourceStatement::none && !source_.is_loop(parent) &&
                           std::ranges::any_of(source_[parent].tokens, is_ordering);
-    if (compares || std::ranges::any_of(std::views::iota(arm.first, arm.end),
-                                        [&](std::size_t one) { return stores_in_table(one); }))
-      add_bound(arm.first, arm);
+    if (compares || arm.has_any([&](std::size_t one) { return stores_in_table(one); })) add_bound(arm.first, arm);
   }
 
   const SourceFlow& source_;

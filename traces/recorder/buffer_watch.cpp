@@ -1,5 +1,7 @@
 #include "traces/recorder/buffer_watch.hpp"
 
+#include <unistd.h>
+
 #include "traces/recorder/buffer_digest.hpp"
 #include "traces/recorder/state.hpp"
 
@@ -7,6 +9,16 @@ namespace mpirewind::recorder {
 namespace {
 
 using ConflictKind = LoggedConflict::Kind;
+
+// A flag or a mutex that does not order two accesses is found only in a run that breaks it. So a site's first Puts and
+// Gets come late, each by another time.
+void delay_plain_access(const Invocation& call) {
+  constexpr std::uint64_t delayed_uses = 16;
+  constexpr std::uint64_t delay_max_us = 2000;
+  constexpr std::array plain{Function::Put, Function::Rput, Function::Get, Function::Rget};
+  if (call.site->uses >= delayed_uses || std::ranges::count(plain, call.binding->function) == 0) return;
+  usleep(static_cast<useconds_t>((mix(mix(0, state->clock.origin()), state->clock.now()) >> 32U) % delay_max_us));
+}
 
 // A call that may tell the program that a message has arrived, or in which the library may come to read one.
 bool may_wait(const Semantics& meaning) {
@@ -212,6 +224,7 @@ void BufferWatch::release(Holder first, Holder last, Invocation* call) {
 void BufferWatch::enter(Invocation& call) {
   const CallFields& fixed = call.logged.fixed;
   const Semantics& meaning = *call.meaning;
+  delay_plain_access(call);
   call.conflicts.clear();
   const bool makes_progress = may_wait(meaning) || meaning.form == Form::poll;
   for (auto& [number, watch] : in_place_) watch.end_gap(makes_progress);

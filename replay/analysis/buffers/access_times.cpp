@@ -6,7 +6,7 @@ namespace mpirewind {
 namespace {
 
 // The processes of a host read one clock, each through its own calibration.
-constexpr Duration clock_error = std::chrono::microseconds(10);
+constexpr Duration calibration_error = std::chrono::microseconds(10);
 constexpr Position calls_searched = 64;
 
 bool completes(const Call& call, const Call& access) {
@@ -83,7 +83,7 @@ bool may_have_waited_for(const Trace& trace, const ValueSignals::Party& later, c
                         : later.syncs     ? events.timing(later.event.position).end()
                                           : last_news_before(events, later.event.position);
   return first_sign_after(trace[earlier.event.thread].events, earlier.event.position, earlier.syncs) <=
-         news + clock_error;
+         news + calibration_error;
 }
 
 }  // namespace mpirewind

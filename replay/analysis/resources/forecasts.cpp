@@ -13,6 +13,7 @@
 #include "replay/analysis/resources/samples.hpp"
 #include "replay/analysis/resources/seldom_leaks.hpp"
 #include "replay/analysis/resources/shortages.hpp"
+#include "sim/program/bindings/relative_tags.hpp"
 #include "sim/program/growth/source_evidence.hpp"
 #include "sim/program/loops/cycles.hpp"
 #include "sim/program/loops/main_loop.hpp"
@@ -210,7 +211,8 @@ void forecast_cycles(AnalysisInput& input, Assessment& assessment) {
         one.make_possible(CyclesGoOn{recorded, loop});
     }
     if (cause_as<HighTag>(one) != nullptr && one.cycle > recorded &&
-        may_wrap_tag(input.trace(), input.trace().sites[one.program.call(one.calls.front().event).site], loop)) {
+        (input.program.relative_tags().bound_was_asked_for() ||
+         may_wrap_tag(input.trace(), input.trace().sites[one.program.call(one.calls.front().event).site], loop))) {
       one.make_possible(CyclesGoOn{recorded, loop});
       one.remarks.emplace_back(MayBeBounded{Bound::wrapping});
     }

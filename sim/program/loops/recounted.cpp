@@ -4,12 +4,10 @@
 #include <bitset>
 #include <utility>
 
+#include "sim/program/loops/usual_times.hpp"
+
 namespace mpirewind {
 namespace {
-
-Duration clock_before(const Sequence& events, Position position) {
-  return position == 0 ? Duration() : events.timing(position - 1).end();
-}
 
 std::optional<std::size_t> cycle_of_job(const Cycles& cycles, JobId job) {
   const auto found = cycles.jobs.find(job);
@@ -92,7 +90,8 @@ void Recounted::lay_out(ThreadId thread, std::span<const Loop* const> loops, std
       const Position repeated = loop.repeated(repetition_, {thread, first}).start(period.first + repetition_.cycles);
       begins[&loop] = layout.length;
       add_once(first, loop.start(period.first));
-      add_stretch(layout, loop.start(period.first), loop.start(period.end), repeated - loop.start(period.first));
+      add_stretch(layout, loop.start(period.first), loop.start(period.end), repeated - loop.start(period.first),
+                  loop.start(loop.cycles() / 2));
       add_once(loop.start(period.end), end = loop.end());
       continue;
     }
@@ -109,20 +108,21 @@ void Recounted::lay_out(ThreadId thread, std::span<const Loop* const> loops, std
   }
 }
 
-void Recounted::add_stretch(Layout& layout, Position first, Position end, Position length) {
+void Recounted::add_stretch(Layout& layout, Position first, Position end, Position length,
+                            std::optional<Position> like_those_from) {
   if (length == 0) return;
   const Sequence& events = layout.events;
   const Position period = end - first;
   const Duration before = clock_before(events, first);
   Stretch stretch{first, period, layout.length, length, layout.clock - before};
   const bool repeats = length > period;
+  if (repeats) stretch.timings = with_usual_computing(events, like_those_from.value_or(first), first, end);
   for (Position position = first; position < end; ++position) {
-    if (repeats) stretch.timings.push_back(events.timing(position));
     const auto failed = [&](Position poll) { return events.call(poll).outcome == Outcome::empty; };
     if (position == 0 || !failed(position) || !failed(position - 1))
       layout.calls += (length + end - 1 - position) / period;
   }
-  stretch.lap = clock_before(events, end) - before;
+  stretch.lap = (repeats ? stretch.timings.back().end() : clock_before(events, end)) - before;
   layout.length += length;
   layout.clock += stretch.lap * static_cast<std::int64_t>(length / period);
   if (length % period > 0) layout.clock += stretch.timings[length % period - 1].end() - before;

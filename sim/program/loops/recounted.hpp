@@ -74,7 +74,8 @@ class Recounted : private EventSource {
 
   void read_thread(const Trace& recording, const Cycles& cycles, ThreadId thread);
   void lay_out(ThreadId thread, std::span<const Loop* const> loops, std::map<const Loop*, Position>& begins);
-  void add_stretch(Layout& layout, Position first, Position end, Position length);
+  void add_stretch(Layout& layout, Position first, Position end, Position length,
+                   std::optional<Position> like_those_from = {});
   void add_jobs(const Trace& recording, const Cycles& cycles);
   void add_threads(const Trace& recording, JobId recorded, std::uint64_t round);
 

@@ -49,6 +49,7 @@ void SkippingAsRecorded::save(const Machine& machine, const Call& call) {
   for (std::size_t thread = 0; thread < machine.thread_count(); ++thread)
     saved_.positions[thread] = machine.cursor(as<ThreadId>(thread)).position;
   saved_.collectives = machine.state().comms.count_collectives();
+  saved_.handles = machine.state().comms.handle_count();
 }
 
 // How many more times all threads make the calls that they have made since the saved state. No thread is read much
@@ -74,7 +75,7 @@ std::uint64_t SkippingAsRecorded::count_repeats(const Machine& machine) const {
 void SkippingAsRecorded::look_for_repetition(Machine& machine) {
   const EventRef next = machine.cursor(leader_);
   // To look costs about as much as an eighth of so many steps.
-  if (machine.steps() < looked_at_ + machine.footprint() / 2) return;
+  if (machine.steps() < looked_at_ + machine.footprint() / 2 + saved_.handles) return;
   const Call call = machine.program().call(next);
   const Position since = next.position - saved_.positions[index(leader_)];
   if (since > 0 && call == saved_.call && state_of(machine) == saved_.state) {

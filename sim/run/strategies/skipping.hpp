@@ -27,6 +27,7 @@ class SkippingAsRecorded : public AsRecorded {
     std::uint64_t state = 0;
     std::vector<Position> positions;
     mpi::CollectiveCounts collectives;
+    std::size_t handles = 0;  // of communicators, which it takes to count those
   };
 
   void look_for_repetition(Machine& machine);

@@ -18,6 +18,7 @@ program bindings
   integer :: error, rank, outgoing(3), incoming(3)
   integer(kind=MPI_ADDRESS_KIND) :: bound
   logical :: found
+  integer :: turn
 
   outgoing = 0
   call MPI_Init(error)
@@ -28,9 +29,15 @@ program bindings
   call MPI_Send(outgoing, 2, MPI_INTEGER, 1 - rank, 4, copy, error)
   call MPI_Waitall(1, requests, MPI_STATUSES_IGNORE, error)
   call MPI_Allreduce(MPI_IN_PLACE, outgoing, 3, MPI_INTEGER, MPI_SUM, copy, error)
-  call MPI_Barrier(copy, error)
-  call MPI_Barrier(copy, error)
+  do turn = 1, 1
+    call MPI_Barrier(copy, error)
+    call MPI_Barrier(copy, error)
+  end do
   call MPI_Sendrecv_replace(outgoing, 1, MPI_INTEGER, rank, int(bound), rank, int(bound), copy, MPI_STATUS_IGNORE, error)
-  call MPI_Comm_free(copy, error)
+  if (found) then
+    turn = 0
+    call MPI_Comm_free(copy, error)
+    turn = 1
+  end if
   call MPI_Finalize(error)
 end program bindings

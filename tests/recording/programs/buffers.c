@@ -261,6 +261,40 @@ static void dynamic(void) {
   MPI_Win_free(&fixed);
 }
 
+static void await_count(MPI_Win counts, int which, int least) {
+  for (int count = least - 1; count < least;) {
+    MPI_Fetch_and_op(NULL, &count, MPI_INT, 0, which, MPI_NO_OP, counts);
+    MPI_Win_flush(0, counts);
+  }
+}
+
+static void raise_count(MPI_Win counts, int which) {
+  static const int one = 1;
+  MPI_Accumulate(&one, 1, MPI_INT, 0, which, 1, MPI_INT, MPI_SUM, counts);
+  MPI_Win_flush(0, counts);
+}
+
+/* Rank 1 takes items from one slot, and may hand the slot back before it has read it. */
+static void credited(void) {
+  enum { taken, given, slot };
+  int* memory = NULL;
+  MPI_Win window;
+  MPI_Win_allocate(64, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+  memory[taken] = memory[given] = 0;
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Win_lock_all(0, window);
+  for (int item = 0, value = 0; item < 16; ++item) {
+    await_count(window, rank == 0 ? taken : given, item + rank);
+    if (rank == 1 && faulty()) raise_count(window, taken);
+    if (rank == 0) MPI_Put(&item, 1, MPI_INT, 0, slot, 1, MPI_INT, window);
+    if (rank == 1) MPI_Get(&value, 1, MPI_INT, 0, slot, 1, MPI_INT, window);
+    MPI_Win_flush(0, window);
+    if (rank == 0 || !faulty()) raise_count(window, rank == 0 ? given : taken);
+  }
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
 int main(int argc, char** argv) {
   const struct Scene scenes[] = {SCENE(columns),
                                  SCENE(faces),
@@ -281,6 +315,7 @@ int main(int argc, char** argv) {
                                  SCENE(two_windows),
                                  SCENE(shared),
                                  SCENE(dynamic),
+                                 SCENE(credited),
                                  {0}};
   return play(argc, argv, scenes);
 }

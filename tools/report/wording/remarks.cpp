@@ -242,7 +242,7 @@ class RemarkSentences : public Sentences {
       return advise("if that comes to an end, record until it has");
     }
     if (bounded.by == Bound::wrapping) {
-      note("the source may wrap this tag round or set it back before then, or is not at hand");
+      note("the program may wrap this tag round or set it back before then");
       return advise("if it does, record until it has");
     }
     if (bounded.by == Bound::replaced) {
