@@ -80,6 +80,13 @@ done
 program tagging "int tag = step % 32768 * 65536; $exchange"
 expect 0 mpirewind record -o tags -- mpirun -n 2 ./tagging 20
 expect 3 mpirewind check tags --cycles 1000000
+program tagging "static int tag; tag += 200000; if (tag >= 200000000) tag -= 200000000; $exchange"
+expect 3 mpirewind check --library mpich-4.0 --cycles 1000000 -- mpirun -n 2 ./tagging 20
+program skipping 'MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    if (step > 500)
+      continue;
+    MPI_Comm_free(&comm);'
+expect 3 mpirewind check --cycles 100000 -- mpirun -n 2 ./skipping 20
 program batching 'static MPI_Comm kept[64];
     static int count;
     MPI_Comm_dup(MPI_COMM_WORLD, &kept[count++]);

@@ -284,6 +284,16 @@ TEST(Leaks, ALibrarysObjectIsOneLeakThoughTheLibraryFreesItAtExit) {
   EXPECT_EQ(leak.growth->ceiling, 2046);
 }
 
+TEST(Leaks, CountEachStepOfALineThatAlsoCallsAFunction) {
+  const Report report = checked(on_mpich + R"(
+    source a.c loops=5-7
+    frame get file=a.c line=2 function=get
+    frame get file=a.c line=6 function=main
+    0-1: repeat 20 { Comm_dup world @get; Bcast world @a.c:6:main }; repeat 20 { Bcast world @a.c:6:main })",
+                                {.cycles = 100});
+  EXPECT_THAT(report.notes, has_line_with("has 40 cycles"));
+}
+
 TEST(Leaks, WhatAnUnknownLibraryKeepsMayBeItsCache) {
   const std::string steps = on_mpich + R"(
     frame plan module=/usr/lib/libwave.so function=wave_fft

@@ -62,6 +62,17 @@ TEST(UntriedConditions, IncludeTheLengthOfAPrintedRank) {
               ElementsAre(ScaleCondition{5, ScaleAxis::ranks}));
 }
 
+TEST(UntriedConditions, IncludeAnInputThatOutgrowsWhatTheRanksGive) {
+  EXPECT_THAT(untried_in("int fits = n <= 128 * size;\nif (fits)\n MPI_Barrier(w);\n", {{6}}),
+              testing::Contains(ScaleCondition{4, ScaleAxis::input}));
+}
+
+TEST(UntriedConditions, IncludeASliceOfFixedLength) {
+  EXPECT_THAT(untried_conditions("n = int(sys.argv[1])\nx = [0] * n\ncomm.Bcast(x[:32])\n", Language::python,
+                                 {{{3, {"MPI_Bcast"}}}}),
+              ElementsAre(ScaleCondition{3, ScaleAxis::input}));
+}
+
 TEST(UntriedConditions, IncludeMasksAndNarrowTypes) {
   EXPECT_THAT(untried_in("MPI_Send(x, 1, t, 0, rank & 7, w);\n", {{4}}),
               ElementsAre(ScaleCondition{4, ScaleAxis::ranks, 8, 8}));

@@ -25,10 +25,13 @@ void for_each_computed_write(const SourceFlow& source, const auto& visit) {
   }
 }
 
+// A `while` may be the steps themselves, so it must do nothing else.
 bool is_set_back(const SourceFlow& source, std::size_t statement, const Names& counts) {
   const std::size_t parent = source[statement].parent;
-  return parent != SourceStatement::none && source.begins_with(parent, {"if", "elif", "elseif", "else"}) &&
-         (source.begins_with(parent, {"else"}) || has_any_of(source[parent].tokens, counts));
+  if (parent == SourceStatement::none) return false;
+  const bool tests = source.begins_with(parent, {"if", "elif", "elseif"}) ||
+                     (source.begins_with(parent, {"while"}) && source[parent].end == parent + 2);
+  return source.begins_with(parent, {"else"}) || (tests && has_any_of(source[parent].tokens, counts));
 }
 
 std::vector<Tokens> tag_arguments(const SourceFlow::FunctionCall& call, Language language) {
@@ -63,8 +66,9 @@ Names names_that_wrap(const SourceFlow& source) {
   for_each_computed_write(source, [&](std::size_t statement, const SourceFlow::Write& write) {
     const bool is_assigned = write.kind != SourceFlow::Write::Kind::counts && !write.adds;
     const bool is_narrow = has_any_of(source[statement].tokens, {"short", "uint16_t", "uint8_t"});
-    if (is_narrow || (is_assigned &&
-                      (wraps(write.value) || (counts.contains(write.name) && is_set_back(source, statement, counts)))))
+    const bool may_fall = is_assigned || has_any_of(write.value, {"-=", "-"});
+    if (is_narrow || (is_assigned && wraps(write.value)) ||
+        (may_fall && counts.contains(write.name) && is_set_back(source, statement, counts)))
       wrapping.insert(write.name);
   });
   for (std::size_t statement = 0; statement < source.size(); ++statement) {

@@ -26,17 +26,16 @@ std::vector<Tokens> parts_of(Tokens rest) {
 class OccasionFinder {
  public:
   explicit OccasionFinder(const SourceFlow& source) : source_(source) {
-    std::vector<Stretch> repeated;
     for (std::size_t statement = 0; statement < source.size(); ++statement) {
-      if (source.is_loop(statement) && (repeated.empty() || !repeated.back().holds(statement)))
-        repeated.push_back({statement, source[statement].end});
+      if (source.is_loop(statement) && (repeated_.empty() || !repeated_.back().holds(statement)))
+        repeated_.push_back({statement, source[statement].end});
     }
-    std::ranges::copy(source.functions_called_by(repeated), std::back_inserter(repeated));
-    for (const Stretch part : repeated) {
+    std::ranges::copy(source.functions_called_by(repeated_), std::back_inserter(repeated_));
+    for (const Stretch part : repeated_) {
       for (std::size_t statement = part.first; statement < part.end; ++statement) note_changes(statement);
     }
     // A function that is passed what changes, and returns at once for some of it, is as good as a branch.
-    for (const Stretch part : repeated) {
+    for (const Stretch part : repeated_) {
       for (std::size_t statement = part.first; statement < part.end; ++statement) note_parameters(statement);
     }
     find_steady_functions();
@@ -60,6 +59,27 @@ class OccasionFinder {
       }
       if (own_ends && own.first < own.end) arms.push_back(own);
       if (rest_ends && rest.first < rest.end) arms.push_back(rest);
+    }
+    return arms;
+  }
+
+  // Not by the count of an inner loop, nor by the loop's own bound.
+  std::vector<Stretch> arms_that_will_end() const {
+    std::vector<Stretch> arms;
+    for (std::size_t branch = 0; branch < source_.size(); ++branch) {
+      const Tokens condition = source_[branch].tokens;
+      const std::size_t loop = source_[branch].parent;
+      if (!source_.begins_with(branch, {"if"}) || loop == SourceStatement::none || !source_.is_loop(loop) ||
+          std::ranges::none_of(condition, is_ordering) || parts_of(condition).size() > 1 || recurs(condition, branch))
+        continue;
+      const auto is_in_header = [&](const std::string& name) {
+        return is_identifier(name) && std::ranges::count(source_[loop].tokens, name) > 0;
+      };
+      const std::optional<bool> settles = value_in_the_end(condition);
+      if (!settles || std::ranges::count_if(condition, is_in_header) > 1 || is_inner_loop(loop)) continue;
+      const Stretch arm =
+          *settles ? Stretch{source_[branch].end, end_of_guarded(branch)} : Stretch{branch + 1, source_[branch].end};
+      if (arm.first < arm.end) arms.push_back(arm);
     }
     return arms;
   }
@@ -105,6 +125,10 @@ class OccasionFinder {
         if (argument.size() == 1 && rising_.contains(argument[0])) rising_.insert(parameter.back());
       }
     }
+  }
+
+  bool is_inner_loop(std::size_t loop) const {
+    return std::ranges::any_of(repeated_, [&](Stretch part) { return part.holds(loop) && part.first != loop; });
   }
 
   // Of a comparison between a count and something that stays the same.
@@ -216,6 +240,7 @@ class OccasionFinder {
   }
 
   const SourceFlow& source_;
+  std::vector<Stretch> repeated_;  // the outermost loops, and the functions that they call
   Names steady_functions_;
   Names changing_;  // in a loop, or in a function that one calls
   Names rising_;    // those of them that are counted
@@ -229,6 +254,10 @@ std::vector<LineFact> occasional_lines(const SourceFlow& source) { return Occasi
 
 std::vector<SourceFlow::Stretch> arms_that_may_end(const SourceFlow& source) {
   return OccasionFinder(source).arms_that_may_end();
+}
+
+std::vector<SourceFlow::Stretch> arms_that_will_end(const SourceFlow& source) {
+  return OccasionFinder(source).arms_that_will_end();
 }
 
 bool makes_scarce_object(const SourceFlow::FunctionCall& call) {

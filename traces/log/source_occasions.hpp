@@ -15,6 +15,8 @@ std::vector<LineFact> occasional_lines(const SourceFlow& source);
 // The arms of those branches, with or without MPI calls, whose condition may turn against them for good, as
 // `h > h_min` and `!converged` may, and `step > 50` does not.
 std::vector<SourceFlow::Stretch> arms_that_may_end(const SourceFlow& source);
+// Those of them that run only until the count of an outermost loop passes some bound.
+std::vector<SourceFlow::Stretch> arms_that_will_end(const SourceFlow& source);
 
 // A communicator, a window or a file.
 bool makes_scarce_object(const SourceFlow::FunctionCall& call);

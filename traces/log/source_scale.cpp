@@ -159,8 +159,12 @@ class ConditionFinder {
                                           Tokens constant) const {
     variable = without_owner(variable);
     constant = without_owner(constant);
+    // To the input alone, what follows the ranks is a constant too.
+    const bool is_by_input =
+        question.axis == ScaleAxis::input && is_ordering(sign) && !has_any_of(variable, names_.varying);
     if (!is_whole(variable) || !is_whole(constant) || !has_any_of(variable, question.following) ||
-        has_any_of(constant, question.following) || has_any_of(constant, names_.varying) || constant.front() == "-")
+        has_any_of(constant, question.following) ||
+        has_any_of(constant, is_by_input ? names_.counting : names_.varying) || constant.front() == "-")
       return std::nullopt;
     ScaleCondition condition{source_[question.statement].lines.first, question.axis};
     const std::optional<std::int64_t> value = constant.size() == 1 ? constants_.value_of(constant[0]) : std::nullopt;
@@ -209,6 +213,9 @@ class ConditionFinder {
                                : tokens[at] == "/" || (tokens[at] == "%" && source_.language() == Language::c);
       const bool equates = is_one_of(tokens[at], {"==", "!="});
       if (is_one_of(tokens[at], {"&", ">>"})) add_for_bits(at);
+      const bool slices = source_.language() == Language::python && at > 1 && at + 2 < tokens.size() &&
+                          tokens[at] == ":" && tokens[at - 1] == "[" && tokens[at + 2] == "]";
+      if (slices) add(tokens.subspan(at - 2, 1), "min", tokens.subspan(at + 1, 1));
       if (!divides && !equates && !is_ordering(tokens[at])) continue;
       const auto [left, right] = sides_of(tokens, at);
       add(left, equates ? "==" : tokens[at], right);

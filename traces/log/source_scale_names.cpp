@@ -165,6 +165,9 @@ ScaleNames::ScaleNames(const SourceFlow& source) {
   following_ranks.insert(sizes.begin(), sizes.end());
   following_ranks = with_followers(source, following_ranks, *this);
   following_input = with_followers(source, inputs, *this);
+  counting = varying;
+  std::erase_if(counting, [&](const std::string& name) { return ranks.contains(name) || sizes.contains(name); });
+  counting = source.names_that_follow(counting);
   varying.insert(following_ranks.begin(), following_ranks.end());
   varying = source.names_that_follow(varying);
   std::erase_if(lists, [&](const std::string& name) { return changed.contains(name); });

@@ -18,6 +18,7 @@ struct ScaleNames {
   Names following_input;
   Names totals;    // which a loop adds to, for as long as the ranks or the input say
   Names varying;   // by the ranks, by a count, or by what a call gives
+  Names counting;  // likewise, but not by the ranks alone
   Names reals;     // declared so
   Names narrow;    // likewise, with fewer bits than an int
   Names lists;     // whose entries the source spells out, and that nothing changes

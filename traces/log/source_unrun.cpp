@@ -17,6 +17,7 @@ class UnrunBranchFinder {
       : source_(source), stacks_(stacks), occasions_(occasional_lines(source_)) {
     find_owners();
     for (std::size_t branch = 0; branch < source_.size(); ++branch) judge(branch);
+    for (const Stretch arm : arms_that_will_end(source_)) judge_last_releases(arm);
     // A `while` that makes MPI calls is no mere emptying of a queue.
     for (const auto& [statement, kind] : usage) {
       if (!source_.is_loop(statement) || !has_run(lines_of(statement))) branches_.emplace(statement, Branch{kind});
@@ -149,6 +150,15 @@ class UnrunBranchFinder {
     if (source_.any_call_in(arm, makes_scarce_object) || source_.calls_mpi(arm, {"commit"})) return;
     const bool drops = source_.calls_method(arm, {"pop", "erase", "clear", "reset", "remove"});
     if (releases(arm) || (drops && !owners_.empty())) branches_.emplace(branch, Branch{will_release, lines});
+  }
+
+  // Once that arm is left out, the loop makes objects and frees them no more.
+  void judge_last_releases(Stretch arm) {
+    std::size_t loop = arm.first;
+    while (loop != SourceStatement::none && (!source_.is_loop(loop) || loop >= arm.first)) loop = source_[loop].parent;
+    if (loop != SourceStatement::none && releases(arm) && !source_.any_call_in(arm, makes_scarce_object) &&
+        only_acquires(source_, {loop, arm.first}) && !releases({arm.end, source_[loop].end}))
+      branches_.emplace(arm.first, Branch{LineFact::Kind::will_acquire});
   }
 
   // In its function. Otherwise the branch is judged.

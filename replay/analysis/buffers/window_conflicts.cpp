@@ -112,14 +112,16 @@ class WindowConflictWatch : public Watch {
     add_strays(input.program, assessment);
     if (exists(accesses_.unplaced))
       assessment.notes.emplace_back(UncheckedBuffers{input.program, unplaced, accesses_.unplaced});
-    if (const std::vector<WindowConflict> pairs = accesses_.left_to_values(true); !pairs.empty())
-      assessment.notes.emplace_back(UncheckedBuffers{input.program, signalled, pairs[0].first, pairs[0].second});
     const bool sees_order = recorded.sees_all_order() && machine.anomalies().mismatches().empty();
     std::erase_if(accesses_.conflicts,
                   [&](const WindowConflict& one) { return !sees_order && one.first.thread != one.second.thread; });
     for (Diagnosis& one : diagnoses_of(input.program, accesses_.conflicts)) assessment.add(std::move(one));
     if (sees_order) add_doubtful(input.program, accesses_.left_to_values(false), assessment);
-    if (sees_order && !accesses_.left_to_values(true).empty()) compare_times(input.program, assessment);
+    if (const std::vector<WindowConflict> pairs = accesses_.left_to_values(true); !pairs.empty()) {
+      if (sees_order) compare_times(input.program, assessment);
+      if (known_.empty())
+        assessment.notes.emplace_back(UncheckedBuffers{input.program, signalled, pairs[0].first, pairs[0].second});
+    }
     if (input.purpose == Purpose::check && sees_order && machine.finished() && has_choices(input.trace()))
       try_other_orders(input, assessment);
   }

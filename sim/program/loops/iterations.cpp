@@ -63,9 +63,8 @@ class BackEdges {
   bool goes_back(std::size_t step, std::size_t shared, std::size_t loop) const {
     const NestingPath& from = steps_->path(step - 1);
     const NestingPath& to = steps_->path(step);
-    // One line may make several calls.
-    if (shared == std::min(from.size(), to.size()))
-      return from.size() == to.size() && last_run_[index((*steps_)[step])] > passes_[loop].first_step;
+    // One line may make several calls, itself or through a function.
+    if (shared == std::min(from.size(), to.size())) return last_run_[index((*steps_)[step])] > passes_[loop].first_step;
     return from[shared].routine == to[shared].routine && from[shared].kind != Nesting::Kind::opaque_line &&
            to[shared].line < from[shared].line;
   }

@@ -70,7 +70,7 @@ std::string sentence_for(const Doubt& doubt) {
       return fmt::format("{} leads to a branch that {}; record more cycles",
                          place_of({.file = doubt.program.cycles()->loops.front().source().file,
                                    .line = static_cast<std::uint32_t>(doubt.count)}),
-                         doubt.why == branch_not_run ? "acquires and may run often, but has not run yet"
+                         doubt.why == branch_not_run ? "leaves an object behind and may run often, but has not run yet"
                                                      : "opens a file every so often, and the loop closes none");
     case descriptors_rose:
       return fmt::format("the open descriptors of {} rose too seldom to tell whether that goes on; record more cycles",

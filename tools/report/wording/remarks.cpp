@@ -43,8 +43,8 @@ class BasisSentences : public Sentences {
         return basis("it changed between two calls, unless a peer or a network card wrote there for MPI");
       case Grounds::no_signal:
         return basis(
-            "only a value in a window could order them, and neither rank is seen to wait for a flag or to hold a "
-            "mutex");
+            "only a value in a window could order them, and neither rank is seen to wait for a flag or a mutex that "
+            "the other gives once its access is complete, which a local flush does not make a Put");
       case Grounds::no_time_to_signal:
         return basis(
             "only a value in a window could order them, and by the recorded times neither rank read one after the "
