@@ -56,5 +56,12 @@ TEST(SourceLoops, InFortran) {
   EXPECT_EQ(loops_in_source(fixed_form, "a.f"), (Loops{{1, 5}}));
 }
 
+TEST(SourceLoops, InFortranNeedNoIndent) {
+  const char* labelled = "      do 10 i = 1, n\n      do 10 j = 1, m\n      call f\n   10 call g\n      call h";
+  EXPECT_EQ(loops_in_source(labelled, "a.f"), (Loops{{1, 4}, {2, 4}}));
+  const char* blocks = "do while (go)\nif (x) then\ncall f\nelse\ncall g\nend if\ncall h\nend do\ndouble = 1\ncall k";
+  EXPECT_EQ(loops_in_source(blocks, "a.f90"), (Loops{{1, 7}}));
+}
+
 }  // namespace
 }  // namespace mpirewind

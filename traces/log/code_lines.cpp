@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <sstream>
 
+#include "traces/log/fortran_blocks.hpp"
 #include "traces/text.hpp"
 
 namespace mpirewind {
@@ -54,6 +56,17 @@ CodeLine code_line(std::string_view text, Language language) {
   if (is_label || is_fixed_comment || line.code.starts_with('#') || line.code.starts_with("* ") || line.code == "*")
     line.code.clear();
   return line;
+}
+
+std::vector<CodeLine> code_lines(std::string_view text, Language language) {
+  std::vector<CodeLine> all;
+  FortranBlocks blocks;
+  std::istringstream lines{std::string(text)};
+  for (std::string written; std::getline(lines, written);) {
+    CodeLine& line = all.emplace_back(code_line(written, language));
+    if (language >= Language::fortran) line.indent += blocks.depth_of(written, line.code);
+  }
+  return all;
 }
 
 }  // namespace mpirewind

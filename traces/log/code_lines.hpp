@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mpirewind {
 
@@ -24,5 +25,7 @@ struct CodeLine {
 };
 
 CodeLine code_line(std::string_view text, Language language);
+// All lines of a file. In Fortran each block is indented, however it is written.
+std::vector<CodeLine> code_lines(std::string_view text, Language language);
 
 }  // namespace mpirewind

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <regex>
-#include <sstream>
 #include <string>
 
 #include "traces/log/code_lines.hpp"
@@ -66,13 +65,11 @@ WrittenLoops read_loops(std::string_view text, const std::filesystem::path& file
   std::vector<SourceLoop> loops;
   std::vector<LineFact> of_steps;
   std::vector<std::pair<std::size_t, std::size_t>> open;  // the place in `loops`, and the indent
-  std::istringstream lines{std::string(text)};
   std::uint32_t number = 0;
   const Constants constants(text, language);
   std::vector<std::string> headers;  // empty for a loop that is to have no count
-  for (std::string source; std::getline(lines, source);) {
+  for (const auto& [indent, code] : code_lines(text, language)) {
     ++number;
-    const auto [indent, code] = code_line(source, language);
     if (code.empty()) continue;
     const bool is_own_line = code.starts_with('{') || code.starts_with(')') || ends_do_while(code);
     while (!open.empty() && open.back().second >= indent + (is_own_line ? 1 : 0)) open.pop_back();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <sstream>
 
 #include "traces/text.hpp"
 
@@ -142,9 +141,8 @@ class StatementReader {
 
 std::vector<SourceStatement> statements_in_source(std::string_view text, Language language) {
   StatementReader reader(language);
-  std::istringstream lines{std::string(text)};
   std::uint32_t number = 0;
-  for (std::string line; std::getline(lines, line);) reader.read(code_line(line, language), ++number);
+  for (const CodeLine& line : code_lines(text, language)) reader.read(line, ++number);
   return std::move(reader).finish();
 }
 
