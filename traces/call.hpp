@@ -175,6 +175,11 @@ constexpr bool is_local_flush(Function function) {
   return function == Function::Win_flush_local || function == Function::Win_flush_local_all;
 }
 
+// Whether a one-sided access is none of the accumulates, which are atomic.
+constexpr bool is_put_or_get(Function access) {
+  return access == Function::Put || access == Function::Rput || access == Function::Get || access == Function::Rget;
+}
+
 // These two are for a one-sided access. One that fetches and adds does both.
 constexpr bool updates_window(const Call& access) {
   return access.function != Function::Get && access.function != Function::Rget && access.reduction != Reduction::no_op;

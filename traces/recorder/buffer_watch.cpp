@@ -15,8 +15,7 @@ using ConflictKind = LoggedConflict::Kind;
 void delay_plain_access(const Invocation& call) {
   constexpr std::uint64_t delayed_uses = 16;
   constexpr std::uint64_t delay_max_us = 2000;
-  constexpr std::array plain{Function::Put, Function::Rput, Function::Get, Function::Rget};
-  if (call.site->uses >= delayed_uses || std::ranges::count(plain, call.binding->function) == 0) return;
+  if (call.site->uses >= delayed_uses || !is_put_or_get(call.binding->function)) return;
   usleep(static_cast<useconds_t>((mix(mix(0, state->clock.origin()), state->clock.now()) >> 32U) % delay_max_us));
 }
 

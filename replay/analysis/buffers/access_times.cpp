@@ -26,7 +26,7 @@ Position completion_of(const Sequence& events, Position position) {
 }
 
 bool is_plain_read_of(const Call& call, const Call& access) {
-  return (call.function == Function::Get || call.function == Function::Rget) && call.comm == access.comm &&
+  return is_put_or_get(call.function) && fetches(call.function) && call.comm == access.comm &&
          call.send.peer == access.send.peer && call.displacement == access.displacement;
 }
 

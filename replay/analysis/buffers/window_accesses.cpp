@@ -28,8 +28,7 @@ std::optional<WindowConflict::Sort> WindowAccesses::sort_of(const Manner& one, c
 }
 
 WindowAccesses::Manner WindowAccesses::manner_of(const Call& call) const {
-  constexpr std::array plain{Function::Put, Function::Rput, Function::Get, Function::Rget};
-  if (std::ranges::count(plain, call.function) > 0) return {updates_window(call), fetches(call.function)};
+  if (is_put_or_get(call.function)) return {updates_window(call), fetches(call.function)};
   const std::vector<SignatureRun>& signature =
       trace_.types[call.receive.type != TypeId::none ? call.receive.type : call.send.type].signature;
   return {updates_window(call), fetches(call.function), true, call.reduction,

@@ -306,6 +306,7 @@ void doubt_few_descriptors(AnalysisInput& input, Assessment& assessment) {
     const ProcessId process = input.program.process_of(loop.thread());
     const std::vector<UsageSample> samples =
         of_one_statement(input.program, samples_of(input.program, process, Usage::descriptors));
+    if (samples.empty()) continue;
     const double rate =
         highest_lasting_rate(samples) - modelled_rate(input.forecast(), input.setup, process, Resource::descriptors);
     const auto ahead = static_cast<double>(*asked - input.program.cycles()->count());

@@ -13,6 +13,48 @@
 namespace mpirewind {
 namespace {
 
+// Why, and how to tell.
+std::pair<std::string_view, std::string_view> words_for_bound(Bound bound) {
+  switch (bound) {
+    case Bound::cache:
+      return {"whether this line runs depends on what it has stored, so this may be a cache that is not full yet",
+              "if it is a cache, record until it is full"};
+    case Bound::unrun_release:
+      return {
+          "the loop has code that would release or reuse what it holds and is not seen to have, so this may be a pool "
+          "that is not full",
+          "if it is a pool, record until it is full"};
+    case Bound::condition:
+      return {
+          "what acquires here stands under a condition that may turn false for good, or fills a table of fixed size",
+          "if that comes to an end, record until it has"};
+    case Bound::wrapping:
+      return {"the program may wrap this tag round or set it back before then", "if it does, record until it has"};
+    case Bound::replaced:
+      return {"none is lost: each cycle releases the earlier ones and makes more, and that number may have a bound",
+              "if it has, record until it is reached"};
+    case Bound::unseen_cache:
+      return {"without the program's source, this cannot be told from a cache that is not full yet",
+              "to tell, build with -g and record with the sources in place"};
+    case Bound::unknown_library:
+      return {
+          "the library's source is not at hand, and a cache of its own that is not full yet would make the same calls",
+          "if it has a cache, record until that is full"};
+    case Bound::library_cache:
+      return {"the library keeps track of the older ones, so this may be a cache of its own that is not full yet",
+              "if it is a cache, record until it is full"};
+    case Bound::other_loop:
+      return {"the program has another loop that may be its steps, so this one may never run long enough to fail",
+              "to tell, name the loop of the steps with --cycle-at FILE:LINE"};
+    case Bound::short_loop:
+      return {"so few cycles do not show whether this loop ever runs long enough to fail",
+              "if these are the program's steps, give their real number with --cycles"};
+    case Bound::collector: break;
+  }
+  return {"this may be garbage that Python has yet to collect",
+          "to tell garbage from a leak, record with gc.collect() in each cycle"};
+}
+
 class BasisSentences : public Sentences {
  public:
   using Sentences::Sentences;
@@ -227,51 +269,9 @@ class RemarkSentences : public Sentences {
   }
 
   void operator()(const MayBeBounded& bounded) const {
-    if (bounded.by == Bound::cache) {
-      note("whether this line runs depends on what it has stored, so this may be a cache that is not full yet");
-      return advise("if it is a cache, record until it is full");
-    }
-    if (bounded.by == Bound::unrun_release) {
-      note(
-          "the loop has code that would release or reuse what it holds and is not seen to have, so this may be a pool "
-          "that is not full");
-      return advise("if it is a pool, record until it is full");
-    }
-    if (bounded.by == Bound::condition) {
-      note("what acquires here stands under a condition that may turn false for good, or fills a table of fixed size");
-      return advise("if that comes to an end, record until it has");
-    }
-    if (bounded.by == Bound::wrapping) {
-      note("the program may wrap this tag round or set it back before then");
-      return advise("if it does, record until it has");
-    }
-    if (bounded.by == Bound::replaced) {
-      note("none is lost: each cycle releases the earlier ones and makes more, and that number may have a bound");
-      return advise("if it has, record until it is reached");
-    }
-    if (bounded.by == Bound::unseen_cache) {
-      note("without the program's source, this cannot be told from a cache that is not full yet");
-      return advise("to tell, build with -g and record with the sources in place");
-    }
-    if (bounded.by == Bound::unknown_library) {
-      note(
-          "the library's source is not at hand, and a cache of its own that is not full yet would make the same calls");
-      return advise("if it has a cache, record until that is full");
-    }
-    if (bounded.by == Bound::library_cache) {
-      note("the library keeps track of the older ones, so this may be a cache of its own that is not full yet");
-      return advise("if it is a cache, record until it is full");
-    }
-    if (bounded.by == Bound::other_loop) {
-      note("the program has another loop that may be its steps, so this one may never run long enough to fail");
-      return advise("to tell, name the loop of the steps with --cycle-at FILE:LINE");
-    }
-    if (bounded.by == Bound::short_loop) {
-      note("so few cycles do not show whether this loop ever runs long enough to fail");
-      return advise("if these are the program's steps, give their real number with --cycles");
-    }
-    note("this may be garbage that Python has yet to collect");
-    advise("to tell garbage from a leak, record with gc.collect() in each cycle");
+    const auto [why, how_to_tell] = words_for_bound(bounded.by);
+    note("{}", why);
+    advise("{}", how_to_tell);
   }
 
   void operator()(const FailsWithin& range) const {
