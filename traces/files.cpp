@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <optional>
 #include <set>
 #include <system_error>
@@ -110,6 +111,14 @@ void note_input(const fs::path& path) {
 bool is_output(const fs::path& path) {
   return std::ranges::any_of(files_in_use().outputs,
                              [&](const fs::path& output) { return outputs_collide(path, output); });
+}
+
+int open_nameless_file() {
+  const char* folder = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/var/tmp") + "/mpirewind-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor >= 0) unlink(path.c_str());
+  return descriptor;
 }
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {

@@ -22,6 +22,10 @@ void require_no_input(const std::filesystem::path& path);
 
 bool is_output(const std::filesystem::path& path);
 
+// A temporary file that goes with its descriptor, in TMPDIR or else /var/tmp, since /tmp is often memory itself.
+// Returns -1 if none can be made.
+int open_nameless_file();
+
 // A file or a pipe. A device is refused, and so is a named pipe that no program opens for writing.
 class InputFile {
  public:

@@ -1,30 +1,21 @@
 #include "traces/packed_chunks.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <mutex>
 #include <numeric>
 #include <optional>
 #include <system_error>
+
+#include "traces/files.hpp"
 
 namespace mpirewind {
 namespace {
 
 std::atomic<std::uint64_t> resident_bytes_max = 32 << 20;
 std::atomic<std::uint64_t> resident_bytes = 0;  // of full pages
-
-// /tmp is often memory itself.
-int open_nameless_file() {
-  const char* folder = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/var/tmp") + "/mpirewind-XXXXXX";
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor >= 0) unlink(path.c_str());
-  return descriptor;
-}
 
 }  // namespace
 

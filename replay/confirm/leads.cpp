@@ -70,10 +70,10 @@ std::optional<Lead> lead_by_late_workers(const Program& program, const EventLoop
   }
   if (first_sends.size() < 2 || messages == first_sends.size()) return std::nullopt;
   first_sends.erase(first_sends.begin());
-  const EventRef select{loop.thread, loop.begin()};
+  const EventRef select{loop.thread, loop.begin};
   Lead lead{{program}, {branch_name(program, {Freedom::sender, select, 0, no_answer})}};
   // One worker takes as long as all did together.
-  const Duration delay = twice_the_time(program, select, loop.end()) * std::ssize(first_sends);
+  const Duration delay = twice_the_time(program, select, loop.end) * std::ssize(first_sends);
   for (const auto& [thread, send] : first_sends) {
     lead.story.steps.push_back({.choice = {.event = send}, .is_late = true});
     lead.steps.push_back({Force::pause, send, delay.count()});
@@ -219,7 +219,7 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
   }
   if (setup.chosen.portable && (!leads.empty() || !found.leads.empty() || !program.event_loops().threads.empty()))
     leads.insert(leads.begin(), std::move(strictest));
-  for (const std::vector<EventLoop>& loops : program.event_loops().threads) {
+  for (const Slice<EventLoop>& loops : program.event_loops().threads) {
     for (const EventLoop& loop : loops) {
       if (std::optional<Lead> late = lead_by_late_workers(program, loop)) leads.push_back(*std::move(late));
     }

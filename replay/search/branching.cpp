@@ -81,7 +81,7 @@ class MoveFinder {
     bool holds_back = regular == 0;
     if (regular > 0 && !loop.branches[moves.front().choice.answer].has_successor &&
         (loop.last_ends_it || std::ranges::any_of(loop.wanted, is_open))) {
-      const std::uint64_t calls = 2 * machine.thread_count() * (loop.end() - question.event.position);
+      const std::uint64_t calls = 2 * machine.thread_count() * (loop.end - question.event.position);
       const FutureTurns future = look_ahead(machine, moves.front().choice, look_ahead_min + calls);
       driver_.charge(future.steps + machine.footprint());
       holds_back = future.may_stray;

@@ -58,7 +58,7 @@ void SearchStrategy::settle_if_closed(SearchPath& path, const Question& question
     return inbox && inbox->messages == wanted.branches.size();
   };
   if (loop.commutes && !loop.last_ends_it && std::ranges::all_of(loop.wanted, gets_only_its_own))
-    path.settled_loops.push_back({loop.thread, loop.end()});
+    path.settled_loops.push_back({loop.thread, loop.end});
 }
 
 std::optional<std::int64_t> SearchStrategy::insist(const Machine& machine, const Question& question) {

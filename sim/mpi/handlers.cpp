@@ -70,17 +70,15 @@ bool Handlers::Progress::is_ready_for(Number branch) const {
   return wanted.since <= first_left && std::ranges::all_of(wanted.after, [&](Number one) { return has_run(one); });
 }
 
-// Those of a chain that have run come first in it.
-std::optional<Handlers::Number> Handlers::Progress::next_of(const std::vector<Number>& chain) const {
-  const auto next = std::ranges::partition_point(chain, [&](Number branch) { return has_run(branch); });
-  return next == chain.end() ? std::nullopt : std::optional(*next);
+std::optional<Handlers::Number> Handlers::Progress::next_of(const Slice<Number>& branches) const {
+  for (std::size_t nth = branches.count_before(first_left); nth < branches.size(); ++nth) {
+    if (!has_run(branches[nth])) return branches[nth];
+  }
+  return std::nullopt;
 }
 
 bool Handlers::Progress::asks_for(const EventLoop::Wanted& wanted) const {
-  if (wanted.since > first_left) return false;
-  const auto is_left = [&](Number branch) { return !has_run(branch); };
-  return wanted.persists ||
-         std::any_of(std::ranges::lower_bound(wanted.branches, first_left), wanted.branches.end(), is_left);
+  return wanted.since <= first_left && (wanted.persists || next_of(wanted.branches));
 }
 
 bool Handlers::is_regular(ThreadId thread, std::int64_t answer) const {
@@ -118,13 +116,13 @@ std::vector<Option> Handlers::options_of(ThreadId thread, const State& state, st
     if (alone != nullptr) probe.source = alone->taken.source;
     for (const Option& sender : state.machine->matching().messages_for(probe, state)) {
       const Operation& message = state[sender.operation];
-      const auto chain = loop.message_chains.find({place, message.source, message.tag});
-      const auto branch = chain == loop.message_chains.end() ? std::nullopt : progress.next_of(chain->second);
-      if (branch ? !progress.is_ready_for(*branch) : loop.interchangeable.contains(message.origin)) continue;
+      const std::optional<Number> branch = progress.next_of(loop.chain_for(place, message.source, message.tag));
+      if (branch ? !progress.is_ready_for(*branch) : std::ranges::count(loop.interchangeable, message.origin) > 0)
+        continue;
       options.push_back({branch ? *branch : answer_for({place, message.source}), sender.operation});
     }
   }
-  for (const std::vector<Number>& chain : loop.request_chains) {
+  for (const Slice<Number>& chain : loop.request_chains) {
     if (const std::optional<Number> branch = progress.next_of(chain)) offer_if_complete(*branch);
   }
   std::ranges::sort(options, {}, &Option::answer);
@@ -155,7 +153,7 @@ bool Handlers::steer(ThreadId thread, Requests& requests, State& state) {
     } else if (progress.sequels < progress.first_left) {
       make(progress, loop.branches[progress.sequels++].sequel);
     } else if (progress.first_left == loop.size()) {
-      now.position = loop.end();
+      now.position = loop.end;
       threads_.erase(entry);
     } else if (!select(thread, progress, requests, state)) {
       if (progress.answer) leave_loop(thread, *progress.answer, state);
@@ -200,10 +198,8 @@ bool Handlers::select(ThreadId thread, Progress& progress, Requests& requests, S
   std::optional<Number> number = static_cast<Number>(answer);
   // A loop that counts its messages takes this one in place of another.
   if (stray) {
-    const std::vector<Number>& own = loop.wanted[stray->wanted].branches;
-    const auto next = std::ranges::find_if(own, [&](Number one) { return !progress.has_run(one); });
-    const bool counts = !loop.last_ends_it && next != own.end() && progress.is_ready_for(*next);
-    number = counts ? std::optional(*next) : std::nullopt;
+    const std::optional<Number> next = progress.next_of(loop.wanted[stray->wanted].branches);
+    number = !loop.last_ends_it && next && progress.is_ready_for(*next) ? next : std::nullopt;
   }
   if (!number) {
     now.position = loop.wanted[stray->wanted].call;
@@ -249,7 +245,7 @@ std::vector<std::vector<Operation>> Handlers::alternatives(ThreadId thread, cons
   const Progress& progress = threads_.at(thread);
   const EventLoop& loop = *progress.loop;
   std::vector<std::vector<Operation>> all;
-  for (const std::vector<Number>& chain : loop.request_chains) {
+  for (const Slice<Number>& chain : loop.request_chains) {
     const std::optional<Number> branch = progress.next_of(chain);
     if (!branch || !progress.is_ready_for(*branch)) continue;
     all.emplace_back();
@@ -298,8 +294,7 @@ std::optional<std::int64_t> Handlers::recorded_answer(const Choice& choice, cons
   if (entry != threads_.end() && entry->second.turns() == choice.part) return entry->second.first_left;
   const EventLoop* loop = state.program->event_loop_at(choice.event);
   if (loop == nullptr) return std::nullopt;
-  return std::ranges::lower_bound(loop->branches, choice.event.position, {}, &EventLoop::Branch::select) -
-         loop->branches.begin();
+  return loop->branch_from(choice.event.position);
 }
 
 // Whoever follows this process's waits finds those that can bring its other messages and requests.

@@ -61,7 +61,8 @@ class Handlers final : public Rules {
 
     bool has_run(Number branch) const;
     bool is_ready_for(Number branch) const;
-    std::optional<Number> next_of(const std::vector<Number>& chain) const;
+    // The first of these that has not run.
+    std::optional<Number> next_of(const Slice<Number>& branches) const;
     bool asks_for(const EventLoop::Wanted& wanted) const;
     std::uint32_t turns() const { return first_left + static_cast<std::uint32_t>(ahead.size()); }
   };

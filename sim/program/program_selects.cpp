@@ -53,7 +53,7 @@ std::vector<Binding> Program::bindings(EventRef event) const {
   if (!reacts_) return bindings;
   const EventRef stand_in = inferred_->in_sample(event);
   for (const auto& bound : inferred_->selects.threads[index(stand_in.thread)].bindings_of(stand_in.position)) {
-    Position& select = bindings.emplace_back(bound.second).select;
+    Position& select = bindings.emplace_back(bound.fact).select;
     if (inferred_->is_sampled())
       select = inferred_->recounted->from_sample(*inferred_->sample, event, {stand_in.thread, select}).position;
   }
@@ -63,7 +63,7 @@ std::vector<Binding> Program::bindings(EventRef event) const {
 RequestOutcome Program::outcome(EventRef event, std::uint32_t part) const {
   if (!reacts_) return {};
   const EventRef stand_in = inferred_->in_sample(event);
-  const auto* found = lookup(inferred_->selects.threads[index(stand_in.thread)].requests, {stand_in.position, part});
+  const RequestOutcome* found = inferred_->selects.outcome_of(stand_in, part);
   if (found == nullptr) {
     const Call& own = call(event);
     if (own.status.source == Rank::none) return {};
@@ -139,9 +139,9 @@ const EventLoops& Program::event_loops() const {
 const EventLoop* Program::event_loop_at(EventRef event) const {
   const EventLoops& all = event_loops();
   if (all.threads.empty()) return nullptr;
-  const std::vector<EventLoop>& loops = all.threads[index(event.thread)];
-  const auto found = std::ranges::upper_bound(loops, event.position, {}, &EventLoop::end);
-  return found != loops.end() && found->begin() <= event.position ? &*found : nullptr;
+  const Slice<EventLoop>& loops = all.threads[index(event.thread)];
+  const std::size_t over = loops.count_before(event.position + 1, &EventLoop::end);
+  return over < loops.size() && loops[over].begin <= event.position ? &loops[over] : nullptr;
 }
 
 const std::map<EventRef, ThreadTurn>& Program::thread_turns() const {

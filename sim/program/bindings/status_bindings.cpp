@@ -43,8 +43,8 @@ bool ignores_status(const Call& call) { return call.status_ignored && call.statu
 
 class BindingFinder {
  public:
-  BindingFinder(const Trace& trace, const Sequence& events, ThreadSelects& found)
-      : trace_(trace), events_(events), found_(found) {}
+  BindingFinder(const Trace& trace, ThreadId thread, Selects& all)
+      : trace_(trace), events_(trace[thread].events), found_(all.threads[index(thread)]), bindings_(all.all_bindings) {}
 
   void run() {
     sweep([this](Position position, const Call& call) { weigh(position, call); });
@@ -89,19 +89,19 @@ class BindingFinder {
   void sweep(Visit visit) {
     latest_.clear();
     const auto next_handler = [&](auto from) {
-      return std::find_if(from, found_.selects.end(), [](const auto& one) { return one.second.handler.has_value(); });
+      return std::find_if(from, found_.selects.end(), [](const auto& one) { return one.fact.handler.has_value(); });
     };
     auto select = next_handler(found_.selects.begin());
     if (select == found_.selects.end()) return;
-    for (Position position = select->first; position < events_.size(); ++position) {
+    for (Position position = select->position; position < events_.size(); ++position) {
       const Call& call = events_.call(position);
       if (call.outcome == Outcome::empty) continue;
       if (call.send.peer != Rank::none || call.receive.peer != Rank::none) visit(position, call);
-      if (select == found_.selects.end() || select->first != position) continue;
+      if (select == found_.selects.end() || select->position != position) continue;
       const std::uint64_t site = site_key(call);
       std::erase_if(latest_, [&](const Latest& known) { return known.site == site; });
       const bool probe = semantics(call.function).action == Action::probe;
-      Handler& handler = *select->second.handler;
+      Handler& handler = *select->fact.handler;
       const bool ignored = ignores_status(call);
       const bool takes_any_source = trace_.call(handler.operation).receive.peer == Rank::any;
       latest_.insert(latest_.begin(), {site, position, &handler, probe, ignored, takes_any_source});
@@ -172,7 +172,7 @@ class BindingFinder {
     const std::ptrdiff_t earlier = std::ssize(found_.bindings);
     for (const Guess& guess : guesses_[site_key(call)]) {
       if (!guess.proven) continue;
-      const auto is_same = [&](const auto& old) { return old.second.argument == guess.argument; };
+      const auto is_same = [&](const auto& old) { return old.fact.argument == guess.argument; };
       if (std::any_of(found_.bindings.begin() + earlier, found_.bindings.end(), is_same)) continue;
       const Latest& source = *latest_from(guess.select_site);
       if (may_be_counted(guess, call, source)) {
@@ -183,7 +183,7 @@ class BindingFinder {
           continue;
         }
       }
-      found_.bindings.emplace_back(position, Binding{guess.argument, guess.field, source.position});
+      bindings_.extend(found_.bindings, {position, Binding{guess.argument, guess.field, source.position}});
       source.handler->last_use = position;
       source.handler->chooses_peers |= guess.argument == Argument::send_peer || guess.argument == Argument::send_tag;
     }
@@ -192,14 +192,13 @@ class BindingFinder {
   const Trace& trace_;
   const Sequence& events_;
   ThreadSelects& found_;
+  SpillVector<OfCall<Binding>>& bindings_;
   std::vector<Latest> latest_;  // newest first
   std::unordered_map<std::uint64_t, std::vector<Guess>> guesses_;
 };
 
 }  // namespace
 
-void bind_arguments(const Trace& trace, const Sequence& events, ThreadSelects& found) {
-  BindingFinder(trace, events, found).run();
-}
+void bind_arguments(const Trace& trace, ThreadId thread, Selects& found) { BindingFinder(trace, thread, found).run(); }
 
 }  // namespace mpirewind

@@ -18,11 +18,16 @@ bool may_wait(const Call& call) {
 
 class ConversationReader {
  public:
-  ConversationReader(const Program& program, const EventLoops& loops) : program_(program) {
+  ConversationReader(const Program& program, EventLoops& loops)
+      : program_(program), tables_(*loops.tables), partners_(loops.threads.size()) {
+    for (std::size_t thread = 0; thread < partners_.size(); ++thread) {
+      const Position calls = loops.threads[thread].empty() ? 0 : program.length(as<ThreadId>(thread));
+      while (partners_[thread].size() < calls) all_partners_.extend(partners_[thread], {});
+    }
     for_each_match(program, [&](EventRef send, EventRef receive) {
       if (semantics(program.call(send).function).pattern != Pattern::none) return;
-      if (!loops.threads[index(send.thread)].empty()) partners_.emplace(send, receive);
-      if (!loops.threads[index(receive.thread)].empty()) partners_.emplace(receive, send);
+      note_partner(send, receive);
+      note_partner(receive, send);
     });
   }
 
@@ -38,9 +43,15 @@ class ConversationReader {
   }
 
  private:
+  // The first stands.
+  void note_partner(EventRef event, EventRef partner) {
+    Slice<EventRef>& known = partners_[index(event.thread)];
+    if (!known.empty() && known[event.position].thread == ThreadId::none) known[event.position] = partner;
+  }
+
+  // For a call of a thread that has an event loop.
   EventRef partner_of(EventRef event) const {
-    const auto found = partners_.find(event);
-    return found == partners_.end() ? EventRef() : found->second;
+    return event.thread == ThreadId::none ? EventRef() : partners_[index(event.thread)][event.position];
   }
 
   // The call that takes the branch's message out of the queue, or that started the request which it waits for.
@@ -57,7 +68,7 @@ class ConversationReader {
   // A master that has no more work takes the outstanding results in a loop of their own, and then stops the workers.
   void add_interchangeable(EventLoop& loop, const std::set<std::uint64_t>& senders) const {
     std::map<Rank, EventRef> drained;
-    for (EventRef next{loop.thread, loop.end()}; next.position < program_.length(next.thread); ++next.position) {
+    for (EventRef next{loop.thread, loop.end}; next.position < program_.length(next.thread); ++next.position) {
       const Call call = program_.call(next);
       if (semantics(call.function).pattern != Pattern::none || takes_again(loop, call)) break;
       const EventRef send = call.receive.peer == Rank::none ? EventRef() : partner_of(next);
@@ -69,7 +80,7 @@ class ConversationReader {
       return !one.wanted || drained.contains(one.taken.source);
     };
     if (!std::ranges::all_of(loop.branches, is_drained)) return;
-    for (const auto& [source, send] : drained) loop.interchangeable.insert(send);
+    for (const auto& [source, send] : drained) tables_.sends.extend(loop.interchangeable, send);
   }
 
   // The loop's own line belongs to its next round.
@@ -141,16 +152,16 @@ class ConversationReader {
   }
 
   const Program& program_;
-  std::map<EventRef, EventRef> partners_;  // of the sends and receives of threads that have an event loop
+  EventLoopTables& tables_;
+  SpillVector<EventRef> all_partners_;
+  std::vector<Slice<EventRef>> partners_;  // by thread and position
 };
 
 }  // namespace
 
 void follow_conversations(const Program& program, EventLoops& loops) {
   const ConversationReader reader(program, loops);
-  for (std::vector<EventLoop>& of_thread : loops.threads) {
-    for (EventLoop& loop : of_thread) reader.read(loop);
-  }
+  for (EventLoop& loop : loops.tables->loops.from(0)) reader.read(loop);
 }
 
 }  // namespace mpirewind

@@ -2,6 +2,7 @@
 #include "sim/program/selects/event_loop.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -22,17 +23,11 @@ bool is_local(const Call& call) {
          (meaning.action == Action::release && meaning.frees != Object::request);
 }
 
-std::span<const SelectRow::Touch> touches_in(const SelectRow& row, Position first, Position end) {
-  constexpr auto position = &SelectRow::Touch::position;
-  return {std::ranges::lower_bound(row.touches, first, {}, position),
-          std::ranges::lower_bound(row.touches, end, {}, position)};
-}
-
 // Tells where each handler ends. A call belongs to it if it deals with the select's peer, or with a request of the
 // handler's own, or if it follows every select of that kind.
 class HandlerFinder {
  public:
-  HandlerFinder(const Program& program, std::vector<SelectRow>& rows) : program_(program) {
+  HandlerFinder(const Program& program, Slice<SelectRow> rows) : program_(program) {
     for (const SelectRow& row : rows) {
       for (std::size_t turn = 0; turn + 1 < row.turns.size(); ++turn) learn(row, turn);
     }
@@ -48,11 +43,13 @@ class HandlerFinder {
   // Where one line gets another sort of thing in each turn, the last one's says nothing.
   bool ends_its_loop(const SelectRow& row) const {
     const SelectRow::Turn& last = row.turns.back();
+    if (last.awaits_collective || kinds_.contains(last.kind)) return last.awaits_collective;
     std::set<std::uint64_t> kinds;
-    const auto is_told_apart = [&](const SelectRow::Turn& turn) {
-      return site_of(row, turn) != site_of(row, last) || !kinds.insert(turn.kind).second;
-    };
-    return last.awaits_collective || (!kinds_.contains(last.kind) && std::ranges::any_of(row.turns, is_told_apart));
+    const std::uint64_t last_site = site_of(row, row.turns.size() - 1);
+    for (std::size_t turn = 0; turn < row.turns.size(); ++turn) {
+      if (site_of(row, turn) != last_site || !kinds.insert(row.turns[turn].kind).second) return true;
+    }
+    return false;
   }
 
  private:
@@ -61,20 +58,20 @@ class HandlerFinder {
     std::vector<std::uint64_t> opening;  // the call sites with which all of them go on
   };
 
-  std::uint64_t site_of(const SelectRow& row, const SelectRow::Turn& turn) const {
-    return site_key(program_.call({row.thread, turn.branch.select}));
+  std::uint64_t site_of(const SelectRow& row, std::size_t turn) const {
+    return site_key(program_.call({row.thread, row.branches[turn].select}));
   }
 
   static bool is_in_batch(const SelectRow& row, std::size_t turn) {
-    const Position select = row.turns[turn].branch.select;
-    return (turn > 0 && row.turns[turn - 1].branch.select == select) ||
-           (turn + 1 < row.turns.size() && row.turns[turn + 1].branch.select == select);
+    const Position select = row.branches[turn].select;
+    return (turn > 0 && row.branches[turn - 1].select == select) ||
+           (turn + 1 < row.turns.size() && row.branches[turn + 1].select == select);
   }
 
   void learn(const SelectRow& row, std::size_t number) {
     const SelectRow::Turn& turn = row.turns[number];
     std::vector<std::uint64_t> sites;
-    for (Position at = turn.branch.select + 1; at < turn.limit && !is_in_batch(row, number); ++at) {
+    for (Position at = row.branches[number].select + 1; at < turn.limit && !is_in_batch(row, number); ++at) {
       if (const Call& call = program_.call({row.thread, at}); !is_local(call)) sites.push_back(site_key(call));
     }
     Kind& kind = kinds_[turn.kind];
@@ -83,11 +80,11 @@ class HandlerFinder {
   }
 
   void delimit(SelectRow& row, std::size_t number) {
-    SelectRow::Turn& turn = row.turns[number];
-    EventLoop::Branch& branch = turn.branch;
+    const SelectRow::Turn& turn = row.turns[number];
+    EventLoop::Branch& branch = row.branches[number];
     const bool is_last = number + 1 == row.turns.size();
-    const bool shares_select = number > 0 && row.turns[number - 1].branch.select == branch.select;
-    const Position first = shares_select ? row.turns[number - 1].branch.handler.end : branch.select + 1;
+    const bool shares_select = number > 0 && row.branches[number - 1].select == branch.select;
+    const Position first = shares_select ? row.branches[number - 1].handler.end : branch.select + 1;
     const auto kind = kinds_.find(turn.kind);
     // One occurrence is no evidence: what followed it may have been due anyway.
     const bool is_known = kind != kinds_.end() && !is_in_batch(row, number) && kind->second.count > 1;
@@ -108,7 +105,7 @@ class HandlerFinder {
       branch.handler.end = event.position + 1;
       ++nth;
     }
-    const bool has_sequel = !is_last && row.turns[number + 1].branch.select != branch.select;
+    const bool has_sequel = !is_last && row.branches[number + 1].select != branch.select;
     branch.sequel = {branch.handler.end, has_sequel ? turn.limit : branch.handler.end};
   }
 
@@ -122,7 +119,7 @@ class HandlerFinder {
              (touch.is_persistent && std::ranges::any_of(branch.awaited, was_awaited));
     };
     if (semantics(call.function).action == Action::matched_receive) return true;
-    const std::span touches = touches_in(row, event.position, event.position + 1);
+    const Slice<SelectRow::Touch> touches = row.touches_in(event.position, event.position + 1);
     return semantics(call.function).pattern == Pattern::none && !touches.empty() &&
            std::ranges::all_of(touches, is_own);
   }
@@ -132,15 +129,50 @@ class HandlerFinder {
   std::set<std::uint64_t> handler_sites_;
 };
 
+// Sorts the branches of one loop into lists, which grow side by side and are then stored one after the other.
+class BranchLists {
+ public:
+  void add(std::size_t list, Number branch) {
+    if (list >= lists_.size()) lists_.resize(list + 1);
+    lists_[list] = {lists_[list].size + 1, branch};
+    entries_.push_back({static_cast<std::uint32_t>(list), branch});
+  }
+  std::size_t count() const { return lists_.size(); }
+  Number last_of(std::size_t list) const { return lists_[list].last; }
+
+  std::vector<Slice<Number>> store(SpillVector<Number>& numbers) && {
+    std::vector<Slice<Number>> stored(lists_.size());
+    for (std::size_t list = 0; list < lists_.size(); ++list) {
+      for (; lists_[list].size > 0; --lists_[list].size) numbers.extend(stored[list], 0);
+    }
+    for (const auto [list, branch] : entries_.from(0)) stored[list][lists_[list].size++] = branch;
+    return stored;
+  }
+
+ private:
+  struct Listed {
+    Number size = 0;
+    Number last = 0;
+  };
+  struct Entry {
+    std::uint32_t list = 0;
+    Number branch = 0;
+  };
+
+  std::vector<Listed> lists_;
+  SpillVector<Entry> entries_;
+};
+
 // Finds since when the loop has been asking for each thing: a branch cannot run at a point where the loop was seen to
 // wait without it.
 class AttemptReader {
  public:
-  AttemptReader(const Program& program, const SelectSites& sites, EventLoop& loop)
-      : program_(program), sites_(sites), loop_(loop) {}
+  AttemptReader(const Program& program, const SelectSites& sites, EventLoop& loop, EventLoopTables& tables)
+      : program_(program), sites_(sites), loop_(loop), tables_(tables) {}
 
   void read() {
-    EventRef event{loop_.thread, loop_.begin()};
+    BranchLists lists;
+    EventRef event{loop_.thread, loop_.begin};
     const std::uint64_t group = sites_.group_of(site_key(program_.call(event)));
     event.position = start_of_failed_polls(program_.trace(), event);
     for (Number turn = 0; turn < loop_.size(); ++turn) {
@@ -156,13 +188,15 @@ class AttemptReader {
       const Call select = program_.call({loop_.thread, branch.select});
       if (branch.wanted) {
         branch.wanted = wanted_.at(envelope_asked_by(select));
-        loop_.wanted[*branch.wanted].branches.push_back(turn);
+        lists.add(*branch.wanted, turn);
         branch.since = asked_.at(subject_of(select)).since;
       }
       for (const NamedRequest& request : branch.awaited)
         branch.since = std::max(branch.since, asked_[raw(request.handle)].since);
       if (waits) after_wait_ = turn + 1;
     }
+    const std::vector<Slice<Number>> stored = std::move(lists).store(tables_.numbers);
+    for (std::size_t place = 0; place < stored.size(); ++place) loop_.wanted[place].branches = stored[place];
   }
 
  private:
@@ -194,13 +228,15 @@ class AttemptReader {
     if (action == Action::window_wait || call.receive.peer == Rank::null) return;
     const Number since = note(subject_of(call), turn);
     const auto [entry, is_new] = wanted_.try_emplace(envelope_asked_by(call), loop_.wanted.size());
-    if (is_new) loop_.wanted.push_back({event.position, call.comm, call.receive.peer, call.receive.tag, since});
+    if (is_new)
+      tables_.wanted.extend(loop_.wanted, {event.position, call.comm, call.receive.peer, call.receive.tag, since});
     loop_.wanted[entry->second].persists = loop_.last_ends_it || call.outcome == Outcome::empty;
   }
 
   const Program& program_;
   const SelectSites& sites_;
   EventLoop& loop_;
+  EventLoopTables& tables_;
   std::map<std::uint64_t, Asked> asked_;  // by envelope, or by the handle of a request
   std::map<std::tuple<Handle, Rank, Tag>, std::uint32_t> wanted_;
   Number after_wait_ = 0;
@@ -208,55 +244,74 @@ class AttemptReader {
   Number array_until_ = 0;
 };
 
+// The branch that named a request last.
+struct RequestUser {
+  Position loop = UINT64_MAX;  // where that begins
+  Number branch = 0;
+  bool in_sequel = false;
+};
+
 // Whoever names a request comes after the calls that named it before.
-void order_by_requests(const SelectRow& row, EventLoop& loop) {
-  struct User {
-    Number branch = 0;
-    bool in_sequel = false;
-  };
-  std::map<EventRef, User> users;  // the latest, by the call that made the request
+void order_by_requests(const SelectRow& row, EventLoop& loop, SpillVector<RequestUser>& users,
+                       EventLoopTables& tables) {
   for (Number turn = 0; turn < loop.size(); ++turn) {
     EventLoop::Branch& branch = loop.branches[turn];
     Number since = 0;
     const auto use = [&](const SelectRow::Touch& touch, EventLoop::Calls& calls, bool in_sequel) {
-      if (!touch.is_persistent && touch.made.position < calls.first) calls.requests.push_back(touch.request);
-      const auto [entry, is_new] = users.try_emplace(touch.made);
-      const User before = std::exchange(entry->second, User{turn, in_sequel});
-      if (is_new || in_sequel || before.branch == turn) return;
+      if (!touch.is_persistent && touch.made.position < calls.first)
+        tables.requests.extend(calls.requests, touch.request);
+      const RequestUser before = std::exchange(users[touch.number], {loop.begin, turn, in_sequel});
+      if (before.loop != loop.begin || in_sequel || before.branch == turn) return;
       if (before.in_sequel) since = std::max(since, before.branch + 1);
-      if (!before.in_sequel) branch.after.push_back(before.branch);
+      if (!before.in_sequel) tables.numbers.extend(branch.after, before.branch);
       // It was not asked for because it did not exist.
       if (touch.position == branch.select && before.branch + 1 >= branch.since) branch.since = 0;
     };
     for (const SelectRow::Touch& touch : row.turns[turn].awaited) use(touch, branch.handler, false);
-    for (const SelectRow::Touch& touch : touches_in(row, branch.handler.first, branch.handler.end))
+    for (const SelectRow::Touch& touch : row.touches_in(branch.handler.first, branch.handler.end))
       use(touch, branch.handler, false);
-    for (const SelectRow::Touch& touch : touches_in(row, branch.sequel.first, branch.sequel.end))
+    for (const SelectRow::Touch& touch : row.touches_in(branch.sequel.first, branch.sequel.end))
       use(touch, branch.sequel, true);
     branch.since = std::max(branch.since, since);
   }
 }
 
-void chain_branches(EventLoop& loop) {
+void chain_branches(EventLoop& loop, EventLoopTables& tables) {
+  std::map<std::tuple<std::uint32_t, Rank, Tag>, std::size_t> envelopes;
+  // Whatever their tags, a source's messages for one entry of `wanted` come in order.
+  std::map<std::pair<std::uint32_t, Rank>, Number> latest_messages;
+  BranchLists of_messages;
+  BranchLists of_requests;
   for (Number turn = 0; turn < loop.size(); ++turn) {
     const EventLoop::Branch& branch = loop.branches[turn];
-    const auto comes_before = [&](const std::vector<Number>& chain) {
-      return chain.back() < branch.since || std::ranges::count(branch.after, chain.back()) > 0;
+    const auto comes_before = [&](Number last) {
+      return last < branch.since || std::ranges::count(branch.after, last) > 0;
     };
-    std::vector<Number>* chain = nullptr;
+    Number before = turn;
     if (branch.wanted) {
-      chain = &loop.message_chains[{*branch.wanted, branch.taken.source, branch.taken.tag}];
+      const std::tuple envelope(*branch.wanted, branch.taken.source, branch.taken.tag);
+      of_messages.add(envelopes.try_emplace(envelope, envelopes.size()).first->second, turn);
+      before =
+          std::exchange(latest_messages.try_emplace({*branch.wanted, branch.taken.source}, turn).first->second, turn);
     } else {
-      const auto found = std::ranges::find_if(loop.request_chains, comes_before);
-      chain = found != loop.request_chains.end() ? &*found : &loop.request_chains.emplace_back();
+      std::size_t chain = 0;
+      while (chain < of_requests.count() && !comes_before(of_requests.last_of(chain))) ++chain;
+      if (chain < of_requests.count()) before = of_requests.last_of(chain);
+      of_requests.add(chain, turn);
     }
-    if (!chain->empty()) loop.branches[chain->back()].has_successor = true;
-    chain->push_back(turn);
+    if (before != turn) loop.branches[before].has_successor = true;
   }
+  const std::vector<Slice<Number>> stored = std::move(of_messages).store(tables.numbers);
+  for (const auto& [envelope, chain] : envelopes) {
+    const auto [wanted, source, tag] = envelope;
+    tables.message_chains.extend(loop.message_chains, {wanted, source, tag, stored[chain]});
+  }
+  for (const Slice<Number> chain : std::move(of_requests).store(tables.numbers))
+    tables.request_chains.extend(loop.request_chains, chain);
 }
 
 bool only_receives(const Program& program, const EventLoop& loop) {
-  for (Position at = loop.begin(); at < loop.end(); ++at) {
+  for (Position at = loop.begin; at < loop.end; ++at) {
     const Call& call = program.call({loop.thread, at});
     if (call.send.peer != Rank::none || call.receive.tag == Tag::any) return false;
   }
@@ -268,22 +323,23 @@ bool only_receives(const Program& program, const EventLoop& loop) {
 EventLoops find_event_loops(const Program& program) {
   if (!program.reacts()) return {};
   const SelectSites sites(program);
-  EventLoops found{.repeated = sites.repeated()};
-  std::vector<SelectRow> rows;
-  for (std::size_t thread = 0; thread < program.trace().threads.size(); ++thread)
-    std::ranges::move(find_select_rows(program, sites, as<ThreadId>(thread)), std::back_inserter(rows));
-  if (rows.empty()) return found;
-  const HandlerFinder handlers(program, rows);
+  EventLoops found{.tables = std::make_unique<EventLoopTables>(), .repeated = sites.repeated()};
+  EventLoopTables& tables = *found.tables;
+  SelectRows rows(program, sites, tables);
+  if (rows.rows.empty()) return found;
+  const HandlerFinder handlers(program, rows.rows.from(0));
   found.threads.resize(program.trace().threads.size());
-  for (const SelectRow& row : rows) {
-    EventLoop& loop = found.threads[index(row.thread)].emplace_back(EventLoop{row.thread});
-    for (const SelectRow::Turn& turn : row.turns) loop.branches.push_back(turn.branch);
+  SpillVector<RequestUser> users;
+  while (users.size() < rows.requests) users.push_back({});
+  for (const SelectRow& row : rows.rows.from(0)) {
+    EventLoop loop{row.thread, row.branches.front().select, row.branches.back().handler.end, row.branches};
     loop.last_ends_it = handlers.ends_its_loop(row);
     loop.ends_on_collective = row.turns.back().awaits_collective;
     loop.is_exchange = loop.ends_on_collective && only_receives(program, loop);
-    AttemptReader(program, sites, loop).read();
-    order_by_requests(row, loop);
-    chain_branches(loop);
+    AttemptReader(program, sites, loop, tables).read();
+    order_by_requests(row, loop, users, tables);
+    chain_branches(loop, tables);
+    tables.loops.extend(found.threads[index(row.thread)], loop);
     const auto note_poll = [&](Position position) {
       const std::uint64_t site = site_key(program.call({row.thread, position}));
       if (sites.is_polled_with_others(site)) found.polled_together.insert(site);
@@ -297,11 +353,9 @@ EventLoops find_event_loops(const Program& program) {
     return site_key(program.call({loop.thread, loop.branches.back().select}));
   };
   for (const bool applies : {false, true}) {
-    for (std::vector<EventLoop>& loops : found.threads) {
-      for (EventLoop& loop : loops) {
-        if (!loop.is_exchange) other_exits.insert(exit_of(loop));
-        loop.is_exchange &= !applies || !other_exits.contains(exit_of(loop));
-      }
+    for (EventLoop& loop : tables.loops.from(0)) {
+      if (!loop.is_exchange) other_exits.insert(exit_of(loop));
+      loop.is_exchange &= !applies || !other_exits.contains(exit_of(loop));
     }
   }
   follow_conversations(program, found);

@@ -7,12 +7,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <tuple>
 #include <vector>
 
+#include "traces/spill_vector.hpp"
 #include "traces/trace.hpp"
 
 namespace mpirewind {
@@ -31,7 +32,7 @@ struct EventLoop {
   struct Calls {
     Position first = 0;
     Position end = 0;
-    std::vector<NamedRequest> requests;
+    Slice<NamedRequest> requests;
   };
 
   // An envelope that the loop probes for, or receives with.
@@ -42,33 +43,44 @@ struct EventLoop {
     Tag tag = Tag::none;
     Number since = 0;       // it is asked for once the branches before this one have run
     bool persists = false;  // also when none of its branches is left
-    std::vector<Number> branches;
+    Slice<Number> branches;
   };
 
   struct Branch {
     Position select = 0;
     std::optional<std::uint32_t> wanted;  // for a message: its place in the loop's list
     Status taken;                         // of a request, only the peer
-    std::vector<NamedRequest> awaited;
+    Slice<NamedRequest> awaited;
     std::optional<std::uint32_t> index;  // that an any or some form gave back
     EventRef send;                       // of the message, if that is known
     Calls handler;
     // What follows the handler and is not seen to belong to it. It runs once this and all earlier branches have.
     Calls sequel;
-    Number since = 0;           // all branches before this one must have run
-    std::vector<Number> after;  // and these, whose requests it uses
+    Number since = 0;     // all branches before this one must have run
+    Slice<Number> after;  // and these, whose requests it uses
     bool has_successor = false;
   };
 
+  struct MessageChain {
+    std::uint32_t wanted = 0;
+    Rank source = Rank::none;
+    Tag tag = Tag::none;
+    Slice<Number> branches;
+
+    std::tuple<std::uint32_t, Rank, Tag> key() const { return {wanted, source, tag}; }
+  };
+
   ThreadId thread = ThreadId::none;
-  std::vector<Branch> branches;
-  std::vector<Wanted> wanted;
+  Position begin = 0;  // the first select
+  Position end = 0;    // of the last handler
+  Slice<Branch> branches;
+  Slice<Wanted> wanted;
   // Branches that can only run in their recorded order: by the envelope that was asked for and the one that came, or
   // because each needs a request of the one before.
-  std::map<std::tuple<std::uint32_t, Rank, Tag>, std::vector<Number>> message_chains;
-  std::vector<std::vector<Number>> request_chains;
+  Slice<MessageChain> message_chains;  // by their keys
+  Slice<Slice<Number>> request_chains;
   // One more message of each source, from the same line, that is received right after the loop.
-  std::set<EventRef> interchangeable;
+  Slice<EventRef> interchangeable;
 
   bool ends_on_collective = false;
   bool last_ends_it = false;  // no loop was seen to go on after a branch like its last
@@ -78,15 +90,35 @@ struct EventLoop {
   // No handler can wait for a third process or change what one sees, so all orders of its branches end alike.
   bool commutes = false;
 
-  Position begin() const { return branches.front().select; }
-  Position end() const { return branches.back().handler.end; }
   Number size() const { return static_cast<Number>(branches.size()); }
+  // The branches for the messages with this envelope that come for this entry of `wanted`.
+  Slice<Number> chain_for(std::uint32_t place, Rank source, Tag tag) const {
+    const MessageChain* chain = message_chains.find(std::tuple(place, source, tag), &MessageChain::key);
+    return chain == nullptr ? Slice<Number>() : chain->branches;
+  }
+  // The first branch whose select is not before this position.
+  Number branch_from(Position position) const {
+    return static_cast<Number>(branches.count_before(position, &Branch::select));
+  }
+};
+
+// What the slices of all loops lie in.
+struct EventLoopTables {
+  SpillVector<EventLoop> loops;
+  SpillVector<EventLoop::Branch> branches;
+  SpillVector<EventLoop::Wanted> wanted;
+  SpillVector<EventLoop::MessageChain> message_chains;
+  SpillVector<Slice<EventLoop::Number>> request_chains;
+  SpillVector<EventLoop::Number> numbers;
+  SpillVector<NamedRequest> requests;
+  SpillVector<EventRef> sends;
 };
 
 struct EventLoops {
-  std::vector<std::vector<EventLoop>> threads;  // in order; none at all if the trace has no such loop
-  std::set<std::uint64_t> polled_together;      // the call sites whose failure goes on to another poll of the loop
-  std::set<std::uint64_t> repeated;             // the any and some forms that were seen to be called again for the rest
+  std::unique_ptr<EventLoopTables> tables;
+  std::vector<Slice<EventLoop>> threads;    // in order; none at all if the trace has no such loop
+  std::set<std::uint64_t> polled_together;  // the call sites whose failure goes on to another poll of the loop
+  std::set<std::uint64_t> repeated;         // the any and some forms that were seen to be called again for the rest
 };
 
 class Program;

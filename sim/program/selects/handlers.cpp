@@ -2,7 +2,7 @@
 // not say what the thread would do after another status.
 #include <algorithm>
 #include <map>
-#include <vector>
+#include <utility>
 
 #include "sim/program/hash.hpp"
 #include "sim/program/selects/inference.hpp"
@@ -43,7 +43,7 @@ HandlerShapes read_handler(const Sequence& events, const ThreadSelects& found, P
     handler.messages = hash_of(handler.messages, shape);
     if (++calls == 1) shapes.opening = handler.messages;
     const bool is_bound = std::ranges::any_of(found.bindings_of(position),
-                                              [&](const auto& bound) { return bound.second.select == select; });
+                                              [&](const auto& bound) { return bound.fact.select == select; });
     const bool with_source = call.send.peer == handler.taken.source || call.receive.peer == handler.taken.source;
     if (is_bound || (calls == 1 && with_source)) shapes.reply = hash_of(shapes.reply, shape);
   }
@@ -55,10 +55,13 @@ HandlerShapes read_handler(const Sequence& events, const ThreadSelects& found, P
 
 void compare_handlers(const Sequence& events, ThreadSelects& found) {
   struct SiteHistory {
-    std::vector<Handler*> handlers;
     HandlerShapes first;
+    std::uint64_t first_messages = 0;
+    std::uint64_t first_continuation = 0;
+    std::uint64_t latest_messages = 0;
     bool source_returns = false;  // as a worker does
     bool replies_vary = false;
+    bool replies = false;
   };
   std::map<std::uint64_t, SiteHistory> sites;
   for (auto& [position, select] : found.selects) {
@@ -66,33 +69,32 @@ void compare_handlers(const Sequence& events, ThreadSelects& found) {
     Handler& handler = *select.handler;
     const std::uint64_t key = site_key(events.call(position));
     const HandlerShapes shapes = read_handler(events, found, position, handler);
-    SiteHistory& site = sites.try_emplace(key, SiteHistory{{}, shapes}).first->second;
+    SiteHistory& site =
+        sites.try_emplace(key, SiteHistory{shapes, handler.messages, handler.continuation, handler.messages})
+            .first->second;
     site.replies_vary |= shapes.reply != site.first.reply;
+    site.replies |= handler.chooses_peers;
     Dispatch& dispatch = found.dispatches[key];
     site.source_returns |= !dispatch.messages_by_source.emplace(handler.taken.source, handler.messages).second;
     dispatch.continuations_by_tag.emplace(handler.taken.tag, handler.continuation);
-    if (!site.handlers.empty()) {
-      // A site's last handler runs on into the code after its loop, so only its opening is compared. A tag often ends
-      // a loop; a source seldom does.
-      dispatch.messages_vary |=
-          site.handlers.back()->messages != site.handlers.front()->messages ||
-          (site.first.opening != 0 && shapes.opening != 0 && shapes.opening != site.first.opening);
-      dispatch.continuations_vary |= handler.continuation != site.handlers.front()->continuation;
-    }
-    site.handlers.push_back(&handler);
-  }
-  for (const auto& [key, site] : sites) {
-    Dispatch& dispatch = found.dispatches[key];
+    // A site's last handler runs on into the code after its loop, so only its opening is compared. A tag often ends a
+    // loop; a source seldom does.
+    dispatch.messages_vary |= std::exchange(site.latest_messages, handler.messages) != site.first_messages ||
+                              (site.first.opening != 0 && shapes.opening != 0 && shapes.opening != site.first.opening);
+    dispatch.continuations_vary |= handler.continuation != site.first_continuation;
     dispatch.may_vary_by_turn = !site.source_returns && !site.replies_vary;
-    const bool messages_vary = dispatch.messages_vary;
+  }
+  for (auto& [position, select] : found.selects) {
+    if (!select.handler) continue;
+    const std::uint64_t key = site_key(events.call(position));
+    const SiteHistory& site = sites.at(key);
+    const Dispatch& dispatch = found.dispatches.at(key);
     const bool goes_by_tag = dispatch.continuations_vary && dispatch.continuations_by_tag.begin()->first !=
                                                                 dispatch.continuations_by_tag.rbegin()->first;
-    const bool replies = std::ranges::any_of(site.handlers, &Handler::chooses_peers);
-    for (Handler* handler : site.handlers) {
-      handler->assigns_work = handler->chooses_peers && site.source_returns;
-      handler->follows_source = site.source_returns && (replies || messages_vary || goes_by_tag);
-      handler->chooses_peers |= messages_vary;
-    }
+    Handler& handler = *select.handler;
+    handler.assigns_work = handler.chooses_peers && site.source_returns;
+    handler.follows_source = site.source_returns && (site.replies || dispatch.messages_vary || goes_by_tag);
+    handler.chooses_peers |= dispatch.messages_vary;
   }
 }
 

@@ -1,5 +1,7 @@
 #include "sim/program/selects/inference.hpp"
 
+#include <algorithm>
+
 #include "traces/census.hpp"
 #include "traces/requests.hpp"
 
@@ -19,8 +21,9 @@ bool returns_own_status(const Call& call) {
          (!call.status_ignored || call.receive.peer == Rank::any);
 }
 
-void list_selects(const Trace& trace, ThreadId thread, ThreadSelects& found) {
+Slice<OfCall<Select>> list_selects(const Trace& trace, ThreadId thread, SpillVector<OfCall<Select>>& selects) {
   const Sequence& events = trace[thread].events;
+  const std::size_t first = selects.size();
   // A row of any or some calls from one site, and how many requests it has yet to return.
   std::size_t row = 0;
   std::uint64_t row_site = 0;
@@ -34,9 +37,9 @@ void list_selects(const Trace& trace, ThreadId thread, ThreadSelects& found) {
     if (!picks || site_key(call) != row_site) row = 0;
     const bool lists_statuses = asks_for_completion(meaning.action) && call.results != ListId::none;
     if (returns_own_status(call)) {
-      found.selects.emplace_back(position, Select{Handler{call.status, {thread, position}}});
+      selects.push_back({position, Select{Handler{call.status, {thread, position}}}});
     } else if (picks || lists_statuses || meaning.form == Form::poll) {
-      found.selects.emplace_back(position, Select());
+      selects.push_back({position, Select()});
     }
     if (!picks) continue;
     if (row++ == 0) {
@@ -47,8 +50,9 @@ void list_selects(const Trace& trace, ThreadId thread, ThreadSelects& found) {
       row_site = site_key(call);
     }
     for_each_completed(trace, call, [&](Handle /*request*/) { --outstanding; });
-    for (; outstanding <= 0 && row > 0; --row) found.selects[found.selects.size() - row].second.completes_all = true;
+    for (; outstanding <= 0 && row > 0; --row) selects[selects.size() - row].fact.completes_all = true;
   }
+  return selects.from(first);
 }
 
 }  // namespace
@@ -61,16 +65,23 @@ Selects::Selects(const Trace& trace) {
   });
   threads.resize(trace.threads.size());
   for (std::size_t thread = 0; thread < threads.size(); ++thread) {
-    list_selects(trace, as<ThreadId>(thread), threads[thread]);
+    threads[thread].selects = list_selects(trace, as<ThreadId>(thread), all_selects);
     if (has_polls) find_polling_loops(trace.threads[thread].events, threads[thread], polls);
   }
   Statements statements(trace);
   for (std::size_t process = 0; has_requests && process < trace.processes.size(); ++process)
     follow_requests(trace, as<ProcessId>(process), statements, *this);
+  requests = all_requests.from(0);
+  std::ranges::sort(requests, {}, &StartedRequest::key);
   for (std::size_t thread = 0; thread < threads.size(); ++thread) {
-    bind_arguments(trace, trace.threads[thread].events, threads[thread]);
+    bind_arguments(trace, as<ThreadId>(thread), *this);
     compare_handlers(trace.threads[thread].events, threads[thread]);
   }
+}
+
+const RequestOutcome* Selects::outcome_of(EventRef started, std::uint32_t part) const {
+  const StartedRequest* found = requests.find(std::pair(started, part), &StartedRequest::key);
+  return found == nullptr ? nullptr : &found->outcome;
 }
 
 }  // namespace mpirewind

@@ -1,16 +1,15 @@
 // The tables of selects and bindings, and the passes that fill them. Only the Program reads them.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <set>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "sim/program/loops/statements.hpp"
 #include "sim/program/selects/select.hpp"
+#include "traces/spill_vector.hpp"
 
 namespace mpirewind {
 
@@ -33,40 +32,60 @@ struct PollSite {
 };
 using PollSites = std::map<std::uint64_t, PollSite>;
 
+template <typename Fact>
+struct OfCall {
+  Position position = 0;
+  Fact fact;
+};
+
 struct ThreadSelects {
   // Both in the order of their calls' positions.
-  std::vector<std::pair<Position, Select>> selects;
-  std::vector<std::pair<Position, Binding>> bindings;
-  std::map<std::pair<Position, std::uint32_t>, RequestOutcome> requests;  // by the call and part that started it
-  std::map<std::uint64_t, Dispatch> dispatches;                           // by call site
-  std::set<std::uint64_t> counted_peers;  // call sites whose peer equalled a status's source only by chance
+  Slice<OfCall<Select>> selects;
+  Slice<OfCall<Binding>> bindings;
+  std::map<std::uint64_t, Dispatch> dispatches;  // by call site
+  std::set<std::uint64_t> counted_peers;         // call sites whose peer equalled a status's source only by chance
 
   const Select* find(Position position) const {
-    const auto found = std::ranges::lower_bound(selects, position, {}, &std::pair<Position, Select>::first);
-    return found != selects.end() && found->first == position ? &found->second : nullptr;
+    const OfCall<Select>* found = selects.find(position, &OfCall<Select>::position);
+    return found == nullptr ? nullptr : &found->fact;
   }
   // For a call that is listed.
-  Select& at(Position position) {
-    return std::ranges::lower_bound(selects, position, {}, &std::pair<Position, Select>::first)->second;
+  Select& at(Position position) { return selects[selects.count_before(position, &OfCall<Select>::position)].fact; }
+  Slice<OfCall<Binding>> bindings_of(Position position) const {
+    const std::size_t first = bindings.count_before(position, &OfCall<Binding>::position);
+    std::size_t end = first;
+    while (end < bindings.size() && bindings[end].position == position) ++end;
+    return bindings.part(first, end);
   }
-  std::span<const std::pair<Position, Binding>> bindings_of(Position position) const {
-    constexpr auto key = &std::pair<Position, Binding>::first;
-    return {std::ranges::lower_bound(bindings, position, {}, key),
-            std::ranges::upper_bound(bindings, position, {}, key)};
-  }
+};
+
+struct StartedRequest {
+  EventRef started;
+  std::uint32_t part = 0;
+  RequestOutcome outcome;
+
+  std::pair<EventRef, std::uint32_t> key() const { return {started, part}; }
 };
 
 struct Selects {
   explicit Selects(const Trace& trace);
 
+  // Null unless a Wait or Test told of it, or it was cancelled.
+  const RequestOutcome* outcome_of(EventRef started, std::uint32_t part) const;
+
+  SpillVector<OfCall<Select>> all_selects;
+  SpillVector<OfCall<Binding>> all_bindings;
+  SpillVector<StartedRequest> all_requests;
+
   std::vector<ThreadSelects> threads;  // none if no call of the trace could react to a result
+  Slice<StartedRequest> requests;      // by their keys
   PollSites polls;
 };
 
 // The passes, in their order.
 void find_polling_loops(const Sequence& events, ThreadSelects& found, PollSites& sites);
 void follow_requests(const Trace& trace, ProcessId process, Statements& statements, Selects& found);
-void bind_arguments(const Trace& trace, const Sequence& events, ThreadSelects& found);
+void bind_arguments(const Trace& trace, ThreadId thread, Selects& found);
 void compare_handlers(const Sequence& events, ThreadSelects& found);
 
 }  // namespace mpirewind

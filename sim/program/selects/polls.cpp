@@ -36,7 +36,7 @@ class SpinFinder {
   }
 
   void finish(ThreadSelects& found) {
-    for (const Success& success : successes_) {
+    for (const Success& success : successes_.from(0)) {
       const Failures& site = failures_[success.site];
       if (!site.gives_up && (success.retried || (site.spins_alone && !site.with_others)))
         found.at(success.position).first_poll = success.first_failure;
@@ -59,7 +59,7 @@ class SpinFinder {
 
   const Sequence& events_;
   std::unordered_map<std::uint64_t, Failures> failures_;  // by call site
-  std::vector<Success> successes_;
+  SpillVector<Success> successes_;
   std::vector<std::uint64_t> failing_;  // the sites of the polls that have just failed
 };
 

@@ -32,11 +32,14 @@ class RequestReader {
     } else if (meaning.action == Action::cancel) {
       read_cancel(event, call);
     } else if (call.function == Function::Test_cancelled && !untested_.empty()) {
-      untested_.back()->cancel_tested = true;
+      found_.all_requests[untested_.back()].outcome.cancel_tested = true;
       untested_.pop_back();
     }
     objects_.follow(trace_, event, call, [&](ObjectChange change, Request& request) {
-      if (change == ObjectChange::started) request.polled.reset();
+      if (change == ObjectChange::started) {
+        request.polled.reset();
+        request.outcome.reset();
+      }
       if (change != ObjectChange::made) return;
       const bool receives = meaning.action == Action::receive || meaning.action == Action::send_receive;
       const Side& side = receives ? call.receive : call.send;
@@ -61,16 +64,19 @@ class RequestReader {
   struct Request : LiveObject {
     Rank peer = Rank::none;
     Tag tag = Tag::none;
-    std::optional<Poll> polled;  // the last that succeeded since it was started
+    std::optional<Poll> polled;          // the last that succeeded since it was started
+    std::optional<std::size_t> outcome;  // its place in the table, if anything is known since then
   };
 
   Select& select_at(EventRef event) { return found_.threads[index(event.thread)].at(event.position); }
 
-  RequestOutcome* outcome_of(const Request* request, bool add) {
+  RequestOutcome* outcome_of(Request* request, bool add) {
     if (request == nullptr || request->started.thread == ThreadId::none) return nullptr;
-    auto& outcomes = found_.threads[index(request->started.thread)].requests;
-    const std::pair key(request->started.position, request->part);
-    return add || outcomes.contains(key) ? &outcomes[key] : nullptr;
+    if (add && !request->outcome) {
+      request->outcome = found_.all_requests.size();
+      found_.all_requests.push_back({request->started, request->part});
+    }
+    return request->outcome ? &found_.all_requests[*request->outcome].outcome : nullptr;
   }
 
   // It succeeds until a status says otherwise: a cancelled request that is freed never shows one.
@@ -90,7 +96,7 @@ class RequestReader {
     outcome->status_seen = !completion.status_ignored;
     // A trace that was typed, and so names no library, need not spell out MPI_Test_cancelled.
     outcome->cancel_tested = outcome->status_seen && trace_.library.empty();
-    if (outcome->status_seen) untested_.push_back(outcome);
+    if (outcome->status_seen) untested_.push_back(objects_.request(request)->outcome.value());
   }
 
   void read_completions(EventRef event, const Call& call) {
@@ -100,7 +106,7 @@ class RequestReader {
     const std::vector<Completion> completions = trace_.completions(call);
     for (auto [position, status, cancelled] : completions) {
       if (position >= items.size()) continue;
-      const Request* request = objects_.request(as<Handle>(items[position]));
+      Request* request = objects_.request(as<Handle>(items[position]));
       const bool matched = status.source != Rank::none && !cancelled;
       // The request's own tag may be bound to a counter.
       if (matched && request != nullptr && raw(request->tag) >= 0 && raw(status.source) >= 0) status.tag = request->tag;
@@ -156,7 +162,7 @@ class RequestReader {
         poll = std::exchange(request->polled, std::nullopt);
       } else if (explained_nulls > 0) {
         --explained_nulls;
-      } else if (std::vector<Poll>& nulled = nulled_[wait.thread];
+      } else if (SpillVector<Poll>& nulled = nulled_[wait.thread];
                  as<Handle>(item) == Handle::null && !nulled.empty() && was_in_use(items, nulled.back().event)) {
         poll = nulled.back();
         nulled.pop_back();
@@ -215,9 +221,9 @@ class RequestReader {
   bool cancels_ = false;
   std::optional<Poll> last_poll_;
   ListId polled_items_ = ListId::none;            // of that one, until its requests know of it
-  std::vector<RequestOutcome*> untested_;         // of cancels whose status the program has, newest last
+  SpillVector<std::size_t> untested_;             // of cancels whose status the program has, newest last
   std::map<ThreadId, Pick> picks_;                // the latest of each
-  std::map<ThreadId, std::vector<Poll>> nulled_;  // one for each request whose handle a poll made null
+  std::map<ThreadId, SpillVector<Poll>> nulled_;  // one for each request whose handle a poll made null
 };
 
 }  // namespace

@@ -44,44 +44,52 @@ bool fits_in_loop(const Call& call) {
 
 class RowFinder {
  public:
-  RowFinder(const Program& program, const SelectSites& sites, ThreadId thread)
-      : program_(program), trace_(program.trace()), sites_(sites), row_{thread} {}
+  RowFinder(const Program& program, const SelectSites& sites, ThreadId thread, SelectRows& found,
+            EventLoopTables& tables)
+      : program_(program), trace_(program.trace()), sites_(sites), found_(found), tables_(tables), row_{thread} {}
 
-  std::vector<SelectRow> find() && {
+  void find() && {
     for (EventRef event{row_.thread, 0}; event.position < program_.length(event.thread); ++event.position) {
       const Call call = program_.call(event);
       if (call.outcome == Outcome::empty) {
         probes_ |= looks_for_message(semantics(call.function)) && sites_.is_polled_with_others(site_key(call));
         continue;
       }
-      std::vector<SelectRow::Turn> turns = turns_of(event, call);
+      const std::vector<Got> turns = turns_of(event, call);
       const bool is_select = !turns.empty();
       if (is_select) {
-        add(event, call, std::move(turns));
+        add(event, call, turns);
       } else if (!fits_in_loop(call)) {
         close(event.position);
       }
       follow(event, call, !is_select && !row_.turns.empty());
     }
     close(program_.length(row_.thread));
-    return std::move(rows_);
   }
 
  private:
   struct Request : LiveObject {
     Rank peer = Rank::none;
     std::uint64_t site = 0;
+    std::optional<std::uint32_t> number;
   };
 
-  static SelectRow::Touch touch_of(Position position, Handle handle, const Request& request) {
+  // One of the things that a select returned.
+  struct Got {
+    EventLoop::Branch branch;
+    SelectRow::Turn turn;
+  };
+
+  SelectRow::Touch touch_of(Position position, Handle handle, Request& request) {
+    if (!request.number) request.number = found_.requests++;
     const EventRef started = request.is_message() ? request.made : request.started;
-    return {position, request.made, {handle, started, request.part}, request.is_persistent()};
+    return {position, request.made, {handle, started, request.part}, *request.number, request.is_persistent()};
   }
 
   void follow(EventRef event, const Call& call, bool in_row) {
     const auto touch = [&](HandleRange range, Handle handle) {
-      const Request* request = in_row && range == HandleRange::requests ? objects_.request(handle) : nullptr;
-      if (request != nullptr) row_.touches.push_back(touch_of(event.position, handle, *request));
+      Request* request = in_row && range == HandleRange::requests ? objects_.request(handle) : nullptr;
+      if (request != nullptr) found_.touches.extend(row_.touches, touch_of(event.position, handle, *request));
     };
     for_each_handle_passed(trace_, call, touch);
     objects_.follow(trace_, event, call, [&](ObjectChange change, Request& request) {
@@ -94,7 +102,7 @@ class RowFinder {
   }
 
   // Empty unless the call is a select whose handler goes with what it got.
-  std::vector<SelectRow::Turn> turns_of(EventRef event, const Call& call) {
+  std::vector<Got> turns_of(EventRef event, const Call& call) {
     const Semantics& meaning = semantics(call.function);
     const bool receives = meaning.action == Action::receive && meaning.form == Form::blocking;
     if (call.outcome != Outcome::returned ||
@@ -108,14 +116,14 @@ class RowFinder {
       if (raw(call.status.source) < 0 || !(with_others || (select.handler && select.handler->follows_source)))
         return {};
       const Tag kind = call.receive.tag == Tag::any ? call.status.tag : Tag::none;
-      return {{.branch = {.select = event.position, .wanted = 0, .taken = call.status}, .kind = hash_of(site, kind)}};
+      return {Got{{.select = event.position, .wanted = 0, .taken = call.status}, {.kind = hash_of(site, kind)}}};
     }
     const List& items = trace_.lists[call.items];
     if (call.items != all_known_ && std::ranges::count(items, raw(Handle::unknown)) > 0) return {};
     all_known_ = call.items;
     if (meaning.quantifier == Quantifier::all)
-      return select.later_wait ? std::vector<SelectRow::Turn>() : std::vector{turn_for(event, site, items)};
-    std::vector<SelectRow::Turn> turns;
+      return select.later_wait ? std::vector<Got>() : std::vector{turn_for(event, site, items)};
+    std::vector<Got> turns;
     const bool is_waitall = select.completes_all && (row_.turns.empty() || group_ != site);
     if (!with_others && (is_waitall || !sites_.repeated().contains(site))) return turns;
     for (const Completion& done : trace_.completions(call)) {
@@ -126,23 +134,24 @@ class RowFinder {
     return turns;
   }
 
-  SelectRow::Turn turn_for(EventRef event, std::uint64_t site, const List& handles) {
-    SelectRow::Turn turn{.branch = {.select = event.position}, .kind = site};
+  Got turn_for(EventRef event, std::uint64_t site, const List& handles) {
+    EventLoop::Branch branch{.select = event.position};
+    SelectRow::Turn turn{.kind = site};
     for (const std::int64_t handle : handles) {
-      const Request* request = objects_.request(as<Handle>(handle));
+      Request* request = objects_.request(as<Handle>(handle));
       if (request == nullptr || request->state == RequestState::inactive) continue;
-      turn.awaited.push_back(touch_of(event.position, as<Handle>(handle), *request));
-      turn.branch.awaited.push_back(turn.awaited.back().request);
+      found_.awaited.extend(turn.awaited, touch_of(event.position, as<Handle>(handle), *request));
+      tables_.requests.extend(branch.awaited, turn.awaited.back().request);
       turn.awaits_collective |= request->meaning().pattern != Pattern::none;
       if (handles.size() > 1) continue;
       turn.kind = hash_of(site, request->site);
       const std::optional<Status> status = program_.outcome(request->started, request->part).status;
-      turn.branch.taken.source = status ? status->source : request->peer;
+      branch.taken.source = status ? status->source : request->peer;
     }
-    return turn;
+    return {branch, turn};
   }
 
-  void add(EventRef event, const Call& call, std::vector<SelectRow::Turn> turns) {
+  void add(EventRef event, const Call& call, const std::vector<Got>& turns) {
     const std::uint64_t site = site_key(call);
     const bool for_message = turns.front().branch.wanted.has_value();
     const auto asked = asked_.find(site);
@@ -155,24 +164,28 @@ class RowFinder {
     if (for_message) asked_[site] = envelope_asked_by(call);
     probes_ |= for_message;
     limit_open_turns(event.position);
-    std::ranges::move(turns, std::back_inserter(row_.turns));
+    for (const auto& [branch, turn] : turns) {
+      tables_.branches.extend(row_.branches, branch);
+      found_.turns.extend(row_.turns, turn);
+    }
   }
 
   void limit_open_turns(Position limit) {
-    for (auto turn = row_.turns.rbegin(); turn != row_.turns.rend() && turn->limit == 0; ++turn) turn->limit = limit;
+    for (std::size_t turn = row_.turns.size(); turn-- > 0 && row_.turns[turn].limit == 0;)
+      row_.turns[turn].limit = limit;
   }
 
   // A loop that waits only for requests is over where none of those that are yet to complete has been started.
   void close(Position limit) {
     if (row_.turns.empty()) return;
     limit_open_turns(limit);
-    const std::vector<SelectRow::Turn>& turns = row_.turns;
-    std::vector<std::size_t> cuts{turns.size()};
+    SpillVector<std::size_t> cuts;
+    cuts.push_back(row_.turns.size());
     Position earliest = limit;
-    for (std::size_t turn = turns.size() - 1; turn > 0 && !probes_; --turn) {
-      for (const NamedRequest& request : turns[turn].branch.awaited)
+    for (std::size_t turn = row_.turns.size() - 1; turn > 0 && !probes_; --turn) {
+      for (const NamedRequest& request : row_.branches[turn].awaited)
         earliest = std::min(earliest, request.started.position);
-      if (earliest > turns[turn - 1].branch.select) cuts.push_back(turn);
+      if (earliest > row_.branches[turn - 1].select) cuts.push_back(turn);
     }
     for (std::size_t first = 0; !cuts.empty(); cuts.pop_back()) keep(std::exchange(first, cuts.back()), cuts.back());
     row_ = {row_.thread};
@@ -182,20 +195,16 @@ class RowFinder {
 
   void keep(std::size_t first, std::size_t end) {
     if (end - first < 2) return;
-    const auto touch_at = [&](Position position) {
-      return std::ranges::lower_bound(row_.touches, position, {}, &SelectRow::Touch::position);
-    };
-    const auto turn_at = [&](std::size_t turn) { return row_.turns.begin() + static_cast<std::ptrdiff_t>(turn); };
-    rows_.push_back({row_.thread,
-                     {turn_at(first), turn_at(end)},
-                     {touch_at(row_.turns[first].branch.select), touch_at(row_.turns[end - 1].limit)}});
+    found_.rows.push_back({row_.thread, row_.branches.part(first, end), row_.turns.part(first, end),
+                           row_.touches_in(row_.branches[first].select, row_.turns[end - 1].limit)});
   }
 
   const Program& program_;
   const Trace& trace_;
   const SelectSites& sites_;
+  SelectRows& found_;
+  EventLoopTables& tables_;
   LiveObjects<Request> objects_;
-  std::vector<SelectRow> rows_;
   SelectRow row_;
   ListId all_known_ = ListId::none;  // the last list without an unknown request
   std::uint64_t group_ = 0;
@@ -297,9 +306,12 @@ void SelectSites::read_repeats(const Trace& trace, const Sequence& events) {
   }
 }
 
-std::vector<SelectRow> find_select_rows(const Program& program, const SelectSites& sites, ThreadId thread) {
-  if (program.trace()[program.process_of(thread)].threads.size() > 1) return {};
-  return RowFinder(program, sites, thread).find();
+SelectRows::SelectRows(const Program& program, const SelectSites& sites, EventLoopTables& tables) {
+  const Trace& trace = program.trace();
+  for (std::size_t thread = 0; thread < trace.threads.size(); ++thread) {
+    if (trace[trace.threads[thread].process].threads.size() == 1)
+      RowFinder(program, sites, as<ThreadId>(thread), *this, tables).find();
+  }
 }
 
 }  // namespace mpirewind

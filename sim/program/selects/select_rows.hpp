@@ -42,24 +42,37 @@ struct SelectRow {
     Position position = 0;
     EventRef made;
     NamedRequest request;
+    std::uint32_t number = 0;  // of the request, among all that are touched
     bool is_persistent = false;
   };
 
   struct Turn {
-    EventLoop::Branch branch;  // without its handler
-    std::vector<Touch> awaited;
+    Slice<Touch> awaited;
     std::uint64_t kind = 0;  // equal where the same code has got the same sort of thing
     Position limit = 0;      // of the calls that may belong to it
     bool awaits_collective = false;
   };
 
   ThreadId thread = ThreadId::none;
-  std::vector<Turn> turns;
-  std::vector<Touch> touches;  // of the calls between the selects, in order
+  Slice<EventLoop::Branch> branches;  // without their handlers
+  Slice<Turn> turns;                  // one for each
+  Slice<Touch> touches;               // of the calls between the selects, in order
+
+  Slice<Touch> touches_in(Position first, Position end) const {
+    return touches.part(touches.count_before(first, &Touch::position), touches.count_before(end, &Touch::position));
+  }
 };
 
-// Those with more than one turn. A thread that shares its handles with others has none.
-std::vector<SelectRow> find_select_rows(const Program& program, const SelectSites& sites, ThreadId thread);
+// Those with more than one turn, by thread. A thread that shares its handles with others has none.
+struct SelectRows {
+  SelectRows(const Program& program, const SelectSites& sites, EventLoopTables& tables);
+
+  SpillVector<SelectRow> rows;
+  SpillVector<SelectRow::Turn> turns;
+  SpillVector<SelectRow::Touch> awaited;
+  SpillVector<SelectRow::Touch> touches;
+  std::uint32_t requests = 0;  // that are touched
+};
 
 // What a probe or a wildcard receive asks for.
 inline auto envelope_asked_by(const Call& call) { return std::tuple(call.comm, call.receive.peer, call.receive.tag); }

@@ -32,7 +32,7 @@ std::string tell_branch(const Program& program, const Choice& choice) {
   if (stray)
     return fmt::format("takes a message of rank {} that was received after its loop when recorded", raw(stray->sender));
   const EventLoop::Branch& chosen = loop.branches[choice.answer];
-  const EventLoop::Branch& due = *std::ranges::find(loop.branches, choice.event.position, &EventLoop::Branch::select);
+  const EventLoop::Branch& due = loop.branches[loop.branch_from(choice.event.position)];
   const bool is_same_line =
       site_key(program.call(choice.event)) == site_key(program.call({loop.thread, chosen.select}));
   if (is_same_line && got(chosen) == got(due)) return got(chosen) + " for a later message or request first";
