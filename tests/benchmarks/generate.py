@@ -77,6 +77,15 @@ def communicators(count: int) -> str:
     return f"0-3: repeat {count} {{ Comm_dup -> c; Barrier c }}; repeat {count} {{ Comm_free }}\n"
 
 
+def farm(tasks: int) -> str:
+    """A master takes each result from any of three workers, and gives that one its next task."""
+    return "".join(
+        f"0: repeat {rounds} {{ repeat 3 as w {{ Recv from=any @m.c:1 -> from=w+1; Send to=w+1 tag={tag} @m.c:{1 + tag} }} }}\n"
+        f"1-3: repeat {rounds} {{ Send to=0 @w.c:1; Recv from=0 tag=any @w.c:2 -> tag={tag} }}\n"
+        for rounds, tag in ((tasks // 3, 1), (1, 2))
+    )
+
+
 SHAPES: dict[str, Callable[[int], str]] = {
     "calls": lambda calls: halo(64, calls // (64 * HALO_CALLS_A_STEP)),
     "ranks": lambda ranks: halo(ranks, 20),
@@ -84,6 +93,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "pending": pending,
     "unexpected": unexpected,
     "communicators": communicators,
+    "farm": farm,
 }
 
 if __name__ == "__main__":

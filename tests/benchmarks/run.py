@@ -180,13 +180,14 @@ def length(tool: str) -> None:
         check_row(f"{words} calls, as a recording", "trace")
         measure([tool, "convert", "trace", "-o", "long.trace"])
         check_row(f"{words} calls, as a native file", "long.trace")
+    check_row("a master and three workers, 10 million calls", generated(tool, "farm", 2_500_000))
     cost = measure([tool, "replay", generated(tool, "ranks", 16), "--cycles", "100000000"])
     row("`replay --cycles 100000000` of 16 ranks", f"{cost.cpu_s:.1f} s", "2 s", cost.cpu_s <= 2)
 
 
 def tenfold(tool: str) -> None:
     for shape, size in (("calls", 1_000_000), ("ranks", 4096), ("pending", 100_000), ("unexpected", 100_000),
-                        ("communicators", 20_000)):
+                        ("communicators", 20_000), ("farm", 25_000)):
         small, large = (quickest([tool, "check", generated(tool, shape, n)]) for n in (size, 10 * size))
         time_ratio, memory_ratio = large.cpu_s / small.cpu_s, large.peak_mib / small.peak_mib
         row(f"`check`, {shape} from {size:,} to {10 * size:,}",

@@ -47,6 +47,22 @@ TEST(EventLoops, InterchangeableWorkersCountOnce) {
   EXPECT_LT(report.search->steps, 100'000U);
 }
 
+TEST(EventLoops, SoDoThoseWhoseTagsNumberTheTasks) {
+  const auto steps_for = [](int rounds) {
+    const Report report = check_text(fmt::format(R"(
+      0: repeat 3 as w {{ Send to=w+1 tag=w+1 @m.c:1 }}
+      0: repeat {0} as r {{ repeat 3 as w {{
+        Recv from=any tag=any @m.c:2 -> from=w+1 tag=3*r+w+1; Send to=w+1 tag=3*r+w+4 @m.c:3 }} }}
+      0: repeat 3 as w {{ Recv from=any tag=any @m.c:2 -> from=w+1 tag=3*{0}+w+1; Send to=w+1 tag=0 @m.c:4 }}
+      1-3: repeat {1} as r {{ Recv from=0 tag=any @w.c:1 -> tag=3*r+rank; Send to=0 tag=3*r+rank @w.c:2 }}
+      1-3: Recv from=0 tag=any @w.c:1 -> tag=0)",
+                                                 rounds, rounds + 1));
+    EXPECT_TRUE(passes_completely(report));
+    return report.search->steps;
+  };
+  EXPECT_LT(steps_for(1000), 14 * steps_for(100));
+}
+
 TEST(EventLoops, SoDoThoseOfAMasterThatTakesTheLastResultsApart) {
   EXPECT_TRUE(passes_completely(check_text(R"(
     0: repeat 3 as w { Send to=w+1 tag=1 @m.c:1 }
