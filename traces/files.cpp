@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -119,6 +120,11 @@ int open_nameless_file() {
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
   if (descriptor >= 0) unlink(path.c_str());
   return descriptor;
+}
+
+bool may_file_reach(Bytes size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size.count <= limit.rlim_cur;
 }
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {

@@ -25,6 +25,8 @@ bool is_output(const std::filesystem::path& path);
 // A temporary file that goes with its descriptor, in TMPDIR or else /var/tmp, since /tmp is often memory itself.
 // Returns -1 if none can be made.
 int open_nameless_file();
+// Whether `ulimit -f` allows it. Going further would end the process by SIGXFSZ.
+bool may_file_reach(Bytes size);
 
 // A file or a pipe. A device is refused, and so is a named pipe that no program opens for writing.
 class InputFile {

@@ -52,6 +52,7 @@ class PackedChunks::SpillFile {
   std::optional<std::uint64_t> append(std::string_view bytes) {
     const std::uint64_t offset = end_.fetch_add(bytes.size());
     const bool written =
+        may_file_reach({offset + bytes.size()}) &&
         pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)) == std::ssize(bytes);
     return written ? std::optional(offset) : std::nullopt;
   }

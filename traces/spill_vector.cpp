@@ -31,6 +31,7 @@ void SpillBuffer::grow(std::size_t size) {
 
 // The file's blocks are taken beforehand, since a write to a mapping cannot report that the disk is full.
 bool SpillBuffer::grow_file(std::size_t size) {
+  if (!may_file_reach({size})) return false;
   const int file = file_ >= 0 ? file_ : open_nameless_file();
   void* const mapping = posix_fallocate(file, 0, static_cast<off_t>(size)) == 0
                             ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)

@@ -80,6 +80,7 @@ class SpillVector {
   Slice<T> from(std::size_t first) { return {*this, first, size_}; }
   // Lengthens a slice that is empty, or that ends this array.
   void extend(Slice<T>& slice, T value) {
+    ensure(slice.empty() || slice.end() == from(0).end(), "only the last slice of an array grows");
     push_back(value);
     slice = from(size_ - 1 - slice.size());
   }

@@ -150,7 +150,7 @@ Coverage coverage_of(const Program& program, const SearchResult& found, const Ch
   note(std::ranges::count(trace.blind_spots, otf2_hides_choices) > 0, Coverage::Unknown::hidden_choices);
   note(has_unmodelled_calls(trace), Coverage::Unknown::unmodelled_calls);
   const auto was_cut_off = [](const Process& process) { return process.ending.fate != Fate::exited; };
-  note(!found.has_baseline || std::ranges::any_of(trace.processes, was_cut_off), Coverage::Unknown::after_the_end);
+  note(std::ranges::any_of(trace.processes, was_cut_off), Coverage::Unknown::after_the_end);
   return coverage;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "replay/confirm/forcing.hpp"
+#include "sim/program/loops/recorded_run.hpp"
 #include "traces/frames.hpp"
 
 namespace mpirewind {
@@ -81,6 +82,51 @@ std::optional<Lead> lead_by_late_workers(const Program& program, const EventLoop
   return lead;
 }
 
+// The sends that the wildcard receives of one thread at one call site have taken.
+struct ServedSenders {
+  EventRef last_receive;
+  ThreadId last_sender = ThreadId::none;
+  std::map<ThreadId, EventRef> last_sends;
+  std::size_t messages = 0;
+};
+
+// Of each call site, for the first thread that serves several senders there again and again.
+std::vector<ServedSenders> served_senders(const Program& program) {
+  std::map<std::pair<std::uint64_t, ThreadId>, ServedSenders> sites;
+  if (!program.trace().census.wildcards) return {};
+  for_each_match(program, [&](EventRef send, EventRef receive) {
+    const Call& call = program.call(receive);
+    if (call.receive.peer != Rank::any && semantics(call.function).action != Action::start) return;
+    ServedSenders& served = sites[{site_key(call), receive.thread}];
+    if (served.messages++ == 0 || served.last_receive < receive) {
+      served.last_receive = receive;
+      served.last_sender = send.thread;
+    }
+    served.last_sends[send.thread] = send;
+  });
+  std::vector<ServedSenders> found;
+  std::set<std::uint64_t> seen;
+  for (auto& [site, served] : sites) {
+    const bool is_loop = served.last_sends.size() > 1 && served.messages > served.last_sends.size();
+    if (is_loop && program.outcome(served.last_receive, 0).status && seen.insert(site.first).second)
+      found.push_back(std::move(served));
+  }
+  return found;
+}
+
+// The last message may be what ends the loop, by its tag or by its data. The other senders' last ones come after it.
+Lead lead_by_early_last_message(const Program& program, const ServedSenders& served) {
+  Lead lead{{program}, {branch_name(program, {Freedom::sender, served.last_receive, 0, last_comes_early})}};
+  const Duration last = time_since_start(program, served.last_sends.at(served.last_sender));
+  for (const auto& [thread, send] : served.last_sends) {
+    if (thread == served.last_sender) continue;
+    const Duration ahead = std::max(last - time_since_start(program, send), Duration{});
+    lead.story.steps.push_back({.choice = {.event = send}, .is_late = true});
+    lead.steps.push_back({Force::pause, send, (2 * ahead + delay_slack).count()});
+  }
+  return lead;
+}
+
 Lead lead_by_pause(const Program& program, const Choice& branch, EventRef call, Duration delay) {
   return {{program, {{.choice = {.event = call}, .is_late = true}}},
           {branch_name(program, branch)},
@@ -135,8 +181,18 @@ Lead lead_by_reversed_threads(const Program& program, std::span<const SerialCall
 bool has_route(const Lead& lead) { return !lead.route.empty(); }
 
 bool makes_its_choices(const WitnessRun& run) {
-  const std::set<Choice> made(run.deviations().begin(), run.deviations().end());
+  std::set<Choice> made(run.deviations().begin(), run.deviations().end());
+  std::ranges::copy(run.answers(), std::inserter(made, made.end()));
   return std::ranges::all_of(run.given(), [&](const Choice& one) { return is_relaxation(one) || made.contains(one); });
+}
+
+// Two changes to the order of one process's threads may undo each other. So may two at one wildcard, since each changes
+// which of a sender's messages is next.
+bool may_undo(const Program& program, const Choice& one, const Choice& other) {
+  if (one.freedom != other.freedom || program.process_of(one.event.thread) != program.process_of(other.event.thread))
+    return false;
+  return one.freedom == Freedom::turn ||
+         (one.freedom == Freedom::sender && site_key(program.call(one.event)) == site_key(program.call(other.event)));
 }
 
 ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std::vector<ForcedLeads::Member>& members) {
@@ -147,13 +203,8 @@ ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std:
   std::uint64_t steps = 0;
   for (std::size_t nth = 1; nth < leads.size() && steps < joining_steps_max; ++nth) {
     if (!has_route(leads[nth]) || &leads[nth].story.program.trace() != &program.trace()) continue;
-    // Two changes to the order of one process's threads may undo each other.
-    const Choice& last = leads[nth].route.back();
-    const auto is_rival = [&](const Choice& one) {
-      return one.freedom == Freedom::turn &&
-             program.process_of(one.event.thread) == program.process_of(last.event.thread);
-    };
-    if (last.freedom == Freedom::turn && std::ranges::any_of(choices, is_rival)) continue;
+    const auto is_rival = [&](const Choice& one) { return may_undo(program, one, leads[nth].route.back()); };
+    if (std::ranges::any_of(choices, is_rival)) continue;
     std::vector<Choice> joined = choices;
     std::ranges::copy_if(leads[nth].route, std::back_inserter(joined),
                          [&](const Choice& one) { return std::ranges::count(choices, one) == 0; });
@@ -224,6 +275,8 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
       if (std::optional<Lead> late = lead_by_late_workers(program, loop)) leads.push_back(*std::move(late));
     }
   }
+  for (const ServedSenders& served : served_senders(program))
+    leads.push_back(lead_by_early_last_message(program, served));
   for (const EventRef poll : sites.retried_polls) leads.push_back(lead_by_poll(program, poll, true));
   if (!sites.first_locks.empty()) leads.push_back(lead_by_reversed_locks(program, sites.first_locks));
   for (const std::span<const SerialCalls> pairs : sites.serial_threads) {

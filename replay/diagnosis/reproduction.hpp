@@ -61,9 +61,11 @@ struct BranchName {
   friend auto operator<=>(const BranchName&, const BranchName&) = default;
 };
 
-// As answers of the leads that hold up a call: that a poll goes on failing, and that a batch is larger.
+// As answers of the leads that hold up a call: that a poll goes on failing, that a batch is larger, and that a
+// wildcard's last message overtakes others.
 inline constexpr std::int64_t poll_gives_up = 2;
 inline constexpr std::int64_t larger_batch = -1;
+inline constexpr std::int64_t last_comes_early = -2;
 
 // Equal for the answers at one call site to which a program reacts alike.
 std::int64_t sort_of_answer(const Program& program, const Choice& choice);

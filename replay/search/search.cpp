@@ -214,6 +214,10 @@ SearchResult search(const Program& program, const Setup& setup, const SearchLimi
     result.coverage.schedules = scheduler.total().schedules;
     result.coverage.steps = scheduler.total().steps;
   }
+  if (!result.has_baseline && !result.coverage.shortfall) {
+    using enum Coverage::Shortfall::Bound;
+    result.coverage.shortfall = {0, 1, limits.is_out_of_time() ? time_limit : interruption};
+  }
   // Every shard has run the same baseline.
   result.coverage.schedules += limits.shard == 0 ? 1 : 0;
   result.coverage.baseline_steps = baseline.yield.steps;

@@ -104,6 +104,8 @@ bool SearchStrategy::advance(SearchPath& path) {
     goes_on = false;
   }
   if (machine.fidelity() == Fidelity::guessed) {
+    // That match is the way into the branch, so a rerun has to be forced as far as it.
+    if (const std::optional<Choice>& match = anomalies.other_message()) note_choice(path, *match, std::nullopt);
     note_lead(path, path.latest);
     return false;
   }

@@ -40,7 +40,7 @@ bool WitnessRun::admit(Machine& machine, EventRef /*event*/) {
 
 std::optional<std::int64_t> WitnessRun::choose(const Machine& machine, const Question& question) {
   const std::optional<std::int64_t> answer = AlongWitness::choose(machine, question);
-  if (answer && answer == question.recorded) recorded_answers_.push_back(question.with(*answer));
+  if (answer && answer == question.recorded) unmade_.erase(recorded_answers_.emplace_back(question.with(*answer)));
   return answer;
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sim/mpi/collective_rules.hpp"
+#include "sim/mpi/freedom.hpp"
 #include "sim/mpi/operation.hpp"
 #include "traces/signature.hpp"
 
@@ -79,6 +80,8 @@ class Anomalies {
   std::optional<EventRef> first_blind_call() const { return first_blind_call_; }
   // The first call that was overruled while it waited for a message.
   std::optional<EventRef> first_unmatched_call() const { return first_unmatched_call_; }
+  // A wildcard that took its recorded sender, but a message after which the trace does not say what comes.
+  const std::optional<Choice>& other_message() const { return other_message_; }
   // How often a thread went on as recorded after a status for which it may have another handler.
   std::uint32_t open_handlers() const { return open_handlers_; }
 
@@ -86,6 +89,7 @@ class Anomalies {
   void note_other_match() { matches_as_recorded_ = false; }
   void note_blind_call(EventRef call) { first_blind_call_ = first_blind_call_.value_or(call); }
   void note_unmatched_call(EventRef call) { first_unmatched_call_ = first_unmatched_call_.value_or(call); }
+  void note_other_message(const Choice& match) { other_message_ = match; }
   // A result or an order is not as recorded.
   void note_change() {
     note_other_match();
@@ -113,6 +117,7 @@ class Anomalies {
   std::vector<Mismatch> mismatches_;
   std::vector<DifferingArgument> differing_arguments_;
   std::optional<Crossing> crossing_;
+  std::optional<Choice> other_message_;
   std::optional<EventRef> first_blind_call_;
   std::optional<EventRef> first_unmatched_call_;
   std::shared_ptr<Comparisons> comparisons_ = std::make_shared<Comparisons>();  // a cache that all copies share

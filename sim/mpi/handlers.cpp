@@ -81,6 +81,24 @@ bool Handlers::Progress::asks_for(const EventLoop::Wanted& wanted) const {
   return wanted.since <= first_left && (wanted.persists || next_of(wanted.branches));
 }
 
+void Handlers::Progress::add_candidates(Number since) {
+  const Slice<EventLoop::Dependant>& all = loop->dependants;
+  for (std::size_t nth = all.count_before(since, &EventLoop::Dependant::since);
+       nth < all.size() && all[nth].since == since; ++nth)
+    candidates.insert(std::ranges::upper_bound(candidates, all[nth].branch), all[nth].branch);
+}
+
+void Handlers::Progress::enter(Number branch) {
+  entering = branch;
+  ahead.insert(std::ranges::upper_bound(ahead, branch), branch);
+  auto rest = ahead.begin();
+  for (; rest != ahead.end() && *rest == first_left; ++rest) ++first_left;
+  ahead.erase(ahead.begin(), rest);
+  const auto own = std::ranges::equal_range(candidates, branch);
+  candidates.erase(own.begin(), own.end());
+  add_candidates(branch + 1);
+}
+
 bool Handlers::is_regular(ThreadId thread, std::int64_t answer) const {
   const Progress& progress = threads_.at(thread);
   const EventLoop& loop = *progress.loop;
@@ -122,9 +140,7 @@ std::vector<Option> Handlers::options_of(ThreadId thread, const State& state, st
       options.push_back({branch ? *branch : answer_for({place, message.source}), sender.operation});
     }
   }
-  for (const Slice<Number>& chain : loop.request_chains) {
-    if (const std::optional<Number> branch = progress.next_of(chain)) offer_if_complete(*branch);
-  }
+  std::ranges::for_each(progress.candidates, offer_if_complete);
   std::ranges::sort(options, {}, &Option::answer);
   return options;
 }
@@ -142,6 +158,7 @@ bool Handlers::steer(ThreadId thread, Requests& requests, State& state) {
       const EventLoop* loop = state.program->event_loop_at(state.cursor(thread));
       if (loop == nullptr) return true;
       entry = threads_.emplace(thread, Progress{.loop = loop, .stop = now.position}).first;
+      entry->second.add_candidates(0);
     }
     Progress& progress = entry->second;
     const EventLoop& loop = *progress.loop;
@@ -184,9 +201,8 @@ bool Handlers::select(ThreadId thread, Progress& progress, Requests& requests, S
         state.await(thread, id);
     };
     if (begins) await(progress.first_left);
-    for (std::size_t chain = 0; begins && chain < loop.request_chains.size(); ++chain) {
-      if (const auto branch = progress.next_of(loop.request_chains[chain]); branch && progress.is_ready_for(*branch))
-        await(*branch);
+    for (std::size_t nth = 0; begins && nth < progress.candidates.size(); ++nth) {
+      if (progress.is_ready_for(progress.candidates[nth])) await(progress.candidates[nth]);
     }
     now.phase = Phase::blocked;
     return false;
@@ -217,11 +233,7 @@ bool Handlers::select(ThreadId thread, Progress& progress, Requests& requests, S
   if (!stray && !is_regular(thread, answer)) return false;
   for (const NamedRequest& request : branch.awaited) requests.recall(now.process, request, state);
   progress.answer.reset();
-  progress.entering = number;
-  progress.ahead.insert(std::ranges::upper_bound(progress.ahead, *number), *number);
-  auto rest = progress.ahead.begin();
-  for (; rest != progress.ahead.end() && *rest == progress.first_left; ++rest) ++progress.first_left;
-  progress.ahead.erase(progress.ahead.begin(), rest);
+  progress.enter(*number);
   return true;
 }
 
@@ -245,11 +257,10 @@ std::vector<std::vector<Operation>> Handlers::alternatives(ThreadId thread, cons
   const Progress& progress = threads_.at(thread);
   const EventLoop& loop = *progress.loop;
   std::vector<std::vector<Operation>> all;
-  for (const Slice<Number>& chain : loop.request_chains) {
-    const std::optional<Number> branch = progress.next_of(chain);
-    if (!branch || !progress.is_ready_for(*branch)) continue;
+  for (const Number branch : progress.candidates) {
+    if (!progress.is_ready_for(branch)) continue;
     all.emplace_back();
-    for (const OperationId id : operations_of(loop.branches[*branch], state[thread].process, requests, state)) {
+    for (const OperationId id : operations_of(loop.branches[branch], state[thread].process, requests, state)) {
       if (state.is_incomplete(id)) all.back().push_back(state[id]);
     }
   }

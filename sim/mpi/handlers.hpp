@@ -54,11 +54,14 @@ class Handlers final : public Rules {
     const EventLoop* loop = nullptr;
     Number first_left = 0;
     std::vector<Number> ahead;       // the later branches that have run, in order of number
+    std::vector<Number> candidates;  // the branches for requests that are left and may be ready, likewise
     Number sequels = 0;              // that have run
     std::optional<Number> entering;  // the branch whose select the thread is at
     Position stop = 0;               // of the calls that it is making
     std::optional<std::int64_t> answer;
 
+    void add_candidates(Number since);
+    void enter(Number branch);
     bool has_run(Number branch) const;
     bool is_ready_for(Number branch) const;
     // The first of these that has not run.

@@ -361,7 +361,13 @@ void Requests::note_status(const Step& step, const Operation& operation, State& 
   const bool differs = actual.source != handler->taken.source || actual.tag != handler->taken.tag;
   if (differs && handler->assigns_work) state.anomalies.lower_fidelity(Fidelity::guessed);
   const HandlerFit fit = differs ? program.handler_fit(step.event, actual) : HandlerFit::known;
-  if (fit == HandlerFit::other) state.leave_trace(step.event.thread);
+  if (fit == HandlerFit::other) {
+    const bool chose_sender = operation.wildcard && raw(program.call(operation.origin).receive.peer) < 0 &&
+                              !state[step.event.thread].selection;
+    if (chose_sender && actual.source == handler->taken.source)
+      state.anomalies.note_other_message({Freedom::sender, operation.origin, operation.part, raw(actual.source)});
+    state.leave_trace(step.event.thread);
+  }
   if (fit == HandlerFit::open) state.anomalies.note_open_handler();
   if (actual != handler->taken && handler->last_use > step.event.position)
     changed_[step.event.thread].push_back({step.event.position, handler->last_use, actual});

@@ -22,6 +22,12 @@ holds '.search.complete | not' report.json
 expect 1 mpirewind check -- mpirun -n 3 ./bare replies
 expect 0 mpirewind check --require-complete -- mpirun -n 3 ./bare replies safe
 
+for scene in tags data; do
+  expect 1 mpirewind check --reruns 8 -- mpirun -n 3 ./app "$scene"
+  says "rank 1 waits in MPI_Ssend for rank 0"
+  expect 0 mpirewind check --reruns 8 -- mpirun -n 3 ./app "$scene" safe
+done
+
 check_recording 1 -n 2 ./app cache
 check_recording 3 -n 2 ./app cache safe
 says "a cache that is not full yet"

@@ -1,6 +1,7 @@
 // Loops whose handlers the search runs in other orders.
 #include <fmt/format.h>
 
+#include "replay/tasks/check.hpp"
 #include "tests/support/checking.hpp"
 
 namespace mpirewind {
@@ -69,6 +70,20 @@ TEST(EventLoops, SoDoThoseOfAMasterThatTakesTheLastResultsApart) {
     0: repeat 2 { repeat 3 as w { Recv from=any @m.c:2 -> from=w+1; Send to=w+1 tag=1 @m.c:3 } }
     0: repeat 3 as w { Recv from=any @m.c:4 -> from=w+1 }; repeat 3 as w { Send to=w+1 tag=2 @m.c:5 }
     1-3: repeat 3 { Recv from=0 tag=any @w.c:1 -> tag=1; Send to=0 @w.c:2 }; Recv from=0 tag=any @w.c:1 -> tag=2)")));
+}
+
+TEST(EventLoops, AnotherMessageOfTheRecordedSenderEndsTheRouteOfItsLead) {
+  const Trace trace = parse_text_trace(R"(
+    0: repeat 2 { repeat 2 as w { Irecv from=any tag=any @m.c:1 -> r; Wait r @m.c:2 -> index=0 from=w+1 tag=1 } }
+    0: Irecv from=any tag=any @m.c:1 -> r; Wait r @m.c:2 -> index=0 from=2 tag=0
+    1-2: repeat 2 { Ssend to=0 tag=1 @w.c:1 }
+    2: Ssend to=0 tag=0 @w.c:2)");
+  std::vector<Lead> leads;
+  check(Program(trace), {}, &leads);
+  const auto ends_early = [](const Lead& lead) {
+    return !lead.route.empty() && lead.route.back().event.position == 7 && lead.route.back().answer == 2;
+  };
+  EXPECT_TRUE(std::ranges::any_of(leads, ends_early));
 }
 
 TEST(EventLoops, AWorkerThatCanReachTheNextFarmEarlyIsALead) {

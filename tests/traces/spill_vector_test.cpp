@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <fstream>
 
 namespace mpirewind {
@@ -41,11 +40,11 @@ TEST(SpillVector, KeepsLittleOfALongArrayInMemory) {
   EXPECT_LT(resident_mib(), before + 24);
 }
 
-TEST(SpillVector, LosesNothingWhenTheDiskIsFull) {
+TEST(SpillVector, LosesNothingUnderALimitOnFileSizes) {
   for (const rlim_t room : {0, 8 << 20}) {
     const auto fill_with_little_room = [&] {
       const rlimit limit{room, room};
-      if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0) _exit(2);
+      if (setrlimit(RLIMIT_FSIZE, &limit) != 0) _exit(2);
       SpillVector<Row> rows;
       fill(rows);
       _exit(is_whole(rows.from(0)) ? 0 : 1);

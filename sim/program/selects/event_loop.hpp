@@ -56,9 +56,9 @@ struct EventLoop {
     Calls handler;
     // What follows the handler and is not seen to belong to it. It runs once this and all earlier branches have.
     Calls sequel;
-    Number since = 0;     // all branches before this one must have run
-    Slice<Number> after;  // and these, whose requests it uses
-    bool has_successor = false;
+    Number since = 0;            // all branches before this one must have run
+    Slice<Number> after;         // and these, whose requests it uses
+    bool has_successor = false;  // a later branch of its sort cannot run before it
   };
 
   struct MessageChain {
@@ -70,15 +70,23 @@ struct EventLoop {
     std::tuple<std::uint32_t, Rank, Tag> key() const { return {wanted, source, tag}; }
   };
 
+  // A branch for requests, which cannot be ready before the latest of those that it comes after has run.
+  struct Dependant {
+    Number since = 0;  // the branch after that one, or 0
+    Number branch = 0;
+
+    friend auto operator<=>(const Dependant&, const Dependant&) = default;
+  };
+
   ThreadId thread = ThreadId::none;
   Position begin = 0;  // the first select
   Position end = 0;    // of the last handler
   Slice<Branch> branches;
   Slice<Wanted> wanted;
-  // Branches that can only run in their recorded order: by the envelope that was asked for and the one that came, or
-  // because each needs a request of the one before.
-  Slice<MessageChain> message_chains;  // by their keys
-  Slice<Slice<Number>> request_chains;
+  // Branches that can only run in their recorded order, sorted by the envelope that was asked for and the one that
+  // came.
+  Slice<MessageChain> message_chains;
+  Slice<Dependant> dependants;  // sorted
   // One more message of each source, from the same line, that is received right after the loop.
   Slice<EventRef> interchangeable;
 
@@ -108,7 +116,7 @@ struct EventLoopTables {
   SpillVector<EventLoop::Branch> branches;
   SpillVector<EventLoop::Wanted> wanted;
   SpillVector<EventLoop::MessageChain> message_chains;
-  SpillVector<Slice<EventLoop::Number>> request_chains;
+  SpillVector<EventLoop::Dependant> dependants;
   SpillVector<EventLoop::Number> numbers;
   SpillVector<NamedRequest> requests;
   SpillVector<EventRef> sends;

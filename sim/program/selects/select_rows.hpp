@@ -57,6 +57,7 @@ struct SelectRow {
   Slice<EventLoop::Branch> branches;  // without their handlers
   Slice<Turn> turns;                  // one for each
   Slice<Touch> touches;               // of the calls between the selects, in order
+  bool last_ends_it = false;
 
   Slice<Touch> touches_in(Position first, Position end) const {
     return touches.part(touches.count_before(first, &Touch::position), touches.count_before(end, &Touch::position));
@@ -73,6 +74,9 @@ struct SelectRows {
   SpillVector<SelectRow::Touch> touches;
   std::uint32_t requests = 0;  // that are touched
 };
+
+// Gives the branches their handlers and sequels, and finds the rows whose last branch ends their loop.
+void delimit_handlers(const Program& program, Slice<SelectRow> rows);
 
 // What a probe or a wildcard receive asks for.
 inline auto envelope_asked_by(const Call& call) { return std::tuple(call.comm, call.receive.peer, call.receive.tag); }

@@ -1,5 +1,7 @@
 // Usage: unseen_logic SCENE [safe]. Each scene makes the same calls whether it is correct or not.
 //   replies  on three ranks, a master answers by its loop's counter, and the requests come in that order
+//   tags     on three ranks, a loop of MPI_Irecv ends on a tag from rank 2, which may overtake rank 1's messages
+//   data     likewise, but the end is in the message
 //   probes   two threads size their buffers by a probe, and hold a mutex only for each call
 //   epochs   two threads each lock a window, and hold a mutex only for each call
 //   closes   one thread closes the epoch that another uses, with only a mutex between them
@@ -31,6 +33,24 @@ static void replies(void) {
   usleep(rank == 2 ? 500000 : 0);
   MPI_Ssend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
   MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void collect(int by_tag) {
+  int is_last = 0;
+  while (rank == 0 && !is_last) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Status status;
+    MPI_Irecv(&is_last, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, &status);
+    if (by_tag) is_last = status.MPI_TAG;
+  }
+  if (rank == 0) return;
+  usleep(rank == 2 ? 300000 : 0);
+  for (int record = 0; record < 3; record++) MPI_Ssend(&is_last, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+  if (safe && rank == 1) MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+  if (safe && rank == 2) MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  is_last = 1;
+  if (rank == 2) MPI_Ssend(&is_last, 1, MPI_INT, 0, by_tag, MPI_COMM_WORLD);
 }
 
 static void let_others_in(void) {
@@ -158,6 +178,8 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   safe = argc > 2;
   if (strcmp(argv[1], "replies") == 0) replies();
+  if (strcmp(argv[1], "tags") == 0) collect(1);
+  if (strcmp(argv[1], "data") == 0) collect(0);
   if (strcmp(argv[1], "probes") == 0) probes();
   if (strcmp(argv[1], "epochs") == 0) share_window(lock_and_put);
   if (strcmp(argv[1], "closes") == 0) share_window(put_or_close);

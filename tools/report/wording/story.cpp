@@ -60,7 +60,8 @@ std::string tell_answer(const Story& story, const Story::Step& step) {
   switch (step.choice.freedom) {
     case Freedom::sender: {
       const Handle comm = story.program.call(step.choice.event).comm;
-      return "takes " + instead("rank") +
+      const bool is_same_sender = step.choice.answer == step.recorded;
+      return "takes " + (is_same_sender ? fmt::format("another message of rank {}", step.recorded) : instead("rank")) +
              (comm == Handle::world || comm == Handle::none ? "" : ", as its communicator numbers them");
     }
     case Freedom::request: return "returns " + instead("index");
