@@ -15,8 +15,12 @@ namespace {
 constexpr auto progress_delay = std::chrono::seconds(1);
 constexpr auto progress_period = std::chrono::milliseconds(200);
 constexpr int progress_width = 78;
+// `timeout` sends its signal to the process, and then again to its group.
+constexpr auto same_signal_within = std::chrono::milliseconds(250);
+constexpr std::chrono::steady_clock::time_point never_signalled;
 
 std::atomic<bool> interruption_asked = false;
+std::atomic<std::chrono::steady_clock::time_point> first_signal;
 
 // No lock and no heap: the replay forks while this thread runs.
 void draw_progress_line(std::string_view words) {
@@ -25,13 +29,22 @@ void draw_progress_line(std::string_view words) {
   [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), line.size());
 }
 
+void on_interruption(int signal) {
+  const auto now = std::chrono::steady_clock::now();
+  auto first = never_signalled;
+  interruption_asked = true;
+  if (first_signal.compare_exchange_strong(first, now) || now - first < same_signal_within) return;
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
 void catch_interruption(int signal, struct sigaction& before) {
   sigaction(signal, nullptr, &before);
   if (before.sa_handler == SIG_IGN) return;
-  struct sigaction once {};
-  once.sa_handler = [](int /*signal*/) { interruption_asked = true; };
-  once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(signal, &once, nullptr);
+  struct sigaction action {};
+  action.sa_handler = on_interruption;
+  action.sa_flags = SA_RESTART;
+  sigaction(signal, &action, nullptr);
 }
 
 }  // namespace
@@ -71,6 +84,7 @@ Trace load_attended(const std::filesystem::path& path) {
 
 Interruption::Interruption() {
   interruption_asked = false;
+  first_signal = never_signalled;
   catch_interruption(SIGINT, on_interrupt_);
   catch_interruption(SIGTERM, on_terminate_);
 }

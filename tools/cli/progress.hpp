@@ -29,7 +29,7 @@ class Progress {
 // load_trace() with a Progress.
 Trace load_attended(const std::filesystem::path& path);
 
-// While it lives, the first Ctrl-C or SIGTERM only asks for the result so far. The second ends the process.
+// While it lives, the first Ctrl-C or SIGTERM only asks for the result so far. One that comes later ends the process.
 class Interruption {
  public:
   Interruption();
