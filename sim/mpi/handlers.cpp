@@ -94,8 +94,8 @@ void Handlers::Progress::enter(Number branch) {
   auto rest = ahead.begin();
   for (; rest != ahead.end() && *rest == first_left; ++rest) ++first_left;
   ahead.erase(ahead.begin(), rest);
-  const auto own = std::ranges::equal_range(candidates, branch);
-  candidates.erase(own.begin(), own.end());
+  const auto [own, after_own] = std::equal_range(candidates.begin(), candidates.end(), branch);
+  candidates.erase(own, after_own);
   add_candidates(branch + 1);
 }
 
