@@ -20,8 +20,6 @@ constexpr Duration delay_slack = 50ms;
 constexpr Duration short_delay = 500ms;
 // A loop may give up after some attempts, so a poll fails this often, unless that takes too long.
 constexpr std::int64_t retries_outlasted = 10'000;
-// For finding out which routes can be taken together.
-constexpr std::uint64_t joining_steps_max = 20'000'000;
 
 Duration twice_the_time(const Program& program, EventRef from, Position end) {
   const Duration span = program.timing({from.thread, end - 1}).start - program.timing(from).start;
@@ -114,10 +112,21 @@ std::vector<ServedSenders> served_senders(const Program& program) {
   return found;
 }
 
-// The last message may be what ends the loop, by its tag or by its data. The other senders' last ones come after it.
+// The thread's next send to the same peer, or else this one.
+EventRef next_send_like(const Program& program, EventRef send) {
+  const Call model = program.call(send);
+  for (EventRef next = send; ++next.position < program.length(next.thread);) {
+    if (const Call& call = program.call(next); call.comm == model.comm && call.send.peer == model.send.peer)
+      return next;
+  }
+  return send;
+}
+
+// The last message may be what ends the loop, by its tag or by its data, and its sender's next one may fit the wildcard
+// too. The other senders' last ones come after both.
 Lead lead_by_early_last_message(const Program& program, const ServedSenders& served) {
   Lead lead{{program}, {branch_name(program, {Freedom::sender, served.last_receive, 0, last_comes_early})}};
-  const Duration last = time_since_start(program, served.last_sends.at(served.last_sender));
+  const Duration last = time_since_start(program, next_send_like(program, served.last_sends.at(served.last_sender)));
   for (const auto& [thread, send] : served.last_sends) {
     if (thread == served.last_sender) continue;
     const Duration ahead = std::max(last - time_since_start(program, send), Duration{});
@@ -125,6 +134,46 @@ Lead lead_by_early_last_message(const Program& program, const ServedSenders& ser
     lead.steps.push_back({Force::pause, send, (2 * ahead + delay_slack).count()});
   }
   return lead;
+}
+
+// The call site that got a branch's message or request, and its tag.
+std::pair<std::uint64_t, Tag> sort_of_branch(const Program& program, const EventLoop& loop, EventLoop::Number number) {
+  const EventLoop::Branch& branch = loop.branches[number];
+  const std::uint64_t site = site_key(program.call({loop.thread, branch.select}));
+  if (branch.awaited.size() != 1) return {site, branch.taken.tag};
+  const NamedRequest& request = branch.awaited.front();
+  const std::optional<Status> status = program.outcome(request.started, request.part).status;
+  return {site, status ? status->tag : program.call(request.started).receive.tag};
+}
+
+// The search takes a loop to go on until all its branches have run, but it may count only those like its last. These go
+// ahead of the last branch of a sort that it serves again and again.
+std::optional<Lead> lead_by_early_last_branches(const Program& program, const EventLoop& loop) {
+  const auto sort_of = [&](EventLoop::Number number) { return sort_of_branch(program, loop, number); };
+  const EventLoop::Number last = loop.size() - 1;
+  EventLoop::Number held = last;
+  while (held > 0 && sort_of(held) == sort_of(last)) --held;
+  EventLoop::Number alike = held;
+  while (alike > 0 && sort_of(alike - 1) != sort_of(held)) --alike;
+  if (alike == 0 || loop.last_ends_it) return std::nullopt;
+  const EventRef end{loop.thread, loop.branches[last].select};
+  Lead lead{{program}, {branch_name(program, {Freedom::sender, end, 0, last_comes_early})}};
+  for (EventLoop::Number turn = held; turn < last; ++turn)
+    lead.route.push_back({Freedom::handler, {loop.thread, loop.branches[held].select}, turn, turn + 1});
+  return lead;
+}
+
+// For each call site, in the first loop that ends there and has such branches.
+void add_early_last_branches(const Program& program, const Setup& setup, std::vector<Lead>& leads) {
+  std::set<BranchName> tried;
+  for (const Slice<EventLoop>& loops : program.event_loops().threads) {
+    for (const EventLoop& loop : loops) {
+      std::optional<Lead> lead = lead_by_early_last_branches(program, loop);
+      if (lead && tried.insert(lead->shows.front()).second &&
+          WitnessRun(program, setup, lead->route, WitnessRun::Until::choices_made).has_made_its_choices())
+        leads.push_back(*std::move(lead));
+    }
+  }
 }
 
 Lead lead_by_pause(const Program& program, const Choice& branch, EventRef call, Duration delay) {
@@ -178,74 +227,6 @@ Lead lead_by_reversed_threads(const Program& program, std::span<const SerialCall
   return lead;
 }
 
-bool has_route(const Lead& lead) { return !lead.route.empty(); }
-
-bool makes_its_choices(const WitnessRun& run) {
-  std::set<Choice> made(run.deviations().begin(), run.deviations().end());
-  std::ranges::copy(run.answers(), std::inserter(made, made.end()));
-  return std::ranges::all_of(run.given(), [&](const Choice& one) { return is_relaxation(one) || made.contains(one); });
-}
-
-// Two changes to the order of one process's threads may undo each other. So may two at one wildcard, since each changes
-// which of a sender's messages is next.
-bool may_undo(const Program& program, const Choice& one, const Choice& other) {
-  if (one.freedom != other.freedom || program.process_of(one.event.thread) != program.process_of(other.event.thread))
-    return false;
-  return one.freedom == Freedom::turn ||
-         (one.freedom == Freedom::sender && site_key(program.call(one.event)) == site_key(program.call(other.event)));
-}
-
-ForcePlan join_routes(const std::deque<Lead>& leads, const WhatIf& what_if, std::vector<ForcedLeads::Member>& members) {
-  const Program& program = leads.front().story.program;
-  const Setup setup = load_setup(program.trace(), what_if, DefaultLibrary::portable);
-  std::vector<Choice> choices = leads.front().route;
-  members.emplace_back();
-  std::uint64_t steps = 0;
-  for (std::size_t nth = 1; nth < leads.size() && steps < joining_steps_max; ++nth) {
-    if (!has_route(leads[nth]) || &leads[nth].story.program.trace() != &program.trace()) continue;
-    const auto is_rival = [&](const Choice& one) { return may_undo(program, one, leads[nth].route.back()); };
-    if (std::ranges::any_of(choices, is_rival)) continue;
-    std::vector<Choice> joined = choices;
-    std::ranges::copy_if(leads[nth].route, std::back_inserter(joined),
-                         [&](const Choice& one) { return std::ranges::count(choices, one) == 0; });
-    const WitnessRun trial(program, setup, joined, WitnessRun::Until::choices_made);
-    steps += trial.cost();
-    if (!makes_its_choices(trial)) continue;
-    choices = std::move(joined);
-    members.push_back({nth});
-  }
-  const WitnessRun run(program, setup, choices, WitnessRun::Until::choices_made);
-  const PlannedRun planned = plan_run(run);
-  for (ForcedLeads::Member& member : members) {
-    const std::vector<Choice>& route = leads[member.lead].route;
-    member.story = story_of(program, route, run.machine());
-    const auto last = std::find_if_not(route.rbegin(), route.rend(), is_relaxation);
-    for (auto [step, end] = planned.decisive_steps.equal_range(last->event.thread); step != end; ++step)
-      member.steps.push_back(step->second);
-  }
-  return planned.plan;
-}
-
-ForcePlan join_steps(const std::deque<Lead>& leads, Duration patience, std::vector<ForcedLeads::Member>& members) {
-  const Program& program = leads.front().story.program;
-  ForcePlan plan;
-  bool has_delay = false;
-  for (std::size_t nth = 0; nth < leads.size(); ++nth) {
-    const Lead& lead = leads[nth];
-    if (lead.steps.empty() || &lead.story.program.trace() != &program.trace()) continue;
-    // Two delays may make up for each other.
-    if (counts_its_function(lead.steps.front().force) && std::exchange(has_delay, true)) continue;
-    ForcedLeads::Member& member = members.emplace_back(ForcedLeads::Member{nth, {}, lead.story});
-    for (Story::Step& told : member.story.steps) told.visit = step_at(program, told.choice, no_answer).visit;
-    for (ForceStep step : lead.steps) {
-      if (step.force != Force::fail_poll) step.answer = std::min(step.answer, patience.count());
-      member.steps.push_back(plan.steps.size());
-      plan.steps.push_back(step);
-    }
-  }
-  return plan;
-}
-
 }  // namespace
 
 std::vector<Lead> leads_of(const Program& program, const Setup& setup, const SearchResult& found,
@@ -270,6 +251,7 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
   }
   if (setup.chosen.portable && (!leads.empty() || !found.leads.empty() || !program.event_loops().threads.empty()))
     leads.insert(leads.begin(), std::move(strictest));
+  add_early_last_branches(program, setup, leads);
   for (const Slice<EventLoop>& loops : program.event_loops().threads) {
     for (const EventLoop& loop : loops) {
       if (std::optional<Lead> late = lead_by_late_workers(program, loop)) leads.push_back(*std::move(late));
@@ -285,32 +267,6 @@ std::vector<Lead> leads_of(const Program& program, const Setup& setup, const Sea
   }
   for (const Route& route : found.variations) leads.push_back(lead_along(program, route));
   return leads;
-}
-
-ForcedLeads plan_leads(const std::deque<Lead>& leads, const WhatIf& what_if, Duration patience) {
-  const Lead& first = leads.front();
-  ForcedLeads forced;
-  ForcePlan plan{.sends = SendRule::synchronous, .synchronise_collectives = true};
-  if (first.story.strictest_library) {
-    forced.members.push_back({0, {}, first.story});
-  } else {
-    plan = has_route(first) ? join_routes(leads, what_if, forced.members) : join_steps(leads, patience, forced.members);
-  }
-  plan.patience = patience;
-  forced.plan = {force_plan_text(plan, first.story.program.trace()), plan.steps.size()};
-  return forced;
-}
-
-Story join_stories(const std::vector<ForcedLeads::Member>& members) {
-  Story joined = members.front().story;
-  for (const ForcedLeads::Member& member : std::span(members).subspan(1)) {
-    joined.steps.insert(joined.steps.end(), member.story.steps.begin(), member.story.steps.end());
-    joined.more_steps += member.story.more_steps;
-  }
-  if (joined.steps.size() <= story_steps_max) return joined;
-  joined.more_steps += joined.steps.size() - (story_steps_max - 1);
-  joined.steps.resize(story_steps_max - 1);
-  return joined;
 }
 
 }  // namespace mpirewind

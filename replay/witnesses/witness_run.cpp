@@ -55,6 +55,13 @@ bool WitnessRun::has_other_answers() const {
   return std::ranges::any_of(deviations(), [](const Choice& choice) { return !traits_of(choice.freedom).takes_turns; });
 }
 
+bool WitnessRun::has_made_its_choices() const {
+  std::set<Choice> unmade = answers_among(given_);
+  for (const Choice& answer : deviations()) unmade.erase(answer);
+  for (const Choice& answer : recorded_answers_) unmade.erase(answer);
+  return unmade.empty();
+}
+
 std::vector<Diagnosis> WitnessRun::failures() const {
   std::vector<Diagnosis> found;
   for (const Violation& violation : outcome_.machine.anomalies().violations()) {

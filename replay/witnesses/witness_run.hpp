@@ -35,6 +35,8 @@ class WitnessRun : private AlongWitness {
   using AlongWitness::deviations;
   // Whether any of those is known to differ from the recording, which the order of locks is not.
   bool has_other_answers() const;
+  // Whether it got all the answers that were given.
+  bool has_made_its_choices() const;
 
   // In steps of a search.
   std::uint64_t cost() const { return outcome_.machine.steps() + given_.size() + 32 * outcome_.machine.thread_count(); }

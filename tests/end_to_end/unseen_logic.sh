@@ -22,9 +22,9 @@ holds '.search.complete | not' report.json
 expect 1 mpirewind check -- mpirun -n 3 ./bare replies
 expect 0 mpirewind check --require-complete -- mpirun -n 3 ./bare replies safe
 
-for scene in tags data; do
+for scene in tags data counts ends; do
   expect 1 mpirewind check --reruns 8 -- mpirun -n 3 ./app "$scene"
-  says "rank 1 waits in MPI_Ssend for rank 0"
+  says "error[deadlock]"
   expect 0 mpirewind check --reruns 8 -- mpirun -n 3 ./app "$scene" safe
 done
 

@@ -130,8 +130,17 @@ class RowFinder {
       if (done.position >= items.size()) return {};
       turns.push_back(turn_for(event, site, {items[done.position]}));
       turns.back().branch.index = done.position;
+      turns.back().turn.has_older_rival =
+          !predates_latest_select(items[done.position]) &&
+          std::ranges::any_of(items, [&](std::int64_t item) { return predates_latest_select(item); });
     }
     return turns;
+  }
+
+  bool predates_latest_select(std::int64_t handle) {
+    const Request* request = row_.turns.empty() ? nullptr : objects_.request(as<Handle>(handle));
+    return request != nullptr && request->state != RequestState::inactive &&
+           request->started.position < row_.branches.back().select;
   }
 
   Got turn_for(EventRef event, std::uint64_t site, const List& handles) {
@@ -175,7 +184,7 @@ class RowFinder {
       row_.turns[turn].limit = limit;
   }
 
-  // A loop that waits only for requests is over where none of those that are yet to complete has been started.
+  // A loop that waits only for requests is over where none of those that it is yet to wait for has been started.
   void close(Position limit) {
     if (row_.turns.empty()) return;
     limit_open_turns(limit);
@@ -185,7 +194,7 @@ class RowFinder {
     for (std::size_t turn = row_.turns.size() - 1; turn > 0 && !probes_; --turn) {
       for (const NamedRequest& request : row_.branches[turn].awaited)
         earliest = std::min(earliest, request.started.position);
-      if (earliest > row_.branches[turn - 1].select) cuts.push_back(turn);
+      if (earliest > row_.branches[turn - 1].select && !row_.turns[turn].has_older_rival) cuts.push_back(turn);
     }
     for (std::size_t first = 0; !cuts.empty(); cuts.pop_back()) keep(std::exchange(first, cuts.back()), cuts.back());
     row_ = {row_.thread};

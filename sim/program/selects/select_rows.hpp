@@ -51,6 +51,7 @@ struct SelectRow {
     std::uint64_t kind = 0;  // equal where the same code has got the same sort of thing
     Position limit = 0;      // of the calls that may belong to it
     bool awaits_collective = false;
+    bool has_older_rival = false;  // its request is new since the select before, and another in its array is not
   };
 
   ThreadId thread = ThreadId::none;

@@ -2,6 +2,8 @@
 //   replies  on three ranks, a master answers by its loop's counter, and the requests come in that order
 //   tags     on three ranks, a loop of MPI_Irecv ends on a tag from rank 2, which may overtake rank 1's messages
 //   data     likewise, but the end is in the message
+//   counts   on three ranks, a counted loop of MPI_Irecv can take a message that is meant for a later receive
+//   ends     on three ranks, a loop of MPI_Waitany counts the workers that are done, whose last requests may be left
 //   probes   two threads size their buffers by a probe, and hold a mutex only for each call
 //   epochs   two threads each lock a window, and hold a mutex only for each call
 //   closes   one thread closes the epoch that another uses, with only a mutex between them
@@ -51,6 +53,53 @@ static void collect(int by_tag) {
   if (safe && rank == 2) MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   is_last = 1;
   if (rank == 2) MPI_Ssend(&is_last, 1, MPI_INT, 0, by_tag, MPI_COMM_WORLD);
+}
+
+enum { request_tag, reply_tag, done_tag };
+
+static void counts(void) {
+  for (int served = 0; served < 4 && rank == 0; served++) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Status status;
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, safe ? request_tag : MPI_ANY_TAG, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, &status);
+    MPI_Send(NULL, 0, MPI_INT, status.MPI_SOURCE, reply_tag, MPI_COMM_WORLD);
+  }
+  for (int worker = 1; worker < 3 && rank == 0; worker++)
+    MPI_Recv(NULL, 0, MPI_INT, worker, done_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (rank == 0) return;
+  for (int task = 0; task < 2; task++)
+    MPI_Sendrecv(NULL, 0, MPI_INT, 0, request_tag, NULL, 0, MPI_INT, 0, reply_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  usleep(300000);
+  MPI_Send(NULL, 0, MPI_INT, 0, done_tag, MPI_COMM_WORLD);
+}
+
+static void serve_until_done(void) {
+  const int tags[] = {request_tag, done_tag};
+  MPI_Request requests[2];
+  for (int slot = 0; slot < 2; slot++)
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, tags[slot], MPI_COMM_WORLD, &requests[slot]);
+  for (int done = 0, slot = 0; done < 2; done += slot) {
+    MPI_Status status;
+    MPI_Waitany(2, requests, &slot, &status);
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, tags[slot], MPI_COMM_WORLD, &requests[slot]);
+    if (slot == 0) MPI_Send(NULL, 0, MPI_INT, status.MPI_SOURCE, reply_tag, MPI_COMM_WORLD);
+  }
+  for (int slot = 0; slot < 2; slot++) MPI_Cancel(&requests[slot]);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void ask_until_done(void) {
+  MPI_Request reply = MPI_REQUEST_NULL;
+  for (int task = 0; task < 3; task++) {
+    MPI_Wait(&reply, MPI_STATUS_IGNORE);
+    MPI_Irecv(NULL, 0, MPI_INT, 0, reply_tag, MPI_COMM_WORLD, &reply);
+    MPI_Send(NULL, 0, MPI_INT, 0, request_tag, MPI_COMM_WORLD);
+  }
+  if (safe) MPI_Wait(&reply, MPI_STATUS_IGNORE);
+  usleep(300000);
+  MPI_Send(NULL, 0, MPI_INT, 0, done_tag, MPI_COMM_WORLD);
+  MPI_Wait(&reply, MPI_STATUS_IGNORE);
 }
 
 static void let_others_in(void) {
@@ -180,6 +229,8 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "replies") == 0) replies();
   if (strcmp(argv[1], "tags") == 0) collect(1);
   if (strcmp(argv[1], "data") == 0) collect(0);
+  if (strcmp(argv[1], "counts") == 0) counts();
+  if (strcmp(argv[1], "ends") == 0) rank == 0 ? serve_until_done() : ask_until_done();
   if (strcmp(argv[1], "probes") == 0) probes();
   if (strcmp(argv[1], "epochs") == 0) share_window(lock_and_put);
   if (strcmp(argv[1], "closes") == 0) share_window(put_or_close);
